@@ -1,0 +1,51 @@
+AC_INIT([aecron], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/error.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([autoconfig.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([YAML], [yaml-0.1])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.31])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing (Debian: uthash-dev)])])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+dnl AECRON_OPTIONAL(option, PREFIX, pkg-config name, what is lost without it)
+AC_DEFUN([AECRON_OPTIONAL], [
+    AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [build without $4])], [], [with_$1=check])
+    AS_IF([test "$with_$1" != no],
+        [PKG_CHECK_MODULES([$2], [$3],
+            [with_$1=yes
+             AC_DEFINE([HAVE_$2], [1], [Define to build with $4.])],
+            [AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([$3 is missing])])
+             AC_MSG_WARN([$3 is missing: building without $4])
+             with_$1=no])])
+    AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])])
+AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions])
+AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks and pings])
+
+AC_ARG_ENABLE([cron-commands],
+    [AS_HELP_STRING([--enable-cron-commands], [install crontab, at, atq, atrm and batch])])
+AM_CONDITIONAL([CRON_COMMANDS], [test "$enable_cron_commands" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+    [AC_SUBST([SANITIZERS], ["-fsanitize=address,undefined -fno-sanitize-recover=all"])])
+
+dnl Distributions install python3-redis and its like for the system's interpreter only.
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,29 @@
+/* instant.h - the two kinds of time. They are distinct types so that they cannot be mixed up. */
+#pragma once
+
+#include <stdint.h>
+
+#define SECOND_MS INT64_C(1000)
+#define MINUTE_MS (60 * SECOND_MS)
+#define HOUR_MS (60 * MINUTE_MS)
+#define DAY_MS (24 * HOUR_MS)
+
+/* Since the Unix epoch, by a clock that can be set. Where an instant may be absent, 0 says so. */
+struct wall {
+    int64_t ms;
+};
+
+/* Since boot, by a clock that cannot be set and that stands still during suspend. */
+struct mono {
+    int64_t ms;
+};
+
+static inline struct wall wall_add(struct wall instant, int64_t ms)
+{
+    return (struct wall){instant.ms + ms};
+}
+
+static inline struct wall wall_latest(struct wall a, struct wall b)
+{
+    return a.ms > b.ms ? a : b;
+}

@@ -1,0 +1,31 @@
+/* list.h - a doubly linked list whose links live inside its items. Zeroed, it is empty. */
+#pragma once
+
+#include "base/mem.h"
+
+struct link {
+    struct link *previous, *next;
+};
+
+struct list {
+    struct link *first, *last;
+    size_t count;
+};
+
+void list_append(struct list *list, struct link *link);
+void list_remove(struct list *list, struct link *link);
+
+static inline void *list_item(struct link *link, size_t offset)
+{
+    return link ? (char *)link - offset : NULL;
+}
+
+/* The first item, or NULL. */
+#define LIST_FIRST_ITEM(list, type, member)                                                        \
+    ((type *)list_item((list)->first, offsetof(type, member)))
+
+/* Visit each item in order. The body may remove the current item, and no other. */
+#define LIST_EACH(item, list, type, member)                                                        \
+    for (type *item = LIST_FIRST_ITEM(list, type, member), *item##_next = NULL;                    \
+         item && (item##_next = list_item(item->member.next, offsetof(type, member)), true);       \
+         item = item##_next)

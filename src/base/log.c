@@ -1,0 +1,128 @@
+#include "base/log.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+
+/* With its frame a line stays under PIPE_BUF, which a writable pipe takes whole. */
+#define MESSAGE_MAX (PIPE_BUF / 2 - 256)
+
+static const struct {
+    const char *name;
+    int priority;
+} levels[] = {
+    [LOG_LEVEL_ERROR] = {"error", LOG_ERR},
+    [LOG_LEVEL_WARNING] = {"warning", LOG_WARNING},
+    [LOG_LEVEL_INFO] = {"info", LOG_INFO},
+};
+
+static struct {
+    bool json;
+    int syslog_fd;
+    unsigned long dropped;
+} logger = {.syslog_fd = -1};
+
+void log_open(bool json, bool to_syslog)
+{
+    logger.json = json;
+    /* syslog(3) would block on a full socket. */
+    if (to_syslog)
+        logger.syslog_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static void add_time(struct buf *out)
+{
+    struct timespec now;
+    struct tm utc;
+    char text[32];
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+    buf_printf(out, "%s.%03ldZ", text, now.tv_nsec / 1000000);
+}
+
+static void add_json(struct buf *line, enum log_level level, const char *job, const char *message)
+{
+    struct buf time = {0};
+
+    add_time(&time);
+    json_t *object = json_pack("{ss ss ss* ss}", "time", time.data, "level", levels[level].name,
+                               "job", job, "message", message);
+    size_t len = json_dumpb(object, buf_reserve(line, PIPE_BUF), PIPE_BUF, JSON_COMPACT);
+    buf_set_len(line, line->len + MIN(len, PIPE_BUF));
+    json_decref(object);
+    buf_destroy(&time);
+}
+
+static void add_text(struct buf *line, enum log_level level, const char *job, const char *message)
+{
+    if (logger.syslog_fd < 0) {
+        add_time(line);
+        buf_add_char(line, ' ');
+    }
+    if (level != LOG_LEVEL_INFO)
+        buf_printf(line, "%s: ", levels[level].name);
+    if (job)
+        buf_printf(line, "%s: ", job);
+    buf_add_str(line, message);
+}
+
+static bool deliver(struct buf *line)
+{
+    static const struct sockaddr_un syslog_address = {AF_UNIX, "/dev/log"};
+    struct pollfd ready = {.fd = STDERR_FILENO, .events = POLLOUT};
+
+    if (logger.syslog_fd >= 0)
+        return sendto(logger.syslog_fd, line->data, line->len, 0,
+                      (const struct sockaddr *)&syslog_address, sizeof(syslog_address)) > 0;
+    buf_add_char(line, '\n');
+    return poll(&ready, 1, 0) == 1 && write(STDERR_FILENO, line->data, line->len) > 0;
+}
+
+static bool emit(enum log_level level, const char *job, const char *message)
+{
+    struct buf line = {0}, safe = {0};
+
+    text_escape_line(&safe, message, strlen(message));
+    if (safe.len > MESSAGE_MAX) {
+        size_t end = MESSAGE_MAX;
+        while (text_char_size(safe.data + end, safe.len - end) == 0)
+            end--;
+        buf_set_len(&safe, end);
+        buf_add_str(&safe, "...");
+    }
+    if (logger.syslog_fd >= 0)
+        buf_printf(&line, "<%d>aecrond[%d]: ", LOG_CRON | levels[level].priority, (int)getpid());
+    (logger.json ? add_json : add_text)(&line, level, job, buf_str(&safe));
+    bool delivered = deliver(&line);
+    buf_destroy(&line);
+    buf_destroy(&safe);
+    return delivered;
+}
+
+void log_write(enum log_level level, const char *job, const char *format, ...)
+{
+    char message[PIPE_BUF];
+    va_list args;
+
+    if (logger.dropped > 0) {
+        snprintf(message, sizeof(message), "%lu log lines were dropped: the reader did not keep up",
+                 logger.dropped);
+        if (emit(LOG_LEVEL_WARNING, NULL, message))
+            logger.dropped = 0;
+    }
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+    logger.dropped += !emit(level, job, message);
+}

@@ -1,0 +1,37 @@
+/* text.h - keeping users' text harmless, and guessing what a misspelt word meant. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+/* Bytes in the well-formed UTF-8 character at `text`, or 0 if there is none within `size`. */
+size_t text_char_size(const char *text, size_t size);
+bool text_is_utf8(const char *text, size_t size);
+
+/* Append for a terminal: control characters but LF and tab, and broken UTF-8, become \xNN. */
+void text_escape(struct buf *out, const char *text, size_t size);
+
+/* The same for a log line, a table cell or a header: LF and tab become \n and \t. */
+void text_escape_line(struct buf *out, const char *text, size_t size);
+
+/* Append valid UTF-8, for JSON: each broken byte becomes U+FFFD. */
+void text_repair(struct buf *out, const char *text, size_t size);
+
+/* Append as one word of the shell, in quotes if it needs them. */
+void text_shell_quote(struct buf *out, const char *word);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Set `typed`, offer each known word, then read `best`: the nearest, or NULL if none is near. */
+struct suggestion {
+    const char *typed;
+    const char *best;
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *known);
+
+/* Fail with `unknown KIND "typed"`, and `did you mean "best"?` if there is one. */
+bool suggestion_fail(const struct suggestion *suggestion, const char *kind, struct error *err);

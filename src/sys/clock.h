@@ -1,0 +1,10 @@
+/* clock.h - the real clocks, for code that has no event loop to ask. */
+#pragma once
+
+#include "base/instant.h"
+
+struct wall clock_wall(void);
+struct mono clock_mono(void);
+
+/* The monotonic clock, finely enough to time a slice of work. */
+int64_t clock_mono_us(void);

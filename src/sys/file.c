@@ -1,0 +1,146 @@
+#include "sys/file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/units.h"
+
+bool file_read_fd(int fd, const char *name, size_t limit, struct buf *out, struct error *err)
+{
+    struct stat info;
+    size_t start = out->len, chunk = 16 * KIB;
+    bool too_large = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && (size_t)info.st_size > limit;
+
+    while (!too_large) {
+        ssize_t got = read(fd, buf_reserve(out, chunk), chunk);
+        if (got < 0 && errno != EINTR)
+            return error_errno(err, "cannot read %s", name);
+        if (got == 0)
+            return true;
+        buf_set_len(out, out->len + (size_t)MAX(got, 0));
+        too_large = out->len - start > limit;
+    }
+    errno = EFBIG;
+    return error_set(err, "%s is larger than the limit of %s", name,
+                     size_rough((int64_t)limit).text);
+}
+
+bool file_read(const char *path, size_t limit, struct buf *out, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    if (fd < 0)
+        return error_errno(err, "cannot open %s", path);
+    bool ok = file_read_fd(fd, path, limit, out, err);
+    file_close(&fd);
+    return ok;
+}
+
+bool file_read_line(const char *path, char *line, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    ssize_t got = fd < 0 ? -1 : read(fd, line, size - 1);
+
+    file_close(&fd);
+    line[MAX(got, 0)] = '\0';
+    line[strcspn(line, "\n")] = '\0';
+    return got >= 0;
+}
+
+bool file_write_fd(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)data + done, size - done);
+        if (wrote < 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(wrote, 0);
+    }
+    return true;
+}
+
+bool file_replace(const char *path, const void *data, size_t size, struct file_owner owner,
+                  struct error *err)
+{
+    char *folder = file_parent(path);
+    /* The dot hides the unfinished file from whatever scans the folder. */
+    char *temporary = mem_printf("%s/.aecron-XXXXXX", folder);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    bool ok = fd >= 0 && file_write_fd(fd, data, size) && fchown(fd, owner.uid, owner.gid) == 0 &&
+              fchmod(fd, owner.mode) == 0 && fsync(fd) == 0;
+    bool created = fd >= 0;
+
+    file_close(&fd);
+    if (!ok || rename(temporary, path) < 0) {
+        ok = error_errno(err, "cannot write %s", path);
+        if (created)
+            unlink(temporary);
+    }
+    free(temporary);
+    free(folder);
+    return ok && file_sync_parent(path, err);
+}
+
+bool file_make_folder(const char *path, mode_t mode, struct error *err)
+{
+    if (access(path, F_OK) == 0)
+        return true;
+    if (errno != ENOENT)
+        return error_errno(err, "cannot reach %s", path);
+
+    char *parent = file_parent(path);
+    bool ok = strcmp(parent, path) == 0 || file_make_folder(parent, 0755, err);
+    free(parent);
+    if (!ok)
+        return false;
+    if (mkdir(path, mode) < 0)
+        return errno == EEXIST || error_errno(err, "cannot make the folder %s", path);
+    if (chmod(path, mode) < 0)
+        return error_errno(err, "cannot set the mode of %s", path);
+    return file_sync_parent(path, err);
+}
+
+bool file_sync_parent(const char *path, struct error *err)
+{
+    char *folder = file_parent(path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = (fd >= 0 && fsync(fd) == 0) || error_errno(err, "cannot sync %s", folder);
+
+    file_close(&fd);
+    free(folder);
+    return ok;
+}
+
+char *file_parent(const char *path)
+{
+    char *copy = mem_strdup(path);
+    char *parent = mem_strdup(dirname(copy));
+
+    free(copy);
+    return parent;
+}
+
+char *file_absolute(const char *path)
+{
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *whole = here ? mem_printf("%s/%s", here[1] ? here : "", path) : mem_strdup(path);
+
+    for (size_t len = strlen(whole); len > 1 && whole[len - 1] == '/';)
+        whole[--len] = '\0';
+    free(here);
+    return whole;
+}
+
+void file_close(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}

@@ -1,0 +1,21 @@
+/* places.h - where files and programs are unless the user says otherwise.
+ * The caller frees each result. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `system` asks for the place of root's daemon, else for that of the caller's own. */
+char *places_config_folder(bool system);
+char *places_state_folder(bool system);
+char *places_socket(bool system);
+
+/* The socket of a --container daemon that cannot write to the usual place. */
+char *places_container_socket(void);
+
+/* One of our programs, such as "aecrond" or "aecron-run": the copy that was built or installed with
+ * the running one. */
+char *places_program(const char *name);
+
+/* A number that stands for this host, and stays the same across boots. */
+uint64_t places_host_seed(void);
