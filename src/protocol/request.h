@@ -1,0 +1,32 @@
+/* request.h - read a client's requests: arrays of bulk strings, or inline lines with quoting. */
+#pragma once
+
+#include "base/error.h"
+#include "base/units.h"
+
+#include <stddef.h>
+
+#define REQUEST_MAX_BYTES MIB
+#define REQUEST_MAX_INLINE_BYTES (64 * KIB)
+#define REQUEST_MAX_WORDS 65536
+
+enum parse_status {
+    PARSE_DONE,
+    PARSE_MORE, /* call again when more bytes have come */
+    PARSE_BAD,  /* the stream cannot be resumed */
+};
+
+/* Zeroed, it is ready. It owns copies of the words, each with a NUL after it. */
+struct request {
+    size_t count; /* 0 for a blank line */
+    char **words;
+    size_t *sizes;
+};
+
+void request_destroy(struct request *request);
+
+/* Read on from `data`. `*used` bytes were taken, also with PARSE_MORE, and must not be passed
+ * again, so the time spent is linear however the input is cut. After PARSE_DONE the words hold
+ * until the next call. */
+enum parse_status request_parse(struct request *request, const char *data, size_t size,
+                                size_t *used, struct error *err);
