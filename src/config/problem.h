@@ -1,0 +1,28 @@
+/* problem.h - errors and warnings about places in files. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Past this many, problems are counted but not kept. */
+#define PROBLEMS_MAX 1000
+
+struct problem {
+    char *file;
+    uint32_t line, column; /* from 1; 0 for the whole file or line */
+    bool is_error;
+    char *message;
+};
+
+/* Zeroed, it is empty. */
+struct problems {
+    struct problem *items;
+    size_t count;
+    size_t errors, warnings;
+};
+
+void problems_destroy(struct problems *problems);
+void problems_add(struct problems *problems, bool is_error, const char *file, uint32_t line,
+                  uint32_t column, const char *format, ...) PRINTF_LIKE(6, 7);
+
+/* Append "FILE:LINE:COLUMN: error: cause", with no newline and nothing escaped. */
+void problem_text(struct buf *out, const struct problem *problem);

@@ -1,0 +1,56 @@
+/* settings.h - aecrond.yaml. */
+#pragma once
+
+#include "config/problem.h"
+#include "schedule/zone.h"
+
+/* The numbers are stored in the database: add at the end only. */
+enum notifier_kind {
+    NOTIFIER_MAIL,
+    NOTIFIER_COMMAND,
+    NOTIFIER_WEBHOOK,
+    NOTIFIER_PING,
+};
+
+const char *notifier_kind_name(enum notifier_kind kind);
+
+/* A name in the file that has several targets gives several of these. */
+struct notifier {
+    char *name;
+    enum notifier_kind kind;
+    char *target;
+    bool shared; /* other users' jobs may name it */
+};
+
+struct lock_capacity {
+    char *name;
+    int64_t capacity;
+};
+
+struct settings {
+    char *defaults; /* a definition with no command and no trigger */
+    struct {
+        int64_t keep_ms, max_size; /* 90d, 512M */
+    } history;
+    struct lock_capacity *locks;
+    size_t lock_count;
+    struct notifier *notifiers;
+    size_t notifier_count;
+    int64_t max_runs;        /* 4096 */
+    int64_t drain_ms;        /* 5s */
+    int64_t idle_timeout_ms; /* of clients; 5m */
+    bool system_crontabs;
+    char *sendmail;         /* /usr/sbin/sendmail */
+    char *metrics_textfile; /* or NULL */
+    struct {
+        int64_t max_jobs, max_connections, max_runs; /* 10000, 64, 256 */
+    } users;
+};
+
+/* As with no file. */
+void settings_init(struct settings *settings);
+void settings_destroy(struct settings *settings);
+
+/* Read over initialised settings; if there was an error they are only fit to be destroyed. */
+bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
+                   struct zones *zones, struct problems *problems);

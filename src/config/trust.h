@@ -1,0 +1,19 @@
+/* trust.h - open a file only if nobody else could have written it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+enum trust {
+    TRUST_ANY,   /* any regular file: for a daemon that is not root's */
+    TRUST_ROOT,  /* only root can write or replace it, its links or the folders above them */
+    TRUST_SPOOL, /* a table in a spool: no link of either kind, and only its owner can write it */
+};
+
+/* Give a descriptor for reading, or -1 with the cause and the fix; errno is ENOENT if it is absent.
+ * It never blocks on a FIFO, and judges the very file that it opened. */
+int trust_open(const char *path, enum trust trust, struct stat *info, struct error *err);
+
+/* Can only root add, remove or replace entries of this folder, or the folder itself? */
+bool trust_root_folder(const char *path, struct error *err);

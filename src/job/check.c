@@ -1,0 +1,170 @@
+#include "job/check.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "job/value.h"
+#include "schedule/lint.h"
+#include "schedule/timespec.h"
+
+struct check {
+    const struct job_checker *checker;
+    struct job job;
+    bool ok, said_never;
+};
+
+PRINTF_LIKE(4, 5)
+static void report(struct check *check, bool is_error, enum field_id id, const char *format, ...)
+{
+    struct error message;
+    va_list args;
+
+    if (!is_error && !check->checker->now.ms)
+        return;
+    va_start(args, format);
+    vsnprintf(message.text, sizeof(message.text), format, args);
+    va_end(args);
+    check->ok &= !is_error;
+    check->checker->report(check->checker->context, is_error, id, message.text);
+}
+
+static void check_exactly_one(struct check *check, const char *def, unsigned flag, const char *none)
+{
+    enum field_id found = FIELD_NONE;
+
+    DEF_EACH (item, def) {
+        enum field_id id = item_field(item);
+        if (!(fields[id].flags & flag) || id == found)
+            continue;
+        if (found)
+            report(check, true, id, "the job has both %s and %s; keep one", fields[found].key,
+                   fields[id].key);
+        found = id;
+    }
+    if (!found)
+        report(check, true, FIELD_NONE, "%s", none);
+}
+
+static void check_command(struct check *check)
+{
+    const struct job *job = &check->job;
+    size_t size = 0;
+
+    VALUES_EACH (word, job->argv)
+        size += strlen(word) + 1;
+    if (size > FIELD_COMMAND_MAX + 1)
+        report(check, true, FIELD_ARGV, "command: %zu bytes is over the limit of %d", size - 1,
+               (int)FIELD_COMMAND_MAX);
+    if (job->argv.count && !*item_value(job->argv.first))
+        report(check, true, FIELD_ARGV, "command: the program's name is empty");
+}
+
+static void on_lint(void *context, enum lint_kind kind, const char *message)
+{
+    struct check *check = context;
+
+    check->said_never |= kind == LINT_NEVER || kind == LINT_REVERSED;
+    report(check, kind == LINT_REVERSED && !check->checker->lenient, FIELD_SCHEDULE, "schedule: %s",
+           message);
+}
+
+static void check_slots(struct check *check)
+{
+    const struct job *job = &check->job;
+    struct wall now = check->checker->now, next;
+    struct schedule schedule;
+    enum field_id culprit;
+    struct error err;
+
+    if (!job_schedule(job, check->checker->zones, 0, &schedule, &culprit, &err)) {
+        report(check, true, culprit, "%s: %s", fields[culprit].key, err.text);
+        return;
+    }
+    VALUES_EACH (expression, job->schedule)
+        lint_expression(expression, on_lint, check);
+    if (job->not_after && schedule.not_after.ms < schedule.not_before.ms)
+        report(check, true, FIELD_NOT_AFTER, "not_after is before not_before");
+    else if (!now.ms || schedule.kind < SCHEDULE_CRON || check->said_never ||
+             schedule_next(&schedule, now, &next))
+        return;
+    else if (job->at && schedule.at.ms <= now.ms)
+        report(check, false, FIELD_AT, "at: %s has passed", job->at);
+    else
+        report(check, false, FIELD_NONE, "the job has no slot left, so it will never run");
+}
+
+static void check_idle_keys(struct check *check, const char *def)
+{
+    const struct job *job = &check->job;
+
+    if (job->catchup_within_ms && job->catchup == CATCHUP_NONE)
+        report(check, false, FIELD_CATCHUP_WITHIN, "catchup_within does nothing without catchup");
+    if (def_get(def, FIELD_RETRY_DELAY) && !def_get(def, FIELD_RETRY_ATTEMPTS))
+        report(check, false, FIELD_RETRY_DELAY, "retry.delay does nothing without retry.attempts");
+    if (job->queue && !job->at)
+        report(check, true, FIELD_QUEUE, "queue is only for a job with at");
+}
+
+bool job_check(const struct job_checker *checker, const char *name, const char *def)
+{
+    struct check check = {.checker = checker, .ok = true};
+    struct error err;
+
+    job_unpack(&check.job, def);
+    if (!value_check_name(name, &err))
+        report(&check, true, FIELD_NONE, "%s", err.text);
+    check_exactly_one(&check, def, FIELD_PROGRAM, "the job has no command");
+    check_exactly_one(&check, def, FIELD_TRIGGER,
+                      "the job has none of schedule, every, at and after; to run it by hand only, "
+                      "give it the schedule \"@manual\"");
+    check_command(&check);
+    check_slots(&check);
+    check_idle_keys(&check, def);
+    VALUES_EACH (parent, check.job.after) {
+        if (strcmp(parent, name) == 0)
+            report(&check, true, FIELD_AFTER, "after: a cycle: %s cannot wait for itself", name);
+    }
+    return check.ok;
+}
+
+static void keep_first(void *context, bool is_error, enum field_id id, const char *message)
+{
+    struct error *err = context;
+
+    (void)id;
+    if (is_error && !err->text[0])
+        error_format(err, 0, "%s", message);
+}
+
+bool job_check_quietly(struct zones *zones, const char *name, const char *def, struct error *err)
+{
+    err->text[0] = '\0';
+    return job_check(&(struct job_checker){.zones = zones, .report = keep_first, .context = err},
+                     name, def);
+}
+
+bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, struct wall now,
+                      bool allow_past, struct error *err)
+{
+    const char *name = def_get(def, FIELD_TIMEZONE);
+    const struct zone *zone = zones_get(zones, name && *name ? name : NULL, err);
+
+    if (!zone)
+        return error_set(err, "timezone: %s", err->text);
+    draft_clear(out);
+    DEF_EACH (item, def) {
+        enum field_id id = item_field(item);
+        const char *value = item_value(item);
+        struct wall instant;
+        if (fields[id].type != TYPE_INSTANT || !*value) {
+            draft_put(out, id, value);
+            continue;
+        }
+        bool may_be_past = allow_past || id != FIELD_AT;
+        if (!(may_be_past && timespec_parse_absolute(value, zone, &instant, err)) &&
+            !timespec_parse_future(value, zone, now, &instant, err))
+            return error_set(err, "%s: %s", fields[id].key, err->text);
+        draft_put(out, id, zone_rfc3339(zone, instant).text);
+    }
+    return true;
+}

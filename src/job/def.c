@@ -1,0 +1,242 @@
+#include "job/def.h"
+
+#include <assert.h>
+
+#include "base/hash.h"
+#include "base/index.h"
+#include "base/mem.h"
+
+static_assert(FIELD_COUNT <= 64, "a set of fields is one 64-bit word");
+
+static uint64_t bit(enum field_id id)
+{
+    return UINT64_C(1) << id;
+}
+
+size_t def_size(const char *def)
+{
+    const char *end = def;
+
+    while (*end)
+        end += strlen(end) + 1;
+    return (size_t)(end - def) + 1;
+}
+
+bool def_equal(const char *a, const char *b)
+{
+    size_t size = def_size(a);
+
+    return size == def_size(b) && memcmp(a, b, size) == 0;
+}
+
+const char *def_get(const char *def, enum field_id id)
+{
+    DEF_EACH (item, def) {
+        if (item_field(item) == id)
+            return item_value(item);
+    }
+    return NULL;
+}
+
+bool def_is_sound(const char *data, size_t size)
+{
+    enum field_id previous = FIELD_NONE;
+
+    if (size == 0 || data[size - 1] != '\0' || (size > 1 && data[size - 2] != '\0'))
+        return false;
+    DEF_EACH (item, data) {
+        enum field_id id = item_field(item);
+        if (id >= FIELD_COUNT || id < previous)
+            return false;
+        previous = id;
+    }
+    return def_size(data) == size;
+}
+
+uint64_t def_hash(const char *def, unsigned flags)
+{
+    uint64_t hash = 0;
+
+    DEF_EACH (item, def) {
+        if (fields[item_field(item)].flags & flags)
+            hash = hash_text(hash, item);
+    }
+    return hash;
+}
+
+void draft_destroy(struct draft *draft)
+{
+    buf_destroy(&draft->items);
+    buf_destroy(&draft->def);
+    draft->seen = 0;
+}
+
+void draft_clear(struct draft *draft)
+{
+    buf_clear(&draft->items);
+    draft->seen = 0;
+}
+
+bool draft_has(const struct draft *draft, enum field_id id)
+{
+    return draft->seen & bit(id);
+}
+
+static void add_item(struct buf *out, const char *item)
+{
+    buf_add(out, item, strlen(item) + 1);
+}
+
+void draft_put(struct draft *draft, enum field_id id, const char *value)
+{
+    buf_add_char(&draft->items, (char)id);
+    add_item(&draft->items, value);
+    draft->seen |= bit(id);
+}
+
+static bool add_one(struct draft *draft, enum field_id id, const char *value, struct error *err)
+{
+    int64_t number;
+
+    if (!field_parse(id, value, &number, err))
+        return false;
+    if (draft->items.len + strlen(value) > DEF_MAX_SIZE)
+        return error_set(err, "the job is larger than the limit of %s",
+                         size_rough(DEF_MAX_SIZE).text);
+    draft_put(draft, id, value);
+    return true;
+}
+
+static bool add_each(struct draft *draft, enum field_id id, const char *values, struct error *err)
+{
+    char *copy = mem_strdup(values), *rest = copy;
+    bool ok = true;
+
+    while (ok && rest) {
+        char *value = strsep(&rest, ",");
+        value += strspn(value, " \t");
+        for (size_t len = strlen(value); len > 0 && strchr(" \t", value[len - 1]);)
+            value[--len] = '\0';
+        ok = *value ? add_one(draft, id, value, err) : error_set(err, "an item is empty");
+    }
+    free(copy);
+    return ok;
+}
+
+bool draft_add(struct draft *draft, enum field_id id, const char *value, struct error *err)
+{
+    const struct field *field = &fields[id];
+    bool several = (field->flags & FIELD_COMMAS) && strchr(value, ',');
+
+    if (draft_has(draft, id) && !(field->flags & FIELD_LIST))
+        return error_set(err, "%s is given twice", field->key);
+    if ((several ? add_each : add_one)(draft, id, value, err))
+        return true;
+    return error_set(err, "%s: %s", fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key, err->text);
+}
+
+bool draft_add_key(struct draft *draft, const char *key, const char *value, size_t size,
+                   struct error *err)
+{
+    enum field_id id = field_find(key, err);
+
+    if (id == FIELD_NONE)
+        return false;
+    if (strlen(value) != size)
+        return error_set(err, "%s: a NUL byte cannot be passed to a program", key);
+    return draft_add(draft, id, value, err);
+}
+
+static size_t pair_name_size(const char *item)
+{
+    return strcspn(item, "=");
+}
+
+/* Append the NAME=VALUE items of one field, each name once with its last value. */
+static void add_pairs(struct buf *out, const char *items, enum field_id id)
+{
+    struct index names = {0};
+    const char **kept = NULL;
+    size_t count = 0;
+
+    DEF_EACH (item, items) {
+        if (item_field(item) != id || !*item_value(item))
+            continue;
+        size_t size = pair_name_size(item);
+        uint64_t hash = hash_bytes(0, item, size);
+        uint32_t probe = 0, at = 0;
+        bool found = false;
+        while (kept && !found && index_next(&names, hash, &probe, &at))
+            found = strncmp(kept[at], item, size + 1) == 0;
+        if (found) {
+            kept[at] = item;
+        } else {
+            index_add(&names, hash, (uint32_t)count);
+            *ARRAY_PUSH(kept, count) = item;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        add_item(out, kept[i]);
+    free(kept);
+    index_destroy(&names);
+}
+
+/* Put in `out` the items of the fields in `present`, by id. */
+static void sort_items(struct buf *out, const char *items, uint64_t present)
+{
+    buf_clear(out);
+    for (; present; present &= present - 1) {
+        enum field_id id = (enum field_id)__builtin_ctzll(present);
+        if (fields[id].flags & FIELD_PAIRS) {
+            add_pairs(out, items, id);
+            continue;
+        }
+        size_t start = out->len;
+        bool may_be_empty = !(fields[id].flags & FIELD_LIST) || id == FIELD_ARGV;
+        DEF_EACH (item, items) {
+            if (item_field(item) == id && (may_be_empty || *item_value(item)))
+                add_item(out, item);
+        }
+        if (out->len == start)
+            add_item(out, (char[]){(char)id, '\0'});
+    }
+}
+
+const char *draft_def(struct draft *draft)
+{
+    sort_items(&draft->def, buf_str(&draft->items), draft->seen);
+    return buf_str(&draft->def);
+}
+
+void def_merge(struct buf *out, const char *def, const char *defaults)
+{
+    struct buf items = {0};
+    uint64_t own = 0, inherited = 0;
+    unsigned rivals = 0;
+
+    DEF_EACH (item, def) {
+        own |= bit(item_field(item));
+        rivals |= fields[item_field(item)].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
+    }
+    DEF_EACH (item, defaults) {
+        enum field_id id = item_field(item);
+        if ((fields[id].flags & FIELD_PAIRS) || !((own & bit(id)) || (fields[id].flags & rivals))) {
+            add_item(&items, item);
+            inherited |= bit(id);
+        }
+    }
+    buf_add(&items, def, def_size(def) - 1);
+    sort_items(out, buf_str(&items), own | inherited);
+    buf_reserve(out, 0);
+    buf_destroy(&items);
+}
+
+char *named_def_new(const char *name, const char *def)
+{
+    size_t name_size = strlen(name) + 1, size = def_size(def);
+    char *named = mem_resize(NULL, name_size + size, 1);
+
+    memcpy(named, name, name_size);
+    memcpy(named + name_size, def, size);
+    return named;
+}

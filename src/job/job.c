@@ -1,0 +1,174 @@
+#include "job/job.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "schedule/timespec.h"
+#include "schedule/words.h"
+
+/* The few fields whose `initial` is not 0; a test holds this to the table. Walking the whole table
+ * for them would be most of the cost of unpacking. */
+static const enum field_id preset[] = {
+    FIELD_ENABLED,        FIELD_UMASK,
+    FIELD_REQUIRE_WAIT,   FIELD_KILL_GRACE,
+    FIELD_RETRY_ATTEMPTS, FIELD_RETRY_DELAY,
+    FIELD_RETRY_BACKOFF,  FIELD_NICE,
+    FIELD_MAX_OUTPUT,     FIELD_NOTIFY_AFTER_FAILURES,
+};
+
+static void *member(struct job *job, enum field_id id)
+{
+    return (char *)job + fields[id].offset;
+}
+
+void job_unpack(struct job *job, const char *def)
+{
+    *job = (struct job){0};
+    for (size_t i = 0; i < sizeof(preset) / sizeof(preset[0]); i++)
+        *(int64_t *)member(job, preset[i]) = fields[preset[i]].initial;
+    DEF_EACH (item, def) {
+        enum field_id id = item_field(item);
+        const char *value = item_value(item);
+        if (fields[id].flags & FIELD_LIST) {
+            struct values *values = member(job, id);
+            values->first = values->first ? values->first : item;
+            values->count += *value || id == FIELD_ARGV;
+        } else if (fields[id].type == TYPE_TEXT || fields[id].type == TYPE_INSTANT) {
+            *(const char **)member(job, id) = *value ? value : NULL;
+        } else {
+            *(int64_t *)member(job, id) = field_number(id, value);
+        }
+    }
+}
+
+bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
+                  struct schedule *schedule, enum field_id *culprit, struct error *err)
+{
+    const struct {
+        enum field_id id;
+        const char *text;
+        struct wall *instant;
+    } instants[] = {
+        {FIELD_AT, job->at, &schedule->at},
+        {FIELD_NOT_BEFORE, job->not_before, &schedule->not_before},
+        {FIELD_NOT_AFTER, job->not_after, &schedule->not_after},
+    };
+    const struct zone *zone = zones_get(zones, job->timezone, err);
+
+    *culprit = FIELD_TIMEZONE;
+    if (!zone)
+        return false;
+    schedule_init(schedule, zone);
+    *culprit = FIELD_SCHEDULE;
+    VALUES_EACH (expression, job->schedule) {
+        if (!schedule_add(schedule, expression, seed, err))
+            return false;
+    }
+    for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
+        *culprit = instants[i].id;
+        if (instants[i].text &&
+            !timespec_parse_absolute(instants[i].text, zone, instants[i].instant, err))
+            return false;
+    }
+    if (job->at)
+        schedule->kind = SCHEDULE_ONCE;
+    if (job->every_ms) {
+        schedule->kind = SCHEDULE_EVERY;
+        schedule->every_ms = job->every_ms;
+    }
+    return true;
+}
+
+uint64_t job_seed(uint64_t host_seed, uint32_t owner, const char *name)
+{
+    return hash_text(hash_number(host_seed, owner), name);
+}
+
+static void add_joined(struct buf *out, struct values values, const char *between)
+{
+    const char *separator = "";
+
+    VALUES_EACH (value, values) {
+        buf_add_str(out, separator);
+        buf_add_str(out, value);
+        separator = between;
+    }
+}
+
+void job_trigger_text(struct buf *out, const struct job *job)
+{
+    if (job->every_ms) {
+        buf_add_str(out, "every ");
+        buf_add_str(out, duration_text(job->every_ms).text);
+    } else if (job->at) {
+        buf_add_str(out, "at ");
+        buf_add_str(out, job->at);
+    } else if (job->after.count) {
+        buf_add_str(out, "after ");
+        add_joined(out, job->after, ", ");
+    } else {
+        add_joined(out, job->schedule, "; ");
+    }
+}
+
+void job_trigger_words(struct buf *out, const struct job *job, const struct schedule *schedule)
+{
+    if (!job->after.count) {
+        words_describe(out, schedule);
+        return;
+    }
+    buf_add_str(out, "after ");
+    add_joined(out, job->after, " and ");
+    buf_add_str(out, job->after.count > 1 ? " have succeeded" : " has succeeded");
+}
+
+void job_command_text(struct buf *out, const struct job *job)
+{
+    const char *separator = "";
+
+    if (job->command)
+        buf_add_str(out, job->command);
+    VALUES_EACH (word, job->argv) {
+        buf_add_str(out, separator);
+        text_shell_quote(out, word);
+        separator = " ";
+    }
+}
+
+const char *job_getenv(const struct job *job, const char *name)
+{
+    size_t len = strlen(name);
+
+    VALUES_EACH (pair, job->env) {
+        if (strncmp(pair, name, len) == 0 && pair[len] == '=')
+            return pair + len + 1;
+    }
+    return NULL;
+}
+
+static bool has_number(struct values values, enum field_id id, int64_t number)
+{
+    VALUES_EACH (value, values) {
+        if (field_number(id, value) == number)
+            return true;
+    }
+    return false;
+}
+
+bool job_accepts_exit_code(const struct job *job, int code)
+{
+    if (!job->success_codes.count)
+        return code == 0;
+    return has_number(job->success_codes, FIELD_SUCCESS_CODES, code);
+}
+
+bool job_notifies_on(const struct job *job, enum event event)
+{
+    if (!job->notify.when.first)
+        return event <= EVENT_MISSED;
+    return has_number(job->notify.when, FIELD_NOTIFY_WHEN, event);
+}
+
+const char *job_event_name(enum event event)
+{
+    return fields[FIELD_NOTIFY_WHEN].choices[event];
+}

@@ -1,0 +1,107 @@
+/* job.h - a definition, unpacked for use. */
+#pragma once
+
+#include "job/def.h"
+#include "schedule/schedule.h"
+
+/* The PATH of a run whose job sets none. */
+#define JOB_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define JOB_DEFAULT_SHELL "/bin/sh"
+
+/* The owner of the jobs of root and of the daemon's own user. Any other owner is a uid. */
+#define OWNER_ADMIN 0
+
+enum catchup {
+    CATCHUP_NONE,
+    CATCHUP_ONCE,
+    CATCHUP_ALL,
+};
+
+enum overlap {
+    OVERLAP_SKIP,
+    OVERLAP_QUEUE,
+    OVERLAP_REPLACE,
+    OVERLAP_ALLOW,
+};
+
+/* What `notify.when` can name. */
+enum event {
+    EVENT_FAILURE,
+    EVENT_RECOVERY,
+    EVENT_STALE,
+    EVENT_MISSED,
+    EVENT_SUCCESS,
+    EVENT_OUTPUT,
+    EVENT_FAILED_OUTPUT,
+};
+
+/* It points into the definition. Absent text is NULL; for absent numbers see `initial` in the
+ * table.
+ */
+struct job {
+    const char *description;
+
+    struct values schedule, after;
+    int64_t every_ms;
+    const char *at, *timezone, *not_before, *not_after;
+    int64_t enabled, jitter_ms, catchup, catchup_within_ms;
+
+    const char *user, *command, *shell, *input, *workdir, *env_file;
+    struct values argv, env;
+    int64_t umask;
+
+    int64_t overlap;
+    const char *lock;
+    struct {
+        const char *command, *hours;
+        int64_t ac_power, max_load, wait_ms;
+    } require;
+
+    int64_t timeout_ms, kill_grace_ms;
+    struct {
+        int64_t attempts, delay_ms, backoff, max_delay_ms;
+    } retry;
+    struct values success_codes;
+
+    int64_t nice;
+    const char *ionice;
+    struct {
+        int64_t memory, cpu_time_ms, nofile;
+    } limits;
+    int64_t max_output;
+
+    struct {
+        struct values to, mail, when;
+        const char *command, *webhook, *ping, *mail_from, *content_type;
+        int64_t after_failures;
+    } notify;
+    int64_t expect_success_within_ms;
+
+    int64_t quiet;
+    const char *queue;
+};
+
+void job_unpack(struct job *job, const char *def);
+
+/* Work out its slots. `seed` stands for the host and the job: see job_seed(). On failure `*culprit`
+ * is the key at fault. */
+bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
+                  struct schedule *schedule, enum field_id *culprit, struct error *err);
+
+uint64_t job_seed(uint64_t host_seed, uint32_t owner, const char *name);
+
+/* Append what starts it, as written: "30 2 * * *", "every 5m", "after backup". */
+void job_trigger_text(struct buf *out, const struct job *job);
+
+/* Append the same in words. */
+void job_trigger_words(struct buf *out, const struct job *job, const struct schedule *schedule);
+
+/* Append its command as a line of the shell. */
+void job_command_text(struct buf *out, const struct job *job);
+
+/* The value that `env` gives a variable, or NULL. */
+const char *job_getenv(const struct job *job, const char *name);
+
+bool job_accepts_exit_code(const struct job *job, int code);
+bool job_notifies_on(const struct job *job, enum event event);
+const char *job_event_name(enum event event);

@@ -1,0 +1,82 @@
+/* command.h - the one table of commands. It drives dispatch, permissions and help. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+enum command_id {
+    COMMAND_PING,
+    COMMAND_ECHO,
+    COMMAND_HELLO,
+    COMMAND_CLIENT,
+    COMMAND_QUIT,
+    COMMAND_COMMAND,
+    COMMAND_SUBSCRIBE,
+    COMMAND_INFO,
+    COMMAND_STATUS,
+    COMMAND_HEALTH,
+    COMMAND_METRICS,
+    COMMAND_EVENTS,
+    COMMAND_RELOAD,
+    COMMAND_DIFF,
+    COMMAND_BACKUP,
+    COMMAND_HISTORY,
+    COMMAND_TIMELINE,
+    COMMAND_JOB_ADD,
+    COMMAND_JOB_REPLACE,
+    COMMAND_JOB_STAGE,
+    COMMAND_JOB_COMMIT,
+    COMMAND_JOB_DEL,
+    COMMAND_JOB_UNDELETE,
+    COMMAND_JOB_LIST,
+    COMMAND_JOB_SHOW,
+    COMMAND_JOB_EXPORT,
+    COMMAND_JOB_NEXT,
+    COMMAND_JOB_HISTORY,
+    COMMAND_JOB_WHY,
+    COMMAND_JOB_RUN,
+    COMMAND_JOB_PAUSE,
+    COMMAND_JOB_RESUME,
+    COMMAND_JOB_KILL,
+    COMMAND_JOB_NOTIFY,
+    COMMAND_RUN_INFO,
+    COMMAND_RUN_OUTPUT,
+    COMMAND_AT_ADD,
+    COMMAND_AT_LIST,
+    COMMAND_CRONTAB_GET,
+    COMMAND_CRONTAB_SET,
+    COMMAND_CRONTAB_DEL,
+    COMMAND_COUNT,
+};
+
+/* What the first argument names. The dispatcher finds it, and checks that it is the caller's.
+ * The first value is the strictest, so a row that says nothing gives nothing away. */
+enum command_target {
+    TARGET_DAEMON,   /* nothing; only for root and the daemon's own user */
+    TARGET_CALLER,   /* nothing; the reply covers the caller's jobs */
+    TARGET_OWNER,    /* a user, or "" for the caller */
+    TARGET_NAME,     /* a job that need not exist */
+    TARGET_PAST_JOB, /* a job that exists or once did */
+    TARGET_JOB,
+    TARGET_RUN,
+};
+
+enum command_flag {
+    COMMAND_CHANGES = 1 << 0, /* answered after the commit, and refused if there can be none */
+    COMMAND_OFFLINE = 1 << 1, /* works from the state alone */
+};
+
+struct command {
+    const char *name;
+    const char *usage;
+    const char *help;
+    size_t least, most; /* arguments */
+    enum command_target target;
+    unsigned flags;
+};
+
+extern const struct command commands[COMMAND_COUNT];
+
+/* By name, in any case. */
+bool command_find(const char *name, enum command_id *id, struct error *err);

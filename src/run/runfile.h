@@ -1,0 +1,84 @@
+/* runfile.h - the file through which the daemon and a supervisor share one run.
+ *
+ * The daemon writes the order; the supervisor adds its progress and the output, and holds a POSIX
+ * lock on the file for as long as it lives. Whatever the file says once that lock is free is final.
+ * A newer daemon reads an older supervisor's file, so its layout changes only with its version. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/instant.h"
+#include "job/field.h"
+
+enum task {
+    TASK_JOB,
+    TASK_PROBE,  /* exit code 0 if `require` is met but for its hours, else a message that says why
+                  */
+    TASK_HELPER, /* the definition's command, with no PAM session and no echo */
+    TASK_LOOKUP, /* no command: the message is "UID NAME" of the definition's `user`, on exit code 0
+                  */
+};
+
+struct order {
+    enum task task;
+    int64_t id;
+    int attempt;
+    uint32_t owner;
+    const char *name;
+    const char *slot; /* RFC 3339 */
+    const char *def;
+    const char *input; /* for stdin, in place of the definition's; or NULL */
+    size_t input_size;
+};
+
+enum phase {
+    PHASE_WAITING, /* nothing of the job has run */
+    PHASE_STARTED,
+    PHASE_ENDED,
+};
+
+enum ending {
+    ENDING_EXITED, /* by itself, with an exit code or by a signal */
+    ENDING_TIMEOUT,
+    ENDING_STOPPED, /* the supervisor got SIGTERM */
+    ENDING_ERROR,   /* it could not start; see the message */
+};
+
+/* Of `total` bytes of output, the file has the first `head` and the last `tail`. */
+struct extent {
+    int64_t total, head, tail;
+};
+
+struct progress {
+    enum phase phase;
+    struct wall started;
+    struct extent output;
+
+    /* Once it has ended: */
+    enum ending ending;
+    struct wall finished;
+    int exit_code; /* or -1 */
+    int signal;    /* or 0 */
+    int64_t duration_ms, cpu_ms, max_rss_kb;
+    char message[768]; /* may be empty */
+};
+
+/* Fill an empty file; false with errno set. */
+bool runfile_write_order(int fd, const struct order *order);
+
+/* False if the file is damaged or of an unknown version. One that is too short to hold an order
+ * reads as PHASE_WAITING. */
+bool runfile_read_progress(int fd, struct progress *progress);
+
+/* Append up to `limit` bytes that follow each other in the output, from `*offset` or, if those were
+ * dropped, from the next that were kept. Sets `*offset` to where they start. Safe during the run.
+ */
+void runfile_read_output(int fd, int64_t *offset, size_t limit, struct buf *out);
+
+/* Try for the lock. While the caller has it, no supervisor is at work on the file; and if the
+ * caller unlinks the file before closing it, none ever will be. */
+bool runfile_lock(int fd);
+
+/* A pidfd of the supervisor that holds the lock, or -1. */
+int runfile_open_supervisor(int fd);
