@@ -23,6 +23,11 @@ void *mem_resize(void *old, size_t count, size_t size)
     return must(reallocarray(old, MAX(count, 1), MAX(size, 1)));
 }
 
+void *mem_aligned(size_t size)
+{
+    return must(aligned_alloc(size, size));
+}
+
 void *mem_copy(const void *data, size_t size)
 {
     char *copy = must(malloc(size + 1));

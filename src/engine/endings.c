@@ -1,0 +1,145 @@
+#include "engine/endings.h"
+
+#include "engine/after.h"
+#include "engine/alerts.h"
+#include "engine/jobs.h"
+#include "engine/ledger.h"
+#include "engine/runs.h"
+#include "engine/slots.h"
+
+#define RETRY_DELAY_MAX_MS (365 * DAY_MS)
+
+int64_t endings_retry_delay(const struct job *job, int attempt)
+{
+    int64_t longest_ms = job->retry.max_delay_ms ? job->retry.max_delay_ms : RETRY_DELAY_MAX_MS;
+    double delay_ms = (double)job->retry.delay_ms;
+
+    for (int i = 2; i < attempt && job->retry.backoff > 1000 && delay_ms < (double)longest_ms; i++)
+        delay_ms = delay_ms * (double)job->retry.backoff / 1000;
+    return MIN((int64_t)delay_ms, longest_ms);
+}
+
+static void dispose(struct engine *engine, struct run *run)
+{
+    struct entry *entry = run->entry;
+    struct activity *activity = entry->activity;
+    bool spent = run->job.queue && entry->done;
+
+    run_free(engine, run);
+    struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
+    if (next && next->stage == STAGE_TURN && activity->turns == 0)
+        run_enqueue(next, &engine->ready);
+    if (next || entry->gone)
+        return;
+    if (spent)
+        jobs_retire(engine, entry);
+    else if (entry->backlog)
+        slots_plan(engine, entry);
+}
+
+void endings_abandon(struct engine *engine, struct run *run, enum result result, char *reason)
+{
+    run_call_off(engine, run);
+    run_set_reason(run, reason);
+    run->row.result = result;
+    run->row.started.ms = 0;
+    ledger_close(engine, run->entry, &run->job, &run->row, run);
+    if (result == RESULT_MISSED)
+        alerts_missed(engine, run->entry, &run->job, &run->row);
+    dispose(engine, run);
+}
+
+static void judge(struct run *run, const struct outcome *outcome)
+{
+    struct row *row = &run->row;
+    char *reason = outcome->message && *outcome->message ? mem_strdup(outcome->message) : NULL;
+
+    row->result = outcome->result;
+    if (row->result == RESULT_OK &&
+        (outcome->signal || !job_accepts_exit_code(&run->job, outcome->exit_code)))
+        row->result = RESULT_FAILED;
+    if (row->result == RESULT_KILLED || row->result == RESULT_TIMEOUT)
+        free(reason);
+    if (row->result == RESULT_TIMEOUT) {
+        reason = mem_strdup("it ran for longer than its timeout");
+    } else if (row->result == RESULT_KILLED && run->reason) {
+        reason = mem_strdup(run->reason);
+    } else if (row->result == RESULT_KILLED) {
+        row->result = RESULT_INTERRUPTED;
+        reason = mem_strdup("it was stopped as aecrond or the host shut down");
+    }
+    run_set_reason(run, reason);
+}
+
+static void fill_row(struct engine *engine, struct row *row, const struct outcome *outcome)
+{
+    row->exit_code = outcome->exit_code;
+    row->signal = outcome->signal;
+    if (outcome->started.ms)
+        row->started = outcome->started;
+    if (row->result != RESULT_LOST)
+        row->finished = outcome->finished.ms ? outcome->finished : engine_now(engine);
+    row->duration_ms = outcome->duration_ms;
+    row->cpu_ms = outcome->cpu_ms;
+    row->max_rss_kb = outcome->max_rss_kb;
+    row->output_bytes = outcome->output_bytes;
+    row->dropped_bytes = outcome->dropped_bytes;
+}
+
+static bool deserves_retry(const struct run *run)
+{
+    enum result result = run->row.result;
+
+    /* A lost run may have done its work, or may still be doing it. */
+    if (result != RESULT_FAILED && result != RESULT_TIMEOUT && result != RESULT_ERROR)
+        return false;
+    if (run->row.trigger != TRIGGER_MANUAL && (entry_is_paused(run->entry) || !run->job.enabled))
+        return false;
+    return run->row.attempt < run->job.retry.attempts && !run->entry->gone;
+}
+
+static void retry(struct engine *engine, struct run *run)
+{
+    struct row next = ledger_new_row(engine, run->entry, run->row.trigger, run->row.slot);
+    int64_t delay_ms = endings_retry_delay(&run->job, run->row.attempt + 1);
+    int64_t passed_ms = MAX(engine_now(engine).ms - run->row.finished.ms, 0);
+
+    next.era = run->row.era;
+    next.attempt = run->row.attempt + 1;
+    next.due = wall_add(run->row.finished, delay_ms);
+    run->row.retry_id = next.id;
+    ledger_close(engine, run->entry, &run->job, &run->row, run);
+    ledger_detach(run);
+    run_set_reason(run, NULL);
+    run->row = next;
+    run->stored = run->covered = run->conditions_met = false;
+    run->false_starts = 0;
+    runs_delay(engine, run, delay_ms - passed_ms);
+}
+
+void endings_report(struct run *run, const struct outcome *outcome)
+{
+    struct entry *entry = run->entry;
+    struct engine *engine = registry_context(entry);
+    bool asked_to_stop = run->reason != NULL;
+    /* What follows from such a run may have happened already, with no trace. */
+    bool unrecorded = outcome->finished.ms && outcome->finished.ms <= engine->unrecorded_until.ms &&
+                      run->row.id < engine->first_row_id;
+
+    engine->running--;
+    if (run->outdated && !entry->gone)
+        run_set_def(run, engine_def(engine, entry));
+    judge(run, outcome);
+    fill_row(engine, &run->row, outcome);
+    if (deserves_retry(run) && !asked_to_stop && !unrecorded) {
+        retry(engine, run);
+    } else {
+        bool succeeded = run->row.result == RESULT_OK;
+        ledger_close(engine, entry, &run->job, &run->row, run);
+        alerts_run_ended(engine, entry, &run->job, &run->row);
+        dispose(engine, run);
+        if (succeeded && !unrecorded)
+            after_succeeded(engine, entry);
+    }
+    runs_settle(engine);
+}

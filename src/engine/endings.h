@@ -1,0 +1,26 @@
+/* endings.h - how a run ends: its result, a retry, and what it sets off. */
+#pragma once
+
+#include "engine/run.h"
+
+struct outcome {
+    /* RESULT_OK stands for any exit of its own, which the job's success_codes then judge, and
+     * RESULT_KILLED for any stop on request. The others are TIMEOUT, ERROR and LOST. */
+    enum result result;
+    int exit_code, signal;
+    struct wall started, finished; /* 0 if unknown */
+    int64_t duration_ms, cpu_ms, max_rss_kb;
+    int64_t output_bytes, dropped_bytes;
+    const char *message; /* or NULL */
+};
+
+/* From the host. The run is freed, or becomes the next attempt. */
+void endings_report(struct run *run, const struct outcome *outcome);
+
+/* Within the engine: */
+
+/* End a run that has not started. Takes `reason`. */
+void endings_abandon(struct engine *engine, struct run *run, enum result result, char *reason);
+
+/* The wait before `attempt`, which is 2 or more. */
+int64_t endings_retry_delay(const struct job *job, int attempt);

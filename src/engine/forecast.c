@@ -1,0 +1,152 @@
+#include "engine/forecast.h"
+
+#include <signal.h>
+
+#include "ae/simulated.h"
+#include "engine/endings.h"
+#include "engine/jobs.h"
+#include "engine/ledger.h"
+#include "engine/runs.h"
+
+#define FILE_SOURCE 1
+
+struct forecast {
+    const struct forecast_options *options;
+    forecast_report *report;
+    struct engine engine;
+    bool stopped;
+};
+
+/* A pretended process: a timer that answers for its run. */
+struct pretence {
+    struct run *run;
+    aeTimeEventId timer;
+    enum result result;
+};
+
+static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct pretence *pretence = data;
+    struct run *run = pretence->run;
+    bool ok = pretence->result == RESULT_OK;
+    const char *code =
+        run->job.success_codes.count ? item_value(run->job.success_codes.first) : "0";
+
+    (void)id;
+    run->process = NULL;
+    if (run->stage == STAGE_PROBING)
+        runs_probed(run, true, NULL);
+    else
+        endings_report(run, &(struct outcome){
+                                .result = pretence->result,
+                                .exit_code = ok ? (int)field_number(FIELD_SUCCESS_CODES, code) : -1,
+                                .signal = ok ? 0 : SIGTERM,
+                                .duration_ms = aeWallNow(loop).ms - run->row.started.ms,
+                            });
+    return AE_NOMORE;
+}
+
+static void on_finalize(aeEventLoop *loop, void *data)
+{
+    (void)loop;
+    free(data);
+}
+
+static void call_off(void *context, struct run *run)
+{
+    struct forecast *forecast = context;
+    struct pretence *pretence = run->process;
+
+    if (pretence)
+        aeDeleteTimeEvent(forecast->engine.loop, pretence->timer);
+    run->process = NULL;
+}
+
+static void pretend(struct forecast *forecast, struct run *run, int64_t ms, enum result result)
+{
+    struct pretence *pretence = mem_zalloc(sizeof(*pretence));
+
+    call_off(forecast, run);
+    *pretence = (struct pretence){.run = run, .result = result};
+    pretence->timer = aeCreateTimeEvent(forecast->engine.loop, ms, on_end, pretence, on_finalize);
+    run->process = pretence;
+}
+
+static void start(void *context, struct run *run)
+{
+    struct forecast *forecast = context;
+    int64_t duration_ms = forecast->options->duration_ms, timeout_ms = run->job.timeout_ms;
+
+    if (timeout_ms && timeout_ms < duration_ms)
+        pretend(forecast, run, timeout_ms, RESULT_TIMEOUT);
+    else
+        pretend(forecast, run, duration_ms, RESULT_OK);
+}
+
+static void end_now(void *context, struct run *run)
+{
+    pretend(context, run, 0, RESULT_KILLED);
+}
+
+static bool was_started(void *context, const struct entry *entry, struct wall slot)
+{
+    (void)context, (void)entry, (void)slot;
+    return false;
+}
+
+static void on_report(void *context, const struct entry *entry, const struct job *job,
+                      const struct row *row)
+{
+    struct forecast *forecast = context;
+    bool before = row->due.ms <= forecast->options->from.ms;
+
+    if (!forecast->stopped && row->result != RESULT_OK && !before)
+        forecast->stopped = !forecast->report(forecast->options->context, entry_name(entry),
+                                              engine_zone(&forecast->engine, job), row);
+    if (forecast->stopped)
+        forecast->engine.phase = ENGINE_STOPPING;
+}
+
+static int64_t lock_capacity(void *context, const char *name)
+{
+    const struct forecast_options *options = ((struct forecast *)context)->options;
+
+    return options->lock_capacity ? options->lock_capacity(options->context, name) : 1;
+}
+
+static void before_sleep(aeEventLoop *loop, void *data)
+{
+    (void)loop;
+    ledger_saved(data);
+}
+
+void forecast_run(const struct forecast_options *options, forecast_report *report)
+{
+    static const struct engine_host host = {
+        .prepare = call_off,
+        .start = start,
+        .probe = end_now,
+        .call_off = call_off,
+        .stop = end_now,
+        .was_started = was_started,
+        .report = on_report,
+        .lock_capacity = lock_capacity,
+    };
+    struct forecast forecast = {.options = options, .report = report};
+    struct engine *engine = &forecast.engine;
+    aeEventLoop *loop = aeCreateSimulatedLoop(options->from);
+
+    engine_init(engine, loop, options->zones, options->host_seed, &host, &forecast);
+    engine_configure(engine, options->defaults,
+                     (struct engine_limits){.max_runs = options->max_runs});
+    for (size_t i = 0; i < options->job_count; i++) {
+        const char *named = options->jobs[i].named;
+        jobs_put(engine, OWNER_ADMIN, named_def_new(named, named_def(named)),
+                 (struct origin){.source = FILE_SOURCE, .inherits = options->jobs[i].inherits});
+    }
+    aeSetBeforeSleepProc(loop, before_sleep, engine);
+    engine_start(engine, false);
+    aeSimulateRun(loop, options->until.ms - options->from.ms);
+    engine_destroy(engine);
+    aeDeleteEventLoop(loop);
+}

@@ -1,0 +1,154 @@
+#include "engine/gate.h"
+
+#include "engine/runs.h"
+
+#define CATCHUPS_AT_ONCE 4
+
+struct account *gates_account(struct engine *engine, uint32_t owner)
+{
+    struct account *account;
+
+    HASH_FIND(hh, engine->accounts, &owner, sizeof(owner), account);
+    if (account)
+        return account;
+    account = mem_zalloc(sizeof(*account));
+    account->owner = owner;
+    account->runs.capacity = engine->limits.max_user_runs;
+    account->catchups.capacity = CATCHUPS_AT_ONCE;
+    HASH_ADD(hh, engine->accounts, owner, sizeof(owner), account);
+    return account;
+}
+
+static int64_t lock_capacity(const struct engine *engine, const struct lock *lock)
+{
+    if (lock->owner != OWNER_ADMIN || !engine->host->lock_capacity)
+        return 1;
+    return engine->host->lock_capacity(engine->context, lock->name);
+}
+
+static struct gate *lock_get(struct engine *engine, uint32_t owner, const char *name)
+{
+    size_t name_size = strlen(name) + 1, key_size = sizeof(owner) + name_size;
+    struct lock *fresh = mem_zalloc(sizeof(*fresh) + name_size), *lock;
+    const char *key = (const char *)fresh + offsetof(struct lock, owner);
+
+    fresh->owner = owner;
+    memcpy(fresh->name, name, name_size);
+    HASH_FIND(hh, engine->locks, key, key_size, lock);
+    if (lock) {
+        free(fresh);
+    } else {
+        lock = fresh;
+        lock->gate.capacity = lock_capacity(engine, lock);
+        HASH_ADD_KEYPTR(hh, engine->locks, key, key_size, lock);
+    }
+    lock->references++;
+    return &lock->gate;
+}
+
+static void lock_put(struct engine *engine, struct gate *gate)
+{
+    struct lock *lock = CONTAINER_OF(gate, struct lock, gate);
+
+    if (--lock->references == 0) {
+        HASH_DELETE(hh, engine->locks, lock);
+        free(lock);
+    }
+}
+
+void gates_route(struct engine *engine, struct run *run, bool probe)
+{
+    uint32_t owner = run->entry->owner;
+    bool user = owner != OWNER_ADMIN;
+    bool catchup = run->row.trigger == TRIGGER_CATCHUP && run->row.attempt == 1;
+
+    run->passed = 0;
+    run->gates[GATE_LOCK] = run->job.lock && !probe ? lock_get(engine, owner, run->job.lock) : NULL;
+    run->gates[GATE_CATCHUP] = catchup && !probe ? &run->account->catchups : NULL;
+    run->gates[GATE_OWNER] = user ? &run->account->runs : NULL;
+    run->gates[GATE_USERS] = user ? &engine->user_runs : NULL;
+    run->gates[GATE_ALL] = &engine->all_runs;
+}
+
+static void enter(struct gate *gate, struct run *run)
+{
+    gate->used++;
+    if (run->passed++ == GATE_LOCK)
+        list_append(&CONTAINER_OF(gate, struct lock, gate)->holders, &run->lock_link);
+}
+
+bool gates_pass(struct run *run, bool force)
+{
+    while (run->passed < GATE_COUNT) {
+        struct gate *gate = run->gates[run->passed];
+        if (!gate) {
+            run->passed++;
+        } else if (force || gate->used < gate->capacity) {
+            enter(gate, run);
+        } else {
+            run_enqueue(run, &gate->waiting);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Places go to the waiting runs at once, so that no newcomer can take one first. */
+static void admit(struct engine *engine, struct gate *gate)
+{
+    while (gate->used < gate->capacity && gate->waiting.first) {
+        struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, queue_link);
+        enter(gate, run);
+        run_enqueue(run, &engine->ready);
+    }
+}
+
+void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind)
+{
+    struct gate *gate = run->gates[kind];
+
+    if (!gate)
+        return;
+    run->gates[kind] = NULL;
+    if (kind < run->passed) {
+        gate->used--;
+        if (kind == GATE_LOCK)
+            list_remove(&CONTAINER_OF(gate, struct lock, gate)->holders, &run->lock_link);
+        admit(engine, gate);
+    }
+    if (kind == GATE_LOCK)
+        lock_put(engine, gate);
+}
+
+void gates_leave(struct engine *engine, struct run *run)
+{
+    run_enqueue(run, NULL);
+    for (int kind = GATE_COUNT; kind-- > 0;)
+        gates_leave_one(engine, run, (enum gate_kind)kind);
+}
+
+void gates_resize(struct engine *engine)
+{
+    admit(engine, &engine->all_runs);
+    admit(engine, &engine->user_runs);
+    for (struct account *account = engine->accounts; account; account = account->hh.next) {
+        account->runs.capacity = engine->limits.max_user_runs;
+        admit(engine, &account->runs);
+    }
+    for (struct lock *lock = engine->locks; lock; lock = lock->hh.next) {
+        lock->gate.capacity = lock_capacity(engine, lock);
+        admit(engine, &lock->gate);
+    }
+}
+
+void gates_destroy(struct engine *engine)
+{
+    struct account *account = engine->accounts;
+
+    HASH_CLEAR(hh, engine->accounts);
+    while (account) {
+        struct account *next = account->hh.next;
+        free(account);
+        account = next;
+    }
+}

@@ -1,0 +1,65 @@
+/* gate.h - what only so many runs may hold at once: locks and the limits on concurrency.
+ * Runs pass their gates in one fixed order, so none can wait for another in a circle, and each gate
+ * serves first come, first served. */
+#pragma once
+
+#include <stdint.h>
+#include <uthash.h>
+
+#include "base/instant.h"
+#include "base/list.h"
+
+struct engine;
+struct run;
+
+enum gate_kind {
+    GATE_LOCK,
+    GATE_CATCHUP, /* late runs start a few at a time */
+    GATE_OWNER,
+    GATE_USERS,
+    GATE_ALL,
+    GATE_COUNT,
+};
+
+struct gate {
+    int64_t capacity, used;
+    struct list waiting;
+};
+
+struct lock {
+    struct gate gate;
+    struct list holders;
+    size_t references;
+    UT_hash_handle hh;
+    uint32_t owner; /* with the name, the key */
+    char name[];
+};
+
+/* What one owner uses. */
+struct account {
+    uint32_t owner;
+    int64_t jobs, job_bytes;
+    int64_t run_bytes; /* the memory of its runs, waiting ones too */
+    int64_t prepared;
+    struct wall busy_until; /* its slots so far have used its share of the loop until then */
+    struct gate runs, catchups;
+    UT_hash_handle hh;
+};
+
+struct account *gates_account(struct engine *engine, uint32_t owner) NEVER_NULL;
+
+/* Choose the gates that a run must pass for a start, or for a probe of its conditions. */
+void gates_route(struct engine *engine, struct run *run, bool probe);
+
+/* Pass as many as there is room in; true if that is all. If not, the run is queued, and is put on
+ * the ready list when its turn comes. `force` is for a run that is going already. */
+bool gates_pass(struct run *run, bool force);
+
+void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind);
+
+/* Leave all that it holds or waits for. */
+void gates_leave(struct engine *engine, struct run *run);
+
+/* Take up changed limits. */
+void gates_resize(struct engine *engine);
+void gates_destroy(struct engine *engine);

@@ -1,0 +1,258 @@
+#include "engine/jobs.h"
+
+#include "engine/after.h"
+#include "engine/late.h"
+#include "engine/ledger.h"
+#include "engine/runs.h"
+#include "engine/slots.h"
+
+#define LINE_MAX_STORED 0xffffffU
+
+/* Count the job in or out of everything that knows of the jobs that are present. */
+static void enrol(struct engine *engine, struct entry *entry, int sign)
+{
+    struct account *account = gates_account(engine, entry->owner);
+
+    engine->job_count += (size_t)sign;
+    account->jobs += sign;
+    account->job_bytes += sign * (int64_t)def_size(entry_def(entry));
+    (sign > 0 ? after_link : after_unlink)(engine, entry);
+    entry->gone = sign < 0;
+}
+
+static void set_origin(struct entry *entry, struct origin origin)
+{
+    entry->source = origin.source;
+    entry->line = origin.line <= LINE_MAX_STORED ? origin.line : 0;
+    entry->inherits = origin.inherits;
+}
+
+struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved)
+{
+    const struct record *record = saved->record;
+    struct entry *entry =
+        registry_add(&engine->jobs, saved->owner, named_def_new(saved->name, saved->def));
+
+    entry->id = saved->id;
+    entry->cursor = saved->cursor;
+    entry->done = saved->done;
+    entry->gone = true;
+    set_origin(entry, saved->origin);
+    if (record) {
+        entry_activity(entry)->record = *record;
+        entry->activity->record.pause_reason = mem_strdup(record->pause_reason);
+    }
+    if (saved->gone)
+        ledger_job(engine, entry);
+    else
+        enrol(engine, entry, +1);
+    return entry;
+}
+
+/* Before its schedule changes or goes: no slot that came under the old one is left without a row.
+ */
+static void close_schedule(struct engine *engine, struct entry *entry, const struct view *view,
+                           struct wall now)
+{
+    char *refusal = entry_is_paused(entry) ? slots_refusal(engine, entry) : NULL;
+
+    entry->backlog = false;
+    late_account(engine, entry, view, now, refusal ? RESULT_SKIPPED : RESULT_MISSED,
+                 refusal ? refusal : "the job was changed or removed before this slot could start");
+    free(refusal);
+}
+
+/* A job that is new, back, or has new times: it has no missed past. */
+static void start_afresh(struct engine *engine, struct entry *entry, const struct view *view,
+                         struct wall now)
+{
+    struct wall at = view->schedule.at;
+
+    entry->cursor = wall_latest(entry->cursor, wall_add(now, -view->jitter_ms));
+    if (view->job.after.count)
+        after_reset(engine, entry);
+    if (!view->job.at || entry->done || at.ms > wall_latest(now, entry->cursor).ms)
+        return;
+    /* Whoever adds a job for "now" means this minute, and at(1) may ask for the past outright. */
+    if (entry->activity && engine->host->was_started(engine->context, entry, at))
+        entry->done = true;
+    else if (entry->source != SOURCE_API || (!view->job.queue && now.ms - at.ms > 2 * MINUTE_MS))
+        late_account(engine, entry, view, now, RESULT_MISSED,
+                     "its time had already passed when the job was first seen");
+}
+
+static struct entry *add(struct engine *engine, uint32_t owner, char *named, struct origin origin)
+{
+    struct entry *entry = registry_add(&engine->jobs, owner, named);
+    struct view view;
+
+    entry->id = (uint32_t)engine->marks.next_job_id++;
+    set_origin(entry, origin);
+    enrol(engine, entry, +1);
+    engine_view(engine, entry, &view);
+    start_afresh(engine, entry, &view, engine_now(engine));
+    slots_plan_view(engine, entry, &view);
+    return entry;
+}
+
+/* Do its slots go on as if nothing had happened? So too for a file that was only briefly absent. */
+static bool keeps_its_past(const struct entry *entry, const char *def, struct origin origin,
+                           struct wall now)
+{
+    if (entry->gone &&
+        (origin.source == SOURCE_API || now.ms - entry_record(entry)->gone_at.ms >= LATE_LIMIT_MS))
+        return false;
+    return entry->inherits == origin.inherits &&
+           def_hash(def, FIELD_TIMING) == def_hash(entry_def(entry), FIELD_TIMING);
+}
+
+static void change(struct engine *engine, struct entry *entry, char *named, struct origin origin)
+{
+    struct wall now = engine_now(engine);
+    bool continues = keeps_its_past(entry, named_def(named), origin, now);
+    struct view view;
+
+    runs_revoke_claims(engine, entry);
+    engine_view(engine, entry, &view);
+    struct wall old_at = view.schedule.at;
+    if (!entry->gone && !continues && !view.job.at)
+        close_schedule(engine, entry, &view, now);
+    if (!entry->gone)
+        enrol(engine, entry, -1);
+    free(entry->named);
+    entry->named = named;
+    set_origin(entry, origin);
+    enrol(engine, entry, +1);
+    if (entry->activity)
+        entry->activity->record.gone_at.ms = 0;
+    runs_job_edited(entry);
+
+    engine_view(engine, entry, &view);
+    bool same_instant = view.job.at && view.schedule.at.ms == old_at.ms;
+    entry->done &= same_instant;
+    if (!continues)
+        start_afresh(engine, entry, &view, now);
+    if (!view.job.enabled)
+        runs_cancel_waiting(engine, entry, false, "the job was disabled");
+    slots_plan(engine, entry);
+}
+
+struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struct origin origin)
+{
+    struct entry *entry = registry_find(&engine->jobs, owner, named);
+
+    if (!entry) {
+        entry = add(engine, owner, named, origin);
+    } else if (entry->gone || entry->inherits != origin.inherits ||
+               !def_equal(entry_def(entry), named_def(named))) {
+        change(engine, entry, named, origin);
+    } else {
+        free(named);
+        if (entry->source == origin.source && entry->line == origin.line)
+            return entry;
+        set_origin(entry, origin);
+    }
+    entry->unsaved_def = true;
+    ledger_job(engine, entry);
+    runs_settle(engine);
+    return entry;
+}
+
+void jobs_retire(struct engine *engine, struct entry *entry)
+{
+    if (entry->gone)
+        return;
+    enrol(engine, entry, -1);
+    aeDeleteTimeEvent(engine->loop, entry->timer);
+    entry->timer = 0;
+    entry->backlog = false;
+    entry_activity(entry)->record.gone_at = engine_now(engine);
+    ledger_job(engine, entry);
+}
+
+void jobs_remove(struct engine *engine, struct entry *entry)
+{
+    struct view view;
+
+    runs_revoke_claims(engine, entry);
+    engine_view(engine, entry, &view);
+    if (!view.job.at)
+        close_schedule(engine, entry, &view, engine_now(engine));
+    jobs_retire(engine, entry);
+    runs_cancel_waiting(engine, entry, true, "the job was removed");
+    runs_settle(engine);
+}
+
+void jobs_pause(struct engine *engine, struct entry *entry, struct wall until, const char *reason)
+{
+    struct record *record = &entry_activity(entry)->record;
+
+    runs_revoke_claims(engine, entry);
+    if (!record->paused_at.ms)
+        record->paused_at = engine_now(engine);
+    record->paused_until = until;
+    free(record->pause_reason);
+    record->pause_reason = mem_strdup(reason);
+    ledger_job(engine, entry);
+
+    char *refusal = slots_refusal(engine, entry);
+    runs_cancel_waiting(engine, entry, false, refusal);
+    free(refusal);
+    slots_plan(engine, entry);
+    runs_settle(engine);
+}
+
+void jobs_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
+                    struct wall instant)
+{
+    struct record *record = &entry->activity->record;
+    char *refusal = slots_refusal(engine, entry);
+
+    entry->backlog = false;
+    late_account(engine, entry, view, instant, RESULT_SKIPPED, refusal);
+    free(refusal);
+    free(record->pause_reason);
+    record->pause_reason = NULL;
+    record->paused_at.ms = record->paused_until.ms = 0;
+    ledger_job(engine, entry);
+}
+
+void jobs_resume(struct engine *engine, struct entry *entry)
+{
+    struct view view;
+
+    if (!entry_is_paused(entry))
+        return;
+    engine_view(engine, entry, &view);
+    jobs_end_pause(engine, entry, &view, engine_now(engine));
+    slots_plan_view(engine, entry, &view);
+}
+
+enum job_state jobs_state(struct engine *engine, const struct entry *entry, const struct view *view,
+                          struct wall *next)
+{
+    bool has_next = slots_next_start(engine, entry, view, next);
+
+    if (!has_next || entry_is_paused(entry))
+        next->ms = 0;
+    if (entry->activity && entry->activity->runs.count) {
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (run->stage == STAGE_RUNNING)
+                return STATE_RUNNING;
+        }
+        return STATE_WAITING;
+    }
+    if (entry_is_paused(entry) || !view->job.enabled)
+        return STATE_PAUSED;
+    return has_next || view->schedule.kind < SCHEDULE_CRON ? STATE_SCHEDULED : STATE_DONE;
+}
+
+const char *jobs_state_name(enum job_state state)
+{
+    static const char *const names[] = {
+        [STATE_SCHEDULED] = "scheduled", [STATE_RUNNING] = "running", [STATE_WAITING] = "waiting",
+        [STATE_PAUSED] = "paused",       [STATE_DONE] = "done",
+    };
+
+    return names[state];
+}

@@ -1,0 +1,55 @@
+/* jobs.h - jobs come, change, pause and go. The caller has checked each definition. */
+#pragma once
+
+#include "engine/engine.h"
+
+struct origin {
+    uint32_t source, line;
+    bool inherits; /* the settings' defaults apply */
+};
+
+/* A job as it is stored. */
+struct saved_job {
+    const char *name, *def;
+    uint32_t id, owner;
+    struct origin origin;
+    struct wall cursor;
+    bool done, gone;
+    const struct record *record; /* NULL if it has never had one */
+};
+
+/* Bring a stored job into memory as it was. One that is gone leaves again at the next commit,
+ * unless it has a run by then or is put back. */
+struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved);
+
+/* Add a job or change it; takes `named`. If it has a stored past, restore that first. */
+struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struct origin origin);
+
+/* Its running runs go on, and those that wait are skipped. */
+void jobs_remove(struct engine *engine, struct entry *entry);
+
+/* `until` may be 0 and `reason` NULL. */
+void jobs_pause(struct engine *engine, struct entry *entry, struct wall until, const char *reason);
+void jobs_resume(struct engine *engine, struct entry *entry);
+
+enum job_state {
+    STATE_SCHEDULED,
+    STATE_RUNNING,
+    STATE_WAITING,
+    STATE_PAUSED,
+    STATE_DONE,
+};
+
+/* `*next` is its next start, or 0. */
+enum job_state jobs_state(struct engine *engine, const struct entry *entry, const struct view *view,
+                          struct wall *next);
+const char *jobs_state_name(enum job_state state);
+
+/* Within the engine: */
+
+/* Take away a job that has no claims or waiting runs. */
+void jobs_retire(struct engine *engine, struct entry *entry);
+
+/* Skip the slots that were due by `instant`, and lift the pause. */
+void jobs_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
+                    struct wall instant);

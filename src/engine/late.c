@@ -1,0 +1,165 @@
+#include "engine/late.h"
+
+#include "engine/alerts.h"
+#include "engine/jobs.h"
+#include "engine/ledger.h"
+#include "engine/runs.h"
+#include "engine/slots.h"
+
+#define CATCHUP_ALL_DEFAULT_MS DAY_MS
+
+static bool in_gap(const struct engine *engine, struct wall due)
+{
+    return engine->gap.kind != GAP_NONE && due.ms <= engine->gap.until.ms;
+}
+
+static void add_gap(struct buf *out, const struct gap *gap, const struct zone *zone)
+{
+    static const struct {
+        const char *before, *between, *after;
+    } wording[] = {
+        [GAP_STOPPED] = {"aecrond was not running from", "to", ""},
+        [GAP_CRASHED] = {"aecrond was not running from some time after", "to",
+                         " (it was killed or crashed)"},
+        [GAP_REBOOTED] = {"aecrond was not running from", "to", " (the host restarted)"},
+        [GAP_SUSPENDED] = {"the host was suspended from", "to", ""},
+        [GAP_STEPPED] = {"the clock was stepped forward from", "to", ""},
+    };
+    int64_t grain_ms = gap->until.ms - gap->from.ms < 10 * MINUTE_MS ? SECOND_MS : MINUTE_MS;
+    struct wall from = wall_add(gap->from, -(gap->from.ms % grain_ms));
+    struct wall until = wall_add(gap->until, -(gap->until.ms % grain_ms));
+
+    buf_printf(out, "%s %s %s %s%s", wording[gap->kind].before, zone_plain(zone, from).text,
+               wording[gap->kind].between, zone_plain(zone, until).text, wording[gap->kind].after);
+}
+
+char *late_reason(struct engine *engine, const struct entry *entry, const struct job *job,
+                  struct wall due)
+{
+    struct buf out = {0};
+
+    if (in_gap(engine, due))
+        add_gap(&out, &engine->gap, engine_zone(engine, job));
+    else if (entry->backlog)
+        buf_add_str(&out, "earlier slots were still being caught up");
+    else if (entry->owner != OWNER_ADMIN)
+        buf_add_str(&out,
+                    "aecrond was held up, or the owner's jobs were over their share of starts");
+    else
+        buf_add_str(&out, "aecrond was held up");
+    if (job->at)
+        buf_add_str(&out, ", and not_after has passed");
+    else if (job->catchup == CATCHUP_ALL)
+        buf_add_str(&out, ", and it is too old for catchup_within");
+    else
+        buf_printf(&out, ", and this job has catchup: %s%s",
+                   fields[FIELD_CATCHUP].choices[job->catchup],
+                   job->catchup && job->catchup_within_ms ? " with catchup_within" : "");
+    return buf_take(&out);
+}
+
+void late_account(struct engine *engine, struct entry *entry, const struct view *view,
+                  struct wall until, enum result result, const char *reason)
+{
+    struct wall first, bound = wall_add(until, -view->jitter_ms);
+
+    if (!slots_first_open(entry, view, &first) || first.ms > bound.ms)
+        return;
+    struct row row = ledger_new_row(engine, entry, TRIGGER_SCHEDULE, first);
+    row.due = wall_add(first, view->jitter_ms);
+    char *cause = reason ? NULL : late_reason(engine, entry, &view->job, row.due);
+    row.result = result;
+    row.reason = reason ? reason : cause;
+    if (schedule_last(&view->schedule, first, bound, &row.last_slot))
+        row.count += schedule_count(&view->schedule, first, bound);
+    else
+        row.last_slot = first;
+    slots_pass(engine, entry, &view->job, row.last_slot);
+    ledger_close(engine, entry, &view->job, &row, NULL);
+    /* A short stall that costs a quick job one slot is no reason to wake anybody. */
+    if (result == RESULT_MISSED &&
+        (reason || in_gap(engine, row.due) || engine_now(engine).ms - row.due.ms >= LATE_LIMIT_MS))
+        alerts_missed(engine, entry, &view->job, &row);
+    free(cause);
+    if (view->job.queue && !entry->activity->runs.count)
+        jobs_retire(engine, entry);
+}
+
+static void run_slot(struct engine *engine, struct entry *entry, const struct view *view,
+                     struct wall slot, enum trigger trigger, struct wall now)
+{
+    if (slots_was_started(engine, entry, slot)) {
+        slots_pass(engine, entry, &view->job, slot);
+        return;
+    }
+    struct row row = ledger_new_row(engine, entry, trigger, slot);
+    row.due = trigger == TRIGGER_CATCHUP ? now : wall_add(slot, view->jitter_ms);
+    runs_begin(engine, entry, view->def, row);
+}
+
+/* Oldest first, and one at a time: the cursor stays behind until the backlog is worked off. */
+static void catch_up_all(struct engine *engine, struct entry *entry, const struct view *view,
+                         struct wall last, struct wall now)
+{
+    int64_t within_ms =
+        view->job.catchup_within_ms ? view->job.catchup_within_ms : CATCHUP_ALL_DEFAULT_MS;
+    struct wall slot, last_due = wall_add(last, view->jitter_ms);
+    bool fresh = now.ms - last_due.ms < LATE_LIMIT_MS;
+    struct wall expired = wall_add(now, -within_ms - 1);
+
+    late_account(engine, entry, view,
+                 fresh && expired.ms >= last_due.ms ? wall_add(last_due, -1) : expired,
+                 RESULT_MISSED, NULL);
+    if (!slots_first_open(entry, view, &slot) || slot.ms > last.ms)
+        return;
+    bool ordinary = slot.ms == last.ms && fresh;
+    entry->backlog |= !ordinary;
+    if (entry->backlog && entry_activity(entry)->runs.count > 0)
+        return;
+    entry->backlog = slot.ms < last.ms;
+    run_slot(engine, entry, view, slot, ordinary ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP, now);
+}
+
+static bool may_catch_up(const struct engine *engine, const struct view *view, struct wall due,
+                         struct wall now)
+{
+    const struct gap *gap = &engine->gap;
+    const struct job *job = &view->job;
+
+    if (job->at)
+        return true;
+    if (job->catchup == CATCHUP_ONCE)
+        return !job->catchup_within_ms || now.ms - due.ms <= job->catchup_within_ms;
+    /* As in cron, and as across a change of offset. */
+    return gap->kind == GAP_STEPPED && in_gap(engine, due) &&
+           gap->until.ms - gap->from.ms < STEP_LIMIT_MS && schedule_is_fixed_time(&view->schedule);
+}
+
+void late_handle(struct engine *engine, struct entry *entry, const struct view *view,
+                 struct wall now)
+{
+    struct wall first, last;
+
+    if (!slots_first_open(entry, view, &first) || first.ms + view->jitter_ms > now.ms)
+        return;
+    char *refusal = slots_refusal(engine, entry);
+    if (refusal) {
+        entry->backlog = false;
+        late_account(engine, entry, view, now, RESULT_SKIPPED, refusal);
+        free(refusal);
+        return;
+    }
+    if (!schedule_last(&view->schedule, first, wall_add(now, -view->jitter_ms), &last))
+        last = first;
+    if (view->job.catchup == CATCHUP_ALL && !view->job.at) {
+        catch_up_all(engine, entry, view, last, now);
+        return;
+    }
+    struct wall due = wall_add(last, view->jitter_ms);
+    bool fresh = now.ms - due.ms < LATE_LIMIT_MS;
+    bool expired = view->job.at && !slots_applies(view, now);
+    bool runs = !expired && (fresh || may_catch_up(engine, view, due, now));
+    late_account(engine, entry, view, runs ? wall_add(due, -1) : due, RESULT_MISSED, NULL);
+    if (runs)
+        run_slot(engine, entry, view, last, fresh ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP, now);
+}

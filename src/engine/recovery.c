@@ -1,0 +1,78 @@
+#include "engine/recovery.h"
+
+#include "engine/endings.h"
+#include "engine/late.h"
+#include "engine/ledger.h"
+#include "engine/runs.h"
+#include "engine/slots.h"
+
+void recovery_begin(struct engine *engine, const struct engine_marks *marks, int downtime,
+                    struct wall unrecorded_until)
+{
+    engine->marks = *marks;
+    engine->first_row_id = marks->next_row_id;
+    engine->unrecorded_until = unrecorded_until;
+    if (marks->alive_at.ms)
+        engine->gap = (struct gap){downtime, marks->alive_at, engine_now(engine)};
+}
+
+bool recovery_is_in_doubt(const struct engine *engine, const struct row *row)
+{
+    /* Run files are not synced, so after a power cut their absence proves nothing. */
+    if (engine->gap.kind == GAP_REBOOTED && row->result != RESULT_WAITING)
+        return true;
+    return row->due.ms <= engine->unrecorded_until.ms;
+}
+
+static struct run *restore(struct engine *engine, struct entry *entry, const struct row *row)
+{
+    struct run *run = run_new(engine, entry, engine_def(engine, entry), *row);
+
+    run->stored = true;
+    run->covered = row->result != RESULT_WAITING;
+    return run;
+}
+
+struct run *recovery_started(struct engine *engine, struct entry *entry, const struct row *row)
+{
+    struct run *run = restore(engine, entry, row);
+
+    run_decide(run);
+    if (row->result == RESULT_CLAIMED)
+        slots_pass(engine, entry, &run->job, row->slot);
+    if (row->result != RESULT_RUNNING) {
+        run_set_reason(run, NULL);
+        run->row.result = RESULT_RUNNING;
+        run->row.started = row->due;
+        ledger_put(engine, run);
+    }
+    runs_adopt(engine, run);
+    return run;
+}
+
+void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row)
+{
+    struct run *run = restore(engine, entry, row);
+    int64_t late_ms = engine_now(engine).ms - row->due.ms;
+
+    /* Its slot is still open, and is claimed again or counted late like any other. */
+    if (row->result == RESULT_CLAIMED && (run->job.at || row->slot.ms > entry->cursor.ms)) {
+        ledger_drop(engine, run);
+        run_free(engine, run);
+        return;
+    }
+    run_decide(run);
+    if (entry->gone || (row->result == RESULT_RUNNING && row->reason)) {
+        endings_abandon(engine, run, entry->gone ? RESULT_SKIPPED : RESULT_KILLED,
+                        mem_strdup(entry->gone ? "the job was removed" : row->reason));
+    } else if (row->result != RESULT_WAITING && row->trigger == TRIGGER_SCHEDULE &&
+               row->attempt == 1 && late_ms >= LATE_LIMIT_MS && !run->job.at && !run->job.catchup) {
+        endings_abandon(engine, run, RESULT_MISSED,
+                        late_reason(engine, entry, &run->job, row->due));
+    } else if (row->attempt > 1) {
+        runs_take_turn(run);
+        runs_delay(engine, run, MIN(-late_ms, endings_retry_delay(&run->job, row->attempt)));
+    } else {
+        runs_delay(engine, run, 0);
+    }
+}

@@ -1,0 +1,20 @@
+/* recovery.h - take over from the previous daemon, before engine_start(). */
+#pragma once
+
+#include "engine/run.h"
+
+/* `downtime` is one of GAP_STOPPED, GAP_CRASHED and GAP_REBOOTED. If the previous daemon went on
+ * with a store that it could not write, anything due by `unrecorded_until` may have run; else that
+ * is 0. */
+void recovery_begin(struct engine *engine, const struct engine_marks *marks, int downtime,
+                    struct wall unrecorded_until);
+
+/* An open row whose run has, or may have, started. The host answers for the run as after start(),
+ * with RESULT_LOST if it knows no better. Call it for all such rows before recovery_unstarted(). */
+struct run *recovery_started(struct engine *engine, struct entry *entry, const struct row *row);
+
+/* An open row whose run left no trace of a start. */
+void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row);
+
+/* Could the run of this open row have started and left no trace? */
+bool recovery_is_in_doubt(const struct engine *engine, const struct row *row);

@@ -1,0 +1,116 @@
+/* registry.h - every job in memory, by owner and name. An entry never moves. */
+#pragma once
+
+#include "ae/ae.h"
+#include "base/index.h"
+#include "base/list.h"
+#include "job/def.h"
+#include "job/result.h"
+
+#define SOURCE_API 0
+#define RECENT_MAX 10
+#define RECENT_BITS 4
+
+enum alerted {
+    ALERTED_FAILURE = 1 << 0,
+    ALERTED_STALE = 1 << 1,
+    ALERTED_MISSED = 1 << 2,
+};
+
+/* What is remembered of a job besides its cursor. It is stored, and outlasts the definition. */
+struct record {
+    struct wall last_run, last_success;
+    struct wall watched_since; /* when it first had expect_success_within */
+    struct wall gone_at;
+    int64_t recent; /* results, the newest in the lowest bits */
+    int64_t last_duration_ms;
+    int64_t failures; /* slots in a row */
+    int64_t alerted;
+
+    /* For `after`, on the clock of row ids, which never goes back. */
+    int64_t succeeded_tick, triggered_tick;
+
+    struct wall paused_at, paused_until;
+    char *pause_reason;
+};
+
+/* Made on first need: most of 100,000 nightly jobs have none for most of their first day. */
+struct activity {
+    struct record record;
+    struct list runs;                          /* decided and not over, oldest first */
+    struct list claims;                        /* made ahead of their slots, in order */
+    uint32_t turns;                            /* runs that are past the overlap rule */
+    uint32_t totals[RESULT_COUNT - RESULT_OK]; /* since the daemon started */
+};
+
+struct entry {
+    char *named; /* its name and own definition */
+    struct activity *activity;
+    aeTimeEventId timer;
+    struct wall cursor; /* slots up to this one are accounted for */
+    uint32_t id;
+    uint32_t owner;
+    uint32_t source;
+    unsigned line : 24;
+    bool inherits : 1;    /* the settings' defaults apply */
+    bool done : 1;        /* a one-shot that has had its slot */
+    bool gone : 1;        /* it stays until its runs are over and it is saved */
+    bool backlog : 1;     /* it has slots left to catch up */
+    bool admitted : 1;    /* its timer has already waited for its owner's quota */
+    bool unsaved : 1;     /* its state */
+    bool unsaved_def : 1; /* and its definition */
+};
+
+struct registry {
+    void *context; /* what registry_context() gives for each entry */
+    struct chunk **chunks;
+    size_t chunk_count;
+    uint32_t end; /* of the positions that have ever been used */
+    uint32_t *vacant;
+    size_t vacant_count;
+    struct index by_name;
+};
+
+void registry_destroy(struct registry *registry);
+
+/* Takes `named`. The rest of the entry is zero. */
+struct entry *registry_add(struct registry *registry, uint32_t owner, char *named);
+void registry_remove(struct registry *registry, struct entry *entry);
+
+/* These two find gone entries too. A position that is not in use gives NULL. */
+struct entry *registry_find(const struct registry *registry, uint32_t owner, const char *name);
+struct entry *registry_at(const struct registry *registry, uint32_t position);
+
+/* The first job that is not gone at or after `*position`, which is moved past it; NULL at the end.
+ * Jobs may come and go between calls. */
+struct entry *registry_next(const struct registry *registry, uint32_t *position);
+
+uint32_t registry_position(const struct entry *entry);
+void *registry_context(const struct entry *entry);
+uint64_t registry_hash(uint32_t owner, const char *name);
+
+static inline const char *entry_name(const struct entry *entry)
+{
+    return entry->named;
+}
+
+static inline const char *entry_def(const struct entry *entry)
+{
+    return named_def(entry->named);
+}
+
+struct activity *entry_activity(struct entry *entry) NEVER_NULL;
+
+/* For reading; all zero if the job has none. */
+const struct record *entry_record(const struct entry *entry) NEVER_NULL;
+
+static inline bool entry_is_paused(const struct entry *entry)
+{
+    return entry->activity && entry->activity->record.paused_at.ms;
+}
+
+/* The result of the `age`th latest row, from 0; RESULT_NONE if there is none. */
+static inline enum result record_result(const struct record *record, int age)
+{
+    return (enum result)(record->recent >> (age * RECENT_BITS) & ((1 << RECENT_BITS) - 1));
+}

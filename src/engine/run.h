@@ -1,0 +1,68 @@
+/* run.h - a run in memory, from its claim to the end of its last attempt. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* In the order that a run passes through them. */
+enum stage {
+    STAGE_CLAIMED, /* its slot has not come, and nothing is decided */
+    STAGE_DELAYED, /* until `row.due`, or for another try at its conditions */
+    STAGE_TURN,    /* for the job's previous run */
+    STAGE_PROBE_GATES,
+    STAGE_PROBING,
+    STAGE_GATES,
+    STAGE_COMMIT, /* for its row to be saved */
+    STAGE_RUNNING,
+};
+
+struct run {
+    struct entry *entry;
+    struct account *account;
+    struct row row;
+    enum stage stage;
+    void *process; /* the host's */
+
+    bool has_turn;       /* it keeps that between attempts */
+    bool conditions_met; /* in this attempt */
+    bool prepared;
+    bool stored;   /* the store has a row with its id */
+    bool covered;  /* and that row says that it may have started */
+    bool outdated; /* the job has been edited since */
+    int false_starts;
+
+    aeTimeEventId timer;
+    struct change *unsaved;
+    struct gate *gates[GATE_COUNT];
+    enum gate_kind passed;
+
+    struct link job_link, lock_link, queue_link;
+    struct list *queue; /* that queue_link is on */
+
+    char *reason; /* what row.reason points to */
+    char *def;
+    size_t def_size;
+    struct job job;
+};
+
+/* In STAGE_CLAIMED and on the job's list of claims. `row` gives what the job cannot. */
+struct run *run_new(struct engine *engine, struct entry *entry, const char *def, struct row row);
+void run_free(struct engine *engine, struct run *run);
+
+/* Move it from the job's claims to its runs. */
+void run_decide(struct run *run);
+
+void run_set_def(struct run *run, const char *def);
+
+/* Takes `reason`, which may be NULL. */
+void run_set_reason(struct run *run, char *reason);
+
+/* Move it to the end of a queue, or with NULL off any. */
+void run_enqueue(struct run *run, struct list *queue);
+
+void run_cancel_timer(struct engine *engine, struct run *run);
+
+/* Let go of its waiting supervisor or its probe, if it has one. */
+void run_call_off(struct engine *engine, struct run *run);
+
+/* It no longer counts as a waiting supervisor. */
+void run_unprepare(struct engine *engine, struct run *run);

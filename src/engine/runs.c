@@ -1,0 +1,358 @@
+#include "engine/runs.h"
+
+#include <inttypes.h>
+
+#include "engine/alerts.h"
+#include "engine/conditions.h"
+#include "engine/endings.h"
+#include "engine/ledger.h"
+#include "engine/slots.h"
+
+/* A long catch-up run keeps others waiting no longer than this. */
+#define CATCHUP_HOLD_MS (30 * SECOND_MS)
+
+#define FALSE_STARTS_MAX 8
+#define FALSE_START_DELAY_MS 50
+
+/* Bounds on what waits, where runs may pile up. */
+#define JOB_MAX_RUNS 10000
+#define USER_MAX_RUN_BYTES (64 * MIB)
+
+static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct run *run = data;
+    struct engine *engine = registry_context(run->entry);
+
+    (void)loop, (void)id;
+    run->timer = 0;
+    if (run->stage == STAGE_CLAIMED)
+        slots_claim_due(engine, run);
+    else if (run->stage == STAGE_RUNNING)
+        gates_leave_one(engine, run, GATE_CATCHUP);
+    else
+        run_enqueue(run, &engine->ready);
+    runs_settle(engine);
+    return AE_NOMORE;
+}
+
+static bool may_prepare(const struct engine *engine, const struct run *run)
+{
+    const struct account *account = run->account;
+
+    if (conditions_exist(&run->job) ||
+        engine->prepared + engine->all_runs.used >= engine->all_runs.capacity)
+        return false;
+    return account->owner == OWNER_ADMIN ||
+           (account->prepared + account->runs.used < account->runs.capacity &&
+            engine->prepared + engine->user_runs.used < engine->user_runs.capacity);
+}
+
+void runs_claim(struct engine *engine, struct entry *entry, const struct view *view,
+                struct wall slot)
+{
+    struct run *run =
+        run_new(engine, entry, view->def, ledger_new_row(engine, entry, TRIGGER_SCHEDULE, slot));
+
+    run->row.due = wall_add(slot, view->jitter_ms);
+    run->row.result = RESULT_CLAIMED;
+    run->timer = aeCreateWallEvent(engine->loop, run->row.due, on_timer, run, NULL);
+    ledger_put(engine, run);
+    if (may_prepare(engine, run)) {
+        run->prepared = true;
+        engine->prepared++;
+        run->account->prepared++;
+        engine->host->prepare(engine->context, run);
+    }
+}
+
+void runs_revoke_claims(struct engine *engine, struct entry *entry)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->claims, struct run, job_link) {
+        run_call_off(engine, run);
+        ledger_drop(engine, run);
+        run_free(engine, run);
+    }
+}
+
+/* It cannot start yet. Its stored row must say so, or a power cut would leave it in doubt. */
+static void hold(struct engine *engine, struct run *run)
+{
+    run_call_off(engine, run);
+    if (run->row.result != RESULT_WAITING) {
+        run->row.result = RESULT_WAITING;
+        run->row.started.ms = 0;
+        ledger_put(engine, run);
+    }
+}
+
+void runs_delay(struct engine *engine, struct run *run, int64_t ms)
+{
+    run->stage = STAGE_DELAYED;
+    run_cancel_timer(engine, run);
+    gates_leave(engine, run);
+    hold(engine, run);
+    if (ms > 0)
+        run->timer = aeCreateTimeEvent(engine->loop, ms, on_timer, run, NULL);
+    else
+        run_enqueue(run, &engine->ready);
+}
+
+void runs_take_turn(struct run *run)
+{
+    run->entry->activity->turns += !run->has_turn;
+    run->has_turn = true;
+}
+
+static void mark_running(struct engine *engine, struct run *run)
+{
+    run_enqueue(run, NULL);
+    run->stage = STAGE_RUNNING;
+    engine->running++;
+    if (run->gates[GATE_CATCHUP])
+        run->timer = aeCreateTimeEvent(engine->loop, CATCHUP_HOLD_MS, on_timer, run, NULL);
+}
+
+void runs_launch(struct engine *engine, struct run *run)
+{
+    engine->host->start(engine->context, run);
+    run_unprepare(engine, run);
+    mark_running(engine, run);
+    if (engine->host->report)
+        engine->host->report(engine->context, run->entry, &run->job, &run->row);
+}
+
+void runs_adopt(struct engine *engine, struct run *run)
+{
+    runs_take_turn(run);
+    gates_route(engine, run, false);
+    gates_pass(run, true);
+    mark_running(engine, run);
+}
+
+static void start(struct engine *engine, struct run *run)
+{
+    if (run->outdated)
+        run_set_def(run, engine_def(engine, run->entry));
+    run_set_reason(run, NULL);
+    run->row.result = RESULT_RUNNING;
+    run->row.started = engine_now(engine);
+    if (run->covered) {
+        runs_launch(engine, run);
+    } else {
+        run->stage = STAGE_COMMIT;
+        run_enqueue(run, &engine->uncommitted);
+    }
+    ledger_put(engine, run);
+    alerts_run_started(run->entry);
+}
+
+/* A run that is not yet on its way through gates. False if it has to wait, or is over. */
+static bool choose_route(struct engine *engine, struct run *run)
+{
+    if (run->outdated)
+        run_set_def(run, engine_def(engine, run->entry));
+    if (!run->has_turn && run->entry->activity->turns > 0 && run->job.overlap != OVERLAP_ALLOW) {
+        run->stage = STAGE_TURN;
+        hold(engine, run);
+        return false;
+    }
+    runs_take_turn(run);
+    if (!run->conditions_met && !conditions_check_hours(engine, run))
+        return false;
+    bool probe = !run->conditions_met && conditions_need_probe(&run->job);
+    run->stage = probe ? STAGE_PROBE_GATES : STAGE_GATES;
+    gates_route(engine, run, probe);
+    return true;
+}
+
+static void advance(struct engine *engine, struct run *run)
+{
+    if (run->stage <= STAGE_TURN && !choose_route(engine, run))
+        return;
+    if (!gates_pass(run, false)) {
+        hold(engine, run);
+    } else if (run->stage == STAGE_GATES) {
+        start(engine, run);
+    } else {
+        hold(engine, run);
+        run->stage = STAGE_PROBING;
+        engine->host->probe(engine->context, run);
+    }
+}
+
+void runs_settle(struct engine *engine)
+{
+    while (engine->phase == ENGINE_ACTIVE && engine->ready.first) {
+        struct run *run = LIST_FIRST_ITEM(&engine->ready, struct run, queue_link);
+        run_enqueue(run, NULL);
+        advance(engine, run);
+    }
+}
+
+static void kill_run(struct engine *engine, struct run *run, const char *reason)
+{
+    if (run->stage != STAGE_RUNNING) {
+        endings_abandon(engine, run, RESULT_KILLED, mem_strdup(reason));
+    } else if (!run->reason) {
+        /* A stored reason on a running row is how the next daemon learns that this was asked. */
+        run_set_reason(run, mem_strdup(reason));
+        ledger_put(engine, run);
+        engine->host->stop(engine->context, run);
+    }
+}
+
+/* Why the newest of the job's runs may not join the others, or NULL. */
+static char *apply_overlap(struct engine *engine, struct run *run)
+{
+    struct list *runs = &run->entry->activity->runs;
+    const struct run *oldest = LIST_FIRST_ITEM(runs, struct run, job_link);
+
+    if (run->entry->owner != OWNER_ADMIN && run->account->run_bytes > USER_MAX_RUN_BYTES)
+        return mem_strdup("its owner has too many runs waiting");
+    if (runs->count == 1)
+        return NULL;
+    switch (run->job.overlap) {
+    case OVERLAP_SKIP:
+        return mem_printf("run %" PRId64 " was still %s, and this job has overlap: skip",
+                          oldest->row.id, oldest->stage >= STAGE_COMMIT ? "running" : "waiting");
+    case OVERLAP_QUEUE:
+        return runs->count == 2 ? NULL
+                                : mem_printf("one run was already queued behind run %" PRId64
+                                             ", and this job has overlap: queue",
+                                             oldest->row.id);
+    case OVERLAP_REPLACE:
+        LIST_EACH (other, runs, struct run, job_link) {
+            if (other != run)
+                kill_run(engine, other, "a newer run replaced it: this job has overlap: replace");
+        }
+        return NULL;
+    default:
+        return runs->count <= JOB_MAX_RUNS
+                   ? NULL
+                   : mem_printf("%d of its runs were already running or waiting", JOB_MAX_RUNS);
+    }
+}
+
+void runs_admit(struct engine *engine, struct run *run)
+{
+    struct entry *entry = run->entry;
+    char *refusal = run->row.trigger == TRIGGER_MANUAL ? NULL : slots_refusal(engine, entry);
+
+    run_cancel_timer(engine, run);
+    run_decide(run);
+    if (trigger_is_scheduled(run->row.trigger))
+        slots_pass(engine, entry, &run->job, run->row.slot);
+    if (refusal || (refusal = apply_overlap(engine, run)))
+        endings_abandon(engine, run, RESULT_SKIPPED, refusal);
+    else
+        run_enqueue(run, &engine->ready);
+}
+
+int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row)
+{
+    struct run *run = run_new(engine, entry, def, row);
+
+    /* If the engine is stopping, this is as far as the run gets; the next one takes it from here.
+     */
+    hold(engine, run);
+    runs_admit(engine, run);
+    return row.id;
+}
+
+int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger trigger)
+{
+    int64_t id = runs_begin(engine, entry, engine_def(engine, entry),
+                            ledger_new_row(engine, entry, trigger, engine_now(engine)));
+
+    runs_settle(engine);
+    return id;
+}
+
+void runs_probed(struct run *run, bool met, const char *message)
+{
+    struct engine *engine = registry_context(run->entry);
+
+    run->stage = STAGE_DELAYED;
+    run->conditions_met = met;
+    if (met)
+        runs_delay(engine, run, 0);
+    else
+        conditions_unmet(engine, run, message, CONDITIONS_RETRY_MS);
+    runs_settle(engine);
+}
+
+void runs_unstarted(struct run *run, const char *cause)
+{
+    struct engine *engine = registry_context(run->entry);
+
+    if (run->reason || ++run->false_starts == FALSE_STARTS_MAX) {
+        endings_report(run, &(struct outcome){.result = run->reason ? RESULT_KILLED : RESULT_ERROR,
+                                              .exit_code = -1,
+                                              .message = cause});
+        return;
+    }
+    engine->running--;
+    runs_delay(engine, run,
+               MAX(FALSE_START_DELAY_MS << run->false_starts,
+                   MIN(run->row.due.ms - engine_now(engine).ms, LATE_LIMIT_MS)));
+    run_set_reason(run, mem_strdup(cause));
+    runs_settle(engine);
+}
+
+int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const char *reason)
+{
+    int64_t count = 0;
+
+    LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
+        if (id == 0 || run->row.id == id) {
+            kill_run(engine, run, reason);
+            count++;
+        }
+    }
+    runs_settle(engine);
+    return count;
+}
+
+void runs_interrupt(struct engine *engine)
+{
+    for (uint32_t position = 0; position < engine->jobs.end; position++) {
+        struct entry *entry = registry_at(&engine->jobs, position);
+        if (!entry || !entry->activity)
+            continue;
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (run->stage == STAGE_RUNNING)
+                engine->host->stop(engine->context, run);
+        }
+    }
+}
+
+void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual_too,
+                         const char *reason)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        if (run->stage != STAGE_RUNNING && (manual_too || run->row.trigger != TRIGGER_MANUAL))
+            endings_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
+    }
+}
+
+void runs_job_edited(struct entry *entry)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link)
+        run->outdated = true;
+}
+
+void runs_discard(struct engine *engine, struct entry *entry)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->claims, struct run, job_link)
+        run_free(engine, run);
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link)
+        run_free(engine, run);
+}
