@@ -1,0 +1,64 @@
+/* history.h - the ledger on disk: rows, their output, and the daemon's own events. */
+#pragma once
+
+#include "engine/ledger.h"
+#include "store/store.h"
+
+#define HISTORY_PIECE_BYTES (64 * KIB)
+
+/* What a row and its index entries take up, about. */
+#define HISTORY_ROW_BYTES 120
+
+/* The id of an output's first piece; the others follow it. */
+#define HISTORY_PIECE_ID(run_id) ((run_id)*4096)
+
+void history_apply(struct store *store, const struct change *change);
+
+/* What a final row counts for against the quota, with its output. */
+int64_t history_row_bytes(const struct row *row);
+
+/* The row and the name hold during the call. Return false to stop. */
+typedef bool history_visitor(void *context, const struct row *row, const char *job_name);
+
+/* Rows by era, slot and id, descending: newest first, even after the clock was wrong. */
+struct history_query {
+    uint32_t job_id; /* 0 for all */
+    uint32_t user;   /* if not OWNER_ADMIN, only this owner's */
+    bool trouble;    /* a hint: rows other than missed and failed ones may be left out */
+    struct wall since, until;
+
+    /* Only rows before this place are visited, and it moves to the last that was. */
+    int64_t era, slot_ms, id;
+};
+
+/* A query for everything. */
+struct history_query history_everything(int64_t era);
+
+/* False if the visitor stopped it. It reads only the rows that it visits. */
+bool history_each(struct store *store, struct history_query *query, history_visitor *visit,
+                  void *context);
+
+/* False if there is none. */
+bool history_find(struct store *store, int64_t id, history_visitor *visit, void *context);
+
+/* Rows that are claimed, waiting or running, by id. */
+void history_each_open(struct store *store, history_visitor *visit, void *context);
+
+bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era, struct wall slot);
+
+/* Deferred. Pieces are numbered from 0, and `position` is where one starts in the whole output. */
+void history_put_output(struct store *store, int64_t run_id, int piece, int64_t position,
+                        const char *data, size_t size);
+
+/* As runfile_read_output(), for up to one piece. */
+void history_read_output(struct store *store, int64_t run_id, int64_t *offset, struct buf *out);
+
+/* Deferred. */
+void history_put_event(struct store *store, struct wall time, const char *kind, const char *text);
+
+typedef bool history_event_visitor(void *context, int64_t id, struct wall time, const char *kind,
+                                   const char *text);
+
+/* Newest first, from below `before_id`. False if the visitor stopped it. */
+bool history_each_event(struct store *store, int64_t before_id, history_event_visitor *visit,
+                        void *context);

@@ -1,0 +1,21 @@
+/* retention.h - keep the history within its age and size, in bounded steps.
+ *
+ * A sweep visits each job. Rows past their age go. While the history or a user's share of it is too
+ * large, further sweeps cut every job down to a common level, which falls until there is room, so
+ * the noisiest lose first. A job keeps its latest row, last success and last failure; only if
+ * nothing else is left do those lose their output. Then the free pages are given back. */
+#pragma once
+
+#include "store/store.h"
+
+struct retention;
+
+/* Rows from before `horizon` are past their age. */
+struct retention *retention_new(struct wall horizon, int64_t max_bytes);
+void retention_free(struct retention *retention);
+
+/* Do a little, within the open transaction; false when all is done. */
+bool retention_step(struct retention *retention, struct store *store);
+
+/* After the last step is committed: have the file shrink now. */
+void retention_finish(const struct retention *retention, struct store *store);

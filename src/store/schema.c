@@ -1,0 +1,99 @@
+#include "store/schema.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+#include "job/result.h"
+
+#define APPLICATION_ID 0x61656372 /* "aecr" */
+
+static_assert(RESULT_RUNNING == 3 && RESULT_MISSED == 7, "the conditions in schema.h");
+
+/* Step N leads to version N + 1. A released step never changes.
+ * Instants are milliseconds since the Unix epoch, 0 if absent. Owner 0 is the admin. */
+static const char *const migrations[] = {
+    "CREATE TABLE migrations (version INTEGER PRIMARY KEY, applied TEXT, by_release TEXT);"
+
+    "CREATE TABLE daemon (id INTEGER PRIMARY KEY CHECK (id = 1), next_row_id INTEGER,"
+    " next_job_id INTEGER, era INTEGER, high_water INTEGER, alive_at INTEGER, rules INTEGER,"
+    " boot_id TEXT, stopped INTEGER, marker INTEGER, seed INTEGER, last_at_number INTEGER);"
+
+    "CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), path TEXT, content BLOB);"
+
+    "CREATE TABLE owners (uid INTEGER PRIMARY KEY, name TEXT);"
+
+    /* A file's last good content is the rows of `jobs` that name it as their source. */
+    "CREATE TABLE sources (id INTEGER PRIMARY KEY, path TEXT, format INTEGER, owner INTEGER,"
+    " hash INTEGER);"
+
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, source INTEGER,"
+    " line INTEGER, inherits INTEGER, cursor INTEGER, def BLOB);"
+    "CREATE UNIQUE INDEX jobs_by_name ON jobs (owner, name);"
+
+    /* Apart from `jobs` so that a run does not rewrite a definition. Its cursor prevails. */
+    "CREATE TABLE states (job INTEGER PRIMARY KEY, cursor INTEGER, done INTEGER, gone_at INTEGER,"
+    " last_run INTEGER, last_success INTEGER, watched_since INTEGER, recent INTEGER,"
+    " last_duration INTEGER, failures INTEGER, alerted INTEGER, succeeded_tick INTEGER,"
+    " triggered_tick INTEGER, paused_at INTEGER, paused_until INTEGER, pause_reason TEXT);"
+
+    "CREATE TABLE runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
+    " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"
+    " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished INTEGER,"
+    " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss INTEGER,"
+    " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT);"
+    "CREATE INDEX runs_by_job ON runs (job, era, slot);"
+    "CREATE INDEX runs_by_slot ON runs (era, slot);"
+    "CREATE INDEX runs_by_user ON runs (owner, era, slot) WHERE owner != 0;"
+    "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE " SQL_IS_TROUBLE ";"
+    "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE " SQL_IS_TROUBLE ";"
+    "CREATE INDEX open_runs ON runs (id) WHERE " SQL_IS_OPEN ";"
+
+    /* The id is the run's, times 4096, plus the number of the piece. */
+    "CREATE TABLE output (id INTEGER PRIMARY KEY, position INTEGER, data BLOB);"
+
+    /* Roughly what each job's history takes up. */
+    "CREATE TABLE usage (job INTEGER PRIMARY KEY, bytes INTEGER);"
+
+    "CREATE TABLE events (id INTEGER PRIMARY KEY, time INTEGER, kind TEXT, text TEXT);"
+
+    "CREATE TABLE outbox (id INTEGER PRIMARY KEY, owner INTEGER, job TEXT, label TEXT,"
+    " channel INTEGER, created INTEGER, def BLOB, input BLOB);",
+};
+
+bool schema_check(struct store *store, bool *current, struct error *err)
+{
+    int64_t id = sql_number(store, "PRAGMA application_id", NO_VALUES);
+    int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
+    bool empty = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES) == 0;
+
+    if (!store_check(store, err))
+        return false;
+    store_release(store);
+    if (id != APPLICATION_ID && !(empty && id == 0 && version == 0))
+        return error_set(err,
+                         "%s is not a database of aecron's; move it away, or give another "
+                         "--state-dir",
+                         store->path);
+    if (version < 0 || version > (int64_t)ARRAY_SIZE(migrations))
+        return error_set(err,
+                         "%s is from a newer aecron (schema version %" PRId64 ", and this one "
+                         "knows %zu); upgrade aecron, or restore a backup",
+                         store->path, version, ARRAY_SIZE(migrations));
+    *current = version == (int64_t)ARRAY_SIZE(migrations);
+    return true;
+}
+
+void schema_migrate(struct store *store)
+{
+    int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
+
+    while (version < (int64_t)ARRAY_SIZE(migrations)) {
+        sql_script(store, migrations[version++]);
+        sql_run(store, "INSERT INTO migrations VALUES (?, datetime('now'), ?)",
+                VALUES(sql_int(version), sql_text(PACKAGE_VERSION)));
+    }
+    char *stamp = mem_printf("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
+                             APPLICATION_ID, version);
+    sql_script(store, stamp);
+    free(stamp);
+}

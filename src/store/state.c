@@ -1,0 +1,217 @@
+#include "store/state.h"
+
+#include <stdio.h>
+
+#include "store/sql.h"
+
+#define SELECT_JOBS                                                                                \
+    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, states.*"                   \
+    " FROM jobs LEFT JOIN states ON job = id "
+
+bool state_load(struct store *store, struct daemon_state *state)
+{
+    struct columns row = {sql_query(store, "SELECT * FROM daemon", NO_VALUES), 1};
+
+    if (!sql_next(store, row.statement))
+        return false;
+    state->marks.next_row_id = columns_int(&row);
+    state->marks.next_job_id = columns_int(&row);
+    state->marks.era = columns_int(&row);
+    state->marks.high_water = columns_wall(&row);
+    state->marks.alive_at = columns_wall(&row);
+    state->marks.rules = columns_int(&row);
+    const char *boot_id = columns_text(&row);
+    snprintf(state->boot_id, sizeof(state->boot_id), "%s", boot_id ? boot_id : "");
+    state->stopped = columns_int(&row);
+    state->marker = columns_wall(&row);
+    state->seed = (uint64_t)columns_int(&row);
+    state->last_at_number = columns_int(&row);
+    sql_done(row.statement);
+    return true;
+}
+
+void state_save(struct store *store, const struct daemon_state *state)
+{
+    const struct engine_marks *marks = &state->marks;
+
+    sql_run(store, "REPLACE INTO daemon VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            VALUES(sql_int(marks->next_row_id), sql_int(marks->next_job_id), sql_int(marks->era),
+                   sql_int(marks->high_water.ms), sql_int(marks->alive_at.ms),
+                   sql_int(marks->rules), sql_text(state->boot_id), sql_int(state->stopped),
+                   sql_int(state->marker.ms), sql_int((int64_t)state->seed),
+                   sql_int(state->last_at_number)));
+}
+
+static void read_record(struct columns *row, struct saved_job *job, struct record *record)
+{
+    job->cursor = columns_wall(row);
+    job->done = columns_int(row);
+    record->gone_at = columns_wall(row);
+    record->last_run = columns_wall(row);
+    record->last_success = columns_wall(row);
+    record->watched_since = columns_wall(row);
+    record->recent = columns_int(row);
+    record->last_duration_ms = columns_int(row);
+    record->failures = columns_int(row);
+    record->alerted = columns_int(row);
+    record->succeeded_tick = columns_int(row);
+    record->triggered_tick = columns_int(row);
+    record->paused_at = columns_wall(row);
+    record->paused_until = columns_wall(row);
+    record->pause_reason = (char *)columns_text(row);
+    job->gone = record->gone_at.ms != 0;
+    job->record = record;
+}
+
+static bool record_is_sound(const struct record *record)
+{
+    for (int age = 0; age < RECENT_MAX; age++) {
+        if (record_result(record, age) >= RESULT_COUNT)
+            return false;
+    }
+    return true;
+}
+
+static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_visitor *visit,
+                       void *context)
+{
+    bool found = false;
+
+    while (sql_next(store, statement)) {
+        struct columns row = {statement, 0};
+        struct saved_job job = {0};
+        struct record record = {0};
+        size_t size;
+        job.id = (uint32_t)columns_int(&row);
+        job.owner = (uint32_t)columns_int(&row);
+        job.name = columns_text(&row);
+        job.origin.source = (uint32_t)columns_int(&row);
+        job.origin.line = (uint32_t)columns_int(&row);
+        job.origin.inherits = columns_int(&row);
+        job.cursor = columns_wall(&row);
+        job.def = columns_blob(&row, &size);
+        if (columns_int(&row))
+            read_record(&row, &job, &record);
+        if (job.name && def_is_sound(job.def, size) && record_is_sound(&record)) {
+            visit(context, &job);
+            found = true;
+        } else {
+            sql_fail(store, SQLITE_CORRUPT);
+        }
+    }
+    return found;
+}
+
+void state_each_job(struct store *store, state_job_visitor *visit, void *context)
+{
+    visit_jobs(store, sql_query(store, SELECT_JOBS "WHERE NOT ifnull(gone_at, 0)", NO_VALUES),
+               visit, context);
+}
+
+bool state_find_job(struct store *store, uint32_t owner, const char *name, state_job_visitor *visit,
+                    void *context)
+{
+    return visit_jobs(store,
+                      sql_query(store, SELECT_JOBS "WHERE owner = ? AND name = ?",
+                                VALUES(sql_int(owner), sql_text(name))),
+                      visit, context);
+}
+
+bool state_find_job_by_id(struct store *store, uint32_t id, state_job_visitor *visit, void *context)
+{
+    return visit_jobs(store, sql_query(store, SELECT_JOBS "WHERE id = ?", VALUES(sql_int(id))),
+                      visit, context);
+}
+
+void state_save_job(struct store *store, const struct entry *entry)
+{
+    const struct record *record = entry_record(entry);
+
+    if (entry->unsaved_def || !entry->activity)
+        sql_run(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                VALUES(sql_int(entry->id), sql_int(entry->owner), sql_text(entry_name(entry)),
+                       sql_int(entry->source), sql_int(entry->line), sql_int(entry->inherits),
+                       sql_int(entry->cursor.ms),
+                       sql_blob(entry_def(entry), def_size(entry_def(entry)))));
+    if (entry->activity)
+        sql_run(store,
+                "REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                VALUES(sql_int(entry->id), sql_int(entry->cursor.ms), sql_int(entry->done),
+                       sql_int(record->gone_at.ms), sql_int(record->last_run.ms),
+                       sql_int(record->last_success.ms), sql_int(record->watched_since.ms),
+                       sql_int(record->recent), sql_int(record->last_duration_ms),
+                       sql_int(record->failures), sql_int(record->alerted),
+                       sql_int(record->succeeded_tick), sql_int(record->triggered_tick),
+                       sql_int(record->paused_at.ms), sql_int(record->paused_until.ms),
+                       sql_text(record->pause_reason)));
+}
+
+void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
+                       void *context)
+{
+    sqlite3_stmt *statement = sql_query(store, "SELECT * FROM sources", NO_VALUES);
+
+    while (sql_next(store, statement)) {
+        struct columns row = {statement, 0};
+        struct saved_source source;
+        source.id = (uint32_t)columns_int(&row);
+        source.path = columns_text(&row);
+        source.format = (enum file_format)columns_int(&row);
+        source.owner = (uint32_t)columns_int(&row);
+        source.hash = (uint64_t)columns_int(&row);
+        if (source.path && source.format <= FORMAT_ANACRONTAB)
+            visit(context, &source);
+        else
+            sql_fail(store, SQLITE_CORRUPT);
+    }
+}
+
+void state_put_source(struct store *store, const struct saved_source *source)
+{
+    sql_defer(store, "REPLACE INTO sources VALUES (?, ?, ?, ?, ?)",
+              VALUES(sql_int(source->id), sql_text(source->path), sql_int(source->format),
+                     sql_int(source->owner), sql_int((int64_t)source->hash)));
+}
+
+void state_drop_source(struct store *store, uint32_t id)
+{
+    sql_defer(store, "DELETE FROM sources WHERE id = ?", VALUES(sql_int(id)));
+}
+
+void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, const char *name),
+                      void *context)
+{
+    sqlite3_stmt *statement =
+        sql_query(store, "SELECT * FROM owners WHERE name NOTNULL", NO_VALUES);
+
+    while (sql_next(store, statement)) {
+        struct columns row = {statement, 0};
+        uint32_t uid = (uint32_t)columns_int(&row);
+        visit(context, uid, columns_text(&row));
+    }
+}
+
+void state_put_owner(struct store *store, uint32_t uid, const char *name)
+{
+    sql_defer(store, "REPLACE INTO owners VALUES (?, ?)", VALUES(sql_int(uid), sql_text(name)));
+}
+
+bool state_load_settings(struct store *store, const char *path, struct buf *content)
+{
+    struct columns row = {
+        sql_query(store, "SELECT content FROM settings WHERE path = ?", VALUES(sql_text(path))), 0};
+    size_t size;
+
+    if (!sql_next(store, row.statement))
+        return false;
+    const char *data = columns_blob(&row, &size);
+    buf_add(content, data, size);
+    sql_done(row.statement);
+    return true;
+}
+
+void state_put_settings(struct store *store, const char *path, const struct buf *content)
+{
+    sql_defer(store, "REPLACE INTO settings VALUES (1, ?, ?)",
+              VALUES(sql_text(path), sql_blob(content->data, content->len)));
+}

@@ -1,0 +1,56 @@
+/* state.h - what a daemon leaves for the next: its marks, the jobs, their files and their owners.
+ */
+#pragma once
+
+#include "config/jobfile.h"
+#include "engine/jobs.h"
+#include "store/store.h"
+
+struct daemon_state {
+    struct engine_marks marks;
+    char boot_id[40];
+    bool stopped;       /* in good order */
+    struct wall marker; /* the value of the marker file that this state already accounts for */
+    uint64_t seed;
+    int64_t last_at_number;
+};
+
+/* False for a new database. */
+bool state_load(struct store *store, struct daemon_state *state);
+void state_save(struct store *store, const struct daemon_state *state);
+
+typedef void state_job_visitor(void *context, const struct saved_job *job);
+
+/* Every job that is not gone. */
+void state_each_job(struct store *store, state_job_visitor *visit, void *context);
+
+/* One job, gone or not; false if there is none. */
+bool state_find_job(struct store *store, uint32_t owner, const char *name, state_job_visitor *visit,
+                    void *context);
+bool state_find_job_by_id(struct store *store, uint32_t id, state_job_visitor *visit,
+                          void *context);
+
+/* What the engine has marked as unsaved of it. */
+void state_save_job(struct store *store, const struct entry *entry);
+
+struct saved_source {
+    uint32_t id;
+    const char *path;
+    enum file_format format;
+    uint32_t owner;
+    uint64_t hash; /* of the content that its jobs came from; 0 to have it read again */
+};
+
+void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
+                       void *context);
+void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, const char *name),
+                      void *context);
+
+/* The last good content of the settings at `path`; false if there is none. */
+bool state_load_settings(struct store *store, const char *path, struct buf *content);
+
+/* These are deferred. */
+void state_put_source(struct store *store, const struct saved_source *source);
+void state_drop_source(struct store *store, uint32_t id);
+void state_put_owner(struct store *store, uint32_t uid, const char *name);
+void state_put_settings(struct store *store, const char *path, const struct buf *content);

@@ -1,0 +1,56 @@
+/* store.h - aecron.db: one connection, and one transaction for each turn of the loop.
+ *
+ * Reads see what was last committed. A failure is sticky: calls after it do nothing, and
+ * store_commit() or store_check() reports the first. */
+#pragma once
+
+#include "base/error.h"
+#include "base/instant.h"
+
+#define STORE_FILE "aecron.db"
+
+struct store;
+
+enum store_mode {
+    STORE_READ_WRITE, /* makes it if it is absent, and migrates it */
+    STORE_READ_ONLY,
+};
+
+/* NULL if it cannot be used. A newer or foreign database is left untouched. `*damaged` says whether
+ * the file is corrupt, or is no database at all. */
+struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err);
+void store_close(struct store *store);
+
+/* Rename a damaged database and its journal so that nothing overwrites them. It must not be open.
+ * Gives the new path, which the caller frees, or NULL. */
+char *store_set_aside(const char *path, struct wall now, struct error *err);
+
+/* Writes that were deferred, and wait for store_commit(). They are kept until one succeeds. */
+size_t store_deferred_bytes(const struct store *store);
+
+/* Apply the deferred writes, and make the transaction durable. After a failure nothing of it
+ * stands. */
+bool store_commit(struct store *store, struct error *err);
+
+/* End a transaction that only read, so that the journal can be reused. */
+void store_release(struct store *store);
+
+/* Have the calls since the last check or commit succeeded? */
+bool store_check(struct store *store, struct error *err);
+
+/* Has any call met corruption? */
+bool store_is_damaged(const struct store *store);
+
+/* The size of the content, without free pages. */
+int64_t store_used_bytes(struct store *store);
+
+/* Copying to a new file, a step at a time, between transactions. */
+struct store_backup;
+
+struct store_backup *store_backup_begin(struct store *store, const char *path, struct error *err);
+
+/* False when it is complete, or has failed. */
+bool store_backup_step(struct store_backup *backup);
+
+/* Frees it; true if the copy is complete. */
+bool store_backup_end(struct store_backup *backup, struct error *err);
