@@ -82,3 +82,30 @@ bool runfile_lock(int fd);
 
 /* A pidfd of the supervisor that holds the lock, or -1. */
 int runfile_open_supervisor(int fd);
+
+/* The rest is the supervisor's side. */
+
+/* `order` points into `storage`. False if the file holds no whole order of this version. */
+bool runfile_read_order(int fd, struct order *order, struct buf *storage);
+
+/* Does the process `pid`, which is not the caller, hold the lock? */
+bool runfile_is_locked_by(int fd, pid_t pid);
+
+/* Enter PHASE_STARTED; false with errno set. */
+bool runfile_mark_started(int fd, struct wall started);
+
+/* Enter PHASE_ENDED with all of `progress` but its phase and output. Safe in a signal handler. */
+void runfile_mark_ended(int fd, const struct progress *progress);
+
+/* Where a run's output goes: its head in order, and then round a ring. */
+struct capture {
+    struct extent extent;
+    int64_t start; /* in the file */
+    int64_t head_room, ring_room;
+};
+
+/* `order_size` is the length of the order's storage. */
+struct capture runfile_plan_capture(size_t order_size, int64_t max_output);
+
+/* Bytes that cannot be written are counted as dropped. */
+void runfile_add_output(int fd, struct capture *capture, const char *data, size_t size);

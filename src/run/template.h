@@ -15,3 +15,6 @@
 
 /* Never blocks; false with errno set. */
 bool template_send(int socket, int run_fd, int control_fd);
+
+/* Wait for a message; false at the socket's end. Both descriptors are -1 unless both arrived. */
+bool template_receive(int socket, int *run_fd, int *control_fd);

@@ -1,0 +1,26 @@
+/* account.h - whom a run runs as. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct account {
+    uid_t uid;
+    gid_t gid;
+    char *name, *home;
+    bool foreign; /* not the daemon's own user */
+};
+
+/* By name or else by number; NULL is the daemon's own user, who alone needs no passwd entry. */
+bool account_find(const char *user, struct account *account, struct error *err);
+
+/* The account for a job of `owner` with the key `user`, which may be NULL; fails unless it is one
+ * that the owner may use and the daemon can become. */
+bool account_for_job(uint32_t owner, const char *user, struct account *account, struct error *err);
+
+bool account_join_groups(const struct account *account, struct error *err);
+
+/* Take its gid and uid for good. Its user cannot inspect the process until that calls exec. */
+bool account_become(const struct account *account, struct error *err);

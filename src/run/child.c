@@ -1,0 +1,215 @@
+#include "run/child.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "run/control.h"
+#include "run/dotenv.h"
+#include "run/plain.h"
+#include "run/process.h"
+#include "run/resources.h"
+#include "sys/clock.h"
+
+struct child {
+    const struct run *run;
+    const struct job *job;
+    struct env env;
+
+    char **argv, **envp;
+    char **plain; /* the words to try in place of argv's shell, or NULL */
+    char pwd[sizeof("PWD=") + PATH_MAX];
+};
+
+static bool leave_supervisor(struct child *child, struct error *err)
+{
+    const struct run *run = child->run;
+
+    if (setsid() < 0 || dup2(run->input, STDIN_FILENO) < 0 ||
+        dup2(run->output[1], STDOUT_FILENO) < 0 || dup2(run->output[1], STDERR_FILENO) < 0)
+        return error_errno(err, "cannot set up the job's process");
+    process_close_on_exec_from(STDERR_FILENO + 1);
+    process_reset_signals();
+    umask((mode_t)child->job->umask);
+    return true;
+}
+
+static bool drop_privileges(const struct run *run, struct error *err)
+{
+    const struct account *account = &run->account;
+
+    if (!account->foreign)
+        return true;
+    /* Or the job could not open /dev/stdout. */
+    if (fchown(STDOUT_FILENO, account->uid, account->gid) < 0)
+        return error_errno(err, "cannot give the output pipe to \"%s\"", account->name);
+    return (run->session || account_join_groups(account, err)) && account_become(account, err);
+}
+
+/* Root's jobs may use root's rights for their priority and limits. Users gain nothing. */
+static bool take_identity(struct child *child, struct error *err)
+{
+    if (child->run->order.owner == OWNER_ADMIN)
+        return resources_claim(child->job, err) && drop_privileges(child->run, err);
+    return drop_privileges(child->run, err) && resources_claim(child->job, err);
+}
+
+/* A change of user clears the setting, so this comes after it. */
+static bool die_with_supervisor(struct child *child, struct error *err)
+{
+    return (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && getppid() == child->run->supervisor) ||
+           error_set(err, "the supervisor has gone");
+}
+
+static bool build_arguments(struct child *child, struct error *err)
+{
+    const struct job *job = child->job;
+    char **word = child->argv = mem_zalloc((job->argv.count + 4) * sizeof(*word));
+
+    if (job->command) {
+        *word++ = (char *)(job->shell ? job->shell : JOB_DEFAULT_SHELL);
+        *word++ = "-c";
+        *word++ = (char *)job->command;
+    }
+    VALUES_EACH (value, job->argv)
+        *word++ = (char *)value;
+    return child->argv[0] || error_set(err, "the job has no command");
+}
+
+/* Settle all that depends on the whole environment. */
+static void finish_environment(struct child *child)
+{
+    struct env *env = &child->env;
+
+    if (child->job->command && strcmp(child->argv[0], JOB_DEFAULT_SHELL) == 0)
+        child->plain = plain_words(child->job->command, env);
+    if (child->plain)
+        env_add(env, strcpy(child->pwd, "PWD="));
+    child->envp = env_export(env);
+}
+
+static bool build_environment(struct child *child, struct error *err)
+{
+    struct report *report = child->run->report;
+
+    (void)err;
+    env_add_inherited(&child->env, child->run);
+    env_add_own(&child->env, child->run);
+    snprintf(report->search_path, sizeof(report->search_path), "PATH=%s",
+             env_get(&child->env, "PATH"));
+    if (!child->job->env_file)
+        finish_environment(child);
+    return true;
+}
+
+static bool wait_for_slot(struct child *child, struct error *err)
+{
+    (void)child;
+    return control_wait(-1) == VERDICT_GO || error_set(err, "the run was called off");
+}
+
+static bool mark_started(struct child *child, struct error *err)
+{
+    const struct run *run = child->run;
+    struct wall now = clock_wall();
+
+    if (!runfile_mark_started(RUN_FD, now))
+        return error_errno(err, "cannot record the start, so the job was not run");
+    /* A dying supervisor loses its lock before this process gets its signal, and in between the
+     * daemon may have read that the run never started. */
+    if (!runfile_is_locked_by(RUN_FD, run->supervisor))
+        return error_set(err, "the supervisor has gone");
+    run->report->started_mono = clock_mono();
+    run->report->started = now;
+    prctl(PR_SET_PDEATHSIG, 0L);
+    /* The paths that follow are the user's choice, and could name these through /proc/self/fd. */
+    close(RUN_FD);
+    close(CONTROL_FD);
+    return true;
+}
+
+static bool start_timeout(struct child *child, struct error *err)
+{
+    int64_t ms = child->job->timeout_ms;
+    struct itimerspec after = {.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}};
+
+    return ms == 0 || timerfd_settime(child->run->timer, 0, &after, NULL) == 0 ||
+           error_errno(err, "cannot set the timeout");
+}
+
+static bool enter_workdir(struct child *child, struct error *err)
+{
+    const char *workdir = child->job->workdir, *home = env_get(&child->env, "HOME");
+
+    if (!workdir)
+        return chdir(home) == 0 || chdir("/") == 0 || error_errno(err, "cannot enter /");
+    if (workdir[0] == '/')
+        return chdir(workdir) == 0 || error_errno(err, "cannot enter the workdir %s", workdir);
+    if (workdir[0] == '~' && (workdir[1] == '/' || !workdir[1]))
+        workdir += 1 + strspn(workdir + 1, "/");
+    return (chdir(home) == 0 && (!*workdir || chdir(workdir) == 0)) ||
+           error_errno(err, "cannot enter the workdir %s/%s", home, workdir);
+}
+
+static bool read_env_file(struct child *child, struct error *err)
+{
+    struct report *report = child->run->report;
+
+    if (!child->job->env_file)
+        return true;
+    const char *path_before = env_get(&child->env, "PATH");
+    if (!dotenv_load(child->job->env_file, &child->env, err))
+        return false;
+    env_add_own(&child->env, child->run);
+    if (env_get(&child->env, "PATH") != path_before)
+        snprintf(report->search_path, sizeof(report->search_path), "the PATH from env_file");
+    finish_environment(child);
+    /* The file may have set HOME. */
+    return child->job->workdir || enter_workdir(child, err);
+}
+
+static bool apply_limits(struct child *child, struct error *err)
+{
+    return resources_limit(child->job, err);
+}
+
+static bool execute(struct child *child, struct error *err)
+{
+    const char *program = child->argv[0];
+
+    if (child->plain && getcwd(child->pwd + strlen("PWD="), PATH_MAX))
+        plain_exec(child->plain, child->envp, env_get(&child->env, "PATH"));
+    environ = child->envp;
+    execvp(program, child->argv);
+    if (errno == ENOENT && !strchr(program, '/'))
+        return error_set(err, "cannot find \"%.200s\" in %s", program,
+                         child->run->report->search_path);
+    if (errno == ENOENT && access(program, F_OK) == 0)
+        return error_set(err,
+                         "cannot run %.200s: its interpreter is missing; check its #! line, and "
+                         "that its lines do not end in CRLF",
+                         program);
+    return error_errno(err, "cannot run %.200s", program);
+}
+
+/* Whatever can be done ahead of the slot comes before wait_for_slot. */
+static bool (*const steps[])(struct child *, struct error *) = {
+    leave_supervisor,  take_identity, die_with_supervisor, build_arguments,
+    build_environment, wait_for_slot, mark_started,        start_timeout,
+    enter_workdir,     read_env_file, apply_limits,        execute,
+};
+
+void child_main(const struct run *run)
+{
+    struct child child = {.run = run, .job = &run->job};
+
+    for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i](&child, &run->report->error); i++)
+        continue;
+    run->report->failed = true;
+    _exit(EXIT_FAILURE);
+}

@@ -1,0 +1,7 @@
+/* dotenv.h - env_file: lines of NAME=VALUE, with comments, `export` and quotes. Nothing expands. */
+#pragma once
+
+#include "run/env.h"
+
+/* Add the file's variables. A message gives the line, and nothing of what is in the file. */
+bool dotenv_load(const char *path, struct env *env, struct error *err);

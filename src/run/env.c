@@ -1,0 +1,108 @@
+#include "run/env.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "run/session.h"
+
+void env_add(struct env *env, const char *pair)
+{
+    *ARRAY_PUSH(env->pairs, env->count) = pair;
+}
+
+static void add_identity(struct env *env, const struct account *account)
+{
+    env_add(env, mem_printf("HOME=%s", account->home));
+    env_add(env, mem_printf("USER=%s", account->name));
+    env_add(env, mem_printf("LOGNAME=%s", account->name));
+}
+
+static void add_all(struct env *env, char **pairs)
+{
+    for (; pairs && *pairs; pairs++) {
+        if (strchr(*pairs, '=') && !text_starts_with(*pairs, "NOTIFY_SOCKET="))
+            env_add(env, *pairs);
+    }
+}
+
+void env_add_inherited(struct env *env, const struct run *run)
+{
+    const char *lang = getenv("LANG"), *zone = getenv("TZ");
+
+    add_identity(env, &run->account);
+    env_add(env, mem_printf("SHELL=%s", run->job.shell ? run->job.shell : JOB_DEFAULT_SHELL));
+    env_add(env, mem_printf("LANG=%s", lang && *lang ? lang : "C.UTF-8"));
+    env_add(env, "PATH=" JOB_DEFAULT_PATH);
+    if (zone)
+        env_add(env, mem_printf("TZ=%s", zone));
+    if (run->container)
+        add_all(env, environ);
+    /* A container's HOME and USER are those of the daemon's user. */
+    if (run->container && run->account.foreign)
+        add_identity(env, &run->account);
+    add_all(env, session_environment(run->session));
+}
+
+void env_add_own(struct env *env, const struct run *run)
+{
+    VALUES_EACH (pair, run->job.env)
+        env_add(env, pair);
+    env_add(env, mem_printf("AECRON_JOB=%s", run->order.name));
+    env_add(env, mem_printf("AECRON_RUN_ID=%" PRId64, run->order.id));
+    env_add(env, mem_printf("AECRON_ATTEMPT=%d", run->order.attempt));
+    env_add(env, mem_printf("AECRON_SLOT=%s", run->order.slot));
+}
+
+const char *env_get(const struct env *env, const char *name)
+{
+    size_t len = strlen(name);
+
+    for (size_t i = env->count; i-- > 0;) {
+        if (strncmp(env->pairs[i], name, len) == 0 && env->pairs[i][len] == '=')
+            return env->pairs[i] + len + 1;
+    }
+    return NULL;
+}
+
+static int compare_names(const char *a, const char *b)
+{
+    return strncmp(a, b, strcspn(a, "=") + 1);
+}
+
+/* The items point into one array of pairs, so their addresses tell which came later. */
+static int by_name_then_latest(const void *left, const void *right)
+{
+    const char **a = *(const char **const *)left, **b = *(const char **const *)right;
+    int order = compare_names(*a, *b);
+
+    return order ? order : (a < b) - (a > b);
+}
+
+char **env_export(const struct env *env)
+{
+    const char ***sorted = mem_resize(NULL, env->count, sizeof(*sorted));
+    char **winners = mem_zalloc((env->count + 1) * sizeof(*winners));
+    size_t count = 0;
+
+    for (size_t i = 0; i < env->count; i++)
+        sorted[i] = &env->pairs[i];
+    qsort(sorted, env->count, sizeof(*sorted), by_name_then_latest);
+    for (size_t i = 0; i < env->count; i++) {
+        if (count == 0 || compare_names(winners[count - 1], *sorted[i]) != 0)
+            winners[count++] = (char *)*sorted[i];
+    }
+    free(sorted);
+    return winners;
+}
+
+size_t env_name_length(const char *text)
+{
+    size_t len = 0;
+
+    while (isalnum((unsigned char)text[len]) || text[len] == '_')
+        len++;
+    return isdigit((unsigned char)text[0]) ? 0 : len;
+}

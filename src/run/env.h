@@ -1,0 +1,30 @@
+/* env.h - a run's environment, built in layers of which the later wins.
+ * It lives until exec, so nothing here is freed. */
+#pragma once
+
+#include <stddef.h>
+
+#include "run/run.h"
+
+struct env {
+    const char **pairs; /* NAME=VALUE */
+    size_t count;
+};
+
+/* Borrows `pair`. */
+void env_add(struct env *env, const char *pair);
+
+/* What lies under env_file: the user's basics, a container's variables and PAM's. */
+void env_add_inherited(struct env *env, const struct run *run);
+
+/* What lies over it: the job's `env` and AECRON_*. */
+void env_add_own(struct env *env, const struct run *run);
+
+/* The winning value, or NULL. */
+const char *env_get(const struct env *env, const char *name);
+
+/* The winning pairs, in the order of their names, as exec takes them. */
+char **env_export(const struct env *env);
+
+/* The length of the name, as the shell defines one, that starts `text`; 0 if there is none. */
+size_t env_name_length(const char *text);

@@ -1,0 +1,71 @@
+/* aecron-run: the template, which forks a supervisor for each run. See template.h. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "run/process.h"
+#include "run/supervisor.h"
+#include "run/template.h"
+#include "sys/file.h"
+
+static bool stdin_is_the_daemon(void)
+{
+    int type;
+    socklen_t size = sizeof(type);
+
+    return getsockopt(STDIN_FILENO, SOL_SOCKET, SO_TYPE, &type, &size) == 0 &&
+           type == SOCK_SEQPACKET;
+}
+
+static void settle_signals(void)
+{
+    sigset_t blocked;
+
+    process_reset_signals();
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGTERM);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    /* The kernel then reaps the supervisors. */
+    signal(SIGCHLD, SIG_IGN);
+}
+
+/* Supervisors outlive the daemon, and must not keep its terminal, pipes or folder in use. */
+static bool detach(bool container)
+{
+    setsid();
+    process_close_from(STDERR_FILENO + 1);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (!container || fcntl(fd, F_GETFD) < 0)
+            process_silence(fd);
+    }
+    return fcntl(STDIN_FILENO, F_SETFL, 0) == 0 && chdir("/") == 0;
+}
+
+int main(int argc, char **argv)
+{
+    bool container = argc == 2 && strcmp(argv[1], "--container") == 0;
+    int run_fd, control_fd;
+
+    if (argc > 1 + container || !stdin_is_the_daemon()) {
+        fputs("aecron-run: only aecrond starts this; to run a job now, use: aectl run JOB\n",
+              stderr);
+        return 2;
+    }
+    settle_signals();
+    if (!detach(container))
+        return EXIT_FAILURE;
+    /* A run that gets no supervisor reads as never started, and the daemon tries it again. */
+    while (template_receive(STDIN_FILENO, &run_fd, &control_fd)) {
+        if (run_fd >= 0 && fork() == 0) {
+            supervisor_main(run_fd, control_fd, container);
+            _exit(EXIT_SUCCESS);
+        }
+        file_close(&run_fd);
+        file_close(&control_fd);
+    }
+    return EXIT_SUCCESS;
+}

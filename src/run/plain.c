@@ -1,0 +1,109 @@
+#include "run/plain.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#define BLANKS " \t"
+#define PLAIN_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
+
+/* Those of dash's keywords and builtins that are plain words. */
+static const char *const own_words[] = {
+    ".",        ":",      "alias",   "bg",    "break", "case",   "cd",    "chdir",   "command",
+    "continue", "do",     "done",    "echo",  "elif",  "else",   "esac",  "eval",    "exec",
+    "exit",     "export", "false",   "fc",    "fg",    "fi",     "for",   "getopts", "hash",
+    "if",       "in",     "jobs",    "kill",  "local", "printf", "pwd",   "read",    "readonly",
+    "return",   "set",    "shift",   "test",  "then",  "times",  "trap",  "true",    "type",
+    "ulimit",   "umask",  "unalias", "unset", "until", "wait",   "while",
+};
+
+/* It checks or changes these when it finds them in its environment. */
+static const char *const own_variables[] = {"IFS",  "LINENO", "OLDPWD", "OPTIND",
+                                            "PPID", "PWD",    "_"};
+
+/* Other shells have other builtins, and add variables that differ from version to version. */
+static bool shell_is_dash(void)
+{
+    char target[PATH_MAX];
+    ssize_t len = readlink(JOB_DEFAULT_SHELL, target, sizeof(target) - 1);
+
+    target[MAX(len, 0)] = '\0';
+    return strcmp(target, "dash") == 0 || text_ends_with(target, "/dash");
+}
+
+static bool is_listed(const char *const *list, size_t count, const char *word, size_t len)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(list[i], word, len) == 0 && !list[i][len])
+            return true;
+    }
+    return false;
+}
+
+static bool shell_would_keep(const struct env *env)
+{
+    for (size_t i = 0; i < env->count; i++) {
+        const char *pair = env->pairs[i];
+        size_t len = env_name_length(pair);
+        if (pair[len] != '=' || is_listed(own_variables, ARRAY_SIZE(own_variables), pair, len))
+            return false;
+    }
+    /* To dash a % in PATH starts an option. */
+    return !strchr(env_get(env, "PATH"), '%');
+}
+
+static bool is_plain(const char *line)
+{
+    const char *rest = line + strspn(line, PLAIN_BYTES BLANKS);
+    const char *program = line + strspn(line, BLANKS);
+    size_t len = strspn(program, PLAIN_BYTES);
+
+    /* After -c, the shell takes a leading sign for more options. */
+    return !rest[strspn(rest, BLANKS "\n")] && len > 0 && !strchr("+-", *program) &&
+           !memchr(program, '=', len) && !is_listed(own_words, ARRAY_SIZE(own_words), program, len);
+}
+
+char **plain_words(const char *line, const struct env *env)
+{
+    if (!is_plain(line) || !shell_would_keep(env) || !shell_is_dash())
+        return NULL;
+
+    char **words = NULL;
+    size_t count = 0;
+    while (*(line += strspn(line, BLANKS "\n"))) {
+        size_t len = strspn(line, PLAIN_BYTES);
+        *ARRAY_PUSH(words, count) = mem_copy(line, len);
+        line += len;
+    }
+    *ARRAY_PUSH(words, count) = NULL;
+    return words;
+}
+
+void plain_exec(char **words, char **envp, const char *search_path)
+{
+    char file[PATH_MAX];
+    size_t name_size = strlen(words[0]) + 1;
+
+    if (strchr(words[0], '/')) {
+        execve(words[0], words, envp);
+        return;
+    }
+    for (const char *folder = search_path;; folder++) {
+        size_t len = strcspn(folder, ":");
+        if (len == 0 || len + 1 + name_size > sizeof(file))
+            return;
+        memcpy(file, folder, len);
+        file[len] = '/';
+        memcpy(file + len + 1, words[0], name_size);
+        /* A miss costs far less here than in execve(). */
+        if (access(file, F_OK) == 0) {
+            execve(file, words, envp);
+            return;
+        }
+        folder += len;
+        if (!*folder)
+            return;
+    }
+}

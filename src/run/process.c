@@ -1,0 +1,42 @@
+#include "run/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The flag of close_range(2), which musl does not define. */
+#define RANGE_CLOEXEC 4U
+
+void process_reset_signals(void)
+{
+    /* glibc's posix_spawn() leaves two signals ignored that its sigaction() refuses to touch. To
+     * the kernel, zeros mean the default action on every architecture. */
+    static const unsigned long default_action[8];
+    sigset_t none;
+
+    for (int number = 1; number < _NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, _NSIG / 8);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void process_close_from(int first)
+{
+    syscall(SYS_close_range, first, ~0U, 0U);
+}
+
+void process_close_on_exec_from(int first)
+{
+    syscall(SYS_close_range, first, ~0U, RANGE_CLOEXEC);
+}
+
+void process_silence(int fd)
+{
+    int null = open("/dev/null", O_RDWR | O_NOCTTY);
+
+    if (null >= 0 && null != fd) {
+        dup2(null, fd);
+        close(null);
+    }
+}

@@ -1,0 +1,12 @@
+/* process.h - shedding what a process has inherited. */
+#pragma once
+
+/* Give every signal its default action, and block none. */
+void process_reset_signals(void);
+
+/* Close every descriptor from `first` up: now, or at the next exec. */
+void process_close_from(int first);
+void process_close_on_exec_from(int first);
+
+/* Make `fd` lead to /dev/null. */
+void process_silence(int fd);

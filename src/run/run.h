@@ -1,0 +1,36 @@
+/* run.h - what a supervisor and its child know of their run. */
+#pragma once
+
+#include "job/job.h"
+#include "run/account.h"
+#include "run/runfile.h"
+
+/* A supervisor keeps these at fixed numbers, where its signal handler finds them. */
+#define RUN_FD 3
+#define CONTROL_FD 4
+
+/* What the child tells the supervisor without waking it, in memory that they share until exec. */
+struct report {
+    struct wall started; /* 0 until the run file says so too */
+    struct mono started_mono;
+    bool failed;
+    struct error error;
+    char search_path[512]; /* which PATH the command has, in words */
+};
+
+struct run {
+    struct order order;
+    struct job job;
+    struct capture capture;
+    bool container;
+
+    struct account account;
+    struct session *session; /* or NULL */
+
+    pid_t supervisor;
+    struct report *report;
+    int input;
+    int output[2];
+    int timer;   /* expires at the timeout; -1 if there is none */
+    int signals; /* SIGTERM and SIGCHLD */
+};

@@ -1,0 +1,7 @@
+/* supervisor.h - one run, from its order to its result. */
+#pragma once
+
+#include <stdbool.h>
+
+/* For a fresh fork of the template, which exits when this returns. */
+void supervisor_main(int run_fd, int control_fd, bool container);

@@ -1,0 +1,147 @@
+#include "run/tree.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "sys/file.h"
+
+/* Fields of /proc/PID/stat, counted from 1. */
+#define STAT_STATE 3
+#define STAT_PARENT 4
+#define STAT_GROUP 5
+#define STAT_START_TIME 22
+
+struct process {
+    long long pid, parent, group;
+    long long born; /* with the pid, it names one process for good */
+    bool taken;
+};
+
+struct processes {
+    struct process *items;
+    size_t count;
+};
+
+/* `name` is the process's folder in /proc. */
+static bool read_process(const char *name, struct process *process)
+{
+    char path[300], line[1024];
+    long long numbers[STAT_START_TIME + 1];
+
+    snprintf(path, sizeof(path), "/proc/%s/stat", name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : read(fd, line, sizeof(line) - 1);
+    file_close(&fd);
+    line[MAX(got, 0)] = '\0';
+
+    /* The command's name, in brackets, may hold anything: line breaks and brackets too. */
+    char *at = strrchr(line, ')');
+    if (!at || strlen(at) < strlen(") S"))
+        return false;
+    at += strlen(") S");
+    for (int field = STAT_STATE + 1; field <= STAT_START_TIME; field++)
+        numbers[field] = strtoll(at, &at, 10);
+    *process = (struct process){
+        .pid = strtoll(line, NULL, 10),
+        .parent = numbers[STAT_PARENT],
+        .group = numbers[STAT_GROUP],
+        .born = numbers[STAT_START_TIME],
+    };
+    return true;
+}
+
+static int by_parent(const void *left, const void *right)
+{
+    const struct process *a = left, *b = right;
+
+    return (a->parent > b->parent) - (a->parent < b->parent);
+}
+
+/* Every process of the host, in the order of their parents. */
+static struct processes list_processes(void)
+{
+    struct processes all = {0};
+    struct process process;
+    DIR *folder = opendir("/proc");
+
+    if (!folder)
+        return all;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (isdigit((unsigned char)entry->d_name[0]) && read_process(entry->d_name, &process))
+            *ARRAY_PUSH(all.items, all.count) = process;
+    }
+    closedir(folder);
+    if (all.count > 0)
+        qsort(all.items, all.count, sizeof(*all.items), by_parent);
+    return all;
+}
+
+static void take_children(struct processes *all, struct process parent, struct processes *tree)
+{
+    struct process key = {.parent = parent.pid}, *end = all->items + all->count;
+    struct process *child = bsearch(&key, all->items, all->count, sizeof(key), by_parent);
+
+    while (child && child > all->items && child[-1].parent == parent.pid)
+        child--;
+    for (; child && child < end && child->parent == parent.pid; child++) {
+        /* One that is older than its parent belongs to an earlier holder of that pid. */
+        if (!child->taken && child->born >= parent.born)
+            *ARRAY_PUSH(tree->items, tree->count) = *child;
+        child->taken = true;
+    }
+}
+
+/* This process first, and then its descendants. */
+static struct processes list_tree(void)
+{
+    struct processes all = list_processes(), tree = {0};
+    struct process self;
+
+    if (all.count > 0 && read_process("self", &self))
+        *ARRAY_PUSH(tree.items, tree.count) = self;
+    for (size_t i = 0; i < tree.count; i++)
+        take_children(&all, tree.items[i], &tree);
+    free(all.items);
+    return tree;
+}
+
+/* An open folder of /proc stays with its process, so the pid cannot change hands after the check.
+ */
+static void signal_process(const struct process *process, int signal)
+{
+    char path[40];
+    struct process now;
+
+    snprintf(path, sizeof(path), "/proc/%lld", process->pid);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && read_process(path + strlen("/proc/"), &now) && now.born == process->born) {
+        syscall(SYS_pidfd_send_signal, fd, signal, NULL, 0);
+        syscall(SYS_pidfd_send_signal, fd, SIGCONT, NULL, 0);
+    }
+    file_close(&fd);
+}
+
+void tree_signal(pid_t leader, int signal)
+{
+    /* Listed first, so that what the job starts in order to clean up is left to do so. */
+    struct processes tree = list_tree();
+
+    if (leader) {
+        /* A child that has only just been forked has no group of its own yet. */
+        pid_t target = getpgid(leader) == leader ? -leader : leader;
+        kill(target, signal);
+        kill(target, SIGCONT);
+    }
+    for (size_t i = 1; i < tree.count; i++) {
+        if (!leader || tree.items[i].group != leader)
+            signal_process(&tree.items[i], signal);
+    }
+    free(tree.items);
+}

@@ -1,0 +1,183 @@
+#include "run/watch.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "run/echo.h"
+#include "run/tree.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define CHUNK_SIZE (64 * KIB)
+#define DRAIN_MS 100             /* for a `tee` or `logger` that ends just after the command */
+#define KILL_AGAIN_MS 100        /* for what was forked while the last signals went out */
+#define KILL_MS (10 * SECOND_MS) /* after this, what is left cannot be killed */
+
+struct watch {
+    struct run *run;
+    struct progress *result;
+    struct echo echo; /* in use if it has a name */
+    pid_t child;      /* 0 once it has been reaped */
+    bool tree_is_empty;
+    int64_t cpu_us;
+};
+
+/* Returns the number of bytes. */
+static ssize_t take_output(struct watch *watch)
+{
+    struct run *run = watch->run;
+    char chunk[CHUNK_SIZE];
+    ssize_t got = read(run->output[0], chunk, sizeof(chunk));
+
+    if (got <= 0) {
+        if (got == 0 || errno != EAGAIN)
+            file_close(&run->output[0]);
+        return 0;
+    }
+    runfile_add_output(RUN_FD, &run->capture, chunk, (size_t)got);
+    if (watch->echo.name)
+        echo_add(&watch->echo, chunk, (size_t)got);
+    return got;
+}
+
+static int64_t microseconds(struct timeval time)
+{
+    return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
+static void reap(struct watch *watch)
+{
+    struct progress *result = watch->result;
+    struct rusage usage;
+    int status;
+    pid_t pid;
+
+    while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        watch->cpu_us += microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
+        result->max_rss_kb = MAX(result->max_rss_kb, usage.ru_maxrss);
+        if (pid != watch->child)
+            continue;
+        watch->child = 0;
+        result->exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+        result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    }
+    watch->tree_is_empty = pid < 0;
+}
+
+/* The first reason to stop stands, and a command that has ended by itself needs none. */
+static void decide_to_stop(struct watch *watch, enum ending reason)
+{
+    if (watch->child && watch->result->ending == ENDING_EXITED)
+        watch->result->ending = reason;
+}
+
+static void take_signal(struct watch *watch)
+{
+    struct signalfd_siginfo info;
+    bool stop = read(watch->run->signals, &info, sizeof(info)) > 0 && info.ssi_signo == SIGTERM;
+
+    reap(watch);
+    if (stop)
+        decide_to_stop(watch, ENDING_STOPPED);
+}
+
+static void take_events(struct watch *watch, int64_t timeout_ms)
+{
+    struct run *run = watch->run;
+    struct pollfd fds[] = {
+        {.fd = run->output[0], .events = POLLIN},
+        {.fd = run->signals, .events = POLLIN},
+        {.fd = run->timer, .events = POLLIN},
+    };
+
+    if (poll(fds, ARRAY_SIZE(fds), (int)MIN(timeout_ms, HOUR_MS)) <= 0)
+        return;
+    if (fds[0].revents)
+        take_output(watch);
+    if (fds[1].revents)
+        take_signal(watch);
+    if (fds[2].revents) {
+        file_close(&run->timer);
+        decide_to_stop(watch, ENDING_TIMEOUT);
+    }
+}
+
+static bool tree_is_empty(const struct watch *watch)
+{
+    return watch->tree_is_empty;
+}
+
+static bool output_is_closed(const struct watch *watch)
+{
+    return watch->run->output[0] < 0;
+}
+
+static bool wait_until(struct watch *watch, bool (*done)(const struct watch *), int64_t limit_ms)
+{
+    int64_t deadline_ms = clock_mono().ms + limit_ms;
+
+    for (int64_t left = limit_ms; !done(watch) && left > 0; left = deadline_ms - clock_mono().ms)
+        take_events(watch, left);
+    return done(watch);
+}
+
+static void stop_tree(struct watch *watch)
+{
+    tree_signal(watch->child, SIGTERM);
+    if (wait_until(watch, tree_is_empty, watch->run->job.kill_grace_ms))
+        return;
+    for (int64_t spent_ms = 0; spent_ms < KILL_MS; spent_ms += KILL_AGAIN_MS) {
+        tree_signal(watch->child, SIGKILL);
+        if (wait_until(watch, tree_is_empty, KILL_AGAIN_MS))
+            return;
+    }
+    snprintf(watch->result->message, sizeof(watch->result->message),
+             "some of its processes could not be killed, and may still be running");
+}
+
+static void drain(struct watch *watch)
+{
+    struct progress *result = watch->result;
+    int owed = 0;
+
+    /* What is in the pipe now may be the command's own, so all of it is kept, however slowly. */
+    ioctl(watch->run->output[0], FIONREAD, &owed);
+    for (ssize_t got = 1; owed > 0 && got > 0; owed -= (int)got)
+        got = take_output(watch);
+    wait_until(watch, output_is_closed, DRAIN_MS);
+    if (!watch->echo.name)
+        return;
+    echo_finish(&watch->echo);
+    if (watch->echo.dropped_lines && !result->message[0])
+        snprintf(result->message, sizeof(result->message),
+                 "%" PRId64 " lines were not copied to stdout, which was not read in time",
+                 watch->echo.dropped_lines);
+}
+
+void watch_run(struct run *run, pid_t child, struct progress *result)
+{
+    struct watch watch = {.run = run, .result = result, .child = child};
+
+    if (run->container && run->order.task == TASK_JOB)
+        watch.echo.name = run->order.name;
+    *result = (struct progress){.ending = ENDING_EXITED, .exit_code = -1};
+    while (watch.child && result->ending == ENDING_EXITED)
+        take_events(&watch, -1);
+    if (result->ending != ENDING_EXITED)
+        stop_tree(&watch);
+
+    result->started = run->report->started;
+    result->finished = clock_wall();
+    if (result->started.ms)
+        result->duration_ms = clock_mono().ms - run->report->started_mono.ms;
+    drain(&watch);
+    result->cpu_ms = watch.cpu_us / 1000;
+}

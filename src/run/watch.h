@@ -1,0 +1,8 @@
+/* watch.h - following a run's processes and output to their end. */
+#pragma once
+
+#include "run/run.h"
+
+/* Keep the output, stop the tree at the timeout or on SIGTERM, and fill in how it ended. Closes the
+ * output pipe unless something still holds its other end. */
+void watch_run(struct run *run, pid_t child, struct progress *result);
