@@ -1,0 +1,13 @@
+/* cases.h - each file adds its tests to a case that has the rig as its fixture. */
+#pragma once
+
+#include "support/suite.h"
+
+void add_lifecycle(TCase *tcase);
+void add_surroundings(TCase *tcase);
+void add_output(TCase *tcase);
+void add_stopping(TCase *tcase);
+void add_plain(TCase *tcase);
+void add_containers(TCase *tcase);
+void add_probes(TCase *tcase);
+void add_users(TCase *tcase);

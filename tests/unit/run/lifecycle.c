@@ -1,0 +1,273 @@
+/* The contract of template.h and runfile.h: when a job runs, and when it must not. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "cases.h"
+#include "rig.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define MARKING DEF("command", "echo >>ran")
+#define UNTIL_RELEASED "until [ -e release ]; do sleep 0.01; done"
+
+static void assert_never_ran(struct trial *trial, enum phase phase)
+{
+    trial_finish(trial);
+    ck_assert_int_eq(trial->progress.phase, phase);
+    ck_assert(!rig_exists("ran"));
+}
+
+START_TEST(job_starts_at_the_go_byte)
+{
+    struct trial trial = trial_prepare(DEF("command", "echo >ran; exit 3"));
+    struct stat info;
+
+    trial_waiting_child(&trial);
+    ck_assert(runfile_read_progress(trial.file, &trial.progress));
+    ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
+    ck_assert(!runfile_lock(trial.file) && !rig_exists("ran"));
+    struct wall before = clock_wall();
+    trial_go(&trial);
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.progress.ending, ENDING_EXITED);
+    ck_assert_int_eq(trial.progress.exit_code, 3);
+    ck_assert_int_eq(trial.progress.signal, 0);
+    ck_assert_int_ge(trial.progress.started.ms, before.ms);
+    ck_assert_int_ge(trial.progress.finished.ms, trial.progress.started.ms);
+    ck_assert_int_eq(runfile_open_supervisor(trial.file), -1);
+    ck_assert(fstat(trial.file, &info) == 0 && info.st_size <= 4096);
+}
+END_TEST
+
+START_TEST(signal_and_usage_are_recorded)
+{
+    struct trial trial = trial_run(
+        DEF("command", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; sleep 0.05; kill -9 $$"));
+
+    ck_assert_int_eq(trial.progress.signal, SIGKILL);
+    ck_assert_int_eq(trial.progress.exit_code, -1);
+    ck_assert_int_ge(trial.progress.duration_ms, 50);
+    ck_assert_int_gt(trial.progress.cpu_ms, 0);
+    ck_assert_int_gt(trial.progress.max_rss_kb, 0);
+}
+END_TEST
+
+START_TEST(go_byte_counts_after_the_daemon_has_died)
+{
+    struct trial trial = trial_prepare(MARKING);
+
+    trial_go(&trial);
+    file_close(&trial.control);
+    WAIT_UNTIL(rig_exists("ran"));
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.progress.exit_code, 0);
+}
+END_TEST
+
+static const char *const users[] = {"", "no-such-user-here"};
+
+START_TEST(run_that_is_called_off_stays_waiting)
+{
+    struct trial trial = trial_prepare(DEF("command", "echo >ran", "user", users[_i]));
+
+    trial_supervisor(&trial);
+    file_close(&trial.control);
+    assert_never_ran(&trial, PHASE_WAITING);
+}
+END_TEST
+
+START_TEST(sigterm_before_the_slot_stops_it)
+{
+    struct trial trial = trial_prepare(DEF("command", "echo >ran", "user", users[_i]));
+
+    trial_supervisor(&trial);
+    int pidfd = runfile_open_supervisor(trial.file);
+    ck_assert_int_eq(syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0), 0);
+    assert_never_ran(&trial, PHASE_ENDED);
+    ck_assert_int_eq(trial.progress.ending, ENDING_STOPPED);
+    ck_assert_int_eq(trial.progress.started.ms, 0);
+}
+END_TEST
+
+START_TEST(waiting_child_dies_with_its_supervisor)
+{
+    struct trial trial = trial_prepare(MARKING);
+    pid_t child = trial_waiting_child(&trial);
+
+    kill(trial_supervisor(&trial), SIGKILL);
+    WAIT_UNTIL(rig_process_has_ended(child));
+    assert_never_ran(&trial, PHASE_WAITING);
+}
+END_TEST
+
+START_TEST(started_job_outlives_its_supervisor)
+{
+    struct trial trial = trial_prepare(DEF("command", "echo up; " UNTIL_RELEASED "; echo $$ >ran"));
+
+    trial_go(&trial);
+    trial_await_output(&trial, "up");
+    kill(trial_supervisor(&trial), SIGKILL);
+    file_close(&trial.control);
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.progress.phase, PHASE_STARTED);
+    rig_write("release", "", 0644);
+    ck_assert_int_gt(rig_read_pid("ran"), 0);
+}
+END_TEST
+
+START_TEST(child_killed_before_the_slot_is_an_error)
+{
+    struct trial trial = trial_prepare(MARKING);
+    pid_t child = trial_waiting_child(&trial);
+
+    kill(child, SIGKILL);
+    WAIT_UNTIL(rig_process_has_ended(child));
+    trial_go(&trial);
+    assert_never_ran(&trial, PHASE_ENDED);
+    ASSERT_HAS(trial.progress.message, "killed before it could start");
+}
+END_TEST
+
+START_TEST(job_does_not_run_unless_its_start_is_recorded)
+{
+    struct trial trial = trial_prepare(DEF("argv", "mkdir", "argv", "ran"));
+    pid_t child = trial_waiting_child(&trial);
+
+    ck_assert_int_eq(prlimit(child, RLIMIT_FSIZE, &(struct rlimit){0, 0}, NULL), 0);
+    trial_go(&trial);
+    assert_never_ran(&trial, PHASE_ENDED);
+    ck_assert_int_eq(trial.progress.ending, ENDING_ERROR);
+}
+END_TEST
+
+START_TEST(run_outlives_the_daemon_and_the_template)
+{
+    const struct rig_template *template = rig_start((struct rig_template){0});
+    struct trial trial =
+        trial_prepare(DEF("command", "echo a; " UNTIL_RELEASED "; echo b; exit 3"));
+
+    trial_go(&trial);
+    trial_await_output(&trial, "a");
+    ck_assert_int_eq(trial.progress.phase, PHASE_STARTED);
+    file_close(&trial.control);
+    kill(template->pid, SIGKILL);
+    /* The daemon learns of the template's death, and its stdout is not kept open. */
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = template->socket}, 1, -1), 1);
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = template->echo}, 1, -1), 1);
+    struct pollfd gone = {.fd = runfile_open_supervisor(trial.file), .events = POLLIN};
+    ck_assert_int_ge(gone.fd, 0);
+    rig_write("release", "", 0644);
+    ck_assert_int_eq(poll(&gone, 1, -1), 1);
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.progress.exit_code, 3);
+    ck_assert_str_eq(trial.output, "a\nb\n");
+}
+END_TEST
+
+START_TEST(unlinked_file_never_runs_but_a_memfd_does)
+{
+    struct order order = {.name = "demo", .slot = "", .def = MARKING};
+    struct trial trial = {.file = open(rig_path("file"), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
+
+    ck_assert(runfile_write_order(trial.file, &order) && unlink(rig_path("file")) == 0);
+    trial_send(&trial);
+    trial_go(&trial);
+    assert_never_ran(&trial, PHASE_WAITING);
+
+    trial.file = memfd_create("run", MFD_CLOEXEC);
+    ck_assert(runfile_write_order(trial.file, &order));
+    trial_send(&trial);
+    trial_go(&trial);
+    trial_finish(&trial);
+    ck_assert(rig_exists("ran"));
+}
+END_TEST
+
+START_TEST(file_runs_once_and_never_while_the_daemon_has_it)
+{
+    struct trial trial = trial_create((struct order){.def = MARKING});
+    struct stat info;
+
+    ck_assert(runfile_lock(trial.file));
+    for (int i = 0; i < 3; i++) {
+        trial_send(&trial);
+        trial_go(&trial);
+        trial_finish(&trial);
+        ck_assert_int_eq(trial.progress.phase, i == 0 ? PHASE_WAITING : PHASE_ENDED);
+        close(dup(trial.file)); /* releases the lock */
+    }
+    ck_assert(stat(rig_path("ran"), &info) == 0 && info.st_size == 1);
+}
+END_TEST
+
+START_TEST(damaged_files_are_told_from_short_ones)
+{
+    struct trial trial = trial_create((struct order){.def = MARKING});
+    off_t size = lseek(trial.file, 0, SEEK_END);
+
+    ck_assert_int_eq(ftruncate(trial.file, size - 3), 0);
+    trial_send(&trial);
+    trial_go(&trial);
+    assert_never_ran(&trial, PHASE_ENDED);
+    ASSERT_HAS(trial.progress.message, "cannot read its order");
+
+    ck_assert_int_eq(pwrite(trial.file, "!", 1, 100), 1);
+    ck_assert(!runfile_read_progress(trial.file, &trial.progress));
+    ck_assert_int_eq(ftruncate(trial.file, 50), 0);
+    ck_assert(runfile_read_progress(trial.file, &trial.progress));
+    ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
+
+    trial = trial_create((struct order){.def = MARKING});
+    ck_assert_int_eq(pwrite(trial.file, "aecron2", 7, 0), 7);
+    ck_assert(!runfile_read_progress(trial.file, &trial.progress));
+}
+END_TEST
+
+START_TEST(template_shrugs_off_terminal_signals_and_bad_messages)
+{
+    static const int signals[] = {SIGINT, SIGHUP, SIGQUIT, SIGTSTP, SIGTTOU};
+    const struct rig_template *template = rig_start((struct rig_template){0});
+    struct trial trial = trial_prepare(MARKING);
+    pid_t supervisor = trial_supervisor(&trial);
+
+    ck_assert_int_eq(getsid(template->pid), template->pid);
+    for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+        kill(-template->pid, signals[i]);
+    ck_assert_int_eq(send(template->socket, "x", 1, 0), 1);
+    trial_go(&trial);
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.progress.exit_code, 0);
+    ck_assert_str_eq(trial_output(DEF("command", "echo fine")), "fine\n");
+    WAIT_UNTIL(!rig_process_state(supervisor)); /* not even a zombie */
+}
+END_TEST
+
+START_TEST(lack_of_descriptors_is_recorded)
+{
+    rig_start((struct rig_template){.max_files = 6});
+    ASSERT_HAS(trial_error(MARKING), "cannot make a pipe");
+}
+END_TEST
+
+void add_lifecycle(TCase *tcase)
+{
+    tcase_add_test(tcase, job_starts_at_the_go_byte);
+    tcase_add_test(tcase, signal_and_usage_are_recorded);
+    tcase_add_test(tcase, go_byte_counts_after_the_daemon_has_died);
+    suite_add_table(tcase, run_that_is_called_off_stays_waiting, users);
+    suite_add_table(tcase, sigterm_before_the_slot_stops_it, users);
+    tcase_add_test(tcase, waiting_child_dies_with_its_supervisor);
+    tcase_add_test(tcase, started_job_outlives_its_supervisor);
+    tcase_add_test(tcase, child_killed_before_the_slot_is_an_error);
+    tcase_add_test(tcase, job_does_not_run_unless_its_start_is_recorded);
+    tcase_add_test(tcase, run_outlives_the_daemon_and_the_template);
+    tcase_add_test(tcase, unlinked_file_never_runs_but_a_memfd_does);
+    tcase_add_test(tcase, file_runs_once_and_never_while_the_daemon_has_it);
+    tcase_add_test(tcase, damaged_files_are_told_from_short_ones);
+    tcase_add_test(tcase, template_shrugs_off_terminal_signals_and_bad_messages);
+    tcase_add_test(tcase, lack_of_descriptors_is_recorded);
+}

@@ -1,0 +1,21 @@
+#include "cases.h"
+#include "rig.h"
+
+void suite_fill(Suite *suite)
+{
+    static const struct {
+        const char *name;
+        void (*add)(TCase *);
+    } cases[] = {
+        {"lifecycle", add_lifecycle}, {"surroundings", add_surroundings},
+        {"output", add_output},       {"stopping", add_stopping},
+        {"plain", add_plain},         {"containers", add_containers},
+        {"probes", add_probes},       {"users", add_users},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        TCase *tcase = suite_case(suite, cases[i].name);
+        tcase_add_checked_fixture(tcase, rig_set_up, rig_tear_down);
+        cases[i].add(tcase);
+    }
+}

@@ -1,0 +1,323 @@
+#include "rig.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <grp.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "run/template.h"
+#include "sys/file.h"
+
+#define STRAY_FD 40
+
+/* Check's fixtures take no argument. */
+static struct {
+    char folder[32];
+    struct rig_template template;
+    char **owned;
+    size_t owned_count;
+} rig;
+
+static const char *own(char *text)
+{
+    return *ARRAY_PUSH(rig.owned, rig.owned_count) = text;
+}
+
+const char *rig_printf(const char *format, ...)
+{
+    struct buf text = {0};
+    va_list args;
+
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    return own(buf_take(&text));
+}
+
+void rig_set_up(void)
+{
+    strcpy(rig.folder, "/tmp/aecron-run-XXXXXX");
+    ck_assert_ptr_nonnull(mkdtemp(rig.folder));
+    ck_assert_int_eq(chmod(rig.folder, 0755), 0);
+    signal(SIGPIPE, SIG_IGN);
+    unsetenv("TZ");
+    unsetenv("LANG");
+}
+
+static void stop_template(void)
+{
+    if (!rig.template.pid)
+        return;
+    close(rig.template.socket);
+    close(rig.template.echo);
+    waitpid(rig.template.pid, NULL, 0);
+    rig.template.pid = 0;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
+{
+    (void)info;
+    (void)type;
+    (void)walk;
+    remove(path);
+    return 0;
+}
+
+void rig_tear_down(void)
+{
+    stop_template();
+    nftw(rig.folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    while (rig.owned_count > 0)
+        free(rig.owned[--rig.owned_count]);
+}
+
+const char *rig_def(const char *const *keys_and_values)
+{
+    struct draft draft = {0};
+    struct error err;
+
+    for (const char *const *at = keys_and_values; at[0] && at[1]; at += 2)
+        ck_assert_msg(draft_add_key(&draft, at[0], at[1], strlen(at[1]), &err), "%s", err.text);
+    if (!draft_has(&draft, FIELD_WORKDIR))
+        draft_put(&draft, FIELD_WORKDIR, rig.folder);
+    const char *def = draft_def(&draft);
+    def = own(mem_copy(def, def_size(def)));
+    draft_destroy(&draft);
+    return def;
+}
+
+const char *rig_path(const char *name)
+{
+    return rig_printf("%s%s%s", rig.folder, *name ? "/" : "", name);
+}
+
+void rig_write(const char *name, const char *text, mode_t mode)
+{
+    struct error err;
+    const char *path = rig_path(name);
+
+    ck_assert(file_make_folder(own(file_parent(path)), 0755, &err));
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    ck_assert(file_write_fd(fd, text, strlen(text)) && fchmod(fd, mode) == 0);
+    close(fd);
+}
+
+bool rig_exists(const char *name)
+{
+    return access(rig_path(name), F_OK) == 0;
+}
+
+pid_t rig_read_pid(const char *name)
+{
+    const char *path = rig_path(name);
+    char line[32];
+
+    WAIT_UNTIL(file_read_line(path, line, sizeof(line)) && line[0]);
+    return (pid_t)strtol(line, NULL, 10);
+}
+
+/* What follows the name in a /proc/PID/stat: the state, the parent and so on. */
+static const char *read_stat(const char *path)
+{
+    char line[512];
+    const char *end = file_read_line(path, line, sizeof(line)) ? strrchr(line, ')') : NULL;
+
+    return end ? rig_printf("%s", end + 2) : "";
+}
+
+char rig_process_state(pid_t pid)
+{
+    return read_stat(rig_printf("/proc/%d/stat", pid))[0];
+}
+
+bool rig_process_has_ended(pid_t pid)
+{
+    char state = rig_process_state(pid);
+
+    return !state || state == 'Z';
+}
+
+static _Noreturn void exec_template(struct rig_template options, int socket, int echo)
+{
+    const char *build = getenv("AECRON_BUILD");
+    char *argv[] = {"aecron-run", options.container ? "--container" : NULL, NULL};
+    int program =
+        open(rig_printf("%s/libexec/aecron/aecron-run", build ? build : "."), O_RDONLY | O_CLOEXEC);
+    struct rlimit files = {(rlim_t)options.max_files, (rlim_t)options.max_files};
+    sigset_t blocked;
+
+    dup2(socket, STDIN_FILENO);
+    dup2(echo, STDOUT_FILENO);
+    dup2(echo, STRAY_FD);
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    if (options.uid && (setgroups(0, NULL) || setgid(options.uid) || setuid(options.uid)))
+        _exit(EXIT_FAILURE);
+    /* The template leaves no stray descriptors to use up its limit. */
+    for (int fd = STDERR_FILENO + 1; options.max_files && fd < STRAY_FD; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    if (options.max_files)
+        setrlimit(RLIMIT_NOFILE, &files);
+    fexecve(program, argv, environ);
+    _exit(EXIT_FAILURE);
+}
+
+const struct rig_template *rig_start(struct rig_template options)
+{
+    int sockets[2], echo[2];
+
+    stop_template();
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);
+    ck_assert_int_eq(pipe2(echo, O_CLOEXEC | O_NONBLOCK), 0);
+    options.pid = fork();
+    if (options.pid == 0)
+        exec_template(options, sockets[1], echo[1]);
+    close(sockets[1]);
+    close(echo[1]);
+    options.socket = sockets[0];
+    options.echo = echo[0];
+    rig.template = options;
+    return &rig.template;
+}
+
+struct trial trial_create(struct order order)
+{
+    const char *path = rig_path(".run-XXXXXX");
+    struct trial trial = {.file = mkostemp((char *)path, O_CLOEXEC), .control = -1};
+
+    order.name = "demo";
+    order.id = 5000000007;
+    order.attempt = 2;
+    order.slot = "2031-03-01T09:00:00+01:00";
+    ck_assert(runfile_write_order(trial.file, &order));
+    return trial;
+}
+
+void trial_send(struct trial *trial)
+{
+    int ends[2];
+
+    if (!rig.template.pid)
+        rig_start((struct rig_template){0});
+    ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
+    ck_assert(template_send(rig.template.socket, trial->file, ends[0]));
+    close(ends[0]);
+    trial->control = ends[1];
+}
+
+struct trial trial_prepare(const char *def)
+{
+    struct trial trial = trial_create((struct order){.def = def});
+
+    trial_send(&trial);
+    return trial;
+}
+
+void trial_go(struct trial *trial)
+{
+    ck_assert(write(trial->control, "", 1) == 1 || errno == EPIPE);
+}
+
+pid_t trial_supervisor(const struct trial *trial)
+{
+    for (;; poll(NULL, 0, 1)) {
+        struct flock lock = {.l_type = F_WRLCK};
+        ck_assert_int_eq(fcntl(trial->file, F_GETLK, &lock), 0);
+        if (lock.l_type != F_UNLCK)
+            return lock.l_pid;
+    }
+}
+
+pid_t trial_waiting_child(const struct trial *trial)
+{
+    const char *asleep = rig_printf("S %d ", trial_supervisor(trial));
+    pid_t child = 0;
+    glob_t found;
+
+    while (!child && glob("/proc/[0-9]*/stat", 0, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            if (strncmp(read_stat(found.gl_pathv[i]), asleep, strlen(asleep)) == 0)
+                child = (pid_t)strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+        }
+        globfree(&found);
+    }
+    ck_assert_int_gt(child, 0);
+    return child;
+}
+
+static void read_file(struct trial *trial)
+{
+    struct buf output = {0};
+    int64_t offset = 0;
+    size_t before;
+
+    ck_assert(runfile_read_progress(trial->file, &trial->progress));
+    do {
+        before = output.len;
+        runfile_read_output(trial->file, &offset, 50000, &output);
+        offset += (int64_t)(output.len - before);
+    } while (output.len > before);
+    trial->output = own(buf_take(&output));
+}
+
+void trial_await_output(struct trial *trial, const char *text)
+{
+    for (read_file(trial); !strstr(trial->output, text); read_file(trial))
+        poll(NULL, 0, 1);
+}
+
+void trial_finish(struct trial *trial)
+{
+    struct pollfd readerless = {.fd = trial->control};
+
+    if (trial->control >= 0) {
+        ck_assert_int_eq(poll(&readerless, 1, -1), 1);
+        ck_assert(runfile_lock(trial->file));
+    }
+    WAIT_UNTIL(runfile_lock(trial->file));
+    file_close(&trial->control);
+    read_file(trial);
+}
+
+struct trial trial_run_order(struct order order)
+{
+    struct trial trial = trial_create(order);
+
+    trial_send(&trial);
+    trial_go(&trial);
+    trial_finish(&trial);
+    file_close(&trial.file);
+    ck_assert_int_eq(trial.progress.phase, PHASE_ENDED);
+    return trial;
+}
+
+struct trial trial_run(const char *def)
+{
+    return trial_run_order((struct order){.def = def});
+}
+
+const char *trial_output(const char *def)
+{
+    struct trial trial = trial_run(def);
+
+    ck_assert_msg(trial.progress.ending == ENDING_EXITED && trial.progress.exit_code == 0,
+                  "exit code %d: %s %.500s", trial.progress.exit_code, trial.progress.message,
+                  trial.output);
+    return trial.output;
+}
+
+const char *trial_error(const char *def)
+{
+    struct trial trial = trial_run(def);
+
+    ck_assert_int_eq(trial.progress.ending, ENDING_ERROR);
+    ck_assert_int_eq(trial.progress.exit_code, -1);
+    ck_assert_str_eq(trial.output, "");
+    return rig_printf("%s", trial.progress.message);
+}

@@ -1,0 +1,226 @@
+/* Running as other users. Most of this needs root, and uses the account "nobody". */
+#include <pwd.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "cases.h"
+#include "rig.h"
+
+#define STRANGER 2500010202U
+#define PERMIT "auth required pam_permit.so\naccount required pam_permit.so\n"
+
+static const struct passwd *nobody(void)
+{
+    const struct passwd *entry = getpwnam("nobody");
+
+    ck_assert_ptr_nonnull(entry);
+    return entry;
+}
+
+static struct trial run_as_owner(const char *def)
+{
+    return trial_run_order((struct order){.owner = nobody()->pw_uid, .def = def});
+}
+
+static void assert_refused(struct trial trial, const char *message)
+{
+    ck_assert_int_eq(trial.progress.ending, ENDING_ERROR);
+    ASSERT_HAS(trial.progress.message, message);
+}
+
+START_TEST(unknown_user_is_an_error)
+{
+    ASSERT_HAS(trial_error(DEF("command", "id", "user", "no-such-user-here")), "there is no user");
+    assert_refused(trial_run_order((struct order){.owner = STRANGER + 1, .def = DEF("argv", "id")}),
+                   "no user has the uid");
+}
+END_TEST
+
+START_TEST(job_has_nothing_but_its_users_identity)
+{
+    const char *command = "grep -E '^([UG]id|CapPrm)' /proc/self/status; echo $USER >/dev/stdout; "
+                          "test \"$(id -G)\" = \"$(id -G nobody)\" && ls /proc/self/fd";
+    unsigned uid = nobody()->pw_uid, gid = nobody()->pw_gid;
+    const char *want = rig_printf("Uid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n"
+                                  "CapPrm:\t0000000000000000\nnobody\n0\n1\n2\n3\n",
+                                  uid, uid, uid, uid, gid, gid, gid, gid);
+    struct order helper = {.task = TASK_HELPER, .owner = uid, .def = DEF("command", command)};
+
+    ck_assert_str_eq(trial_output(DEF("command", command, "user", "nobody")), want);
+    ck_assert_str_eq(trial_output(DEF("command", command, "user", rig_printf("%u", uid))), want);
+    ck_assert_str_eq(run_as_owner(DEF("command", command)).output, want);
+    ck_assert_str_eq(run_as_owner(DEF("command", command, "user", "nobody")).output, want);
+    ck_assert_str_eq(trial_run_order(helper).output, want);
+    assert_refused(run_as_owner(DEF("command", command, "user", "root")), "cannot run as \"root\"");
+}
+END_TEST
+
+START_TEST(paths_are_opened_as_the_user)
+{
+    rig_write("private/vars", "A=1", 0600);
+    assert_refused(run_as_owner(DEF("argv", "id", "env_file", "private/vars")), "denied");
+    assert_refused(run_as_owner(DEF("argv", "id", "env_file", "/proc/self/fd/3")), "cannot open");
+    ck_assert_int_eq(chmod(rig_path("private"), 0700), 0);
+    assert_refused(run_as_owner(DEF("argv", "id", "workdir", rig_path("private"))), "denied");
+}
+END_TEST
+
+START_TEST(user_cannot_reach_into_the_waiting_child)
+{
+    struct trial trial = trial_prepare(DEF("command", "exit 0", "user", "nobody"));
+    const char *look = rig_printf("readlink /proc/%d/fd/3", trial_waiting_child(&trial));
+
+    ck_assert_int_eq(trial_run(DEF("command", look, "user", "nobody")).progress.exit_code, 1);
+    ck_assert_int_eq(trial_run(DEF("command", look)).progress.exit_code, 0);
+}
+END_TEST
+
+START_TEST(only_roots_jobs_gain_priority_or_limits)
+{
+    rig_start((struct rig_template){.max_files = 100});
+    assert_refused(run_as_owner(DEF("argv", "id", "nice", "-20")), "cannot set nice");
+    assert_refused(run_as_owner(DEF("argv", "id", "ionice", "realtime")), "cannot set ionice");
+    assert_refused(run_as_owner(DEF("argv", "id", "limits.nofile", "2000000000")), "limits.nofile");
+    /* Root in a container often lacks this right itself. */
+    if (setpriority(PRIO_PROCESS, 0, -1) == 0)
+        ck_assert_str_eq(trial_output(DEF("argv", "nice", "nice", "-3", "user", "nobody")), "-3\n");
+}
+END_TEST
+
+START_TEST(daemon_with_no_passwd_entry_runs_only_as_itself)
+{
+    rig_start((struct rig_template){.uid = STRANGER});
+    ck_assert_str_eq(trial_output(DEF("command", "echo $USER $HOME $PWD", "workdir", "")),
+                     "2500010202 / /\n");
+    ck_assert_str_eq(trial_output(DEF("command", "id -u", "user", "2500010202")), "2500010202\n");
+    ASSERT_HAS(trial_error(DEF("argv", "id", "user", "root")), "does not run as root");
+    assert_refused(run_as_owner(DEF("argv", "id")), "does not run as root");
+}
+END_TEST
+
+START_TEST(failed_fork_leaves_the_run_waiting)
+{
+    struct rlimit before;
+
+    getrlimit(RLIMIT_NPROC, &before);
+    setrlimit(RLIMIT_NPROC, &(struct rlimit){1, before.rlim_max});
+    const struct rig_template *template = rig_start((struct rig_template){.uid = STRANGER + 2});
+    for (int i = 0; i < 2; i++) {
+        struct trial trial = trial_prepare(DEF("argv", "id"));
+        trial_go(&trial);
+        trial_finish(&trial);
+        ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
+    }
+    ck_assert(!rig_process_has_ended(template->pid));
+    /* LeakSanitizer would need a thread at its exit. */
+    kill(template->pid, SIGKILL);
+    setrlimit(RLIMIT_NPROC, &before);
+}
+END_TEST
+
+START_TEST(containers_home_is_not_another_users)
+{
+    setenv("HOME", "/daemon", 1);
+    rig_start((struct rig_template){.container = true});
+    ck_assert_str_eq(trial_output(DEF("command", "printf $HOME", "user", "nobody")),
+                     nobody()->pw_dir);
+}
+END_TEST
+
+/* From here on, and for this process and its children alone, /etc/pam.d is `folder`. */
+static bool replace_pam_rules(const char *folder)
+{
+    return unshare(CLONE_NEWNS) == 0 && mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           mount(folder, "/etc/pam.d", NULL, MS_BIND, NULL) == 0;
+}
+
+static bool can_test_pam(void)
+{
+    int status = 1;
+#ifdef HAVE_PAM
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(!replace_pam_rules("/etc/pam.d"));
+    waitpid(child, &status, 0);
+#endif
+    return status == 0;
+}
+
+static void use_pam_rules(const char *rules)
+{
+    rig_write("pam/aecron", rules, 0644);
+    ck_assert(replace_pam_rules(rig_path("pam")));
+}
+
+START_TEST(pam_can_refuse_jobs_and_probes_of_other_users)
+{
+    struct order order = {.def = DEF("argv", "id", "require.command", "id", "user", "nobody")};
+
+    use_pam_rules("account required pam_deny.so\n");
+    assert_refused(trial_run_order(order), "PAM refused the account \"nobody\"");
+    order.task = TASK_PROBE;
+    assert_refused(trial_run_order(order), "PAM refused the account \"nobody\"");
+    order.task = TASK_HELPER;
+    ck_assert_int_eq(trial_run_order(order).progress.exit_code, 0);
+    ck_assert_str_eq(trial_output(DEF("command", "id -u", "user", "root")), "0\n");
+    rig_write("pam/aecron", PERMIT "session required pam_deny.so\n", 0644);
+    ASSERT_HAS(trial_error(order.def), "PAM refused a session");
+}
+END_TEST
+
+START_TEST(pam_session_surrounds_the_job)
+{
+    const char *here = rig_path("");
+
+    rig_write("env.conf", "A DEFAULT=pam\nB DEFAULT=pam\n", 0644);
+    rig_write("limits.conf", "nobody - nofile 77\nnobody soft fsize 4\n", 0644);
+    rig_write("note", rig_printf("#!/bin/sh\necho $$ >%s/$PAM_TYPE\n", here), 0755);
+    use_pam_rules(rig_printf(PERMIT "session required pam_env.so readenv=0 conffile=%s/env.conf\n"
+                                    "session required pam_limits.so conf=%s/limits.conf\n"
+                                    "session required pam_exec.so %s/note\n",
+                             here, here, here));
+    const char *output =
+        trial_output(DEF("command", "seq 5000; echo $A $B; ulimit -n; ls *_session", "env", "B=job",
+                         "user", "nobody"));
+    ASSERT_HAS(output, "pam job\n77\nopen_session\n");
+    ck_assert_int_gt(rig_read_pid("close_session"), 0);
+}
+END_TEST
+
+START_TEST(sigterm_gets_out_of_a_pam_module_that_hangs)
+{
+    rig_write("hang", rig_printf("#!/bin/sh\necho $$ >%s\nexec sleep 100\n", rig_path("pid")),
+              0755);
+    use_pam_rules(rig_printf("account required pam_exec.so %s\n", rig_path("hang")));
+    struct trial trial = trial_prepare(DEF("argv", "id", "user", "nobody"));
+    pid_t module = rig_read_pid("pid");
+
+    kill(trial_supervisor(&trial), SIGTERM);
+    trial_finish(&trial);
+    kill(module, SIGKILL);
+    ck_assert_int_eq(trial.progress.ending, ENDING_STOPPED);
+}
+END_TEST
+
+void add_users(TCase *tcase)
+{
+    tcase_add_test(tcase, unknown_user_is_an_error);
+    if (geteuid() != 0)
+        return;
+    tcase_add_test(tcase, job_has_nothing_but_its_users_identity);
+    tcase_add_test(tcase, paths_are_opened_as_the_user);
+    tcase_add_test(tcase, user_cannot_reach_into_the_waiting_child);
+    tcase_add_test(tcase, only_roots_jobs_gain_priority_or_limits);
+    tcase_add_test(tcase, daemon_with_no_passwd_entry_runs_only_as_itself);
+    tcase_add_test(tcase, failed_fork_leaves_the_run_waiting);
+    tcase_add_test(tcase, containers_home_is_not_another_users);
+    if (!can_test_pam())
+        return;
+    tcase_add_test(tcase, pam_can_refuse_jobs_and_probes_of_other_users);
+    tcase_add_test(tcase, pam_session_surrounds_the_job);
+    tcase_add_test(tcase, sigterm_gets_out_of_a_pam_module_that_hangs);
+}
