@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 
-/* Past this many, problems are counted but not kept. */
+/* Past this many, problems are counted but not kept. Warnings give way to errors. */
 #define PROBLEMS_MAX 1000
 
 struct problem {
@@ -13,7 +13,7 @@ struct problem {
     char *message;
 };
 
-/* Zeroed, it is empty. */
+/* Zeroed, it is empty. The problems of one file are in the order of their places, each once. */
 struct problems {
     struct problem *items;
     size_t count;

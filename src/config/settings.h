@@ -47,6 +47,29 @@ struct settings {
     } users;
 };
 
+enum setting_type {
+    SETTING_NUMBER,
+    SETTING_DURATION,
+    SETTING_SIZE,
+    SETTING_BOOLEAN,
+    SETTING_PATH,      /* absolute */
+    SETTING_DEFAULTS,  /* the keys of a job */
+    SETTING_LOCKS,     /* NAME: N, or NAME: {capacity: N} */
+    SETTING_NOTIFIERS, /* NAME: {mail, command, webhook, ping, shared} */
+};
+
+struct setting {
+    const char *key;     /* "history.keep" is `keep` under `history` */
+    const char *initial; /* spelt as a value; NULL for none */
+    const char *help;
+    enum setting_type type;
+    int64_t low, high; /* of a number; a duration or a size has `low` alone */
+    size_t offset;     /* in struct settings */
+};
+
+/* Every key of the file, ended by one whose `key` is NULL. */
+extern const struct setting setting_keys[];
+
 /* As with no file. */
 void settings_init(struct settings *settings);
 void settings_destroy(struct settings *settings);

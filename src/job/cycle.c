@@ -16,15 +16,16 @@ struct visit {
     bool on_path;
 };
 
-struct search {
+struct cycle_search {
     cycle_lookup *lookup;
     void *context;
     struct visit *visits;
     size_t count;
     struct index by_name;
+    uint32_t at; /* the end of the path */
 };
 
-static uint32_t find(const struct search *search, const char *name)
+static uint32_t find(const struct cycle_search *search, const char *name)
 {
     uint64_t hash = hash_text(0, name);
 
@@ -36,7 +37,7 @@ static uint32_t find(const struct search *search, const char *name)
     return NO_VISIT;
 }
 
-static uint32_t enter(struct search *search, const char *name, uint32_t from)
+static uint32_t enter(struct cycle_search *search, const char *name, uint32_t from)
 {
     const char *def = search->lookup(search->context, name);
 
@@ -46,49 +47,82 @@ static uint32_t enter(struct search *search, const char *name, uint32_t from)
     return (uint32_t)search->count - 1;
 }
 
-static bool describe(const struct search *search, uint32_t last, uint32_t first, struct error *err)
+static bool describe(const struct cycle_search *search, uint32_t last, uint32_t first,
+                     struct error *err)
 {
     struct buf chain = {0};
+    uint32_t at = last;
 
-    for (uint32_t at = last; at != first && chain.len < 400; at = search->visits[at].from)
+    for (; at != first && chain.len < 300; at = search->visits[at].from)
         buf_printf(&chain, " -> %s", search->visits[at].name);
+    if (at != first)
+        buf_add_str(&chain, " -> ...");
     error_format(err, 0, "after: these jobs wait for each other in a cycle: %s%s -> %s",
                  search->visits[first].name, buf_str(&chain), search->visits[first].name);
     buf_destroy(&chain);
     return false;
 }
 
-static bool explore(struct search *search, const char *name, struct error *err)
+struct cycle_search *cycle_search_new(cycle_lookup *lookup, void *context)
 {
-    for (uint32_t at = enter(search, name, NO_VISIT); at != NO_VISIT;) {
-        struct visit *visit = &search->visits[at];
-        const char *parent = visit->parent;
-        if (!parent) {
-            visit->on_path = false;
-            at = visit->from;
-            continue;
-        }
-        visit->parent = values_next(parent);
-        uint32_t seen = find(search, parent);
-        if (seen == NO_VISIT)
-            at = enter(search, parent, at);
-        else if (search->visits[seen].on_path)
-            return describe(search, at, seen, err);
+    struct cycle_search *search = mem_zalloc(sizeof(*search));
+
+    *search = (struct cycle_search){.lookup = lookup, .context = context, .at = NO_VISIT};
+    return search;
+}
+
+void cycle_search_free(struct cycle_search *search)
+{
+    if (!search)
+        return;
+    free(search->visits);
+    index_destroy(&search->by_name);
+    free(search);
+}
+
+void cycle_search_from(struct cycle_search *search, const char *name)
+{
+    if (find(search, name) == NO_VISIT)
+        search->at = enter(search, name, NO_VISIT);
+}
+
+bool cycle_search_is_busy(const struct cycle_search *search)
+{
+    return search->at != NO_VISIT;
+}
+
+bool cycle_search_step(struct cycle_search *search, const char **member, struct error *err)
+{
+    struct visit *visit = &search->visits[search->at];
+    const char *parent = visit->parent;
+
+    *member = visit->name;
+    if (!parent) {
+        visit->on_path = false;
+        search->at = visit->from;
+        return true;
     }
+    visit->parent = values_next(parent);
+    uint32_t seen = find(search, parent);
+    if (seen != NO_VISIT)
+        return !search->visits[seen].on_path || describe(search, search->at, seen, err);
+    search->at = enter(search, parent, search->at);
     return true;
 }
 
 bool cycle_check(const char *const *names, size_t count, cycle_lookup *lookup, void *context,
                  size_t *culprit, struct error *err)
 {
-    struct search search = {.lookup = lookup, .context = context};
+    struct cycle_search *search = cycle_search_new(lookup, context);
+    const char *member;
     bool ok = true;
 
     for (size_t i = 0; ok && i < count; i++) {
         *culprit = i;
-        ok = find(&search, names[i]) != NO_VISIT || explore(&search, names[i], err);
+        cycle_search_from(search, names[i]);
+        while (ok && cycle_search_is_busy(search))
+            ok = cycle_search_step(search, &member, err);
     }
-    free(search.visits);
-    index_destroy(&search.by_name);
+    cycle_search_free(search);
     return ok;
 }

@@ -211,16 +211,19 @@ const char *draft_def(struct draft *draft)
 void def_merge(struct buf *out, const char *def, const char *defaults)
 {
     struct buf items = {0};
-    uint64_t own = 0, inherited = 0;
+    uint64_t own = 0, overridden = 0, inherited = 0;
     unsigned rivals = 0;
 
     DEF_EACH (item, def) {
-        own |= bit(item_field(item));
-        rivals |= fields[item_field(item)].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
+        enum field_id id = item_field(item);
+        own |= bit(id);
+        if (!(fields[id].flags & FIELD_PAIRS) || !*item_value(item))
+            overridden |= bit(id);
+        rivals |= fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
     }
     DEF_EACH (item, defaults) {
         enum field_id id = item_field(item);
-        if ((fields[id].flags & FIELD_PAIRS) || !((own & bit(id)) || (fields[id].flags & rivals))) {
+        if (!(overridden & bit(id)) && !(fields[id].flags & rivals)) {
             add_item(&items, item);
             inherited |= bit(id);
         }

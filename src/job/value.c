@@ -43,7 +43,7 @@ bool value_check_pair(const char *value, struct error *err)
     size_t name_len = strcspn(value, "=");
 
     if (!value[name_len])
-        return error_set(err, "\"%.60s\" has no value; write NAME=VALUE", value);
+        return error_set(err, "a variable has no value; write NAME=VALUE");
     if (name_len == 0)
         return error_set(err, "a variable has no name");
     if (strcspn(value, "\n\r") < name_len)
