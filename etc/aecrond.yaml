@@ -1,0 +1,44 @@
+# Settings of aecrond; see aecron.yaml(5). Copy this to /etc/aecron/, or for your own daemon to
+# ~/.config/aecron/, and remove the # from the keys that you want.
+
+# These are the defaults.
+
+#history:
+#  keep: 90d
+#  max_size: 512M
+#max_runs: 4096
+#drain: 5s
+#idle_timeout: 5m
+#sendmail: /usr/sbin/sendmail
+
+# Also run /etc/crontab, /etc/cron.d, users' crontabs and /etc/anacrontab.
+#system_crontabs: false
+
+# The most that each unprivileged user may have.
+#users:
+#  max_jobs: 10000
+#  max_connections: 64
+#  max_runs: 256
+
+# The rest are examples.
+
+# Places to send alerts to. Other users' jobs may name a shared one, and so learn its URL.
+#notifiers:
+#  ops:
+#    mail: ops@example.org
+#    shared: true
+#  chat:
+#    webhook: https://chat.example.org/hook
+
+# Keys for your YAML and added jobs that lack them. Crontabs and other users' jobs get none.
+#defaults:
+#  timeout: 12h
+#  notify: {to: [ops]}
+
+# Let two runs hold this lock at once.
+#locks:
+#  uplink: 2
+
+# For the textfile collector of Prometheus's node exporter.
+#metrics:
+#  textfile: /var/lib/prometheus/node-exporter/aecron.prom
