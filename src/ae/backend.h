@@ -1,0 +1,62 @@
+/* backend.h - what the loop needs from the world: clocks, and a way to wait. */
+#pragma once
+
+#include "ae/ae.h"
+
+#define DEADLINE_NEVER INT64_MAX
+#define READY_MAX 256
+
+enum ae_clock {
+    AE_WALL,
+    AE_MONO,
+    AE_CLOCKS,
+};
+
+/* The clocks at one moment, in ms. */
+struct reading {
+    int64_t now[AE_CLOCKS];
+    int64_t stepped;   /* changes only when the wall clock is set */
+    int64_t suspended; /* changes only when the host sleeps */
+};
+
+struct wait {
+    bool block;
+    bool files;
+    int64_t until[AE_CLOCKS];
+};
+
+struct ready {
+    int fd, mask;
+};
+
+struct backend {
+    void (*destroy)(void *state);
+    int64_t (*now)(void *state, enum ae_clock clock, bool round_up);
+    struct reading (*read)(void *state);
+
+    /* The clock that times slices of work. */
+    int64_t (*work_us)(void);
+
+    /* False with errno set. */
+    bool (*watch)(void *state, int fd, int old_mask, int mask);
+
+    /* Ends at a deadline, a ready descriptor or a jump of the clock, and may end sooner. Fills in
+     * up to READY_MAX descriptors and returns how many. */
+    int (*wait)(void *state, const struct wait *wait, struct ready *ready);
+};
+
+/* The loop takes over `state`. */
+aeEventLoop *loop_new(const struct backend *backend, void *state, int setsize);
+
+/* For the loop's own backend to get its state back. */
+void *loop_state(aeEventLoop *loop, const struct backend *backend);
+
+/* Deadlines stop at the ends of time instead of wrapping round. */
+static inline int64_t deadline_add(int64_t deadline, int64_t ms)
+{
+    int64_t sum;
+
+    if (__builtin_add_overflow(deadline, ms, &sum))
+        return ms > 0 ? DEADLINE_NEVER : INT64_MIN;
+    return sum;
+}
