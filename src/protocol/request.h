@@ -1,12 +1,13 @@
 /* request.h - read a client's requests: arrays of bulk strings, or inline lines with quoting. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/error.h"
 #include "base/units.h"
 
 #include <stddef.h>
 
-#define REQUEST_MAX_BYTES MIB
+#define REQUEST_MAX_BYTES MIB /* of all the words, without their framing */
 #define REQUEST_MAX_INLINE_BYTES (64 * KIB)
 #define REQUEST_MAX_WORDS 65536
 
@@ -21,12 +22,20 @@ struct request {
     size_t count; /* 0 for a blank line */
     char **words;
     size_t *sizes;
+
+    /* The rest is the parser's own. */
+    int stage;
+    struct buf text; /* the words, end to end */
+    size_t capacity; /* of `words` and `sizes` */
+    size_t expected; /* words that the array announced */
+    size_t number;   /* the header's value so far, then the bytes that its word still lacks */
+    size_t digits;   /* in the header so far */
 };
 
 void request_destroy(struct request *request);
 
 /* Read on from `data`. `*used` bytes were taken, also with PARSE_MORE, and must not be passed
  * again, so the time spent is linear however the input is cut. After PARSE_DONE the words hold
- * until the next call. */
+ * until the next call, which also gives back the memory of a large request, even with no data. */
 enum parse_status request_parse(struct request *request, const char *data, size_t size,
                                 size_t *used, struct error *err);
