@@ -107,7 +107,7 @@ int main(void)
     struct post post;
     struct error err;
 
-    /* It may run as a user who is allowed to use the URL but not to see it. */
+    /* Keep the URL out of core dumps, and from other processes of the same user. */
     bool ok = (prctl(PR_SET_DUMPABLE, 0L) == 0 || error_errno(&err, "cannot hide the URL")) &&
               read_post(&input, &post, &err) && send_post(&post, &err);
     buf_destroy(&input);

@@ -113,6 +113,16 @@ static bool wait_for_slot(struct child *child, struct error *err)
     return control_wait(-1) == VERDICT_GO || error_set(err, "the run was called off");
 }
 
+static bool start_clock(struct child *child, struct error *err)
+{
+    int64_t ms = child->job->timeout_ms;
+    struct itimerspec after = {.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}};
+
+    child->run->report->started_mono = clock_mono();
+    return ms == 0 || timerfd_settime(child->run->timer, 0, &after, NULL) == 0 ||
+           error_errno(err, "cannot set the timeout");
+}
+
 static bool mark_started(struct child *child, struct error *err)
 {
     const struct run *run = child->run;
@@ -124,22 +134,12 @@ static bool mark_started(struct child *child, struct error *err)
      * daemon may have read that the run never started. */
     if (!runfile_is_locked_by(RUN_FD, run->supervisor))
         return error_set(err, "the supervisor has gone");
-    run->report->started_mono = clock_mono();
     run->report->started = now;
     prctl(PR_SET_PDEATHSIG, 0L);
     /* The paths that follow are the user's choice, and could name these through /proc/self/fd. */
     close(RUN_FD);
     close(CONTROL_FD);
     return true;
-}
-
-static bool start_timeout(struct child *child, struct error *err)
-{
-    int64_t ms = child->job->timeout_ms;
-    struct itimerspec after = {.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}};
-
-    return ms == 0 || timerfd_settime(child->run->timer, 0, &after, NULL) == 0 ||
-           error_errno(err, "cannot set the timeout");
 }
 
 static bool enter_workdir(struct child *child, struct error *err)
@@ -197,10 +197,11 @@ static bool execute(struct child *child, struct error *err)
     return error_errno(err, "cannot run %.200s", program);
 }
 
-/* Whatever can be done ahead of the slot comes before wait_for_slot. */
 static bool (*const steps[])(struct child *, struct error *) = {
     leave_supervisor,  take_identity, die_with_supervisor, build_arguments,
-    build_environment, wait_for_slot, mark_started,        start_timeout,
+    build_environment, wait_for_slot, /* whatever can be done ahead of the slot comes before this */
+    start_clock,       mark_started, /* nothing of the job, not even opening its paths, comes before
+                                        this */
     enter_workdir,     read_env_file, apply_limits,        execute,
 };
 

@@ -19,7 +19,7 @@ static bool wait_for_reader(struct echo *echo)
 {
     struct pollfd out = {.fd = STDOUT_FILENO, .events = POLLOUT};
 
-    if (echo->patience_ms <= 0)
+    if (echo->stalled || echo->patience_ms <= 0)
         return false;
     struct mono before = clock_mono();
     poll(&out, 1, (int)echo->patience_ms);
@@ -31,7 +31,8 @@ static bool write_out(struct echo *echo, const char *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(STDOUT_FILENO, data + done, size - done);
-        if (wrote < 0 && (errno != EAGAIN || !wait_for_reader(echo)))
+        echo->stalled = wrote < 0 && (errno != EAGAIN || !wait_for_reader(echo));
+        if (echo->stalled)
             return false;
         done += (size_t)MAX(wrote, 0);
     }
@@ -104,8 +105,7 @@ static void end_line(struct echo *echo)
 
 void echo_add(struct echo *echo, const char *data, size_t size)
 {
-    /* A reader that has stalled is not waited for again until it has taken something. */
-    echo->patience_ms = echo->dropped_lines ? 0 : PATIENCE_MS;
+    echo->patience_ms = PATIENCE_MS;
     for (const char *end = data + size; data < end;) {
         const char *newline = memchr(data, '\n', (size_t)(end - data));
         buf_add(&echo->line, data, (size_t)((newline ? newline : end) - data));
@@ -124,6 +124,7 @@ void echo_add(struct echo *echo, const char *data, size_t size)
 void echo_finish(struct echo *echo)
 {
     echo->patience_ms = PATIENCE_MS;
+    echo->stalled = false;
     if (echo->line.len > 0)
         end_line(echo);
     flush(echo);

@@ -4,6 +4,8 @@
  * mix. Lines that stdout does not take within a moment are dropped, and counted. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buf.h"
 
 /* Set `name`, and zero the rest. */
@@ -13,6 +15,7 @@ struct echo {
     int64_t batch_lines;
     int64_t dropped_lines; /* and not yet reported */
     int64_t patience_ms;
+    bool stalled; /* the reader is not waited for again until it has taken something */
 };
 
 void echo_add(struct echo *echo, const char *data, size_t size);

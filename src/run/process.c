@@ -33,10 +33,6 @@ void process_close_on_exec_from(int first)
 
 void process_silence(int fd)
 {
-    int null = open("/dev/null", O_RDWR | O_NOCTTY);
-
-    if (null >= 0 && null != fd) {
-        dup2(null, fd);
-        close(null);
-    }
+    close(fd);
+    open("/dev/null", O_RDWR | O_NOCTTY);
 }

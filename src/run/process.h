@@ -8,5 +8,5 @@ void process_reset_signals(void);
 void process_close_from(int first);
 void process_close_on_exec_from(int first);
 
-/* Make `fd` lead to /dev/null. */
+/* Close `fd`, and put /dev/null in its place. Every lower descriptor must be open. */
 void process_silence(int fd);

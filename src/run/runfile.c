@@ -1,5 +1,6 @@
 #include "run/runfile.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
@@ -242,6 +243,7 @@ static int64_t place(const struct capture *capture, int64_t offset, int64_t *siz
         *size = MIN(*size, capture->head_room - offset);
         return capture->start + offset;
     }
+    assert(capture->ring_room > 0);
     int64_t in_ring = (offset - capture->head_room) % capture->ring_room;
     *size = MIN(*size, capture->ring_room - in_ring);
     return capture->start + capture->head_room + in_ring;

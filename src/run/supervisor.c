@@ -129,8 +129,10 @@ static bool open_input(struct run *run, struct error *err)
 {
     const char *input = run->order.input ? run->order.input : run->job.input;
 
-    if (!input)
-        return true;
+    if (!input) {
+        run->input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        return run->input >= 0 || error_errno(err, "cannot open /dev/null");
+    }
     size_t size = run->order.input ? run->order.input_size : strlen(input);
     run->input = memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return (run->input >= 0 && file_write_fd(run->input, input, size) &&
@@ -217,8 +219,6 @@ static void explain_probe(struct progress *result)
 
 static void explain(const struct run *run, struct progress *result)
 {
-    size_t len;
-
     if (run->report->failed) {
         result->ending = ENDING_ERROR;
         result->exit_code = -1;
@@ -227,7 +227,7 @@ static void explain(const struct run *run, struct progress *result)
     }
     if (run->order.task == TASK_PROBE)
         explain_probe(result);
-    len = strlen(result->message);
+    size_t len = strlen(result->message);
     if (run->job.command && result->exit_code == SHELL_NOT_FOUND)
         snprintf(result->message + len, sizeof(result->message) - len,
                  "%sa command was not found in %s", len ? "; " : "", run->report->search_path);
@@ -240,8 +240,7 @@ static void run_command(struct run *run)
     pid_t child = start_child(run, &err);
 
     file_close(&run->output[1]);
-    if (run->input != STDIN_FILENO)
-        file_close(&run->input);
+    file_close(&run->input);
     if (child < 0) {
         file_close(&run->output[0]);
         fail_at_slot(err.text);
@@ -254,8 +253,9 @@ static void run_command(struct run *run)
     } else if (result.ending == ENDING_STOPPED) {
         record(ENDING_STOPPED, -1, "");
     } else {
-        fail_at_slot(run->report->failed ? run->report->error.text
-                                         : "its process was killed before it could start");
+        fail_at_slot(run->report->failed
+                         ? run->report->error.text
+                         : "its process was killed or stopped before it could start");
     }
 }
 
@@ -332,7 +332,7 @@ void supervisor_main(int run_fd, int control_fd, bool container)
     struct run run = {
         .container = container,
         .supervisor = getpid(),
-        .input = STDIN_FILENO,
+        .input = -1,
         .output = {-1, -1},
         .timer = -1,
     };

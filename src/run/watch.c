@@ -60,7 +60,13 @@ static void reap(struct watch *watch)
     int status;
     pid_t pid;
 
-    while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+    while ((pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0) {
+        if (WIFSTOPPED(status)) {
+            /* Its user could otherwise hold the run up for ever, before the timeout has begun. */
+            if (pid == watch->child && !watch->run->report->started.ms)
+                kill(pid, SIGKILL);
+            continue;
+        }
         watch->cpu_us += microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
         result->max_rss_kb = MAX(result->max_rss_kb, usage.ru_maxrss);
         if (pid != watch->child)

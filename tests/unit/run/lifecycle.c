@@ -119,16 +119,18 @@ START_TEST(started_job_outlives_its_supervisor)
 }
 END_TEST
 
-START_TEST(child_killed_before_the_slot_is_an_error)
+static const int hindrances[] = {SIGKILL, SIGSTOP};
+
+START_TEST(child_hindered_before_the_slot_is_an_error)
 {
     struct trial trial = trial_prepare(MARKING);
     pid_t child = trial_waiting_child(&trial);
 
-    kill(child, SIGKILL);
+    kill(child, hindrances[_i]);
     WAIT_UNTIL(rig_process_has_ended(child));
     trial_go(&trial);
     assert_never_ran(&trial, PHASE_ENDED);
-    ASSERT_HAS(trial.progress.message, "killed before it could start");
+    ASSERT_HAS(trial.progress.message, "before it could start");
 }
 END_TEST
 
@@ -262,7 +264,7 @@ void add_lifecycle(TCase *tcase)
     suite_add_table(tcase, sigterm_before_the_slot_stops_it, users);
     tcase_add_test(tcase, waiting_child_dies_with_its_supervisor);
     tcase_add_test(tcase, started_job_outlives_its_supervisor);
-    tcase_add_test(tcase, child_killed_before_the_slot_is_an_error);
+    suite_add_table(tcase, child_hindered_before_the_slot_is_an_error, hindrances);
     tcase_add_test(tcase, job_does_not_run_unless_its_start_is_recorded);
     tcase_add_test(tcase, run_outlives_the_daemon_and_the_template);
     tcase_add_test(tcase, unlinked_file_never_runs_but_a_memfd_does);

@@ -36,10 +36,8 @@ static struct notifier start(void)
         dup2(input[0], STDIN_FILENO);
         dup2(output[1], STDOUT_FILENO);
         dup2(output[1], STDERR_FILENO);
-        /* LeakSanitizer cannot work in a process that is not dumpable. */
         if (geteuid() != 0 || setuid(STRANGER) == 0)
-            fexecve(program, (char *[]){"aecron-notify", NULL},
-                    (char *[]){"ASAN_OPTIONS=detect_leaks=0", NULL});
+            fexecve(program, (char *[]){"aecron-notify", NULL}, (char *[]){NULL});
         _exit(2);
     }
     close(program);

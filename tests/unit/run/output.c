@@ -13,6 +13,11 @@ static char byte_at(int64_t offset)
     return (PATTERN "\n")[offset % (int64_t)sizeof(PATTERN)];
 }
 
+static const char *print_pattern(int size)
+{
+    return rig_printf("yes " PATTERN " | head -c %d; exit 4", size);
+}
+
 /* Read on from `*offset`, and check each byte against its place. Returns how many there were. */
 static int64_t check_next(int fd, int64_t *offset, size_t limit)
 {
@@ -65,7 +70,7 @@ END_TEST
 START_TEST(live_reader_never_sees_a_torn_ring)
 {
     struct trial trial =
-        trial_prepare(DEF("command", "yes " PATTERN " | head -c 40000000", "max_output", "200K"));
+        trial_prepare(DEF("command", print_pattern(40000000), "max_output", "200K"));
     int64_t offset = 0;
 
     trial_go(&trial);
@@ -80,7 +85,7 @@ END_TEST
 
 START_TEST(full_disk_only_drops_output)
 {
-    struct trial trial = trial_prepare(DEF("command", "yes " PATTERN " | head -c 2000000; exit 4"));
+    struct trial trial = trial_prepare(DEF("command", print_pattern(2000000)));
     const struct extent *kept = &trial.progress.output;
 
     trial_waiting_child(&trial);

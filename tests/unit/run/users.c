@@ -62,7 +62,7 @@ START_TEST(paths_are_opened_as_the_user)
 {
     rig_write("private/vars", "A=1", 0600);
     assert_refused(run_as_owner(DEF("argv", "id", "env_file", "private/vars")), "denied");
-    assert_refused(run_as_owner(DEF("argv", "id", "env_file", "/proc/self/fd/3")), "cannot open");
+    assert_refused(run_as_owner(DEF("argv", "id", "env_file", "/proc/self/fd/3")), "No such");
     ck_assert_int_eq(chmod(rig_path("private"), 0700), 0);
     assert_refused(run_as_owner(DEF("argv", "id", "workdir", rig_path("private"))), "denied");
 }
@@ -191,7 +191,13 @@ START_TEST(pam_session_surrounds_the_job)
 }
 END_TEST
 
-START_TEST(sigterm_gets_out_of_a_pam_module_that_hangs)
+/* SIGALRM stands in for the minute that the supervisor would wait. */
+static const struct {
+    int signal;
+    enum ending ending;
+} ways_out[] = {{SIGTERM, ENDING_STOPPED}, {SIGALRM, ENDING_ERROR}};
+
+START_TEST(pam_module_that_hangs_is_abandoned)
 {
     rig_write("hang", rig_printf("#!/bin/sh\necho $$ >%s\nexec sleep 100\n", rig_path("pid")),
               0755);
@@ -199,10 +205,11 @@ START_TEST(sigterm_gets_out_of_a_pam_module_that_hangs)
     struct trial trial = trial_prepare(DEF("argv", "id", "user", "nobody"));
     pid_t module = rig_read_pid("pid");
 
-    kill(trial_supervisor(&trial), SIGTERM);
+    trial_go(&trial);
+    kill(trial_supervisor(&trial), ways_out[_i].signal);
     trial_finish(&trial);
     kill(module, SIGKILL);
-    ck_assert_int_eq(trial.progress.ending, ENDING_STOPPED);
+    ck_assert_int_eq(trial.progress.ending, ways_out[_i].ending);
 }
 END_TEST
 
@@ -222,5 +229,5 @@ void add_users(TCase *tcase)
         return;
     tcase_add_test(tcase, pam_can_refuse_jobs_and_probes_of_other_users);
     tcase_add_test(tcase, pam_session_surrounds_the_job);
-    tcase_add_test(tcase, sigterm_gets_out_of_a_pam_module_that_hangs);
+    suite_add_table(tcase, pam_module_that_hangs_is_abandoned, ways_out);
 }
