@@ -84,10 +84,12 @@ static bool build_arguments(struct child *child, struct error *err)
 /* Settle all that depends on the whole environment. */
 static void finish_environment(struct child *child)
 {
+    const struct job *job = child->job;
     struct env *env = &child->env;
 
-    if (child->job->command && strcmp(child->argv[0], JOB_DEFAULT_SHELL) == 0)
-        child->plain = plain_words(child->job->command, env);
+    /* The shell may turn a death by signal into an exit code that success_codes accepts. */
+    if (job->command && strcmp(child->argv[0], JOB_DEFAULT_SHELL) == 0 && !job->success_codes.count)
+        child->plain = plain_words(job->command, env);
     if (child->plain)
         env_add(env, strcpy(child->pwd, "PWD="));
     child->envp = env_export(env);

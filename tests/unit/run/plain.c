@@ -153,6 +153,7 @@ START_TEST(plain_words_do_skip_the_shell)
 
     ck_assert_str_eq(rig_printf("\n%s", direct), sorted(direct));
     ck_assert_str_ne(rig_printf("\n%s", quoted), sorted(quoted));
+    ck_assert_str_eq(trial_output(DEF("command", "env", "success_codes", "0,143")), quoted);
 }
 END_TEST
 
