@@ -1,8 +1,28 @@
-/* cron.h - one cron expression. */
+/* cron.h - one cron expression, as sets of values. */
 #pragma once
 
 #include <stdint.h>
 
+#include "schedule/calendar.h"
+#include "schedule/field.h"
+
+#define CRON_YEAR_WORDS ((CALENDAR_LAST_YEAR - CALENDAR_FIRST_YEAR) / 64 + 1)
+
+/* Bit N of a set stands for the value N. Sunday is 0. */
 struct cron {
-    uint64_t minutes;
+    uint64_t seconds, minutes, hours, days, months, weekdays;
+    uint64_t near_workdays;          /* 15W */
+    uint64_t nth_weekdays;           /* 5#2: seven bits for each week of the month */
+    uint64_t last_weekdays;          /* 5L */
+    bool last_day, last_workday;     /* L, LW */
+    bool either_day;                 /* one of the two day fields is enough */
+    bool fixed_time;                 /* neither minute nor hour starts with a star */
+    bool any_year;                   /* else ask cron_has_year() */
+    uint64_t years[CRON_YEAR_WORDS]; /* from the calendar's first year */
 };
+
+/* From what cron_split() found. `seed` decides H and ~. */
+bool cron_parse(struct cron *cron, const struct cron_text fields[CRON_FIELDS], uint64_t seed,
+                struct error *err);
+
+bool cron_has_year(const struct cron *cron, int year);

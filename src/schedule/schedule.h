@@ -24,8 +24,9 @@ struct schedule {
     struct wall not_before, not_after; /* both are included; 0 for none */
     int64_t every_ms;                  /* slots are multiples of it since not_before */
     struct wall at;
+    bool closed; /* it holds a macro that stands alone */
     int cron_count;
-    struct cron crons[SCHEDULE_MAX_EXPRESSIONS];
+    struct cron crons[SCHEDULE_MAX_EXPRESSIONS]; /* last, as schedule_init() leaves it alone */
 };
 
 /* Start with no slots and no bounds. */
@@ -36,7 +37,8 @@ void schedule_init(struct schedule *schedule, const struct zone *zone);
 bool schedule_add(struct schedule *schedule, const char *expression, uint64_t seed,
                   struct error *err);
 
-/* Find the first slot strictly after `after`; false if there is none. */
+/* Find the first slot strictly after `after`; false if there is none. Slots lie after the epoch
+ * and end with CALENDAR_LAST_YEAR. */
 bool schedule_next(const struct schedule *schedule, struct wall after, struct wall *next);
 
 /* Of the slots strictly after `after` and up to `until`: the last, and how many there are. Both are

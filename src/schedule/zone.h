@@ -1,9 +1,11 @@
-/* zone.h - time zones, read from libc into tables of offsets. */
+/* zone.h - time zones, read from libc into tables of offsets.
+ * Any call may set TZ for a moment, so a program with threads must keep them off it. */
 #pragma once
 
 #include "base/error.h"
 #include "base/instant.h"
 #include "base/units.h"
+#include "schedule/offsets.h"
 
 struct zone;
 
@@ -28,6 +30,13 @@ const char *zone_name(const struct zone *zone);
 
 /* Seconds east of UTC. */
 int zone_offset(const struct zone *zone, struct wall instant);
+
+/* The span that holds a Unix second. */
+struct zone_span zone_span(const struct zone *zone, int64_t second);
+
+/* When the zone's clocks show a time, given in milliseconds since they showed 1970-01-01 00:00.
+ * A skipped time means the end of its gap, and a repeated one the first. */
+struct wall zone_instant(const struct zone *zone, int64_t local_ms);
 
 /* 2027-03-28T03:00:00+02:00, with milliseconds only where there are some. */
 struct phrase zone_rfc3339(const struct zone *zone, struct wall instant);

@@ -1,0 +1,71 @@
+#include "schedule/scan.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+void scan_blanks(const char **at)
+{
+    while (isspace((unsigned char)**at))
+        (*at)++;
+}
+
+bool scan_mark(const char **at, const char *marks)
+{
+    bool found = **at && strchr(marks, **at);
+
+    *at += found;
+    return found;
+}
+
+bool scan_number(const char **at, int fewest, int most, struct number *number)
+{
+    struct number found = {0};
+
+    for (; isdigit((unsigned char)(*at)[found.digits]); found.digits++) {
+        if (found.digits < 9)
+            found.value = found.value * 10 + ((*at)[found.digits] - '0');
+    }
+    if (found.digits < fewest || found.digits > most)
+        return false;
+    *number = found;
+    *at += found.digits;
+    return true;
+}
+
+size_t scan_letters(const char *text)
+{
+    size_t len = 0;
+
+    while (isalpha((unsigned char)text[len]))
+        len++;
+    return len;
+}
+
+bool scan_word(const char **at, const char *words)
+{
+    const char *start = *at;
+
+    scan_blanks(&start);
+    for (size_t len = scan_letters(start); len > 0 && *words; scan_blanks(&words)) {
+        size_t known_len = scan_letters(words);
+        if (known_len == len && strncasecmp(start, words, len) == 0) {
+            *at = start + len;
+            return true;
+        }
+        words += known_len;
+    }
+    return false;
+}
+
+int scan_name(const char **at, int (*find)(const char *word, size_t len))
+{
+    const char *start = *at;
+
+    scan_blanks(&start);
+    size_t len = scan_letters(start);
+    int found = find(start, len);
+    if (found >= 0)
+        *at = start + len;
+    return found;
+}

@@ -1,0 +1,130 @@
+/* Building a schedule from text. slots.c answers the questions about it. */
+#include "schedule/schedule.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#define BLANKS " \t\r\n"
+
+static const struct macro {
+    const char *name;
+    enum schedule_kind kind;
+    const char *expression;
+} macros[] = {
+    {"@daily", SCHEDULE_CRON, "0 0 * * *"},    {"@hourly", SCHEDULE_CRON, "0 * * * *"},
+    {"@weekly", SCHEDULE_CRON, "0 0 * * 0"},   {"@monthly", SCHEDULE_CRON, "0 0 1 * *"},
+    {"@yearly", SCHEDULE_CRON, "0 0 1 1 *"},   {"@annually", SCHEDULE_CRON, "0 0 1 1 *"},
+    {"@midnight", SCHEDULE_CRON, "0 0 * * *"}, {"@every", SCHEDULE_EVERY, NULL},
+    {"@reboot", SCHEDULE_BOOT, NULL},          {"@manual", SCHEDULE_MANUAL, NULL},
+};
+
+void schedule_init(struct schedule *schedule, const struct zone *zone)
+{
+    memset(schedule, 0, offsetof(struct schedule, crons));
+    schedule->zone = zone;
+}
+
+static bool fail_not_alone(struct error *err)
+{
+    return error_set(err, "@reboot, @manual and @every cannot be in a list of schedules; "
+                          "give each a job of its own");
+}
+
+static bool add_cron(struct schedule *schedule, const char *expression, uint64_t seed,
+                     struct error *err)
+{
+    struct cron_text fields[CRON_FIELDS];
+
+    if (schedule->closed)
+        return fail_not_alone(err);
+    if (schedule->cron_count == SCHEDULE_MAX_EXPRESSIONS)
+        return error_set(err, "a schedule has at most %d expressions; merge some, or use two jobs",
+                         SCHEDULE_MAX_EXPRESSIONS);
+    if (!cron_split(expression, fields, err) ||
+        !cron_parse(&schedule->crons[schedule->cron_count], fields, seed, err))
+        return false;
+    schedule->kind = SCHEDULE_CRON;
+    schedule->cron_count++;
+    return true;
+}
+
+static bool read_interval(const char *text, int64_t *every_ms, struct error *err)
+{
+    struct phrase trimmed = {0};
+    size_t len = strlen(text);
+
+    while (len > 0 && cron_is_blank(text[len - 1]))
+        len--;
+    if (len == 0 || len >= sizeof(trimmed.text))
+        return error_set(err, "@every needs a duration, as in \"@every 90s\"");
+    memcpy(trimmed.text, text, len);
+    if (!duration_parse(trimmed.text, every_ms, err))
+        return false;
+    if (*every_ms < SCHEDULE_MIN_EVERY_MS)
+        return error_set(err, "\"@every %s\" is too often; use %dms or more", trimmed.text,
+                         SCHEDULE_MIN_EVERY_MS);
+    return true;
+}
+
+static bool add_macro(struct schedule *schedule, const struct macro *macro, const char *rest,
+                      struct error *err)
+{
+    if (*rest && macro->kind != SCHEDULE_EVERY)
+        return error_set(err, "%s takes nothing after it; remove \"%.60s\" or use five fields",
+                         macro->name, rest);
+    if (macro->expression)
+        return add_cron(schedule, macro->expression, 0, err);
+    if (schedule->closed || schedule->cron_count > 0)
+        return fail_not_alone(err);
+    if (macro->kind == SCHEDULE_EVERY && !read_interval(rest, &schedule->every_ms, err))
+        return false;
+    schedule->kind = macro->kind;
+    schedule->closed = true;
+    return true;
+}
+
+static bool fail_unknown_macro(const char *name, size_t len, struct error *err)
+{
+    struct phrase typed;
+    struct suggestion suggestion = {.typed = typed.text};
+
+    snprintf(typed.text, sizeof(typed.text), "%.*s", (int)MIN(len, sizeof(typed.text) - 1), name);
+    for (size_t i = 0; i < ARRAY_SIZE(macros); i++)
+        suggestion_offer(&suggestion, macros[i].name);
+    if (suggestion.best)
+        return suggestion_fail(&suggestion, "macro", err);
+    return error_set(err,
+                     "unknown macro \"%s\"; use @hourly, @daily, @weekly, @monthly, @yearly, "
+                     "@every DURATION, @reboot or @manual",
+                     typed.text);
+}
+
+bool schedule_add(struct schedule *schedule, const char *expression, uint64_t seed,
+                  struct error *err)
+{
+    while (cron_is_blank(*expression))
+        expression++;
+    if (*expression != '@')
+        return add_cron(schedule, expression, seed, err);
+    size_t len = strcspn(expression, BLANKS);
+    const char *rest = expression + len + strspn(expression + len, BLANKS);
+
+    for (size_t i = 0; i < ARRAY_SIZE(macros); i++) {
+        if (strncasecmp(expression, macros[i].name, len) == 0 && macros[i].name[len] == '\0')
+            return add_macro(schedule, &macros[i], rest, err);
+    }
+    return fail_unknown_macro(expression, len, err);
+}
+
+bool schedule_is_fixed_time(const struct schedule *schedule)
+{
+    for (int i = 0; i < schedule->cron_count; i++) {
+        if (!schedule->crons[i].fixed_time)
+            return false;
+    }
+    return schedule->kind == SCHEDULE_CRON;
+}

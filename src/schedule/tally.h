@@ -1,0 +1,20 @@
+/* tally.h - how many local times match any of several cron expressions, without visiting each. */
+#pragma once
+
+#include "schedule/schedule.h"
+
+#define TALLY_LEVELS 4 /* day, hour, minute, second */
+#define TALLY_MEMO_SIZE 127
+
+struct tally {
+    const struct cron *crons;
+    uint64_t sets[TALLY_LEVELS][SCHEDULE_MAX_EXPRESSIONS]; /* the days are of one month */
+    struct tally_memo {
+        uint32_t key, count;
+    } memo[TALLY_MEMO_SIZE];
+};
+
+void tally_init(struct tally *tally, const struct cron *crons, int count);
+
+/* From the local time `from` up to but without `to`, for the expressions in the set `chosen`. */
+int64_t tally_count(struct tally *tally, uint64_t chosen, int64_t from, int64_t to);
