@@ -51,11 +51,11 @@ static void series_add_run(struct series *series, int low, int high, value_write
 
 static void series_add_set(struct series *series, uint64_t set, value_writer *write)
 {
-    while (set) {
-        int low = bits_first(set), high = bits_from(~set, low) - 1;
-        series_add_run(series, low, high, write);
-        set &= ~bits_range(low, high);
-    }
+    /* The members that start a run, and those that end one, pair off in order. */
+    uint64_t starts = set & ~(set << 1), ends = set & ~(set >> 1);
+
+    for (; starts; starts &= starts - 1, ends &= ends - 1)
+        series_add_run(series, bits_first(starts), bits_first(ends), write);
 }
 
 static void add_set(struct buf *out, uint64_t set, value_writer *write)
