@@ -1,0 +1,14 @@
+# Completion of aectl for fish. "aectl complete" knows the commands, flags and jobs.
+
+function __aectl_complete
+    set -l words (commandline --tokenize --cut-at-cursor --current-process)
+    set -l typed (commandline --cut-at-cursor --current-token)
+    set -l offers (aectl complete $words[2..] "$typed" 2>/dev/null)
+    if test "$offers[1]" = :path
+        __fish_complete_path (string replace --regex -- '^--[^=]*=' '' "$typed")
+    else
+        string join -- \n $offers
+    end
+end
+
+complete --command aectl --no-files --arguments '(__aectl_complete)'

@@ -1,0 +1,257 @@
+/* history, why, events and watch. */
+#include <fnmatch.h>
+
+#include "base/mem.h"
+#include "ctl/cmd.h"
+#include "ctl/jobview.h"
+#include "ctl/pager.h"
+#include "ctl/picture.h"
+#include "ctl/table.h"
+#include "ctl/times.h"
+#include "ctl/tojson.h"
+
+#define DEFAULT_ROWS 20
+#define ROWS_AT_ONCE 1000
+
+#define COUNT_FLAGS                                                                                \
+    {.name = "count", .letter = 'n', .value = "N", .help = "How many to print (20)"},              \
+    {                                                                                              \
+        .name = "all", .letter = 'a', .help = "Print all there are"                                \
+    }
+
+/* How the items of a paged command become the rows of a table. */
+struct listing {
+    const struct column *columns;
+    void (*add)(struct ctl *ctl, struct table *table, const struct reply *item);
+    const char *none;
+};
+
+static bool read_limit(struct ctl *ctl, int64_t *limit)
+{
+    *limit = ctl_flag(ctl, "all") ? 0 : DEFAULT_ROWS;
+    return ctl_number_flag(ctl, "count", INT64_MAX, limit);
+}
+
+/* Items are printed as they come, so that any number fit in memory. */
+static bool stream(struct ctl *ctl, struct pager *pager, const struct listing *listing)
+{
+    struct table table = {.style = &ctl->console.style, .columns = listing->columns};
+    struct buf *out = &ctl->console.out;
+    size_t printed = 0;
+
+    for (const struct reply *item; console_spill(&ctl->console) && (item = pager_next(pager));) {
+        if (ctl->json) {
+            tojson_item(out, &printed);
+            tojson_add(out, tojson_reply(item));
+            continue;
+        }
+        listing->add(ctl, &table, item);
+        if (table.count == ROWS_AT_ONCE)
+            table_print(&table, out);
+    }
+    table_print(&table, out);
+    if (!pager_finish(pager))
+        return false;
+    if (ctl->json)
+        tojson_end(out, printed);
+    else if (!table.headed)
+        console_aside(&ctl->console, "%s", listing->none);
+    return true;
+}
+
+static void add_row(struct ctl *ctl, struct table *table, const struct reply *row)
+{
+    const char *result = reply_member(row, "result")->text;
+    const struct reply *took = reply_member(row, "duration_ms");
+    struct wall slot = ctl_instant(ctl, row, "slot");
+    struct buf text = {0};
+
+    buf_add_int(&text, reply_member(row, "id")->number);
+    table_add(table, COLOUR_NONE, text.data);
+    table_add(table, COLOUR_NONE, reply_member(row, "job")->text);
+    table_add(table, COLOUR_NONE, times_short(ctl_zone(ctl), slot, ctl->now).text);
+    table_add(table, COLOUR_DIM, times_relative(slot, ctl->now).text);
+    table_add(table, picture_colour(result_find(result)), result);
+    table_add(table, COLOUR_NONE,
+              took->type == REPLY_NUMBER ? duration_rough(took->number).text : "-");
+    buf_clear(&text);
+    jobview_add_detail(&text, row);
+    table_add(table, COLOUR_NONE, text.data);
+    buf_destroy(&text);
+}
+
+static bool run_history(struct ctl *ctl)
+{
+    static const struct column columns[] = {
+        {"ID", COLUMN_RIGHT},     {"JOB", COLUMN_NAME},
+        {"SLOT", COLUMN_LEFT},    {"WHEN", COLUMN_RIGHT},
+        {"RESULT", COLUMN_LEFT},  {"TOOK", COLUMN_RIGHT},
+        {"DETAIL", COLUMN_PROSE}, {0},
+    };
+    struct pager pager = {.client = &ctl->client};
+    const struct zone *zone = ctl_zone(ctl);
+    struct wall since = {0}, until = {0};
+
+    if (!read_limit(ctl, &pager.limit) || !ctl_time_flag(ctl, "since", zone, &since) ||
+        !ctl_time_flag(ctl, "until", zone, &until))
+        return false;
+    pager.query = query_start(ctl->args.count ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
+    if (ctl->args.count)
+        query_add(&pager.query, ctl->args.words[0]);
+    if (ctl_flag(ctl, "failed"))
+        query_add(&pager.query, "FAILED");
+    if (ctl_flag(ctl, "since"))
+        query_add_option(&pager.query, "SINCE", zone_rfc3339(zone, since).text);
+    if (ctl_flag(ctl, "until"))
+        query_add_option(&pager.query, "UNTIL", zone_rfc3339(zone, until).text);
+    return stream(ctl, &pager, &(struct listing){columns, add_row, "No runs."});
+}
+
+const struct cmd cmd_history = {
+    .name = "history",
+    .usage = "[JOB] [-n N | --all] [--failed] [--since TIME] [--until TIME]",
+    .summary = "List runs, and slots that had none, newest first",
+    .example = "aectl history backup --failed\naectl history --since yesterday --until today --all",
+    .flags = CMD_FLAGS(COUNT_FLAGS, {.name = "failed", .help = "Only runs that failed in any way"},
+                       {.name = "since",
+                        .value = "TIME",
+                        .help = "Only slots from this time on, such as 2h or today"},
+                       {.name = "until", .value = "TIME", .help = "Only slots up to this time"}),
+    .most = 1,
+    .operand = OPERAND_JOB,
+    .traits = CMD_OFFLINE,
+    .run = run_history,
+};
+
+static bool run_why(struct ctl *ctl)
+{
+    const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_WHY, ctl->args.words[0]);
+
+    if (!reply || ctl->json)
+        return ctl_print_json(ctl, reply);
+    REPLY_EACH(sentence, reply_member(reply, "sentences"))
+    console_sentence(&ctl->console, "%s", sentence->text);
+    return true;
+}
+
+const struct cmd cmd_why = {
+    .name = "why",
+    .usage = "JOB",
+    .summary = "Say what became of a job's latest slots, and what it waits for",
+    .details = "It also answers for a job that is gone, or whose file did not load.",
+    .example = "aectl why backup",
+    .least = 1,
+    .most = 1,
+    .operand = OPERAND_JOB,
+    .traits = CMD_OFFLINE,
+    .run = run_why,
+};
+
+static void add_event(struct ctl *ctl, struct table *table, const struct reply *event)
+{
+    struct wall time = ctl_instant(ctl, event, "time");
+
+    table_add(table, COLOUR_NONE, times_short(ctl_zone(ctl), time, ctl->now).text);
+    table_add(table, COLOUR_DIM, times_relative(time, ctl->now).text);
+    table_add(table, COLOUR_NONE, reply_member(event, "kind")->text);
+    table_add(table, COLOUR_NONE, reply_member(event, "text")->text);
+}
+
+static bool run_events(struct ctl *ctl)
+{
+    static const struct column columns[] = {
+        {"TIME", COLUMN_LEFT},
+        {"WHEN", COLUMN_RIGHT},
+        {"KIND", COLUMN_LEFT},
+        {"DETAIL", COLUMN_PROSE},
+        {0},
+    };
+    struct pager pager = {.client = &ctl->client};
+
+    if (!read_limit(ctl, &pager.limit))
+        return false;
+    pager.query = query_start(COMMAND_EVENTS);
+    return stream(ctl, &pager, &(struct listing){columns, add_event, "No events."});
+}
+
+const struct cmd cmd_events = {
+    .name = "events",
+    .usage = "[-n N | --all]",
+    .summary = "List the daemon's starts, stops, reloads and clock changes",
+    .example = "aectl events -n 5",
+    .flags = CMD_FLAGS(COUNT_FLAGS),
+    .traits = CMD_OFFLINE,
+    .run = run_events,
+};
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+static void print_message(struct ctl *ctl, const struct reply *message, const json_t *event)
+{
+    const char *kind = text_at(event, "event"),
+               *result = text_at(json_object_get(event, "run"), "result");
+    const char *word = strcmp(kind, "finished") == 0 && *result ? result : kind;
+    enum result known = result_find(*result ? result : kind);
+    const struct style *style = &ctl->console.style;
+    struct buf *out = &ctl->console.out;
+
+    if (ctl->json) {
+        console_data(&ctl->console, message->text, message->size);
+        buf_add_char(out, '\n');
+        return;
+    }
+    buf_printf(
+        out, "%s  ",
+        times_format(ctl_zone(ctl), ctl_parse_instant(ctl, text_at(event, "time")), "%T").text);
+    style_add(out, style, known ? picture_colour(known) : COLOUR_NONE, word);
+    style_pad(out, 9 - MIN(strlen(word), 8));
+    style_add(out, style, COLOUR_BOLD, text_at(event, "job"));
+    if (*text_at(event, "job") && *text_at(event, "text"))
+        buf_add_str(out, "  ");
+    console_line(&ctl->console, "%s", text_at(event, "text"));
+}
+
+static bool is_watched(const struct ctl *ctl, const char *job)
+{
+    for (size_t i = 0; i < ctl->args.count; i++) {
+        if (fnmatch(ctl->args.words[i], job, 0) == 0)
+            return true;
+    }
+    return ctl->args.count == 0;
+}
+
+static bool run_watch(struct ctl *ctl)
+{
+    do {
+        if (!client_call(&ctl->client, COMMAND_SUBSCRIBE, "events"))
+            continue;
+        console_progress(&ctl->console, "Watching; Ctrl-C ends it");
+        for (const struct reply *push; client_wait(&ctl->client, CLIENT_NO_TIMEOUT) &&
+                                       (push = client_receive(&ctl->client));) {
+            const struct reply *message = reply_item(push, 2);
+            json_t *event = json_loadb(message->text, message->size, JSON_ALLOW_NUL, NULL);
+            if (event && is_watched(ctl, text_at(event, "job")))
+                print_message(ctl, message, event);
+            json_decref(event);
+            if (!console_flush(&ctl->console))
+                return true;
+        }
+    } while (client_await_restart(&ctl->client));
+    return false;
+}
+
+const struct cmd cmd_watch = {
+    .name = "watch",
+    .usage = "[GLOB]...",
+    .summary = "Print what happens, as it happens",
+    .details = "With --json, each line is one object. It waits for a daemon that restarts.",
+    .example = "aectl watch 'backup*'",
+    .most = CMD_ANY,
+    .operand = OPERAND_JOB,
+    .run = run_watch,
+};

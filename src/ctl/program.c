@@ -1,0 +1,90 @@
+#include "ctl/program.h"
+
+#include <sys/stat.h>
+#include <uthash.h>
+
+#include "base/mem.h"
+
+struct program_lookup {
+    char *name;
+    char *folder; /* where the caller finds it, or NULL */
+    bool on_default_path;
+    UT_hash_handle hh;
+};
+
+void program_finder_destroy(struct program_finder *finder)
+{
+    struct program_lookup *lookup = finder->known;
+
+    HASH_CLEAR(hh, finder->known);
+    while (lookup) {
+        struct program_lookup *next = lookup->hh.next;
+        free(lookup->name);
+        free(lookup->folder);
+        free(lookup);
+        lookup = next;
+    }
+}
+
+/* The first folder of `path` that has the program; the caller frees it. */
+static char *search(const char *path, const char *name)
+{
+    char *folders = mem_strdup(path), *rest = folders, *found = NULL;
+
+    while (rest && !found) {
+        const char *folder = strsep(&rest, ":");
+        char *file = mem_printf("%s/%s", *folder ? folder : ".", name);
+        struct stat info;
+        if (stat(file, &info) == 0 && S_ISREG(info.st_mode) && (info.st_mode & 0111))
+            found = mem_strdup(*folder ? folder : ".");
+        free(file);
+    }
+    free(folders);
+    return found;
+}
+
+static bool is_on(const char *path, const char *name)
+{
+    char *folder = search(path, name);
+    bool found = folder;
+
+    free(folder);
+    return found;
+}
+
+static const struct program_lookup *look_up(struct program_finder *finder, const char *name,
+                                            size_t size)
+{
+    struct program_lookup *lookup;
+
+    HASH_FIND(hh, finder->known, name, size, lookup);
+    if (lookup)
+        return lookup;
+    lookup = mem_zalloc(sizeof(*lookup));
+    lookup->name = mem_copy(name, size);
+    lookup->folder = search(finder->path, lookup->name);
+    lookup->on_default_path = lookup->folder && is_on(JOB_DEFAULT_PATH, lookup->name);
+    HASH_ADD_KEYPTR(hh, finder->known, lookup->name, size, lookup);
+    return lookup;
+}
+
+bool program_is_callers_only(struct program_finder *finder, const struct job *job,
+                             struct error *warning)
+{
+    const char *line = job->command ? job->command + strspn(job->command, " \t\n") : "";
+    const char *name = job->argv.count ? item_value(job->argv.first) : line;
+    size_t size = job->argv.count ? strlen(name) : strcspn(name, " \t\n;&|<>");
+    const char *own_path = job_getenv(job, "PATH");
+
+    /* An env_file may set PATH, and is not ours to read. */
+    if (size == 0 || job->env_file || strcspn(name, "/=$`'\"\\(") < size)
+        return false;
+    const struct program_lookup *lookup = look_up(finder, name, size);
+    if (!lookup->folder || (own_path ? is_on(own_path, lookup->name) : lookup->on_default_path))
+        return false;
+    error_format(warning, 0,
+                 "\"%.60s\" is on your PATH but not on the job's; write %.300s/%.60s, or set PATH "
+                 "in the job's env",
+                 lookup->name, lookup->folder, lookup->name);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* program.h - will a job find its program? Its PATH and folder are not the caller's. */
+#pragma once
+
+#include "job/job.h"
+
+/* Set `path` to the caller's PATH and zero the rest. It remembers what it has looked up. */
+struct program_finder {
+    const char *path;
+    struct program_lookup *known;
+};
+
+void program_finder_destroy(struct program_finder *finder);
+
+/* True, with a message, if the caller would find the job's program and the job will not. */
+bool program_is_callers_only(struct program_finder *finder, const struct job *job,
+                             struct error *warning);

@@ -1,0 +1,30 @@
+/* tojson.h - replies and definitions as JSON. Broken UTF-8 is repaired. Pure. */
+#pragma once
+
+#include <jansson.h>
+
+#include "config/problem.h"
+#include "job/def.h"
+#include "protocol/reply.h"
+
+/* NULL gives null. */
+json_t *tojson_text(const char *text);
+json_t *tojson_bytes(const char *data, size_t size);
+json_t *tojson_reply(const struct reply *reply);
+
+/* With keys nested as in YAML, and "name" first unless `name` is NULL. */
+json_t *tojson_definition(const char *name, const char *def, bool hide_secrets);
+
+json_t *tojson_problems(const struct problems *problems);
+
+/* One value of a key, with its type. */
+json_t *tojson_value(enum field_id id, const char *value);
+
+/* Each appends the value and releases it: on one line with no newline, or as a whole document. */
+void tojson_add(struct buf *out, json_t *value);
+void tojson_print(struct buf *out, json_t *value);
+
+/* An array that is printed as it grows, an item on each line: call this before each item, and
+ * tojson_end() after the last. Start `*count` at 0. */
+void tojson_item(struct buf *out, size_t *count);
+void tojson_end(struct buf *out, size_t count);
