@@ -314,12 +314,23 @@ static bool on_event(struct stream *stream, const yaml_event_t *event)
     }
 }
 
+/* A key that starts with x- may hold variables for an alias. */
+static bool is_in_env(const struct stream *stream)
+{
+    for (int i = 1; i <= stream->depth; i++) {
+        const struct node *key = stream->levels[i].key;
+        if (key && (strcmp(key->text, "env") == 0 || (i == 1 && strncmp(key->text, "x-", 2) == 0)))
+            return true;
+    }
+    return false;
+}
+
 static bool read_event(struct stream *stream)
 {
     yaml_event_t event;
 
     if (!yaml_parser_parse(&stream->parser, &event)) {
-        syntax_explain(&stream->parser, &stream->source, stream->report);
+        syntax_explain(&stream->parser, &stream->source, is_in_env(stream), stream->report);
         return false;
     }
     bool ok = on_event(stream, &event);

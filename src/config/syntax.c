@@ -14,7 +14,8 @@ struct line {
     char *text;
     const char *start; /* after the indentation */
     const char *value; /* or NULL */
-    size_t mark;       /* the error's offset in `text` */
+    bool in_env;
+    size_t mark; /* the error's offset in `text` */
 };
 
 static void line_read(struct line *line, struct source *source, struct place place)
@@ -53,8 +54,9 @@ static bool is_flow(const char *value)
 static void advise_quotes(struct buf *advice, const struct line *line)
 {
     const char *value = line->value;
-    bool may_show = text_starts_with(line->start, "schedule:") ||
-                    text_starts_with(line->start, "command:") || is_schedule(value);
+    bool may_show =
+        !line->in_env && (text_starts_with(line->start, "schedule:") ||
+                          text_starts_with(line->start, "command:") || is_schedule(value));
 
     if (is_flow(value) || (value[0] == '{' && !text_starts_with(line->start, "command:")))
         buf_add_str(advice, "inside [] and {}, put quotes round each value that starts with * or @ "
@@ -98,7 +100,8 @@ static void explain_bytes(const yaml_parser_t *parser, const struct source *sour
                                                   : "save the file as UTF-8");
 }
 
-void syntax_explain(const yaml_parser_t *parser, struct source *source, const struct report *report)
+void syntax_explain(const yaml_parser_t *parser, struct source *source, bool in_env,
+                    const struct report *report)
 {
     const char *problem = parser->problem ? parser->problem : "out of memory";
     const char *context = parser->context ? parser->context : "";
@@ -117,6 +120,7 @@ void syntax_explain(const yaml_parser_t *parser, struct source *source, const st
         report_add(report, true, place, "this quote is never closed");
     } else {
         line_read(&line, source, place);
+        line.in_env = in_env;
         advise(&advice, &line, problem);
         report_add(report, true, place, "not valid YAML (%s); %s", problem, advice.data);
         buf_destroy(&advice);

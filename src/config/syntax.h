@@ -11,6 +11,6 @@ static inline struct place syntax_place(yaml_mark_t mark)
 }
 
 /* Report the parser's error, with the likely fix. Only schedules and commands are quoted from the
- * file, since other values may be secrets. */
-void syntax_explain(const yaml_parser_t *parser, struct source *source,
+ * file, and nothing `in_env`, since other values may be secrets. */
+void syntax_explain(const yaml_parser_t *parser, struct source *source, bool in_env,
                     const struct report *report);

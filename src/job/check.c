@@ -96,10 +96,11 @@ static void check_slots(struct check *check)
 static void check_idle_keys(struct check *check, const char *def)
 {
     const struct job *job = &check->job;
+    const char *delay = def_get(def, FIELD_RETRY_DELAY);
 
     if (job->catchup_within_ms && job->catchup == CATCHUP_NONE)
         report(check, false, FIELD_CATCHUP_WITHIN, "catchup_within does nothing without catchup");
-    if (def_get(def, FIELD_RETRY_DELAY) && !def_get(def, FIELD_RETRY_ATTEMPTS))
+    if (delay && *delay && !def_get(def, FIELD_RETRY_ATTEMPTS))
         report(check, false, FIELD_RETRY_DELAY, "retry.delay does nothing without retry.attempts");
     if (job->queue && !job->at)
         report(check, true, FIELD_QUEUE, "queue is only for a job with at");

@@ -1,0 +1,185 @@
+#include "config/settings.h"
+
+#include <ctype.h>
+
+#include "helpers.h"
+#include "sys/file.h"
+
+/* Give the problems, which the caller frees. */
+static char *read_settings(struct settings *settings, const char *text)
+{
+    struct problems problems = {0};
+    struct buf out = {0};
+
+    settings_init(settings);
+    bool ok = settings_read(settings, "t", text, strlen(text), sample_options(FORMAT_YAML).zones,
+                            &problems);
+    ck_assert(ok == (problems.errors == 0));
+    buf_add_str(&out, "");
+    describe_problems(&out, &problems);
+    problems_destroy(&problems);
+    return buf_take(&out);
+}
+
+static void read_good_settings(struct settings *settings, const char *text)
+{
+    char *problems = read_settings(settings, text);
+
+    ck_assert_str_eq(problems, "");
+    free(problems);
+}
+
+static void assert_initial(const struct settings *got)
+{
+    ck_assert(got->history.keep_ms == 90 * DAY_MS && got->history.max_size == 512 * MIB);
+    ck_assert(got->max_runs == 4096 && got->drain_ms == 5000 && got->idle_timeout_ms == 300000);
+    ck_assert(got->users.max_jobs == 10000 && got->users.max_connections == 64);
+    ck_assert(got->users.max_runs == 256 && !got->system_crontabs);
+    ck_assert_str_eq(got->sendmail, "/usr/sbin/sendmail");
+}
+
+START_TEST(absent_keys_keep_their_defaults)
+{
+    struct settings got;
+
+    read_good_settings(&got, "history:\nmax_runs:\nlocks:\ndefaults:\nx-a: b");
+    assert_initial(&got);
+    ck_assert(!got.metrics_textfile && !*got.defaults && !got.lock_count && !got.notifier_count);
+    settings_destroy(&got);
+}
+END_TEST
+
+START_TEST(every_kind_of_key_is_read)
+{
+    struct buf seen = {0};
+    struct settings got;
+
+    read_good_settings(&got, "history: {keep: 1d, max_size: 1M}\nsystem_crontabs: yes\n"
+                             "metrics: {textfile: /m}\nusers: {max_runs: 2}\n"
+                             "defaults: {retry: {attempts: 2}}\nlocks: {a: 2, b: {capacity: 3}}\n"
+                             "notifiers:\n  ops: {mail: [a, b], shared: true, command: c}\n"
+                             "  up: {ping: 'https://p'}\n");
+    ck_assert(got.history.keep_ms == DAY_MS && got.history.max_size == MIB && got.system_crontabs);
+    ck_assert_int_eq(got.users.max_runs, 2);
+    buf_printf(&seen, "%s ", got.metrics_textfile);
+    describe_def(&seen, got.defaults);
+    for (size_t i = 0; i < got.lock_count; i++)
+        buf_printf(&seen, " %s=%d", got.locks[i].name, (int)got.locks[i].capacity);
+    for (const struct notifier *at = got.notifiers; at < got.notifiers + got.notifier_count; at++)
+        buf_printf(&seen, " %s/%s/%s/%d", at->name, notifier_kind_name(at->kind), at->target,
+                   at->shared);
+    ck_assert_str_eq(seen.data, "/m retry.attempts=2| a=2 b=3 ops/mail/a/1 ops/mail/b/1 "
+                                "ops/command/c/1 up/ping/https://p/0");
+    buf_destroy(&seen);
+    settings_destroy(&got);
+}
+END_TEST
+
+static const struct {
+    const char *text, *problem;
+} flawed[] = {
+    {"histroy: {keep: 1d}", "t:1:1: error: unknown key \"histroy\"; did you mean \"history\"?"},
+    {"history: {kep: 1d}", "did you mean \"history.keep\"?"},
+    {"history: 1d", "t:1:10: error: history must be a mapping"},
+    {"history: {keep: 0}", "the least is 1s"},
+    {"history: {max_size: 512}", "the least is 64K"},
+    {"max_runs: 0", "t:1:11: error: max_runs"},
+    {"max_runs: [1]", "single value"},
+    {"drain: 1s\n---\ndrain: 2s", "t:3:1: error: drain is given twice"},
+    {"sendmail: mail", "start with /"},
+    {"jobs: {}", "jobs.d"},
+    {"defaults: {command: x}", "what runs or when"},
+    {"defaults: {timezone: Mars}", "t:1:22: error: timezone"},
+    {"defaults: {not_after: soon}", "t:1:23: error: not_after"},
+    {"locks: {a: 0}", "capacity"},
+    {"locks: {a: {size: 2}}", "did you mean \"capacity\"?"},
+    {"locks: {a b: 2}", "not a name"},
+    {"notifiers: {a: {shared: true}}", "needs one of"},
+    {"notifiers: {a: {webhok: hush}}", "did you mean \"webhook\"?"},
+    {"notifiers: {a: {webhook: hush}}", "https://"},
+    {"notifiers: {a: 'https://hush'}", "mapping"},
+    {"notifiers: {a: {mail: '|x'}}", "not a mail address"},
+    {"a: b: c", "not valid YAML"},
+};
+
+START_TEST(flaws_are_explained)
+{
+    struct settings got;
+    char *problems = read_settings(&got, flawed[_i].text);
+
+    assert_holds(problems, flawed[_i].problem);
+    assert_lacks(problems, "hush");
+    free(problems);
+    settings_destroy(&got);
+}
+END_TEST
+
+static char *read_source(const char *name)
+{
+    char *path = mem_printf("%s/%s", getenv("AECRON_SOURCE"), name);
+    struct buf text = {0};
+    struct error err;
+
+    ck_assert_msg(file_read(path, MIB, &text, &err), "%s", err.text);
+    free(path);
+    return buf_take(&text);
+}
+
+START_TEST(the_samples_are_right)
+{
+    char *text = read_source("etc/aecrond.yaml"), *jobs = read_source("etc/jobs.d/example.yaml");
+    struct buf active = {0};
+    struct settings got;
+    struct outcome outcome;
+
+    for (const char *at = text; *at; at++) {
+        if (*at != '#' || !(islower((unsigned char)at[1]) || text_starts_with(at, "#  ")))
+            buf_add_char(&active, *at);
+    }
+    read_good_settings(&got, active.data);
+    assert_initial(&got);
+    ck_assert_uint_gt(got.notifier_count, 0);
+    outcome_read(&outcome, FORMAT_YAML, jobs);
+    ck_assert_str_eq(buf_str(&outcome.problems), "");
+    ck_assert_uint_gt(outcome.file.count, 0);
+    outcome_destroy(&outcome);
+    settings_destroy(&got);
+    buf_destroy(&active);
+    free(jobs);
+    free(text);
+}
+END_TEST
+
+static void assert_documented(const char *page, const char *key)
+{
+    char *first = mem_printf(".It Ic %s", key), *later = mem_printf(" , %s", key);
+
+    ck_assert_msg(strstr(page, first) || strstr(page, later), "%s is not in the manual", key);
+    free(first);
+    free(later);
+}
+
+START_TEST(the_manual_has_every_key)
+{
+    char *page = read_source("man/aecron.yaml.5");
+
+    for (enum field_id id = 1; id < FIELD_COUNT; id++)
+        assert_documented(page, fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key);
+    for (const struct setting *setting = setting_keys; setting->key; setting++)
+        assert_documented(strstr(page, ".Sh SETTINGS"), setting->key);
+    free(page);
+}
+END_TEST
+
+void add_settings_tests(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "settings");
+
+    tcase_add_test(tcase, absent_keys_keep_their_defaults);
+    tcase_add_test(tcase, every_kind_of_key_is_read);
+    suite_add_table(tcase, flaws_are_explained, flawed);
+    if (getenv("AECRON_SOURCE")) {
+        tcase_add_test(tcase, the_samples_are_right);
+        tcase_add_test(tcase, the_manual_has_every_key);
+    }
+}

@@ -1,0 +1,178 @@
+#include "helpers.h"
+
+#define USER FORMAT_CRONTAB
+#define SYSTEM FORMAT_SYSTEM_CRONTAB
+#define ANACRON FORMAT_ANACRONTAB
+#define PATH "env=PATH=/usr/bin:/bin:/usr/sbin:/sbin|"
+
+/* `problem` is NULL if there must be none. "hush" stands for a secret. */
+static const struct {
+    enum file_format format;
+    const char *text, *jobs, *problem;
+} tables[] = {
+    {USER, " 5\t4 * * sun  x  y \n",
+     " schedule=5 4 * * sun|command=x  y|" PATH "overlap=allow|notify.mail=me|notify.when=output|",
+     NULL},
+    {USER, "\xef\xbb\xbf# a\r\n\r\nA=b\r\n@daily x\r\n", "command=x|" PATH "env=A=b|", NULL},
+    {USER, "@every 90s x\n", "schedule=@every 90s|command=x|", NULL},
+    {USER, "@daily x # kept\n", "command=x # kept|", NULL},
+    {USER, "@daily echo \\ \n", "command=echo \\ |", NULL},
+    {USER, "@daily date +\\%F \\!\n", "command=date +%F \\!|env", NULL},
+    {USER, "@daily cat%a%b\\%\\c\n", "command=cat|stdin=a\nb%\\c\n|", NULL},
+    {USER, "@daily cat%a%\n", "command=cat|stdin=a\n|", NULL},
+    {USER, "@daily cat%\n", "command=cat|env", NULL},
+    {USER, "@daily date +%F\n", "command=date +|stdin=F\n|", "t:1:14: warning: the command ends"},
+    {USER, "@daily echo \"a%b\"\n", "command=echo \"a|", "write \\%"},
+    {USER, "@daily echo \\\\%a\n", "command=echo \\|stdin=a\n|", "t:1:13: warning: \\\\ becomes"},
+    {USER, "-@daily -n x\n", "notify.when=failed_output|quiet=true|", NULL},
+    {USER, "0 0 * * 5#2 x\n", "schedule=0 0 * * 5|", "warning: in a crontab the weekday N#K"},
+    {USER, "0 22-2 * * * x\n", "schedule=0 22-2 * * *|", "t:1:1: warning: schedule"},
+    {USER, "@daily root x\n", "command=root x|", "t:1:8: warning: only a system"},
+    {USER, "@daily x", "command=x|", "t:1: warning: there is no final newline"},
+    {USER, "@daily x\n# end", "command=x|", NULL},
+    {USER, "A = ' b ' \n\"B C\"=d e \nE=\nPATH=/x\n@daily x\nF=g\n",
+     "env=PATH=/x|env=A= b |env=B C=d e|env=E=|overlap", NULL},
+    {USER, "SHELL=/bin/bash\n@daily x\n", "shell=/bin/bash|" PATH "overlap", NULL},
+    {USER, "LOGNAME=x\n@daily x\n", PATH "overlap", "warning: LOGNAME"},
+    {USER, "A=$HOME/hush\n@daily x\n", "env=A=$HOME/hush|", "t:1:1: warning: A: cron does not"},
+    {USER, "A=~/hush\n@daily x\n", "env=A=~/hush|", "does not expand"},
+    {USER, "A=hush # c\n@daily x\n", "env=A=hush # c|", "no trailing comment"},
+    {USER, "A=\"hush\" # c\n@daily x\n", PATH "overlap", "error: A: a quoted value"},
+    {USER, "export A=hush a b c d\n@daily x\n", PATH "overlap", "remove \"export\""},
+    {USER, "MAILTO=a@b, c,\n@daily x\n", "notify.mail=a@b|notify.mail=c|notify.when=output", NULL},
+    {USER, "MAILTO=\"\"\n@daily x\n", "env=MAILTO=|overlap=allow|\n", NULL},
+    {USER, "MAILTO=-oQ/hush\n@daily x\n", "overlap=allow|\n", "warning: MAILTO"},
+    {USER, "MAILTO=a,-b\n@daily x\n", "overlap=allow|\n", "no mail is sent"},
+    {USER, "MAILTO=a;b\n@daily x\n", "overlap=allow|\n", "no mail is sent"},
+    {USER, "MAILFROM=a\nCONTENT_TYPE=text/html\n@daily x\n",
+     "notify.mail_from=a|notify.content_type=text/html|", NULL},
+    {USER, "CRON_TZ=Asia/Tokyo\nRANDOM_DELAY=90\n@daily x\n", "timezone=Asia/Tokyo|jitter=1h30m|",
+     NULL},
+    {USER, "TZ=Asia/Tokyo\nSTART_HOURS_RANGE=3-4\n@daily x\n", "@daily|command=x|", NULL},
+    {USER, "RANDOM_DELAY=soon\n@daily x\n", "@daily|command=x|", "there is no delay"},
+    {USER, "@daily x\nCRON_TZ=Mars\n@daily y\n", "command=x|", "t:3:1: error: timezone"},
+    {USER, "61 * * * * y\n@daily x\n", "command=x|", "t:1: warning: Debian's cron ignores"},
+    {USER, "*/0 * * * * y\n@daily x\n", "command=x|", "t:1:1: error: schedule"},
+    {USER, "0 0 12 * * ? y\n@daily x\n", "command=x|", "t:1:12: error: a crontab has five"},
+    {USER, "* * * *\n@daily x\n", "command=x|", "too short"},
+    {USER, "@daily\n@daily x\n", "command=x|", "no command"},
+    {USER, "-\n@daily x\n", "command=x|", "neither"},
+    {SYSTEM, "@daily www -n x\n", "user=www|command=x|" PATH "overlap=allow|notify.mail=www|",
+     NULL},
+    {SYSTEM, "@daily /bin/y z\n@daily www x\n", "user=www|", "t:1:8: error: a system crontab"},
+    {ANACRON, "1 5 day x %F\n",
+     "anacron.day schedule=35 7 * * *|catchup=once|command=x %F|" PATH
+     "overlap=skip|lock=anacron|notify.mail=me|notify.when=output|",
+     NULL},
+    {ANACRON, "START_HOURS_RANGE=3-22\nRANDOM_DELAY=45\n7 65 w x", "=5 4 * * 0|jitter=45m|", NULL},
+    {ANACRON, "START_HOURS_RANGE=3-22\n@yearly 0 y x", "require.hours=3-22|", NULL},
+    {ANACRON, "@monthly 0 m a \\\r\n b\r\n", "=30 7 1 * *|catchup=once|command=a  b|", NULL},
+    {ANACRON, "3 1 t x", "every=3d|not_before=2000-01-01 07:31|", NULL},
+    {ANACRON, "1 0 d \\\nx\n@often 1 t x\n", "command=x|", "t:3:1: error: the period"},
+    {ANACRON, "1 0 d x\n1 t x\n", "command=x|", "t:2:1: error: a job is a period"},
+};
+
+START_TEST(tables_keep_their_meaning)
+{
+    struct outcome got;
+
+    outcome_read(&got, tables[_i].format, tables[_i].text);
+    assert_holds(buf_str(&got.jobs), tables[_i].jobs);
+    ck_assert_msg(strstr(got.jobs.data, "|\n") == got.jobs.data + got.jobs.len - 2, "%s",
+                  got.jobs.data);
+    if (tables[_i].problem)
+        assert_holds(buf_str(&got.problems), tables[_i].problem);
+    else
+        ck_assert_str_eq(buf_str(&got.problems), "");
+    assert_lacks(buf_str(&got.problems), "hush");
+    ck_assert(!got.file.unusable);
+    outcome_destroy(&got);
+}
+END_TEST
+
+START_TEST(odd_bytes_are_named)
+{
+    struct jobfile_options options = sample_options(USER);
+    struct outcome got;
+
+    outcome_read_with(&got, &options, "@daily rm a\0b\n", 14);
+    ck_assert_uint_eq(got.jobs.len, 0);
+    assert_holds(buf_str(&got.problems), "NUL");
+    outcome_destroy(&got);
+    outcome_read(&got, USER, "# old\r@daily x\r");
+    assert_holds(buf_str(&got.problems), "carriage return");
+    outcome_destroy(&got);
+}
+END_TEST
+
+static const struct {
+    const char *command, *name;
+} programs[] = {
+    {"/usr/bin/backup.sh --all", "t.backup.sh-"},
+    {"test -x /usr/sbin/guard || { cd / && run-parts /etc/daily; }", "t.run-parts-"},
+    {"if [ -x /a/guard ]; then /b/rotate; fi", "t.rotate-"},
+    {"command -v sa1 >/dev/null 2>&1 && MODE=1 nice -n 19 sa2", "t.sa2-"},
+    {"perl -e 'sleep 9' && flock -n /run/lock timeout 5m renew", "t.renew-"},
+    {"sh -c 'python3 /srv/report.py'", "t.report.py-"},
+    {"sleep 5", "t.sleep-"},
+    {"$HOME/caf\xc3\xa9s", "t.caf-s-"},
+    {"> /a", "t.a-"},
+    {"???x???", "t.x-"},
+    {"/", "t.job-"},
+};
+
+START_TEST(names_tell_the_program)
+{
+    char *text = mem_printf("@daily %s\n", programs[_i].command);
+    struct outcome got;
+
+    outcome_read(&got, USER, text);
+    ck_assert_msg(text_starts_with(buf_str(&got.jobs), programs[_i].name), "%s", got.jobs.data);
+    outcome_destroy(&got);
+    free(text);
+}
+END_TEST
+
+START_TEST(names_depend_on_their_own_line_only)
+{
+    struct outcome got;
+
+    outcome_read(&got, USER,
+                 "A=b\n1 0 * * * x y\n0\t0  * * *  x   y \n0 0 * * * x y\n"
+                 "0 0 * * * x y\n0 0 * * * x z\n");
+    /* A change here would part every crontab's jobs from their history. */
+    ck_assert_str_eq(got.file.jobs[1].named, "t.x-PINNED");
+    ck_assert_str_eq(got.file.jobs[2].named, "t.x-PINNED-2");
+    ck_assert_str_eq(got.file.jobs[3].named, "t.x-PINNED-3");
+    assert_lacks(got.file.jobs[0].named, got.file.jobs[1].named);
+    assert_lacks(got.file.jobs[4].named, got.file.jobs[1].named);
+    outcome_destroy(&got);
+}
+END_TEST
+
+START_TEST(a_spool_gives_the_user_and_not_the_content)
+{
+    struct jobfile_options options = sample_options(USER);
+    const char *text = "USER=root\nLOGNAME=root\n@daily x\n";
+    struct outcome got;
+
+    options.path = "/spool/ann";
+    options.user = "ann";
+    outcome_read_with(&got, &options, text, strlen(text));
+    ck_assert(text_starts_with(buf_str(&got.jobs), "cron.x-"));
+    assert_holds(got.jobs.data, "|user=ann|");
+    assert_holds(got.jobs.data, "|notify.mail=ann|");
+    outcome_destroy(&got);
+}
+END_TEST
+
+void add_table_tests(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "tables");
+
+    suite_add_table(tcase, tables_keep_their_meaning, tables);
+    suite_add_table(tcase, names_tell_the_program, programs);
+    tcase_add_test(tcase, odd_bytes_are_named);
+    tcase_add_test(tcase, names_depend_on_their_own_line_only);
+    tcase_add_test(tcase, a_spool_gives_the_user_and_not_the_content);
+}
