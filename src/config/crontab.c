@@ -167,8 +167,8 @@ static bool is_stray_percent(const struct parts *parts)
         opened += *at == '(' || *at == '{';
         closed += *at == ')' || *at == '}';
     }
-    return (quotes | apostrophes | ticks) % 2 || opened > closed || text_ends_with(command, "+") ||
-           strstr(command, "://") ||
+    return (quotes | apostrophes | ticks) % 2 || opened > closed || strstr(command, " +") ||
+           strstr(command, "printf") || strstr(command, "://") ||
            (parts->command.len && isdigit((unsigned char)parts->percent[-1]));
 }
 

@@ -125,7 +125,6 @@ void naming_add_program(struct buf *name, const char *command)
 
 void naming_add_hash(struct buf *name, const char *line)
 {
-    /* No vowels to spell words with, but for the "a" and "e" of hexadecimal. */
     static const char digits[] = "0123456789abcdefghjkmnpqrstvwxyz";
     uint64_t hash = 0;
 

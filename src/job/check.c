@@ -63,6 +63,8 @@ static void on_lint(void *context, enum lint_kind kind, const char *message)
 {
     struct check *check = context;
 
+    if (kind == LINT_NEVER && !check->ok)
+        return;
     check->said_never |= kind == LINT_NEVER || kind == LINT_REVERSED;
     report(check, kind == LINT_REVERSED && !check->checker->lenient, FIELD_SCHEDULE, "schedule: %s",
            message);

@@ -181,22 +181,24 @@ static void add_pairs(struct buf *out, const char *items, enum field_id id)
     index_destroy(&names);
 }
 
+static void add_values(struct buf *out, const char *items, enum field_id id)
+{
+    bool may_be_empty = !(fields[id].flags & FIELD_LIST) || id == FIELD_ARGV;
+
+    DEF_EACH (item, items) {
+        if (item_field(item) == id && (may_be_empty || *item_value(item)))
+            add_item(out, item);
+    }
+}
+
 /* Put in `out` the items of the fields in `present`, by id. */
 static void sort_items(struct buf *out, const char *items, uint64_t present)
 {
     buf_clear(out);
     for (; present; present &= present - 1) {
         enum field_id id = (enum field_id)__builtin_ctzll(present);
-        if (fields[id].flags & FIELD_PAIRS) {
-            add_pairs(out, items, id);
-            continue;
-        }
         size_t start = out->len;
-        bool may_be_empty = !(fields[id].flags & FIELD_LIST) || id == FIELD_ARGV;
-        DEF_EACH (item, items) {
-            if (item_field(item) == id && (may_be_empty || *item_value(item)))
-                add_item(out, item);
-        }
+        (fields[id].flags & FIELD_PAIRS ? add_pairs : add_values)(out, items, id);
         if (out->len == start)
             add_item(out, (char[]){(char)id, '\0'});
     }

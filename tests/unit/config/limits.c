@@ -101,11 +101,11 @@ START_TEST(bombs_are_refused)
                    i);
     assert_refused(FORMAT_YAML, &text, "limit of 16M");
 
-    buf_add_str(&text, "x-a: &a [");
+    buf_add_str(&text, "x-a: &a {lock: ");
     add_repeated(&text, "x", 1000000);
-    buf_add_str(&text, "]\njobs:\n");
+    buf_add_str(&text, "}\njobs:\n");
     for (int i = 0; i < 1100; i++)
-        buf_printf(&text, "  j%d: {lock: *a}\n", i);
+        buf_printf(&text, "  j%d: {<<: *a, lock: l}\n", i);
     assert_refused(FORMAT_YAML, &text, "limit of 1G");
 }
 END_TEST

@@ -22,6 +22,8 @@ static const struct {
     {USER, "@daily cat%a%\n", "command=cat|stdin=a\n|", NULL},
     {USER, "@daily cat%\n", "command=cat|env", NULL},
     {USER, "@daily date +%F\n", "command=date +|stdin=F\n|", "t:1:14: warning: the command ends"},
+    {USER, "@daily date +\\%F-%H\n", "command=date +%F-|", "write \\%"},
+    {USER, "@daily find -printf %p\n", "command=find -printf|", "write \\%"},
     {USER, "@daily echo \"a%b\"\n", "command=echo \"a|", "write \\%"},
     {USER, "@daily echo \\\\%a\n", "command=echo \\|stdin=a\n|", "t:1:13: warning: \\\\ becomes"},
     {USER, "-@daily -n x\n", "notify.when=failed_output|quiet=true|", NULL},
@@ -141,9 +143,9 @@ START_TEST(names_depend_on_their_own_line_only)
                  "A=b\n1 0 * * * x y\n0\t0  * * *  x   y \n0 0 * * * x y\n"
                  "0 0 * * * x y\n0 0 * * * x z\n");
     /* A change here would part every crontab's jobs from their history. */
-    ck_assert_str_eq(got.file.jobs[1].named, "t.x-PINNED");
-    ck_assert_str_eq(got.file.jobs[2].named, "t.x-PINNED-2");
-    ck_assert_str_eq(got.file.jobs[3].named, "t.x-PINNED-3");
+    ck_assert_str_eq(got.file.jobs[1].named, "t.x-s4nfvdyx");
+    ck_assert_str_eq(got.file.jobs[2].named, "t.x-s4nfvdyx-2");
+    ck_assert_str_eq(got.file.jobs[3].named, "t.x-s4nfvdyx-3");
     assert_lacks(got.file.jobs[0].named, got.file.jobs[1].named);
     assert_lacks(got.file.jobs[4].named, got.file.jobs[1].named);
     outcome_destroy(&got);
