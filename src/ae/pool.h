@@ -34,7 +34,8 @@ struct block {
     uint32_t next_open;
 };
 
-/* Zeroed, it is empty. The first block must be taken whole, so that 0 can stand for no timer. */
+/* Zeroed, it is empty. The first block must hold neither timers nor a wheel, so that 0 can stand
+ * for none of either. */
 struct pool {
     struct cell *cells;
     struct block *blocks;

@@ -11,10 +11,12 @@
 void timers_init(struct timers *timers)
 {
     *timers = (struct timers){0};
+    uint32_t heads = pool_take_block(&timers->pool);
+
     for (int clock = 0; clock < AE_CLOCKS; clock++) {
         struct timer_queue *queue = &timers->queues[clock];
         wheel_init(&queue->wheel, &timers->pool);
-        queue->deferred = pool_take(&timers->pool);
+        queue->deferred = heads + (uint32_t)clock;
         ring_init(timers->pool.cells, queue->deferred);
     }
 }
