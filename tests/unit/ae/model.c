@@ -147,7 +147,7 @@ START_TEST(fires_as_a_sorted_list_would)
     for (int i = 0; i < 1000; i++) {
         change_any(&model);
         if (random_one_in(&model.random, 100))
-            aeSimulateStep(model.loop, some_ms(&model) - some_ms(&model));
+            aeSimulateStep(model.loop, i % 2 ? some_ms(&model) : -some_ms(&model));
         if (random_one_in(&model.random, 100))
             aeSimulateSuspend(model.loop, llabs(some_ms(&model)));
         take_turn(&model, AE_ALL_EVENTS | (i % 4 ? 0 : AE_DONT_WAIT));
