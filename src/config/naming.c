@@ -18,10 +18,11 @@ enum role {
 
 static const char *const words_of_role[] = {
     [ROLE_GUARD] = " test [ [[ cd command which type sleep . source export set umask ulimit : true "
-                   "false exit for fi done } pgrep pidof mountpoint on_ac_power ",
+                   "false exit for fi done } mkdir pgrep pidof mountpoint on_ac_power ",
     [ROLE_WRAPPER] =
         " if then else elif while until do ! { exec env nice ionice nohup time timeout "
-        "chronic cronic setsid sudo sh bash dash php python python3 perl ruby node ",
+        "chronic cronic setsid sudo sh bash dash php python python3 perl ruby node "
+        "run-parts ",
     [ROLE_LOCKER] = " flock ",
 };
 
@@ -82,12 +83,16 @@ static bool is_filler(struct word word)
            (word.size > 1 && word.text[1] == '>');
 }
 
-/* Step to the next word. Quotes count as blanks, so that `sh -c 'backup'` gives "backup". */
-static bool next_word(struct word *word)
+/* Step to the next word. Quotes count as blanks, so that `sh -c 'backup'` gives "backup", unless
+ * what they hold is to be kept `whole`. */
+static bool next_word(struct word *word, bool whole)
 {
     word->text += word->size;
-    word->text += strspn(word->text, " \t\"'");
-    word->size = MAX(strcspn(word->text, SEPARATORS " \t\"'"), 1);
+    word->text += strspn(word->text, whole ? " \t" : " \t\"'");
+    const char *closing =
+        *word->text == '"' || *word->text == '\'' ? strchr(word->text + 1, *word->text) : NULL;
+    word->size = closing ? (size_t)(closing + 1 - word->text)
+                         : MAX(strcspn(word->text, SEPARATORS " \t\"'"), 1);
     return *word->text && *word->text != '#';
 }
 
@@ -96,7 +101,7 @@ static struct word find_program(const char *command)
     struct word word = {command, 0}, fallback = word;
     enum role role = ROLE_PROGRAM;
 
-    while (next_word(&word)) {
+    while (next_word(&word, role == ROLE_GUARD)) {
         if (strchr(SEPARATORS, *word.text)) {
             role = ROLE_PROGRAM;
         } else if (role == ROLE_GUARD || is_filler(word)) {

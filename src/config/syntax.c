@@ -77,6 +77,10 @@ static void advise(struct buf *advice, const struct line *line, const char *prob
 
     if (memchr(line->text, '\t', (size_t)(line->start - line->text)) || *marked == '\t')
         buf_add_str(advice, "YAML is indented with spaces; replace the tab");
+    else if (strstr(line->text, NO_BREAK_SPACE))
+        buf_add_str(advice, "the line has a no-break space; replace it with a plain space");
+    else if (text_starts_with(line->start, "```"))
+        buf_add_str(advice, "remove the lines of backticks, which are Markdown");
     else if (strstr(problem, "escape") || strstr(problem, "hexdecimal"))
         buf_add_str(advice,
                     "inside double quotes write \\\\ for a backslash, or use single quotes");
@@ -91,13 +95,12 @@ static void advise(struct buf *advice, const struct line *line, const char *prob
                             "line above has its colon and closes its quotes");
 }
 
-static void explain_bytes(const yaml_parser_t *parser, const struct source *source,
+static void explain_bytes(const char *problem, size_t offset, const struct source *source,
                           const struct report *report)
 {
-    report_add(report, true, source_place(source, parser->problem_offset), "%s; %s",
-               parser->problem,
-               strstr(parser->problem, "control") ? "remove it, or write it as \"\\xNN\" in quotes"
-                                                  : "save the file as UTF-8");
+    report_add(report, true, source_place(source, offset), "%s; %s", problem,
+               strstr(problem, "control") ? "remove it, or write it as \"\\xNN\" in quotes"
+                                          : "save the file as UTF-8");
 }
 
 void syntax_explain(const yaml_parser_t *parser, struct source *source, bool in_env,
@@ -115,7 +118,7 @@ void syntax_explain(const yaml_parser_t *parser, struct source *source, bool in_
     struct line line;
 
     if (parser->error == YAML_READER_ERROR) {
-        explain_bytes(parser, source, report);
+        explain_bytes(problem, parser->problem_offset, source, report);
     } else if (unclosed_quote) {
         report_add(report, true, place, "this quote is never closed");
     } else {

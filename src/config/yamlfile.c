@@ -166,7 +166,7 @@ static void read_root(struct yamlfile *reader, const struct node *root)
         return;
     }
     entries_read(&entries, root, "the file", reader->report);
-    for (size_t i = 0; i < entries.count; i++)
+    for (size_t i = 0; i < entries.count && !report_is_full(reader->report); i++)
         read_top_key(reader, entries.items[i].key);
     entries_destroy(&entries);
 }
@@ -287,5 +287,7 @@ size_t yamlfile_work(struct yamlfile *reader)
         [PHASE_CYCLES] = seek_cycles,
     };
 
-    return reader->phase == PHASE_DONE ? 0 : STEP_PIECE_BYTES + phases[reader->phase](reader);
+    if (reader->phase == PHASE_DONE || report_is_full(reader->report))
+        return 0;
+    return STEP_PIECE_BYTES + phases[reader->phase](reader);
 }

@@ -139,8 +139,12 @@ static bool refuse_key(const struct yamljob *job, const struct node *key, const 
 static bool add_field(struct yamljob *job, const struct node *key, const char *path)
 {
     struct error err;
-    enum field_id id = field_find(path, &err);
 
+    /* Guessing at a misspelt key is slow. */
+    if (report_is_full(job->report))
+        return false;
+
+    enum field_id id = field_find(path, &err);
     if (id == FIELD_ARGV)
         return report_error(job->report, key->place,
                             "unknown key \"argv\"; give the list to \"command\"");

@@ -129,6 +129,23 @@ START_TEST(a_tables_variables_are_limited)
 }
 END_TEST
 
+START_TEST(reading_stops_when_no_more_errors_are_kept)
+{
+    struct buf text = {0};
+    struct outcome got;
+
+    buf_add_str(&text, (const char *[]){"{", "jobs: {", "jobs: {a: {"}[_i]);
+    for (int i = 0; i < 3 * PROBLEMS_MAX; i++)
+        buf_printf(&text, "k%d: x,\n", i);
+    add_repeated(&text, "}", _i ? _i : 1);
+    outcome_read(&got, FORMAT_YAML, text.data);
+    ck_assert_uint_eq(got.file.problems.errors, PROBLEMS_MAX);
+    ck_assert(got.file.unusable);
+    outcome_destroy(&got);
+    buf_destroy(&text);
+}
+END_TEST
+
 START_TEST(warnings_do_not_crowd_errors_out)
 {
     struct problems problems = {0};
@@ -195,6 +212,7 @@ void add_limit_tests(Suite *suite)
     tcase_add_loop_test(tcase, the_size_of_a_file_is_limited, 0, 2);
     tcase_add_test(tcase, bombs_are_refused);
     tcase_add_test(tcase, a_tables_variables_are_limited);
+    tcase_add_loop_test(tcase, reading_stops_when_no_more_errors_are_kept, 0, 3);
     tcase_add_test(tcase, warnings_do_not_crowd_errors_out);
     tcase_add_loop_test(tcase, steps_are_small_and_give_what_one_reading_does, FORMAT_YAML,
                         FORMAT_CRONTAB + 1);

@@ -136,7 +136,7 @@ START_TEST(the_samples_are_right)
         if (*at != '#' || !(islower((unsigned char)at[1]) || text_starts_with(at, "#  ")))
             buf_add_char(&active, *at);
     }
-    read_good_settings(&got, active.data);
+    read_good_settings(&got, buf_str(&active));
     assert_initial(&got);
     ck_assert_uint_gt(got.notifier_count, 0);
     outcome_read(&outcome, FORMAT_YAML, jobs);

@@ -111,10 +111,10 @@ static const struct {
     const char *command, *name;
 } programs[] = {
     {"/usr/bin/backup.sh --all", "t.backup.sh-"},
-    {"test -x /usr/sbin/guard || { cd / && run-parts /etc/daily; }", "t.run-parts-"},
+    {"test -x /usr/sbin/guard || { cd / && run-parts /etc/daily; }", "t.daily-"},
     {"if [ -x /a/guard ]; then /b/rotate; fi", "t.rotate-"},
     {"command -v sa1 >/dev/null 2>&1 && MODE=1 nice -n 19 sa2", "t.sa2-"},
-    {"perl -e 'sleep 9' && flock -n /run/lock timeout 5m renew", "t.renew-"},
+    {"perl -e 'sleep int(rand(9))' && flock -n /run/lock timeout 5m renew", "t.renew-"},
     {"sh -c 'python3 /srv/report.py'", "t.report.py-"},
     {"sleep 5", "t.sleep-"},
     {"$HOME/caf\xc3\xa9s", "t.caf-s-"},
