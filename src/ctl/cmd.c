@@ -161,6 +161,15 @@ bool cmd_parse(struct cmd_line *line, struct args *args, const char *const *word
     }
     line->flags = cmd_flags(NULL);
     bool ok = args_parse(args, line->flags, words, count, err);
+    /* An unknown flag came before the command, whose own flags are the best guesses. */
+    for (size_t at = 0; !ok && args->count == 0 && at < count; at++) {
+        if ((line->cmd = find_exactly(words[at]))) {
+            args_destroy(args);
+            free(line->flags);
+            line->flags = cmd_flags(line->cmd);
+            return args_parse(args, line->flags, words, at, err) && error_set(err, "unexpected argument before \"%s\"", words[at]);
+        }
+    }
     if (args->count == 0)
         return ok;
     if (cmd_find(args->words[0], err))

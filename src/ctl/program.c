@@ -68,6 +68,18 @@ static const struct program_lookup *look_up(struct program_finder *finder, const
     return lookup;
 }
 
+/* The shell has its own of these, though programs of the same name exist. */
+static bool is_built_in(const char *name, size_t size)
+{
+    static const char *const words[] = {"[", "cd", "echo", "false", "kill", "printf", "pwd", "test", "true"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (strlen(words[i]) == size && memcmp(words[i], name, size) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool program_is_callers_only(struct program_finder *finder, const struct job *job,
                              struct error *warning)
 {
@@ -76,6 +88,8 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
     size_t size = job->argv.count ? strlen(name) : strcspn(name, " \t\n;&|<>");
     const char *own_path = job_getenv(job, "PATH");
 
+    if (!job->argv.count && is_built_in(name, size))
+        return false;
     /* An env_file may set PATH, and is not ours to read. */
     if (size == 0 || job->env_file || strcspn(name, "/=$`'\"\\(") < size)
         return false;
