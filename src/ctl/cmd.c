@@ -167,7 +167,8 @@ bool cmd_parse(struct cmd_line *line, struct args *args, const char *const *word
             args_destroy(args);
             free(line->flags);
             line->flags = cmd_flags(line->cmd);
-            return args_parse(args, line->flags, words, at, err) && error_set(err, "unexpected argument before \"%s\"", words[at]);
+            return args_parse(args, line->flags, words, at, err) &&
+                   error_set(err, "unexpected argument before \"%s\"", words[at]);
         }
     }
     if (args->count == 0)

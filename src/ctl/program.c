@@ -71,7 +71,8 @@ static const struct program_lookup *look_up(struct program_finder *finder, const
 /* The shell has its own of these, though programs of the same name exist. */
 static bool is_built_in(const char *name, size_t size)
 {
-    static const char *const words[] = {"[", "cd", "echo", "false", "kill", "printf", "pwd", "test", "true"};
+    static const char *const words[] = {"[",      "cd",  "echo", "false", "kill",
+                                        "printf", "pwd", "test", "true"};
 
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (strlen(words[i]) == size && memcmp(words[i], name, size) == 0)

@@ -14,7 +14,8 @@ static const struct {
     {{"-f", "x.yaml", "add"}, "add file=x.yaml"},
     {{"show", "list"}, "show list"},
     {{"add", "x", "--nice", "-5", "--", "ls", "-l", "--"}, "add nice=-5 x -- ls -l --"},
-    {{"add", "--quiet", "x", "--enabled", "no", "--env=A=B"}, "add quiet=true enabled=no env=A=B x"},
+    {{"add", "--quiet", "x", "--enabled", "no", "--env=A=B"},
+     "add quiet=true enabled=no env=A=B x"},
     {{"add", "--as", "bob", "--retry-max-delay=1h"}, "add as=bob retry-max-delay=1h"},
     {{"check", "-"}, "check -"},
     {{"lsit", "--failed"}, "unknown command \"lsit\"; did you mean \"list\"?"},
@@ -66,7 +67,8 @@ START_TEST(no_flag_hides_another)
         const char *clash = "";
         for (const struct flag *flag = flags; flag->name[0]; flag++) {
             for (const struct flag *other = flags; other < flag; other++) {
-                if (strcmp(flag->name, other->name) == 0 || (flag->letter && flag->letter == other->letter))
+                if (strcmp(flag->name, other->name) == 0 ||
+                    (flag->letter && flag->letter == other->letter))
                     clash = flag->name;
             }
         }

@@ -61,7 +61,8 @@ static const struct {
     const char *items;
     bool ok;
 } pagings[] = {
-    {"%0\r\n*2\r\n+7\r\n*1\r\n+a\r\n*2\r\n+8\r\n*0\r\n*2\r\n+0\r\n*2\r\n+b\r\n+c\r\n", 0, "abc", true},
+    {"%0\r\n*2\r\n+7\r\n*1\r\n+a\r\n*2\r\n+8\r\n*0\r\n*2\r\n+0\r\n*2\r\n+b\r\n+c\r\n", 0, "abc",
+     true},
     {"%0\r\n*2\r\n+7\r\n*2\r\n+a\r\n+b\r\n", 2, "ab", true},
     {"%0\r\n*2\r\n+7\r\n+text \r\n*2\r\n+0\r\n+pages\r\n", 0, "text pages", true},
     {"%0\r\n*2\r\n+7\r\n*1\r\n+a\r\n", 0, "a", false},
@@ -70,7 +71,9 @@ static const struct {
 START_TEST(pages_end_at_the_cursor_the_limit_or_a_failure)
 {
     struct scripted scripted;
-    struct pager pager = {.client = &scripted.client, .query = query_start(COMMAND_HISTORY), .limit = pagings[_i].limit};
+    struct pager pager = {.client = &scripted.client,
+                          .query = query_start(COMMAND_HISTORY),
+                          .limit = pagings[_i].limit};
     struct buf items = {0};
 
     script(&scripted, pagings[_i].replies);

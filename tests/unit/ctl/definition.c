@@ -22,11 +22,15 @@ static const struct {
     const char *pairs[8];
     const char *json;
 } definitions[] = {
-    {{"schedule", "@daily", "argv", "ls", "argv", ""}, "{\"schedule\": \"@daily\", \"command\": [\"ls\", \"\"]}"},
+    {{"schedule", "@daily", "argv", "ls", "argv", ""},
+     "{\"schedule\": \"@daily\", \"command\": [\"ls\", \"\"]}"},
     {{"after", "a,b", "enabled", "no"}, "{\"after\": [\"a\", \"b\"], \"enabled\": false}"},
-    {{"retry.attempts", "3", "retry.backoff", "1.1", "success_codes", "0"}, "{\"retry\": {\"attempts\": 3, \"backoff\": 1.1}, \"success_codes\": [0]}"},
-    {{"env", "A=b=c", "env", "\xff=", "timeout", ""}, "{\"env\": {\"A\": \"b=c\", \"\xef\xbf\xbd\": \"\"}, \"timeout\": null}"},
-    {{"notify.ping", "https://example.org/token", "notify.to", ""}, "{\"notify\": {\"to\": [], \"ping\": \"(hidden)\"}}"},
+    {{"retry.attempts", "3", "retry.backoff", "1.1", "success_codes", "0"},
+     "{\"retry\": {\"attempts\": 3, \"backoff\": 1.1}, \"success_codes\": [0]}"},
+    {{"env", "A=b=c", "env", "\xff=", "timeout", ""},
+     "{\"env\": {\"A\": \"b=c\", \"\xef\xbf\xbd\": \"\"}, \"timeout\": null}"},
+    {{"notify.ping", "https://example.org/token", "notify.to", ""},
+     "{\"notify\": {\"to\": [], \"ping\": \"(hidden)\"}}"},
 };
 
 START_TEST(json_is_nested_and_typed_as_yaml_is)
@@ -49,9 +53,10 @@ START_TEST(batch_waits_for_a_quiet_machine_and_mails_output)
     setenv("TZ", "UTC", 1);
     ctl.zones = zones_new();
     ck_assert(oneshot_describe(&ctl, &oneshot, &draft));
-    check_json(&draft, "{\"at\": \"1970-01-01T00:01:00+00:00\", \"lock\": \"batch\", "
-                       "\"require\": {\"max_load\": 1.5, \"wait\": \"3650d\"}, \"nice\": 4, "
-                       "\"notify\": {\"mail\": [\"ann\"], \"when\": [\"output\"]}, \"queue\": \"b\"}");
+    check_json(&draft,
+               "{\"at\": \"1970-01-01T00:01:00+00:00\", \"lock\": \"batch\", "
+               "\"require\": {\"max_load\": 1.5, \"wait\": \"3650d\"}, \"nice\": 4, "
+               "\"notify\": {\"mail\": [\"ann\"], \"when\": [\"output\"]}, \"queue\": \"b\"}");
     zones_free(ctl.zones);
 }
 END_TEST
@@ -79,8 +84,8 @@ static const struct {
     const char *name;
     int64_t minutes; /* 0 if it is no job */
 } spool_names[] = {
-    {"a0001f01c9c380", 30000000}, {"Z0001f01c9c380", 30000000}, {"=0001f01c9c380", 0},
-    {"imported-a0001f01c9c380", 0}, {"a0001f01c9c38", 0}, {".SEQ", 0},
+    {"a0001f01c9c380", 30000000},   {"Z0001f01c9c380", 30000000}, {"=0001f01c9c380", 0},
+    {"imported-a0001f01c9c380", 0}, {"a0001f01c9c38", 0},         {".SEQ", 0},
 };
 
 START_TEST(the_name_of_an_atd_job_holds_its_time)
@@ -88,7 +93,8 @@ START_TEST(the_name_of_an_atd_job_holds_its_time)
     struct wall at = {0};
     char queue;
 
-    ck_assert_int_eq(atd_parse_name(spool_names[_i].name, &queue, &at), spool_names[_i].minutes != 0);
+    ck_assert_int_eq(atd_parse_name(spool_names[_i].name, &queue, &at),
+                     spool_names[_i].minutes != 0);
     ck_assert_int_eq(at.ms, spool_names[_i].minutes * MINUTE_MS);
 }
 END_TEST
@@ -97,10 +103,10 @@ static const struct {
     const char *path;
     enum file_format format;
 } paths[] = {
-    {"/etc/crontab", FORMAT_SYSTEM_CRONTAB},   {"/etc/cron.d", FORMAT_SYSTEM_CRONTAB},
-    {"/old/cron.d/x", FORMAT_SYSTEM_CRONTAB},  {"/etc/anacrontab", FORMAT_ANACRONTAB},
-    {"/var/spool/cron/ann", FORMAT_CRONTAB},   {"/home/ann/my.crontab", FORMAT_CRONTAB},
-    {"/etc/cron.d/crontab.YML", FORMAT_YAML},  {"/srv/crontab-project/jobs", FORMAT_YAML},
+    {"/etc/crontab", FORMAT_SYSTEM_CRONTAB},  {"/etc/cron.d", FORMAT_SYSTEM_CRONTAB},
+    {"/old/cron.d/x", FORMAT_SYSTEM_CRONTAB}, {"/etc/anacrontab", FORMAT_ANACRONTAB},
+    {"/var/spool/cron/ann", FORMAT_CRONTAB},  {"/home/ann/my.crontab", FORMAT_CRONTAB},
+    {"/etc/cron.d/crontab.YML", FORMAT_YAML}, {"/srv/crontab-project/jobs", FORMAT_YAML},
 };
 
 START_TEST(a_path_suggests_the_format)
@@ -113,7 +119,7 @@ static const struct {
     const char *command, *env;
     bool warns;
 } programs[] = {
-    {"sh -c true", "A=b", false},      {" sh;true", "PATH=/nowhere", true},
+    {"sh -c true", "A=b", false},        {" sh;true", "PATH=/nowhere", true},
     {"/bin/sh", "PATH=/nowhere", false}, {"no-such-program", "PATH=/nowhere", false},
     {"sh", "PATH=/nowhere:/bin", false}, {"echo hi", "PATH=/nowhere", false},
 };

@@ -73,14 +73,19 @@ static const struct {
     int64_t ms;
     const char *text;
 } distances[] = {
-    {400, "now"},          {-90 * SECOND_MS, "90s ago"}, {5 * MINUTE_MS - 3, "in 5m"},
-    {47 * HOUR_MS, "in 47h"}, {-3 * DAY_MS, "3d ago"},   {1500 * DAY_MS, "in 4y"},
+    {400, "now"},
+    {-90 * SECOND_MS, "90s ago"},
+    {5 * MINUTE_MS - 3, "in 5m"},
+    {47 * HOUR_MS, "in 47h"},
+    {-3 * DAY_MS, "3d ago"},
+    {1500 * DAY_MS, "in 4y"},
     {-EVENING, "-"},
 };
 
 START_TEST(relative_times_have_one_unit)
 {
-    struct phrase got = times_relative((struct wall){EVENING + distances[_i].ms}, (struct wall){EVENING});
+    struct phrase got =
+        times_relative((struct wall){EVENING + distances[_i].ms}, (struct wall){EVENING});
 
     ck_assert_str_eq(got.text, distances[_i].text);
 }

@@ -44,8 +44,19 @@ END_TEST
 #define NESTED_4 "*1\r\n*1\r\n*1\r\n*1\r\n"
 
 static const char *const bad[] = {
-    "HTTP/1.1 200\r\n", "\r\n", "\n", "+OK\n", ":\r\n", ":-\r\n", ":1x\r\n", ":9223372036854775808\r\n",
-    "$1\r\nabc\r\n", "$-2\r\n", "$999999999999\r\n", "#x\r\n", "_x\r\n",
+    "HTTP/1.1 200\r\n",
+    "\r\n",
+    "\n",
+    "+OK\n",
+    ":\r\n",
+    ":-\r\n",
+    ":1x\r\n",
+    ":9223372036854775808\r\n",
+    "$1\r\nabc\r\n",
+    "$-2\r\n",
+    "$999999999999\r\n",
+    "#x\r\n",
+    "_x\r\n",
     (NESTED_4 NESTED_4 NESTED_4 NESTED_4 "*1\r\n"),
 };
 
@@ -114,8 +125,8 @@ static void write_back(struct resp *out, const struct reply *reply)
         resp_array(out, reply->count);
     else
         resp_map(out, reply->count / 2);
-    REPLY_EACH (item, reply)
-        write_back(out, item);
+    REPLY_EACH(item, reply)
+    write_back(out, item);
 }
 
 START_TEST(any_way_of_cutting_gives_the_same_replies)

@@ -14,15 +14,18 @@ static const struct {
     const char *printed;
 } tables[] = {
     {{.width = 80}, {NULL}, ""},
-    {{.width = 80}, {"b", "100", "", "", "a", "2", "é\033\n", "x"},
+    {{.width = 80},
+     {"b", "100", "", "", "a", "2", "é\033\n", "x"},
      "JOB    N  WHEN     WHY\n"
      "a      2  é\\x1b\\n  x\n"
      "b    100\n"},
-    {{.width = 30}, {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *", "as long as it likes"},
+    {{.width = 30},
+     {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *", "as long as it likes"},
      "JOB                          N  WHEN        WHY\n"
      "a-name-that-is-far-too-long  1  0 0 1,2,..  as long as it likes\n"},
     {{.width = 32, .terminal = true, .utf8 = true},
-     {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *", "a reason that goes below, and is wrapped"},
+     {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *",
+      "a reason that goes below, and is wrapped"},
      "JOB           N  WHEN        WHY\n"
      "a-name-that-is-far-too-long\n"
      "              1  0 0 1,2,3…\n"
@@ -47,7 +50,10 @@ END_TEST
 static void add_random_cell(struct table *table, struct random *random)
 {
     enum column_kind kind = columns[table->next_column].kind;
-    int64_t size = random_between(random, 1, kind == COLUMN_RIGHT ? 9 : kind == COLUMN_NAME ? 70 : 200);
+    int64_t size = random_between(random, 1,
+                                  kind == COLUMN_RIGHT  ? 9
+                                  : kind == COLUMN_NAME ? 70
+                                                        : 200);
     struct buf cell = {0};
 
     for (int64_t i = 1; i <= size; i++)
