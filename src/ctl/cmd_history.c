@@ -109,7 +109,7 @@ static bool run_history(struct ctl *ctl)
 
 const struct cmd cmd_history = {
     .name = "history",
-    .usage = "[JOB] [-n N | --all] [--failed] [--since TIME] [--until TIME]",
+    .usage = "[JOB] [-n N|--all] [--failed] [--since TIME] [--until TIME]",
     .summary = "List runs, and slots that had none, newest first",
     .example = "aectl history backup --failed\naectl history --since yesterday --until today --all",
     .flags = CMD_FLAGS(COUNT_FLAGS, {.name = "failed", .help = "Only runs that failed in any way"},
