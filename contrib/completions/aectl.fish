@@ -5,7 +5,9 @@ function __aectl_complete
     set -l typed (commandline --cut-at-cursor --current-token)
     set -l offers (aectl complete $words[2..] "$typed" 2>/dev/null)
     if test "$offers[1]" = :path
-        __fish_complete_path (string replace --regex -- '^--[^=]*=' '' "$typed")
+        set -l flag (string match --regex -- '^--[^=]*=' "$typed")
+        set -l path (string replace --regex -- '^--[^=]*=' '' "$typed")
+        string join -- \n "$flag"(__fish_complete_path "$path")
     else
         string join -- \n $offers
     end

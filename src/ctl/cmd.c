@@ -134,48 +134,37 @@ struct flag *cmd_flags(const struct cmd *cmd)
     return flags;
 }
 
-/* Whether a flag takes a value depends on the command, so a word is the command only if what comes
- * before it is all flags of that command. */
-static bool try_command(struct cmd_line *line, struct args *args, const char *const *words,
-                        size_t at)
+/* Start again, with the flags of this command. */
+static bool parse_as(const struct cmd *cmd, struct cmd_line *line, struct args *args,
+                     const char *const *words, size_t count, struct error *err)
 {
-    struct error ignored;
-
-    if (!(line->cmd = find_exactly(words[at])))
-        return false;
-    line->flags = cmd_flags(line->cmd);
-    if (args_parse(args, line->flags, words, at, &ignored) && args->count == 0 && !args->dashes)
-        return true;
     args_destroy(args);
     free(line->flags);
-    *line = (struct cmd_line){0};
-    return false;
+    *line = (struct cmd_line){cmd, cmd_flags(cmd)};
+    return args_parse(args, line->flags, words, count, err);
 }
 
+/* Whether a flag takes a value depends on the command, so a word is the command only if all before
+ * it are flags of that command. */
 bool cmd_parse(struct cmd_line *line, struct args *args, const char *const *words, size_t count,
                struct error *err)
 {
+    const struct cmd *likely = NULL;
+
     for (size_t at = 0; at < count && strcmp(words[at], "--") != 0; at++) {
-        if (try_command(line, args, words, at))
+        const struct cmd *cmd = find_exactly(words[at]);
+        if (cmd && parse_as(cmd, line, args, words, at, err) && args->count == 0)
             return args_parse(args, line->flags, words + at + 1, count - at - 1, err);
+        likely = likely ? likely : cmd;
     }
-    line->flags = cmd_flags(NULL);
-    bool ok = args_parse(args, line->flags, words, count, err);
-    /* An unknown flag came before the command, whose own flags are the best guesses. */
-    for (size_t at = 0; !ok && args->count == 0 && at < count; at++) {
-        if ((line->cmd = find_exactly(words[at]))) {
-            args_destroy(args);
-            free(line->flags);
-            line->flags = cmd_flags(line->cmd);
-            return args_parse(args, line->flags, words, at, err) &&
-                   error_set(err, "unexpected argument before \"%s\"", words[at]);
-        }
-    }
-    if (args->count == 0)
-        return ok;
-    if (cmd_find(args->words[0], err))
-        return error_set(err, "the command must come before \"--\"");
-    return false;
+    bool ok = parse_as(NULL, line, args, words, count, err);
+    if (args->count > 0)
+        return cmd_find(args->words[0], err) &&
+               error_set(err, "the command must come before \"--\"");
+    /* For a wrong flag before the command, that command's flags are the best guesses. */
+    if (!ok && likely && !args->lacking && parse_as(likely, line, args, words, count, err))
+        return error_set(err, "unexpected argument \"%.60s\"", args->count ? args->words[0] : "");
+    return ok;
 }
 
 void cmd_configure(struct ctl *ctl)

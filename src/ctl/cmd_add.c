@@ -72,16 +72,17 @@ static void warn_about_program(struct ctl *ctl, const char *def)
 }
 
 /* Put in `out` the definition with its times fixed, and tell what is wrong with it. */
-static bool prepare(struct ctl *ctl, const char *name, const char *def, bool due_now,
-                    struct draft *out)
+static bool prepare(struct ctl *ctl, const char *name, const char *def, struct draft *out)
 {
-    struct job_checker checker = {.zones = ctl->zones,
-                                  .now = due_now ? (struct wall){0} : ctl->now,
-                                  .report = tell_finding,
-                                  .context = ctl};
+    struct job_checker checker = {
+        .zones = ctl->zones, .now = ctl->now, .report = tell_finding, .context = ctl};
 
     if (!job_fix_instants(out, def, ctl->zones, ctl->now, false, &ctl->err))
         return false;
+    /* "now" is the start of this minute: that has passed, but the job runs at once. */
+    const char *at = def_get(draft_def(out), FIELD_AT);
+    if (at)
+        checker.now.ms = MIN(ctl->now.ms, ctl_parse_instant(ctl, at).ms - 1);
     if (!job_check(&checker, name, draft_def(out)))
         return ctl_fail_quietly(ctl, EXIT_FAILED);
     warn_about_program(ctl, draft_def(out));
@@ -134,7 +135,7 @@ static bool add_one(struct ctl *ctl)
         return ctl_misuse(ctl, "the job needs a command, after \"--\"");
     const char *name = args->words[0], *slash = strchr(name, '/');
     bool ok = read_command_line(ctl, &given) &&
-              prepare(ctl, slash ? slash + 1 : name, draft_def(&given), false, &fixed) &&
+              prepare(ctl, slash ? slash + 1 : name, draft_def(&given), &fixed) &&
               send_job(ctl, name, draft_def(&fixed));
     draft_destroy(&given);
     draft_destroy(&fixed);
@@ -272,8 +273,8 @@ static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base
         !oneshot_read_script(ctl, NULL, base))
         return false;
     def_merge(&merged, draft_def(given), draft_def(base));
-    bool ok = prepare(ctl, "at", merged.data, oneshot.at.ms <= ctl->now.ms, given) &&
-              submit(ctl, draft_def(given), zone, oneshot.at);
+    bool ok =
+        prepare(ctl, "at", merged.data, given) && submit(ctl, draft_def(given), zone, oneshot.at);
     buf_destroy(&merged);
     return ok;
 }

@@ -191,7 +191,7 @@ static const char *text_at(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-static void print_message(struct ctl *ctl, const struct reply *message, const json_t *event)
+static void print_message(struct ctl *ctl, json_t *event)
 {
     const char *kind = text_at(event, "event"),
                *result = text_at(json_object_get(event, "run"), "result");
@@ -201,7 +201,7 @@ static void print_message(struct ctl *ctl, const struct reply *message, const js
     struct buf *out = &ctl->console.out;
 
     if (ctl->json) {
-        console_data(&ctl->console, message->text, message->size);
+        tojson_add(out, json_incref(event));
         buf_add_char(out, '\n');
         return;
     }
@@ -236,7 +236,7 @@ static bool run_watch(struct ctl *ctl)
             const struct reply *message = reply_item(push, 2);
             json_t *event = json_loadb(message->text, message->size, JSON_ALLOW_NUL, NULL);
             if (event && is_watched(ctl, text_at(event, "job")))
-                print_message(ctl, message, event);
+                print_message(ctl, event);
             json_decref(event);
             if (!console_flush(&ctl->console))
                 return true;

@@ -153,9 +153,22 @@ json_t *tojson_problems(const struct problems *problems)
     return all;
 }
 
+/* JSON lets DEL and the C1 controls stand as they are, but a terminal would act on them. */
 static int append(const char *text, size_t size, void *out)
 {
-    buf_add(out, text, size);
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t plain = 0;
+
+    for (size_t at = 0; at < size; at++) {
+        bool c1 = bytes[at] == 0xc2 && at + 1 < size && bytes[at + 1] < 0xa0;
+        if (!c1 && bytes[at] != 0x7f)
+            continue;
+        buf_add(out, text + plain, at - plain);
+        at += c1;
+        buf_printf(out, "\\u%04X", bytes[at]);
+        plain = at + 1;
+    }
+    buf_add(out, text + plain, size - plain);
     return 0;
 }
 

@@ -15,6 +15,7 @@ static const struct {
     {"$4\r\na\r\nb\r\n", "\"a\\r\\nb\""},
     {"$0\r\n\r\n", "\"\""},
     {"$2\r\na\xff\r\n", "\"a\xef\xbf\xbd\""},
+    {"+\x7f\xc2\x9b\xc2\xa0\r\n", "\"\\u007F\\u009B\xc2\xa0\""},
     {"$-1\r\n", "null"},
     {"*-1\r\n", "null"},
     {"_\r\n", "null"},
