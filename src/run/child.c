@@ -26,6 +26,18 @@ struct child {
     char pwd[sizeof("PWD=") + PATH_MAX];
 };
 
+/* Signals for the template's process group reached this process too, until it left that group.
+ * Only SIGTERM can be the supervisor's. */
+static void discard_stray_signals(void)
+{
+    sigset_t stray;
+
+    sigfillset(&stray);
+    sigdelset(&stray, SIGTERM);
+    while (sigtimedwait(&stray, NULL, &(struct timespec){0}) > 0)
+        continue;
+}
+
 static bool leave_supervisor(struct child *child, struct error *err)
 {
     const struct run *run = child->run;
@@ -34,6 +46,7 @@ static bool leave_supervisor(struct child *child, struct error *err)
         dup2(run->output[1], STDOUT_FILENO) < 0 || dup2(run->output[1], STDERR_FILENO) < 0)
         return error_errno(err, "cannot set up the job's process");
     process_close_on_exec_from(STDERR_FILENO + 1);
+    discard_stray_signals();
     process_reset_signals();
     umask((mode_t)child->job->umask);
     return true;

@@ -237,13 +237,17 @@ START_TEST(template_shrugs_off_terminal_signals_and_bad_messages)
     pid_t supervisor = trial_supervisor(&trial);
 
     ck_assert_int_eq(getsid(template->pid), template->pid);
-    for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-        kill(-template->pid, signals[i]);
     ck_assert_int_eq(send(template->socket, "x", 1, 0), 1);
-    trial_go(&trial);
-    trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.exit_code, 0);
-    ck_assert_str_eq(trial_output(DEF("command", "echo fine")), "fine\n");
+    /* They keep coming, so as to catch a child between its fork and its own session. */
+    for (int round = 0; round < 5; round++) {
+        if (round > 0)
+            trial = trial_prepare(MARKING);
+        trial_go(&trial);
+        for (size_t i = 0; poll(&(struct pollfd){.fd = trial.control}, 1, 0) == 0; i++)
+            kill(-template->pid, signals[i % ARRAY_SIZE(signals)]);
+        trial_finish(&trial);
+        ck_assert_int_eq(trial.progress.exit_code, 0);
+    }
     WAIT_UNTIL(!rig_process_state(supervisor)); /* not even a zombie */
 }
 END_TEST
