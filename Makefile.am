@@ -41,6 +41,7 @@ include src/ctl/local.am
 include etc/local.am
 include man/local.am
 include contrib/local.am
+include contrib/packaging/local.am
 include tests/local.am
 include tests/bench/local.am
 

@@ -94,6 +94,9 @@ void aeSkipNextWait(aeEventLoop *loop);
  * asks this between steps, and resumes in a later turn. */
 bool aeSliceIsOver(aeEventLoop *loop);
 
+/* The longest that the loop has been away from its wait. */
+int64_t aeLongestTurnUs(aeEventLoop *loop);
+
 /* One turn; returns how many events it handled. File events and time events each stop when their
  * slice is over, and the rest go first in the next turn, so neither can starve the other. */
 int aeProcessEvents(aeEventLoop *loop, int flags);

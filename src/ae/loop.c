@@ -71,6 +71,11 @@ void aeSetClockJumpProc(aeEventLoop *loop, aeClockJumpProc *proc, void *clientDa
     loop->clock_jump_data = clientData;
 }
 
+int64_t aeLongestTurnUs(aeEventLoop *loop)
+{
+    return loop->longest_turn_us;
+}
+
 void aeSkipNextWait(aeEventLoop *loop)
 {
     loop->skip_wait = true;
@@ -129,7 +134,11 @@ int aeProcessEvents(aeEventLoop *loop, int flags)
         begin_slice(loop);
         loop->before_sleep(loop, loop->before_sleep_data);
     }
+    if (loop->woke_us)
+        loop->longest_turn_us =
+            MAX(loop->longest_turn_us, loop->backend->work_us() - loop->woke_us);
     wait_for_events(loop, flags);
+    loop->woke_us = loop->backend->work_us();
     read_clocks(loop);
     if (flags & AE_FILE_EVENTS && files_pending(&loop->files)) {
         begin_slice(loop);

@@ -94,13 +94,7 @@ static bool emit(enum log_level level, const char *job, const char *message)
     struct buf line = {0}, safe = {0};
 
     text_escape_line(&safe, message, strlen(message));
-    if (safe.len > MESSAGE_MAX) {
-        size_t end = MESSAGE_MAX;
-        while (text_char_size(safe.data + end, safe.len - end) == 0)
-            end--;
-        buf_set_len(&safe, end);
-        buf_add_str(&safe, "...");
-    }
+    text_cut(&safe, MESSAGE_MAX);
     if (logger.syslog_fd >= 0)
         buf_printf(&line, "<%d>aecrond[%d]: ", LOG_CRON | levels[level].priority, (int)getpid());
     (logger.json ? add_json : add_text)(&line, level, job, buf_str(&safe));

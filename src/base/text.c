@@ -75,6 +75,16 @@ void text_escape_line(struct buf *out, const char *text, size_t size)
     escape(out, text, size, true);
 }
 
+void text_cut(struct buf *text, size_t size)
+{
+    if (text->len <= size)
+        return;
+    while (size > 0 && text_char_size(text->data + size, text->len - size) == 0)
+        size--;
+    buf_set_len(text, size);
+    buf_add_str(text, "...");
+}
+
 void text_repair(struct buf *out, const char *text, size_t size)
 {
     for (size_t at = 0; at < size;) {

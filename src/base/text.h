@@ -15,6 +15,9 @@ void text_escape(struct buf *out, const char *text, size_t size);
 /* The same for a log line, a table cell or a header: LF and tab become \n and \t. */
 void text_escape_line(struct buf *out, const char *text, size_t size);
 
+/* Shorten valid UTF-8 to about `size` bytes, between characters, and end it with "...". */
+void text_cut(struct buf *text, size_t size);
+
 /* Append valid UTF-8, for JSON: each broken byte becomes U+FFFD. */
 void text_repair(struct buf *out, const char *text, size_t size);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "base/text.h"
 
 static void problem_destroy(struct problem *problem)
 {
@@ -86,4 +87,24 @@ void problem_text(struct buf *out, const struct problem *problem)
     if (problem->line && problem->column)
         buf_printf(out, ":%" PRIu32, problem->column);
     buf_printf(out, ": %s: %s", problem->is_error ? "error" : "warning", problem->message);
+}
+
+char *problems_error_lines(const struct problems *problems)
+{
+    struct buf lines = {0}, line = {0};
+    size_t shown = 0;
+
+    for (size_t i = 0; i < problems->count && shown < PROBLEMS_SHOWN; i++) {
+        if (!problems->items[i].is_error)
+            continue;
+        buf_clear(&line);
+        problem_text(&line, &problems->items[i]);
+        buf_add_str(&lines, shown++ ? "\n" : "");
+        text_escape_line(&lines, line.data, line.len);
+    }
+    if (problems->errors > shown)
+        buf_printf(&lines, "%s%s: error: and %zu more", shown ? "\n" : "", problems->items[0].file,
+                   problems->errors - shown);
+    buf_destroy(&line);
+    return lines.data;
 }

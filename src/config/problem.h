@@ -26,3 +26,9 @@ void problems_add(struct problems *problems, bool is_error, const char *file, ui
 
 /* Append "FILE:LINE:COLUMN: error: cause", with no newline and nothing escaped. */
 void problem_text(struct buf *out, const struct problem *problem);
+
+/* How many a log or a status shows of one file's. */
+#define PROBLEMS_SHOWN 20
+
+/* The first errors, escaped, one a line, for the caller to free; NULL if there are none. */
+char *problems_error_lines(const struct problems *problems);

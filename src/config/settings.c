@@ -27,6 +27,8 @@ const struct setting setting_keys[] = {
      MEMBER(drain_ms)},
     {"idle_timeout", "5m", "How long a silent client stays connected", .type = SETTING_DURATION,
      MEMBER(idle_timeout_ms), .low = 100},
+    {"auto_reload", "true", "Whether to load changed files without being asked",
+     .type = SETTING_BOOLEAN, MEMBER(auto_reload)},
     {"system_crontabs", "false", "Whether to run the system's crontabs and anacrontab",
      .type = SETTING_BOOLEAN, MEMBER(system_crontabs)},
     {"sendmail", "/usr/sbin/sendmail", "The program that sends mail", .type = SETTING_PATH,
@@ -344,4 +346,25 @@ bool settings_read(struct settings *settings, const char *path, const char *cont
     stream_free(stream);
     draft_destroy(&reading.job.draft);
     return item == STREAM_END && problems->errors == errors;
+}
+
+int64_t settings_lock_capacity(const struct settings *settings, const char *name)
+{
+    for (size_t i = 0; i < settings->lock_count; i++) {
+        if (strcmp(settings->locks[i].name, name) == 0)
+            return settings->locks[i].capacity;
+    }
+    return 1;
+}
+
+const struct notifier *settings_find_notifier(const struct settings *settings, const char *name,
+                                              bool shared_only, const struct notifier *previous)
+{
+    for (size_t i = previous ? (size_t)(previous - settings->notifiers) + 1 : 0;
+         i < settings->notifier_count; i++) {
+        const struct notifier *notifier = &settings->notifiers[i];
+        if (strcmp(notifier->name, name) == 0 && (notifier->shared || !shared_only))
+            return notifier;
+    }
+    return NULL;
 }

@@ -40,6 +40,7 @@ struct settings {
     int64_t drain_ms;        /* 5s */
     int64_t idle_timeout_ms; /* of clients; 5m */
     bool system_crontabs;
+    bool auto_reload;
     char *sendmail;         /* /usr/sbin/sendmail */
     char *metrics_textfile; /* or NULL */
     struct {
@@ -77,3 +78,9 @@ void settings_destroy(struct settings *settings);
 /* Read over initialised settings; if there was an error they are only fit to be destroyed. */
 bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
                    struct zones *zones, struct problems *problems);
+
+int64_t settings_lock_capacity(const struct settings *settings, const char *name);
+
+/* The next target of the notifier with this name after `previous`, which is NULL for the first. */
+const struct notifier *settings_find_notifier(const struct settings *settings, const char *name,
+                                              bool shared_only, const struct notifier *previous);

@@ -77,7 +77,7 @@ static bool prepare(struct ctl *ctl, const char *name, const char *def, struct d
     struct job_checker checker = {
         .zones = ctl->zones, .now = ctl->now, .report = tell_finding, .context = ctl};
 
-    if (!job_fix_instants(out, def, ctl->zones, ctl->now, false, &ctl->err))
+    if (!job_fix_instants(out, def, ctl->zones, "", ctl->now, false, &ctl->err))
         return false;
     /* "now" is the start of this minute: that has passed, but the job runs at once. */
     const char *at = def_get(draft_def(out), FIELD_AT);

@@ -23,7 +23,7 @@ bool conditions_check_hours(struct engine *engine, struct run *run)
         return true;
     struct wall now = engine_now(engine);
     int64_t local_ms =
-        now.ms + zone_offset(engine_zone(engine, &run->job), now) * SECOND_MS + DAY_MS;
+        now.ms + zone_offset(engine_zone(engine, run->job.timezone), now) * SECOND_MS + DAY_MS;
     int64_t hour = local_ms % DAY_MS / HOUR_MS;
     if (from < until ? hour >= from && hour < until : hour >= from || hour < until)
         return true;

@@ -59,13 +59,13 @@ void engine_view(struct engine *engine, const struct entry *entry, struct view *
     view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;
     view->broken = !job_schedule(&view->job, engine->zones, seed, &view->schedule, &culprit, &err);
     if (view->broken)
-        schedule_init(&view->schedule, zones_get(engine->zones, NULL, &err));
+        schedule_init(&view->schedule, engine_zone(engine, NULL));
 }
 
-const struct zone *engine_zone(struct engine *engine, const struct job *job)
+const struct zone *engine_zone(struct engine *engine, const char *name)
 {
     struct error err;
-    const struct zone *zone = zones_get(engine->zones, job->timezone, &err);
+    const struct zone *zone = zones_get(engine->zones, name, &err);
 
     return zone ? zone : zones_get(engine->zones, NULL, &err);
 }

@@ -153,5 +153,5 @@ static inline struct wall engine_now(const struct engine *engine)
 const char *engine_def(struct engine *engine, const struct entry *entry);
 void engine_view(struct engine *engine, const struct entry *entry, struct view *view);
 
-/* The job's zone, or the host's if that has gone. */
-const struct zone *engine_zone(struct engine *engine, const struct job *job);
+/* A job's zone by name; the host's for NULL, or if that zone has gone. */
+const struct zone *engine_zone(struct engine *engine, const char *name);

@@ -102,7 +102,7 @@ static void on_report(void *context, const struct entry *entry, const struct job
 
     if (!forecast->stopped && row->result != RESULT_OK && !before)
         forecast->stopped = !forecast->report(forecast->options->context, entry_name(entry),
-                                              engine_zone(&forecast->engine, job), row);
+                                              engine_zone(&forecast->engine, job->timezone), row);
     if (forecast->stopped)
         forecast->engine.phase = ENGINE_STOPPING;
 }

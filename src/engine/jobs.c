@@ -158,6 +158,15 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
     return entry;
 }
 
+void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
+                   bool done)
+{
+    struct entry *entry = jobs_put(engine, owner, named, origin);
+
+    entry->done |= done;
+    slots_plan(engine, entry);
+}
+
 void jobs_retire(struct engine *engine, struct entry *entry)
 {
     if (entry->gone)

@@ -25,6 +25,10 @@ struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved)
 /* Add a job or change it; takes `named`. If it has a stored past, restore that first. */
 struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struct origin origin);
 
+/* Undo a change or a removal. `done` is as it was then, so that a one-shot is not revived. */
+void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
+                   bool done);
+
 /* Its running runs go on, and those that wait are skipped. */
 void jobs_remove(struct engine *engine, struct entry *entry);
 

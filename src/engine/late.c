@@ -39,7 +39,7 @@ char *late_reason(struct engine *engine, const struct entry *entry, const struct
     struct buf out = {0};
 
     if (in_gap(engine, due))
-        add_gap(&out, &engine->gap, engine_zone(engine, job));
+        add_gap(&out, &engine->gap, engine_zone(engine, job->timezone));
     else if (entry->backlog)
         buf_add_str(&out, "earlier slots were still being caught up");
     else if (entry->owner != OWNER_ADMIN)

@@ -123,6 +123,23 @@ void ledger_saved(struct engine *engine)
         runs_launch(engine, run);
 }
 
+void ledger_save_all(struct engine *engine)
+{
+    for (uint32_t position = 0; position < engine->jobs.end; position++) {
+        struct entry *entry = registry_at(&engine->jobs, position);
+        if (!entry)
+            continue;
+        entry->unsaved_def = true;
+        ledger_job(engine, entry);
+        if (!entry->activity)
+            continue;
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link)
+            ledger_put(engine, run);
+        LIST_EACH (run, &entry->activity->claims, struct run, job_link)
+            ledger_put(engine, run);
+    }
+}
+
 static bool may_go_unrecorded(const struct run *run)
 {
     return !run->job.at && run->row.trigger != TRIGGER_MANUAL && run->row.trigger != TRIGGER_BOOT;

@@ -36,6 +36,9 @@ void ledger_not_saved(struct engine *engine, bool marked);
 /* Is there a run that ledger_not_saved() would start? */
 bool ledger_wants_mark(const struct engine *engine);
 
+/* The store is new and empty: every job and open row is to be saved again. */
+void ledger_save_all(struct engine *engine);
+
 /* Within the engine: */
 
 void ledger_job(struct engine *engine, struct entry *entry);

@@ -16,6 +16,23 @@ void recovery_begin(struct engine *engine, const struct engine_marks *marks, int
         engine->gap = (struct gap){downtime, marks->alive_at, engine_now(engine)};
 }
 
+void recovery_distrust(struct engine *engine)
+{
+    struct entry *entry;
+    struct view view;
+
+    engine->unrecorded_until = engine_now(engine);
+    for (uint32_t position = 0; position < engine->jobs.end; position++) {
+        if (!(entry = registry_at(&engine->jobs, position)))
+            continue;
+        engine->marks.next_job_id = MAX(engine->marks.next_job_id, entry->id + 1);
+        engine_view(engine, entry, &view);
+        if (!entry->gone)
+            late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
+                         "the database was damaged, so whether it ran is unknown");
+    }
+}
+
 bool recovery_is_in_doubt(const struct engine *engine, const struct row *row)
 {
     /* Run files are not synced, so after a power cut their absence proves nothing. */

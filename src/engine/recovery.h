@@ -9,6 +9,9 @@
 void recovery_begin(struct engine *engine, const struct engine_marks *marks, int downtime,
                     struct wall unrecorded_until);
 
+/* The stored state is damaged, so any slot that is open by now may have run. */
+void recovery_distrust(struct engine *engine);
+
 /* An open row whose run has, or may have, started. The host answers for the run as after start(),
  * with RESULT_LOST if it knows no better. Call it for all such rows before recovery_unstarted(). */
 struct run *recovery_started(struct engine *engine, struct entry *entry, const struct row *row);

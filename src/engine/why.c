@@ -167,7 +167,8 @@ static void tell_schedule(struct teller *teller)
     if (!view->job.enabled)
         buf_add_str(&teller->text, " But it has enabled: false, so it has no slots.");
     else if (next.ms && !teller->why->offline)
-        buf_printf(&teller->text, " Next: %s, in %s.", when(teller, next).text,
+        buf_printf(&teller->text, " Next: %s, in %s.",
+                   zone_casual(view->schedule.zone, next, teller->now).text,
                    duration_rough(MAX(next.ms - teller->now.ms, 0)).text);
     else if (state == STATE_DONE)
         buf_add_str(&teller->text, " It has no slots left.");

@@ -146,10 +146,10 @@ bool job_check_quietly(struct zones *zones, const char *name, const char *def, s
                      name, def);
 }
 
-bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, struct wall now,
-                      bool allow_past, struct error *err)
+bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, const char *defaults,
+                      struct wall now, bool allow_past, struct error *err)
 {
-    const char *name = def_get(def, FIELD_TIMEZONE);
+    const char *name = def_get(def_get(def, FIELD_TIMEZONE) ? def : defaults, FIELD_TIMEZONE);
     const struct zone *zone = zones_get(zones, name && *name ? name : NULL, err);
 
     if (!zone)

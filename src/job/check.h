@@ -20,6 +20,7 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
 bool job_check_quietly(struct zones *zones, const char *name, const char *def, struct error *err);
 
 /* Put in `out` the definition with its instants in RFC 3339, so that "+90s" or "tomorrow noon" keep
- * the meaning that they have `now`. A past `at` is refused unless `allow_past`. */
-bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, struct wall now,
-                      bool allow_past, struct error *err);
+ * the meaning that they have `now`. A past `at` is refused unless `allow_past`. The zone may come
+ * from `defaults`. */
+bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, const char *defaults,
+                      struct wall now, bool allow_past, struct error *err);

@@ -11,7 +11,7 @@ struct letter {
     const char *label; /* the notifier, fit to be shown */
     uint64_t channel;  /* letters with the same one are delivered in order */
     struct wall created;
-    const char *def;
+    const char *def; /* it runs as the owner, or as the `user` that the daemon has put here */
     const char *input;
     size_t input_size;
 };

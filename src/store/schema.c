@@ -24,7 +24,7 @@ static const char *const migrations[] = {
 
     /* A file's last good content is the rows of `jobs` that name it as their source. */
     "CREATE TABLE sources (id INTEGER PRIMARY KEY, path TEXT, format INTEGER, owner INTEGER,"
-    " hash INTEGER);"
+    " hash INTEGER, errors TEXT);"
 
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, source INTEGER,"
     " line INTEGER, inherits INTEGER, cursor INTEGER, def BLOB);"

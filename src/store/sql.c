@@ -85,7 +85,9 @@ static int bind(sqlite3_stmt *statement, int place, const struct value *value)
 sqlite3_stmt *sql_query(struct store *store, const char *text, const struct value *values,
                         size_t count)
 {
-    if (sqlite3_get_autocommit(store->db))
+    if (!store->db)
+        sql_fail(store, SQLITE_CORRUPT);
+    else if (sqlite3_get_autocommit(store->db))
         sql_script(store, "BEGIN");
     sqlite3_stmt *statement = store->failed ? NULL : prepare(store, text);
     for (size_t i = 0; statement && i < count; i++) {

@@ -117,12 +117,6 @@ bool state_find_job(struct store *store, uint32_t owner, const char *name, state
                       visit, context);
 }
 
-bool state_find_job_by_id(struct store *store, uint32_t id, state_job_visitor *visit, void *context)
-{
-    return visit_jobs(store, sql_query(store, SELECT_JOBS "WHERE id = ?", VALUES(sql_int(id))),
-                      visit, context);
-}
-
 void state_save_job(struct store *store, const struct entry *entry)
 {
     const struct record *record = entry_record(entry);
@@ -159,6 +153,7 @@ void state_each_source(struct store *store, void (*visit)(void *, const struct s
         source.format = (enum file_format)columns_int(&row);
         source.owner = (uint32_t)columns_int(&row);
         source.hash = (uint64_t)columns_int(&row);
+        source.errors = columns_text(&row);
         if (source.path && source.format <= FORMAT_ANACRONTAB)
             visit(context, &source);
         else
@@ -168,9 +163,10 @@ void state_each_source(struct store *store, void (*visit)(void *, const struct s
 
 void state_put_source(struct store *store, const struct saved_source *source)
 {
-    sql_defer(store, "REPLACE INTO sources VALUES (?, ?, ?, ?, ?)",
+    sql_defer(store, "REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?)",
               VALUES(sql_int(source->id), sql_text(source->path), sql_int(source->format),
-                     sql_int(source->owner), sql_int((int64_t)source->hash)));
+                     sql_int(source->owner), sql_int((int64_t)source->hash),
+                     sql_text(source->errors)));
 }
 
 void state_drop_source(struct store *store, uint32_t id)
@@ -198,8 +194,10 @@ void state_put_owner(struct store *store, uint32_t uid, const char *name)
 
 bool state_load_settings(struct store *store, const char *path, struct buf *content)
 {
-    struct columns row = {
-        sql_query(store, "SELECT content FROM settings WHERE path = ?", VALUES(sql_text(path))), 0};
+    struct columns row = {sql_query(store,
+                                    "SELECT content FROM settings WHERE path = ifnull(?, path)",
+                                    VALUES(sql_text(path))),
+                          0};
     size_t size;
 
     if (!sql_next(store, row.statement))

@@ -27,8 +27,6 @@ void state_each_job(struct store *store, state_job_visitor *visit, void *context
 /* One job, gone or not; false if there is none. */
 bool state_find_job(struct store *store, uint32_t owner, const char *name, state_job_visitor *visit,
                     void *context);
-bool state_find_job_by_id(struct store *store, uint32_t id, state_job_visitor *visit,
-                          void *context);
 
 /* What the engine has marked as unsaved of it. */
 void state_save_job(struct store *store, const struct entry *entry);
@@ -38,7 +36,8 @@ struct saved_source {
     const char *path;
     enum file_format format;
     uint32_t owner;
-    uint64_t hash; /* of the content that its jobs came from; 0 to have it read again */
+    uint64_t hash;      /* of the content that its jobs came from; 0 to have it read again */
+    const char *errors; /* one a line, or NULL */
 };
 
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
@@ -46,7 +45,8 @@ void state_each_source(struct store *store, void (*visit)(void *, const struct s
 void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, const char *name),
                       void *context);
 
-/* The last good content of the settings at `path`; false if there is none. */
+/* The last good content of the settings at `path`, or with NULL wherever they were; false if there
+ * is none. */
 bool state_load_settings(struct store *store, const char *path, struct buf *content);
 
 /* These are deferred. */

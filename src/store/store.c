@@ -84,17 +84,33 @@ struct store *store_open(const char *path, enum store_mode mode, bool *damaged, 
     return NULL;
 }
 
+void store_disconnect(struct store *store)
+{
+    sql_forget_statements(store);
+    if (store->db && store->damaged)
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_close_v2(store->db);
+    store->db = NULL;
+}
+
 void store_close(struct store *store)
 {
     if (!store)
         return;
+    store_disconnect(store);
     sql_drop_deferred(store);
-    sql_forget_statements(store);
-    if (store->damaged)
-        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    sqlite3_close_v2(store->db);
     free(store->path);
     free(store);
+}
+
+void store_succeed(struct store *store, struct store *old)
+{
+    if (!old)
+        return;
+    store->deferred = old->deferred;
+    store->deferred_bytes = old->deferred_bytes;
+    old->deferred = (struct list){0};
+    store_close(old);
 }
 
 char *store_set_aside(const char *path, struct wall now, struct error *err)
@@ -136,7 +152,9 @@ bool store_check(struct store *store, struct error *err)
 bool store_commit(struct store *store, struct error *err)
 {
     sql_run_deferred(store);
-    if (!sqlite3_get_autocommit(store->db))
+    if (!store->db)
+        sql_fail(store, SQLITE_CORRUPT);
+    else if (!sqlite3_get_autocommit(store->db))
         sql_script(store, "COMMIT");
     if (!store_check(store, err))
         return false;

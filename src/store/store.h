@@ -4,6 +4,8 @@
  * store_commit() or store_check() reports the first. */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
 #include "base/instant.h"
 
@@ -20,6 +22,12 @@ enum store_mode {
  * the file is corrupt, or is no database at all. */
 struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err);
 void store_close(struct store *store);
+
+/* Let go of its files. Every call on it fails from now on. */
+void store_disconnect(struct store *store);
+
+/* Take over the deferred writes of `old`, which may be NULL, and close that. */
+void store_succeed(struct store *store, struct store *old);
 
 /* Rename a damaged database and its journal so that nothing overwrites them. It must not be open.
  * Gives the new path, which the caller frees, or NULL. */

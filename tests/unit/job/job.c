@@ -210,7 +210,7 @@ START_TEST(instants_are_fixed)
     struct draft draft = {0}, fixed = {0};
     struct zones *zones = zones_new();
     struct error err;
-    bool ok = job_fix_instants(&fixed, def_of(&draft, instants[_i].keys), zones, NOW,
+    bool ok = job_fix_instants(&fixed, def_of(&draft, instants[_i].keys), zones, "", NOW,
                                instants[_i].allow_past, &err);
 
     ck_assert(ok == (instants[_i].fixed != NULL));

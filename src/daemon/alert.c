@@ -1,0 +1,360 @@
+#include "daemon/alert.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/mail.h"
+#include "base/text.h"
+#include "daemon/courier.h"
+#include "daemon/facts.h"
+#include "daemon/feed.h"
+#include "engine/why.h"
+#include "run/runfile.h"
+#include "sys/places.h"
+
+#define EXCERPT_BYTES (4 * KIB)
+#define EXCERPT_LINES 20
+#define MAILED_OUTPUT_MAX (4 * MIB)
+#define DELIVERY_TIMEOUT "30s"
+
+struct alert {
+    struct daemon *daemon;
+    const struct entry *entry;
+    const struct job *job;
+    const char *event;
+    const struct row *row;
+    int run_file;
+    const void *tester;
+    bool is_output; /* it is cron's kind of mail */
+    bool is_ping;
+
+    /* Worded when the first notifier needs them. */
+    char host[HOST_NAME_MAX + 1];
+    struct reference reference;
+    struct buf headline, text, excerpt;
+    size_t letters;
+};
+
+/* One place to send it. */
+struct address {
+    enum notifier_kind kind;
+    const char *name;   /* in the settings, or NULL for the job's own */
+    const char *target; /* mail may have several, with commas between */
+};
+
+static void add_output(struct buf *out, int run_file, int64_t from, size_t limit)
+{
+    struct buf piece = {0};
+
+    for (int64_t offset = from, expected = from; run_file >= 0 && out->len < limit;
+         offset = expected) {
+        buf_clear(&piece);
+        runfile_read_output(run_file, &offset, limit - out->len, &piece);
+        if (piece.len == 0)
+            break;
+        if (offset > expected && out->len > 0)
+            buf_printf(out, "\n[%" PRId64 " bytes left out]\n", offset - expected);
+        buf_add(out, piece.data, piece.len);
+        expected = offset + (int64_t)piece.len;
+    }
+    buf_destroy(&piece);
+}
+
+static void read_excerpt(struct alert *alert)
+{
+    struct buf *excerpt = &alert->excerpt;
+    int lines = 0;
+
+    if (alert->row)
+        add_output(excerpt, alert->run_file, MAX(alert->row->output_bytes - EXCERPT_BYTES, 0),
+                   2 * EXCERPT_BYTES);
+    for (size_t at = excerpt->len; at > 1; at--) {
+        if (excerpt->data[at - 2] == '\n' && ++lines == EXCERPT_LINES) {
+            buf_consume(excerpt, at - 1);
+            break;
+        }
+    }
+}
+
+static void word_headline(struct alert *alert, const struct zone *zone)
+{
+    const struct row *row = alert->row;
+    struct buf *out = &alert->headline;
+
+    buf_printf(out, "%s on %s", alert->reference.text, alert->host);
+    if (alert->tester) {
+        buf_add_str(out, ": this is a test of its alerts");
+    } else if (!row) {
+        buf_printf(out, " is stale: it has had no success for %s",
+                   duration_text(alert->job->expect_success_within_ms).text);
+    } else if (row->result == RESULT_MISSED) {
+        buf_printf(out, " missed %" PRId64 " slot%s, from %s: %s", row->count,
+                   row->count == 1 ? "" : "s", zone_plain(zone, row->slot).text, row->reason);
+    } else {
+        buf_add_str(out, strcmp(alert->event, "recovery") == 0 ? " has recovered: " : ": ");
+        why_outcome(out, row);
+    }
+}
+
+static void word(struct alert *alert)
+{
+    struct daemon *daemon = alert->daemon;
+    const struct record *record = entry_record(alert->entry);
+    const struct zone *zone = engine_zone(&daemon->engine, alert->job->timezone);
+    struct wall success = wall_add(record->last_success, -(record->last_success.ms % SECOND_MS));
+
+    gethostname(alert->host, sizeof(alert->host) - 1);
+    users_reference(daemon, alert->entry->owner, alert->entry->owner, entry_name(alert->entry),
+                    &alert->reference);
+    word_headline(alert, zone);
+    read_excerpt(alert);
+    buf_printf(&alert->text, "%s.\nLast success: %s.\n", alert->headline.data,
+               success.ms ? zone_plain(zone, success).text : "never");
+    if (record->failures > 1)
+        buf_printf(&alert->text, "%" PRId64 " slots in a row have failed.\n", record->failures);
+    buf_printf(&alert->text, "For more: aectl why %s\n", alert->reference.text);
+    if (alert->excerpt.len > 0) {
+        buf_add_str(&alert->text, "\nLast lines of output:\n");
+        text_escape(&alert->text, alert->excerpt.data, alert->excerpt.len);
+    }
+}
+
+static void add_json(const struct alert *alert, struct buf *out)
+{
+    struct daemon *daemon = alert->daemon;
+    const struct entry *entry = alert->entry;
+    struct facts facts = {0}, run;
+
+    facts_text(&facts, "event", alert->event);
+    facts_text(&facts, "job", alert->reference.text);
+    facts_text(&facts, "host", alert->host);
+    facts_time(&facts, "last_success", engine_zone(&daemon->engine, alert->job->timezone),
+               entry_record(entry)->last_success);
+    facts_text(&facts, "text", alert->text.data);
+    if (alert->row)
+        facts_of_row(&run, daemon, entry->owner, alert->row, entry_name(entry));
+    json_t *object = facts_json(&facts);
+    json_object_set_new(object, "run", alert->row ? facts_json(&run) : json_null());
+    json_object_set_new(object, "output",
+                        facts_json_text(buf_str(&alert->excerpt), alert->excerpt.len));
+    char *text = json_dumps(object, JSON_COMPACT);
+    buf_printf(out, "%s\n", text);
+    free(text);
+    json_decref(object);
+}
+
+/* The subject and the sender's name are cron's, which people's mail filters know. */
+static void add_message(const struct alert *alert, const char *to, struct buf *out)
+{
+    const struct job *job = alert->job;
+    const char *user =
+        job->user && alert->is_output ? job->user : users_name(alert->daemon, alert->entry->owner);
+    char *from = mem_printf("%s (%s)", job->notify.mail_from ? job->notify.mail_from : user,
+                            alert->is_output ? "Cron Daemon" : "aecron");
+    struct buf subject = {0}, body = {0};
+
+    if (alert->is_output) {
+        buf_printf(&subject, "Cron <%s@%s> ", user, alert->host);
+        job_command_text(&subject, job);
+        add_output(&body, alert->run_file, 0, MAILED_OUTPUT_MAX);
+        if (body.len >= MAILED_OUTPUT_MAX)
+            buf_printf(&body, "\n[for the rest: aectl logs %s --run %" PRId64 "]\n",
+                       alert->reference.text, alert->row->id);
+    } else {
+        buf_printf(&subject, "[aecron] %s: %s", alert->event, alert->headline.data);
+    }
+    if (body.len == 0)
+        buf_add_str(&body, alert->text.data);
+    mail_add_header(out, "From", from);
+    mail_add_header(out, "To", to);
+    mail_add_header(out, "Subject", subject.data);
+    mail_add_header(out, "Auto-Submitted", "auto-generated");
+    mail_add_header(out, "X-Aecron-Job", alert->reference.text);
+    mail_add_header(out, "Content-Type",
+                    alert->is_output && job->notify.content_type ? job->notify.content_type
+                                                                 : "text/plain; charset=UTF-8");
+    mail_add_body(out, body.data, body.len);
+    buf_destroy(&subject);
+    buf_destroy(&body);
+    free(from);
+}
+
+static void draft_sendmail(const struct alert *alert, const char *to, struct draft *draft)
+{
+    const struct job *job = alert->job;
+    char *copy = mem_strdup(to);
+
+    /* A job's output is mailed by the user who made it, if there is such a user. */
+    if (job->user && alert->entry->owner == OWNER_ADMIN && alert->is_output &&
+        alert->row->result != RESULT_ERROR)
+        draft_put(draft, FIELD_USER, job->user);
+    draft_put(draft, FIELD_ARGV, alert->daemon->settings.sendmail);
+    draft_put(draft, FIELD_ARGV, "-i");
+    if (job->notify.mail_from) {
+        draft_put(draft, FIELD_ARGV, "-f");
+        draft_put(draft, FIELD_ARGV, job->notify.mail_from);
+    }
+    draft_put(draft, FIELD_ARGV, "--");
+    for (char *rest = copy; rest;) {
+        char *address = strsep(&rest, ",");
+        draft_put(draft, FIELD_ARGV, address + strspn(address, " "));
+    }
+    free(copy);
+}
+
+/* The URL goes by stdin, since anybody can read a command line. */
+static void draft_request(const struct alert *alert, const struct address *address,
+                          struct draft *draft, struct buf *input)
+{
+    const char *url = address->target, *signal = "";
+    size_t len = strcspn(url, "?#");
+    char *helper = places_program("aecron-notify");
+
+    /* A user may borrow a shared URL, but could read it out of a process of their own. */
+    if (address->name && alert->entry->owner != OWNER_ADMIN)
+        draft_put(draft, FIELD_USER, "nobody");
+    draft_put(draft, FIELD_ARGV, helper);
+    free(helper);
+    if (address->kind == NOTIFIER_WEBHOOK) {
+        buf_printf(input, "%s\napplication/json\n", url);
+        add_json(alert, input);
+        return;
+    }
+    /* A test must not pass for a run: healthchecks.io only notes what is sent to /log. */
+    if (!alert->row || alert->row->result != RESULT_OK)
+        signal = !alert->row ? "/log" : alert->row->result == RESULT_RUNNING ? "/start" : "/fail";
+    buf_printf(input, "%.*s%s%s\ntext/plain; charset=utf-8\n",
+               (int)(len - (*signal && url[len - 1] == '/')), url, signal, url + len);
+    if (!alert->row || alert->row->result != RESULT_RUNNING)
+        text_repair(input, alert->text.data, alert->text.len);
+}
+
+static void post(struct alert *alert, const struct address *address)
+{
+    const struct entry *entry = alert->entry;
+    struct draft draft = {0};
+    struct buf input = {0}, label = {0};
+
+    if (!alert->tester && alert->is_ping != (address->kind == NOTIFIER_PING))
+        return;
+    if (alert->letters++ == 0)
+        word(alert);
+    draft_put(&draft, FIELD_TIMEOUT, DELIVERY_TIMEOUT);
+    draft_put(&draft, FIELD_KILL_GRACE, "2s");
+    draft_put(&draft, FIELD_MAX_OUTPUT, "1K");
+    if (address->kind == NOTIFIER_MAIL) {
+        draft_sendmail(alert, address->target, &draft);
+        add_message(alert, address->target, &input);
+    } else if (address->kind == NOTIFIER_COMMAND) {
+        draft_put(&draft, FIELD_COMMAND, address->target);
+        add_json(alert, &input);
+    } else {
+        draft_request(alert, address, &draft, &input);
+    }
+    if (address->name)
+        buf_printf(&label, "%s (%s)", address->name, notifier_kind_name(address->kind));
+    else
+        buf_printf(&label, "notify.%s", notifier_kind_name(address->kind));
+    uint64_t channel =
+        hash_text(hash_number(registry_hash(entry->owner, entry_name(entry)), address->kind),
+                  address->target);
+    courier_post(alert->daemon,
+                 &(struct letter){.owner = entry->owner,
+                                  .job = entry_name(entry),
+                                  .label = label.data,
+                                  .channel = channel,
+                                  .def = draft_def(&draft),
+                                  .input = input.data,
+                                  .input_size = input.len},
+                 alert->tester);
+    draft_destroy(&draft);
+    buf_destroy(&input);
+    buf_destroy(&label);
+}
+
+static void post_to_all(struct alert *alert)
+{
+    const struct job *job = alert->job;
+    struct buf mail = {0};
+
+    VALUES_EACH (to, job->notify.mail)
+        buf_printf(&mail, "%s%s", mail.len ? ", " : "", to);
+    const char *const own[] = {[NOTIFIER_MAIL] = mail.data,
+                               [NOTIFIER_COMMAND] = job->notify.command,
+                               [NOTIFIER_WEBHOOK] = job->notify.webhook,
+                               [NOTIFIER_PING] = job->notify.ping};
+    for (size_t kind = 0; kind < ARRAY_SIZE(own); kind++) {
+        if (own[kind])
+            post(alert, &(struct address){(enum notifier_kind)kind, NULL, own[kind]});
+    }
+    VALUES_EACH (name, job->notify.to) {
+        const struct notifier *notifier = NULL;
+        while ((notifier = settings_find_notifier(&alert->daemon->settings, name,
+                                                  alert->entry->owner != OWNER_ADMIN, notifier)))
+            post(alert, &(struct address){notifier->kind, name, notifier->target});
+    }
+    if (alert->letters > 0 && !alert->is_ping && !alert->is_output)
+        feed_alert(alert->daemon, alert->entry, alert->headline.data);
+    buf_destroy(&mail);
+    buf_destroy(&alert->headline);
+    buf_destroy(&alert->text);
+    buf_destroy(&alert->excerpt);
+}
+
+void alert_raise(struct daemon *daemon, const struct entry *entry, const struct job *job,
+                 enum event event, const struct row *row, int run_file)
+{
+    post_to_all(&(struct alert){.daemon = daemon,
+                                .entry = entry,
+                                .job = job,
+                                .event = job_event_name(event),
+                                .row = row,
+                                .run_file = run_file,
+                                .is_output = row && event >= EVENT_OUTPUT});
+}
+
+void alert_ping(struct daemon *daemon, const struct entry *entry, const struct job *job,
+                const struct row *row, int run_file)
+{
+    bool first_start = row->result == RESULT_RUNNING && row->attempt == 1;
+    bool last_end = row->started.ms && row->result != RESULT_RUNNING && !row->retry_id;
+
+    if ((job->notify.ping || job->notify.to.count) && (first_start || last_end))
+        post_to_all(&(struct alert){.daemon = daemon,
+                                    .entry = entry,
+                                    .job = job,
+                                    .event = "ping",
+                                    .row = row,
+                                    .run_file = last_end ? run_file : -1,
+                                    .is_ping = true});
+}
+
+size_t alert_test(struct daemon *daemon, const struct entry *entry, const void *tester)
+{
+    const char *merged = engine_def(&daemon->engine, entry);
+    char *def = mem_copy(merged, def_size(merged));
+    struct job job;
+    struct alert alert = {.daemon = daemon,
+                          .entry = entry,
+                          .job = &job,
+                          .event = "test",
+                          .run_file = -1,
+                          .tester = tester};
+
+    job_unpack(&job, def);
+    post_to_all(&alert);
+    free(def);
+    return alert.letters;
+}
+
+const char *alert_unknown_notifier(const struct daemon *daemon, uint32_t owner, const char *def)
+{
+    for (const char *name = def_get(def, FIELD_NOTIFY_TO); name && *name;
+         name = values_next(name)) {
+        if (!settings_find_notifier(&daemon->settings, name, owner != OWNER_ADMIN, NULL))
+            return name;
+    }
+    return NULL;
+}

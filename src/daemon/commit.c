@@ -1,0 +1,219 @@
+#include "daemon/commit.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "daemon/changes.h"
+#include "daemon/courier.h"
+#include "daemon/feed.h"
+#include "daemon/housekeeping.h"
+#include "daemon/launcher.h"
+#include "daemon/restore.h"
+#include "daemon/runner.h"
+#include "daemon/server.h"
+#include "store/history.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define GATHER_MS 20
+#define GATHER_MAX_CHANGES 500
+#define RETRY_MS SECOND_MS
+
+/* A failing commit may take this part of the loop's time. */
+#define RETRY_SHARE 100
+
+struct commit {
+    int marker_fd;
+    struct wall marked;
+    aeTimeEventId timer;
+    bool due;
+    bool failing;
+    struct error failure;
+    struct mono next_try;
+};
+
+static bool write_marker(struct commit *commit, struct wall until)
+{
+    if (pwrite(commit->marker_fd, &until.ms, sizeof(until.ms), 0) != sizeof(until.ms) ||
+        fdatasync(commit->marker_fd) < 0)
+        return false;
+    commit->marked = until;
+    return true;
+}
+
+bool commit_init(struct daemon *daemon, struct wall *marked, bool *existed, struct error *err)
+{
+    struct commit *commit = daemon->commit = mem_zalloc(sizeof(*commit));
+    char *path = daemon_path(daemon, "marker");
+    int fd =
+        open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (daemon->options.inspect ? 0 : O_CREAT), 0600);
+    bool ok = fd >= 0 || daemon->options.inspect || error_errno(err, "cannot open %s", path);
+
+    commit->marker_fd = fd;
+    *existed = fd >= 0 && read(fd, &commit->marked.ms, sizeof(int64_t)) == sizeof(int64_t);
+    if (!*existed)
+        commit->marked.ms = 0;
+    *marked = commit->marked;
+    free(path);
+    return ok;
+}
+
+void commit_destroy(struct daemon *daemon)
+{
+    if (daemon->commit)
+        file_close(&daemon->commit->marker_fd);
+    free(daemon->commit);
+}
+
+bool commit_mark(struct daemon *daemon)
+{
+    struct commit *commit = daemon->commit;
+    struct wall now = aeWallNow(daemon->loop);
+
+    /* It counts for the next daemon only while it differs from the value in the store. */
+    if (commit->marked.ms >= now.ms && commit->marked.ms != daemon->state.marker.ms)
+        return true;
+    return write_marker(commit, wall_add(now, now.ms == daemon->state.marker.ms));
+}
+
+const char *commit_failure(const struct daemon *daemon)
+{
+    return daemon->commit->failing ? daemon->commit->failure.text : NULL;
+}
+
+void commit_hurry(struct daemon *daemon)
+{
+    daemon->commit->due = true;
+}
+
+static bool has_work(const struct daemon *daemon)
+{
+    return !ledger_is_empty(&daemon->engine) || store_deferred_bytes(daemon->store) > 0 ||
+           daemon->commit->failing;
+}
+
+static bool write_all(struct daemon *daemon, struct error *err)
+{
+    struct engine *engine = &daemon->engine;
+    struct daemon_state state = daemon->state;
+    int64_t bytes = 0;
+
+    /* After a failed read, a job may have been taken for new that is not. */
+    if (!store_check(daemon->store, err))
+        return false;
+    for (size_t i = 0; i < engine->unsaved_job_count; i++)
+        state_save_job(daemon->store, engine->unsaved_jobs[i]);
+    LIST_EACH (change, &engine->unsaved_rows, struct change, link) {
+        history_apply(daemon->store, change);
+        bytes += result_is_open(change->row.result) ? 0 : history_row_bytes(&change->row);
+    }
+    engine->marks.alive_at = engine_now(engine);
+    state.marks = engine->marks;
+    if (launcher_untraceable(daemon) == 0)
+        state.marker = daemon->commit->marked;
+    state_save(daemon->store, &state);
+    if (!store_commit(daemon->store, err))
+        return false;
+    daemon->state = state;
+    housekeeping_history_grew(daemon, bytes);
+    return true;
+}
+
+static void succeed(struct daemon *daemon)
+{
+    struct engine *engine = &daemon->engine;
+    struct commit *commit = daemon->commit;
+
+    ledger_saved(engine);
+    runner_saved(daemon);
+    changes_saved(daemon);
+    /* The marker gets its room while there is some. It also shows that the database here is ours.
+     */
+    if (!commit->marked.ms && write_marker(commit, (struct wall){1}))
+        commit->due = true;
+    if (commit->failing) {
+        commit->failing = false;
+        feed_daemon(daemon, "store",
+                    "the database can be written again, after \"%s\"; %" PRId64
+                    " rows could not be held meanwhile",
+                    commit->failure.text, engine->dropped_rows);
+        engine->dropped_rows = 0;
+    }
+}
+
+/* Recurring jobs go on, since one of them may free the disk. */
+static void carry_on(struct daemon *daemon)
+{
+    changes_undo(daemon);
+    server_commit_ended(daemon, daemon->commit->failure.text);
+    ledger_not_saved(&daemon->engine, ledger_wants_mark(&daemon->engine) && commit_mark(daemon));
+}
+
+void commit_force(struct daemon *daemon)
+{
+    struct commit *commit = daemon->commit;
+    struct mono began = clock_mono();
+    struct error err;
+
+    if (daemon->options.inspect)
+        return;
+    commit->due = false;
+    aeDeleteTimeEvent(daemon->loop, commit->timer);
+    commit->timer = 0;
+    if ((!store_is_damaged(daemon->store) || restore_replace_store(daemon, &err)) &&
+        write_all(daemon, &err)) {
+        server_commit_ended(daemon, NULL);
+        succeed(daemon);
+    } else {
+        if (!commit->failing)
+            log_error("cannot write the database: %s", err.text);
+        struct mono now = clock_mono();
+        commit->failing = true;
+        commit->failure = err;
+        commit->next_try.ms = now.ms + MAX((now.ms - began.ms) * RETRY_SHARE, RETRY_MS);
+        carry_on(daemon);
+    }
+    courier_commit_ended(daemon);
+}
+
+static int64_t until_next_try(const struct daemon *daemon)
+{
+    return daemon->commit->failing ? daemon->commit->next_try.ms - aeMonoNow(daemon->loop).ms : 0;
+}
+
+void commit_flush(struct daemon *daemon)
+{
+    if (has_work(daemon) && until_next_try(daemon) <= 0)
+        commit_force(daemon);
+}
+
+static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct commit *commit = data;
+
+    (void)loop, (void)id;
+    commit->timer = 0;
+    commit->due = true;
+    return AE_NOMORE;
+}
+
+void commit_work(struct daemon *daemon)
+{
+    struct commit *commit = daemon->commit;
+    const struct engine *engine = &daemon->engine;
+    int64_t wait_ms = until_next_try(daemon);
+
+    if (wait_ms > 0) {
+        carry_on(daemon);
+        courier_commit_ended(daemon);
+    } else if (commit->due || ledger_is_urgent(engine) || store_is_damaged(daemon->store) ||
+               engine->unsaved_rows.count + engine->unsaved_job_count >= GATHER_MAX_CHANGES) {
+        commit_force(daemon);
+    }
+    if (!commit->timer && (has_work(daemon) || commit->due))
+        commit->timer = aeCreateTimeEvent(daemon->loop, MAX(until_next_try(daemon), GATHER_MS),
+                                          on_timer, commit, NULL);
+    store_release(daemon->store);
+}

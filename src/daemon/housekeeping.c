@@ -1,0 +1,156 @@
+#include "daemon/housekeeping.h"
+
+#include "base/log.h"
+#include "daemon/commit.h"
+#include "daemon/server.h"
+#include "engine/ledger.h"
+#include "store/retention.h"
+
+#define NEVER INT64_MAX
+#define SWEEP_PAUSE_MS 2
+#define SWEEP_RETRY_MS (10 * SECOND_MS)
+
+/* A sweep is due when this part of the size limit has been written, or of the age limit has passed.
+ */
+#define SIZE_DIVISOR 20
+#define AGE_DIVISOR 20
+
+/* A clock that has leapt this far may be wrong, and must not take the history with it. It is
+ * believed after a day. */
+#define SUSPECT_LEAP_MS (30 * DAY_MS)
+
+struct housekeeping {
+    aeTimeEventId timer;
+    struct retention *sweep; /* under way */
+    struct store *swept;     /* whose it is */
+    struct mono sweep_due;
+    struct mono last_growth;
+    int64_t grown_bytes; /* since the last sweep began */
+};
+
+void housekeeping_init(struct daemon *daemon)
+{
+    daemon->housekeeping = mem_zalloc(sizeof(*daemon->housekeeping));
+    daemon->housekeeping->sweep_due.ms = NEVER;
+}
+
+void housekeeping_destroy(struct daemon *daemon)
+{
+    retention_free(daemon->housekeeping->sweep);
+    free(daemon->housekeeping);
+}
+
+static void sweep_within(struct daemon *daemon, int64_t ms)
+{
+    struct mono *due = &daemon->housekeeping->sweep_due;
+
+    due->ms = MIN(due->ms, aeMonoNow(daemon->loop).ms + ms);
+    housekeeping_within(daemon, ms);
+}
+
+static struct wall horizon(struct daemon *daemon)
+{
+    const struct gap *gap = &daemon->engine.gap;
+    struct wall now = aeWallNow(daemon->loop);
+    bool suspect = gap->kind != GAP_NONE && gap->until.ms - gap->from.ms > SUSPECT_LEAP_MS &&
+                   now.ms - gap->until.ms < DAY_MS;
+
+    return wall_add(suspect ? gap->from : now, -daemon->settings.history.keep_ms);
+}
+
+static void end_sweep(struct daemon *daemon, bool complete)
+{
+    struct housekeeping *housekeeping = daemon->housekeeping;
+    int64_t keep_ms = daemon->settings.history.keep_ms;
+    int64_t idle_ms = aeMonoNow(daemon->loop).ms - housekeeping->last_growth.ms;
+
+    if (complete)
+        retention_finish(housekeeping->sweep, daemon->store);
+    retention_free(housekeeping->sweep);
+    housekeeping->sweep = NULL;
+    /* A daemon that has gone idle looks once more, when its newest row is old. */
+    if (!complete || idle_ms < keep_ms + SECOND_MS)
+        sweep_within(daemon, complete ? keep_ms + SECOND_MS - idle_ms : SWEEP_RETRY_MS);
+}
+
+static void sweep_slice(struct daemon *daemon)
+{
+    struct housekeeping *housekeeping = daemon->housekeeping;
+    struct error err;
+    bool more;
+
+    /* What is in the store must be the whole truth about the jobs that it forgets. */
+    commit_flush(daemon);
+    if (housekeeping->swept != daemon->store || !ledger_is_empty(&daemon->engine)) {
+        if (commit_failure(daemon) || housekeeping->swept != daemon->store)
+            end_sweep(daemon, false);
+        return;
+    }
+    do
+        more = retention_step(housekeeping->sweep, daemon->store);
+    while (more && !aeSliceIsOver(daemon->loop));
+    if (!store_commit(daemon->store, &err)) {
+        log_warning("cannot prune the history: %s", err.text);
+        end_sweep(daemon, false);
+    } else if (!more) {
+        end_sweep(daemon, true);
+    }
+}
+
+static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct daemon *daemon = data;
+    struct housekeeping *housekeeping = daemon->housekeeping;
+    int64_t wait_ms = server_close_idle(daemon);
+
+    (void)id;
+    housekeeping->timer = 0;
+    if (!housekeeping->sweep && housekeeping->sweep_due.ms <= aeMonoNow(loop).ms) {
+        housekeeping->sweep = retention_new(horizon(daemon), daemon->settings.history.max_size);
+        housekeeping->swept = daemon->store;
+        housekeeping->sweep_due.ms = NEVER;
+        housekeeping->grown_bytes = 0;
+    }
+    if (housekeeping->sweep)
+        sweep_slice(daemon);
+    if (housekeeping->sweep)
+        wait_ms = SWEEP_PAUSE_MS;
+    else if (housekeeping->sweep_due.ms != NEVER)
+        wait_ms = MIN(wait_ms, housekeeping->sweep_due.ms - aeMonoNow(loop).ms);
+    if (wait_ms != NEVER)
+        housekeeping_within(daemon, wait_ms);
+    return AE_NOMORE;
+}
+
+void housekeeping_within(struct daemon *daemon, int64_t ms)
+{
+    struct housekeeping *housekeeping = daemon->housekeeping;
+    aeEventLoop *loop = daemon->loop;
+
+    if (daemon->options.inspect)
+        return;
+    if (!housekeeping->timer)
+        housekeeping->timer = aeCreateTimeEvent(loop, MAX(ms, 0), on_timer, daemon, NULL);
+    else if (aeGetTimeEventDeadline(loop, housekeeping->timer) > aeMonoNow(loop).ms + ms + 1)
+        aeRearmTimeEvent(loop, housekeeping->timer, MAX(ms, 0));
+}
+
+void housekeeping_history_grew(struct daemon *daemon, int64_t bytes)
+{
+    struct housekeeping *housekeeping = daemon->housekeeping;
+    const struct settings *settings = &daemon->settings;
+
+    if (bytes == 0)
+        return;
+    housekeeping->last_growth = aeMonoNow(daemon->loop);
+    housekeeping->grown_bytes += bytes;
+    sweep_within(daemon, housekeeping->grown_bytes > settings->history.max_size / SIZE_DIVISOR
+                             ? 0
+                             : MAX(settings->history.keep_ms / AGE_DIVISOR, SECOND_MS));
+}
+
+void housekeeping_settings_changed(struct daemon *daemon)
+{
+    daemon->housekeeping->last_growth = aeMonoNow(daemon->loop);
+    sweep_within(daemon, 0);
+}

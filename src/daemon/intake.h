@@ -1,0 +1,24 @@
+/* intake.h - read a file that is trusted and has finished changing, a piece at a time. */
+#pragma once
+
+#include "config/trust.h"
+#include "daemon/daemon.h"
+
+struct intake {
+    int fd; /* -1 once it is over */
+    const char *path;
+    size_t limit;
+    struct stat info;
+    struct buf content;
+    uint64_t hash;
+    bool failed, absent;
+    struct error err;
+};
+
+/* Only a root daemon asks for `trust`. */
+void intake_open(struct intake *intake, struct daemon *daemon, const char *path, enum trust trust,
+                 size_t limit);
+
+/* False when there is no more to do; then see `failed`. */
+bool intake_step(struct intake *intake, struct daemon *daemon);
+void intake_destroy(struct intake *intake);

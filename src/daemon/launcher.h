@@ -1,0 +1,54 @@
+/* launcher.h - supervisors: order one from the template, release it, stop it, hear of its end. */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "run/runfile.h"
+
+struct process;
+
+/* The supervisor has gone. With PHASE_WAITING nothing ran, and the message says why; with
+ * PHASE_STARTED the outcome is unknown. The process lasts until launcher_free(). */
+typedef void process_ended(struct daemon *daemon, void *context, const struct progress *progress);
+
+bool launcher_start(struct daemon *daemon, struct error *err);
+
+/* Supervisors that were released go on without us. */
+void launcher_destroy(struct daemon *daemon);
+
+/* Have a supervisor get ready. What the order points to must last until the end, but for its name
+ * and slot. */
+struct process *launcher_prepare(struct daemon *daemon, const struct order *order,
+                                 process_ended *ended, void *context);
+void launcher_release(struct process *process);
+
+/* Both at once. */
+struct process *launcher_run(struct daemon *daemon, const struct order *order, process_ended *ended,
+                             void *context);
+void launcher_stop(struct process *process);
+
+/* Forget it; one that was not released never starts. The file of a job that has started is needed
+ * until its row is saved, and with `keep_file` stays for launcher_remove_file(). */
+void launcher_free(struct process *process, bool keep_file);
+void launcher_remove_file(struct daemon *daemon, int64_t id);
+
+/* Its run file, or -1 if it has none yet. */
+int launcher_file(const struct process *process);
+
+/* Runs that the next daemon would find no trace of, because the disk had no room for their files.
+ */
+size_t launcher_untraceable(const struct daemon *daemon);
+
+/* Order supervisors until the slice is over, or with `all` as many as the template takes. */
+void launcher_work(struct daemon *daemon, bool all);
+
+/* At start: */
+
+/* Is there a file that says, or may yet say, that this run started? If not, there never will be. */
+bool launcher_finds_start(struct daemon *daemon, int64_t id);
+
+/* `ended` is called from the loop, with PHASE_STARTED if there is no file. */
+struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended *ended,
+                               void *context);
+
+/* Remove the files that nothing has adopted. */
+void launcher_sweep(struct daemon *daemon);

@@ -1,0 +1,67 @@
+#include "daemon/listener.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "sys/file.h"
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static bool clear_the_way(const struct sockaddr_un *address, struct error *err)
+{
+    const char *path = address->sun_path;
+    struct stat info;
+
+    if (lstat(path, &info) < 0)
+        return true;
+    if (!S_ISSOCK(info.st_mode))
+        return error_set(err, "%s exists and is not a socket; give another --socket", path);
+    int probe = new_socket();
+    bool stale = probe >= 0 &&
+                 connect(probe, (const struct sockaddr *)address, sizeof(*address)) < 0 &&
+                 errno == ECONNREFUSED;
+    file_close(&probe);
+    if (!stale)
+        return error_set(err, "another daemon is already listening on %s; give another --socket",
+                         path);
+    return unlink(path) == 0 || error_errno(err, "cannot remove the old socket %s", path);
+}
+
+int listener_open(const char *path, bool shared, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t len = strlen(path);
+
+    if (len >= sizeof(address.sun_path)) {
+        error_format(err, 0,
+                     "the socket's path %s is too long: the limit is %zu bytes; give a shorter "
+                     "--socket",
+                     path, sizeof(address.sun_path) - 1);
+        return -1;
+    }
+    memcpy(address.sun_path, path, len);
+    char *folder = file_parent(path);
+    bool ready =
+        file_make_folder(folder, shared ? 0755 : 0700, err) && clear_the_way(&address, err);
+    free(folder);
+    if (!ready)
+        return -1;
+
+    /* The mode is set at birth, since a chmod could be led elsewhere. */
+    int fd = new_socket();
+    mode_t mask = umask(shared ? 0111 : 0177);
+    bool bound = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
+    umask(mask);
+    if (!bound || listen(fd, SOMAXCONN) < 0) {
+        error_format(err, errno, "cannot listen on %s", path);
+        file_close(&fd);
+    }
+    return fd;
+}

@@ -1,0 +1,196 @@
+/* aecrond: put the parts together, run the loop, and take them apart. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "daemon/changes.h"
+#include "daemon/commit.h"
+#include "daemon/courier.h"
+#include "daemon/feed.h"
+#include "daemon/housekeeping.h"
+#include "daemon/instance.h"
+#include "daemon/launcher.h"
+#include "daemon/metrics.h"
+#include "daemon/reload.h"
+#include "daemon/restore.h"
+#include "daemon/runner.h"
+#include "daemon/server.h"
+#include "daemon/signals.h"
+#include "daemon/sources.h"
+#include "daemon/users.h"
+#include "daemon/watcher.h"
+
+/* Each of these does at least one step however late it is, so none can starve. Starts come first,
+ * and replies after the commit. */
+static void before_sleep(aeEventLoop *loop, void *data)
+{
+    struct daemon *daemon = data;
+
+    (void)loop;
+    launcher_work(daemon, false);
+    runner_work(daemon);
+    reload_work(daemon);
+
+    server_work(daemon);
+    commit_work(daemon);
+    courier_work(daemon);
+    launcher_work(daemon, false);
+    server_send_replies(daemon);
+    signals_work(daemon);
+}
+
+static void before_sleep_inspecting(aeEventLoop *loop, void *data)
+{
+    (void)loop;
+    server_work(data);
+    server_send_replies(data);
+}
+
+static void on_clock_jump(aeEventLoop *loop, aeClockJump jump, void *data)
+{
+    struct daemon *daemon = data;
+
+    (void)loop;
+    engine_clock_jumped(&daemon->engine, jump);
+    if (jump.suspendMs > 0)
+        feed_daemon(daemon, "suspend", "the host was suspended for %s",
+                    duration_rough(jump.suspendMs).text);
+    if (jump.stepMs != 0)
+        feed_daemon(daemon, "step", "the clock was stepped %s by %s",
+                    jump.stepMs > 0 ? "forward" : "back",
+                    duration_rough(imaxabs(jump.stepMs)).text);
+}
+
+static void assemble(struct daemon *daemon)
+{
+    daemon->zones = zones_new();
+    daemon->started = aeWallNow(daemon->loop);
+    settings_init(&daemon->settings);
+    engine_init(&daemon->engine, daemon->loop, daemon->zones, 0, &runner_host, daemon);
+    changes_init(daemon);
+    courier_init(daemon);
+    housekeeping_init(daemon);
+    metrics_init(daemon);
+    reload_init(daemon);
+    runner_init(daemon);
+    server_init(daemon);
+    sources_init(daemon);
+    users_init(daemon);
+    watcher_init(daemon);
+}
+
+static void dismantle(struct daemon *daemon)
+{
+    server_destroy(daemon);
+    launcher_destroy(daemon);
+    watcher_destroy(daemon);
+
+    reload_destroy(daemon);
+    sources_destroy(daemon);
+    runner_destroy(daemon);
+    metrics_destroy(daemon);
+    housekeeping_destroy(daemon);
+    courier_destroy(daemon);
+    users_destroy(daemon);
+    changes_destroy(daemon);
+    commit_destroy(daemon);
+    signals_destroy(daemon);
+    store_close(daemon->store);
+    free(daemon->set_aside);
+    engine_destroy(&daemon->engine);
+    settings_destroy(&daemon->settings);
+    zones_free(daemon->zones);
+}
+
+static bool inspect(struct daemon *daemon, struct error *err)
+{
+    bool booted;
+
+    if (!launcher_start(daemon, err) || !restore_open(daemon, &booted, err) ||
+        !reload_first_settings(daemon, err) || !restore_load(daemon, err) ||
+        !server_serve_stdin(daemon, err))
+        return false;
+    aeSetBeforeSleepProc(daemon->loop, before_sleep_inspecting, daemon);
+    aeMain(daemon->loop);
+    return true;
+}
+
+static void announce_start(struct daemon *daemon)
+{
+    static const char *const before[] = {
+        [GAP_NONE] = "",
+        [GAP_STOPPED] = "",
+        [GAP_CRASHED] = "; the previous one was killed or crashed",
+        [GAP_REBOOTED] = "; the host has restarted",
+    };
+
+    feed_daemon(daemon, "start", "aecrond " PACKAGE_VERSION " started with %zu job%s, on %s%s",
+                daemon->engine.job_count, daemon->engine.job_count == 1 ? "" : "s",
+                daemon->options.socket, before[daemon->engine.gap.kind]);
+}
+
+static void stop(struct daemon *daemon)
+{
+    engine_stop(&daemon->engine);
+    commit_force(daemon);
+    launcher_work(daemon, true);
+    if (daemon->engine.running > 0)
+        feed_daemon(daemon, "stop",
+                    "aecrond stopped, and left %" PRId64 " running for the next one",
+                    daemon->engine.running);
+    else
+        feed_daemon(daemon, "stop", "aecrond stopped");
+    daemon->state.stopped = true;
+    commit_force(daemon);
+    server_send_replies(daemon);
+}
+
+/* The files are read before the engine starts, so that no job runs as it no longer is. */
+static bool serve(struct daemon *daemon, struct error *err)
+{
+    bool booted;
+
+    if (!reload_check_places(daemon, err) || !signals_start(daemon, err) ||
+        !restore_open(daemon, &booted, err) || !reload_first_settings(daemon, err) ||
+        !server_listen(daemon, err) || !launcher_start(daemon, err) || !restore_load(daemon, err))
+        return false;
+    reload_first_files(daemon);
+    engine_start(&daemon->engine, booted);
+    announce_start(daemon);
+    commit_force(daemon);
+    instance_ready(daemon);
+    aeSetClockJumpProc(daemon->loop, on_clock_jump, daemon);
+    aeSetBeforeSleepProc(daemon->loop, before_sleep, daemon);
+    aeMain(daemon->loop);
+    stop(daemon);
+    return true;
+}
+
+static bool run(struct daemon *daemon, struct error *err)
+{
+    if (!daemon->options.inspect && !instance_claim(daemon, err))
+        return false;
+    daemon->loop = aeCreateEventLoop(64);
+    if (!daemon->loop)
+        return error_errno(err, "cannot make the event loop");
+    assemble(daemon);
+    bool ok = (daemon->options.inspect ? inspect : serve)(daemon, err);
+    dismantle(daemon);
+    aeDeleteEventLoop(daemon->loop);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    struct daemon daemon = {0};
+    struct error err;
+
+    instance_prepare(&daemon);
+    options_parse(&daemon.options, argc, argv);
+    log_open(daemon.options.json_log, false);
+    bool ok = run(&daemon, &err);
+    if (!ok)
+        log_error("%s", err.text);
+    instance_release(&daemon);
+    options_destroy(&daemon.options);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

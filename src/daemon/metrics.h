@@ -1,0 +1,20 @@
+/* metrics.h - Prometheus text, for clients and for the textfile. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+void metrics_init(struct daemon *daemon);
+void metrics_destroy(struct daemon *daemon);
+
+void metrics_count_row(struct daemon *daemon, const struct row *row);
+
+/* Append some of the text, from `cursor`, which starts at 0; gives the next, or 0 at the end.
+ * For `viewer` and `everybody` see troubles_sees(). */
+int64_t metrics_write(struct daemon *daemon, uint32_t viewer, bool everybody, int64_t cursor,
+                      struct buf *out);
+
+/* The textfile is out of date. */
+void metrics_changed(struct daemon *daemon);
+
+/* Why the textfile could not be written, or NULL. */
+const char *metrics_trouble(const struct daemon *daemon);

@@ -1,0 +1,208 @@
+#include "daemon/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "sys/file.h"
+#include "sys/places.h"
+
+static const char usage[] = "usage: aecrond [--config FILE] [--jobs PATH]... [--crontab FILE]...\n"
+                            "               [--state-dir DIR] [--socket PATH] [--container]\n"
+                            "               [--log-format text|json] [--daemon] [--pidfile FILE]\n";
+
+static const char help[] =
+    "\n"
+    "Run jobs on their schedules, and keep a record of every slot.\n"
+    "\n"
+    "  --config FILE     the settings\n"
+    "  --jobs PATH       a YAML file of jobs, or a folder of them\n"
+    "  --crontab FILE    a crontab, to be run as this user\n"
+    "  --state-dir DIR   where the database and running jobs' output are kept\n"
+    "  --socket PATH     where aectl connects\n"
+    "  --container       pass on the environment, print jobs' output, drain on TERM\n"
+    "  --log-format F    text or json\n"
+    "  --daemon          go into the background, and log to syslog\n"
+    "  --pidfile FILE    write the process id there\n"
+    "  --inspect         answer one client on stdin from the state, for aectl\n"
+    "  --help, --version\n"
+    "\n"
+    "Example:\n"
+    "  aecrond --jobs jobs.yaml --state-dir state --socket state/control.sock\n";
+
+static const struct option flags[] = {
+    {"config", required_argument, NULL, 'c'},
+    {"jobs", required_argument, NULL, 'j'},
+    {"crontab", required_argument, NULL, 't'},
+    {"state-dir", required_argument, NULL, 'd'},
+    {"socket", required_argument, NULL, 's'},
+    {"container", no_argument, NULL, 'C'},
+    {"log-format", required_argument, NULL, 'l'},
+    {"daemon", no_argument, NULL, 'D'},
+    {"pidfile", required_argument, NULL, 'p'},
+    {"inspect", no_argument, NULL, 'i'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {0},
+};
+
+static _Noreturn void refuse(const char *problem, const char *word)
+{
+    if (problem)
+        fprintf(stderr, "aecrond: %s \"%s\"\n", problem, word);
+    fputs(usage, stderr);
+    exit(EXIT_USAGE);
+}
+
+static void set_path(char **path, const char *given)
+{
+    free(*path);
+    *path = file_absolute(given);
+}
+
+static void add_place(struct options *options, const char *path, enum file_format format,
+                      bool required)
+{
+    *ARRAY_PUSH(options->places, options->place_count) =
+        (struct place){file_absolute(path), format, required};
+}
+
+static void take(struct options *options, int flag, const char *value)
+{
+    if (value && !*value)
+        refuse("a flag has the empty value", value);
+    switch (flag) {
+    case 'c':
+        set_path(&options->config, value);
+        options->config_required = true;
+        break;
+    case 'j':
+    case 't':
+        add_place(options, value, flag == 'j' ? FORMAT_YAML : FORMAT_CRONTAB, true);
+        break;
+    case 'd':
+        set_path(&options->state_dir, value);
+        break;
+    case 's':
+        set_path(&options->socket, value);
+        break;
+    case 'p':
+        set_path(&options->pidfile, value);
+        break;
+    case 'l':
+        options->json_log = value && strcmp(value, "json") == 0;
+        if (value && !options->json_log && strcmp(value, "text") != 0)
+            refuse("--log-format is text or json, not", value);
+        break;
+    case 'C':
+        options->container = true;
+        break;
+    case 'D':
+        options->background = true;
+        break;
+    case 'i':
+        options->inspect = true;
+        break;
+    case 'h':
+        printf("%s%s", usage, help);
+        exit(EXIT_SUCCESS);
+    case 'V':
+        puts("aecrond " PACKAGE_VERSION);
+        exit(EXIT_SUCCESS);
+    default:
+        refuse(NULL, NULL);
+    }
+}
+
+/* The jobs folder lies beside the settings, wherever those are. */
+static void default_files(struct options *options, bool root)
+{
+    char *folder = places_config_folder(true);
+
+    if (options->config || !(root || (options->container && access(folder, X_OK) == 0))) {
+        free(folder);
+        folder = options->config ? file_parent(options->config) : places_config_folder(false);
+    }
+    if (options->place_count == 0) {
+        char *jobs = mem_printf("%s/jobs.d", folder);
+        add_place(options, jobs, FORMAT_YAML, false);
+        free(jobs);
+        if (!options->config)
+            options->config = mem_printf("%s/aecrond.yaml", folder);
+    }
+    free(folder);
+}
+
+static bool can_write_in(const char *folder, mode_t mode)
+{
+    struct error ignored;
+
+    return file_make_folder(folder, mode, &ignored) && access(folder, W_OK) == 0;
+}
+
+static bool can_listen_at(const char *socket, mode_t mode)
+{
+    char *folder = file_parent(socket);
+    bool can = can_write_in(folder, mode);
+
+    free(folder);
+    return can;
+}
+
+/* A container may have any uid, no home and a read-only root. */
+static void container_places(struct options *options)
+{
+    if (!options->socket && !can_listen_at(options->socket = places_socket(true), 0755)) {
+        free(options->socket);
+        options->socket = places_container_socket();
+        if (!can_listen_at(options->socket, 0700) && options->state_dir) {
+            free(options->socket);
+            options->socket = mem_printf("%s/control.sock", options->state_dir);
+        }
+    }
+    if (options->state_dir || can_write_in(options->state_dir = places_state_folder(true), 0700))
+        return;
+    free(options->state_dir);
+    options->state_dir = places_state_folder(false);
+    if (can_write_in(options->state_dir, 0700))
+        return;
+    char *beside = places_container_socket(), *folder = file_parent(beside);
+    free(options->state_dir);
+    options->state_dir = mem_printf("%s/state", folder);
+    options->state_is_temporary = true;
+    free(folder);
+    free(beside);
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    const char *socket = getenv("AECRON_SOCKET");
+    bool root = geteuid() == 0;
+
+    *options = (struct options){0};
+    for (int flag; (flag = getopt_long(argc, argv, "hV", flags, NULL)) != -1;)
+        take(options, flag, optarg);
+    if (optind < argc)
+        refuse("unexpected argument", argv[optind]);
+    default_files(options, root);
+    if (!options->socket && socket && *socket)
+        set_path(&options->socket, socket);
+    if (options->container)
+        container_places(options);
+    if (!options->socket)
+        options->socket = places_socket(root);
+    if (!options->state_dir)
+        options->state_dir = places_state_folder(root);
+}
+
+void options_destroy(struct options *options)
+{
+    for (size_t i = 0; i < options->place_count; i++)
+        free(options->places[i].path);
+    free(options->places);
+    free(options->config);
+    free(options->state_dir);
+    free(options->socket);
+    free(options->pidfile);
+}

@@ -1,0 +1,75 @@
+/* pass.h - one reading of all the files. Its stages each take many small steps:
+ * find and parse the files (scan.c), settle which can be used together (verify.c), apply them
+ * (apply.c).
+ */
+#pragma once
+
+#include "daemon/intake.h"
+#include "daemon/reload.h"
+#include "daemon/sources.h"
+
+/* A file that was found. */
+struct staged {
+    struct source *source;
+    enum file_format format;
+    char *user; /* for a table in a spool */
+    bool system, listed, required;
+    uint32_t owner;
+    uint64_t hash;
+    bool examined; /* it has changed, or had errors, so what follows replaces what was known */
+    struct jobfile file;
+    int64_t good_jobs;
+    bool begun; /* to be applied */
+};
+
+struct pass {
+    struct daemon *daemon;
+    bool dry, asked;
+    const struct settings *settings;
+    struct report report;
+    struct staged *files;
+    size_t file_count;
+
+    /* Where the present stage has got to. */
+    size_t at_file, at_job;
+    uint32_t position;
+
+    struct intake intake;
+    struct jobfile_options options;
+    struct jobfile_reader *reader;
+    bool reading;
+
+    struct staged_job *jobs; /* of the examined files */
+    size_t job_count;
+    struct staged_job *waiters; /* those with `after` */
+    size_t waiter_count;
+    struct index by_name;
+    bool indexed, again;
+
+    unsigned folders; /* see rival_folders_run_by() */
+};
+
+struct staged_job {
+    uint32_t file, job;
+};
+
+/* Each of these gives false when its stage is over. */
+bool scan_list(struct pass *pass);
+bool scan_read(struct pass *pass);
+bool verify_step(struct pass *pass);
+bool apply_removals(struct pass *pass);
+bool apply_jobs(struct pass *pass);
+bool apply_sources(struct pass *pass);
+
+/* The job of this name in a file that is being taken, or NULL. */
+struct file_job *verify_find(const struct pass *pass, uint32_t owner, const char *name,
+                             const struct file_job *except, struct staged **file);
+
+/* Step through the jobs of the files that are being taken; at the end, start again. */
+struct file_job *verify_next_job(struct pass *pass, struct staged **file);
+
+/* Say where a job is already defined. */
+void verify_report_clash(struct staged *file, const struct file_job *job, const char *path,
+                         uint32_t line);
+
+void apply_log_problems(const struct problems *problems);

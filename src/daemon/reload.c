@@ -1,0 +1,352 @@
+#include "daemon/reload.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "daemon/feed.h"
+#include "daemon/metrics.h"
+#include "daemon/pass.h"
+#include "daemon/server.h"
+#include "daemon/users.h"
+#include "daemon/watcher.h"
+
+#define SETTINGS_MAX_BYTES MIB
+
+/* Looking at the clock costs as much as the smallest steps. */
+#define STEPS_PER_LOOK 4
+
+const char *const change_names[CHANGE_KINDS] = {"added", "changed", "removed"};
+
+/* Reloads, and diffs. */
+struct queue {
+    int64_t requested, begun, finished; /* tickets */
+    struct report report;
+};
+
+struct reload {
+    struct queue queues[2]; /* by `dry` */
+    bool asked;
+    struct pass *pass;
+    size_t stage;
+    struct settings proposed; /* for a diff */
+    struct buf settings_text; /* that is in force */
+    char *errors;
+};
+
+static bool end_scan(struct pass *pass);
+
+static bool (*const stages[])(struct pass *) = {
+    scan_list, scan_read, end_scan, verify_step, apply_removals, apply_jobs, apply_sources,
+};
+
+void reload_init(struct daemon *daemon)
+{
+    daemon->reload = mem_zalloc(sizeof(*daemon->reload));
+    settings_init(&daemon->reload->proposed);
+}
+
+static void report_destroy(struct report *report)
+{
+    for (size_t i = 0; i < report->change_count; i++) {
+        free(report->changes[i].name);
+        free(report->changes[i].path);
+    }
+    free(report->changes);
+    problems_destroy(&report->problems);
+    *report = (struct report){0};
+}
+
+static void pass_free(struct pass *pass)
+{
+    if (!pass)
+        return;
+    if (pass->reader)
+        jobfile_reader_free(pass->reader);
+    intake_destroy(&pass->intake);
+    for (size_t i = 0; i < pass->file_count; i++) {
+        jobfile_destroy(&pass->files[i].file);
+        free(pass->files[i].user);
+    }
+    free(pass->files);
+    free(pass->jobs);
+    free(pass->waiters);
+    index_destroy(&pass->by_name);
+    report_destroy(&pass->report);
+    free(pass);
+}
+
+void reload_destroy(struct daemon *daemon)
+{
+    struct reload *reload = daemon->reload;
+
+    pass_free(reload->pass);
+    report_destroy(&reload->queues[0].report);
+    report_destroy(&reload->queues[1].report);
+    settings_destroy(&reload->proposed);
+    buf_destroy(&reload->settings_text);
+    free(reload->errors);
+    free(reload);
+}
+
+struct jobfile_options reload_file_options(struct daemon *daemon, enum file_format format,
+                                           uint32_t owner, const char *user)
+{
+    bool admin = owner == OWNER_ADMIN;
+
+    return (struct jobfile_options){
+        .format = format,
+        .zones = daemon->zones,
+        .now = aeWallNow(daemon->loop),
+        .user = user,
+        .owner = user ? user : users_name(daemon, OWNER_ADMIN),
+        .max_jobs = admin ? 0 : (size_t)daemon->settings.users.max_jobs,
+        .max_bytes = admin ? 0 : USER_MAX_JOB_BYTES,
+    };
+}
+
+/* No file is as good as an empty one, unless it was named. */
+static bool read_settings_text(struct daemon *daemon, struct buf *text, struct problems *problems)
+{
+    const char *path = daemon->options.config;
+    struct intake intake;
+
+    if (!path)
+        return true;
+    intake_open(&intake, daemon, path, TRUST_ROOT, SETTINGS_MAX_BYTES);
+    while (intake_step(&intake, daemon))
+        continue;
+    bool ok = !intake.failed || (intake.absent && !daemon->options.config_required);
+    if (ok)
+        buf_add(text, intake.content.data, intake.content.len);
+    else
+        problems_add(problems, true, path, 0, 0, "%s", intake.err.text);
+    intake_destroy(&intake);
+    return ok;
+}
+
+/* Into `reload->proposed`. */
+static bool parse_settings(struct daemon *daemon, const struct buf *text, struct problems *problems)
+{
+    struct settings *proposed = &daemon->reload->proposed;
+
+    settings_destroy(proposed);
+    settings_init(proposed);
+    return text->len == 0 || settings_read(proposed, daemon->options.config, text->data, text->len,
+                                           daemon->zones, problems);
+}
+
+static void adopt_settings(struct daemon *daemon, const struct buf *text)
+{
+    struct reload *reload = daemon->reload;
+    struct settings old = daemon->settings;
+
+    daemon->settings = reload->proposed;
+    reload->proposed = old;
+    buf_clear(&reload->settings_text);
+    buf_add(&reload->settings_text, text->data, text->len);
+    if (!daemon->options.inspect)
+        state_put_settings(daemon->store, daemon->options.config ? daemon->options.config : "",
+                           text);
+    daemon_apply_settings(daemon);
+}
+
+bool reload_check_places(const struct daemon *daemon, struct error *err)
+{
+    const struct options *options = &daemon->options;
+
+    if (options->config_required && access(options->config, F_OK) < 0)
+        return error_errno(err, "--config %s", options->config);
+    for (const struct place *place = options->places;
+         place < options->places + options->place_count; place++) {
+        if (place->required && access(place->path, F_OK) < 0)
+            return error_errno(err, "%s %s", place->format == FORMAT_YAML ? "--jobs" : "--crontab",
+                               place->path);
+    }
+    return true;
+}
+
+bool reload_first_settings(struct daemon *daemon, struct error *err)
+{
+    bool inspect = daemon->options.inspect;
+    struct problems problems = {0}, ignored = {0};
+    struct buf text = {0};
+    bool ok = !inspect && read_settings_text(daemon, &text, &problems) &&
+              parse_settings(daemon, &text, &problems);
+
+    if (ok)
+        apply_log_problems(&problems);
+    if (!ok) {
+        buf_clear(&text);
+        bool stored =
+            state_load_settings(daemon->store, inspect ? NULL : daemon->options.config, &text);
+        ok = (stored || inspect) && parse_settings(daemon, &text, &ignored);
+    }
+    if (ok) {
+        adopt_settings(daemon, &text);
+    } else {
+        apply_log_problems(&problems);
+        error_format(err, 0,
+                     "the settings have errors, and there are no earlier ones to go on with");
+    }
+    problems_destroy(&problems);
+    problems_destroy(&ignored);
+    buf_destroy(&text);
+    return ok;
+}
+
+static void take_settings(struct pass *pass)
+{
+    struct daemon *daemon = pass->daemon;
+    struct reload *reload = daemon->reload;
+    struct problems *problems = &pass->report.problems;
+    struct buf text = {0};
+
+    pass->settings = &daemon->settings;
+    pass->report.settings_changed =
+        read_settings_text(daemon, &text, problems) &&
+        (text.len != reload->settings_text.len ||
+         memcmp(buf_str(&text), buf_str(&reload->settings_text), text.len) != 0) &&
+        parse_settings(daemon, &text, problems);
+    if (pass->report.settings_changed && pass->dry)
+        pass->settings = &reload->proposed;
+    else if (pass->report.settings_changed)
+        adopt_settings(daemon, &text);
+    buf_destroy(&text);
+}
+
+static void begin_pass(struct daemon *daemon, bool dry)
+{
+    struct reload *reload = daemon->reload;
+    struct pass *pass = reload->pass = mem_zalloc(sizeof(*pass));
+
+    *pass = (struct pass){
+        .daemon = daemon, .dry = dry, .asked = !dry && reload->asked, .intake.fd = -1};
+    reload->stage = 0;
+    reload->queues[dry].begun = reload->queues[dry].requested;
+    if (!dry) {
+        reload->asked = false;
+        watcher_begin(daemon);
+        if (daemon->options.config)
+            watcher_add(daemon, daemon->options.config, FORMAT_YAML);
+    }
+    take_settings(pass);
+    if (!dry && daemon->options.config && pass->report.settings_changed)
+        watcher_add(daemon, daemon->options.config, FORMAT_YAML);
+}
+
+/* The report's problems so far are those that belong to no file of jobs. */
+static bool end_scan(struct pass *pass)
+{
+    struct reload *reload = pass->daemon->reload;
+
+    if (pass->dry)
+        return false;
+    char *errors = problems_error_lines(&pass->report.problems);
+    if (!errors || !reload->errors || strcmp(errors, reload->errors) != 0)
+        apply_log_problems(&pass->report.problems);
+    free(reload->errors);
+    reload->errors = errors;
+    watcher_end(pass->daemon);
+    return false;
+}
+
+static void announce(const struct pass *pass)
+{
+    const struct report *report = &pass->report;
+    const int64_t *counts = report->counts;
+
+    if (pass->daemon->engine.phase != ENGINE_LOADING &&
+        (pass->asked || report->change_count || report->settings_changed))
+        feed_daemon(pass->daemon, "reload",
+                    "reloaded: %" PRId64 " added, %" PRId64 " changed, %" PRId64 " removed%s%s",
+                    counts[CHANGE_ADDED], counts[CHANGE_CHANGED], counts[CHANGE_REMOVED],
+                    report->settings_changed ? "; new settings" : "",
+                    report->problems.errors ? "; some files have errors" : "");
+}
+
+static void end_pass(struct daemon *daemon)
+{
+    struct reload *reload = daemon->reload;
+    struct pass *pass = reload->pass;
+    struct queue *queue = &reload->queues[pass->dry];
+    struct source *source;
+
+    for (uint32_t id = 0; (source = sources_next(daemon, &id));) {
+        bool never_loaded = !source->hash && !source->errors && !source->jobs;
+        if (pass->dry ? never_loaded : source->fate == FATE_REMOVE)
+            sources_remove(daemon, source);
+    }
+    if (!pass->dry) {
+        daemon->rival.folders = pass->folders;
+        announce(pass);
+        metrics_changed(daemon);
+    }
+    report_destroy(&queue->report);
+    queue->report = pass->report;
+    queue->finished = queue->begun;
+    pass->report = (struct report){0};
+    pass_free(pass);
+    reload->pass = NULL;
+    server_wake(daemon);
+}
+
+static void step(struct daemon *daemon)
+{
+    struct reload *reload = daemon->reload;
+
+    reload->stage += !stages[reload->stage](reload->pass);
+    if (reload->stage == ARRAY_SIZE(stages))
+        end_pass(daemon);
+}
+
+void reload_first_files(struct daemon *daemon)
+{
+    begin_pass(daemon, false);
+    while (daemon->reload->pass)
+        step(daemon);
+}
+
+int64_t reload_request(struct daemon *daemon, enum reload_kind kind)
+{
+    struct queue *queue = &daemon->reload->queues[kind == RELOAD_DIFF];
+
+    if (kind != RELOAD_DIFF)
+        watcher_check_zones(daemon);
+    if (kind == RELOAD_NOTICED && !daemon->settings.auto_reload)
+        return 0;
+    daemon->reload->asked |= kind == RELOAD_ASKED;
+    aeSkipNextWait(daemon->loop);
+    return queue->requested = queue->begun + 1;
+}
+
+const struct report *reload_report(const struct daemon *daemon, enum reload_kind kind,
+                                   int64_t ticket)
+{
+    const struct queue *queue = &daemon->reload->queues[kind == RELOAD_DIFF];
+
+    return queue->finished >= ticket ? &queue->report : NULL;
+}
+
+static bool is_wanted(const struct queue *queue)
+{
+    return queue->requested > queue->begun;
+}
+
+void reload_work(struct daemon *daemon)
+{
+    struct reload *reload = daemon->reload;
+    const struct queue *queues = reload->queues;
+
+    if (!reload->pass && (is_wanted(&queues[0]) || is_wanted(&queues[1])))
+        begin_pass(daemon, is_wanted(&queues[1]));
+    for (int steps = 1; reload->pass && (steps % STEPS_PER_LOOK || !aeSliceIsOver(daemon->loop));
+         steps++)
+        step(daemon);
+    if (reload->pass || is_wanted(&queues[0]) || is_wanted(&queues[1]))
+        aeSkipNextWait(daemon->loop);
+}
+
+const char *reload_errors(const struct daemon *daemon)
+{
+    return daemon->reload->errors;
+}

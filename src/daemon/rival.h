@@ -1,0 +1,18 @@
+/* rival.h - the system's tables are not ours to run while cron or anacron has them. */
+#pragma once
+
+#include "daemon/sources.h"
+
+/* Each gives a sentence, valid until the next call, or NULL. */
+
+/* Is another cron daemon running, while we read the system's crontabs? */
+const char *rival_cron(struct daemon *daemon);
+
+/* Is anacron installed, while we read the anacrontab? */
+const char *rival_anacron(struct daemon *daemon);
+
+/* Why this job's slots are somebody else's. */
+const char *rival_veto(struct daemon *daemon, const struct entry *entry);
+
+/* A bit for each of cron.daily and its like that this job of a system crontab runs. */
+unsigned rival_folders_run_by(const struct source *source, const char *def);

@@ -1,0 +1,23 @@
+/* runner.h - the engine's host: it gives runs to the launcher, and brings back outcomes and output.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "engine/run.h"
+
+extern const struct engine_host runner_host;
+
+void runner_init(struct daemon *daemon);
+void runner_destroy(struct daemon *daemon);
+
+/* Take up a row that the previous daemon left open; false if its run provably never started. */
+bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row);
+
+/* Move ended runs' output to the store until the slice is over. */
+void runner_work(struct daemon *daemon);
+
+/* The rows of the runs that have ended are durable. */
+void runner_saved(struct daemon *daemon);
+
+/* The file of a run that has not been recorded yet, or -1. */
+int runner_file(const struct run *run);

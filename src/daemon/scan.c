@@ -1,0 +1,182 @@
+/* The first stages of a reload: which files there are, and what is in those that have changed. */
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "config/folder.h"
+#include "config/spool.h"
+#include "daemon/pass.h"
+#include "daemon/users.h"
+#include "daemon/watcher.h"
+
+static const struct system_place {
+    const char *path;
+    enum file_format format;
+} system_places[] = {
+    {SYSTEM_CRONTAB, FORMAT_SYSTEM_CRONTAB}, {SYSTEM_CRONTAB_FOLDER, FORMAT_SYSTEM_CRONTAB},
+    {SPOOL_DEBIAN, FORMAT_CRONTAB},          {SPOOL_RED_HAT, FORMAT_CRONTAB},
+    {SYSTEM_ANACRONTAB, FORMAT_ANACRONTAB},
+};
+
+static void add_file(struct pass *pass, const char *path, struct staged like, const char *user)
+{
+    const char *config = pass->daemon->options.config;
+
+    like.source = sources_need(pass->daemon, path);
+    if (like.source->fate != FATE_REMOVE || (config && strcmp(path, config) == 0))
+        return;
+    like.source->fate = FATE_KEEP;
+    like.source->system = like.system;
+    like.user = mem_strdup(user);
+    *ARRAY_PUSH(pass->files, pass->file_count) = like;
+}
+
+/* Its files may well be there still, so their jobs stay. */
+static void keep_folder(struct pass *pass, const char *path, const struct error *err)
+{
+    size_t len = strlen(path);
+    struct source *source;
+
+    problems_add(&pass->report.problems, true, path, 0, 0, "%s", err->text);
+    for (uint32_t id = 0; (source = sources_next(pass->daemon, &id));) {
+        if (text_starts_with(source->path, path) && source->path[len] == '/')
+            source->fate = FATE_KEEP;
+    }
+}
+
+static void add_place(struct pass *pass, const char *path, struct staged like)
+{
+    bool spool = like.system && like.format == FORMAT_CRONTAB;
+    bool may_be_folder = like.system || like.format == FORMAT_YAML;
+    struct folder folder = {0};
+    struct error err;
+
+    if (!pass->dry)
+        watcher_add(pass->daemon, path, like.format);
+    if (!may_be_folder || !folder_list(path, &folder, &err)) {
+        if (may_be_folder && errno != ENOENT && errno != ENOTDIR)
+            keep_folder(pass, path, &err);
+        else if (!spool)
+            add_file(pass, path, like, NULL);
+        return;
+    }
+    like.listed = true;
+    like.required = false;
+    for (size_t i = 0; i < folder.count; i++) {
+        if (folder_why_ignored(like.format, folder.names[i]))
+            continue;
+        char *file = mem_printf("%s/%s", path, folder.names[i]);
+        add_file(pass, file, like, spool ? folder.names[i] : NULL);
+        free(file);
+    }
+    folder_destroy(&folder);
+}
+
+bool scan_list(struct pass *pass)
+{
+    const struct options *options = &pass->daemon->options;
+    struct source *source;
+
+    for (uint32_t id = 0; (source = sources_next(pass->daemon, &id));)
+        source->fate = FATE_REMOVE;
+    for (const struct place *place = options->places;
+         place < options->places + options->place_count; place++)
+        add_place(pass, place->path,
+                  (struct staged){.format = place->format, .required = place->required});
+    if (pass->settings->system_crontabs && !pass->daemon->is_root)
+        problems_add(&pass->report.problems, true, options->config, 0, 0,
+                     "system_crontabs needs a daemon that runs as root");
+    else if (pass->settings->system_crontabs)
+        for (size_t i = 0; i < ARRAY_SIZE(system_places); i++)
+            add_place(pass, system_places[i].path,
+                      (struct staged){.format = system_places[i].format, .system = true});
+    return false;
+}
+
+/* False if it is not a file to read after all. */
+static bool open_file(struct pass *pass, struct staged *file)
+{
+    const char *path = file->source->path;
+    struct stat info = {0};
+
+    if (file->listed && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && !pass->dry)
+        watcher_add(pass->daemon, path, file->format);
+    if (S_ISDIR(info.st_mode))
+        return false;
+    /* A table belongs to the file's owner. The supervisor holds that to the name of the file. */
+    file->owner = file->user ? users_owner_of(pass->daemon, info.st_uid) : OWNER_ADMIN;
+    intake_open(&pass->intake, pass->daemon, path, file->user ? TRUST_SPOOL : TRUST_ROOT,
+                file->owner == OWNER_ADMIN ? JOBFILE_MAX_BYTES : SPOOL_MAX_BYTES);
+    if (file->user && !pass->intake.failed)
+        file->owner = users_owner_of(pass->daemon, pass->intake.info.st_uid);
+    if (pass->intake.absent && file->required)
+        problems_add(&pass->report.problems, true, path, 0, 0,
+                     "it no longer exists, so it has no jobs");
+    return !pass->intake.absent;
+}
+
+/* Besides the content, whatever else decides what the reader makes of it. */
+static uint64_t fingerprint(const struct pass *pass, const struct staged *file)
+{
+    uint64_t hash = hash_text(pass->intake.hash, PACKAGE_VERSION);
+
+    hash = hash_text(hash, users_name(pass->daemon, OWNER_ADMIN));
+    return hash_number(hash_number(hash, file->format), file->owner) | 1;
+}
+
+/* False if there is nothing to parse. */
+static bool begin_parsing(struct pass *pass, struct staged *file)
+{
+    struct daemon *daemon = pass->daemon;
+    const struct intake *intake = &pass->intake;
+    struct source *source = file->source;
+
+    file->hash = fingerprint(pass, file);
+    file->examined = intake->failed || file->hash != source->hash || source->errors;
+    if (intake->failed)
+        problems_add(&file->file.problems, true, source->path, 0, 0, "%s", intake->err.text);
+    if (intake->failed || !file->examined)
+        return false;
+    if (file->user && file->owner != OWNER_ADMIN && !pass->dry) {
+        users_suggest(daemon, file->owner, file->user);
+        users_refresh(daemon, file->owner);
+    }
+    pass->options = reload_file_options(daemon, file->format, file->owner, file->user);
+    pass->options.path = source->path;
+    pass->reader = jobfile_reader_new(&pass->options, buf_str(&intake->content),
+                                      intake->content.len, &file->file);
+    return true;
+}
+
+static void next_file(struct pass *pass)
+{
+    intake_destroy(&pass->intake);
+    pass->reading = false;
+    pass->at_file++;
+}
+
+bool scan_read(struct pass *pass)
+{
+    if (pass->at_file == pass->file_count) {
+        pass->at_file = 0;
+        return false;
+    }
+    struct staged *file = &pass->files[pass->at_file];
+    if (pass->reader) {
+        if (jobfile_reader_step(pass->reader))
+            return true;
+        jobfile_reader_free(pass->reader);
+        pass->reader = NULL;
+        file->source->fate = file->file.unusable ? FATE_KEEP : FATE_REPLACE;
+        next_file(pass);
+    } else if (!pass->reading) {
+        pass->reading = open_file(pass, file);
+        if (!pass->reading) {
+            file->source->fate = FATE_REMOVE;
+            next_file(pass);
+        }
+    } else if (!intake_step(&pass->intake, pass->daemon) && !begin_parsing(pass, file)) {
+        next_file(pass);
+    }
+    return true;
+}
