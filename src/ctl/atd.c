@@ -63,7 +63,8 @@ static bool read_job(const char *path, struct buf *script, uid_t *owner, struct 
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     struct stat info = {0};
-    bool ok = (fd >= 0 && fstat(fd, &info) == 0) || error_errno(err, "cannot open it");
+    bool ok =
+        (fd < 0 ? errno == ELOOP : fstat(fd, &info) == 0) || error_errno(err, "cannot open it");
 
     if (ok && (!S_ISREG(info.st_mode) || (info.st_mode & (S_IWGRP | S_IWOTH))))
         ok = error_set(err, "it is not a regular file that only its owner can write");

@@ -89,15 +89,6 @@ static bool prepare(struct ctl *ctl, const char *name, const char *def, struct d
     return true;
 }
 
-static bool hint_at_replace(struct ctl *ctl)
-{
-    if (client_refused_as(&ctl->client, "EXISTS") && !ctl_flag(ctl, "replace") &&
-        !strstr(ctl->err.text, "--replace"))
-        error_format(&ctl->err, 0, "%s (to overwrite a job that was added, use --replace)",
-                     ctl->err.text);
-    return false;
-}
-
 static bool send_job(struct ctl *ctl, const char *name, const char *def)
 {
     bool replace = ctl_flag(ctl, "replace");
@@ -108,7 +99,7 @@ static bool send_job(struct ctl *ctl, const char *name, const char *def)
     client_send(&ctl->client, &query);
     client_send_simple(&ctl->client, COMMAND_JOB_SHOW, name);
     if (!client_receive(&ctl->client))
-        return hint_at_replace(ctl);
+        return false;
     /* The job is in, even if it has already run and gone. */
     if (!jobview_announce(ctl, replace ? "Saved" : "Added", client_receive(&ctl->client)))
         console_note(&ctl->console, "added %s, but cannot show it: %s", name, ctl->err.text);
@@ -165,7 +156,7 @@ static bool stage(struct ctl *ctl, const struct inputs *inputs)
 static bool commit(struct ctl *ctl, const struct inputs *inputs)
 {
     if (!client_call(&ctl->client, COMMAND_JOB_COMMIT, ctl_flag(ctl, "replace") ? "REPLACE" : NULL))
-        return hint_at_replace(ctl);
+        return false;
     if (!ctl->json) {
         console_line(&ctl->console, "Added %zu job%s.", inputs->count,
                      style_plural((int64_t)inputs->count));

@@ -205,10 +205,6 @@ static bool run_notify_test(struct ctl *ctl)
         client_call(&ctl->client, COMMAND_JOB_NOTIFY, ctl->args.words[0]);
     if (!outcomes)
         return false;
-    if (outcomes->count == 0)
-        return error_set(&ctl->err,
-                         "%s has no notifier; give it notify.to, mail, command, webhook or ping",
-                         ctl->args.words[0]);
     REPLY_EACH(outcome, outcomes)
     {
         bool sent = reply_member(outcome, "ok")->number;

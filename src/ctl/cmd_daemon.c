@@ -71,15 +71,15 @@ static bool run_status(struct ctl *ctl)
 
     if (!status || ctl->json)
         return ctl_print_json(ctl, status);
+    long long bytes = number_at(status, "store_bytes"); /* only admins are told */
     struct wall started = ctl_instant(ctl, status, "started");
     console_line(console, "Daemon    aecrond %s, pid %lld, up %s",
                  reply_member(status, "version")->text, number_at(status, "pid"),
                  duration_rough(MAX(ctl->now.ms - started.ms, 0)).text);
     console_line(console, "Socket    %s", ctl->client.path);
-    if (reply_member(status, "state_dir")->size > 0)
-        console_line(console, "State     %s (%s, %s)", reply_member(status, "state_dir")->text,
-                     reply_member(status, "store")->text,
-                     size_rough(number_at(status, "store_bytes")).text);
+    console_line(console, "State     %s (%s%s%s)", reply_member(status, "state_dir")->text,
+                 reply_member(status, "store")->text, bytes ? ", " : "",
+                 bytes ? size_rough(bytes).text : "");
     console_line(console, "Zone      %s", reply_member(status, "timezone")->text);
     print_counts(ctl, status);
     if (reply_member(status, "problems")->count == 0)

@@ -195,7 +195,7 @@ static void print_message(struct ctl *ctl, json_t *event)
 {
     const char *kind = text_at(event, "event"),
                *result = text_at(json_object_get(event, "run"), "result");
-    const char *word = strcmp(kind, "finished") == 0 && *result ? result : kind;
+
     enum result known = result_find(*result ? result : kind);
     const struct style *style = &ctl->console.style;
     struct buf *out = &ctl->console.out;
@@ -208,8 +208,8 @@ static void print_message(struct ctl *ctl, json_t *event)
     buf_printf(
         out, "%s  ",
         times_format(ctl_zone(ctl), ctl_parse_instant(ctl, text_at(event, "time")), "%T").text);
-    style_add(out, style, known ? picture_colour(known) : COLOUR_NONE, word);
-    style_pad(out, 9 - MIN(strlen(word), 8));
+    style_add(out, style, known ? picture_colour(known) : COLOUR_NONE, kind);
+    style_pad(out, 10 - MIN(strlen(kind), 8));
     style_add(out, style, COLOUR_BOLD, text_at(event, "job"));
     if (*text_at(event, "job") && *text_at(event, "text"))
         buf_add_str(out, "  ");

@@ -49,11 +49,13 @@ static void add_schedule(struct ctl *ctl, struct table *table, const char *sched
 static void add_job(struct ctl *ctl, struct table *table, const struct reply *job, struct buf *cell)
 {
     const char *state = reply_member(job, "state")->text;
+    struct wall next = ctl_instant(ctl, job, "next");
 
     table_add(table, COLOUR_NONE, reply_member(job, "job")->text);
     table_add(table, state_colour(state), state);
     add_schedule(ctl, table, reply_member(job, "schedule")->text);
-    table_add(table, COLOUR_NONE, times_relative(ctl_instant(ctl, job, "next"), ctl->now).text);
+    table_add(table, COLOUR_NONE,
+              times_relative(next.ms ? wall_latest(next, ctl->now) : next, ctl->now).text);
     buf_clear(cell);
     jobview_add_last(ctl, cell, job);
     table_add_styled(table, buf_str(cell));

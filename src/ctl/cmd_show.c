@@ -83,7 +83,7 @@ static void print_state(struct ctl *ctl, const struct reply *job)
     if (until.ms)
         buf_printf(&text, " until %s", zone_casual(ctl_zone(ctl), until, ctl->now).text);
     if (*reason)
-        buf_printf(&text, ": %s", reason);
+        buf_printf(&text, " (%s)", reason);
     print_fact(ctl, "State", text.data);
     print_fact(ctl, "Runs", reply_member(job, "words")->text);
     print_fact(ctl, "Next", next);

@@ -27,7 +27,7 @@ char *jobview_next(struct ctl *ctl, const struct reply *job)
     if (!next.ms)
         return NULL;
     return mem_printf("%s (%s)", times_full(zone ? zone : ctl_zone(ctl), next).text,
-                      times_relative(next, ctl->now).text);
+                      times_relative(wall_latest(next, ctl->now), ctl->now).text);
 }
 
 bool jobview_announce(struct ctl *ctl, const char *verb, const struct reply *job)

@@ -6,7 +6,10 @@
 
 #define GAP 2
 #define LEAST_CUT 10
+#define USUAL_CUT 40
+#define USUAL_NAME 28
 #define LEAST_NAME 12
+#define LEAST_PROSE 44
 #define PROSE_INDENT 4
 
 void table_destroy(struct table *table)
@@ -79,9 +82,18 @@ static void choose_widths(const struct table *table, size_t *widths)
             MAX(column->kind == COLUMN_PROSE ? 0 : table->widths[i], strlen(column->heading));
         total += widths[i] + GAP;
     }
-    size_t excess = narrow(table, widths, COLUMN_CUT, LEAST_CUT, total - MIN(total, room));
-    if (table->style->terminal)
+    size_t excess = total - MIN(total, room);
+    if (table->style->terminal) {
+        excess = narrow(table, widths, COLUMN_NAME, USUAL_NAME, excess);
+        excess = narrow(table, widths, COLUMN_CUT, LEAST_CUT, excess);
         narrow(table, widths, COLUMN_NAME, LEAST_NAME, excess);
+        return;
+    }
+    /* In a pipe, cutting is worth it only if the rows then fit. */
+    size_t trial[TABLE_MAX_COLUMNS];
+    memcpy(trial, widths, sizeof(trial));
+    bool can_fit = narrow(table, trial, COLUMN_CUT, LEAST_CUT, excess) == 0;
+    narrow(table, widths, COLUMN_CUT, can_fit ? LEAST_CUT : USUAL_CUT, excess);
 }
 
 /* `at` is where the line has got to, and `start` where the column starts. Gives the new `at`. */
@@ -89,7 +101,8 @@ static size_t print_cell(struct buf *out, const struct style *style, enum column
                          const char *cell, size_t at, size_t start, size_t width)
 {
     size_t cell_width = style_width(cell);
-    bool below = kind == COLUMN_PROSE && style->terminal && start + cell_width > style->width;
+    bool wraps = kind == COLUMN_PROSE && style->terminal && start + cell_width > style->width;
+    bool below = wraps && start + LEAST_PROSE > style->width;
 
     if (cell_width == 0)
         return at;
@@ -97,9 +110,10 @@ static size_t print_cell(struct buf *out, const struct style *style, enum column
         buf_add_char(out, '\n');
         at = 0;
     }
-    if (below) {
-        style_pad(out, PROSE_INDENT);
-        style_wrap(out, cell, PROSE_INDENT, PROSE_INDENT, style->width);
+    if (wraps) {
+        start = below ? PROSE_INDENT : start;
+        style_pad(out, start - at);
+        style_wrap(out, cell, start, start, style->width);
         buf_set_len(out, out->len - 1);
         return 0;
     }

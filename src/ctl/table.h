@@ -10,7 +10,8 @@ enum column_kind {
     COLUMN_RIGHT,
     COLUMN_CUT,   /* the first to give way: its cells are cut short */
     COLUMN_NAME,  /* never cut: on a terminal, a row goes on below a name that is too long */
-    COLUMN_PROSE, /* the last: on a terminal, what does not fit beside the row goes below it */
+    COLUMN_PROSE, /* the last: on a terminal, it is wrapped, below the row if there is little room
+                   */
 };
 
 struct column {

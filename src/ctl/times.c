@@ -15,7 +15,7 @@ static int64_t in_one_unit(int64_t ms, char *unit)
         {365 * DAY_MS, 'y'}, {DAY_MS, 'd'}, {HOUR_MS, 'h'}, {MINUTE_MS, 'm'}, {SECOND_MS, 's'}};
     size_t i = 0;
 
-    while (units[i].ms > SECOND_MS && ms < 2 * units[i].ms)
+    while (units[i].ms > SECOND_MS && ms + units[i + 1].ms / 2 < 2 * units[i].ms)
         i++;
     *unit = units[i].letter;
     return (ms + units[i].ms / 2) / units[i].ms;
@@ -30,7 +30,7 @@ struct phrase times_relative(struct wall instant, struct wall now)
     if (!instant.ms)
         return (struct phrase){"-"};
     if (amount == 0)
-        return (struct phrase){"now"};
+        return instant.ms < now.ms ? (struct phrase){"just now"} : (struct phrase){"now"};
     snprintf(out.text, sizeof(out.text), instant.ms > now.ms ? "in %lld%c" : "%lld%c ago", amount,
              unit);
     return out;

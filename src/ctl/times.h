@@ -3,7 +3,7 @@
 
 #include "schedule/zone.h"
 
-/* "in 5m", "3h ago" or "now"; "-" for an absent instant. */
+/* "in 5m", "3h ago", "now" or "just now"; "-" for an absent instant. */
 struct phrase times_relative(struct wall instant, struct wall now);
 
 /* "Sun 2027-03-28 03:00 +02:00" */

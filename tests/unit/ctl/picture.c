@@ -74,6 +74,8 @@ static const struct {
     const char *text;
 } distances[] = {
     {400, "now"},
+    {-400, "just now"},
+    {2 * HOUR_MS - 3, "in 2h"},
     {-90 * SECOND_MS, "90s ago"},
     {5 * MINUTE_MS - 3, "in 5m"},
     {47 * HOUR_MS, "in 47h"},

@@ -21,8 +21,12 @@ static const struct {
      "b    100\n"},
     {{.width = 30},
      {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *", "as long as it likes"},
-     "JOB                          N  WHEN        WHY\n"
-     "a-name-that-is-far-too-long  1  0 0 1,2,..  as long as it likes\n"},
+     "JOB                          N  WHEN               WHY\n"
+     "a-name-that-is-far-too-long  1  0 0 1,2,3,4,5 * *  as long as it likes\n"},
+    {{.width = 23},
+     {"a", "1", "0 0 1,2,3,4,5 * *", "x"},
+     "JOB  N  WHEN        WHY\n"
+     "a    1  0 0 1,2,..  x\n"},
     {{.width = 32, .terminal = true, .utf8 = true},
      {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *",
       "a reason that goes below, and is wrapped"},
