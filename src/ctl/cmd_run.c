@@ -165,9 +165,10 @@ static bool report_start(struct ctl *ctl, int64_t id)
         tell_outcome(ctl, row, "");
         return ctl_fail_quietly(ctl, EXIT_FAILED);
     }
-    const char *job = reply_member(row, "job")->text, *reason = reply_member(row, "reason")->text;
-    if (!ctl->json && result_of(row) == RESULT_WAITING && *reason)
-        console_sentence(&ctl->console, "Run %lld of %s waits: %s", (long long)id, job, reason);
+    const char *job = reply_member(row, "job")->text;
+    if (!ctl->json && result_of(row) == RESULT_WAITING)
+        console_sentence(&ctl->console, "Run %lld of %s is waiting. To see for what: aectl why %s",
+                         (long long)id, job, job);
     else if (!ctl->json)
         console_sentence(&ctl->console, "Started run %lld of %s. To follow it: aectl logs -f %s",
                          (long long)id, job, job);

@@ -20,8 +20,9 @@ static const char *const left_out[] = {
 
 static bool add_mail(const struct oneshot *oneshot, struct draft *draft, struct error *err)
 {
+    /* The empty value cancels an address in the settings' defaults. */
     if (oneshot->mail == ONESHOT_MAIL_NEVER)
-        return true;
+        return draft_add(draft, FIELD_NOTIFY_MAIL, "", err);
     const struct passwd *caller = oneshot->mail_to ? NULL : getpwuid(geteuid());
     const char *to = caller ? caller->pw_name : oneshot->mail_to;
     if (!to && oneshot->mail == ONESHOT_MAIL_ALWAYS)

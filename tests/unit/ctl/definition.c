@@ -44,19 +44,27 @@ START_TEST(json_is_nested_and_typed_as_yaml_is)
 }
 END_TEST
 
-START_TEST(batch_waits_for_a_quiet_machine_and_mails_output)
+static const struct {
+    struct oneshot oneshot;
+    const char *json;
+} oneshots[] = {
+    {{{60000}, 'a', ONESHOT_MAIL_NEVER, NULL},
+     "{\"at\": \"1970-01-01T00:01:00+00:00\", \"notify\": {\"mail\": []}, \"queue\": \"a\"}"},
+    {{{60000}, 'b', ONESHOT_MAIL_OUTPUT, "ann"},
+     "{\"at\": \"1970-01-01T00:01:00+00:00\", \"lock\": \"batch\", "
+     "\"require\": {\"max_load\": 1.5, \"wait\": \"3650d\"}, \"nice\": 4, "
+     "\"notify\": {\"mail\": [\"ann\"], \"when\": [\"output\"]}, \"queue\": \"b\"}"},
+};
+
+START_TEST(a_one_shot_has_the_rules_of_its_queue_and_mail_flag)
 {
-    struct oneshot oneshot = {{60000}, 'b', ONESHOT_MAIL_OUTPUT, "ann"};
     struct ctl ctl = {0};
     struct draft draft = {0};
 
     setenv("TZ", "UTC", 1);
     ctl.zones = zones_new();
-    ck_assert(oneshot_describe(&ctl, &oneshot, &draft));
-    check_json(&draft,
-               "{\"at\": \"1970-01-01T00:01:00+00:00\", \"lock\": \"batch\", "
-               "\"require\": {\"max_load\": 1.5, \"wait\": \"3650d\"}, \"nice\": 4, "
-               "\"notify\": {\"mail\": [\"ann\"], \"when\": [\"output\"]}, \"queue\": \"b\"}");
+    ck_assert(oneshot_describe(&ctl, &oneshots[_i].oneshot, &draft));
+    check_json(&draft, oneshots[_i].json);
     zones_free(ctl.zones);
 }
 END_TEST
@@ -143,7 +151,7 @@ END_TEST
 void definition_tests(TCase *tcase)
 {
     suite_add_table(tcase, json_is_nested_and_typed_as_yaml_is, definitions);
-    tcase_add_test(tcase, batch_waits_for_a_quiet_machine_and_mails_output);
+    suite_add_table(tcase, a_one_shot_has_the_rules_of_its_queue_and_mail_flag, oneshots);
     tcase_add_test(tcase, a_one_shot_keeps_the_surroundings_but_not_the_terminal);
     suite_add_table(tcase, the_name_of_an_atd_job_holds_its_time, spool_names);
     suite_add_table(tcase, a_path_suggests_the_format, paths);

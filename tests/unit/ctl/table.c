@@ -23,6 +23,11 @@ static const struct {
      {"a-name-that-is-far-too-long", "1", "0 0 1,2,3,4,5 * *", "as long as it likes"},
      "JOB                          N  WHEN               WHY\n"
      "a-name-that-is-far-too-long  1  0 0 1,2,3,4,5 * *  as long as it likes\n"},
+    {{.width = 60, .terminal = true},
+     {"a", "1", "b", "with room enough beside its row, a reason is wrapped there"},
+     "JOB  N  WHEN  WHY\n"
+     "a    1  b     with room enough beside its row, a reason is\n"
+     "              wrapped there\n"},
     {{.width = 23},
      {"a", "1", "0 0 1,2,3,4,5 * *", "x"},
      "JOB  N  WHEN        WHY\n"
