@@ -84,7 +84,7 @@ static void check_slots(struct check *check)
     }
     VALUES_EACH (expression, job->schedule)
         lint_expression(expression, on_lint, check);
-    if (job->not_after && schedule.not_after.ms < schedule.not_before.ms)
+    if (job->not_before && job->not_after && schedule.not_after.ms < schedule.not_before.ms)
         report(check, true, FIELD_NOT_AFTER, "not_after is before not_before");
     else if (!now.ms || schedule.kind < SCHEDULE_CRON || check->said_never ||
              schedule_next(&schedule, now, &next))

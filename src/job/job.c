@@ -69,6 +69,9 @@ bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
             !timespec_parse_absolute(instants[i].text, zone, instants[i].instant, err))
             return false;
     }
+    /* The epoch itself must not pass for "no end". No slot lies at it, or before. */
+    if (job->not_after && !schedule->not_after.ms)
+        schedule->not_after.ms = -1;
     if (job->at)
         schedule->kind = SCHEDULE_ONCE;
     if (job->every_ms) {

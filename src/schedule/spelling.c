@@ -390,6 +390,11 @@ bool spelling_parse(const char *text, bool like_at, struct spelling *spelling, s
         at = end;
     }
     bool names_moment = has_date(spelling) || spelling->has_weekday || spelling->has_time;
+    /* "2031-03-01 9h" must not pass for nine hours before that day. */
+    if (!*at && names_moment && spelling->shift.bare)
+        return error_set(
+            err, "\"%s\" needs a + before its amount, as in +90m; write a time of day like 09:00",
+            text);
     if (!*at && (spelling->now ? !names_moment : names_moment || spelling->has_shift))
         return true;
     const char *examples = like_at ? "17:00, \"noon tomorrow\", \"2031-03-01 09:00\" or +90m"

@@ -35,7 +35,8 @@ static int64_t local_day(const struct zone *zone, struct wall instant)
 
 static bool check_date(const struct query *query, struct date date)
 {
-    if (date.year < CALENDAR_FIRST_YEAR || date.year > CALENDAR_LAST_YEAR)
+    /* The instant decides at the edges: in some zones the epoch is written with the year before. */
+    if (date.year < CALENDAR_FIRST_YEAR - 1 || date.year > CALENDAR_LAST_YEAR + 1)
         return fail_out_of_range(query);
     if (date.month < 1 || date.month > 12)
         return error_set(query->err, "\"%s\" has month %d; write year, month, day: 2031-03-25",

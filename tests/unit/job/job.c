@@ -166,6 +166,8 @@ static const struct {
     {"command=x|schedule=0 0 30 2 *", "warning: schedule: "},
     {"command=x|at=2020-01-01", "warning: at: 2020-01-01 has passed"},
     {"command=x|every=1m|not_after=2020-01-01", "warning: the job has no slot left"},
+    {"command=x|every=1m|not_after=1970-01-01T00:00Z", "warning: the job has no slot left"},
+    {"command=x|every=1m|not_after=1970-01-01T00:00+01:00", "warning: the job has no slot left"},
     {"command=x|every=1m|catchup_within=1d", "warning: catchup_within"},
     {"command=x|every=1m|retry.delay=1m", "warning: retry.delay"},
     {"command=x|every=1m|retry.delay=", ""},
