@@ -1,8 +1,6 @@
 #include "daemon/commit.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/changes.h"
@@ -10,23 +8,22 @@
 #include "daemon/feed.h"
 #include "daemon/housekeeping.h"
 #include "daemon/launcher.h"
+#include "daemon/marker.h"
 #include "daemon/restore.h"
 #include "daemon/runner.h"
 #include "daemon/server.h"
 #include "store/history.h"
 #include "sys/clock.h"
-#include "sys/file.h"
 
 #define GATHER_MS 20
 #define GATHER_MAX_CHANGES 500
 #define RETRY_MS SECOND_MS
+#define RETRY_MAX_MS (10 * SECOND_MS)
 
 /* A failing commit may take this part of the loop's time. */
 #define RETRY_SHARE 100
 
 struct commit {
-    int marker_fd;
-    struct wall marked;
     aeTimeEventId timer;
     bool due;
     bool failing;
@@ -34,48 +31,14 @@ struct commit {
     struct mono next_try;
 };
 
-static bool write_marker(struct commit *commit, struct wall until)
+void commit_init(struct daemon *daemon)
 {
-    if (pwrite(commit->marker_fd, &until.ms, sizeof(until.ms), 0) != sizeof(until.ms) ||
-        fdatasync(commit->marker_fd) < 0)
-        return false;
-    commit->marked = until;
-    return true;
-}
-
-bool commit_init(struct daemon *daemon, struct wall *marked, bool *existed, struct error *err)
-{
-    struct commit *commit = daemon->commit = mem_zalloc(sizeof(*commit));
-    char *path = daemon_path(daemon, "marker");
-    int fd =
-        open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (daemon->options.inspect ? 0 : O_CREAT), 0600);
-    bool ok = fd >= 0 || daemon->options.inspect || error_errno(err, "cannot open %s", path);
-
-    commit->marker_fd = fd;
-    *existed = fd >= 0 && read(fd, &commit->marked.ms, sizeof(int64_t)) == sizeof(int64_t);
-    if (!*existed)
-        commit->marked.ms = 0;
-    *marked = commit->marked;
-    free(path);
-    return ok;
+    daemon->commit = mem_zalloc(sizeof(*daemon->commit));
 }
 
 void commit_destroy(struct daemon *daemon)
 {
-    if (daemon->commit)
-        file_close(&daemon->commit->marker_fd);
     free(daemon->commit);
-}
-
-bool commit_mark(struct daemon *daemon)
-{
-    struct commit *commit = daemon->commit;
-    struct wall now = aeWallNow(daemon->loop);
-
-    /* It counts for the next daemon only while it differs from the value in the store. */
-    if (commit->marked.ms >= now.ms && commit->marked.ms != daemon->state.marker.ms)
-        return true;
-    return write_marker(commit, wall_add(now, now.ms == daemon->state.marker.ms));
 }
 
 const char *commit_failure(const struct daemon *daemon)
@@ -111,8 +74,9 @@ static bool write_all(struct daemon *daemon, struct error *err)
     }
     engine->marks.alive_at = engine_now(engine);
     state.marks = engine->marks;
+    state.commits++;
     if (launcher_untraceable(daemon) == 0)
-        state.marker = daemon->commit->marked;
+        state.marker = marker_note(daemon)->unrecorded;
     state_save(daemon->store, &state);
     if (!store_commit(daemon->store, err))
         return false;
@@ -126,13 +90,10 @@ static void succeed(struct daemon *daemon)
     struct engine *engine = &daemon->engine;
     struct commit *commit = daemon->commit;
 
+    marker_committed(daemon);
     ledger_saved(engine);
     runner_saved(daemon);
     changes_saved(daemon);
-    /* The marker gets its room while there is some. It also shows that the database here is ours.
-     */
-    if (!commit->marked.ms && write_marker(commit, (struct wall){1}))
-        commit->due = true;
     if (commit->failing) {
         commit->failing = false;
         feed_daemon(daemon, "store",
@@ -148,7 +109,8 @@ static void carry_on(struct daemon *daemon)
 {
     changes_undo(daemon);
     server_commit_ended(daemon, daemon->commit->failure.text);
-    ledger_not_saved(&daemon->engine, ledger_wants_mark(&daemon->engine) && commit_mark(daemon));
+    ledger_not_saved(&daemon->engine,
+                     ledger_wants_mark(&daemon->engine) && marker_cover_now(daemon));
 }
 
 void commit_force(struct daemon *daemon)
@@ -172,7 +134,8 @@ void commit_force(struct daemon *daemon)
         struct mono now = clock_mono();
         commit->failing = true;
         commit->failure = err;
-        commit->next_try.ms = now.ms + MAX((now.ms - began.ms) * RETRY_SHARE, RETRY_MS);
+        commit->next_try.ms =
+            now.ms + MIN(MAX((now.ms - began.ms) * RETRY_SHARE, RETRY_MS), RETRY_MAX_MS);
         carry_on(daemon);
     }
     courier_commit_ended(daemon);

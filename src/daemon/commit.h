@@ -6,8 +6,7 @@
 
 #include "daemon/daemon.h"
 
-/* Opens the marker. `*marked` is what it says, and `*existed` whether a daemon was here before. */
-bool commit_init(struct daemon *daemon, struct wall *marked, bool *existed, struct error *err);
+void commit_init(struct daemon *daemon);
 void commit_destroy(struct daemon *daemon);
 
 /* Before each sleep. */
@@ -24,6 +23,3 @@ void commit_force(struct daemon *daemon);
 
 /* Why the store cannot be written, or NULL if it can. */
 const char *commit_failure(const struct daemon *daemon);
-
-/* Note, in a file that needs no new room, that what is due until now may start without a record. */
-bool commit_mark(struct daemon *daemon);

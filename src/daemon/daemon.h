@@ -26,6 +26,7 @@ struct daemon {
     struct daemon_state state; /* the engine has the live marks */
 
     struct instance *instance;
+    struct marker *marker;
     struct commit *commit;
     struct changes *changes;
     struct launcher *launcher;
@@ -41,6 +42,7 @@ struct daemon {
     struct signals *signals;
     struct backup *backup; /* while one is being made */
     char *set_aside;       /* a sentence about a damaged database, or NULL */
+    bool store_is_behind;  /* at start it lacked commits that had been made */
     struct {
         struct mono checked;
         bool running;

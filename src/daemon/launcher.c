@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "config/folder.h"
-#include "daemon/commit.h"
 #include "daemon/forker.h"
+#include "daemon/marker.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -199,13 +199,18 @@ static bool watch(struct process *process)
                                                       AE_READABLE, on_gone, process) == AE_OK;
 }
 
+static bool has_gone(const struct process *adopted)
+{
+    return adopted->file < 0 || runfile_lock(adopted->file);
+}
+
 static int64_t on_retry(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
     struct process *process = data;
 
     (void)loop, (void)id;
     if (process->adopted && process->watched < 0) {
-        if (process->file < 0 || runfile_lock(process->file)) {
+        if (has_gone(process)) {
             conclude(process);
             return AE_NOMORE;
         }
@@ -286,7 +291,7 @@ static bool write_file(struct process *process, struct error *err)
                      process->daemon->options.state_dir);
         reset(process, false);
         /* A job may be what frees the disk, so it runs, with the marker in place of a file. */
-        if (!process->released || !commit_mark(process->daemon))
+        if (!process->released || !marker_cover_now(process->daemon))
             return false;
         launcher->untraceable += !process->untraceable;
         process->untraceable = true;
@@ -393,6 +398,14 @@ struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended 
     if (!daemon->options.inspect)
         retry_soon(process, 0);
     return process;
+}
+
+void launcher_conclude_gone(struct daemon *daemon)
+{
+    LIST_EACH (process, &daemon->launcher->sent, struct process, link) {
+        if (process->adopted && has_gone(process))
+            conclude(process);
+    }
 }
 
 void launcher_sweep(struct daemon *daemon)

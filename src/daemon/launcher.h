@@ -50,5 +50,8 @@ bool launcher_finds_start(struct daemon *daemon, int64_t id);
 struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended *ended,
                                void *context);
 
+/* Call `ended` now for the adopted supervisors that have gone already. */
+void launcher_conclude_gone(struct daemon *daemon);
+
 /* Remove the files that nothing has adopted. */
 void launcher_sweep(struct daemon *daemon);

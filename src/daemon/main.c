@@ -9,6 +9,7 @@
 #include "daemon/housekeeping.h"
 #include "daemon/instance.h"
 #include "daemon/launcher.h"
+#include "daemon/marker.h"
 #include "daemon/metrics.h"
 #include "daemon/reload.h"
 #include "daemon/restore.h"
@@ -67,6 +68,7 @@ static void assemble(struct daemon *daemon)
     settings_init(&daemon->settings);
     engine_init(&daemon->engine, daemon->loop, daemon->zones, 0, &runner_host, daemon);
     changes_init(daemon);
+    commit_init(daemon);
     courier_init(daemon);
     housekeeping_init(daemon);
     metrics_init(daemon);
@@ -83,7 +85,6 @@ static void dismantle(struct daemon *daemon)
     server_destroy(daemon);
     launcher_destroy(daemon);
     watcher_destroy(daemon);
-
     reload_destroy(daemon);
     sources_destroy(daemon);
     runner_destroy(daemon);
@@ -93,6 +94,7 @@ static void dismantle(struct daemon *daemon)
     users_destroy(daemon);
     changes_destroy(daemon);
     commit_destroy(daemon);
+    marker_close(daemon);
     signals_destroy(daemon);
     store_close(daemon->store);
     free(daemon->set_aside);
@@ -153,7 +155,9 @@ static bool serve(struct daemon *daemon, struct error *err)
         !restore_open(daemon, &booted, err) || !reload_first_settings(daemon, err) ||
         !server_listen(daemon, err) || !launcher_start(daemon, err) || !restore_load(daemon, err))
         return false;
+    runner_collect_ended(daemon);
     reload_first_files(daemon);
+    runner_report_ended(daemon);
     engine_start(&daemon->engine, booted);
     announce_start(daemon);
     commit_force(daemon);

@@ -3,12 +3,11 @@
 #include <stdio.h>
 
 #include "daemon/backup.h"
-#include "daemon/commit.h"
 #include "daemon/courier.h"
 #include "daemon/feed.h"
 #include "daemon/launcher.h"
+#include "daemon/marker.h"
 #include "daemon/runner.h"
-
 #include "daemon/sources.h"
 #include "daemon/users.h"
 #include "engine/ledger.h"
@@ -28,26 +27,42 @@ struct open_rows {
     size_t count;
 };
 
+/* Takes `sentence`. */
+static void report_set_aside(struct daemon *daemon, char *sentence)
+{
+    free(daemon->set_aside);
+    daemon->set_aside = sentence;
+    feed_daemon(daemon, "store", "%s", sentence);
+}
+
+/* The present store, if there is one, has let go of its files. */
+static bool reopen(struct daemon *daemon, const char *path, struct error *err)
+{
+    bool damaged;
+    struct store *store = store_open(path, STORE_READ_WRITE, &damaged, err);
+
+    if (!store)
+        return false;
+    store_succeed(store, daemon->store);
+    daemon->store = store;
+    return true;
+}
+
 static bool start_over(struct daemon *daemon, struct error *err)
 {
     char *path = daemon_path(daemon, STORE_FILE);
     char *aside = store_set_aside(path, aeWallNow(daemon->loop), err);
-    bool damaged;
-    struct store *fresh = aside ? store_open(path, STORE_READ_WRITE, &damaged, err) : NULL;
+    bool ok = aside && reopen(daemon, path, err);
 
-    if (fresh) {
-        store_succeed(fresh, daemon->store);
-        daemon->store = fresh;
-        free(daemon->set_aside);
-        daemon->set_aside =
+    if (ok)
+        report_set_aside(
+            daemon,
             mem_printf("the database was damaged, and has been set aside as %s; jobs go on with a "
                        "new one. To get back what was in it, see RECOVERY in aecrond(8)",
-                       aside);
-        feed_daemon(daemon, "store", "%s", daemon->set_aside);
-    }
+                       aside));
     free(aside);
     free(path);
-    return fresh != NULL;
+    return ok;
 }
 
 bool restore_replace_store(struct daemon *daemon, struct error *err)
@@ -67,8 +82,9 @@ static bool open_store(struct daemon *daemon, bool was_ours, struct error *err)
 {
     char *path = daemon_path(daemon, STORE_FILE);
     bool inspect = daemon->options.inspect, damaged = false;
+    enum store_mode mode = marker_note(daemon)->commits > 0 ? STORE_USED : STORE_READ_WRITE;
 
-    daemon->store = store_open(path, inspect ? STORE_READ_ONLY : STORE_READ_WRITE, &damaged, err);
+    daemon->store = store_open(path, inspect ? STORE_READ_ONLY : mode, &damaged, err);
     free(path);
     if (daemon->store || !damaged)
         return daemon->store != NULL;
@@ -77,30 +93,94 @@ static bool open_store(struct daemon *daemon, bool was_ours, struct error *err)
     return start_over(daemon, err);
 }
 
-bool restore_open(struct daemon *daemon, bool *booted, struct error *err)
+/* SQLite passes over the rest of a journal from its first bad frame on, and then writes over it. */
+static bool keep_journal(struct daemon *daemon, struct error *err)
+{
+    char *path = daemon_path(daemon, STORE_FILE);
+    char *aside = store_keep_journal(daemon->store, aeWallNow(daemon->loop), err);
+    bool ok = aside && reopen(daemon, path, err);
+
+    if (ok)
+        report_set_aside(
+            daemon,
+            mem_printf("the database's journal was damaged, and has been set aside as %s; "
+                       "the latest changes and rows are missing. See RECOVERY in aecrond(8)",
+                       aside));
+    free(aside);
+    free(path);
+    return ok;
+}
+
+/* The database lacks commits: it is a backup or a new one, or its journal was damaged. */
+static bool follow_marker(struct daemon *daemon, bool known, struct error *err)
+{
+    const struct marker_note *note = marker_note(daemon);
+    struct daemon_state *state = &daemon->state;
+
+    daemon->store_is_behind = true;
+    state->commits = note->commits;
+    state->marks.next_row_id = MAX(state->marks.next_row_id, note->next_row_id);
+    memcpy(state->boot_id, note->boot_id, sizeof(state->boot_id));
+    if (daemon->set_aside || !store_verify(daemon->store))
+        return true;
+    if (store_has_journal(daemon->store))
+        return keep_journal(daemon, err);
+    feed_daemon(daemon, "store", "%s",
+                known ? "the database is an older copy; slots since it was made are recorded as "
+                        "lost, and do not run again"
+                      : "the database was missing; jobs go on with a new one");
+    return true;
+}
+
+static bool load_state(struct daemon *daemon, bool marked, struct error *err)
 {
     struct daemon_state *state = &daemon->state;
-    char boot_id[sizeof(state->boot_id)];
-    struct wall marked;
-    bool was_ours;
+    const struct marker_note *note = marker_note(daemon);
 
-    if (!commit_init(daemon, &marked, &was_ours, err) || !open_store(daemon, was_ours, err))
-        return false;
-    *state = (struct daemon_state){.marks = daemon->engine.marks, .marker = marked};
+    *state = (struct daemon_state){.marks = daemon->engine.marks, .marker = note->unrecorded};
     bool known = state_load(daemon->store, state);
-    file_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
-    bool rebooted = known && strcmp(boot_id, state->boot_id) != 0;
-    bool unrecorded = marked.ms != state->marker.ms && marked.ms > 1;
-
     /* A container's name changes at each start, and must not move its jitter. */
     if (!known || !daemon->options.container)
         state->seed = places_host_seed();
+    if (daemon->options.inspect)
+        return true;
+    if (!store_is_damaged(daemon->store) && !store_check(daemon->store, err))
+        return false;
+    /* A database that comes without its marker is a copy, of any age. */
+    if (!marked)
+        marker_begin(daemon, state->commits + known);
+    return note->commits <= state->commits || follow_marker(daemon, known, err);
+}
+
+/* Until when may runs have started of which the store knows nothing? 0 if none has. */
+static struct wall unrecorded_until(struct daemon *daemon)
+{
+    struct wall marked = marker_note(daemon)->unrecorded;
+
+    if (daemon->store_is_behind)
+        return aeWallNow(daemon->loop);
+    return marked.ms != daemon->state.marker.ms ? marked : (struct wall){0};
+}
+
+bool restore_open(struct daemon *daemon, bool *booted, struct error *err)
+{
+    struct daemon_state *state = &daemon->state;
+    char boot_id[STATE_BOOT_ID_SIZE];
+    bool marked;
+
+    if (!marker_open(daemon, &marked, err) || !open_store(daemon, marked, err) ||
+        !load_state(daemon, marked, err))
+        return false;
+    /* Not knowing the boot is no sign of a new one. */
+    if (!file_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)))
+        memcpy(boot_id, state->boot_id, sizeof(boot_id));
+    bool rebooted = state->boot_id[0] && strcmp(boot_id, state->boot_id) != 0;
     daemon->engine.seed = state->seed;
     recovery_begin(&daemon->engine, &state->marks,
                    rebooted         ? GAP_REBOOTED
                    : state->stopped ? GAP_STOPPED
                                     : GAP_CRASHED,
-                   unrecorded ? marked : (struct wall){0});
+                   unrecorded_until(daemon));
     snprintf(state->boot_id, sizeof(state->boot_id), "%s", boot_id);
     state->stopped = false;
     *booted = rebooted || daemon->options.container;
@@ -159,9 +239,9 @@ bool restore_load(struct daemon *daemon, struct error *err)
     if (daemon->options.inspect || (!whole && !store_is_damaged(daemon->store)))
         return whole;
     launcher_sweep(daemon);
-    if (!store_is_damaged(daemon->store))
-        return true;
+    bool damaged = store_is_damaged(daemon->store);
     /* Whatever could be read is kept, but it may not be all that has run. */
-    recovery_distrust(&daemon->engine);
-    return restore_replace_store(daemon, err);
+    if (damaged || daemon->store_is_behind)
+        recovery_distrust(&daemon->engine);
+    return !damaged || restore_replace_store(daemon, err);
 }

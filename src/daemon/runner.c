@@ -132,12 +132,37 @@ static void on_ended(struct daemon *daemon, void *context, const struct progress
         launcher_free(run->process, false);
         run->process = NULL;
         runs_unstarted(run, progress->message);
-    } else if (progress->output.total > HISTORY_PIECE_BYTES / 16 || collect(daemon, &collection)) {
+    } else if (daemon->engine.phase == ENGINE_LOADING ||
+               progress->output.total > HISTORY_PIECE_BYTES / 16 || collect(daemon, &collection)) {
         struct collection *slow = mem_copy(&collection, sizeof(collection));
         list_append(&daemon->runner->collecting, &slow->link);
     } else {
         report(daemon, &collection);
     }
+}
+
+void runner_collect_ended(struct daemon *daemon)
+{
+    bool writable = true;
+    struct error ignored;
+
+    launcher_conclude_gone(daemon);
+    LIST_EACH (collection, &daemon->runner->collecting, struct collection, link) {
+        for (bool more = true; more;) {
+            more = collect(daemon, collection);
+            if (writable && store_deferred_bytes(daemon->store) >= OUTPUT_HELD_MAX / 4)
+                writable = store_commit(daemon->store, &ignored);
+        }
+    }
+}
+
+void runner_report_ended(struct daemon *daemon)
+{
+    LIST_EACH (collection, &daemon->runner->collecting, struct collection, link) {
+        report(daemon, collection);
+        free(collection);
+    }
+    daemon->runner->collecting = (struct list){0};
 }
 
 void runner_work(struct daemon *daemon)

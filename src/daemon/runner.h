@@ -13,6 +13,12 @@ void runner_destroy(struct daemon *daemon);
 /* Take up a row that the previous daemon left open; false if its run provably never started. */
 bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row);
 
+/* Runs that ended while no daemon was there must not stand in the way of late slots. So before the
+ * engine starts, their output is copied, and once their jobs are up to date they are reported.
+ * The first commits what is deferred, and so must come before any file is applied. */
+void runner_collect_ended(struct daemon *daemon);
+void runner_report_ended(struct daemon *daemon);
+
 /* Move ended runs' output to the store until the slice is over. */
 void runner_work(struct daemon *daemon);
 

@@ -3,6 +3,8 @@
 #include "job/def.h"
 #include "store/sql.h"
 
+static const char put_letter[] = "REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+
 void outbox_each(struct store *store, outbox_visitor *visit, void *context)
 {
     sqlite3_stmt *statement = sql_query(store, "SELECT * FROM outbox ORDER BY id", NO_VALUES);
@@ -28,7 +30,7 @@ void outbox_each(struct store *store, outbox_visitor *visit, void *context)
 
 void outbox_put(struct store *store, const struct letter *letter)
 {
-    sql_defer(store, "REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    sql_defer(store, put_letter,
               VALUES(sql_int(letter->id), sql_int(letter->owner), sql_text(letter->job),
                      sql_text(letter->label), sql_int((int64_t)letter->channel),
                      sql_int(letter->created.ms), sql_blob(letter->def, def_size(letter->def)),
@@ -37,5 +39,7 @@ void outbox_put(struct store *store, const struct letter *letter)
 
 void outbox_drop(struct store *store, int64_t id)
 {
-    sql_defer(store, "DELETE FROM outbox WHERE id = ?", VALUES(sql_int(id)));
+    /* Or letters that come and go would pile up for as long as the store cannot be written. */
+    if (!sql_undefer(store, put_letter, id))
+        sql_defer(store, "DELETE FROM outbox WHERE id = ?", VALUES(sql_int(id)));
 }

@@ -16,7 +16,8 @@ static const char *const migrations[] = {
 
     "CREATE TABLE daemon (id INTEGER PRIMARY KEY CHECK (id = 1), next_row_id INTEGER,"
     " next_job_id INTEGER, era INTEGER, high_water INTEGER, alive_at INTEGER, rules INTEGER,"
-    " boot_id TEXT, stopped INTEGER, marker INTEGER, seed INTEGER, last_at_number INTEGER);"
+    " boot_id TEXT, stopped INTEGER, marker INTEGER, seed INTEGER, last_at_number INTEGER,"
+    " commits INTEGER);"
 
     "CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), path TEXT, content BLOB);"
 
@@ -27,7 +28,7 @@ static const char *const migrations[] = {
     " hash INTEGER, errors TEXT);"
 
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, source INTEGER,"
-    " line INTEGER, inherits INTEGER, cursor INTEGER, def BLOB);"
+    " line INTEGER, inherits INTEGER, cursor INTEGER, def BLOB, seal INTEGER);"
     "CREATE UNIQUE INDEX jobs_by_name ON jobs (owner, name);"
 
     /* Apart from `jobs` so that a run does not rewrite a definition. Its cursor prevails. */
@@ -46,6 +47,7 @@ static const char *const migrations[] = {
     "CREATE INDEX runs_by_user ON runs (owner, era, slot) WHERE owner != 0;"
     "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE " SQL_IS_TROUBLE ";"
     "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE " SQL_IS_TROUBLE ";"
+    "CREATE INDEX tallies ON runs (era, slot) WHERE count > 1;"
     "CREATE INDEX open_runs ON runs (id) WHERE " SQL_IS_OPEN ";"
 
     /* The id is the run's, times 4096, plus the number of the piece. */
@@ -60,26 +62,61 @@ static const char *const migrations[] = {
     " channel INTEGER, created INTEGER, def BLOB, input BLOB);",
 };
 
-bool schema_check(struct store *store, bool *current, struct error *err)
+#define LATEST_VERSION ((int64_t)ARRAY_SIZE(migrations))
+
+/* Is each table and index as the first `version` steps make it? Others may have been added. */
+static bool is_intact(struct store *store, int64_t version)
+{
+    struct store model = {.path = store->path};
+    bool intact = true;
+
+    if (sqlite3_open(":memory:", &model.db) != SQLITE_OK)
+        abort();
+    for (int64_t step = 0; step < version; step++)
+        sql_script(&model, migrations[step]);
+    struct columns row = {sql_query(&model, "SELECT sql FROM sqlite_master", NO_VALUES), 0};
+    for (; sql_next(&model, row.statement); row.next = 0) {
+        const char *text = columns_text(&row);
+        intact &= sql_number(store, "SELECT 1 FROM sqlite_master WHERE sql IS ?",
+                             VALUES(sql_text(text))) == 1;
+    }
+    store_disconnect(&model);
+    return intact;
+}
+
+/* The header names the version, and so does a table; a newer release has changed both. */
+static bool is_sound(struct store *store, int64_t id, int64_t version)
+{
+    return id == APPLICATION_ID && version > 0 &&
+           sql_number(store, "SELECT max(version) FROM migrations", NO_VALUES) == version &&
+           (version > LATEST_VERSION || is_intact(store, version));
+}
+
+bool schema_check(struct store *store, bool used, bool *current, struct error *err)
 {
     int64_t id = sql_number(store, "PRAGMA application_id", NO_VALUES);
     int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
-    bool empty = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES) == 0;
+    bool blank = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES) == 0 &&
+                 id == 0 && version == 0;
 
+    if (used && !is_sound(store, id, version) && !store->failed)
+        sql_fail(store, SQLITE_CORRUPT);
+    /* These statements are right for any database of ours. */
+    store->damaged |= used && store->failed && store->code == SQLITE_ERROR;
     if (!store_check(store, err))
         return false;
     store_release(store);
-    if (id != APPLICATION_ID && !(empty && id == 0 && version == 0))
+    if (id != APPLICATION_ID && !blank)
         return error_set(err,
                          "%s is not a database of aecron's; move it away, or give another "
                          "--state-dir",
                          store->path);
-    if (version < 0 || version > (int64_t)ARRAY_SIZE(migrations))
+    if (version < 0 || version > LATEST_VERSION)
         return error_set(err,
                          "%s is from a newer aecron (schema version %" PRId64 ", and this one "
-                         "knows %zu); upgrade aecron, or restore a backup",
-                         store->path, version, ARRAY_SIZE(migrations));
-    *current = version == (int64_t)ARRAY_SIZE(migrations);
+                         "knows %" PRId64 "); upgrade aecron, or restore a backup",
+                         store->path, version, LATEST_VERSION);
+    *current = version == LATEST_VERSION;
     return true;
 }
 
@@ -87,7 +124,7 @@ void schema_migrate(struct store *store)
 {
     int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
 
-    while (version < (int64_t)ARRAY_SIZE(migrations)) {
+    while (version < LATEST_VERSION) {
         sql_script(store, migrations[version++]);
         sql_run(store, "INSERT INTO migrations VALUES (?, datetime('now'), ?)",
                 VALUES(sql_int(version), sql_text(PACKAGE_VERSION)));

@@ -9,8 +9,8 @@
 #define SQL_IS_TROUBLE "result >= 7"
 
 /* Is it ours, or empty, and no newer than we are? `*current` is false if it needs schema_migrate().
- */
-bool schema_check(struct store *store, bool *current, struct error *err);
+ * One that is known to have been `used` by a daemon, and is not as we leave them, is damaged. */
+bool schema_check(struct store *store, bool used, bool *current, struct error *err);
 
 /* Within the open transaction. */
 void schema_migrate(struct store *store);

@@ -150,6 +150,20 @@ void sql_defer(struct store *store, const char *text, const struct value *values
     store->deferred_bytes += size;
 }
 
+bool sql_undefer(struct store *store, const char *text, int64_t id)
+{
+    size_t before = store->deferred.count;
+
+    LIST_EACH (deferred, &store->deferred, struct deferred, link) {
+        if (deferred->text == text && deferred->values[0].number == id) {
+            list_remove(&store->deferred, &deferred->link);
+            store->deferred_bytes -= deferred->size;
+            free(deferred);
+        }
+    }
+    return store->deferred.count < before;
+}
+
 void sql_run_deferred(struct store *store)
 {
     LIST_EACH (deferred, &store->deferred, struct deferred, link)

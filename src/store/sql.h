@@ -64,6 +64,10 @@ int64_t sql_number(struct store *store, const char *text, const struct value *va
 
 /* Copy the values, and run it in the next commit. */
 void sql_defer(struct store *store, const char *text, const struct value *values, size_t count);
+
+/* Take back the deferred runs of `text` whose first value is `id`; false if there are none. */
+bool sql_undefer(struct store *store, const char *text, int64_t id);
+
 void sql_run_deferred(struct store *store);
 void sql_drop_deferred(struct store *store);
 

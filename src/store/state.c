@@ -2,31 +2,64 @@
 
 #include <stdio.h>
 
+#include "base/hash.h"
+#include "schedule/calendar.h"
 #include "store/sql.h"
 
 #define SELECT_JOBS                                                                                \
-    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, states.*"                   \
+    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, seal, states.*"             \
     " FROM jobs LEFT JOIN states ON job = id "
+
+/* SQLite has no checksums, so a damaged value reads like any other. Past these none is believed. */
+#define COUNTER_MAX (INT64_C(1) << 48)
+#define ERA_MAX 100000
+
+static bool is_counter(int64_t number)
+{
+    return number >= 0 && number <= COUNTER_MAX;
+}
+
+static bool is_instant(struct wall instant)
+{
+    return instant.ms >= -CALENDAR_END_S * SECOND_MS && instant.ms <= CALENDAR_END_S * SECOND_MS;
+}
+
+static bool state_is_sound(const struct daemon_state *state)
+{
+    const struct engine_marks *marks = &state->marks;
+
+    return is_counter(marks->next_row_id) && marks->next_job_id > 0 &&
+           marks->next_job_id <= UINT32_MAX && marks->era >= 0 && marks->era <= ERA_MAX &&
+           is_instant(marks->high_water) && is_instant(marks->alive_at) &&
+           is_counter(state->last_at_number) && is_counter(state->commits);
+}
 
 bool state_load(struct store *store, struct daemon_state *state)
 {
     struct columns row = {sql_query(store, "SELECT * FROM daemon", NO_VALUES), 1};
+    struct daemon_state saved = {0};
 
     if (!sql_next(store, row.statement))
         return false;
-    state->marks.next_row_id = columns_int(&row);
-    state->marks.next_job_id = columns_int(&row);
-    state->marks.era = columns_int(&row);
-    state->marks.high_water = columns_wall(&row);
-    state->marks.alive_at = columns_wall(&row);
-    state->marks.rules = columns_int(&row);
+    saved.marks.next_row_id = columns_int(&row);
+    saved.marks.next_job_id = columns_int(&row);
+    saved.marks.era = columns_int(&row);
+    saved.marks.high_water = columns_wall(&row);
+    saved.marks.alive_at = columns_wall(&row);
+    saved.marks.rules = columns_int(&row);
     const char *boot_id = columns_text(&row);
-    snprintf(state->boot_id, sizeof(state->boot_id), "%s", boot_id ? boot_id : "");
-    state->stopped = columns_int(&row);
-    state->marker = columns_wall(&row);
-    state->seed = (uint64_t)columns_int(&row);
-    state->last_at_number = columns_int(&row);
+    snprintf(saved.boot_id, sizeof(saved.boot_id), "%s", boot_id ? boot_id : "");
+    saved.stopped = columns_int(&row);
+    saved.marker = columns_wall(&row);
+    saved.seed = (uint64_t)columns_int(&row);
+    saved.last_at_number = columns_int(&row);
+    saved.commits = columns_int(&row);
     sql_done(row.statement);
+    if (!state_is_sound(&saved)) {
+        sql_fail(store, SQLITE_CORRUPT);
+        return false;
+    }
+    *state = saved;
     return true;
 }
 
@@ -34,12 +67,12 @@ void state_save(struct store *store, const struct daemon_state *state)
 {
     const struct engine_marks *marks = &state->marks;
 
-    sql_run(store, "REPLACE INTO daemon VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    sql_run(store, "REPLACE INTO daemon VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             VALUES(sql_int(marks->next_row_id), sql_int(marks->next_job_id), sql_int(marks->era),
                    sql_int(marks->high_water.ms), sql_int(marks->alive_at.ms),
                    sql_int(marks->rules), sql_text(state->boot_id), sql_int(state->stopped),
                    sql_int(state->marker.ms), sql_int((int64_t)state->seed),
-                   sql_int(state->last_at_number)));
+                   sql_int(state->last_at_number), sql_int(state->commits)));
 }
 
 static void read_record(struct columns *row, struct saved_job *job, struct record *record)
@@ -69,7 +102,15 @@ static bool record_is_sound(const struct record *record)
         if (record_result(record, age) >= RESULT_COUNT)
             return false;
     }
-    return true;
+    return is_instant(record->gone_at) && is_instant(record->last_run) &&
+           is_instant(record->last_success) && is_instant(record->watched_since) &&
+           is_instant(record->paused_at) && is_instant(record->paused_until);
+}
+
+/* So that damage can never change what is run, or as whom. */
+static int64_t seal_of(uint32_t id, uint32_t owner, const char *name, const char *def, size_t size)
+{
+    return (int64_t)hash_bytes(hash_text(hash_number(id, owner), name), def, size);
 }
 
 static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_visitor *visit,
@@ -90,9 +131,11 @@ static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_v
         job.origin.inherits = columns_int(&row);
         job.cursor = columns_wall(&row);
         job.def = columns_blob(&row, &size);
+        int64_t seal = columns_int(&row);
         if (columns_int(&row))
             read_record(&row, &job, &record);
-        if (job.name && def_is_sound(job.def, size) && record_is_sound(&record)) {
+        if (job.name && seal == seal_of(job.id, job.owner, job.name, job.def, size) &&
+            def_is_sound(job.def, size) && is_instant(job.cursor) && record_is_sound(&record)) {
             visit(context, &job);
             found = true;
         } else {
@@ -117,16 +160,24 @@ bool state_find_job(struct store *store, uint32_t owner, const char *name, state
                       visit, context);
 }
 
+static void save_definition(struct store *store, const struct entry *entry)
+{
+    const char *def = entry_def(entry);
+    size_t size = def_size(def);
+
+    sql_run(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            VALUES(sql_int(entry->id), sql_int(entry->owner), sql_text(entry_name(entry)),
+                   sql_int(entry->source), sql_int(entry->line), sql_int(entry->inherits),
+                   sql_int(entry->cursor.ms), sql_blob(def, size),
+                   sql_int(seal_of(entry->id, entry->owner, entry_name(entry), def, size))));
+}
+
 void state_save_job(struct store *store, const struct entry *entry)
 {
     const struct record *record = entry_record(entry);
 
     if (entry->unsaved_def || !entry->activity)
-        sql_run(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                VALUES(sql_int(entry->id), sql_int(entry->owner), sql_text(entry_name(entry)),
-                       sql_int(entry->source), sql_int(entry->line), sql_int(entry->inherits),
-                       sql_int(entry->cursor.ms),
-                       sql_blob(entry_def(entry), def_size(entry_def(entry)))));
+        save_definition(store, entry);
     if (entry->activity)
         sql_run(store,
                 "REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

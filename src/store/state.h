@@ -6,16 +6,19 @@
 #include "engine/jobs.h"
 #include "store/store.h"
 
+#define STATE_BOOT_ID_SIZE 40
+
 struct daemon_state {
     struct engine_marks marks;
-    char boot_id[40];
+    char boot_id[STATE_BOOT_ID_SIZE];
     bool stopped;       /* in good order */
     struct wall marker; /* the value of the marker file that this state already accounts for */
     uint64_t seed;
     int64_t last_at_number;
+    int64_t commits; /* how often it has been saved */
 };
 
-/* False for a new database. */
+/* False, with `state` as it was, for a new database or after a failure. */
 bool state_load(struct store *store, struct daemon_state *state);
 void state_save(struct store *store, const struct daemon_state *state);
 

@@ -3,12 +3,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "store/schema.h"
 #include "sys/file.h"
 
 #define BACKUP_STEP_PAGES 64
+
+/* In the header of the file. */
+#define WRITE_FORMAT_OFFSET 18
+#define WRITE_FORMAT_WAL 2
+
+/* For a reader that is looking at it as the daemon starts. Later on nothing is waited for. */
+#define OPEN_PATIENCE_MS 5000
 
 /* auto_vacuum must come before the journal mode. A small journal keeps each checkpoint short, and
  * the kernel caches pages well enough that a large cache would only add to our memory. */
@@ -37,19 +45,43 @@ static struct store *connect_to(const char *path, enum store_mode mode, bool alo
     }
     /* Until it is known to be ours and sound, closing must not write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_busy_timeout(store->db, OPEN_PATIENCE_MS);
     if (alone)
         sql_script(store, "PRAGMA locking_mode = EXCLUSIVE");
     return store;
+}
+
+static bool has_unknown_format(const struct store *store)
+{
+    sqlite3_file *file;
+    unsigned char format;
+
+    return sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
+           file->pMethods->xRead(file, &format, 1, WRITE_FORMAT_OFFSET) == SQLITE_OK &&
+           format > WRITE_FORMAT_WAL;
+}
+
+/* SQLite falls back to reading if it cannot open the file for writing, or if the header names an
+ * unknown format. Either would only show at the first commit, and then never mend. */
+static bool check_writable(struct store *store, struct error *err)
+{
+    if (sqlite3_db_readonly(store->db, "main") != 0)
+        return error_set(err, "cannot open %s for writing; check its owner and mode", store->path);
+    sql_script(store, "BEGIN IMMEDIATE; ROLLBACK");
+    store->damaged |= store->failed && store->code == SQLITE_READONLY && has_unknown_format(store);
+    return store_check(store, err);
 }
 
 static bool set_up(struct store *store, enum store_mode mode, struct error *err)
 {
     bool current;
 
-    if (!store_check(store, err) || !schema_check(store, &current, err))
+    if (!store_check(store, err) || !schema_check(store, mode == STORE_USED, &current, err))
         return false;
     if (mode == STORE_READ_ONLY)
         return current || error_set(err, "%s has to be opened by aecrond first", store->path);
+    if (current && !check_writable(store, err))
+        return false;
     if (!current)
         sql_script(store, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL");
     sql_script(store, PRAGMAS);
@@ -65,11 +97,29 @@ static bool set_up(struct store *store, enum store_mode mode, struct error *err)
     if (!store_commit(store, err))
         return false;
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    sqlite3_busy_timeout(store->db, 0);
     return true;
+}
+
+/* -1 if there is no such file. */
+static off_t size_of(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
 struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err)
 {
+    off_t size = size_of(path);
+
+    /* SQLite would take it for a new one, and delete the journal. */
+    if ((*damaged = mode == STORE_USED && size == 0)) {
+        error_format(err, 0, "%s has been emptied", path);
+        return NULL;
+    }
+    if (mode == STORE_USED && size < 0)
+        mode = STORE_READ_WRITE;
     /* On a full disk the file that shares the journal's index with other readers cannot be made. */
     for (int alone = 0; alone <= 1; alone++) {
         struct store *store = connect_to(path, mode, alone);
@@ -113,11 +163,16 @@ void store_succeed(struct store *store, struct store *old)
     store_close(old);
 }
 
+static char *aside_name(const char *path, struct wall now, const char *suffix)
+{
+    return mem_printf("%s.damaged-%" PRId64 "%s", path, now.ms, suffix);
+}
+
 char *store_set_aside(const char *path, struct wall now, struct error *err)
 {
     /* The database goes last: a new one must never meet the old journal. */
     static const char *const suffixes[] = {"-shm", "-wal", ""};
-    char *aside = mem_printf("%s.damaged-%" PRId64, path, now.ms);
+    char *aside = aside_name(path, now, "");
     bool ok = access(aside, F_OK) < 0 || error_set(err, "%s is in the way", aside);
 
     for (size_t i = 0; ok && i < ARRAY_SIZE(suffixes); i++) {
@@ -132,6 +187,41 @@ char *store_set_aside(const char *path, struct wall now, struct error *err)
         return aside;
     free(aside);
     return NULL;
+}
+
+static const char *journal_of(const struct store *store)
+{
+    return sqlite3_filename_wal(sqlite3_db_filename(store->db, "main"));
+}
+
+bool store_has_journal(const struct store *store)
+{
+    return size_of(journal_of(store)) > 0;
+}
+
+char *store_keep_journal(struct store *store, struct wall now, struct error *err)
+{
+    char *aside = aside_name(store->path, now, "-wal");
+
+    /* A link needs no room. Closing takes in the sound frames, and removes the old name. */
+    if (link(journal_of(store), aside) == 0) {
+        store_disconnect(store);
+        return aside;
+    }
+    error_format(err, errno, "cannot keep the damaged journal as %s", aside);
+    store->damaged = true;
+    free(aside);
+    return NULL;
+}
+
+bool store_verify(struct store *store)
+{
+    bool sound = sql_number(store, "SELECT integrity_check = 'ok' FROM pragma_integrity_check(1)",
+                            NO_VALUES);
+
+    store->damaged |= !sound && !store->failed;
+    store_release(store);
+    return sound;
 }
 
 size_t store_deferred_bytes(const struct store *store)
