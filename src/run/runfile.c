@@ -82,9 +82,16 @@ static bool read_at(int fd, size_t size, int64_t at, struct buf *out)
 static bool capture_is_sound(const struct capture *capture)
 {
     const struct extent *extent = &capture->extent;
+    const int64_t sizes[] = {extent->total,  extent->head,       extent->tail,
+                             capture->start, capture->head_room, capture->ring_room};
 
-    return extent->head >= 0 && extent->head <= capture->head_room && extent->tail >= 0 &&
-           extent->tail <= capture->ring_room && extent->head + extent->tail <= extent->total;
+    /* So that no sum of them overflows. */
+    for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+        if (sizes[i] < 0 || sizes[i] > INT64_MAX / (int64_t)ARRAY_SIZE(sizes))
+            return false;
+    }
+    return extent->head <= capture->head_room && extent->tail <= capture->ring_room &&
+           extent->head + extent->tail <= extent->total;
 }
 
 /* A file that is too short gives a header of zeros. */
