@@ -33,6 +33,16 @@ static void settle_signals(void)
     signal(SIGCHLD, SIG_IGN);
 }
 
+/* A terminal can stall like a pipe. The daemon leaves it blocking, since a shell may share it. */
+static void reopen_terminal(void)
+{
+    int fd = open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    if (fd >= 0)
+        dup2(fd, STDOUT_FILENO);
+    file_close(&fd);
+}
+
 /* Supervisors outlive the daemon, and must not keep its terminal, pipes or folder in use. */
 static bool detach(bool container)
 {
@@ -42,6 +52,8 @@ static bool detach(bool container)
         if (!container || fcntl(fd, F_GETFD) < 0)
             process_silence(fd);
     }
+    if (isatty(STDOUT_FILENO))
+        reopen_terminal();
     return fcntl(STDIN_FILENO, F_SETFL, 0) == 0 && chdir("/") == 0;
 }
 

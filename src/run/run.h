@@ -22,7 +22,7 @@ struct run {
     struct order order;
     struct job job;
     struct capture capture;
-    bool container;
+    bool container; /* it gets the daemon's environment and stdout: never for other users' runs */
 
     struct account account;
     struct session *session; /* or NULL */

@@ -314,6 +314,7 @@ static void carry_out(struct run *run)
 
     if (runfile_read_order(RUN_FD, &run->order, &storage)) {
         job_unpack(&run->job, run->order.def);
+        run->container &= run->order.owner == OWNER_ADMIN;
         run->capture = runfile_plan_capture(storage.len, run->job.max_output);
         if (run->order.task == TASK_PROBE)
             probe(run);

@@ -130,6 +130,17 @@ START_TEST(containers_home_is_not_another_users)
 }
 END_TEST
 
+START_TEST(container_shares_nothing_with_other_owners)
+{
+    char echoed;
+
+    setenv("SECRET", "token", 1);
+    const struct rig_template *template = rig_start((struct rig_template){.container = true});
+    ck_assert_str_eq(run_as_owner(DEF("command", "echo \"[$SECRET]\"")).output, "[]\n");
+    ck_assert_int_lt(read(template->echo, &echoed, 1), 1);
+}
+END_TEST
+
 /* From here on, and for this process and its children alone, /etc/pam.d is `folder`. */
 static bool replace_pam_rules(const char *folder)
 {
@@ -225,6 +236,7 @@ void add_users(TCase *tcase)
     tcase_add_test(tcase, daemon_with_no_passwd_entry_runs_only_as_itself);
     tcase_add_test(tcase, failed_fork_leaves_the_run_waiting);
     tcase_add_test(tcase, containers_home_is_not_another_users);
+    tcase_add_test(tcase, container_shares_nothing_with_other_owners);
     if (!can_test_pam())
         return;
     tcase_add_test(tcase, pam_can_refuse_jobs_and_probes_of_other_users);
