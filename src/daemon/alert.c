@@ -8,16 +8,15 @@
 #include "base/mail.h"
 #include "base/text.h"
 #include "daemon/courier.h"
+#include "daemon/envelope.h"
 #include "daemon/facts.h"
 #include "daemon/feed.h"
 #include "engine/why.h"
 #include "run/runfile.h"
-#include "sys/places.h"
 
 #define EXCERPT_BYTES (4 * KIB)
 #define EXCERPT_LINES 20
 #define MAILED_OUTPUT_MAX (4 * MIB)
-#define DELIVERY_TIMEOUT "30s"
 
 struct alert {
     struct daemon *daemon;
@@ -35,13 +34,6 @@ struct alert {
     struct reference reference;
     struct buf headline, text, excerpt;
     size_t letters;
-};
-
-/* One place to send it. */
-struct address {
-    enum notifier_kind kind;
-    const char *name;   /* in the settings, or NULL for the job's own */
-    const char *target; /* mail may have several, with commas between */
 };
 
 static void add_output(struct buf *out, int run_file, int64_t from, size_t limit)
@@ -181,97 +173,69 @@ static void add_message(const struct alert *alert, const char *to, struct buf *o
     free(from);
 }
 
-static void draft_sendmail(const struct alert *alert, const char *to, struct draft *draft)
+/* A test must not pass for a run: healthchecks.io only notes what is sent to /log. */
+static const char *ping_signal(const struct row *row)
 {
-    const struct job *job = alert->job;
-    char *copy = mem_strdup(to);
-
-    /* A job's output is mailed by the user who made it, if there is such a user. */
-    if (job->user && alert->entry->owner == OWNER_ADMIN && alert->is_output &&
-        alert->row->result != RESULT_ERROR)
-        draft_put(draft, FIELD_USER, job->user);
-    draft_put(draft, FIELD_ARGV, alert->daemon->settings.sendmail);
-    draft_put(draft, FIELD_ARGV, "-i");
-    if (job->notify.mail_from) {
-        draft_put(draft, FIELD_ARGV, "-f");
-        draft_put(draft, FIELD_ARGV, job->notify.mail_from);
-    }
-    draft_put(draft, FIELD_ARGV, "--");
-    for (char *rest = copy; rest;) {
-        char *address = strsep(&rest, ",");
-        draft_put(draft, FIELD_ARGV, address + strspn(address, " "));
-    }
-    free(copy);
+    if (!row)
+        return "/log";
+    return row->result == RESULT_OK ? NULL : row->result == RESULT_RUNNING ? "/start" : "/fail";
 }
 
-/* The URL goes by stdin, since anybody can read a command line. */
-static void draft_request(const struct alert *alert, const struct address *address,
-                          struct draft *draft, struct buf *input)
+static void write_letter(const struct alert *alert, struct envelope *envelope, struct buf *message)
 {
-    const char *url = address->target, *signal = "";
-    size_t len = strcspn(url, "?#");
-    char *helper = places_program("aecron-notify");
-
-    /* A user may borrow a shared URL, but could read it out of a process of their own. */
-    if (address->name && alert->entry->owner != OWNER_ADMIN)
-        draft_put(draft, FIELD_USER, "nobody");
-    draft_put(draft, FIELD_ARGV, helper);
-    free(helper);
-    if (address->kind == NOTIFIER_WEBHOOK) {
-        buf_printf(input, "%s\napplication/json\n", url);
-        add_json(alert, input);
-        return;
+    if (envelope->kind == NOTIFIER_MAIL) {
+        /* A job's output is mailed by the user who made it, if there is such a user. */
+        if (alert->entry->owner == OWNER_ADMIN && alert->is_output &&
+            alert->row->result != RESULT_ERROR)
+            envelope->user = alert->job->user;
+        envelope->sender = alert->job->notify.mail_from;
+        add_message(alert, envelope->target, message);
+    } else if (envelope->kind == NOTIFIER_PING) {
+        envelope->signal = ping_signal(alert->row);
+        if (!alert->row || alert->row->result != RESULT_RUNNING)
+            text_repair(message, alert->text.data, alert->text.len);
+    } else {
+        add_json(alert, message);
     }
-    /* A test must not pass for a run: healthchecks.io only notes what is sent to /log. */
-    if (!alert->row || alert->row->result != RESULT_OK)
-        signal = !alert->row ? "/log" : alert->row->result == RESULT_RUNNING ? "/start" : "/fail";
-    buf_printf(input, "%.*s%s%s\ntext/plain; charset=utf-8\n",
-               (int)(len - (*signal && url[len - 1] == '/')), url, signal, url + len);
-    if (!alert->row || alert->row->result != RESULT_RUNNING)
-        text_repair(input, alert->text.data, alert->text.len);
 }
 
-static void post(struct alert *alert, const struct address *address)
+/* Mailed output has a channel apart, so that a message too large to send holds up no alert. */
+static uint64_t channel_of(const struct alert *alert, const struct envelope *envelope,
+                           const char *label)
 {
-    const struct entry *entry = alert->entry;
+    uint64_t hash = hash_text(registry_hash(alert->entry->owner, entry_name(alert->entry)), label);
+
+    if (envelope->kind != NOTIFIER_MAIL)
+        return hash;
+    return hash_number(hash_text(hash, envelope->target), alert->is_output);
+}
+
+static void post(struct alert *alert, enum notifier_kind kind, const char *name, const char *target)
+{
+    struct envelope envelope = {.kind = kind, .name = name, .target = target};
     struct draft draft = {0};
-    struct buf input = {0}, label = {0};
+    struct buf message = {0};
 
-    if (!alert->tester && alert->is_ping != (address->kind == NOTIFIER_PING))
+    if (!alert->tester && alert->is_ping != (kind == NOTIFIER_PING))
         return;
     if (alert->letters++ == 0)
         word(alert);
-    draft_put(&draft, FIELD_TIMEOUT, DELIVERY_TIMEOUT);
-    draft_put(&draft, FIELD_KILL_GRACE, "2s");
-    draft_put(&draft, FIELD_MAX_OUTPUT, "1K");
-    if (address->kind == NOTIFIER_MAIL) {
-        draft_sendmail(alert, address->target, &draft);
-        add_message(alert, address->target, &input);
-    } else if (address->kind == NOTIFIER_COMMAND) {
-        draft_put(&draft, FIELD_COMMAND, address->target);
-        add_json(alert, &input);
-    } else {
-        draft_request(alert, address, &draft, &input);
-    }
-    if (address->name)
-        buf_printf(&label, "%s (%s)", address->name, notifier_kind_name(address->kind));
-    else
-        buf_printf(&label, "notify.%s", notifier_kind_name(address->kind));
-    uint64_t channel =
-        hash_text(hash_number(registry_hash(entry->owner, entry_name(entry)), address->kind),
-                  address->target);
+    write_letter(alert, &envelope, &message);
+    envelope_pack(&envelope, &draft);
+    char *label = name ? mem_printf("%s (%s)", name, notifier_kind_name(kind))
+                       : mem_printf("notify.%s", notifier_kind_name(kind));
     courier_post(alert->daemon,
-                 &(struct letter){.owner = entry->owner,
-                                  .job = entry_name(entry),
-                                  .label = label.data,
-                                  .channel = channel,
+                 &(struct letter){.owner = alert->entry->owner,
+                                  .job = entry_name(alert->entry),
+                                  .label = label,
+                                  .channel = channel_of(alert, &envelope, label),
                                   .def = draft_def(&draft),
-                                  .input = input.data,
-                                  .input_size = input.len},
+                                  .input = buf_str(&message),
+                                  .input_size = message.len},
                  alert->tester);
     draft_destroy(&draft);
-    buf_destroy(&input);
-    buf_destroy(&label);
+    buf_destroy(&message);
+    free(label);
 }
 
 static void post_to_all(struct alert *alert)
@@ -287,13 +251,13 @@ static void post_to_all(struct alert *alert)
                                [NOTIFIER_PING] = job->notify.ping};
     for (size_t kind = 0; kind < ARRAY_SIZE(own); kind++) {
         if (own[kind])
-            post(alert, &(struct address){(enum notifier_kind)kind, NULL, own[kind]});
+            post(alert, (enum notifier_kind)kind, NULL, own[kind]);
     }
     VALUES_EACH (name, job->notify.to) {
         const struct notifier *notifier = NULL;
         while ((notifier = settings_find_notifier(&alert->daemon->settings, name,
                                                   alert->entry->owner != OWNER_ADMIN, notifier)))
-            post(alert, &(struct address){notifier->kind, name, notifier->target});
+            post(alert, notifier->kind, name, notifier->target);
     }
     if (alert->letters > 0 && !alert->is_ping && !alert->is_output)
         feed_alert(alert->daemon, alert->entry, alert->headline.data);

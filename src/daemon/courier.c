@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "daemon/envelope.h"
 #include "daemon/launcher.h"
 #include "daemon/metrics.h"
 #include "daemon/server.h"
@@ -33,6 +34,8 @@ struct channel {
     struct list letters; /* never empty */
     const void *tester;
     struct process *process;
+    struct draft command; /* the process borrows these two */
+    struct buf input;
     aeTimeEventId timer;
     int failures;
     char *failure; /* of the last try */
@@ -85,6 +88,8 @@ static void channel_free(struct channel *channel)
         list_remove(&courier->tests, &channel->test_link);
     else
         HASH_DELETE(hh, courier->channels, channel);
+    draft_destroy(&channel->command);
+    buf_destroy(&channel->input);
     free(channel->failure);
     free(channel);
 }
@@ -251,6 +256,8 @@ static void stop_sending(struct channel *channel)
     users_usage(channel->daemon, head(channel)->letter.owner)->deliveries--;
     launcher_free(channel->process, false);
     channel->process = NULL;
+    draft_destroy(&channel->command);
+    buf_destroy(&channel->input);
     enqueue(channel, NULL);
 }
 
@@ -284,26 +291,34 @@ static void on_tried(struct daemon *daemon, void *context, const struct progress
             on_retry, channel, NULL);
 }
 
+static void start_sending(struct channel *channel)
+{
+    struct daemon *daemon = channel->daemon;
+    const struct letter *letter = &head(channel)->letter;
+    struct draft *command = &channel->command;
+
+    users_usage(daemon, letter->owner)->deliveries++;
+    enqueue(channel, &daemon->courier->sending);
+    envelope_open(daemon, letter, command, &channel->input);
+    struct order order = {.task = TASK_HELPER,
+                          .owner = draft_has(command, FIELD_USER) ? OWNER_ADMIN : letter->owner,
+                          .name = letter->job,
+                          .attempt = channel->failures + 1,
+                          .def = draft_def(command),
+                          .input = buf_str(&channel->input),
+                          .input_size = channel->input.len};
+    channel->process = launcher_run(daemon, &order, on_tried, channel);
+}
+
 static void send_from(struct daemon *daemon, struct list *queue)
 {
     LIST_EACH (channel, queue, struct channel, link) {
         const struct letter *letter = &head(channel)->letter;
-        struct usage *usage = users_usage(daemon, letter->owner);
+        const struct usage *usage = users_usage(daemon, letter->owner);
         int64_t most = letter->owner == OWNER_ADMIN ? ADMIN_AT_ONCE : USER_AT_ONCE;
         /* Retries to a notifier that hangs leave room for the others. */
-        if (usage->deliveries >= (queue == &daemon->courier->retries ? most / 2 : most))
-            continue;
-        usage->deliveries++;
-        enqueue(channel, &daemon->courier->sending);
-        struct order order = {.task = TASK_HELPER,
-                              .owner =
-                                  def_get(letter->def, FIELD_USER) ? OWNER_ADMIN : letter->owner,
-                              .name = letter->job,
-                              .attempt = channel->failures + 1,
-                              .def = letter->def,
-                              .input = letter->input,
-                              .input_size = letter->input_size};
-        channel->process = launcher_run(daemon, &order, on_tried, channel);
+        if (usage->deliveries < (queue == &daemon->courier->retries ? most / 2 : most))
+            start_sending(channel);
     }
 }
 
