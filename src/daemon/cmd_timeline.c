@@ -1,6 +1,7 @@
 /* TIMELINE: a few index look-ups for each cell, however many rows fall in it. */
 #include "daemon/commands.h"
 #include "daemon/users.h"
+#include "engine/run.h"
 #include "store/history.h"
 
 #define CELLS_MAX 500
@@ -16,6 +17,7 @@ struct grid {
 struct strip {
     const struct grid *grid;
     struct wall now;
+    bool troubles;     /* the rows are the missed and failed ones alone */
     int64_t last_cell; /* that of the row seen last */
     char cells[CELLS_MAX + 1];
 };
@@ -62,12 +64,12 @@ static void mark_row(struct strip *strip, const struct row *row)
 }
 
 /* Rows come newest first. The second of a cell stops the query, which then leaps to the cell
- * before. */
+ * before; but among troubles it looks on for a failure. */
 static bool visit_row(void *context, const struct row *row, const char *job_name)
 {
     struct strip *strip = context;
     int64_t cell = row->slot.ms < strip->grid->since.ms ? -1 : cell_of(strip->grid, row->slot);
-    bool crowded = cell == strip->last_cell;
+    bool crowded = cell == strip->last_cell && (!strip->troubles || row->result != RESULT_MISSED);
 
     (void)job_name;
     mark_row(strip, row);
@@ -83,6 +85,7 @@ static void mark_past(struct daemon *daemon, struct strip *strip, const struct e
     query.job_id = entry->id;
     query.trouble = trouble;
     query.until = wall_add(strip->grid->until, -1);
+    strip->troubles = trouble;
     strip->last_cell = CELLS_MAX;
     while (!history_each(daemon->store, &query, visit_row, strip)) {
         query.era -= strip->last_cell < 0;
@@ -124,6 +127,11 @@ static bool write_strip(struct call *call, struct entry *entry, const void *cont
     if (entry->activity) {
         mark_past(daemon, &strip, entry, false);
         mark_past(daemon, &strip, entry, true);
+        /* The query may stop short of a run that began long ago. */
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (run->stage == STAGE_RUNNING)
+                mark_row(&strip, &run->row);
+        }
     }
     mark_future(daemon, &strip, entry);
     users_reference(daemon, call->client->owner, entry->owner, entry_name(entry), &reference);

@@ -71,6 +71,7 @@ void feed_row(struct daemon *daemon, const struct entry *entry, const struct job
     struct buf text = {0};
 
     if (row->result == RESULT_RUNNING) {
+        metrics_changed(daemon);
         if (!server_subscribers(daemon)->count)
             return;
         news.event = "started";

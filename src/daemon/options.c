@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -150,29 +151,48 @@ static bool can_listen_at(const char *socket, mode_t mode)
     return can;
 }
 
-/* A container may have any uid, no home and a read-only root. */
-static void container_places(struct options *options)
+/* On the root file system it goes with the container. */
+static bool lacks_volume(const char *folder)
 {
-    if (!options->socket && !can_listen_at(options->socket = places_socket(true), 0755)) {
-        free(options->socket);
-        options->socket = places_container_socket();
-        if (!can_listen_at(options->socket, 0700) && options->state_dir) {
-            free(options->socket);
-            options->socket = mem_printf("%s/control.sock", options->state_dir);
+    char *parent = file_parent(folder);
+    struct stat root, state, above;
+    bool lacks = stat("/", &root) == 0 && stat(folder, &state) == 0 && lstat(parent, &above) == 0 &&
+                 state.st_dev == root.st_dev && S_ISDIR(above.st_mode) && above.st_uid == geteuid();
+
+    free(parent);
+    return lacks;
+}
+
+/* A container may have any uid, no home and a read-only root. */
+static void choose_container_state(struct options *options)
+{
+    for (int system = 1; system >= 0; system--) {
+        options->state_dir = places_state_folder(system);
+        if (can_write_in(options->state_dir, 0700)) {
+            options->state_is_temporary = lacks_volume(options->state_dir);
+            return;
         }
+        free(options->state_dir);
     }
-    if (options->state_dir || can_write_in(options->state_dir = places_state_folder(true), 0700))
-        return;
-    free(options->state_dir);
-    options->state_dir = places_state_folder(false);
-    if (can_write_in(options->state_dir, 0700))
-        return;
     char *beside = places_container_socket(), *folder = file_parent(beside);
-    free(options->state_dir);
     options->state_dir = mem_printf("%s/state", folder);
     options->state_is_temporary = true;
     free(folder);
     free(beside);
+}
+
+static char *container_socket(const char *state_dir)
+{
+    char *socket = places_socket(true);
+
+    if (can_listen_at(socket, 0755))
+        return socket;
+    free(socket);
+    socket = places_container_socket();
+    if (can_listen_at(socket, 0700))
+        return socket;
+    free(socket);
+    return mem_printf("%s/control.sock", state_dir);
 }
 
 void options_parse(struct options *options, int argc, char **argv)
@@ -188,8 +208,10 @@ void options_parse(struct options *options, int argc, char **argv)
     default_files(options, root);
     if (!options->socket && socket && *socket)
         set_path(&options->socket, socket);
-    if (options->container)
-        container_places(options);
+    if (options->container && !options->state_dir)
+        choose_container_state(options);
+    if (options->container && !options->socket)
+        options->socket = container_socket(options->state_dir);
     if (!options->socket)
         options->socket = places_socket(root);
     if (!options->state_dir)

@@ -24,9 +24,15 @@ struct listing {
     enum severity severity;
 };
 
-static bool is_failing(const struct entry *entry)
+/* A job that was switched off can never clear its failure. */
+static bool is_failing(struct daemon *daemon, const struct entry *entry)
 {
-    return entry_record(entry)->alerted & ALERTED_FAILURE;
+    struct job job;
+
+    if (!(entry_record(entry)->alerted & ALERTED_FAILURE))
+        return false;
+    job_unpack(&job, engine_def(&daemon->engine, entry));
+    return job.enabled;
 }
 
 struct census troubles_census(struct daemon *daemon, uint32_t viewer, bool everybody)
@@ -45,7 +51,7 @@ struct census troubles_census(struct daemon *daemon, uint32_t viewer, bool every
         LIST_EACH (run, &entry->activity->runs, struct run, job_link)
             ++*(run->stage == STAGE_RUNNING ? &census.running : &census.waiting);
         census.paused += !entry->gone && entry_is_paused(entry);
-        census.failing += !entry->gone && is_failing(entry);
+        census.failing += !entry->gone && is_failing(daemon, entry);
         census.stale += !entry->gone && alerts_is_stale(entry);
     }
     for (uint32_t id = 0; (source = sources_next(daemon, &id));)
@@ -113,16 +119,19 @@ static void add_jobs(struct listing *listing)
 
     for (uint32_t position = 0; (entry = registry_next(&daemon->engine.jobs, &position));) {
         if (!troubles_sees(listing->viewer, true, entry->owner) ||
-            !(is_failing(entry) || alerts_is_stale(entry)))
+            !(is_failing(daemon, entry) || alerts_is_stale(entry)))
             continue;
         int64_t failures = entry_record(entry)->failures;
+        /* No user can page the admin by having a job fail. */
+        enum severity severity =
+            entry->owner == listing->viewer ? SEVERITY_CRITICAL : SEVERITY_WARNING;
         users_reference(daemon, listing->viewer, entry->owner, entry_name(entry), &reference);
         if (alerts_is_stale(entry))
-            add(listing, "job", SEVERITY_CRITICAL, "%s is stale: it has had no success in time",
+            add(listing, "job", severity, "%s is stale: it has had no success in time",
                 reference.text);
         else
-            add(listing, "job", SEVERITY_CRITICAL, "%s is failing (%" PRId64 " in a row)",
-                reference.text, failures);
+            add(listing, "job", severity, "%s is failing (%" PRId64 " in a row)", reference.text,
+                failures);
     }
 }
 
