@@ -2,7 +2,7 @@
 # bin/, sbin/ and libexec/ of the build tree, as when installed, and so find each other in both.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconfig.h -I$(srcdir)/src \
-	-DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(YAML_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PAM_CFLAGS) $(CURL_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-fstack-protector-strong $(WERROR) $(SANITIZERS)
@@ -19,8 +19,8 @@ sbin_PROGRAMS =
 pkglibexec_PROGRAMS =
 EXTRA_PROGRAMS =
 dist_man_MANS =
-dist_doc_DATA =
-EXTRA_DIST = .clang-format .clang-tidy .flake8
+dist_doc_DATA = README.md NEWS.md
+EXTRA_DIST = HACKING.md contrib/dev .clang-format .clang-tidy .flake8
 CLEANFILES = $(EXTRA_PROGRAMS)
 INSTALL_EXEC_HOOKS =
 UNINSTALL_HOOKS =

@@ -58,8 +58,7 @@ const char *client_definition(const struct reply *reply, struct draft *draft)
     struct error ignored;
 
     draft_clear(draft);
-    REPLY_EACH(item, reply)
-    {
+    REPLY_EACH (item, reply) {
         enum field_id id = key ? field_find(key, &ignored) : FIELD_NONE;
         if (id != FIELD_NONE)
             draft_put(draft, id, item->text);

@@ -205,8 +205,7 @@ static bool run_notify_test(struct ctl *ctl)
         client_call(&ctl->client, COMMAND_JOB_NOTIFY, ctl->args.words[0]);
     if (!outcomes)
         return false;
-    REPLY_EACH(outcome, outcomes)
-    {
+    REPLY_EACH (outcome, outcomes) {
         bool sent = reply_member(outcome, "ok")->number;
         all_sent &= sent;
         if (!ctl->json)

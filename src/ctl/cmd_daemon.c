@@ -42,8 +42,7 @@ static char *problem_line(const struct reply *problem)
 static void print_problems(struct ctl *ctl, const struct reply *reply,
                            void (*print)(struct console *, const char *, ...))
 {
-    REPLY_EACH(problem, reply_member(reply, "problems"))
-    {
+    REPLY_EACH (problem, reply_member(reply, "problems")) {
         char *line = problem_line(problem);
         print(&ctl->console, "%s", line);
         free(line);
@@ -197,8 +196,8 @@ static void add_change(struct table *table, const struct reply *change)
     const char *what = reply_member(change, "change")->text;
     struct buf detail = {0};
 
-    REPLY_EACH(key, reply_member(change, "keys"))
-    buf_printf(&detail, "%s%s", detail.len ? ", " : "", key->text);
+    REPLY_EACH (key, reply_member(change, "keys"))
+        buf_printf(&detail, "%s%s", detail.len ? ", " : "", key->text);
     buf_printf(&detail, "%s%s", detail.len ? " in " : "", reply_member(change, "source")->text);
     table_add(table, COLOUR_NONE, reply_member(change, "job")->text);
     table_add(table,
@@ -219,8 +218,8 @@ static void print_changes(struct ctl *ctl, const struct reply *reply, const char
               removed = number_at(reply, "removed");
     bool settings = number_at(reply, "settings");
 
-    REPLY_EACH(change, reply_member(reply, "changes"))
-    add_change(&table, change);
+    REPLY_EACH (change, reply_member(reply, "changes"))
+        add_change(&table, change);
     table_sort(&table);
     table_print(&table, &ctl->console.out);
     if (added || changed || removed || settings)
@@ -241,8 +240,7 @@ static bool read_files(struct ctl *ctl, enum command_id command, const char *lea
     else
         print_changes(ctl, reply, lead);
     print_problems(ctl, reply, console_aside);
-    REPLY_EACH(problem, reply_member(reply, "problems"))
-    {
+    REPLY_EACH (problem, reply_member(reply, "problems")) {
         if (is_error(problem))
             return ctl_fail_quietly(ctl, EXIT_FAILED);
     }

@@ -129,8 +129,8 @@ static bool run_why(struct ctl *ctl)
 
     if (!reply || ctl->json)
         return ctl_print_json(ctl, reply);
-    REPLY_EACH(sentence, reply_member(reply, "sentences"))
-    console_sentence(&ctl->console, "%s", sentence->text);
+    REPLY_EACH (sentence, reply_member(reply, "sentences"))
+        console_sentence(&ctl->console, "%s", sentence->text);
     return true;
 }
 

@@ -117,8 +117,8 @@ static bool next_of_job(struct outlook *outlook, const char *name)
         const struct reply *slots = client_ask(&ctl->client, &query);
         if (!slots)
             return false;
-        REPLY_EACH(item, slots)
-        print_slot(outlook, slot = ctl_parse_instant(ctl, item->text));
+        REPLY_EACH (item, slots)
+            print_slot(outlook, slot = ctl_parse_instant(ctl, item->text));
         more = slots->count == SLOTS_PER_REQUEST;
     }
     return true;

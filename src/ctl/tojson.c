@@ -29,8 +29,7 @@ static json_t *from_items(const struct reply *reply)
     json_t *whole = reply->type == REPLY_MAP ? json_object() : json_array();
     const char *key = NULL;
 
-    REPLY_EACH(item, reply)
-    {
+    REPLY_EACH (item, reply) {
         if (reply->type != REPLY_MAP)
             json_array_append_new(whole, tojson_reply(item));
         else if (key)

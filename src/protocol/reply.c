@@ -17,8 +17,7 @@ static const struct reply absent = {.text = "", .span = 1};
 
 const struct reply *reply_item(const struct reply *array, size_t index)
 {
-    REPLY_EACH(item, array)
-    {
+    REPLY_EACH (item, array) {
         if (index-- == 0)
             return item;
     }

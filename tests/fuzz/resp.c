@@ -56,8 +56,7 @@ static void write_reply(const struct reply *reply, struct resp *out)
         resp_map(out, reply->count / 2);
     else
         resp_bulk(out, reply->text, reply->size);
-    REPLY_EACH(item, reply)
-    {
+    REPLY_EACH (item, reply) {
         REQUIRE(reply_item(reply, count++) == item);
         write_reply(item, out);
     }

@@ -126,8 +126,8 @@ static void write_back(struct resp *out, const struct reply *reply)
         resp_array(out, reply->count);
     else
         resp_map(out, reply->count / 2);
-    REPLY_EACH(item, reply)
-    write_back(out, item);
+    REPLY_EACH (item, reply)
+        write_back(out, item);
 }
 
 START_TEST(any_way_of_cutting_gives_the_same_replies)
