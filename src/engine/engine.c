@@ -94,7 +94,7 @@ static void plan_all(struct engine *engine)
 
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
         runs_revoke_claims(engine, entry);
-        runs_job_edited(entry);
+        runs_job_edited(engine, entry);
         slots_plan(engine, entry);
     }
 }

@@ -74,7 +74,7 @@ static void start_afresh(struct engine *engine, struct entry *entry, const struc
     if (!view->job.at || entry->done || at.ms > wall_latest(now, entry->cursor).ms)
         return;
     /* Whoever adds a job for "now" means this minute, and at(1) may ask for the past outright. */
-    if (entry->activity && engine->host->was_started(engine->context, entry, at))
+    if (entry->activity && slots_has_run(engine, entry, at))
         entry->done = true;
     else if (entry->source != SOURCE_API || (!view->job.queue && now.ms - at.ms > 2 * MINUTE_MS))
         late_account(engine, entry, view, now, RESULT_MISSED,
@@ -115,7 +115,9 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     runs_revoke_claims(engine, entry);
     engine_view(engine, entry, &view);
     struct wall old_at = view.schedule.at;
-    if (!entry->gone && !continues && !view.job.at)
+    const char *at = def_get(named_def(named), FIELD_AT);
+    bool keeps_at = view.job.at && at && strcmp(at, view.job.at) == 0;
+    if (!entry->gone && !continues && !keeps_at)
         close_schedule(engine, entry, &view, now);
     if (!entry->gone)
         enrol(engine, entry, -1);
@@ -125,7 +127,7 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     enrol(engine, entry, +1);
     if (entry->activity)
         entry->activity->record.gone_at.ms = 0;
-    runs_job_edited(entry);
+    runs_job_edited(engine, entry);
 
     engine_view(engine, entry, &view);
     bool same_instant = view.job.at && view.schedule.at.ms == old_at.ms;

@@ -140,15 +140,17 @@ void ledger_save_all(struct engine *engine)
     }
 }
 
-static bool may_go_unrecorded(const struct run *run)
+/* The marker stands only for what is due by now, which after a step back not every run is. */
+static bool may_go_unrecorded(const struct engine *engine, const struct run *run)
 {
-    return !run->job.at && run->row.trigger != TRIGGER_MANUAL && run->row.trigger != TRIGGER_BOOT;
+    return run->row.due.ms <= engine_now(engine).ms && !run->job.at &&
+           run->row.trigger != TRIGGER_MANUAL && run->row.trigger != TRIGGER_BOOT;
 }
 
 bool ledger_wants_mark(const struct engine *engine)
 {
     LIST_EACH (run, &engine->uncommitted, struct run, queue_link) {
-        if (may_go_unrecorded(run))
+        if (may_go_unrecorded(engine, run))
             return true;
     }
     return false;
@@ -157,7 +159,7 @@ bool ledger_wants_mark(const struct engine *engine)
 void ledger_not_saved(struct engine *engine, bool marked)
 {
     LIST_EACH (run, &engine->uncommitted, struct run, queue_link) {
-        if (marked && may_go_unrecorded(run))
+        if (marked && may_go_unrecorded(engine, run))
             runs_launch(engine, run);
     }
     LIST_EACH (change, &engine->unsaved_rows, struct change, link) {

@@ -29,7 +29,8 @@ void recovery_distrust(struct engine *engine)
         engine_view(engine, entry, &view);
         if (!entry->gone)
             late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
-                         "the database was damaged, so whether it ran is unknown");
+                         "the database was damaged or put back to an older copy, so whether it ran "
+                         "is unknown");
     }
 }
 
@@ -67,8 +68,27 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
     return run;
 }
 
+/* The doubt goes with the first commit, which records this boot and the marker. So must the row, or
+ * the daemon after this one would take it for a run that never started. */
+static void give_up(struct engine *engine, struct entry *entry, const struct row *row)
+{
+    struct outcome outcome = {
+        .result = RESULT_LOST,
+        .exit_code = -1,
+        .message = engine->gap.kind == GAP_REBOOTED
+                       ? "the host went down, so its outcome is unknown"
+                       : "it left no record, so whether it ran is unknown",
+    };
+
+    endings_report(recovery_started(engine, entry, row), &outcome);
+}
+
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row)
 {
+    if (recovery_is_in_doubt(engine, row)) {
+        give_up(engine, entry, row);
+        return;
+    }
     struct run *run = restore(engine, entry, row);
     int64_t late_ms = engine_now(engine).ms - row->due.ms;
 
@@ -87,7 +107,9 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
         endings_abandon(engine, run, RESULT_MISSED,
                         late_reason(engine, entry, &run->job, row->due));
     } else if (row->attempt > 1) {
-        runs_take_turn(run);
+        /* A newer run may have replaced it and started, with no commit in between. */
+        if (entry->activity->turns == 0)
+            runs_take_turn(run);
         runs_delay(engine, run, MIN(-late_ms, endings_retry_delay(&run->job, row->attempt)));
     } else {
         runs_delay(engine, run, 0);

@@ -12,11 +12,11 @@ void recovery_begin(struct engine *engine, const struct engine_marks *marks, int
 /* The stored state is damaged, so any slot that is open by now may have run. */
 void recovery_distrust(struct engine *engine);
 
-/* An open row whose run has, or may have, started. The host answers for the run as after start(),
+/* An open row whose run left a trace of its start. The host answers for the run as after start(),
  * with RESULT_LOST if it knows no better. Call it for all such rows before recovery_unstarted(). */
 struct run *recovery_started(struct engine *engine, struct entry *entry, const struct row *row);
 
-/* An open row whose run left no trace of a start. */
+/* An open row whose run left no trace of a start. If it is in doubt, it ends here as lost. */
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row);
 
 /* Could the run of this open row have started and left no trace? */

@@ -339,12 +339,23 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
     }
 }
 
-void runs_job_edited(struct entry *entry)
+static bool has_other_lock(struct engine *engine, const struct run *run)
+{
+    const char *lock = def_get(engine_def(engine, run->entry), FIELD_LOCK);
+
+    return strcmp(lock ? lock : "", run->job.lock ? run->job.lock : "") != 0;
+}
+
+void runs_job_edited(struct engine *engine, struct entry *entry)
 {
     if (!entry->activity)
         return;
-    LIST_EACH (run, &entry->activity->runs, struct run, job_link)
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         run->outdated = true;
+        /* It will start as the job is now, and so must queue for the lock that it has now. */
+        if (run->stage == STAGE_GATES && has_other_lock(engine, run))
+            runs_delay(engine, run, 0);
+    }
 }
 
 void runs_discard(struct engine *engine, struct entry *entry)

@@ -42,7 +42,7 @@ void runs_delay(struct engine *engine, struct run *run, int64_t ms);
 /* End the runs that have not started; those that a user asked for only if `manual_too`. */
 void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual_too,
                          const char *reason);
-void runs_job_edited(struct entry *entry);
+void runs_job_edited(struct engine *engine, struct entry *entry);
 
 /* From now on the job's later runs meet the overlap rule. */
 void runs_take_turn(struct run *run);

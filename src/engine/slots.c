@@ -91,10 +91,21 @@ char *slots_refusal(struct engine *engine, const struct entry *entry)
     return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
 }
 
+bool slots_has_run(struct engine *engine, const struct entry *entry, struct wall slot)
+{
+    /* One that waits may not be stored yet. */
+    if (entry->activity) {
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (run->row.slot.ms == slot.ms && trigger_is_scheduled(run->row.trigger))
+                return true;
+        }
+    }
+    return engine->host->was_started(engine->context, entry, slot);
+}
+
 bool slots_was_started(struct engine *engine, const struct entry *entry, struct wall slot)
 {
-    return slot.ms <= engine->marks.high_water.ms &&
-           engine->host->was_started(engine->context, entry, slot);
+    return slot.ms <= engine->marks.high_water.ms && slots_has_run(engine, entry, slot);
 }
 
 static struct wall earliest(struct wall a, struct wall b)
@@ -149,13 +160,21 @@ static void settle_claims(struct engine *engine, struct entry *entry, const stru
     }
 }
 
-static void attend(struct engine *engine, struct entry *entry, const struct view *view,
-                   struct wall now)
+static void end_timed_pause(struct engine *engine, struct entry *entry, const struct view *view,
+                            struct wall now)
 {
-    struct wall until = entry_record(entry)->paused_until, slot, claim_at;
+    struct wall until = entry_record(entry)->paused_until;
 
     if (until.ms && until.ms <= now.ms)
         jobs_end_pause(engine, entry, view, wall_add(until, -1));
+}
+
+static void attend(struct engine *engine, struct entry *entry, const struct view *view,
+                   struct wall now)
+{
+    struct wall slot, claim_at;
+
+    end_timed_pause(engine, entry, view, now);
     if (!first_unclaimed(entry, view, &slot, &claim_at))
         return;
     if (slot.ms + view->jitter_ms <= now.ms) {
@@ -252,6 +271,8 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     struct view view;
 
     engine_view(engine, entry, &view);
+    /* A pause may have run out unrecorded, and slots have started since. */
+    end_timed_pause(engine, entry, &view, engine->unrecorded_until);
     if (engine->unrecorded_until.ms && !view.job.at && !entry_is_paused(entry))
         late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
                      "the database could not be written, so it may have run with no record");
@@ -275,18 +296,33 @@ void slots_claim_due(struct engine *engine, struct run *run)
     slots_plan_view(engine, entry, &view);
 }
 
+/* Is its cursor behind on purpose, for slots that came under the old rules? */
+static bool has_slots_in_hand(struct engine *engine, const struct entry *entry, struct wall instant)
+{
+    const struct run *claim =
+        entry->activity ? LIST_FIRST_ITEM(&entry->activity->claims, struct run, job_link) : NULL;
+
+    return entry->backlog || entry->admitted || (claim && claim->row.due.ms <= instant.ms) ||
+           (entry->timer && aeGetTimeEventDeadline(engine->loop, entry->timer) <= instant.ms);
+}
+
 void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall instant)
 {
-    const struct run *claim = last_claim(entry);
     struct wall slot;
     struct view view;
 
-    /* A job with a slot in hand has a cursor that is recent, or behind on purpose. */
-    if (entry->backlog || (claim && claim->row.due.ms <= instant.ms) ||
-        (entry->timer && aeGetTimeEventDeadline(engine->loop, entry->timer) <= instant.ms))
+    if (has_slots_in_hand(engine, entry, instant))
         return;
     engine_view(engine, entry, &view);
     struct wall bound = wall_add(instant, -view.jitter_ms);
-    if (!view.job.at && slots_first_open(entry, &view, &slot) && slot.ms <= bound.ms)
+    if (view.job.at || !slots_first_open(entry, &view, &slot) || slot.ms > bound.ms)
+        return;
+    /* A paused job's slots are counted in arrears, and a backlog is not stored as such. */
+    if (entry_is_paused(entry))
+        late_handle(engine, entry, &view, instant);
+    else if (engine->phase == ENGINE_LOADING && view.job.catchup == CATCHUP_ALL)
+        late_account(engine, entry, &view, instant, RESULT_SKIPPED,
+                     "the host's zone or the defaults changed before this slot could start");
+    else
         slots_pass(engine, entry, &view.job, bound);
 }

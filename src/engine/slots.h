@@ -38,5 +38,8 @@ bool slots_applies(const struct view *view, struct wall now);
 /* Why its slots are skipped just now, or NULL. The caller frees it. */
 char *slots_refusal(struct engine *engine, const struct entry *entry);
 
+/* Has a run for this slot started, or is one waiting to? */
+bool slots_has_run(struct engine *engine, const struct entry *entry, struct wall slot);
+
 /* Could this slot have started before the clock was set back, and did it? */
 bool slots_was_started(struct engine *engine, const struct entry *entry, struct wall slot);

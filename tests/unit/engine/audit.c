@@ -1,0 +1,160 @@
+#include "unit/engine/audit.h"
+
+#include <inttypes.h>
+
+static void require(struct audit *audit, bool holds, const char *promise, char job, int64_t slot)
+{
+    if (!holds && !audit->broken.text[0])
+        error_format(&audit->broken, 0, "%s: job %c, slot %" PRId64 ", at %" PRId64, promise, job,
+                     slot, aeWallNow(audit->world.loop).ms);
+}
+
+void audit_crash(struct audit *audit)
+{
+    for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++) {
+        for (; job->checked_starts < job->start_count; job->checked_starts++) {
+            struct started *start = &job->starts[job->checked_starts];
+            start->forgotten = !disk_row(&audit->world.disk, start->id)->result;
+        }
+    }
+}
+
+/* After the clock is set far back, only a start that is on record can be kept from repeating. */
+static bool is_first_start(struct world *world, struct audited_job *job, const struct run *run)
+{
+    const struct row *row = &run->row;
+
+    for (size_t i = job->start_count; row->slot.ms <= job->latest_start.ms && i-- > 0;) {
+        const struct started *start = &job->starts[i];
+        if (start->slot.ms == row->slot.ms && start->attempt == row->attempt &&
+            !(start->forgotten && start->slot.ms <= world->engine.marks.high_water.ms))
+            return false;
+    }
+    *ARRAY_PUSH(job->starts, job->start_count) =
+        (struct started){row->slot, row->id, row->attempt, false};
+    job->latest_start = wall_latest(job->latest_start, row->slot);
+    return true;
+}
+
+void audit_start(struct world *world, const struct run *run)
+{
+    struct audit *audit = CONTAINER_OF(world, struct audit, world);
+    char name = entry_name(run->entry)[0];
+    struct audited_job *job = &audit->jobs[name - 'a'];
+    const char *lock = run->job.lock;
+    int64_t slot = run->row.slot.ms, all = 0, users = 0, copies = 0, holders = 0;
+
+    audit->starts++;
+    audit->latest = wall_latest(audit->latest, aeWallNow(world->loop));
+    if (trigger_is_scheduled(run->row.trigger))
+        require(audit, is_first_start(world, job, run), "twice", name, slot);
+    require(audit, slot <= audit->latest.ms, "early", name, slot);
+    LIST_EACH (process, &world->processes, struct process, link) {
+        if (!process->outcome.started.ms || process->outcome.finished.ms)
+            continue;
+        all++;
+        users += process->owner != OWNER_ADMIN;
+        copies += process->job_id == run->entry->id;
+        holders += lock && process->lock == lock[0] && process->owner == job->owner;
+    }
+    bool wide = lock && !job->owner && strcmp(lock, WORLD_WIDE_LOCK) == 0;
+    require(audit, job->may_overlap || copies == 0, "overlap", name, slot);
+    require(audit, holders <= wide, "lock", name, slot);
+    require(audit, all < world->limits.max_runs, "max_runs", name, slot);
+    require(audit, !job->owner || users < world->limits.max_user_runs, "quota", name, slot);
+}
+
+static bool is_armed(struct world *world, aeTimeEventId timer)
+{
+    return aeGetTimeEventDeadline(world->loop, timer) != AE_ERR;
+}
+
+static bool will_wake(struct world *world, const struct run *run)
+{
+    switch (run->stage) {
+    case STAGE_CLAIMED:
+    case STAGE_DELAYED:
+        return is_armed(world, run->timer);
+    case STAGE_TURN:
+        LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
+            if (other->stage != STAGE_TURN)
+                return true;
+        }
+        return false;
+    case STAGE_PROBE_GATES:
+    case STAGE_GATES:
+        return run->passed < GATE_COUNT && run->queue == &run->gates[run->passed]->waiting &&
+               run->gates[run->passed]->used >= run->gates[run->passed]->capacity;
+    case STAGE_COMMIT:
+        return world->unwritable;
+    default:
+        return run->process && is_armed(world, ((struct process *)run->process)->timer);
+    }
+}
+
+void audit_wakes(struct audit *audit)
+{
+    struct world *world = &audit->world;
+
+    for (int i = 0; i < AUDIT_JOBS; i++) {
+        char name[] = {(char)('a' + i), 0};
+        struct entry *entry = registry_find(&world->engine.jobs, audit->jobs[i].owner, name);
+        if (!entry)
+            continue;
+        require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer), "wake", *name, 0);
+        if (!entry->activity)
+            continue;
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link)
+            require(audit, will_wake(world, run), "wake", *name, run->row.slot.ms);
+        LIST_EACH (run, &entry->activity->claims, struct run, job_link)
+            require(audit, will_wake(world, run), "wake", *name, run->row.slot.ms);
+    }
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    int64_t one = (*(struct row *const *)a)->slot.ms, other = (*(struct row *const *)b)->slot.ms;
+
+    return (one > other) - (one < other);
+}
+
+/* The rows are in the order of their first slots. */
+static void audit_period(struct audit *audit, char name, const struct period *period,
+                         struct row *const *rows, size_t count)
+{
+    int64_t every = period->every_ms, slot = period->from.ms / every * every + every;
+    int64_t lacking = period->until.ms / every - period->from.ms / every;
+
+    for (size_t i = 0; i < count && rows[i]->slot.ms <= MIN(slot, period->until.ms); i++) {
+        if (rows[i]->last_slot.ms > period->from.ms)
+            lacking -= rows[i]->count;
+        if (rows[i]->last_slot.ms >= slot)
+            slot = rows[i]->last_slot.ms / every * every + every;
+    }
+    require(audit, slot > period->until.ms, "unaccounted", name, slot);
+    require(audit, lacking <= 0 || audit->world.disk.marks.high_water.ms, "unaccounted", name, 0);
+}
+
+void audit_rows(struct audit *audit)
+{
+    struct disk *disk = &audit->world.disk;
+
+    for (size_t id = 1; id < disk->job_count; id++) {
+        const struct disk_job *stored = &disk->jobs[id];
+        char name = stored->named[0];
+        const struct audited_job *job = &audit->jobs[name - 'a'];
+        struct row **rows = mem_resize(NULL, stored->row_count + 1, sizeof(struct row *));
+        size_t count = 0;
+        for (size_t i = 0; i < stored->row_count; i++) {
+            struct row *row = disk_row(disk, stored->row_ids[i]);
+            require(audit, !row->result || !result_is_open(row->result), "unfinished", name,
+                    row->slot.ms);
+            if (row->result && row->attempt == 1 && trigger_is_scheduled(row->trigger))
+                rows[count++] = row;
+        }
+        qsort(rows, count, sizeof(struct row *), compare_rows);
+        for (size_t i = 0; i < job->period_count; i++)
+            audit_period(audit, name, &job->periods[i], rows, count);
+        free(rows);
+    }
+}

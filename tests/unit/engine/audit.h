@@ -1,0 +1,50 @@
+/* audit.h - the promises that the simulation checks. None relies on the engine's own accounts. */
+#pragma once
+
+#include "unit/engine/world.h"
+
+#define AUDIT_JOBS 8
+
+/* The multiples of `every_ms` after `from` and up to `until` were slots of a job. */
+struct period {
+    int64_t every_ms;
+    struct wall from, until;
+};
+
+struct started {
+    struct wall slot;
+    int64_t id;
+    int attempt;
+    bool forgotten; /* the daemon went down before its row could be stored */
+};
+
+/* Its name is a letter, from "a". */
+struct audited_job {
+    uint32_t owner;
+    bool may_overlap, recurs;
+    struct period *periods;
+    size_t period_count;
+    struct started *starts;
+    size_t start_count, checked_starts;
+    struct wall latest_start; /* of the slots in `starts` */
+};
+
+struct audit {
+    struct world world;
+    struct audited_job jobs[AUDIT_JOBS];
+    struct wall latest; /* that the clock has shown */
+    int64_t starts;
+    struct error broken;
+};
+
+/* As a process starts: not twice, not early, and within every limit. */
+void audit_start(struct world *world, const struct run *run);
+
+/* As the daemon has gone down. */
+void audit_crash(struct audit *audit);
+
+/* While the loop is idle: all pending work has something that will wake it. */
+void audit_wakes(struct audit *audit);
+
+/* At the end, with no job left: each slot has a row, and each row is final. */
+void audit_rows(struct audit *audit);

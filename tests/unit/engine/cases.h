@@ -1,0 +1,8 @@
+/* cases.h - the parts of the engine's suite. */
+#pragma once
+
+#include "support/suite.h"
+
+void clocks_add(Suite *suite);
+void lives_add(Suite *suite);
+void runs_add(Suite *suite);

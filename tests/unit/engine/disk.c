@@ -1,0 +1,122 @@
+#include "unit/engine/disk.h"
+
+#define PAGE_ROWS 256
+
+void disk_destroy(struct disk *disk)
+{
+    for (size_t i = 0; i < disk->job_count; i++) {
+        free(disk->jobs[i].named);
+        free(disk->jobs[i].record.pause_reason);
+        free(disk->jobs[i].row_ids);
+    }
+    for (size_t i = 0; i < disk->page_count; i++) {
+        for (size_t j = 0; j < PAGE_ROWS; j++)
+            free((char *)disk->pages[i][j].reason);
+        free(disk->pages[i]);
+    }
+    free(disk->jobs);
+    free(disk->pages);
+}
+
+struct row *disk_row(struct disk *disk, int64_t id)
+{
+    while (disk->page_count <= (size_t)id / PAGE_ROWS)
+        *ARRAY_PUSH(disk->pages, disk->page_count) = mem_zalloc(PAGE_ROWS * sizeof(struct row));
+    return &disk->pages[id / PAGE_ROWS][id % PAGE_ROWS];
+}
+
+static void save_job(struct disk *disk, const struct entry *entry)
+{
+    while (disk->job_count <= entry->id)
+        *ARRAY_PUSH(disk->jobs, disk->job_count) = (struct disk_job){0};
+    struct disk_job *job = &disk->jobs[entry->id];
+
+    if (entry->unsaved_def) {
+        free(job->named);
+        job->named = named_def_new(entry_name(entry), entry_def(entry));
+        job->saved.origin = (struct origin){entry->source, entry->line, entry->inherits};
+    }
+    job->saved.id = entry->id;
+    job->saved.owner = entry->owner;
+    job->saved.cursor = entry->cursor;
+    job->saved.done = entry->done;
+    job->saved.gone = entry->gone;
+    free(job->record.pause_reason);
+    job->record = *entry_record(entry);
+    job->record.pause_reason = mem_strdup(job->record.pause_reason);
+}
+
+static bool join_previous(struct disk *disk, const struct row *row)
+{
+    const struct disk_job *job = &disk->jobs[row->job_id];
+
+    for (size_t i = job->row_count; i-- > 0;) {
+        struct row *previous = disk_row(disk, job->row_ids[i]);
+        if (!previous->result || previous->slot.ms >= row->slot.ms)
+            continue;
+        if (previous->result != row->result || previous->era != row->era || previous->attempt > 1 ||
+            !trigger_is_scheduled(previous->trigger) || strcmp(previous->reason, row->reason) != 0)
+            return false;
+        previous->count += row->count;
+        previous->last_slot = wall_latest(previous->last_slot, row->last_slot);
+        return true;
+    }
+    return false;
+}
+
+static void save_row(struct disk *disk, const struct change *change)
+{
+    struct disk_job *job = &disk->jobs[change->row.job_id];
+    struct row *row = disk_row(disk, change->row.id);
+
+    if (change->kind == CHANGE_DROP ||
+        (change->kind == CHANGE_TALLY && join_previous(disk, &change->row))) {
+        row->result = change->stored ? RESULT_NONE : row->result;
+        return;
+    }
+    if (!row->id)
+        *ARRAY_PUSH(job->row_ids, job->row_count) = change->row.id;
+    free((char *)row->reason);
+    *row = change->row;
+    row->reason = mem_strdup(row->reason);
+}
+
+void disk_commit(struct disk *disk, const struct engine *engine)
+{
+    for (size_t i = 0; i < engine->unsaved_job_count; i++)
+        save_job(disk, engine->unsaved_jobs[i]);
+    LIST_EACH (change, &engine->unsaved_rows, struct change, link)
+        save_row(disk, change);
+    disk->marks = engine->marks;
+}
+
+struct disk_job *disk_find(struct disk *disk, uint32_t owner, const char *name)
+{
+    for (size_t i = 0; i < disk->job_count; i++) {
+        struct disk_job *job = &disk->jobs[i];
+        if (job->named && job->saved.owner == owner && strcmp(job->named, name) == 0)
+            return job;
+    }
+    return NULL;
+}
+
+struct entry *disk_restore(const struct disk_job *job, struct engine *engine)
+{
+    struct saved_job saved = job->saved;
+
+    saved.name = job->named;
+    saved.def = named_def(job->named);
+    saved.record = &job->record;
+    return jobs_restore(engine, &saved);
+}
+
+bool disk_was_started(struct disk *disk, uint32_t job_id, struct wall slot)
+{
+    for (size_t i = 0; job_id < disk->job_count && i < disk->jobs[job_id].row_count; i++) {
+        const struct row *row = disk_row(disk, disk->jobs[job_id].row_ids[i]);
+        if (row->result && row->slot.ms == slot.ms && trigger_is_scheduled(row->trigger) &&
+            (row->started.ms || row->result == RESULT_WAITING))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,34 @@
+/* disk.h - a store in memory that has only what was committed, as after any crash. */
+#pragma once
+
+#include "engine/jobs.h"
+#include "engine/ledger.h"
+
+struct disk_job {
+    char *named;
+    struct saved_job saved;
+    struct record record;
+    int64_t *row_ids; /* in the order first stored; some have been dropped since */
+    size_t row_count;
+};
+
+struct disk {
+    struct engine_marks marks;
+    struct disk_job *jobs; /* by id */
+    size_t job_count;
+    struct row **pages; /* of rows by id */
+    size_t page_count;
+};
+
+void disk_destroy(struct disk *disk);
+
+/* Save all that is in the engine's ledger. */
+void disk_commit(struct disk *disk, const struct engine *engine);
+
+/* Its result is RESULT_NONE if there is no such row. */
+struct row *disk_row(struct disk *disk, int64_t id);
+
+/* NULL if no job has had this name. */
+struct disk_job *disk_find(struct disk *disk, uint32_t owner, const char *name);
+struct entry *disk_restore(const struct disk_job *job, struct engine *engine);
+bool disk_was_started(struct disk *disk, uint32_t job_id, struct wall slot);

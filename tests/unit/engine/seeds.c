@@ -1,0 +1,40 @@
+/* seeds.c - the simulation, for the first $SIMULATION_SEEDS seeds. */
+#include <inttypes.h>
+
+#include "base/buf.h"
+#include "base/mem.h"
+#include "support/suite.h"
+#include "unit/engine/simulation.h"
+
+#define QUICK_SEEDS 100
+
+START_TEST(no_promise_is_broken)
+{
+    const char *wanted = getenv("SIMULATION_SEEDS");
+    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : QUICK_SEEDS;
+    struct simulation_options options = {.events = 150, .calm_ms = 3 * MINUTE_MS};
+    struct zones *zones = zones_new();
+    struct simulation_result result;
+    struct buf broken = {0};
+    int64_t starts = 0;
+
+    for (; options.seed < seeds && broken.len < 1500; options.seed++) {
+        simulation_run(&options, zones, &result);
+        if (result.broken.text[0])
+            buf_printf(&broken, "\nseed %" PRIu64 " broke %s", options.seed, result.broken.text);
+        starts += result.starts;
+    }
+    ck_assert_msg(broken.len == 0, "%s", broken.data);
+    ck_assert_int_gt(starts, (int64_t)seeds * 100);
+    zones_free(zones);
+}
+END_TEST
+
+void suite_fill(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "simulation");
+
+    if (getenv("SIMULATION_SEEDS"))
+        tcase_set_timeout(tcase, 0);
+    tcase_add_test(tcase, no_promise_is_broken);
+}

@@ -1,0 +1,386 @@
+#include "unit/engine/world.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "ae/simulated.h"
+#include "engine/recovery.h"
+#include "engine/runs.h"
+
+#define GATHER_MS 20
+#define HOST_SEED 7
+
+static void process_free(struct list *list, struct process *process)
+{
+    aeDeleteTimeEvent(process->world->loop, process->timer);
+    list_remove(list, &process->link);
+    free(process);
+}
+
+static void report(struct world *world, struct process *process)
+{
+    struct run *run = process->run;
+
+    run->process = process->run = NULL;
+    if (run->stage == STAGE_PROBING) {
+        process_free(&world->processes, process);
+        runs_probed(run, !world->unmet, "the host is on battery");
+    } else if (process->outcome.result == RESULT_NONE) {
+        process_free(&world->processes, process);
+        runs_unstarted(run, "no process could be made");
+    } else {
+        list_remove(&world->processes, &process->link);
+        list_append(&world->reported, &process->link);
+        endings_report(run, &process->outcome);
+    }
+}
+
+static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct process *process = data;
+    struct outcome *outcome = &process->outcome;
+
+    (void)id;
+    process->timer = 0;
+    if (!outcome->finished.ms) {
+        outcome->finished = aeWallNow(loop);
+        outcome->duration_ms = MAX(outcome->finished.ms - outcome->started.ms, 0);
+    }
+    if (process->run)
+        report(process->world, process);
+    return AE_NOMORE;
+}
+
+static void end_in(struct process *process, int64_t ms)
+{
+    aeDeleteTimeEvent(process->world->loop, process->timer);
+    process->timer = aeCreateTimeEvent(process->world->loop, ms, on_end, process, NULL);
+}
+
+static struct process *spawn(struct world *world, struct run *run, enum result result, int64_t ms)
+{
+    struct process *process = mem_resize(NULL, 1, sizeof(*process));
+
+    *process = (struct process){.world = world,
+                                .run = run,
+                                .id = run->row.id,
+                                .job_id = run->entry->id,
+                                .owner = run->entry->owner,
+                                .outcome.result = result};
+    list_append(&world->processes, &process->link);
+    end_in(process, ms);
+    run->process = process;
+    return process;
+}
+
+static void probe(void *context, struct run *run)
+{
+    spawn(context, run, RESULT_NONE, 0);
+}
+
+static int next_exit_code(struct world *world, uint32_t job_id, const char *codes)
+{
+    while (world->counted_jobs <= job_id)
+        *ARRAY_PUSH(world->start_counts, world->counted_jobs) = 0;
+    size_t starts = world->start_counts[job_id]++;
+    return codes ? codes[1 + MIN(starts, strlen(codes) - 2)] - '0' : 0;
+}
+
+static void start(void *context, struct run *run)
+{
+    struct world *world = context;
+    char *unit;
+    int64_t ms = run->job.command ? strtol(run->job.command, &unit, 10) : 0;
+
+    if (world->misfires > 0) {
+        world->misfires--;
+        probe(world, run);
+        return;
+    }
+    if (ms)
+        ms *= *unit == 'h' ? HOUR_MS : *unit == 'm' ? MINUTE_MS : *unit == 's' ? SECOND_MS : 1;
+    if (world->on_start)
+        world->on_start(world, run);
+    bool too_long = run->job.timeout_ms && run->job.timeout_ms < ms;
+    struct process *process = too_long ? spawn(world, run, RESULT_TIMEOUT, run->job.timeout_ms)
+                                       : spawn(world, run, RESULT_OK, ms);
+    const char *codes = run->job.command ? strchr(run->job.command, ':') : NULL;
+    process->outcome.started = aeWallNow(world->loop);
+    process->outcome.exit_code = next_exit_code(world, process->job_id, codes);
+    process->outcome.output_bytes = process->outcome.exit_code > 1;
+    if (run->job.lock)
+        process->lock = run->job.lock[0];
+}
+
+static void call_off(void *context, struct run *run)
+{
+    if (run->process)
+        process_free(&((struct world *)context)->processes, run->process);
+    run->process = NULL;
+}
+
+static void stop(void *context, struct run *run)
+{
+    struct process *process = run->process;
+
+    (void)context;
+    if (process->outcome.finished.ms || !process->outcome.started.ms || process->outcome.signal)
+        return;
+    process->outcome.result = RESULT_KILLED;
+    process->outcome.signal = SIGTERM;
+    end_in(process, SECOND_MS);
+}
+
+static bool was_started(void *context, const struct entry *entry, struct wall slot)
+{
+    struct world *world = context;
+
+    LIST_EACH (change, &world->engine.unsaved_rows, struct change, link) {
+        if (change->row.started.ms && change->row.slot.ms == slot.ms &&
+            change->row.job_id == entry->id)
+            return true;
+    }
+    return disk_was_started(&world->disk, entry->id, slot);
+}
+
+static const char *veto(void *context, const struct entry *entry)
+{
+    (void)entry;
+    return ((struct world *)context)->veto;
+}
+
+static void alert(void *context, const struct entry *entry, const struct job *job, enum event event,
+                  const struct row *row)
+{
+    struct world *world = context;
+
+    (void)job, (void)row;
+    if (world->on_alert)
+        world->on_alert(world, entry, event);
+}
+
+static int64_t lock_capacity(void *context, const char *name)
+{
+    (void)context;
+    return strcmp(name, WORLD_WIDE_LOCK) == 0 ? 2 : 1;
+}
+
+/* Only the marker tells that what follows from such a run may have happened already. */
+static bool has_unreported_ending(const struct world *world)
+{
+    LIST_EACH (process, &world->processes, struct process, link) {
+        if (process->outcome.finished.ms)
+            return true;
+    }
+    return false;
+}
+
+void world_commit(struct world *world)
+{
+    struct engine *engine = &world->engine;
+
+    if (world->unwritable) {
+        bool mark = ledger_wants_mark(engine);
+        if (mark)
+            world->marker = wall_latest(engine_now(engine), world->marker);
+        ledger_not_saved(engine, mark);
+        return;
+    }
+    engine->marks.alive_at = engine_now(engine);
+    disk_commit(&world->disk, engine);
+    if (world->marker.ms && !has_unreported_ending(world))
+        world->marker.ms = 0;
+    world->downtime = GAP_CRASHED;
+    LIST_EACH (process, &world->reported, struct process, link)
+        process_free(&world->reported, process);
+    ledger_saved(engine);
+}
+
+static int64_t on_gathered(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct world *world = data;
+
+    (void)loop, (void)id;
+    world->commit_timer = 0;
+    if (world->up)
+        world_commit(world);
+    return AE_NOMORE;
+}
+
+static void before_sleep(aeEventLoop *loop, void *data)
+{
+    struct world *world = data;
+
+    if (!world->up)
+        return;
+    if (ledger_is_urgent(&world->engine))
+        world_commit(world);
+    if (!world->commit_timer && !world->unwritable && !ledger_is_empty(&world->engine))
+        world->commit_timer = aeCreateTimeEvent(loop, GATHER_MS, on_gathered, world, NULL);
+}
+
+static void on_jump(aeEventLoop *loop, aeClockJump jump, void *data)
+{
+    struct world *world = data;
+
+    (void)loop;
+    if (world->up)
+        engine_clock_jumped(&world->engine, jump);
+}
+
+void world_init(struct world *world, struct zones *zones, struct wall now)
+{
+    *world = (struct world){
+        .loop = aeCreateSimulatedLoop(now),
+        .zones = zones,
+        .limits = {.max_runs = 1024, .max_user_runs = 256},
+        .downtime = GAP_STOPPED,
+        .disk.marks = {.next_row_id = 1, .next_job_id = 1},
+    };
+    aeSetBeforeSleepProc(world->loop, before_sleep, world);
+    aeSetClockJumpProc(world->loop, on_jump, world);
+}
+
+void world_destroy(struct world *world)
+{
+    world_stop(world, GAP_REBOOTED);
+    aeDeleteEventLoop(world->loop);
+    disk_destroy(&world->disk);
+    draft_destroy(&world->defaults);
+    free(world->start_counts);
+}
+
+static struct entry *recall(struct world *world, const struct disk_job *job)
+{
+    struct entry *entry = registry_find(&world->engine.jobs, job->saved.owner, job->named);
+
+    return entry ? entry : disk_restore(job, &world->engine);
+}
+
+static bool adopt(struct world *world, struct entry *entry, const struct row *row)
+{
+    struct process *found = NULL;
+
+    LIST_EACH (process, &world->processes, struct process, link)
+        found = process->id == row->id ? process : found;
+    if (!found)
+        return false;
+    struct run *run = recovery_started(&world->engine, entry, row);
+    run->process = found;
+    found->run = run;
+    /* The lock that it started under is not stored: it now holds its job's present one. */
+    if (!run->job.lock || run->job.lock[0] != found->lock)
+        found->lock = 0;
+    if (!found->timer)
+        end_in(found, 0);
+    if (run->reason)
+        stop(world, run);
+    return true;
+}
+
+static void take_open_rows(struct world *world)
+{
+    const struct row **unstarted = NULL;
+    size_t count = 0;
+
+    for (int64_t id = 1; id < world->disk.marks.next_row_id; id++) {
+        const struct row *row = disk_row(&world->disk, id);
+        if (row->result && result_is_open(row->result) &&
+            !adopt(world, recall(world, &world->disk.jobs[row->job_id]), row))
+            *ARRAY_PUSH(unstarted, count) = row;
+    }
+    for (size_t i = 0; i < count; i++)
+        recovery_unstarted(&world->engine, recall(world, &world->disk.jobs[unstarted[i]->job_id]),
+                           unstarted[i]);
+    free(unstarted);
+    /* These started while nothing could be stored. */
+    LIST_EACH (process, &world->processes, struct process, link) {
+        if (!process->run)
+            process_free(&world->processes, process);
+    }
+}
+
+void world_configure(struct world *world)
+{
+    engine_configure(&world->engine, draft_def(&world->defaults), world->limits);
+}
+
+void world_start(struct world *world)
+{
+    static const struct engine_host host = {
+        .prepare = call_off,
+        .start = start,
+        .probe = probe,
+        .call_off = call_off,
+        .stop = stop,
+        .was_started = was_started,
+        .veto = veto,
+        .alert = alert,
+        .lock_capacity = lock_capacity,
+    };
+
+    /* The loop takes note of any jump that the new daemon did not see. */
+    aeSimulateRun(world->loop, 0);
+    engine_init(&world->engine, world->loop, world->zones, HOST_SEED, &host, world);
+    world_configure(world);
+    recovery_begin(&world->engine, &world->disk.marks, world->downtime, world->marker);
+    for (size_t i = 0; i < world->disk.job_count; i++) {
+        if (world->disk.jobs[i].named && !world->disk.jobs[i].saved.gone)
+            disk_restore(&world->disk.jobs[i], &world->engine);
+    }
+    take_open_rows(world);
+    world->up = true;
+    engine_start(&world->engine, world->downtime == GAP_REBOOTED);
+    world_commit(world);
+}
+
+void world_stop(struct world *world, int how)
+{
+    if (world->up && how == GAP_STOPPED) {
+        engine_stop(&world->engine);
+        world_commit(world);
+    }
+    if (world->up)
+        engine_destroy(&world->engine);
+    world->up = false;
+    world->downtime = world->downtime == GAP_REBOOTED ? GAP_REBOOTED : how;
+    LIST_EACH (process, &world->reported, struct process, link) {
+        list_remove(&world->reported, &process->link);
+        list_append(&world->processes, &process->link);
+    }
+    LIST_EACH (process, &world->processes, struct process, link) {
+        process->run = NULL;
+        if (how == GAP_REBOOTED || !process->outcome.started.ms)
+            process_free(&world->processes, process);
+    }
+}
+
+void world_parse(struct draft *draft, const char *keys)
+{
+    char *copy = mem_strdup(keys), *rest = copy;
+    struct error err;
+
+    for (char *value; (value = strsep(&rest, ";")) && *value;) {
+        const char *key = strsep(&value, "=");
+        if (!draft_add_key(draft, key + strspn(key, " "), value, strlen(value), &err)) {
+            fprintf(stderr, "%s: %s\n", keys, err.text);
+            abort();
+        }
+    }
+    free(copy);
+}
+
+struct entry *world_put(struct world *world, uint32_t owner, const char *name, const char *keys,
+                        uint32_t source)
+{
+    const struct disk_job *past = disk_find(&world->disk, owner, name);
+    struct draft draft = {0};
+
+    if (past)
+        recall(world, past);
+    world_parse(&draft, keys);
+    struct entry *entry = jobs_put(&world->engine, owner, named_def_new(name, draft_def(&draft)),
+                                   (struct origin){.source = source, .inherits = true});
+    draft_destroy(&draft);
+    return entry;
+}

@@ -1,0 +1,66 @@
+/* world.h - the real engine on the simulated clock, with a host that acts as aecrond does.
+ *
+ * A job's command says what its pretended process does. "5m:110" takes five minutes, exits with 1
+ * on the job's first two starts, and with 0 from then on. */
+#pragma once
+
+#include "engine/endings.h"
+#include "unit/engine/disk.h"
+
+/* The admin's lock of this name has room for two. */
+#define WORLD_WIDE_LOCK "pair"
+
+struct process {
+    struct world *world;
+    struct link link;
+    struct run *run; /* NULL while no daemon knows of it */
+    int64_t id;
+    uint32_t job_id, owner;
+    char lock; /* the first letter of the lock that it started under */
+    aeTimeEventId timer;
+    struct outcome outcome; /* `finished` is set once it has ended */
+};
+
+struct world {
+    aeEventLoop *loop;
+    struct zones *zones;
+    struct engine engine;
+    struct engine_limits limits;
+    struct draft defaults;
+    bool up;
+    int downtime; /* as the next daemon will see it */
+
+    struct disk disk;
+    bool unwritable;
+    struct wall marker; /* 0 once the store has caught up */
+    aeTimeEventId commit_timer;
+
+    struct list processes; /* not yet reported */
+    struct list reported;  /* their traces stay until the next commit */
+    size_t *start_counts;  /* by job id */
+    size_t counted_jobs;
+    bool unmet;   /* every condition */
+    int misfires; /* this many starts will come to nothing */
+    const char *veto;
+
+    /* Either may be NULL. The new process is not yet among `processes`. */
+    void (*on_start)(struct world *world, const struct run *run);
+    void (*on_alert)(struct world *world, const struct entry *entry, enum event event);
+};
+
+/* The daemon is down at first. */
+void world_init(struct world *world, struct zones *zones, struct wall now);
+void world_destroy(struct world *world);
+
+void world_start(struct world *world);
+
+/* `how` is GAP_STOPPED, GAP_CRASHED, or GAP_REBOOTED for a power cut. */
+void world_stop(struct world *world, int how);
+
+void world_commit(struct world *world);
+void world_configure(struct world *world);
+
+/* Add "key=value; key=value" to a draft. A mistake in it aborts. */
+void world_parse(struct draft *draft, const char *keys);
+struct entry *world_put(struct world *world, uint32_t owner, const char *name, const char *keys,
+                        uint32_t source);
