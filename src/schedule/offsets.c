@@ -1,6 +1,5 @@
 #include "schedule/offsets.h"
 
-#include <string.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -72,9 +71,8 @@ static struct zone_span *load_block(const char *source, int64_t end)
 {
     char *saved = mem_strdup(getenv("TZ"));
 
-    /* libc does not look at the file again while TZ keeps its value. */
-    if (saved && strcmp(saved + (*saved == ':'), source) == 0)
-        set_tz("");
+    /* libc keeps its copy of a file while TZ, or else the inode and its time, stay the same. */
+    set_tz("");
     set_tz(source);
     /* Start early, since a change just before the block still decides what is repeated in it. */
     struct zone_span *spans = sample(end - BLOCK_S - DAY_S, end);

@@ -1,6 +1,13 @@
 #include "unit/schedule/fixture.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "sys/file.h"
 
 static const struct {
     const char *name, *want;
@@ -41,6 +48,39 @@ START_TEST(follows_the_host_and_leaves_tz_alone)
 }
 END_TEST
 
+/* As `cp -p` does it: the inode and the times stay the same. */
+static void overwrite_with_zone(int fd, const char *name)
+{
+    char *path = mem_printf("%s/%s", zones_folder(), name);
+    struct buf content = {0};
+    struct error err;
+
+    ck_assert_msg(file_read(path, MIB, &content, &err), "%s", err.text);
+    ck_assert_int_eq(pwrite(fd, content.data, content.len, 0), content.len);
+    ck_assert_int_eq(futimens(fd, (struct timespec[2]){0}), 0);
+    buf_destroy(&content);
+    free(path);
+}
+
+START_TEST(sees_a_file_that_was_overwritten_in_place)
+{
+    int fd = memfd_create("zone", MFD_CLOEXEC);
+    char *path = mem_printf("/proc/self/fd/%d", fd), *alias = mem_printf("/.%s", path);
+
+    overwrite_with_zone(fd, "Asia/Tokyo");
+    /* libc then holds the file under another name, as it does /etc/localtime while TZ is unset. */
+    setenv("TZ", alias, 1);
+    tzset();
+    overwrite_with_zone(fd, "Asia/Dubai");
+    struct offsets *offsets = offsets_new(path);
+    ck_assert_int_eq(offsets_find(offsets, 20000 * DAY_S).offset, 4 * HOUR_S);
+    offsets_free(offsets);
+    free(alias);
+    free(path);
+    close(fd);
+}
+END_TEST
+
 START_TEST(is_not_taken_for_utc_when_descriptors_run_out)
 {
     const struct zone *zone = zone_of("Asia/Tokyo");
@@ -70,6 +110,7 @@ void add_zone_tests(TCase *tcase)
 {
     suite_add_table(tcase, refuses_what_is_no_zone, bad_names);
     tcase_add_test(tcase, follows_the_host_and_leaves_tz_alone);
+    tcase_add_test(tcase, sees_a_file_that_was_overwritten_in_place);
     tcase_add_test(tcase, is_not_taken_for_utc_when_descriptors_run_out);
     tcase_add_loop_test(tcase, is_as_short_as_is_clear, 0, 3);
 }
