@@ -106,6 +106,9 @@ static bool fail_unknown_macro(const char *name, size_t len, struct error *err)
 bool schedule_add(struct schedule *schedule, const char *expression, uint64_t seed,
                   struct error *err)
 {
+    if (strstr(expression, u8"\u00a0"))
+        return error_set(err, "\"%.60s\" has a no-break space (U+00A0); retype the spaces",
+                         expression);
     while (cron_is_blank(*expression))
         expression++;
     if (*expression != '@')

@@ -75,6 +75,7 @@ static const struct example errors[] = {
     {"* * * * 5#6", "#1 to #5"},
     {"H(9-1) * * * *", "no value to pick"},
     {"* * * *", "has 4 fields"},
+    {"0 0\xc2\xa0* * *", "no-break space"},
     {"@wekly", "did you mean \"@weekly\""},
     {"@reboot", "cannot be in a list"},
 };
