@@ -249,6 +249,9 @@ static void run_command(struct run *run)
     watch_run(run, child, &result);
     if (result.started.ms) {
         explain(run, &result);
+        /* In case the last write of the counts failed. */
+        if (run->capture.extent.total > 0)
+            runfile_add_output(RUN_FD, &run->capture, "", 0);
         runfile_mark_ended(RUN_FD, &result);
     } else if (result.ending == ENDING_STOPPED) {
         record(ENDING_STOPPED, -1, "");
