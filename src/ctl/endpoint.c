@@ -55,6 +55,17 @@ static bool connect_fd(int fd, const struct place *place, struct error *err)
     return true;
 }
 
+/* A container's daemon listens there if it can write nowhere else. */
+static char *socket_in_state(const struct endpoint *endpoint)
+{
+    const char *named = given(endpoint->state_dir, "AECRON_STATE_DIR");
+    char *state = named ? mem_strdup(named) : places_state_folder(true);
+    char *path = mem_printf("%s/control.sock", state);
+
+    free(state);
+    return path;
+}
+
 static size_t list_places(const struct endpoint *endpoint, struct place *places)
 {
     const char *named = endpoint_named_socket(endpoint);
@@ -68,6 +79,8 @@ static size_t list_places(const struct endpoint *endpoint, struct place *places)
         places[count++] = (struct place){places_socket(true), false};
     places[count++] = (struct place){places_socket(false), true};
     places[count++] = (struct place){places_container_socket(), true};
+    if (!endpoint->user)
+        places[count++] = (struct place){socket_in_state(endpoint), true};
     return count;
 }
 
@@ -93,7 +106,7 @@ static void explain_absence(const struct endpoint *endpoint, const struct place 
 
 int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, struct error *err)
 {
-    struct place places[3];
+    struct place places[4];
     size_t count = list_places(endpoint, places);
     int fd = -1;
 
