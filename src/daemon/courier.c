@@ -230,6 +230,19 @@ static int64_t on_retry(aeEventLoop *loop, aeTimeEventId id, void *data)
     return AE_NOMORE;
 }
 
+/* A test has got through, so the letters that wait for the same notifier need wait no longer. */
+static void end_backoff(struct daemon *daemon, const struct letter *test)
+{
+    for (struct channel *channel = daemon->courier->channels; channel; channel = channel->hh.next) {
+        const struct letter *letter = &head(channel)->letter;
+        if (channel->timer && letter->owner == test->owner && strcmp(letter->job, test->job) == 0 &&
+            strcmp(letter->label, test->label) == 0) {
+            aeDeleteTimeEvent(daemon->loop, channel->timer);
+            on_retry(daemon->loop, 0, channel);
+        }
+    }
+}
+
 /* NULL if it was delivered. */
 static char *describe_failure(const struct process *process, const struct progress *progress)
 {
@@ -271,6 +284,8 @@ static void on_tried(struct daemon *daemon, void *context, const struct progress
     channel->failures = channel->failure ? channel->failures + 1 : 0;
     stop_sending(channel);
     if (channel->tester) {
+        if (!channel->failure)
+            end_backoff(daemon, letter);
         server_wake(daemon);
         return;
     }

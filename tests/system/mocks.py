@@ -1,0 +1,87 @@
+"""The far ends of alerts and metrics: a mock sendmail, a mock web server, and promtool."""
+
+import email
+import email.policy
+import json
+import os
+import shutil
+import threading
+import unittest
+from collections import namedtuple
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from harness import BUILD, wait_for
+
+PROMTOOL = os.environ.get("PROMTOOL") or shutil.which("promtool")
+
+needs_promtool = unittest.skipUnless(PROMTOOL, "needs promtool")
+needs_curl = unittest.skipUnless((BUILD / "libexec/aecron/aecron-notify").exists(), "needs libcurl")
+
+Request = namedtuple("Request", "path headers body status")
+Letter = namedtuple("Letter", "args raw message")
+
+SENDMAIL = """#!/bin/sh
+letter=$(dirname "$0")/$(date +%s%N)
+printf '%s\\n' "$@" >"$letter.args"
+cat >"$letter.part" && mv "$letter.part" "$letter.eml"
+"""
+
+
+def at_least(count, fetch):
+    """Wait until fetch() gives that many, and return them all."""
+    wait_for(lambda: len(fetch()) >= count, f"{count} from {fetch.__name__}")
+    return fetch()
+
+
+class Sendmail:
+    def __init__(self, folder):
+        folder.mkdir()
+        self.path = folder / "sendmail"
+        self.path.write_text(SENDMAIL)
+        self.path.chmod(0o755)
+
+    def letters(self):
+        paths = sorted(self.path.parent.glob("*.eml"))
+        return [Letter(path.with_suffix(".args").read_text().splitlines(), path.read_bytes(),
+                       email.message_from_bytes(path.read_bytes(), policy=email.policy.default))
+                for path in paths]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        first = self.path.split("/")[1]
+        status = int(first) if first.isdigit() else self.server.status
+        self.server.requests.append(Request(self.path, self.headers, body, status))
+        if first == "slow":
+            self.server.closing.wait()
+            return
+        self.send_response(status)
+        self.send_header("Location", "/elsewhere")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+class WebServer(ThreadingHTTPServer):
+    """It answers /NNN/... with that status, /slow/... never, and the rest with `status`."""
+
+    def __init__(self, test):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.status = 200
+        self.requests = []
+        self.closing = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,)).start()
+        for step in (self.server_close, self.shutdown, self.closing.set):
+            test.addCleanup(step)
+
+    def accepted(self):
+        return [request for request in self.requests if request.status == 200]
+
+    def alerts(self):
+        return [json.loads(request.body) for request in self.accepted()]
