@@ -178,7 +178,9 @@ static bool open_account(struct run *run, struct error *err)
 {
     allow_abandon(true);
     bool ok = account_for_job(run->order.owner, run->job.user, &run->account, err);
-    if (ok && run->account.foreign && run->order.task != TASK_HELPER)
+    /* Root's lines in crontabs name their user, and cron gives them a session too. */
+    bool named_root = run->job.user && geteuid() == 0;
+    if (ok && (run->account.foreign || named_root) && run->order.task != TASK_HELPER)
         ok = session_open(&run->account, &run->session, err);
     allow_abandon(false);
     return ok;
