@@ -55,7 +55,7 @@ void engine_view(struct engine *engine, const struct entry *entry, struct view *
     struct error err;
 
     view->def = engine_def(engine, entry);
-    job_unpack(&view->job, view->def);
+    memo_unpack(&engine->memo, entry->id, &view->job, view->def);
     view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;
     view->broken = !job_schedule(&view->job, engine->zones, seed, &view->schedule, &culprit, &err);
     if (view->broken)

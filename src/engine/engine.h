@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/gate.h"
+#include "engine/memo.h"
 #include "engine/registry.h"
 #include "job/job.h"
 
@@ -117,6 +118,7 @@ struct engine {
     int64_t dropped_rows; /* for want of room to hold them */
 
     struct buf merged; /* see engine_def() */
+    struct memo memo;
 };
 
 /* A job, unpacked. It holds until the job changes or another view is made. */

@@ -42,6 +42,7 @@ void run_decide(struct run *run)
 
 void run_set_def(struct run *run, const char *def)
 {
+    struct engine *engine = registry_context(run->entry);
     size_t size = def_size(def);
 
     run->account->run_bytes += (int64_t)size - (int64_t)run->def_size;
@@ -49,7 +50,7 @@ void run_set_def(struct run *run, const char *def)
     run->def = mem_copy(def, size);
     run->def_size = size;
     run->outdated = false;
-    job_unpack(&run->job, run->def);
+    memo_unpack(&engine->memo, run->entry->id, &run->job, run->def);
 }
 
 void run_set_reason(struct run *run, char *reason)

@@ -127,12 +127,20 @@ char *file_parent(const char *path)
 char *file_absolute(const char *path)
 {
     char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    char *whole = here ? mem_printf("%s/%s", here[1] ? here : "", path) : mem_strdup(path);
+    char *whole = here ? mem_printf("%s/%s", here, path) : mem_strdup(path);
+    bool rooted = whole[0] == '/';
+    struct buf out = {0};
 
-    for (size_t len = strlen(whole); len > 1 && whole[len - 1] == '/';)
-        whole[--len] = '\0';
+    /* ".." stays, since what it means depends on links. */
+    for (char *rest = whole, *part; (part = strsep(&rest, "/"));) {
+        if (*part && strcmp(part, ".") != 0)
+            buf_printf(&out, "%s%s", rooted || out.len ? "/" : "", part);
+    }
+    if (out.len == 0)
+        buf_add_str(&out, rooted ? "/" : ".");
+    free(whole);
     free(here);
-    return whole;
+    return buf_take(&out);
 }
 
 void file_close(int *fd)

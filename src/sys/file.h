@@ -37,7 +37,7 @@ bool file_sync_parent(const char *path, struct error *err);
 /* The folder that holds `path`; the caller frees it. */
 char *file_parent(const char *path);
 
-/* `path` from the root, with links left alone; the caller frees it. */
+/* `path` from the root, without "." or spare slashes, links left alone; the caller frees it. */
 char *file_absolute(const char *path);
 
 /* Close `*fd` unless it is -1, and make it -1. Keeps errno. */

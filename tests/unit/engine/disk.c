@@ -1,5 +1,7 @@
 #include "unit/engine/disk.h"
 
+#include "base/hash.h"
+
 #define PAGE_ROWS 256
 
 void disk_destroy(struct disk *disk)
@@ -8,6 +10,7 @@ void disk_destroy(struct disk *disk)
         free(disk->jobs[i].named);
         free(disk->jobs[i].record.pause_reason);
         free(disk->jobs[i].row_ids);
+        index_destroy(&disk->jobs[i].by_slot);
     }
     for (size_t i = 0; i < disk->page_count; i++) {
         for (size_t j = 0; j < PAGE_ROWS; j++)
@@ -112,8 +115,16 @@ struct entry *disk_restore(const struct disk_job *job, struct engine *engine)
 
 bool disk_was_started(struct disk *disk, uint32_t job_id, struct wall slot)
 {
-    for (size_t i = 0; job_id < disk->job_count && i < disk->jobs[job_id].row_count; i++) {
-        const struct row *row = disk_row(disk, disk->jobs[job_id].row_ids[i]);
+    if (job_id >= disk->job_count)
+        return false;
+    struct disk_job *job = &disk->jobs[job_id];
+    for (; job->indexed < job->row_count; job->indexed++) {
+        const struct row *row = disk_row(disk, job->row_ids[job->indexed]);
+        index_add(&job->by_slot, hash_number(0, (uint64_t)row->slot.ms), (uint32_t)row->id);
+    }
+    uint64_t hash = hash_number(0, (uint64_t)slot.ms);
+    for (uint32_t probe = 0, id; index_next(&job->by_slot, hash, &probe, &id);) {
+        const struct row *row = disk_row(disk, id);
         if (row->result && row->slot.ms == slot.ms && trigger_is_scheduled(row->trigger) &&
             (row->started.ms || row->result == RESULT_WAITING))
             return true;

@@ -10,6 +10,8 @@ struct disk_job {
     struct record record;
     int64_t *row_ids; /* in the order first stored; some have been dropped since */
     size_t row_count;
+    struct index by_slot; /* of the first `indexed` of those */
+    size_t indexed;
 };
 
 struct disk {
@@ -18,6 +20,7 @@ struct disk {
     size_t job_count;
     struct row **pages; /* of rows by id */
     size_t page_count;
+    int64_t first_open; /* no row with a lower id is open */
 };
 
 void disk_destroy(struct disk *disk);

@@ -112,6 +112,23 @@ START_TEST(a_one_shot_that_is_put_back_stays_done)
 }
 END_TEST
 
+START_TEST(a_remembered_job_points_into_the_callers_definition)
+{
+    struct memo memo = {0};
+    struct draft draft = {0};
+    struct job want, got;
+
+    world_parse(&draft, "after=a; after=b; at=2031-03-01; command=x; timeout=1m; env=A=b");
+    memo_unpack(&memo, 1, &got, draft_def(&draft));
+    char *copy = mem_copy(draft_def(&draft), def_size(draft_def(&draft)));
+    job_unpack(&want, copy);
+    memo_unpack(&memo, 1, &got, copy);
+    ck_assert_mem_eq(&got, &want, sizeof(want));
+    draft_destroy(&draft);
+    free(copy);
+}
+END_TEST
+
 static const struct {
     const char *a, *b, *want;
 } forecasts[] = {
@@ -174,6 +191,7 @@ void suite_fill(Suite *suite)
     tcase_add_test(tcase, a_greedy_user_gets_a_bounded_share);
     tcase_add_test(tcase, rows_held_for_a_full_disk_are_bounded);
     tcase_add_test(tcase, a_one_shot_that_is_put_back_stays_done);
+    tcase_add_test(tcase, a_remembered_job_points_into_the_callers_definition);
     suite_add_table(tcase, a_forecast_follows_policy_until_told_to_stop, forecasts);
     clocks_add(suite);
     lives_add(suite);

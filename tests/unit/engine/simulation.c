@@ -47,7 +47,9 @@ static struct wall now(struct simulation *sim)
 /* As often a few milliseconds as nearly `longest`. */
 static int64_t some_time(struct simulation *sim, int64_t longest_ms)
 {
-    return roll(sim, 0, longest_ms >> MAX(roll(sim, -6, 14), 0));
+    int64_t halvings = roll(sim, -6, 14);
+
+    return roll(sim, 0, longest_ms >> MAX(halvings, 0));
 }
 
 static void end_period(struct simulation *sim, int index)

@@ -283,10 +283,11 @@ static void take_open_rows(struct world *world)
     const struct row **unstarted = NULL;
     size_t count = 0;
 
-    for (int64_t id = 1; id < world->disk.marks.next_row_id; id++) {
+    for (int64_t id = world->disk.first_open; id < world->disk.marks.next_row_id; id++) {
         const struct row *row = disk_row(&world->disk, id);
-        if (row->result && result_is_open(row->result) &&
-            !adopt(world, recall(world, &world->disk.jobs[row->job_id]), row))
+        if (!row->result || !result_is_open(row->result))
+            world->disk.first_open += id == world->disk.first_open;
+        else if (!adopt(world, recall(world, &world->disk.jobs[row->job_id]), row))
             *ARRAY_PUSH(unstarted, count) = row;
     }
     for (size_t i = 0; i < count; i++)
