@@ -167,7 +167,7 @@ static void use_pam_rules(const char *rules)
     ck_assert(replace_pam_rules(rig_path("pam")));
 }
 
-START_TEST(pam_can_refuse_jobs_and_probes_of_other_users)
+START_TEST(pam_can_refuse_jobs_and_probes_that_name_a_user)
 {
     struct order order = {.def = DEF("argv", "id", "require.command", "id", "user", "nobody")};
 
@@ -177,7 +177,8 @@ START_TEST(pam_can_refuse_jobs_and_probes_of_other_users)
     assert_refused(trial_run_order(order), "PAM refused the account \"nobody\"");
     order.task = TASK_HELPER;
     ck_assert_int_eq(trial_run_order(order).progress.exit_code, 0);
-    ck_assert_str_eq(trial_output(DEF("command", "id -u", "user", "root")), "0\n");
+    ck_assert_str_eq(trial_output(DEF("command", "id -u")), "0\n");
+    ASSERT_HAS(trial_error(DEF("command", "id", "user", "root")), "refused the account \"root\"");
     rig_write("pam/aecron", PERMIT "session required pam_deny.so\n", 0644);
     ASSERT_HAS(trial_error(order.def), "PAM refused a session");
 }
@@ -239,7 +240,7 @@ void add_users(TCase *tcase)
     tcase_add_test(tcase, container_shares_nothing_with_other_owners);
     if (!can_test_pam())
         return;
-    tcase_add_test(tcase, pam_can_refuse_jobs_and_probes_of_other_users);
+    tcase_add_test(tcase, pam_can_refuse_jobs_and_probes_that_name_a_user);
     tcase_add_test(tcase, pam_session_surrounds_the_job);
     suite_add_table(tcase, pam_module_that_hangs_is_abandoned, ways_out);
 }
