@@ -34,7 +34,8 @@ static bool list_row(void *context, const struct row *row, const char *job_name)
 
     if (row->result >= RESULT_RUNNING && call_sees(listing->call, row->owner) &&
         (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
-        (!given[OPTION_STARTED] || row->started.ms)) {
+        (!given[OPTION_STARTED] || row->started.ms) &&
+        (!given[OPTION_SINCE] || row->last_slot.ms >= listing->options.number[OPTION_SINCE])) {
         write_row(listing->call, row, job_name);
         listing->page.count++;
     }

@@ -110,8 +110,16 @@ struct history_query history_everything(int64_t era)
                                   .id = INT64_MAX};
 }
 
+/* Before the span, only rows of several slots can reach into it. */
+static bool wants_only_tallies(const struct history_query *query)
+{
+    return !query->job_id && query->user == OWNER_ADMIN && query->slot_ms < query->since.ms;
+}
+
 static const char *query_text(const struct history_query *query)
 {
+    if (wants_only_tallies(query))
+        return SELECT_ROWS("INDEXED BY tallies") "count > 1 AND " BEFORE_PLACE;
     if (query->job_id && query->trouble)
         return SELECT_ROWS("INDEXED BY troubles_by_job") SQL_IS_TROUBLE
             " AND job = ?1 AND " BEFORE_PLACE;
@@ -124,24 +132,41 @@ static const char *query_text(const struct history_query *query)
     return SELECT_ROWS("INDEXED BY runs_by_slot") BEFORE_PLACE;
 }
 
+static sqlite3_stmt *query_from_place(struct store *store, const struct history_query *query)
+{
+    bool clipped = query->slot_ms > query->until.ms;
+
+    return sql_query(store, query_text(query),
+                     VALUES(sql_int(query->job_id ? query->job_id : query->user),
+                            sql_int(query->era),
+                            sql_int(clipped ? query->until.ms : query->slot_ms),
+                            sql_int(clipped ? INT64_MAX : query->id)));
+}
+
+/* A job's scheduled rows do not overlap each other, though a manual run may lie within one. */
+static bool ends_search(const struct history_query *query, const struct row *row)
+{
+    return query->job_id && trigger_is_scheduled(row->trigger) &&
+           row->last_slot.ms < query->since.ms;
+}
+
 static bool each_in_era(struct store *store, struct history_query *query, history_visitor *visit,
                         void *context)
 {
-    bool clipped = query->slot_ms > query->until.ms, going = true;
-    sqlite3_stmt *statement =
-        sql_query(store, query_text(query),
-                  VALUES(sql_int(query->job_id ? query->job_id : query->user), sql_int(query->era),
-                         sql_int(clipped ? query->until.ms : query->slot_ms),
-                         sql_int(clipped ? INT64_MAX : query->id)));
+    sqlite3_stmt *statement = query_from_place(store, query);
+    bool going = true;
     const char *name;
     struct row row;
 
-    /* One job's rows do not overlap, so one that only reaches into the span can still be found. */
-    while (going && next_row(store, statement, &row, &name) &&
-           (query->job_id ? row.last_slot : row.slot).ms >= query->since.ms) {
+    while (going && next_row(store, statement, &row, &name) && !ends_search(query, &row)) {
+        bool only_tallies = wants_only_tallies(query);
         query->slot_ms = row.slot.ms;
         query->id = row.id;
         going = visit(context, &row, name);
+        if (only_tallies != wants_only_tallies(query)) {
+            sql_done(statement);
+            statement = query_from_place(store, query);
+        }
     }
     sql_done(statement);
     return going;

@@ -22,10 +22,11 @@ typedef bool history_visitor(void *context, const struct row *row, const char *j
 
 /* Rows by era, slot and id, descending: newest first, even after the clock was wrong. */
 struct history_query {
-    uint32_t job_id; /* 0 for all */
-    uint32_t user;   /* if not OWNER_ADMIN, only this owner's */
-    bool trouble;    /* a hint: rows other than missed and failed ones may be left out */
-    struct wall since, until;
+    uint32_t job_id;   /* 0 for all */
+    uint32_t user;     /* if not OWNER_ADMIN, only this owner's */
+    bool trouble;      /* a hint: rows other than missed and failed ones may be left out */
+    struct wall since; /* a hint: rows whose last slot is earlier may be left out */
+    struct wall until;
 
     /* Only rows before this place are visited, and it moves to the last that was. */
     int64_t era, slot_ms, id;
