@@ -8,6 +8,7 @@
 #define STEP_ROWS 32
 #define STEP_PAGES "32"
 #define USER_SHARE_DIVISOR 4
+#define KEPT_OUTPUT_DIVISOR 4
 
 /* Free pages that are left for new rows to use. */
 #define SPARE_PAGES 16
@@ -125,50 +126,74 @@ struct victims {
     int64_t bytes;
 };
 
-static void choose(struct store *store, const struct retention *retention, struct subject *job,
-                   const struct level *cut, bool forget, struct victims *victims)
+/* What one job is to lose. */
+struct cut {
+    struct wall horizon;
+    int64_t bytes;
+    bool strip;  /* the output of the rows that it keeps */
+    bool forget; /* everything */
+};
+
+/* False if the row is within the limits, and so are the later ones of its era. */
+static bool judge(struct store *store, struct subject *job, const struct cut *cut,
+                  struct columns *from, struct victims *victims)
 {
-    sqlite3_stmt *statement =
-        sql_query(store,
-                  "SELECT id, max(last_slot, finished), result, finished, output_bytes - "
-                  "dropped_bytes, reason"
-                  " FROM runs INDEXED BY runs_by_job WHERE job = ? AND NOT " SQL_IS_OPEN
-                  " ORDER BY era, slot, id",
-                  VALUES(sql_int(job->id)));
+    struct row row = {.id = columns_int(from)};
+    bool expired = columns_wall(from).ms < cut->horizon.ms;
+    bool over = job->bytes - victims->bytes > cut->bytes;
+
+    if (!cut->forget && !expired && !over)
+        return false;
+    if (!job->latest_id)
+        find_landmarks(store, job);
+    bool ok = columns_int(from) == RESULT_OK;
+    bool last_success = columns_wall(from).ms == job->last_success.ms && ok;
+    row.output_bytes = columns_int(from);
+    row.reason = columns_text(from);
+    bool keep = !cut->forget &&
+                (last_success || row.id == job->latest_id || row.id == job->last_failure_id);
+    if (keep && !(cut->strip && row.output_bytes && over))
+        return true;
+    victims->bytes += keep ? row.output_bytes : history_row_bytes(&row);
+    victims->rows[victims->count].id = row.id;
+    victims->rows[victims->count].has_output = row.output_bytes > 0;
+    victims->rows[victims->count++].keep_row = keep;
+    return true;
+}
+
+static sqlite3_stmt *oldest_first(struct store *store, const struct subject *job, int64_t era)
+{
+    return sql_query(store,
+                     "SELECT era, id, max(last_slot, finished), result, finished,"
+                     " output_bytes - dropped_bytes, reason FROM runs INDEXED BY runs_by_job"
+                     " WHERE job = ? AND era >= ? AND NOT " SQL_IS_OPEN " ORDER BY era, slot, id",
+                     VALUES(sql_int(job->id), sql_int(era)));
+}
+
+static void choose(struct store *store, struct subject *job, const struct cut *cut,
+                   struct victims *victims)
+{
+    sqlite3_stmt *statement = oldest_first(store, job, 0);
 
     while (victims->count < STEP_ROWS && victims->bytes < HISTORY_PIECE_BYTES * 4 &&
            sql_next(store, statement)) {
         struct columns from = {statement, 0};
-        struct row row = {.id = columns_int(&from)};
-        bool expired = columns_wall(&from).ms < retention->horizon.ms;
-        if (!forget && !expired && job->bytes - victims->bytes <= cut->bytes)
-            break;
-        if (!job->latest_id)
-            find_landmarks(store, job);
-        bool ok = columns_int(&from) == RESULT_OK;
-        bool last_success = columns_wall(&from).ms == job->last_success.ms && ok;
-        row.output_bytes = columns_int(&from);
-        row.reason = columns_text(&from);
-        bool keep =
-            !forget && (last_success || row.id == job->latest_id || row.id == job->last_failure_id);
-        if (keep &&
-            !(cut->last_resort && row.output_bytes && job->bytes - victims->bytes > cut->bytes))
-            continue;
-        victims->bytes += keep ? row.output_bytes : history_row_bytes(&row);
-        victims->rows[victims->count].id = row.id;
-        victims->rows[victims->count].has_output = row.output_bytes > 0;
-        victims->rows[victims->count++].keep_row = keep;
+        int64_t era = columns_int(&from);
+        /* A row that a wrong clock put in the future must not shield those of later eras. */
+        if (!judge(store, job, cut, &from, victims)) {
+            sql_done(statement);
+            statement = oldest_first(store, job, era + 1);
+        }
     }
     sql_done(statement);
 }
 
 /* False if the job has nothing more to lose. */
-static bool trim(struct store *store, const struct retention *retention, struct subject *job,
-                 const struct level *cut, bool forget)
+static bool trim(struct store *store, struct subject *job, const struct cut *cut)
 {
     struct victims victims = {.count = 0};
 
-    choose(store, retention, job, cut, forget, &victims);
+    choose(store, job, cut, &victims);
     for (size_t i = 0; i < victims.count; i++) {
         if (victims.rows[i].has_output)
             drop_output(store, victims.rows[i].id);
@@ -202,16 +227,26 @@ static void count_in(struct level *level, int64_t bytes)
 static void visit(struct retention *retention, struct store *store, struct subject *job)
 {
     struct level *user = level_of(retention, job->owner), *all = &retention->all;
-    const struct level *cut = user->last_resort != all->last_resort
-                                  ? (user->last_resort ? user : all)
-                                  : (user->bytes < all->bytes ? user : all);
+    const struct level *level = user->last_resort != all->last_resort
+                                    ? (user->last_resort ? user : all)
+                                    : (user->bytes < all->bytes ? user : all);
     int64_t bytes = job->bytes + (job->gone_at.ms ? job->def_bytes : 0);
-    bool forget = job->gone_at.ms && (job->gone_at.ms < retention->horizon.ms ||
-                                      (cut->last_resort && bytes > cut->bytes));
+    struct cut cut = {
+        .horizon = retention->horizon,
+        .bytes = level->bytes,
+        .strip = level->last_resort,
+        .forget = job->gone_at.ms && (job->gone_at.ms < retention->horizon.ms ||
+                                      (level->last_resort && bytes > level->bytes)),
+    };
 
-    if (trim(store, retention, job, cut, forget))
+    if (trim(store, job, &cut))
         return;
-    if (forget) {
+    /* Otherwise every other job would be cut to the bone for the sake of a few huge outputs. */
+    cut.strip = true;
+    cut.bytes = MAX(cut.bytes, retention->max_bytes / KEPT_OUTPUT_DIVISOR);
+    if (job->bytes > cut.bytes && trim(store, job, &cut))
+        return;
+    if (cut.forget) {
         forget_job(store, job->id);
     } else {
         count_in(user, bytes);

@@ -2,8 +2,9 @@
  *
  * A sweep visits each job. Rows past their age go. While the history or a user's share of it is too
  * large, further sweeps cut every job down to a common level, which falls until there is room, so
- * the noisiest lose first. A job keeps its latest row, last success and last failure; only if
- * nothing else is left do those lose their output. Then the free pages are given back. */
+ * the noisiest lose first. A job keeps its latest row, last success and last failure; those lose
+ * their output only if it takes up over a quarter of the limit, or nothing else is left. Then the
+ * free pages are given back. */
 #pragma once
 
 #include "store/store.h"
