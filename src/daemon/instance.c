@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "config/trust.h"
+#include "daemon/listener.h"
 #include "sys/file.h"
 
 #define NOFILE_WANTED 1048576
@@ -132,7 +133,11 @@ bool instance_claim(struct daemon *daemon, struct error *err)
     if (options->background && !enter_background(daemon->instance, err))
         return false;
     if (!file_make_folder(options->state_dir, 0700, err) || !check_state_folder(daemon, err) ||
-        !lock_state(daemon, err) || (options->pidfile && !write_pidfile(daemon, err)))
+        !lock_state(daemon, err))
+        return false;
+    /* In this order, a daemon that is refused leaves a running one's socket and pidfile alone. */
+    if (!listener_clear_the_way(options->socket, err) ||
+        (options->pidfile && !write_pidfile(daemon, err)))
         return false;
     if (options->state_is_temporary)
         log_warning("there is no state volume: using the temporary folder %s, so history and added "

@@ -14,18 +14,33 @@ static int new_socket(void)
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-static bool clear_the_way(const struct sockaddr_un *address, struct error *err)
+static bool make_address(const char *path, struct sockaddr_un *address, struct error *err)
 {
-    const char *path = address->sun_path;
+    size_t len = strlen(path);
+
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    if (len >= sizeof(address->sun_path))
+        return error_set(err,
+                         "the socket's path %s is too long: the limit is %zu bytes; give a shorter "
+                         "--socket",
+                         path, sizeof(address->sun_path) - 1);
+    memcpy(address->sun_path, path, len);
+    return true;
+}
+
+bool listener_clear_the_way(const char *path, struct error *err)
+{
+    struct sockaddr_un address;
     struct stat info;
 
+    if (!make_address(path, &address, err))
+        return false;
     if (lstat(path, &info) < 0)
         return true;
     if (!S_ISSOCK(info.st_mode))
         return error_set(err, "%s exists and is not a socket; give another --socket", path);
     int probe = new_socket();
-    bool stale = probe >= 0 &&
-                 connect(probe, (const struct sockaddr *)address, sizeof(*address)) < 0 &&
+    bool stale = probe >= 0 && connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
                  errno == ECONNREFUSED;
     file_close(&probe);
     if (!stale)
@@ -36,20 +51,11 @@ static bool clear_the_way(const struct sockaddr_un *address, struct error *err)
 
 int listener_open(const char *path, bool shared, struct error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t len = strlen(path);
-
-    if (len >= sizeof(address.sun_path)) {
-        error_format(err, 0,
-                     "the socket's path %s is too long: the limit is %zu bytes; give a shorter "
-                     "--socket",
-                     path, sizeof(address.sun_path) - 1);
-        return -1;
-    }
-    memcpy(address.sun_path, path, len);
+    struct sockaddr_un address;
     char *folder = file_parent(path);
     bool ready =
-        file_make_folder(folder, shared ? 0755 : 0700, err) && clear_the_way(&address, err);
+        make_address(path, &address, err) && file_make_folder(folder, shared ? 0755 : 0700, err);
+
     free(folder);
     if (!ready)
         return -1;
