@@ -1,7 +1,11 @@
 #include "daemon/backup.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
+
+/* One name, so that the copies of killed daemons do not pile up. */
+#define PARTIAL_FILE "backup.partial"
 
 struct backup {
     const struct client *client;
@@ -11,10 +15,10 @@ struct backup {
 
 static bool begin(struct daemon *daemon, const struct client *client, struct error *err)
 {
-    char *path = mem_printf("%s/backup-%" PRId64 ".db", daemon->options.state_dir,
-                            aeWallNow(daemon->loop).ms);
-    struct store_backup *copy = store_backup_begin(daemon->store, path, err);
+    char *path = daemon_path(daemon, PARTIAL_FILE);
 
+    unlink(path);
+    struct store_backup *copy = store_backup_begin(daemon->store, path, err);
     if (!copy) {
         unlink(path);
         free(path);
@@ -28,14 +32,18 @@ static bool begin(struct daemon *daemon, const struct client *client, struct err
 /* Gives the path of a complete copy, or NULL. */
 static char *end(struct daemon *daemon, struct error *err)
 {
-    char *path = daemon->backup->path;
+    struct backup *backup = daemon->backup;
+    char *path = mem_printf("%s/backup-%" PRId64 ".db", daemon->options.state_dir,
+                            aeWallNow(daemon->loop).ms);
 
-    if (!store_backup_end(daemon->backup->copy, err)) {
-        unlink(path);
+    if (!store_backup_end(backup->copy, err) ||
+        !(rename(backup->path, path) == 0 || error_errno(err, "cannot make %s", path))) {
+        unlink(backup->path);
         free(path);
         path = NULL;
     }
-    free(daemon->backup);
+    free(backup->path);
+    free(backup);
     daemon->backup = NULL;
     return path;
 }
