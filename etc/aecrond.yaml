@@ -11,6 +11,9 @@
 #idle_timeout: 5m
 #sendmail: /usr/sbin/sendmail
 
+# Load changed files without being asked. With false, "aectl diff" shows what "aectl reload" will do.
+#auto_reload: true
+
 # Also run /etc/crontab, /etc/cron.d, users' crontabs and /etc/anacrontab.
 #system_crontabs: false
 

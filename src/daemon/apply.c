@@ -126,6 +126,19 @@ void apply_log_problems(const struct problems *problems)
     buf_destroy(&line);
 }
 
+void apply_errors(struct pass *pass, const struct problems *problems, char **errors)
+{
+    char *lines = problems_error_lines(problems);
+    bool changed = strcmp(lines ? lines : "", *errors ? *errors : "") != 0;
+
+    /* A file that stays broken is read at every reload, but logged once. */
+    if (!lines || changed || pass->daemon->engine.phase == ENGINE_LOADING)
+        apply_log_problems(problems);
+    pass->errors_changed |= changed;
+    free(*errors);
+    *errors = lines;
+}
+
 static char *unloaded_names(const struct jobfile *file)
 {
     struct buf names = {0};
@@ -140,16 +153,10 @@ static char *unloaded_names(const struct jobfile *file)
 static void update_source(struct pass *pass, const struct staged *file)
 {
     struct source *source = file->source;
-    char *errors = problems_error_lines(&file->file.problems);
 
-    /* A file that stays broken is read at every reload, but logged once. */
-    if (!errors || !source->errors || strcmp(errors, source->errors) != 0 ||
-        pass->daemon->engine.phase == ENGINE_LOADING)
-        apply_log_problems(&file->file.problems);
-    free(source->errors);
+    apply_errors(pass, &file->file.problems, &source->errors);
     free(source->names);
-    source->errors = errors;
-    source->names = errors ? unloaded_names(&file->file) : NULL;
+    source->names = source->errors ? unloaded_names(&file->file) : NULL;
     source->kept = source->fate == FATE_KEEP;
     if (!source->kept) {
         source->hash = file->hash;

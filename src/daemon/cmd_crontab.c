@@ -137,7 +137,7 @@ static enum answer change_table(struct call *call, bool install)
                 *changed = &users_usage(daemon, call->owner)->table_changed;
 
     if (client->ticket)
-        return reload_report(daemon, RELOAD_ASKED, client->ticket) ? call_ok(call) : ANSWER_LATER;
+        return reload_report(daemon, RELOAD_TABLES, client->ticket) ? call_ok(call) : ANSWER_LATER;
     if (!spool_is_ours(call))
         return ANSWER_GIVEN;
     if (call->owner != OWNER_ADMIN && !users_has_account(daemon, call->owner))
@@ -154,7 +154,7 @@ static enum answer change_table(struct call *call, bool install)
         (!install || judge_table(call, &client->table_check->file)) && write_table(call, install);
     cmd_crontab_forget(client);
     if (ok)
-        client->ticket = reload_request(daemon, RELOAD_ASKED);
+        client->ticket = reload_request(daemon, RELOAD_TABLES);
     return ok ? ANSWER_LATER : ANSWER_GIVEN;
 }
 

@@ -65,6 +65,9 @@ static bool names_job(const struct source *source, const char *name)
 static size_t tell_broken_files(struct account_of_job *account, bool certain)
 {
     const struct call *call = account->call;
+    const char *loading = call->daemon->options.inspect        ? "start aecrond"
+                          : call->daemon->settings.auto_reload ? "it is loaded at once"
+                                                               : "run aectl reload";
     const struct source *source;
     size_t shown = 0;
 
@@ -77,7 +80,7 @@ static size_t tell_broken_files(struct account_of_job *account, bool certain)
                      : "No job %s is loaded. It may be in %s, which has errors:",
              call->name, source->path);
         say_errors(account, source);
-        sayf(account, "Correct the file, and it is loaded at once. To test it: aectl check %s",
+        sayf(account, "Correct the file, and %s. To test it: aectl check %s", loading,
              source->path);
         shown++;
     }

@@ -23,7 +23,7 @@ struct housekeeping {
     aeTimeEventId timer;
     struct retention *sweep; /* under way */
     struct store *swept;     /* whose it is */
-    struct mono sweep_due;
+    struct mono sweep_due, spared_until;
     struct mono last_growth;
     int64_t grown_bytes; /* since the last sweep began */
 };
@@ -43,9 +43,10 @@ void housekeeping_destroy(struct daemon *daemon)
 static void sweep_within(struct daemon *daemon, int64_t ms)
 {
     struct mono *due = &daemon->housekeeping->sweep_due;
+    int64_t now_ms = aeMonoNow(daemon->loop).ms;
 
-    due->ms = MIN(due->ms, aeMonoNow(daemon->loop).ms + ms);
-    housekeeping_within(daemon, ms);
+    due->ms = MAX(MIN(due->ms, now_ms + ms), daemon->housekeeping->spared_until.ms);
+    housekeeping_within(daemon, due->ms - now_ms);
 }
 
 static struct wall horizon(struct daemon *daemon)
@@ -151,6 +152,18 @@ void housekeeping_history_grew(struct daemon *daemon, int64_t bytes)
 
 void housekeeping_settings_changed(struct daemon *daemon)
 {
-    daemon->housekeeping->last_growth = aeMonoNow(daemon->loop);
+    struct housekeeping *housekeeping = daemon->housekeeping;
+
+    /* A sweep that is under way may have limits that were just found to be a mistake. */
+    retention_free(housekeeping->sweep);
+    housekeeping->sweep = NULL;
+    housekeeping->last_growth = aeMonoNow(daemon->loop);
+    housekeeping->spared_until.ms = 0;
     sweep_within(daemon, 0);
+}
+
+void housekeeping_spare_history(struct daemon *daemon)
+{
+    daemon->housekeeping->spared_until.ms = aeMonoNow(daemon->loop).ms + HOUR_MS;
+    sweep_within(daemon, HOUR_MS);
 }

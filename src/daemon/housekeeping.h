@@ -11,3 +11,7 @@ void housekeeping_within(struct daemon *daemon, int64_t ms);
 
 void housekeeping_history_grew(struct daemon *daemon, int64_t bytes);
 void housekeeping_settings_changed(struct daemon *daemon);
+
+/* The settings are gone or empty, perhaps only for a moment, and pruning by the defaults could not
+ * be undone. Prune nothing for an hour, or until they change again. */
+void housekeeping_spare_history(struct daemon *daemon);

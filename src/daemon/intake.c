@@ -37,7 +37,8 @@ static void finish(struct intake *intake, bool ok)
 static bool still_changing(struct intake *intake, struct daemon *daemon)
 {
     watcher_check_within(daemon, STILL_MS);
-    return error_set(&intake->err, "it is still being written; it is read when that has finished");
+    return error_set(&intake->err, "it is still being written; %s when that has finished",
+                     daemon->settings.auto_reload ? "it is read" : "run aectl reload");
 }
 
 static bool too_large(struct intake *intake)

@@ -24,9 +24,10 @@ struct staged {
 
 struct pass {
     struct daemon *daemon;
-    bool dry, asked;
+    bool dry, asked, spools_only;
     const struct settings *settings;
     struct report report;
+    bool errors_changed;
     struct staged *files;
     size_t file_count;
 
@@ -73,3 +74,6 @@ void verify_report_clash(struct staged *file, const struct file_job *job, const 
                          uint32_t line);
 
 void apply_log_problems(const struct problems *problems);
+
+/* Put the lines of these problems' errors in place of `*errors`, and log what is news. */
+void apply_errors(struct pass *pass, const struct problems *problems, char **errors);

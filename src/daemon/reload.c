@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/feed.h"
+#include "daemon/housekeeping.h"
 #include "daemon/metrics.h"
 #include "daemon/pass.h"
 #include "daemon/server.h"
@@ -139,6 +140,7 @@ static void adopt_settings(struct daemon *daemon, const struct buf *text)
 {
     struct reload *reload = daemon->reload;
     struct settings old = daemon->settings;
+    bool vanished = text->len == 0 && reload->settings_text.len > 0;
 
     daemon->settings = reload->proposed;
     reload->proposed = old;
@@ -148,6 +150,8 @@ static void adopt_settings(struct daemon *daemon, const struct buf *text)
         state_put_settings(daemon->store, daemon->options.config ? daemon->options.config : "",
                            text);
     daemon_apply_settings(daemon);
+    if (vanished)
+        housekeeping_spare_history(daemon);
 }
 
 bool reload_check_places(const struct daemon *daemon, struct error *err)
@@ -203,7 +207,7 @@ static void take_settings(struct pass *pass)
 
     pass->settings = &daemon->settings;
     pass->report.settings_changed =
-        read_settings_text(daemon, &text, problems) &&
+        !pass->spools_only && read_settings_text(daemon, &text, problems) &&
         (text.len != reload->settings_text.len ||
          memcmp(buf_str(&text), buf_str(&reload->settings_text), text.len) != 0) &&
         parse_settings(daemon, &text, problems);
@@ -221,6 +225,8 @@ static void begin_pass(struct daemon *daemon, bool dry)
 
     *pass = (struct pass){
         .daemon = daemon, .dry = dry, .asked = !dry && reload->asked, .intake.fd = -1};
+    pass->spools_only = !dry && !pass->asked && !daemon->settings.auto_reload &&
+                        daemon->engine.phase != ENGINE_LOADING;
     reload->stage = 0;
     reload->queues[dry].begun = reload->queues[dry].requested;
     if (!dry) {
@@ -237,15 +243,10 @@ static void begin_pass(struct daemon *daemon, bool dry)
 /* The report's problems so far are those that belong to no file of jobs. */
 static bool end_scan(struct pass *pass)
 {
-    struct reload *reload = pass->daemon->reload;
-
     if (pass->dry)
         return false;
-    char *errors = problems_error_lines(&pass->report.problems);
-    if (!errors || !reload->errors || strcmp(errors, reload->errors) != 0)
-        apply_log_problems(&pass->report.problems);
-    free(reload->errors);
-    reload->errors = errors;
+    if (!pass->spools_only)
+        apply_errors(pass, &pass->report.problems, &pass->daemon->reload->errors);
     watcher_end(pass->daemon);
     return false;
 }
@@ -256,7 +257,7 @@ static void announce(const struct pass *pass)
     const int64_t *counts = report->counts;
 
     if (pass->daemon->engine.phase != ENGINE_LOADING &&
-        (pass->asked || report->change_count || report->settings_changed))
+        (pass->asked || report->change_count || report->settings_changed || pass->errors_changed))
         feed_daemon(pass->daemon, "reload",
                     "reloaded: %" PRId64 " added, %" PRId64 " changed, %" PRId64 " removed%s%s",
                     counts[CHANGE_ADDED], counts[CHANGE_CHANGED], counts[CHANGE_REMOVED],

@@ -6,6 +6,7 @@
 
 enum reload_kind {
     RELOAD_NOTICED, /* by the watcher */
+    RELOAD_TABLES,  /* a spool has changed; without auto_reload nothing else is read */
     RELOAD_ASKED,
     RELOAD_DIFF, /* it changes nothing */
 };

@@ -44,13 +44,20 @@ static void keep_folder(struct pass *pass, const char *path, const struct error 
     }
 }
 
+static bool is_spool(bool system, enum file_format format)
+{
+    return system && format == FORMAT_CRONTAB;
+}
+
 static void add_place(struct pass *pass, const char *path, struct staged like)
 {
-    bool spool = like.system && like.format == FORMAT_CRONTAB;
+    bool spool = is_spool(like.system, like.format);
     bool may_be_folder = like.system || like.format == FORMAT_YAML;
     struct folder folder = {0};
     struct error err;
 
+    if (pass->spools_only && !spool)
+        return;
     if (!pass->dry)
         watcher_add(pass->daemon, path, like.format);
     if (!may_be_folder || !folder_list(path, &folder, &err)) {
@@ -78,7 +85,8 @@ bool scan_list(struct pass *pass)
     struct source *source;
 
     for (uint32_t id = 0; (source = sources_next(pass->daemon, &id));)
-        source->fate = FATE_REMOVE;
+        source->fate = pass->spools_only && !is_spool(source->system, source->format) ? FATE_KEEP
+                                                                                      : FATE_REMOVE;
     for (const struct place *place = options->places;
          place < options->places + options->place_count; place++)
         add_place(pass, place->path,
@@ -109,9 +117,9 @@ static bool open_file(struct pass *pass, struct staged *file)
                 file->owner == OWNER_ADMIN ? JOBFILE_MAX_BYTES : SPOOL_MAX_BYTES);
     if (file->user && !pass->intake.failed)
         file->owner = users_owner_of(pass->daemon, pass->intake.info.st_uid);
-    if (pass->intake.absent && file->required)
-        problems_add(&pass->report.problems, true, path, 0, 0,
-                     "it no longer exists, so it has no jobs");
+    if (pass->intake.absent && (file->required || S_ISLNK(info.st_mode)))
+        problems_add(&pass->report.problems, true, path, 0, 0, "%s, so it has no jobs",
+                     file->required ? "it no longer exists" : "it is a link to nothing");
     return !pass->intake.absent;
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/watcher.h"
 
+#include <glob.h>
 #include <limits.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -15,10 +16,15 @@
  */
 #define QUIET_MS 100
 #define PATIENCE_MS (2 * SECOND_MS)
+
+/* Editors and deployment tools take a file away before they write the new one. */
+#define QUIET_AFTER_REMOVAL_MS SECOND_MS
+
 #define POLL_MS (10 * SECOND_MS)
 #define LINKS_MAX 40
 
 #define SELF_EVENTS (IN_MOVE_SELF | IN_DELETE_SELF)
+#define REMOVAL_EVENTS (IN_DELETE | IN_MOVED_FROM | SELF_EVENTS)
 #define ENTRY_EVENTS (IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | SELF_EVENTS)
 
 /* What a folder is watched for, beside the formats' own numbers. */
@@ -118,21 +124,21 @@ static void on_events(aeEventLoop *loop, int fd, void *data, int mask)
     struct watcher *watcher = daemon->watcher;
     _Alignas(struct inotify_event) char events[16 * KIB];
     ssize_t size = read(fd, events, sizeof(events));
-    bool changed = false;
+    uint32_t last = 0;
 
     (void)mask;
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(events + at);
-        changed |= matters(watcher, event);
+        last = matters(watcher, event) ? event->mask : last;
         at += (ssize_t)(sizeof(*event) + event->len);
     }
-    if (!changed)
+    if (!last)
         return;
     struct mono now = aeMonoNow(loop);
     if (!watcher->first_event.ms)
         watcher->first_event = now;
     if (now.ms - watcher->first_event.ms < PATIENCE_MS)
-        arm(daemon, QUIET_MS);
+        arm(daemon, last & REMOVAL_EVENTS ? QUIET_AFTER_REMOVAL_MS : QUIET_MS);
 }
 
 static bool is_watched(const struct watcher *watcher, int watch)
@@ -205,6 +211,24 @@ static void watch_path(struct watcher *watcher, const char *path, uint32_t purpo
     buf_destroy(&rest);
 }
 
+/* Zones lie up to two folders down. Those in lower case, posix and right, hold only copies. */
+static void watch_zones(struct watcher *watcher)
+{
+    static const char *const patterns[] = {"[A-Z]*/", "[A-Z]*/[A-Z]*/"};
+
+    watch_path(watcher, "/etc/localtime", FOR_ZONES);
+    watch_path(watcher, zones_folder(), FOR_ZONES);
+    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+        char *pattern = mem_printf("%s/%s", zones_folder(), patterns[i]);
+        glob_t found = {0};
+        glob(pattern, GLOB_NOSORT, NULL, &found);
+        for (size_t at = 0; at < found.gl_pathc; at++)
+            watch_folder(watcher, found.gl_pathv[at], "", FOR_ZONES);
+        globfree(&found);
+        free(pattern);
+    }
+}
+
 void watcher_add(struct daemon *daemon, const char *path, enum file_format format)
 {
     if (daemon->settings.auto_reload)
@@ -229,8 +253,7 @@ void watcher_begin(struct daemon *daemon)
     watcher->old_count = watcher->count;
     watcher->watches = NULL;
     watcher->count = 0;
-    watch_path(watcher, "/etc/localtime", FOR_ZONES);
-    watch_path(watcher, zones_folder(), FOR_ZONES);
+    watch_zones(watcher);
 }
 
 void watcher_end(struct daemon *daemon)
