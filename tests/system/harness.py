@@ -44,6 +44,35 @@ def lines(path):
     return path.read_text().splitlines() if path.exists() else []
 
 
+def is_alive(pid):
+    """A zombie counts as dead, since not every PID 1 collects them."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def jobs_yaml(**jobs):
+    """A job file. A job with no trigger is manual, and one with no command does nothing."""
+    def complete(job):
+        triggered = job.keys() & {"schedule", "every", "at", "after"}
+        return {"command": "true", **({} if triggered else {"schedule": "@manual"}), **job}
+    return "jobs:\n" + "".join(f"  {name}: {json.dumps(complete(job))}\n"
+                               for name, job in jobs.items())
+
+
+class Gate:
+    """Holds a job's command until the test lets it go, or the test's folder is removed."""
+
+    def __init__(self, home, name="gate"):
+        self.path = home / name
+        self.path.touch()
+        self.wait = f"while [ -e {self.path} ]; do sleep 0.05; done"
+
+    def open(self):
+        self.path.unlink()
+
+
 class Refusal(Exception):
     """An error reply."""
 
@@ -162,6 +191,17 @@ class Daemon:
     def write(self, text, name="jobs.yaml"):
         (self.jobs / name).write_text(text)
 
+    def define(self, **jobs):
+        self.write(jobs_yaml(**jobs))
+        return self
+
+    def refusal(self, *flags):
+        """What a daemon says as it fails to start."""
+        done = subprocess.run(self.command(*flags), env=self.env, capture_output=True, text=True,
+                              timeout=PATIENCE)
+        assert done.returncode == 1, done
+        return done.stderr
+
     def connect(self):
         return Connection(self.socket)
 
@@ -181,6 +221,33 @@ class Daemon:
 
     def job(self, name):
         return self.call("JOB.SHOW", name)
+
+    def names(self):
+        with self.connect() as connection:
+            return sorted(job["job"] for job in connection.pages("JOB.LIST"))
+
+    def problems(self):
+        return "\n".join(problem["message"] for problem in self.call("STATUS")["problems"])
+
+    def output(self, run_id):
+        """The start of what the run has printed so far."""
+        return self.call("RUN.OUTPUT", run_id)["data"]
+
+    def begin(self, job):
+        """Run a job, and return the run's id once it has printed something."""
+        run_id = self.call("JOB.RUN", job)
+        wait_for(lambda: self.output(run_id), f"output from {job}")
+        return run_id
+
+    def ended(self, run_id):
+        """The run's final row."""
+        def final():
+            row = self.call("RUN.INFO", run_id)
+            return row["result"] not in ("waiting", "running") and row
+        return wait_for(final, f"the end of run {run_id}")
+
+    def run(self, job):
+        return self.ended(self.call("JOB.RUN", job))
 
     def rows(self, job, result=None):
         """The job's history, oldest first."""
@@ -212,6 +279,12 @@ class DaemonTest(unittest.TestCase):
         daemon = Daemon(home)
         self.addCleanup(self._finish, daemon)
         return daemon
+
+    def assert_every_slot_once(self, rows, every_ms):
+        """The rows cover consecutive slots, with no gap and no repeat."""
+        slots = [round(epoch(row["slot"]) * 1000) + i * every_ms
+                 for row in rows for i in range(row["count"])]
+        self.assertEqual(slots, list(range(slots[0], slots[-1] + 1, every_ms)), rows)
 
     def _finish(self, daemon):
         if process := daemon.process:

@@ -1,0 +1,171 @@
+"""Starting aecrond: flags, the state folder, and being a service."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import time
+import unittest
+from pathlib import Path
+
+from harness import AECROND, PATIENCE, DaemonTest, is_alive, jobs_yaml, wait_for
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+class Flags(DaemonTest):
+    def aecrond(self, *flags):
+        return subprocess.run([AECROND, *flags], env=self.daemon.env, capture_output=True,
+                              text=True, timeout=PATIENCE)
+
+    def test_a_bad_flag_is_named_and_nothing_is_made(self):
+        for flags, cause in [(["--bogus"], "--bogus"), (["--jobs"], "--jobs"), (["stray"], "stray"),
+                             (["--log-format", "xml"], "xml"), (["--socket", ""], "empty")]:
+            done = self.aecrond("--state-dir", self.daemon.state, *flags)
+            self.assertEqual(done.returncode, 2, done)
+            self.assertIn(cause, done.stderr.splitlines()[0])
+        self.assertFalse(self.daemon.state.exists())
+
+    def test_help_and_version(self):
+        self.assertIn("Example:", self.aecrond("--help").stdout)
+        self.assertRegex(self.aecrond("--version").stdout, r"^aecrond \d+\.\d+")
+
+    def test_a_named_path_must_exist(self):
+        for flag in "--jobs", "--crontab", "--config":
+            self.assertIn(f"{flag} {self.home}/absent: No such file",
+                          self.daemon.refusal(flag, self.home / "absent"))
+
+    def test_a_socket_that_cannot_be(self):
+        self.assertIn("too long", self.daemon.refusal("--socket", self.home / ("x" * 108)))
+        self.daemon.socket.write_text("precious")
+        self.assertIn("is not a socket", self.daemon.refusal())
+        self.assertEqual(self.daemon.socket.read_text(), "precious")
+
+    def test_relative_paths_and_a_file_named_twice(self):
+        self.daemon.define(one={}).start("--jobs", "jobs.d/", "--jobs", "jobs.d/jobs.yaml",
+                                         "--state-dir", "here", cwd=self.home)
+        self.assertEqual(self.daemon.problems(), "")
+        self.assertEqual(self.daemon.job("one")["source"], f"{self.daemon.jobs}/jobs.yaml")
+        self.assertTrue((self.home / "here/aecron.db").exists())
+
+    def test_with_jobs_the_default_folder_is_not_read(self):
+        (self.home / "other.yaml").write_text(jobs_yaml(named={}))
+        self.daemon.define(unnamed={}).start("--jobs", self.home / "other.yaml")
+        self.assertEqual(self.daemon.names(), ["named"])
+
+    def test_json_logs(self):
+        self.daemon.define(one={}).start("--log-format", "json").run("one")
+        self.daemon.stop()
+        entries = [json.loads(line) for line in self.daemon.log.read_text().splitlines()]
+        self.assertIn("one", [entry.get("job") for entry in entries])
+
+    def test_with_no_daemon_aectl_says_where_it_looked(self):
+        for command in ["list"], ["ping"], ["status"], ["run", "x"], ["history"], ["reload"]:
+            done = self.daemon.ctl(*command, status=3)
+            self.assertIn(str(self.daemon.socket), done.stderr)
+            self.assertIn("start one with: aecrond", done.stderr)
+        self.daemon.start().stop(signal.SIGKILL)
+        self.daemon.ctl("list", status=3)
+
+
+class State(DaemonTest):
+    def assert_refused_untouched(self, cause):
+        def files():
+            return {path.name: path.read_bytes() for path in self.daemon.state.glob("aecron.db*")
+                    if path.stat().st_size and not path.name.endswith("-shm")}
+        before = files()
+        for _ in range(2):
+            self.assertIn(cause, self.daemon.refusal())
+            self.assertEqual(files(), before)
+
+    def execute(self, script):
+        with contextlib.closing(sqlite3.connect(self.daemon.state / "aecron.db")) as db:
+            db.executescript(script)
+
+    def test_a_newer_database(self):
+        self.daemon.start().stop()
+        self.execute("PRAGMA user_version = 999; INSERT INTO migrations (version) VALUES (999)")
+        self.assert_refused_untouched("newer aecron")
+
+    def test_a_foreign_database(self):
+        self.daemon.state.mkdir(0o700)
+        self.execute("CREATE TABLE recipes (name)")
+        self.assert_refused_untouched("not a database of aecron's")
+
+    def test_a_file_that_is_no_database(self):
+        self.daemon.state.mkdir(0o700)
+        for content in "dear diary\n" * 500, "short":
+            (self.daemon.state / "aecron.db").write_text(content)
+            self.assert_refused_untouched("move it away")
+
+    def test_a_second_daemon_leaves_the_first_alone(self):
+        pidfile = self.home / "pid"
+        pid = self.daemon.start("--pidfile", pidfile).process.pid
+        self.assertIn(f"another aecrond (pid {pid})",
+                      self.daemon.refusal("--socket", self.home / "other", "--pidfile", pidfile))
+        self.assertIn("already listening",
+                      self.daemon.refusal("--state-dir", self.home / "other", "--pidfile", pidfile))
+        self.assertEqual(pidfile.read_text(), f"{pid}\n")
+        self.assertEqual(self.daemon.call("STATUS")["pid"], pid)
+
+    def test_the_state_is_private_whatever_the_umask(self):
+        self.daemon.define(talk={"command": "echo secret; exec sleep 60"}).start(umask=0)
+        self.daemon.begin("talk")
+        for path in self.daemon.state, *self.daemon.state.rglob("*"):
+            self.assertEqual(mode(path), 0o700 if path.is_dir() else 0o600, path)
+        self.assertEqual(mode(self.daemon.socket), 0o666 if os.geteuid() == 0 else 0o600)
+
+
+class Service(DaemonTest):
+    def test_the_background_daemon_is_ready_when_the_command_returns(self):
+        pidfile = self.home / "pid"
+        subprocess.run(self.daemon.command("--daemon", "--pidfile", pidfile), env=self.daemon.env,
+                       capture_output=True, timeout=PATIENCE, check=True)
+        pid = int(pidfile.read_text())
+        try:
+            self.assertEqual(self.daemon.call("STATUS")["pid"], pid)
+            self.assertEqual(os.getsid(pid), pid)
+            self.assertIn("already running", self.daemon.refusal("--daemon"))
+        finally:
+            os.kill(pid, signal.SIGTERM)
+        wait_for(lambda: not is_alive(pid))
+        self.assertFalse(pidfile.exists() or self.daemon.socket.exists())
+
+    def test_readiness_is_told_and_jobs_cannot_tell_it(self):
+        self.daemon.define(env={"command": "env"})
+        for name in str(self.home / "notify"), f"@{self.home}":
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+                manager.settimeout(PATIENCE)
+                manager.bind(name.replace("@", "\0"))
+                self.daemon.env["NOTIFY_SOCKET"] = name
+                self.daemon.start("--container")
+                self.assertIn(b"READY=1", manager.recv(100))
+            self.assertNotIn("NOTIFY_SOCKET", self.daemon.output(self.daemon.run("env")["id"]))
+            self.daemon.stop()
+
+    def test_it_starts_with_no_standard_descriptors(self):
+        self.daemon.define(one={}).start(prefix=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"])
+        self.assertEqual(self.daemon.run("one")["result"], "ok")
+
+    def test_an_idle_daemon_makes_no_context_switches(self):
+        self.daemon.define(rare={"every": "4000d"}, once={}).start().run("once")
+        status = Path(f"/proc/{self.daemon.process.pid}/status")
+
+        def switches():
+            return [line for line in status.read_text().splitlines() if "ctxt_switches" in line]
+
+        # Other programs wake it by changing /etc, so one quiet spell is asked for.
+        def is_still():
+            before = switches()
+            time.sleep(2.1)
+            return before and switches() == before
+        wait_for(is_still)
+
+
+if __name__ == "__main__":
+    unittest.main()

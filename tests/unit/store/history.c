@@ -1,0 +1,250 @@
+#include "support/random.h"
+#include "unit/store/fixture.h"
+
+#define ROWS 300
+#define LAST_ERA 2
+
+struct search {
+    struct history_query query;
+    int64_t page_size, visits;
+    int64_t ids[ROWS];
+    size_t count;
+};
+
+/* What a caller makes of the query's hints. */
+static bool fits_hints(const struct history_query *query, const struct row *row)
+{
+    return row->last_slot.ms >= query->since.ms &&
+           (!query->trouble || row->result >= RESULT_MISSED);
+}
+
+static bool note_row(void *context, const struct row *row, const char *job_name)
+{
+    struct search *search = context;
+
+    (void)job_name;
+    if (fits_hints(&search->query, row)) {
+        ck_assert_uint_lt(search->count, ROWS);
+        search->ids[search->count++] = row->id;
+    }
+    return ++search->visits % search->page_size != 0;
+}
+
+static void run_search(struct fixture *fixture, struct search *search)
+{
+    while (!history_each(fixture->store, &search->query, note_row, search))
+        continue;
+    fixture_commit(fixture);
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    int64_t order = a->era != b->era           ? (int64_t)b->era - a->era
+                    : a->slot.ms != b->slot.ms ? b->slot.ms - a->slot.ms
+                                               : b->id - a->id;
+
+    return (order > 0) - (order < 0);
+}
+
+/* Each era starts the clock again. Manual runs fall anywhere, also within a tally. */
+static void make_rows(struct fixture *fixture, struct random *random, struct row rows[ROWS])
+{
+    int64_t latest[LAST_ERA + 1][4] = {{0}};
+
+    for (struct row *row = rows; row < rows + ROWS; row++) {
+        uint32_t job = (uint32_t)random_between(random, 1, 3);
+        uint32_t era = (uint32_t)random_between(random, 0, LAST_ERA);
+        enum result result = (enum result)random_between(random, RESULT_OK, RESULT_FAILED);
+        bool manual = random_one_in(random, 4);
+        *row = fixture_row(fixture, job, result,
+                           manual ? random_between(random, 1, 100) : ++latest[era][job]);
+        row->era = era;
+        row->trigger = manual ? TRIGGER_MANUAL : TRIGGER_SCHEDULE;
+        if (!manual && !row->started.ms) {
+            row->count = random_between(random, 1, 12);
+            row->last_slot.ms = latest[era][job] += row->count - 1;
+        }
+        fixture_put(fixture, *row);
+    }
+    qsort(rows, ROWS, sizeof(*rows), newest_first);
+}
+
+static struct history_query random_query(struct random *random)
+{
+    struct history_query query = history_everything(LAST_ERA);
+
+    if (random_one_in(random, 2))
+        query.job_id = (uint32_t)random_between(random, 1, 3);
+    else if (random_one_in(random, 3))
+        query.user = FIXTURE_USER;
+    query.trouble = random_one_in(random, 3);
+    if (random_one_in(random, 2))
+        query.since.ms = random_between(random, 0, 100);
+    if (random_one_in(random, 2))
+        query.until.ms = random_between(random, 0, 100);
+    return query;
+}
+
+START_TEST(paged_queries_agree_with_a_plain_filter)
+{
+    struct random random = {1};
+    struct fixture fixture;
+    struct row *rows = mem_resize(NULL, ROWS, sizeof(*rows));
+
+    fixture_init(&fixture);
+    make_rows(&fixture, &random, rows);
+    for (int round = 0; round < 200; round++) {
+        const struct history_query query = random_query(&random);
+        struct search search = {.query = query, .page_size = random_between(&random, 1, 20)};
+        size_t found = 0;
+        run_search(&fixture, &search);
+        for (const struct row *row = rows; row < rows + ROWS; row++) {
+            if (fits_hints(&query, row) && row->slot.ms <= query.until.ms &&
+                (!query.job_id || row->job_id == query.job_id) &&
+                (query.user == OWNER_ADMIN || row->owner == query.user))
+                ck_assert_int_eq(search.ids[found++], row->id);
+        }
+        ck_assert_uint_eq(search.count, found);
+    }
+    free(rows);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(since_does_not_read_the_runs_before_it)
+{
+    struct search search = {.query = history_everything(0), .page_size = ROWS};
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    for (int64_t slot = 1; slot <= ROWS; slot++)
+        fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_OK, slot));
+    search.query.job_id = (uint32_t)_i;
+    search.query.since.ms = ROWS - 4;
+    run_search(&fixture, &search);
+    ck_assert_uint_eq(search.count, 5);
+    ck_assert_int_le(search.visits, 6);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+/* What comes before a slot of job 1 that was skipped as "busy". */
+static const struct {
+    const char *reason;
+    uint32_t job, era;
+    enum result result;
+    enum trigger trigger;
+    bool joins;
+} previous_rows[] = {
+    {"busy", 1, 0, RESULT_SKIPPED, TRIGGER_SCHEDULE, true},
+    {"paused", 1, 0, RESULT_SKIPPED, TRIGGER_SCHEDULE, false},
+    {"busy", 2, 0, RESULT_SKIPPED, TRIGGER_SCHEDULE, false},
+    {"busy", 1, 1, RESULT_SKIPPED, TRIGGER_SCHEDULE, false},
+    {"busy", 1, 0, RESULT_MISSED, TRIGGER_SCHEDULE, false},
+    {"busy", 1, 0, RESULT_SKIPPED, TRIGGER_MANUAL, false},
+};
+
+START_TEST(a_tally_joins_only_its_like)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    struct row row = fixture_row(&fixture, previous_rows[_i].job, previous_rows[_i].result, 10);
+    row.reason = previous_rows[_i].reason;
+    row.era = previous_rows[_i].era;
+    row.trigger = previous_rows[_i].trigger;
+    fixture_put(&fixture, row);
+
+    row = fixture_row(&fixture, 1, RESULT_CLAIMED, 20);
+    fixture_put(&fixture, row);
+    row.result = RESULT_SKIPPED;
+    row.reason = "busy";
+    history_apply(fixture.store,
+                  &(struct change){.kind = CHANGE_TALLY, .row = row, .stored = true});
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT sum(count) FROM runs"), 2);
+    ck_assert_int_eq(
+        fixture_number(&fixture, "SELECT count = 2 AND last_slot = 20 FROM runs WHERE id = 1"),
+        previous_rows[_i].joins);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(a_start_is_remembered_from_an_earlier_era)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_FAILED, 10));
+    fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_MISSED, 20));
+    struct row manual = fixture_row(&fixture, 1, RESULT_OK, 30);
+    manual.trigger = TRIGGER_MANUAL;
+    fixture_put(&fixture, manual);
+    for (int64_t slot = 10; slot <= 40; slot += 10) {
+        ck_assert(history_was_started(fixture.store, 1, 2, (struct wall){slot}) == (slot == 10));
+        ck_assert(!history_was_started(fixture.store, 2, 2, (struct wall){slot}));
+    }
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+static const struct {
+    int64_t asked, given;
+    const char *data;
+} reads[] = {{0, 0, "head"}, {3, 3, "d"}, {4, 100, "tail"}, {102, 102, "il"}, {104, 104, ""}};
+
+START_TEST(output_is_read_from_any_offset_and_over_the_gap)
+{
+    int64_t offset = reads[_i].asked;
+    struct fixture fixture;
+    struct buf data = {0};
+
+    fixture_init(&fixture);
+    history_put_output(fixture.store, 1, 0, 0, "head", 4);
+    history_put_output(fixture.store, 1, 1, 100, "tail", 4);
+    history_put_output(fixture.store, 2, 0, 200, "another's", 9);
+    fixture_commit(&fixture);
+    history_read_output(fixture.store, 1, &offset, &data);
+    ck_assert_str_eq(buf_str(&data), reads[_i].data);
+    ck_assert_int_eq(offset, reads[_i].given);
+    buf_destroy(&data);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+static bool count_down(void *context, int64_t id, struct wall time, const char *kind,
+                       const char *text)
+{
+    int64_t *next = context;
+
+    ck_assert(id == *next && time.ms == id && strcmp(kind, "step") == 0 && strcmp(text, "'") == 0);
+    --*next;
+    return true;
+}
+
+START_TEST(only_the_latest_events_are_kept)
+{
+    struct fixture fixture;
+    int64_t next = 99;
+
+    fixture_init(&fixture);
+    for (int64_t ms = 1; ms <= 10010; ms++)
+        history_put_event(fixture.store, (struct wall){ms}, "step", "'");
+    fixture_commit(&fixture);
+    ck_assert(history_each_event(fixture.store, 100, count_down, &next));
+    ck_assert_int_eq(next, 10);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+void history_cases(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "history");
+
+    tcase_add_test(tcase, paged_queries_agree_with_a_plain_filter);
+    tcase_add_loop_test(tcase, since_does_not_read_the_runs_before_it, 0, 2);
+    suite_add_table(tcase, a_tally_joins_only_its_like, previous_rows);
+    tcase_add_test(tcase, a_start_is_remembered_from_an_earlier_era);
+    suite_add_table(tcase, output_is_read_from_any_offset_and_over_the_gap, reads);
+    tcase_add_test(tcase, only_the_latest_events_are_kept);
+}

@@ -1,0 +1,190 @@
+#include "store/retention.h"
+
+#include <sys/stat.h>
+
+#include "store/sql.h"
+#include "unit/store/fixture.h"
+
+#define STEP_MOST_CHANGES 100
+
+static void sweep(struct fixture *fixture, int64_t horizon_ms, int64_t max_bytes)
+{
+    struct retention *retention = retention_new((struct wall){horizon_ms}, max_bytes);
+    sqlite3 *db = fixture->store->db;
+
+    fixture_commit(fixture);
+    for (bool more = true; more;) {
+        int before = sqlite3_total_changes(db);
+        more = retention_step(retention, fixture->store);
+        ck_assert_int_le(sqlite3_total_changes(db) - before, STEP_MOST_CHANGES);
+    }
+    fixture_commit(fixture);
+    retention_finish(retention, fixture->store);
+    retention_free(retention);
+    ck_assert_int_eq(fixture_number(fixture, "SELECT count(*) FROM output"
+                                             " WHERE id / 4096 NOT IN (SELECT id FROM runs)"),
+                     0);
+}
+
+/* Each has its id for its slot. */
+static void put_runs(struct fixture *fixture, uint32_t job, enum result result, int count,
+                     int64_t output_bytes)
+{
+    while (count-- > 0) {
+        struct row row = fixture_row(fixture, job, result, fixture->last_id + 1);
+        row.output_bytes = output_bytes;
+        fixture_put(fixture, row);
+    }
+}
+
+static int64_t rows_of(struct fixture *fixture, uint32_t job)
+{
+    return sql_number(fixture->store, "SELECT count(*) FROM runs WHERE job = ?",
+                      VALUES(sql_int(job)));
+}
+
+static void assert_ids(struct fixture *fixture, const char *want)
+{
+    struct columns row = {
+        sql_query(fixture->store, "SELECT group_concat(id) FROM (SELECT id FROM runs ORDER BY id)",
+                  NO_VALUES),
+        0};
+
+    ck_assert(sql_next(fixture->store, row.statement));
+    const char *got = columns_text(&row);
+    ck_assert_str_eq(got, want);
+    sql_done(row.statement);
+}
+
+START_TEST(age_spares_open_rows_and_the_last_success_failure_and_row)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_RUNNING, 1, 0);
+    put_runs(&fixture, 1, RESULT_OK, 99, 10);
+    put_runs(&fixture, 1, RESULT_TIMEOUT, 100, 10);
+    put_runs(&fixture, 1, RESULT_MISSED, 100, 0);
+    sweep(&fixture, 298, MIB);
+    assert_ids(&fixture, "1,100,200,298,299,300");
+    sweep(&fixture, 1000, MIB);
+    assert_ids(&fixture, "1,100,200,300");
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT bytes FROM usage"),
+                     3 * HISTORY_ROW_BYTES + 20);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(a_row_from_a_wrong_clock_does_not_shield_later_ones)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_OK, 4000 * DAY_MS));
+    for (int64_t slot = 1; slot <= 50; slot++) {
+        struct row row = fixture_row(&fixture, 1, RESULT_OK, slot);
+        row.era = 1;
+        fixture_put(&fixture, row);
+    }
+    sweep(&fixture, 49, MIB);
+    assert_ids(&fixture, "1,50,51");
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(the_noisiest_job_pays_and_the_file_shrinks)
+{
+    struct fixture fixture;
+    struct stat info;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 2, RESULT_OK, 20, KIB);
+    put_runs(&fixture, 1, RESULT_FAILED, 1, KIB);
+    put_runs(&fixture, 1, RESULT_OK, 500, 8 * KIB);
+    sweep(&fixture, 0, 8 * MIB);
+    ck_assert_int_eq(rows_of(&fixture, 1), 501);
+    sweep(&fixture, 0, MIB);
+    ck_assert_int_eq(rows_of(&fixture, 2), 20);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT min(id) FROM runs WHERE job = 1"), 21);
+    ck_assert_int_eq(stat(fixture.path, &info), 0);
+    ck_assert_int_le(info.st_size, MIB);
+    ck_assert_int_ge(info.st_size, MIB / 2);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(a_user_has_only_a_share)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_OK, 100, 8 * KIB);
+    put_runs(&fixture, 3, RESULT_OK, 100, 8 * KIB);
+    sweep(&fixture, 0, 2 * MIB);
+    ck_assert_int_eq(rows_of(&fixture, 1), 100);
+    ck_assert_int_le(rows_of(&fixture, 3), 64);
+    ck_assert_int_ge(rows_of(&fixture, 3), 32);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(as_a_last_resort_a_kept_row_loses_its_output)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_OK, 1, 16 * KIB - HISTORY_ROW_BYTES);
+    put_runs(&fixture, 2, RESULT_OK, 1, 15 * KIB);
+    put_runs(&fixture, 3, RESULT_OK, 1, 10 * KIB);
+    sweep(&fixture, 0, 64 * KIB);
+    assert_ids(&fixture, "1,2,3");
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 2"),
+                     15 * KIB);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT sum(length(data)) FROM output"), 10 * KIB);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(one_large_output_costs_the_other_jobs_nothing)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 2, RESULT_OK, 20, 100);
+    put_runs(&fixture, 1, RESULT_OK, 1, MIB);
+    sweep(&fixture, 0, 256 * KIB);
+    ck_assert_int_eq(rows_of(&fixture, 2), 20);
+    ck_assert_int_le(store_used_bytes(fixture.store), 256 * KIB);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(a_job_that_has_long_gone_is_forgotten_unless_it_still_runs)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_OK, 1, 10);
+    put_runs(&fixture, 2, RESULT_RUNNING, 1, 0);
+    sql_run(fixture.store, "UPDATE states SET gone_at = 100 WHERE job < 3", NO_VALUES);
+    sweep(&fixture, 100, MIB);
+    assert_ids(&fixture, "1,2");
+    sweep(&fixture, 101, MIB);
+    assert_ids(&fixture, "2");
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT min(id) FROM jobs"), 2);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+void retention_cases(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "retention");
+
+    tcase_add_test(tcase, age_spares_open_rows_and_the_last_success_failure_and_row);
+    tcase_add_test(tcase, a_row_from_a_wrong_clock_does_not_shield_later_ones);
+    tcase_add_test(tcase, the_noisiest_job_pays_and_the_file_shrinks);
+    tcase_add_test(tcase, a_user_has_only_a_share);
+    tcase_add_test(tcase, as_a_last_resort_a_kept_row_loses_its_output);
+    tcase_add_test(tcase, one_large_output_costs_the_other_jobs_nothing);
+    tcase_add_test(tcase, a_job_that_has_long_gone_is_forgotten_unless_it_still_runs);
+}
