@@ -14,6 +14,9 @@
 #define SUGGESTIONS_MAX 2000
 #define TEXT_OPTION_MAX 1024
 
+/* Matching takes as long as the pattern times the name, and cannot stop within a job. */
+#define GLOB_MAX_BYTES 256
+
 /* The time for one page. A first few items get longer, so that a small listing is always whole. */
 #define PAGE_US 1000
 #define PAGE_LEAST_ITEMS 20
@@ -95,7 +98,6 @@ struct entry *call_next_job(const struct call *call, uint32_t *position)
 }
 
 bool call_read_time(struct call *call, const char *text, struct wall *instant)
-
 {
     struct error err;
 
@@ -150,8 +152,10 @@ bool call_read_options(struct call *call, unsigned allowed, struct call_options 
         options->text[option] = call->args[i];
         if (!read_value(call, option, call->args[i], &options->number[option]))
             return false;
-        if (option == OPTION_MATCH && options->glob_count == GLOBS_MAX) {
-            call_fail(call, "LIMIT", "there may be at most %d patterns", GLOBS_MAX);
+        if (option == OPTION_MATCH &&
+            (options->glob_count == GLOBS_MAX || call->sizes[i] > GLOB_MAX_BYTES)) {
+            call_fail(call, "LIMIT", "there may be at most %d patterns, of %d bytes each",
+                      GLOBS_MAX, GLOB_MAX_BYTES);
             return false;
         }
         if (option == OPTION_MATCH)

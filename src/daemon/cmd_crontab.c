@@ -13,6 +13,7 @@
 #define CHANGE_INTERVAL_MS 50
 
 struct table_check {
+    struct usage *usage;
     char *user;
     struct jobfile_options options;
     struct jobfile_reader *reader;
@@ -62,6 +63,7 @@ void cmd_crontab_forget(struct client *client)
 
     if (!check)
         return;
+    check->usage->table_in_check = false;
     jobfile_reader_free(check->reader);
     jobfile_destroy(&check->file);
     free(check->user);
@@ -69,13 +71,19 @@ void cmd_crontab_forget(struct client *client)
     client->table_check = NULL;
 }
 
-/* False until the whole table has been read. */
+/* False until the whole table has been read. Its jobs can take far more memory than its text, so
+ * one user's tables take turns. */
 static bool check_some(struct call *call)
 {
     struct table_check *check = call->client->table_check;
+    struct usage *usage = users_usage(call->daemon, call->client->owner);
 
     if (!check) {
+        if (usage->table_in_check)
+            return false;
+        usage->table_in_check = true;
         check = call->client->table_check = mem_zalloc(sizeof(*check));
+        check->usage = usage;
         check->user = mem_strdup(user_of(call));
         check->options =
             reload_file_options(call->daemon, FORMAT_CRONTAB, call->owner, check->user);

@@ -7,9 +7,19 @@
 #include "daemon/commands.h"
 #include "daemon/commit.h"
 #include "daemon/courier.h"
+#include "daemon/server.h"
 #include "daemon/users.h"
 #include "job/value.h"
 #include "store/history.h"
+#include "sys/clock.h"
+
+/* Some requests cannot be cut into slices: a batch is added whole, a crontab is synced. One user's
+ * long requests get a twentieth of the loop. Some credit keeps a few in a row from waiting. */
+#define LONG_REQUEST_US 3000
+#define REST_FACTOR 20
+#define REST_CREDIT_US 1000000
+#define REST_MAX_US 2000000
+#define REST_POLL_MS 10
 
 static handler *const handlers[COMMAND_COUNT] = {
     [COMMAND_PING] = cmd_ping,
@@ -228,7 +238,7 @@ static enum answer run_handler(struct call *call, enum command_id id)
     return answer;
 }
 
-enum answer dispatch_request(struct client *client)
+static enum answer dispatch(struct client *client)
 {
     const struct request *request = &client->request;
     struct call call = {
@@ -262,6 +272,25 @@ enum answer dispatch_request(struct client *client)
     if (verdict != VERDICT_PASS)
         return verdict == VERDICT_LATER ? ANSWER_LATER : ANSWER_GIVEN;
     return run_handler(&call, id);
+}
+
+enum answer dispatch_request(struct client *client)
+{
+    if (client->owner == OWNER_ADMIN)
+        return dispatch(client);
+
+    struct usage *usage = users_usage(client->daemon, client->owner);
+    int64_t began_us = clock_mono_us();
+    if (began_us < usage->rests_until_us) {
+        server_wake_within(client->daemon, REST_POLL_MS);
+        return ANSWER_LATER;
+    }
+    enum answer answer = dispatch(client);
+    int64_t took_us = clock_mono_us() - began_us;
+    if (took_us > LONG_REQUEST_US)
+        usage->rests_until_us = MAX(usage->rests_until_us, began_us - REST_CREDIT_US) +
+                                MIN(took_us * REST_FACTOR, REST_MAX_US);
+    return answer;
 }
 
 void dispatch_request_over(struct client *client)

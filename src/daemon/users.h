@@ -16,6 +16,8 @@ enum lookup {
 struct usage {
     int64_t connections, deliveries, letter_bytes;
     struct mono table_changed;
+    bool table_in_check;
+    int64_t rests_until_us; /* for requests that held the loop long */
 };
 
 void users_init(struct daemon *daemon);
