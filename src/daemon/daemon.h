@@ -45,7 +45,7 @@ struct daemon {
     bool store_is_behind;  /* at start it lacked commits that had been made */
     struct {
         struct mono checked;
-        bool running;
+        unsigned running; /* an enum rival */
         unsigned folders; /* see rival_folders_run_by() */
     } rival;
 };

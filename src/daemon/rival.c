@@ -1,79 +1,194 @@
+/* Debian's cron and cronie do not start without their pid file, and busybox's crond writes one as
+ * distributions build it. A search of /proc would be slow, and would be wrong: it also finds the
+ * crons of containers, and the children that a stopped cron has left waiting for their jobs. */
 #include "daemon/rival.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+#include "config/spool.h"
 #include "sys/file.h"
 
-/* Every cron daemon in common use writes one of these, also when it stays in the foreground. */
+#define ANACRON "/usr/sbin/anacron"
+#define ANACRON_SCRIPT "/etc/cron.hourly/0anacron"
+
+/* A thousand jobs of one slot share one look. */
+#define LOOK_FRESH_MS 50
+
 static const char *const pidfiles[] = {"/run/crond.pid", "/run/cron.pid", "/var/run/crond.pid"};
-static const char *const cron_names[] = {"cron", "crond", "busybox"};
 static const char *const folders[] = {"/etc/cron.daily", "/etc/cron.weekly", "/etc/cron.monthly",
                                       "/etc/cron.yearly"};
 
-static bool is_cron(long pid)
-{
-    char path[64], line[256];
-    struct stat info;
+enum rival {
+    RIVAL_NONE,
+    RIVAL_BUSYBOX, /* it reads SPOOL_DEBIAN alone */
+    RIVAL_CRON,
+};
 
-    snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
-    if (pid <= 0 || stat(path, &info) < 0 || info.st_uid != 0 ||
-        !file_read_line(path, line, sizeof(line)))
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(cron_names); i++) {
-        snprintf(path, sizeof(path), "%ld (%s) ", pid, cron_names[i]);
-        if (strncmp(line, path, strlen(path)) == 0)
-            return line[strlen(path)] != 'Z';
-    }
-    return false;
+/* When a job runs one of `folders`. Each has its own group of bits in `daemon->rival.folders`. */
+enum claim {
+    CLAIM_ALWAYS,
+    CLAIM_UNLESS_PROGRAM, /* Debian's lines test for ANACRON */
+    CLAIM_UNLESS_SCRIPT,  /* and cronie's for ANACRON_SCRIPT */
+    CLAIM_ANACRONTAB,
+};
+
+/* After an upgrade the name has something appended, such as " (deleted)". */
+static bool is_called(const char *program, const char *name)
+{
+    return text_starts_with(program, name) && !isalnum((unsigned char)program[strlen(name)]);
 }
 
-const char *rival_cron(struct daemon *daemon)
+/* Every applet is the same program, but crond moves into the folder that it serves. */
+static bool works_in_spool(long pid)
+{
+    struct stat here, spool;
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%ld/cwd", pid);
+    return stat(path, &here) == 0 && stat(SPOOL_DEBIAN, &spool) == 0 &&
+           here.st_dev == spool.st_dev && here.st_ino == spool.st_ino;
+}
+
+/* Debian's cron leaves its pid file behind, so the pid may be anybody's by now. A process chooses
+ * its own name, and the files in its folder of /proc turn root's when it stops being dumpable. The
+ * folder's owner and the program are what a user cannot choose together. */
+static enum rival identify(long pid)
+{
+    char path[64], target[PATH_MAX] = "";
+    struct stat info;
+
+    snprintf(path, sizeof(path), "/proc/%ld", pid);
+    if (stat(path, &info) < 0 || info.st_uid != 0)
+        return RIVAL_NONE;
+    snprintf(path, sizeof(path), "/proc/%ld/exe", pid);
+    /* Where a security module hides the program, the pid file is believed. */
+    if (readlink(path, target, sizeof(target) - 1) < 0)
+        return errno == EACCES ? RIVAL_CRON : RIVAL_NONE;
+    const char *slash = strrchr(target, '/'), *program = slash ? slash + 1 : target;
+    if (is_called(program, "cron") || is_called(program, "crond"))
+        return RIVAL_CRON;
+    return is_called(program, "busybox") && works_in_spool(pid) ? RIVAL_BUSYBOX : RIVAL_NONE;
+}
+
+static enum rival find_rival(struct daemon *daemon)
 {
     struct mono now = aeMonoNow(daemon->loop);
     char line[32];
 
     if (!daemon->settings.system_crontabs)
-        return NULL;
-    /* A thousand jobs of one slot share one look. */
-    if (now.ms - daemon->rival.checked.ms > 50) {
+        return RIVAL_NONE;
+    if (now.ms - daemon->rival.checked.ms > LOOK_FRESH_MS) {
         daemon->rival.checked = now;
-        daemon->rival.running = false;
-        for (size_t i = 0; i < ARRAY_SIZE(pidfiles); i++)
-            daemon->rival.running |=
-                file_read_line(pidfiles[i], line, sizeof(line)) && is_cron(strtol(line, NULL, 10));
+        daemon->rival.running = RIVAL_NONE;
+        for (size_t i = 0; i < ARRAY_SIZE(pidfiles) && !daemon->rival.running; i++) {
+            if (file_read_line(pidfiles[i], line, sizeof(line)))
+                daemon->rival.running = identify(strtol(line, NULL, 10));
+        }
     }
-    return daemon->rival.running
-               ? "another cron daemon is running, and the system's crontabs are left "
-                 "to it; stop it to have aecrond run them"
-               : NULL;
+    return daemon->rival.running;
+}
+
+const char *rival_cron(struct daemon *daemon)
+{
+    static const char *const sentences[] = {
+        [RIVAL_BUSYBOX] =
+            "another cron daemon is running (busybox's), and the crontabs in " SPOOL_DEBIAN
+            " are left to it; stop it to have aecrond run them",
+        [RIVAL_CRON] = "another cron daemon is running, and the system's crontabs are left to it; "
+                       "stop it to have aecrond run them",
+    };
+
+    return sentences[find_rival(daemon)];
 }
 
 const char *rival_anacron(struct daemon *daemon)
 {
-    if (!daemon->settings.system_crontabs || access("/usr/sbin/anacron", X_OK) < 0)
+    if (!daemon->settings.system_crontabs || access(ANACRON, X_OK) < 0)
         return NULL;
     return "anacron is installed, and /etc/anacrontab is left to it";
 }
 
-/* A bit for each of `folders` that the job's command names. */
-static unsigned folders_named(const char *def)
+/* The folder itself, and not a script in it or a longer name. */
+static bool names_folder(const char *command, const char *folder)
+{
+    for (const char *at = command; (at = strstr(at, folder));) {
+        at += strlen(folder);
+        if (strchr(" \t;&|)<>\"'", at[strspn(at, "/")]))
+            return true;
+    }
+    return false;
+}
+
+/* A bit for each of `folders` whose scripts the job runs. */
+static unsigned folders_run(const char *def)
 {
     const char *command = def_get(def, FIELD_COMMAND);
-    unsigned named = 0;
+    unsigned run = 0;
 
-    for (size_t i = 0; command && i < ARRAY_SIZE(folders); i++)
-        named |= strstr(command, folders[i]) ? 1U << i : 0;
-    /* cronie's lines stand back while this file of anacron's is there. */
-    if (named && strstr(command, "0anacron") && access("/etc/cron.hourly/0anacron", F_OK) == 0)
+    if (!command || !strstr(command, "run-parts"))
         return 0;
-    return named;
+    for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+        run |= names_folder(command, folders[i]) ? 1U << i : 0;
+    return run;
+}
+
+static enum claim claim_of(const struct source *source, const char *def)
+{
+    const char *command = def_get(def, FIELD_COMMAND);
+
+    if (source->format == FORMAT_ANACRONTAB)
+        return CLAIM_ANACRONTAB;
+    if (strstr(command, "0anacron"))
+        return CLAIM_UNLESS_SCRIPT;
+    return strstr(command, ANACRON) ? CLAIM_UNLESS_PROGRAM : CLAIM_ALWAYS;
 }
 
 unsigned rival_folders_run_by(const struct source *source, const char *def)
 {
-    return source->system && source->format == FORMAT_SYSTEM_CRONTAB ? folders_named(def) : 0;
+    unsigned run = source->system && source->format != FORMAT_CRONTAB ? folders_run(def) : 0;
+
+    return run ? run << claim_of(source, def) * ARRAY_SIZE(folders) : 0;
+}
+
+static bool is_claimed(const struct daemon *daemon, unsigned run, enum claim claim)
+{
+    return run && (daemon->rival.folders >> claim * ARRAY_SIZE(folders) & run) == run;
+}
+
+/* A line that would stand back for anacron stands back for our anacrontab too, since only that
+ * catches up on a host that is off at the hour. */
+static const char *veto_crontab(struct daemon *daemon, const struct source *source, const char *def)
+{
+    enum rival rival = find_rival(daemon);
+    unsigned run = source->format == FORMAT_CRONTAB ? 0 : folders_run(def);
+
+    if (rival == RIVAL_CRON || (rival && text_starts_with(source->path, SPOOL_DEBIAN "/")))
+        return rival_cron(daemon);
+    if (is_claimed(daemon, run, CLAIM_ANACRONTAB) && claim_of(source, def) != CLAIM_ALWAYS &&
+        !rival_anacron(daemon))
+        return "the same folder is run from " SYSTEM_ANACRONTAB ", which catches up after downtime";
+    return NULL;
+}
+
+/* Another cron knows nothing of that, and runs such a line if anacron is not there. */
+static const char *veto_anacrontab(struct daemon *daemon, const char *def)
+{
+    unsigned run = folders_run(def);
+
+    if (rival_anacron(daemon))
+        return rival_anacron(daemon);
+    bool unless_anacron =
+        is_claimed(daemon, run, CLAIM_UNLESS_PROGRAM) ||
+        (is_claimed(daemon, run, CLAIM_UNLESS_SCRIPT) && access(ANACRON_SCRIPT, F_OK) < 0);
+    if (is_claimed(daemon, run, CLAIM_ALWAYS) ||
+        (unless_anacron && find_rival(daemon) == RIVAL_CRON))
+        return "the same folder is run from the system's crontab";
+    return NULL;
 }
 
 const char *rival_veto(struct daemon *daemon, const struct entry *entry)
@@ -82,12 +197,6 @@ const char *rival_veto(struct daemon *daemon, const struct entry *entry)
 
     if (!source || !source->system)
         return NULL;
-    if (source->format != FORMAT_ANACRONTAB)
-        return rival_cron(daemon);
-    if (rival_anacron(daemon))
-        return rival_anacron(daemon);
-    /* With no anacron installed, Debian's /etc/crontab runs those folders itself. */
-    if (folders_named(entry_def(entry)) & daemon->rival.folders)
-        return "the system's crontab runs the same folder when anacron is not installed";
-    return NULL;
+    return source->format == FORMAT_ANACRONTAB ? veto_anacrontab(daemon, entry_def(entry))
+                                               : veto_crontab(daemon, source, entry_def(entry));
 }

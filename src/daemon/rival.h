@@ -14,5 +14,5 @@ const char *rival_anacron(struct daemon *daemon);
 /* Why this job's slots are somebody else's. */
 const char *rival_veto(struct daemon *daemon, const struct entry *entry);
 
-/* A bit for each of cron.daily and its like that this job of a system crontab runs. */
+/* Bits for those of cron.daily and its like that this job of a system table runs. */
 unsigned rival_folders_run_by(const struct source *source, const char *def);
