@@ -119,6 +119,8 @@ static bool add_schedule(struct table_line *line, struct parts *parts)
     const char *rest = parts->user_at;
     size_t rest_len = strcspn(rest, " \t");
 
+    if (strstr(buf_str(&parts->schedule), "{{"))
+        return report_error(line->report, line->place, REPORT_TEMPLATE);
     /* Such a line is often a setting gone wrong, so the message must not repeat it. */
     if (!*parts->start || !strchr("0123456789*@Hh~?", *parts->start) ||
         strchr(buf_str(&parts->schedule), '='))

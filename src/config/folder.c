@@ -2,13 +2,16 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <strings.h>
 
 #include "base/mem.h"
 #include "base/text.h"
 
 static const char *why_not_yaml(const char *name)
 {
-    if (text_ends_with(name, ".yaml") || text_ends_with(name, ".yml"))
+    const char *ending = strrchr(name, '.');
+
+    if (ending && (strcasecmp(ending, ".yaml") == 0 || strcasecmp(ending, ".yml") == 0))
         return NULL;
     return "its name does not end in .yaml or .yml";
 }

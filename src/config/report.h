@@ -3,6 +3,8 @@
 
 #include "config/problem.h"
 
+#define REPORT_TEMPLATE "\"{{\" looks like a template that was not filled in"
+
 /* Text copied from a web page often has it, and YAML does not take it for a blank. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 

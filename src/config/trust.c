@@ -108,10 +108,10 @@ static bool walk_step(struct walk *walk, struct error *err)
     return S_ISLNK(walk->info.st_mode) ? walk_follow(walk, folder_len, err) : walk_judge(walk, err);
 }
 
-/* Give the path without links, which the caller frees, or NULL. */
-static char *resolve(const char *path, struct stat *info, struct error *err)
+/* Give `part` of the path without links, which the caller frees, or NULL. */
+static char *resolve(const char *path, const char *part, struct stat *info, struct error *err)
 {
-    struct walk walk = {.path = path, .rest = file_absolute(path)};
+    struct walk walk = {.path = path, .rest = file_absolute(part)};
     bool ok = walk_look(&walk, err) && walk_judge(&walk, err);
 
     while (ok && walk.rest[strspn(walk.rest, "/")])
@@ -142,9 +142,24 @@ static bool judge_file(int fd, const char *path, enum trust trust, struct stat *
                                 : check_one_name(path, info, err));
 }
 
+/* Whoever could rename tables could give one of root's files the name "root". */
+static bool judge_spool(const char *path, struct error *err)
+{
+    char *parent = file_parent(path);
+    struct stat info;
+    char *resolved = resolve(path, parent, &info, err);
+    bool ok = resolved != NULL;
+
+    free(resolved);
+    free(parent);
+    return ok;
+}
+
 int trust_open(const char *path, enum trust trust, struct stat *info, struct error *err)
 {
-    char *resolved = trust == TRUST_ROOT ? resolve(path, info, err) : mem_strdup(path);
+    if (trust == TRUST_SPOOL && !judge_spool(path, err))
+        return -1;
+    char *resolved = trust == TRUST_ROOT ? resolve(path, path, info, err) : mem_strdup(path);
 
     if (!resolved)
         return -1;
@@ -159,7 +174,7 @@ int trust_open(const char *path, enum trust trust, struct stat *info, struct err
 bool trust_root_folder(const char *path, struct error *err)
 {
     struct stat info;
-    char *resolved = resolve(path, &info, err);
+    char *resolved = resolve(path, path, &info, err);
 
     if (!resolved)
         return false;

@@ -52,7 +52,7 @@ static const struct {
     enum file_format format;
     const char *read[3], *ignored[4];
 } folders[] = {
-    {FORMAT_YAML, {"example.com.yaml", "a.yml"}, {"a.yaml.dpkg-old", "notes.txt", ".#a.yaml"}},
+    {FORMAT_YAML, {"example.com.yaml", "a.Yml"}, {"a.yaml.dpkg-old", "notes.txt", ".#a.yaml"}},
     {FORMAT_SYSTEM_CRONTAB, {"e2_scrub-A"}, {"a.dpkg-old", "a~", ".placeholder"}},
     {FORMAT_CRONTAB, {"ann.lee", "host$"}, {"tmp.Xy12", "ann~", "crontabs", ".aecron-x"}},
 };
@@ -109,6 +109,10 @@ END_TEST
 START_TEST(a_spooled_table_has_one_name_and_one_writer)
 {
     put("a", "");
+    assert_trust("a", TRUST_SPOOL, NULL);
+    ck_assert(chmod(".", 0770) == 0);
+    assert_trust("a", TRUST_SPOOL, "chmod go-w");
+    ck_assert(chmod(".", 01730) == 0);
     assert_trust("a", TRUST_SPOOL, NULL);
     ck_assert(symlink("a", "soft") == 0);
     assert_trust("soft", TRUST_ANY, NULL);
@@ -253,10 +257,10 @@ void add_file_tests(Suite *suite)
     suite_add_table(tcase, folders_ignore_leftovers, folders);
     tcase_add_test(tcase, folders_are_listed_in_order);
     tcase_add_test(tcase, only_regular_files_open);
-    tcase_add_test(tcase, a_spooled_table_has_one_name_and_one_writer);
     tcase_add_test(tcase, allow_goes_before_deny_and_doubt_denies);
     if (geteuid() != 0)
         return;
+    tcase_add_test(tcase, a_spooled_table_has_one_name_and_one_writer);
     tcase_add_test(tcase, root_trusts_what_only_root_can_change);
     tcase_add_test(tcase, a_sticky_folder_protects_only_roots_entries);
     if (can_hide_spool()) {

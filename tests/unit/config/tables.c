@@ -58,6 +58,7 @@ static const struct {
     {USER, "0 0 12 * * ? y\n@daily x\n", "command=x|", "t:1:12: error: a crontab has five"},
     {USER, "* * * *\n@daily x\n", "command=x|", "too short"},
     {USER, "@daily\n@daily x\n", "command=x|", "no command"},
+    {USER, "0 {{ hour }} * * * y\n@daily x\n", "command=x|", "template"},
     {USER, "-\n@daily x\n", "command=x|", "neither"},
     {SYSTEM, "@daily www -n x\n", "user=www|command=x|" PATH "overlap=allow|notify.mail=www|",
      NULL},

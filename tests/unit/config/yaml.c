@@ -78,6 +78,7 @@ static const struct {
     {TIMED "command: echo a #b", "t:4:14: warning", "comment"},
     {"# \xc3\xa9\n" TIMED "command: echo \"\xc3\xa9 # b\"", "t:5:14: warning", "comment"},
     {TIMED "command: [ -f x ]", "t:4:14: warning", "no shell"},
+    {TIMED "command: x\n    timeout: {{ x }}", "t:5:14: error", "template"},
     {TIMED "command: {{ x }}", "t:4:14: error", "put quotes"},
     {TIMED "command: [echo, a: b]", "t:4:21: error", "put quotes"},
     {TIMED "command: \"a\\0b\"", "t:4:14: error", "NUL"},
