@@ -1,9 +1,14 @@
 /* import. */
+#include <pwd.h>
+#include <unistd.h>
+
 #include "config/import.h"
+#include "config/spool.h"
 #include "ctl/atd.h"
 #include "ctl/cmd.h"
 #include "ctl/inputs.h"
 #include "ctl/tojson.h"
+#include "sys/file.h"
 
 #define PROGRESS_BYTES (256 * KIB)
 
@@ -16,6 +21,30 @@ static bool choose_format(struct ctl *ctl, const char *path, enum file_format *f
         return ctl_misuse(ctl, "--format: %s", ctl->err.text);
     return *format != FORMAT_YAML ||
            ctl_misuse(ctl, "%s is YAML already; to add its jobs: aectl add -f %s", path, path);
+}
+
+static bool is_in_spool(const char *path)
+{
+    char *parent = file_parent(path), *folder = realpath(parent, NULL);
+    bool found =
+        folder && (strcmp(folder, SPOOL_DEBIAN) == 0 || strcmp(folder, SPOOL_RED_HAT) == 0);
+
+    free(folder);
+    free(parent);
+    return found;
+}
+
+/* A user's table does not say whose it is, yet its jobs must go on running as that user, and go on
+ * mailing their output. */
+static void choose_owner(const char *path, struct jobfile_options *options)
+{
+    const struct passwd *caller = getpwuid(geteuid());
+
+    if (options->format == FORMAT_CRONTAB && strcmp(path, "-") != 0 && is_in_spool(path))
+        options->user = basename(path);
+    options->owner = options->format == FORMAT_ANACRONTAB ? "root"
+                     : caller                             ? caller->pw_name
+                                                          : NULL;
 }
 
 static void show_progress(struct ctl *ctl, const char *step, const char *name,
@@ -77,8 +106,10 @@ static bool run_import(struct ctl *ctl)
     if (!path)
         return ctl_misuse(ctl, "name the table to import, or - for standard input");
     options.path = inputs_name(path);
-    bool ok = choose_format(ctl, path, &options.format) &&
-              inputs_read(path, JOBFILE_MAX_BYTES, &content, &ctl->err) &&
+    if (!choose_format(ctl, path, &options.format))
+        return false;
+    choose_owner(path, &options);
+    bool ok = inputs_read(path, JOBFILE_MAX_BYTES, &content, &ctl->err) &&
               convert(ctl, &options, &content);
     buf_destroy(&content);
     return ok;
