@@ -15,12 +15,13 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import AECROND, BUILD, PATIENCE, SOURCE, Connection, Daemon, DaemonTest
+from harness import AECROND, BUILD, PATIENCE, SOURCE, Connection, Daemon, DaemonTest, wait_for
 
 # Inside, harness.BUILD is a copy of the programs that every user can reach.
 INSIDE = "AECRON_BUILD_TREE" in os.environ
 BUILD_TREE = Path(os.environ.get("AECRON_BUILD_TREE", BUILD))
 COMPAT = BUILD / "libexec/aecron"
+SPOOL = Path("/var/spool/cron/crontabs")
 
 UIDS = {"root": 0, "alice": 61001, "bob": 61002, "carol": 61003}
 CREW_GID = 61100  # alice's second group
@@ -89,6 +90,24 @@ class HostDaemon(Daemon):
         with self.connect(user) as connection:
             return connection.call(*words)
 
+    def start_with_crontabs(self, settings=""):
+        self.config.write_text("system_crontabs: true\n" + settings)
+        return self.start()
+
+    def listing(self, user="root"):
+        """The jobs that this user sees, by what the user calls them."""
+        with self.connect(user) as connection:
+            return {job["job"]: job for job in connection.pages("JOB.LIST")}
+
+    def problems(self, user="root"):
+        return "\n".join(item["message"] for item in self.call("STATUS", user=user)["problems"])
+
+    def outcome(self, job):
+        """Run the job now, and give its row with its `output`."""
+        run = self.call("JOB.RUN", job)
+        wait_for(lambda: self.call("RUN.OUTPUT", run, "OFFSET", 2**30, "WAIT")["done"])
+        return dict(self.call("RUN.INFO", run), output=self.call("RUN.OUTPUT", run)["data"])
+
 
 @unittest.skipUnless(INSIDE, "needs root, namespaces and overlayfs")
 class HostTest(DaemonTest):
@@ -114,21 +133,24 @@ class HostTest(DaemonTest):
         self.assertIn(status, (None, done.returncode), done)
         return done
 
-    def _mount(self, kind, target, options):
-        subprocess.run(["mount", "-n", "-t", kind, "-o", options, kind, target], check=True)
+    def mount(self, source, target, *flags):
+        """Until the end of the case."""
+        subprocess.run(["mount", "-n", *flags, source, target], check=True)
         self.addCleanup(subprocess.run, ["umount", "-n", "--lazy", target], check=True)
 
+    def mount_overlay(self, target):
+        upper, work = (tempfile.mkdtemp(dir=self.home / "layers") for _ in range(2))
+        os.chmod(upper, 0o755)
+        self.mount("overlay", target, "-t", "overlay",
+                   "-o", f"lowerdir={target},upperdir={upper},workdir={work}")
+
     def _mount_all(self):
-        layers = self.home / "layers"
-        layers.mkdir()
-        self._mount("tmpfs", layers, "mode=700")
+        (self.home / "layers").mkdir()
+        self.mount("tmpfs", self.home / "layers", "-t", "tmpfs", "-o", "mode=700")
         for target in OVERLAID:
-            upper, work = (layers / (Path(target).name + end) for end in ("", ".work"))
-            upper.mkdir()
-            work.mkdir()
-            self._mount("overlay", target, f"lowerdir={target},upperdir={upper},workdir={work}")
+            self.mount_overlay(target)
         for target in EMPTIED:
-            self._mount("tmpfs", target, "mode=755")
+            self.mount("tmpfs", target, "-t", "tmpfs", "-o", "mode=755")
 
     def _clear_cron(self):
         for pattern in ("etc/cron*", "etc/anacrontab", "etc/at.*", "etc/aecron",

@@ -1,0 +1,245 @@
+"""The system's tables, live; and leaving them to another cron or to anacron."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import sandbox
+from harness import epoch, wait_for
+from sandbox import SPOOL, UIDS, HostTest, letters, put
+
+OFTEN = "@every 200ms"
+RED_HAT_SPOOL = SPOOL.parent
+
+
+class TablesTest(HostTest):
+    def job_of(self, path):
+        def found():
+            return [name for name, job in self.daemon.listing().items()
+                    if job["source"] == str(path)]
+        [name] = wait_for(found)
+        return name
+
+    def start_other(self, name, program="/bin/sh", **popen):
+        """A stand-in that only looks like a cron. realcron.py has the real ones."""
+        path = shutil.copy(program, f"/run/{name}")
+        other = subprocess.Popen([path], stdin=subprocess.PIPE, **popen)
+        self.addCleanup(other.communicate)
+        put("/run/crond.pid", f"{other.pid}\n")
+        return other
+
+    def next_result(self, job):
+        """What becomes of a slot that is still to come."""
+        after = epoch(self.daemon.call("JOB.NEXT", job)[0])
+        return wait_for(lambda: [row for row in self.daemon.rows(job) if row["result"] != "running"
+                                 and epoch(row["last_slot"] or row["slot"]) >= after])[-1]
+
+
+class Live(TablesTest):
+    def test_the_systems_tables_are_read_only_when_the_settings_say_so(self):
+        put("/etc/crontab", "@yearly root true\n")
+        put(SPOOL / "alice", "@yearly true\n", 0o600, "alice")
+        self.assertEqual(self.daemon.start().listing(), {})
+        self.assertIn("system_crontabs", self.run_as("alice", "crontab", "-", status=1).stderr)
+        put(self.daemon.config, "system_crontabs: true\n")
+        wait_for(lambda: len(self.daemon.listing()) == 2)
+
+    def test_every_place_is_followed_from_when_it_appears_until_it_goes(self):
+        self.daemon.start_with_crontabs()
+        places = (("/etc/crontab", "@yearly alice", "root", "alice", r"crontab\.id-\w+"),
+                  ("/etc/cron.d/pack", "@yearly bob", "root", "bob", r"pack\.id-\w+"),
+                  (RED_HAT_SPOOL / "bob", "@yearly", "bob", "bob", r"bob/cron\.id-\w+"),
+                  (SPOOL / "alice", "@yearly", "alice", "alice", r"alice/cron\.id-\w+"),
+                  ("/etc/anacrontab", "@yearly 5 who", "root", "root", r"anacron\.who"))
+        for path, start, owner, user, name in places:
+            put(path, f"{start} id -un\n", 0o600, owner)
+            job = self.job_of(path)
+            self.assertRegex(job, f"^{name}$")
+            self.assertEqual(self.daemon.outcome(job)["output"], user + "\n")
+        for path, *_ in places:
+            Path(path).unlink()
+        wait_for(lambda: not self.daemon.listing())
+
+    def test_leftovers_of_packages_and_editors_are_not_read(self):
+        for name in ("job.dpkg-old", "job~", ".job", "job"):
+            put(f"/etc/cron.d/{name}", "@yearly root true\n")
+        put(SPOOL / "tmp.Xy12", "@yearly true\n", 0o600, "alice")
+        jobs = self.daemon.start_with_crontabs().listing().values()
+        self.assertEqual([job["source"] for job in jobs], ["/etc/cron.d/job"])
+
+    def test_a_table_that_is_named_needs_no_settings(self):
+        table = put(self.home / "mine", f"\ufeffWORD = 'hi'\r\n{OFTEN} echo $WORD")
+        self.daemon.start("--crontab", table)
+        row = self.daemon.wait_rows(self.job_of(table), "ok")[0]
+        self.assertEqual(self.daemon.call("RUN.OUTPUT", row["id"])["data"], "hi\n")
+
+    def test_history_follows_a_line_when_others_change(self):
+        table = put("/etc/cron.d/pack", "0 0 1 1 * root echo one\n")
+        self.daemon.start_with_crontabs()
+        job = self.job_of(table)
+        run = self.daemon.outcome(job)["id"]
+        put(table, "# new\nA=b\n0 0 1 1 * root echo two\n0  0 1 1 *\troot echo one\n")
+        wait_for(lambda: len(self.daemon.listing()) == 2)
+        self.assertEqual(self.daemon.job(job)["line"], 4)
+        self.assertEqual([row["id"] for row in self.daemon.restart().rows(job)], [run])
+
+    def test_a_bad_line_shows_in_status_and_why_and_the_others_run(self):
+        table = put(SPOOL / "alice", f"61 * * * * broken\n{OFTEN} true\n", 0o600, "alice")
+        self.daemon.start_with_crontabs()
+        job = self.job_of(table)
+        self.daemon.wait_rows(job, "ok")
+        for command in (["status"], ["why", job]):
+            shown = self.run_as("alice", "aectl", *command, status=None).stdout
+            self.assertRegex(shown, f"(?s){table}:1:.*61")
+        self.assertEqual(self.daemon.problems("bob"), "")
+
+    def test_runs_overlap(self):
+        self.daemon.start_with_crontabs("drain: 1ms")
+        self.daemon.wait_rows(self.job_of(put("/etc/crontab", f"{OFTEN} root sleep 600\n")),
+                              "running", 2)
+
+    def test_percent_settings_and_mail_mean_what_they_do_in_cron(self):
+        put(SPOOL / "alice", "@yearly true\n"
+            "@yearly -n echo unsent\n"
+            "MAILTO=''\n@yearly echo unsent\n"
+            "MAILTO=a@example.org,bob\nMAILFROM=cron@example.org\nA=$HOME\n"
+            "@yearly echo $A 100\\% $PATH; cat%one%two\n", 0o600, "alice")
+        put("/etc/crontab", "@yearly bob echo to the user >&2\n")
+        self.daemon.start_with_crontabs()
+        for job in self.daemon.listing():
+            self.daemon.outcome(job)
+        wait_for(lambda: len(letters()) >= 2 and not self.daemon.call("STATUS")["undelivered"])
+        hers, his = sorted(letters(), key=lambda letter: letter["uid"])
+        self.assertEqual((hers["uid"], his["uid"]), (UIDS["alice"], UIDS["bob"]))
+        self.assertEqual(hers["args"][-3:], ["--", "a@example.org", "bob"])
+        self.assertIn("cron@example.org", hers["message"]["From"])
+        self.assertEqual(hers["message"].get_payload(decode=True),
+                         b"$HOME 100% /usr/bin:/bin:/usr/sbin:/sbin\none\ntwo\n")
+        self.assertEqual(his["message"]["To"], "bob")
+        self.assertEqual(his["message"].get_payload(decode=True), b"to the user\n")
+
+
+class OtherCrons(TablesTest):
+    def setUp(self):
+        super().setUp()
+        put("/etc/cron.d/pack", f"{OFTEN} root true\n")
+        put(SPOOL / "alice", f"{OFTEN} true\n", 0o600, "alice")
+        self.daemon.write("jobs: {native: {every: 200ms, overlap: allow, command: 'true'}}")
+
+    def results(self):
+        """For /etc/cron.d, the spool and YAML."""
+        jobs = self.job_of("/etc/cron.d/pack"), self.job_of(SPOOL / "alice"), "native"
+        return [self.next_result(job)["result"] for job in jobs]
+
+    def test_one_that_starts_later_has_the_tables_until_it_stops(self):
+        self.daemon.start_with_crontabs()
+        self.assertEqual(self.results(), ["ok", "ok", "ok"])
+        other = self.start_other("cron")
+        wait_for(lambda: "another cron daemon" in self.daemon.problems())
+        self.assertEqual(self.results(), ["skipped", "skipped", "ok"])
+        self.assertIn("another cron daemon", self.daemon.why(self.job_of(SPOOL / "alice")))
+        other.kill()  # It stays a zombie, and its pid file stays too.
+        wait_for(lambda: not self.daemon.problems())
+        self.assertEqual(self.results(), ["ok", "ok", "ok"])
+
+    def test_one_that_was_there_first_counts_also_after_its_upgrade(self):
+        self.start_other("crond")
+        Path("/run/crond").unlink()
+        self.daemon.start_with_crontabs()
+        self.assertEqual(self.results(), ["skipped", "skipped", "ok"])
+        self.assertEqual(self.daemon.rows(self.job_of("/etc/cron.d/pack"), "ok"), [])
+
+    def test_busybox_has_only_the_spool(self):
+        self.start_other("busybox", cwd=SPOOL)
+        self.daemon.start_with_crontabs()
+        self.assertEqual(self.results(), ["ok", "skipped", "ok"])
+
+    def assert_no_rival(self):
+        self.assertEqual(self.daemon.start_with_crontabs().problems(), "")
+        self.daemon.stop()
+
+    def test_a_stale_pid_that_went_to_something_else_stops_nothing(self):
+        for name in ("busybox", "crontab"):
+            with self.subTest(name):
+                self.start_other(name)
+                self.assert_no_rival()
+
+    def test_a_users_process_called_cron_stops_nothing(self):
+        # A program that its user cannot read is not dumpable, so its files in /proc are root's.
+        shutil.copy("/bin/sh", hidden := Path("/run/hidden"))
+        hidden.chmod(0o711)
+        other = self.start_other("cron", hidden, **sandbox.identity("alice"))
+        self.assertEqual(Path(f"/proc/{other.pid}/stat").stat().st_uid, 0)
+        self.assert_no_rival()
+
+
+class DailyFolder(TablesTest):
+    """Of the two tables, another cron and anacron, exactly one runs /etc/cron.daily."""
+
+    RUN = "run-parts /etc/cron.daily"
+    DEBIAN = f"@yearly root test -x /usr/sbin/anacron || {{ cd / && {RUN}; }}\n"
+    CRONIE = f"@yearly root [ ! -f /etc/cron.hourly/0anacron ] && {RUN}\n"
+
+    def start(self, crontab):
+        put("/etc/cron.daily/script", "#!/bin/sh\necho daily\n", 0o755)
+        put("/etc/anacrontab", f"1 5 cron.daily nice {self.RUN}\n")
+        put("/etc/crontab", crontab)
+        self.daemon.start_with_crontabs()
+
+    def runners(self):
+        """The tables whose next slots would run the folder."""
+        return [job["source"] for name, job in self.daemon.listing().items()
+                if "does not run it" not in self.daemon.why(name)
+                and self.daemon.outcome(name)["output"] == "daily\n"]
+
+    def start_cron(self):
+        self.start_other("cron")
+        wait_for(lambda: "another cron daemon" in self.daemon.problems())
+
+    def test_the_anacrontab_has_it_since_that_catches_up(self):
+        self.start(self.DEBIAN + self.CRONIE)
+        self.assertEqual(self.runners(), ["/etc/anacrontab"])
+        self.daemon.restart()
+        self.assertEqual(self.runners(), ["/etc/anacrontab"])
+        self.assertIn("'catchup', 'once'", str(self.daemon.job("anacron.cron.daily")))
+
+    def test_an_installed_anacron_has_it(self):
+        self.start(self.DEBIAN)
+        put("/usr/sbin/anacron", "#!/bin/sh\n", 0o755)
+        self.assertEqual(self.runners(), [])
+        self.assertIn("anacron is installed", self.daemon.problems())
+        self.assertIn("anacron is installed", self.daemon.why("anacron.cron.daily"))
+
+    def test_the_crontab_has_it_when_the_anacrontab_does_not(self):
+        self.start(self.DEBIAN)
+        put("/etc/anacrontab", "7 5 cron.weekly run-parts /etc/cron.weekly\n")
+        self.daemon.call("RELOAD")
+        self.assertEqual(self.runners(), ["/etc/crontab"])
+
+    def test_a_line_that_does_not_test_for_anacron_has_it(self):
+        self.start(f"@yearly root {self.RUN}/\n")
+        self.assertEqual(self.runners(), ["/etc/crontab"])
+
+    def test_debians_cron_has_it_while_it_runs(self):
+        self.start(self.DEBIAN)
+        self.start_cron()
+        self.assertEqual(self.runners(), [])
+
+    def test_cronie_has_it_unless_its_line_stands_back(self):
+        guard = put("/etc/cron.hourly/0anacron", "")
+        self.start(self.CRONIE)
+        self.start_cron()
+        self.assertEqual(self.runners(), ["/etc/anacrontab"])
+        guard.unlink()
+        self.assertEqual(self.runners(), [])
+
+    def test_a_line_that_only_mentions_the_folder_does_not_have_it(self):
+        self.start(f"@yearly root {self.RUN}\n")
+        put("/etc/crontab", "@yearly root /etc/cron.daily/script >/dev/null\n"
+            "@yearly root run-parts /etc/cron.daily.local\n@yearly root ls /etc/cron.daily\n")
+        self.daemon.call("RELOAD")
+        self.assertEqual(self.runners(), ["/etc/anacrontab"])
+
+
+if __name__ == "__main__":
+    sandbox.main()
