@@ -116,7 +116,9 @@ static bool back_up(const char *backups, const char *user, const struct buf *tab
 
 static const char *header_for(const char *path, const char *content, size_t size)
 {
-    return size > 0 && content[0] == '#' && is_debians(path) ? HEADER : "";
+    bool fits = size + strlen(HEADER) <= (size_t)SPOOL_MAX_BYTES;
+
+    return fits && size > 0 && content[0] == '#' && is_debians(path) ? HEADER : "";
 }
 
 static bool write_table(const char *path, uid_t uid, const char *content, size_t size,
@@ -141,13 +143,11 @@ static bool write_table(const char *path, uid_t uid, const char *content, size_t
 bool spool_install(const char *user, uid_t uid, const char *content, size_t size,
                    const char *backups, struct error *err)
 {
-    char *path = table_path(user, err);
-
-    if (path && size + strlen(header_for(path, content, size)) > (size_t)SPOOL_MAX_BYTES) {
-        free(path);
+    if (size > (size_t)SPOOL_MAX_BYTES)
         return error_set(err, "the table is larger than the limit of %s",
                          size_rough(SPOOL_MAX_BYTES).text);
-    }
+
+    char *path = table_path(user, err);
     struct buf old = {0};
     bool had_one = path && read_table(path, user, &old, err);
     bool ok = had_one || (path && errno == ENOENT);
