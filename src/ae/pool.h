@@ -61,6 +61,8 @@ static inline uint32_t pool_take(struct pool *pool)
     struct block *block = &pool->blocks[pool->open];
     uint32_t cell = pool->open * BLOCK_CELLS + (uint32_t)__builtin_ctzll(block->vacant);
 
+    /* Blocks open in no order that the processor could guess. */
+    __builtin_prefetch(&pool->cells[block->next_open * BLOCK_CELLS + cell % BLOCK_CELLS], 1);
     block->vacant &= block->vacant - 1;
     if (!block->vacant)
         pool->open = block->next_open;

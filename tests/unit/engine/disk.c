@@ -81,7 +81,7 @@ static void save_row(struct disk *disk, const struct change *change)
         *ARRAY_PUSH(job->row_ids, job->row_count) = change->row.id;
     free((char *)row->reason);
     *row = change->row;
-    row->reason = mem_strdup(row->reason);
+    row->reason = mem_strdup(change->row.reason);
 }
 
 void disk_commit(struct disk *disk, const struct engine *engine)
