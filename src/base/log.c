@@ -1,5 +1,6 @@
 #include "base/log.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
 #include <poll.h>
@@ -28,9 +29,9 @@ static const struct {
 
 static struct {
     bool json;
-    int syslog_fd;
+    int fd, syslog_fd;
     unsigned long dropped;
-} logger = {.syslog_fd = -1};
+} logger = {.fd = STDERR_FILENO, .syslog_fd = -1};
 
 void log_open(bool json, bool to_syslog)
 {
@@ -38,6 +39,13 @@ void log_open(bool json, bool to_syslog)
     /* syslog(3) would block on a full socket. */
     if (to_syslog)
         logger.syslog_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    /* A terminal with any room polls as writable, and a write to it then blocks. It is opened anew
+     * because stderr's flags are shared with the shell and with children. */
+    int terminal = !to_syslog && isatty(STDERR_FILENO)
+                       ? open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                       : -1;
+    if (terminal >= 0)
+        logger.fd = terminal;
 }
 
 static void add_time(struct buf *out)
@@ -80,13 +88,13 @@ static void add_text(struct buf *line, enum log_level level, const char *job, co
 static bool deliver(struct buf *line)
 {
     static const struct sockaddr_un syslog_address = {AF_UNIX, "/dev/log"};
-    struct pollfd ready = {.fd = STDERR_FILENO, .events = POLLOUT};
+    struct pollfd ready = {.fd = logger.fd, .events = POLLOUT};
 
     if (logger.syslog_fd >= 0)
         return sendto(logger.syslog_fd, line->data, line->len, 0,
                       (const struct sockaddr *)&syslog_address, sizeof(syslog_address)) > 0;
     buf_add_char(line, '\n');
-    return poll(&ready, 1, 0) == 1 && write(STDERR_FILENO, line->data, line->len) > 0;
+    return poll(&ready, 1, 0) == 1 && write(logger.fd, line->data, line->len) > 0;
 }
 
 static bool emit(enum log_level level, const char *job, const char *message)

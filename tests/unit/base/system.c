@@ -59,6 +59,22 @@ START_TEST(a_stuck_reader_costs_lines_and_is_told)
 }
 END_TEST
 
+START_TEST(a_stalled_terminal_holds_nothing_up)
+{
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    char first;
+
+    ck_assert(master >= 0 && unlockpt(master) == 0);
+    int terminal = open(ptsname(master), O_WRONLY | O_NOCTTY);
+    ck_assert(terminal >= 0 && dup2(terminal, STDERR_FILENO) >= 0);
+    log_open(false, false);
+    for (int i = 0; i < 2000; i++)
+        log_info("%1500d", i);
+    ck_assert_int_eq(read(master, &first, 1), 1);
+    ck_assert_int_eq(fcntl(STDERR_FILENO, F_GETFL) & O_NONBLOCK, 0);
+}
+END_TEST
+
 static mode_t mode_of(const char *path)
 {
     struct stat info;
@@ -129,5 +145,6 @@ void suite_fill(Suite *suite)
     tcase_add_loop_test(tcase, a_message_is_one_bounded_line, 0, 2);
     tcase_add_test(tcase, a_stuck_reader_costs_lines_and_is_told);
     tcase_add_test(tcase, a_file_is_replaced_whole_and_read_within_a_limit);
+    tcase_add_test(tcase, a_stalled_terminal_holds_nothing_up);
     tcase_add_test(tcase, places_follow_the_environment);
 }

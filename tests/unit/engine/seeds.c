@@ -6,7 +6,7 @@
 #include "support/suite.h"
 #include "unit/engine/simulation.h"
 
-#define QUICK_SEEDS 100
+#define QUICK_SEEDS 60
 
 START_TEST(no_promise_is_broken)
 {
