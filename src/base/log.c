@@ -44,8 +44,9 @@ void log_open(bool json, bool to_syslog)
     int terminal = !to_syslog && isatty(STDERR_FILENO)
                        ? open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
                        : -1;
-    if (terminal >= 0)
-        logger.fd = terminal;
+    if (logger.fd != STDERR_FILENO)
+        close(logger.fd);
+    logger.fd = terminal >= 0 ? terminal : STDERR_FILENO;
 }
 
 static void add_time(struct buf *out)

@@ -72,6 +72,14 @@ START_TEST(a_stalled_terminal_holds_nothing_up)
         log_info("%1500d", i);
     ck_assert_int_eq(read(master, &first, 1), 1);
     ck_assert_int_eq(fcntl(STDERR_FILENO, F_GETFL) & O_NONBLOCK, 0);
+
+    /* A daemon that has detached must not keep the terminal open. */
+    close(terminal);
+    capture_log(false);
+    ck_assert_int_eq(fcntl(master, F_SETFL, O_NONBLOCK), 0);
+    while (read(master, &first, 1) == 1)
+        continue;
+    ck_assert_int_eq(errno, EIO);
 }
 END_TEST
 
