@@ -11,10 +11,6 @@
 
 #define PIECE_BYTES (256 * KIB)
 
-/* Where the kernel will not say whether a file is open for writing, it must have been still this
- * long. */
-#define STILL_MS SECOND_MS
-
 /* NFS and SMB refuse a lease whenever the server has not delegated the file. */
 static bool is_remote(int fd)
 {
@@ -36,7 +32,7 @@ static void finish(struct intake *intake, bool ok)
 
 static bool still_changing(struct intake *intake, struct daemon *daemon)
 {
-    watcher_check_within(daemon, STILL_MS);
+    watcher_check_within(daemon, INTAKE_STILL_MS);
     return error_set(&intake->err, "it is still being written; %s when that has finished",
                      daemon->settings.auto_reload ? "it is read" : "run aectl reload");
 }
@@ -59,8 +55,9 @@ static bool check_settled(struct intake *intake, struct daemon *daemon)
     int64_t changed_ms =
         intake->info.st_mtim.tv_sec * SECOND_MS + intake->info.st_mtim.tv_nsec / 1000000;
     if (daemon->engine.phase == ENGINE_LOADING ||
-        imaxabs(aeWallNow(daemon->loop).ms - changed_ms) >= STILL_MS)
+        imaxabs(aeWallNow(daemon->loop).ms - changed_ms) >= INTAKE_STILL_MS)
         return true;
+    intake->too_new = true;
     return still_changing(intake, daemon);
 }
 

@@ -4,6 +4,10 @@
 #include "config/trust.h"
 #include "daemon/daemon.h"
 
+/* Where the kernel will not say whether a file is open for writing, as for another user's, it must
+ * have been still this long. */
+#define INTAKE_STILL_MS SECOND_MS
+
 struct intake {
     int fd; /* -1 once it is over */
     const char *path;
@@ -12,6 +16,7 @@ struct intake {
     struct buf content;
     uint64_t hash;
     bool failed, absent;
+    bool too_new; /* it failed only for want of INTAKE_STILL_MS */
     struct error err;
 };
 

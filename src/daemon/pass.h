@@ -34,6 +34,8 @@ struct pass {
     /* Where the present stage has got to. */
     size_t at_file, at_job;
     uint32_t position;
+    aeTimeEventId rest; /* no step is taken until it fires */
+    bool rested;
 
     struct intake intake;
     struct jobfile_options options;
@@ -53,6 +55,10 @@ struct pass {
 struct staged_job {
     uint32_t file, job;
 };
+
+/* True if the pass will rest until this file is old enough, and should then open it again. It does
+ * so once. */
+bool scan_waits_for(struct pass *pass, const struct intake *intake);
 
 /* Each of these gives false when its stage is over. */
 bool scan_list(struct pass *pass);

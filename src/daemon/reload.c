@@ -34,10 +34,12 @@ struct reload {
     char *errors;
 };
 
+static bool take_settings(struct pass *pass);
 static bool end_scan(struct pass *pass);
 
 static bool (*const stages[])(struct pass *) = {
-    scan_list, scan_read, end_scan, verify_step, apply_removals, apply_jobs, apply_sources,
+    take_settings, scan_list,      scan_read,  end_scan,
+    verify_step,   apply_removals, apply_jobs, apply_sources,
 };
 
 void reload_init(struct daemon *daemon)
@@ -61,6 +63,7 @@ static void pass_free(struct pass *pass)
 {
     if (!pass)
         return;
+    aeDeleteTimeEvent(pass->daemon->loop, pass->rest);
     if (pass->reader)
         jobfile_reader_free(pass->reader);
     intake_destroy(&pass->intake);
@@ -105,8 +108,9 @@ struct jobfile_options reload_file_options(struct daemon *daemon, enum file_form
     };
 }
 
-/* No file is as good as an empty one, unless it was named. */
-static bool read_settings_text(struct daemon *daemon, struct buf *text, struct problems *problems)
+/* No file is as good as an empty one, unless it was named. `pass` is NULL at start. */
+static bool read_settings_text(struct daemon *daemon, struct pass *pass, struct buf *text,
+                               struct problems *problems)
 {
     const char *path = daemon->options.config;
     struct intake intake;
@@ -119,7 +123,7 @@ static bool read_settings_text(struct daemon *daemon, struct buf *text, struct p
     bool ok = !intake.failed || (intake.absent && !daemon->options.config_required);
     if (ok)
         buf_add(text, intake.content.data, intake.content.len);
-    else
+    else if (!pass || !scan_waits_for(pass, &intake))
         problems_add(problems, true, path, 0, 0, "%s", intake.err.text);
     intake_destroy(&intake);
     return ok;
@@ -174,7 +178,7 @@ bool reload_first_settings(struct daemon *daemon, struct error *err)
     bool inspect = daemon->options.inspect;
     struct problems problems = {0}, ignored = {0};
     struct buf text = {0};
-    bool ok = !inspect && read_settings_text(daemon, &text, &problems) &&
+    bool ok = !inspect && read_settings_text(daemon, NULL, &text, &problems) &&
               parse_settings(daemon, &text, &problems);
 
     if (ok)
@@ -198,7 +202,7 @@ bool reload_first_settings(struct daemon *daemon, struct error *err)
     return ok;
 }
 
-static void take_settings(struct pass *pass)
+static bool take_settings(struct pass *pass)
 {
     struct daemon *daemon = pass->daemon;
     struct reload *reload = daemon->reload;
@@ -207,7 +211,7 @@ static void take_settings(struct pass *pass)
 
     pass->settings = &daemon->settings;
     pass->report.settings_changed =
-        !pass->spools_only && read_settings_text(daemon, &text, problems) &&
+        !pass->spools_only && read_settings_text(daemon, pass, &text, problems) &&
         (text.len != reload->settings_text.len ||
          memcmp(buf_str(&text), buf_str(&reload->settings_text), text.len) != 0) &&
         parse_settings(daemon, &text, problems);
@@ -216,6 +220,10 @@ static void take_settings(struct pass *pass)
     else if (pass->report.settings_changed)
         adopt_settings(daemon, &text);
     buf_destroy(&text);
+    /* They may have turned auto_reload on. */
+    if (!pass->dry && pass->report.settings_changed)
+        watcher_add(daemon, daemon->options.config, FORMAT_YAML);
+    return pass->rest != 0;
 }
 
 static void begin_pass(struct daemon *daemon, bool dry)
@@ -235,9 +243,6 @@ static void begin_pass(struct daemon *daemon, bool dry)
         if (daemon->options.config)
             watcher_add(daemon, daemon->options.config, FORMAT_YAML);
     }
-    take_settings(pass);
-    if (!dry && daemon->options.config && pass->report.settings_changed)
-        watcher_add(daemon, daemon->options.config, FORMAT_YAML);
 }
 
 /* The report's problems so far are those that belong to no file of jobs. */
@@ -333,6 +338,11 @@ static bool is_wanted(const struct queue *queue)
     return queue->requested > queue->begun;
 }
 
+static bool can_step(const struct reload *reload)
+{
+    return reload->pass && !reload->pass->rest;
+}
+
 void reload_work(struct daemon *daemon)
 {
     struct reload *reload = daemon->reload;
@@ -340,10 +350,10 @@ void reload_work(struct daemon *daemon)
 
     if (!reload->pass && (is_wanted(&queues[0]) || is_wanted(&queues[1])))
         begin_pass(daemon, is_wanted(&queues[1]));
-    for (int steps = 1; reload->pass && (steps % STEPS_PER_LOOK || !aeSliceIsOver(daemon->loop));
-         steps++)
+    for (int steps = 1;
+         can_step(reload) && (steps % STEPS_PER_LOOK || !aeSliceIsOver(daemon->loop)); steps++)
         step(daemon);
-    if (reload->pass || is_wanted(&queues[0]) || is_wanted(&queues[1]))
+    if (reload->pass ? can_step(reload) : is_wanted(&queues[0]) || is_wanted(&queues[1]))
         aeSkipNextWait(daemon->loop);
 }
 

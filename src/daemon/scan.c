@@ -9,6 +9,9 @@
 #include "daemon/users.h"
 #include "daemon/watcher.h"
 
+/* Timers and files are stamped by different clocks. */
+#define REST_MARGIN_MS 10
+
 static const struct system_place {
     const char *path;
     enum file_format format;
@@ -101,6 +104,25 @@ bool scan_list(struct pass *pass)
     return false;
 }
 
+static int64_t end_rest(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct pass *pass = data;
+
+    (void)loop, (void)id;
+    pass->rest = 0;
+    return AE_NOMORE;
+}
+
+bool scan_waits_for(struct pass *pass, const struct intake *intake)
+{
+    if (!intake->too_new || pass->rested)
+        return false;
+    pass->rested = true;
+    pass->rest = aeCreateTimeEvent(pass->daemon->loop, INTAKE_STILL_MS + REST_MARGIN_MS, end_rest,
+                                   pass, NULL);
+    return true;
+}
+
 /* False if it is not a file to read after all. */
 static bool open_file(struct pass *pass, struct staged *file)
 {
@@ -183,6 +205,9 @@ bool scan_read(struct pass *pass)
             file->source->fate = FATE_REMOVE;
             next_file(pass);
         }
+    } else if (scan_waits_for(pass, &pass->intake)) {
+        intake_destroy(&pass->intake);
+        pass->reading = false;
     } else if (!intake_step(&pass->intake, pass->daemon) && !begin_parsing(pass, file)) {
         next_file(pass);
     }

@@ -3,12 +3,19 @@
 import os
 import shutil
 import signal
+import subprocess
 import time
 import unittest
 
-from harness import DaemonTest, Gate, jobs_yaml, wait_for
+from harness import AECROND, DaemonTest, Gate, jobs_yaml, wait_for
 
 BROKEN = "jobs:\n  fresh:\n    shedule: '@daily'\n    command: x\n"
+STRANGER = 65534
+
+
+def can_run_as_stranger():
+    return os.geteuid() == 0 and subprocess.run(["test", "-x", AECROND],
+                                                user=STRANGER).returncode == 0
 
 
 class ReloadTest(DaemonTest):
@@ -99,6 +106,17 @@ class Noticing(ReloadTest):
         wait_for(lambda: self.command("job") == "echo /srv/cache")
         self.assertEqual(daemon.problems(), "")
 
+    @unittest.skipUnless(can_run_as_stranger(), "needs root, and programs that anybody can run")
+    def test_a_reload_waits_for_another_users_file_to_be_still(self):
+        daemon = self.daemon
+        self.home.chmod(0o777)
+        daemon.start(user=STRANGER).config.write_text("auto_reload: false\n")
+        daemon.ctl("reload")
+        daemon.define(new={}).ctl("reload")
+        self.assertGreaterEqual(time.time() - (daemon.jobs / "jobs.yaml").stat().st_mtime, 1)
+        self.assertEqual(daemon.names(), ["new"])
+        self.assertNotIn("error", daemon.log.read_text())
+
     def test_a_folder_that_appears_later_or_is_replaced(self):
         daemon = self.daemon
         daemon.jobs.rmdir()
@@ -146,7 +164,7 @@ class Continuity(ReloadTest):
                              for name, job in jobs.items()})
             daemon.call("RELOAD")
             daemon.wait_rows("tick", "ok", turn + 1)
-        self.assert_every_slot_once(daemon.rows("tick"), 50)
+        self.assert_every_slot_once("tick", 50)
         self.assertEqual((daemon.job("held")["state"], daemon.job("spread")["next"]),
                          ("paused", spread))
         gate.open()
@@ -177,7 +195,7 @@ class Continuity(ReloadTest):
         daemon.write("", "z.yaml")
         assert_whole_in("a.yaml")
         daemon.write("", "a.yaml")
-        self.assertEqual(daemon.call("RELOAD")["removed"], 1)
+        self.wait_names()
         daemon.restart().write(text, "z.yaml")
         assert_whole_in("z.yaml")
 
