@@ -280,11 +280,14 @@ class DaemonTest(unittest.TestCase):
         self.addCleanup(self._finish, daemon)
         return daemon
 
-    def assert_every_slot_once(self, rows, every_ms):
-        """The rows cover consecutive slots, with no gap and no repeat."""
-        slots = [round(epoch(row["slot"]) * 1000) + i * every_ms
-                 for row in rows for i in range(row["count"])]
-        self.assertEqual(slots, list(range(slots[0], slots[-1] + 1, every_ms)), rows)
+    def assert_every_slot_once(self, job, every_ms):
+        """Its rows cover consecutive slots, with no repeat, and no gap but a run about to start."""
+        def is_unbroken():
+            slots = [round(epoch(row["slot"]) * 1000) + i * every_ms
+                     for row in self.daemon.rows(job) for i in range(row["count"])]
+            self.assertEqual(slots, sorted(set(slots)))
+            return slots == list(range(slots[0], slots[-1] + 1, every_ms))
+        wait_for(is_unbroken, f"a row for every slot of {job}")
 
     def _finish(self, daemon):
         if process := daemon.process:

@@ -196,7 +196,7 @@ class Runs(DaemonTest):
         paused = wait_for(lambda: [row for row in daemon.rows("tick", "skipped")
                                    if "moving house" in row["reason"] and row["count"] >= 9])
         wait_for(lambda: any(row["id"] > paused[0]["id"] for row in daemon.rows("tick", "ok")))
-        self.assert_every_slot_once(daemon.rows("tick"), 50)
+        self.assert_every_slot_once("tick", 50)
 
     def test_pause_and_resume_all(self):
         daemon = self.daemon.define(a={}, b={}).start()

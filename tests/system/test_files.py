@@ -1,6 +1,7 @@
 """Files as people save them, and the host's own: its zone and its accounts."""
 
 import os
+import re
 import shutil
 import subprocess
 import unittest
@@ -54,6 +55,8 @@ DOUBTFUL = {
     "lone CR": (lambda text: text.replace("\n", "\r").encode(), "(?i)carriage return|CR"),
     "tabs": (lambda text: text.replace("  ", "\t").replace("* e", "*\te").encode(), "tab"),
     "no-break space": (lambda text: text.replace("0 0", "0\xa00").encode(), "no-break"),
+    "unfilled template": (lambda text: re.sub(r'"?0 0 1 jan \*"?', "{{ when }}", text).encode(),
+                          "template"),
     "NUL padding": (lambda text: text.encode() + bytes(50), "NUL|control char"),
 }
 
@@ -102,7 +105,7 @@ class Saving(DaemonTest):
         self.assertEqual(self.daemon.start().problems(), "")
 
     def test_which_files_of_a_folder_are_read(self):
-        read, ignored = ["example.com.yaml", "a.yml"], ["a.yaml.dpkg-old", "notes.txt"]
+        read, ignored = ["example.com.yaml", "a.yml", "B.YAML"], ["a.yaml.dpkg-old", "notes.txt"]
         for name in read + ignored:
             self.daemon.write(jobs_yaml(**{name: {}}), name)
         os.mkfifo(self.daemon.jobs / "pipe.yaml")

@@ -22,7 +22,7 @@ class Schedules(DaemonTest):
                 self.assertEqual(round(epoch(row["slot"]) * 1000) % every_ms, 0)
                 self.assertGreaterEqual(epoch(row["started"]), epoch(row["slot"]))
                 self.assertEqual(row["trigger"], "schedule")
-            self.assert_every_slot_once(daemon.rows(job), every_ms)
+            self.assert_every_slot_once(job, every_ms)
 
     def test_an_interval_beyond_32_bits_of_milliseconds(self):
         start, days = int(time.time()) - 86400, 86400
@@ -70,7 +70,7 @@ class Schedules(DaemonTest):
         self.assertTrue(any(row["count"] > 1 and "aecrond was not running" in row["reason"]
                             for row in daemon.wait_rows("tick", "missed")))
         self.assertIn("missed", daemon.why("tick"))
-        self.assert_every_slot_once(daemon.rows("tick"), 100)
+        self.assert_every_slot_once("tick", 100)
 
 
 class Surroundings(DaemonTest):

@@ -50,7 +50,7 @@ class Survival(DaemonTest):
         self.assertEqual(len(lines(mark)), 1)
         self.gate.open()
         self.assertEqual(daemon.wait_rows("job", "failed", 2)[0]["exit_code"], 3)
-        self.assert_every_slot_once(daemon.rows("job"), 100)
+        self.assert_every_slot_once("job", 100)
 
     def test_an_adopted_run_holds_its_lock_and_can_be_killed(self):
         daemon = self.daemon.define(holder={"command": "echo; exec sleep 60", "lock": "disk"},
