@@ -12,8 +12,8 @@ IMPURE = re.compile(r"epoll|log|zone|zonefile|offsets")
 # What pure code may call in libc: memory, strings, numbers, formatting and aborting.
 HARMLESS = re.compile(
     r"(__|__isoc\d+_)?(mem|str|stp|[a-z_]*alloc|free$|v?(sn|as)printf|qsort|bsearch|abort|assert"
-    r"|l*abs|imaxabs|to(lower|upper)|ctype|errno|stack_chk|asan|ubsan|gcov|popcount"
-    r"|fputs|fwrite|stderr|json_|_GLOBAL_OFFSET_TABLE_)"
+    r"|l*abs|imaxabs|to(lower|upper)|is(al|digit|xdigit|space|upper|lower|blank)|ctype|errno"
+    r"|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|_GLOBAL_OFFSET_TABLE_)"
 )
 
 
