@@ -42,6 +42,7 @@ struct daemon {
     struct signals *signals;
     struct backup *backup; /* while one is being made */
     char *set_aside;       /* a sentence about a damaged database, or NULL */
+    bool store_is_moved;   /* it has been set aside, and there is no new one yet */
     bool store_is_behind;  /* at start it lacked commits that had been made */
     struct {
         struct mono checked;

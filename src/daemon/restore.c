@@ -27,40 +27,44 @@ struct open_rows {
     size_t count;
 };
 
-/* Takes `sentence`. */
-static void report_set_aside(struct daemon *daemon, char *sentence)
-{
-    free(daemon->set_aside);
-    daemon->set_aside = sentence;
-    feed_daemon(daemon, "store", "%s", sentence);
-}
-
-/* The present store, if there is one, has let go of its files. */
+/* Go on after files were set aside. The present store, if there is one, has let go of them. */
 static bool reopen(struct daemon *daemon, const char *path, struct error *err)
 {
     bool damaged;
     struct store *store = store_open(path, STORE_READ_WRITE, &damaged, err);
 
     if (!store)
-        return false;
+        return error_set(err, "%s; %s", err->text, daemon->set_aside);
     store_succeed(store, daemon->store);
     daemon->store = store;
+    daemon->store_is_moved = false;
+    feed_daemon(daemon, "store", "%s", daemon->set_aside);
     return true;
 }
 
+static bool move_store(struct daemon *daemon, const char *path, struct error *err)
+{
+    char *aside = store_set_aside(path, aeWallNow(daemon->loop), err);
+
+    if (!aside)
+        return false;
+    free(daemon->set_aside);
+    daemon->set_aside =
+        mem_printf("the database was damaged, and has been set aside as %s; jobs go on with a new "
+                   "one. To get back what was in it, see RECOVERY in aecrond(8)",
+                   aside);
+    daemon->store_is_moved = true;
+    free(aside);
+    return true;
+}
+
+/* On a full disk it takes several tries, of which only the first has anything to set aside. */
 static bool start_over(struct daemon *daemon, struct error *err)
 {
     char *path = daemon_path(daemon, STORE_FILE);
-    char *aside = store_set_aside(path, aeWallNow(daemon->loop), err);
-    bool ok = aside && reopen(daemon, path, err);
+    bool ok =
+        (daemon->store_is_moved || move_store(daemon, path, err)) && reopen(daemon, path, err);
 
-    if (ok)
-        report_set_aside(
-            daemon,
-            mem_printf("the database was damaged, and has been set aside as %s; jobs go on with a "
-                       "new one. To get back what was in it, see RECOVERY in aecrond(8)",
-                       aside));
-    free(aside);
     free(path);
     return ok;
 }
@@ -98,14 +102,13 @@ static bool keep_journal(struct daemon *daemon, struct error *err)
 {
     char *path = daemon_path(daemon, STORE_FILE);
     char *aside = store_keep_journal(daemon->store, aeWallNow(daemon->loop), err);
-    bool ok = aside && reopen(daemon, path, err);
 
-    if (ok)
-        report_set_aside(
-            daemon,
-            mem_printf("the database's journal was damaged, and has been set aside as %s; "
-                       "the latest changes and rows are missing. See RECOVERY in aecrond(8)",
-                       aside));
+    if (aside)
+        daemon->set_aside =
+            mem_printf("the database's journal was damaged, and has been set aside as %s; the "
+                       "latest changes and rows are missing. See RECOVERY in aecrond(8)",
+                       aside);
+    bool ok = aside && reopen(daemon, path, err);
     free(aside);
     free(path);
     return ok;
@@ -123,7 +126,7 @@ static bool follow_marker(struct daemon *daemon, bool known, struct error *err)
     memcpy(state->boot_id, note->boot_id, sizeof(state->boot_id));
     if (daemon->set_aside || !store_verify(daemon->store))
         return true;
-    if (store_has_journal(daemon->store))
+    if (store_had_journal(daemon->store))
         return keep_journal(daemon, err);
     feed_daemon(daemon, "store", "%s",
                 known ? "the database is an older copy; slots since it was made are recorded as "

@@ -313,7 +313,7 @@ const struct engine_host runner_host = {
 
 bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row)
 {
-    if (!launcher_finds_start(daemon, row->id) && !recovery_is_in_doubt(&daemon->engine, row))
+    if (!launcher_finds_start(daemon, row->id))
         return false;
     struct run *run = recovery_started(&daemon->engine, entry, row);
     run->process = launcher_adopt(daemon, row->id, on_ended, run);

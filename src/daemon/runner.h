@@ -10,7 +10,7 @@ extern const struct engine_host runner_host;
 void runner_init(struct daemon *daemon);
 void runner_destroy(struct daemon *daemon);
 
-/* Take up a row that the previous daemon left open; false if its run provably never started. */
+/* Take up a row that the previous daemon left open; false if its run left no trace. */
 bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row);
 
 /* Runs that ended while no daemon was there must not stand in the way of late slots. So before the

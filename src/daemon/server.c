@@ -86,6 +86,8 @@ static void touch(struct client *client)
     client->active_at = aeMonoNow(client->daemon->loop);
     list_remove(clients, &client->link);
     list_append(clients, &client->link);
+    /* The last look for idle clients may have passed over this one, as it waited for a reply. */
+    housekeeping_within(client->daemon, client->daemon->settings.idle_timeout_ms);
 }
 
 static void note_output(struct client *client)

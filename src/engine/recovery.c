@@ -34,7 +34,8 @@ void recovery_distrust(struct engine *engine)
     }
 }
 
-bool recovery_is_in_doubt(const struct engine *engine, const struct row *row)
+/* Could the run of this open row have started and left no trace? */
+static bool is_in_doubt(const struct engine *engine, const struct row *row)
 {
     /* Run files are not synced, so after a power cut their absence proves nothing. */
     if (engine->gap.kind == GAP_REBOOTED && row->result != RESULT_WAITING)
@@ -85,7 +86,7 @@ static void give_up(struct engine *engine, struct entry *entry, const struct row
 
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row)
 {
-    if (recovery_is_in_doubt(engine, row)) {
+    if (is_in_doubt(engine, row)) {
         give_up(engine, entry, row);
         return;
     }

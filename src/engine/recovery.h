@@ -18,6 +18,3 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
 
 /* An open row whose run left no trace of a start. If it is in doubt, it ends here as lost. */
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row);
-
-/* Could the run of this open row have started and left no trace? */
-bool recovery_is_in_doubt(const struct engine *engine, const struct row *row);

@@ -1,4 +1,4 @@
-/* outbox.h - alerts that have yet to be delivered. Each is a command and its input. */
+/* outbox.h - alerts that have yet to be delivered. */
 #pragma once
 
 #include "base/buf.h"
@@ -11,8 +11,8 @@ struct letter {
     const char *label; /* the notifier, fit to be shown */
     uint64_t channel;  /* letters with the same one are delivered in order */
     struct wall created;
-    const char *def; /* it runs as the owner, or as the `user` that the daemon has put here */
-    const char *input;
+    const char *def;   /* where it goes; see daemon/envelope.h */
+    const char *input; /* the message */
     size_t input_size;
 };
 

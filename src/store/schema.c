@@ -84,22 +84,19 @@ static bool is_intact(struct store *store, int64_t version)
     return intact;
 }
 
-/* The header names the version, and so does a table; a newer release has changed both. */
-static bool is_sound(struct store *store, int64_t id, int64_t version)
-{
-    return id == APPLICATION_ID && version > 0 &&
-           sql_number(store, "SELECT max(version) FROM migrations", NO_VALUES) == version &&
-           (version > LATEST_VERSION || is_intact(store, version));
-}
-
 bool schema_check(struct store *store, bool used, bool *current, struct error *err)
 {
     int64_t id = sql_number(store, "PRAGMA application_id", NO_VALUES);
     int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
-    bool blank = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES) == 0 &&
-                 id == 0 && version == 0;
+    int64_t objects = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES);
+    bool blank = objects == 0 && id == 0 && version == 0;
+    bool newer = id == APPLICATION_ID && version > LATEST_VERSION;
+    bool foreign =
+        id != APPLICATION_ID && objects > 0 &&
+        !sql_number(store, "SELECT 1 FROM sqlite_master WHERE name = 'open_runs'", NO_VALUES);
 
-    if (used && !is_sound(store, id, version) && !store->failed)
+    if (used && !newer && !foreign &&
+        !(id == APPLICATION_ID && version > 0 && is_intact(store, version)) && !store->failed)
         sql_fail(store, SQLITE_CORRUPT);
     /* These statements are right for any database of ours. */
     store->damaged |= used && store->failed && store->code == SQLITE_ERROR;

@@ -9,7 +9,7 @@
 #define SQL_IS_TROUBLE "result >= 7"
 
 /* Is it ours, or empty, and no newer than we are? `*current` is false if it needs schema_migrate().
- * One that is known to have been `used` by a daemon, and is not as we leave them, is damaged. */
+ * One that a daemon has `used`, and that is neither whole, newer nor foreign, is damaged. */
 bool schema_check(struct store *store, bool used, bool *current, struct error *err);
 
 /* Within the open transaction. */

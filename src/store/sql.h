@@ -17,7 +17,7 @@ struct store {
     struct index by_text;
     struct list deferred;
     size_t deferred_bytes;
-    bool failed, damaged;
+    bool failed, damaged, had_journal;
     int code; /* of the failure */
     struct error failure;
 };

@@ -1,8 +1,10 @@
 #include "store/state.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "schedule/calendar.h"
 #include "store/sql.h"
 
@@ -139,7 +141,10 @@ static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_v
             visit(context, &job);
             found = true;
         } else {
-            sql_fail(store, SQLITE_CORRUPT);
+            /* The others are still read, and so reach the database that replaces this one. */
+            log_write(LOG_LEVEL_WARNING, job.name, "row %" PRIu32 " of the table jobs is damaged",
+                      job.id);
+            store->damaged = true;
         }
     }
     return found;

@@ -31,6 +31,19 @@ struct store_backup {
     int code;
 };
 
+/* -1 if there is no such file. */
+static off_t size_of(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 ? info.st_size : -1;
+}
+
+static const char *journal_of(const struct store *store)
+{
+    return sqlite3_filename_wal(sqlite3_db_filename(store->db, "main"));
+}
+
 static struct store *connect_to(const char *path, enum store_mode mode, bool alone)
 {
     struct store *store = mem_zalloc(sizeof(*store));
@@ -43,6 +56,7 @@ static struct store *connect_to(const char *path, enum store_mode mode, bool alo
         sql_fail(store, code);
         return store;
     }
+    store->had_journal = size_of(path) > 0 && size_of(journal_of(store)) > 0;
     /* Until it is known to be ours and sound, closing must not write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(store->db, OPEN_PATIENCE_MS);
@@ -65,10 +79,11 @@ static bool has_unknown_format(const struct store *store)
  * unknown format. Either would only show at the first commit, and then never mend. */
 static bool check_writable(struct store *store, struct error *err)
 {
-    if (sqlite3_db_readonly(store->db, "main") != 0)
-        return error_set(err, "cannot open %s for writing; check its owner and mode", store->path);
+    if (has_unknown_format(store))
+        sql_fail(store, SQLITE_NOTADB);
     sql_script(store, "BEGIN IMMEDIATE; ROLLBACK");
-    store->damaged |= store->failed && store->code == SQLITE_READONLY && has_unknown_format(store);
+    if (!store->failed && sqlite3_db_readonly(store->db, "main"))
+        sql_fail(store, SQLITE_READONLY);
     return store_check(store, err);
 }
 
@@ -99,14 +114,6 @@ static bool set_up(struct store *store, enum store_mode mode, struct error *err)
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     sqlite3_busy_timeout(store->db, 0);
     return true;
-}
-
-/* -1 if there is no such file. */
-static off_t size_of(const char *path)
-{
-    struct stat info;
-
-    return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
 struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err)
@@ -189,14 +196,9 @@ char *store_set_aside(const char *path, struct wall now, struct error *err)
     return NULL;
 }
 
-static const char *journal_of(const struct store *store)
+bool store_had_journal(const struct store *store)
 {
-    return sqlite3_filename_wal(sqlite3_db_filename(store->db, "main"));
-}
-
-bool store_has_journal(const struct store *store)
-{
-    return size_of(journal_of(store)) > 0;
+    return store->had_journal;
 }
 
 char *store_keep_journal(struct store *store, struct wall now, struct error *err)
@@ -239,8 +241,24 @@ bool store_check(struct store *store, struct error *err)
     return false;
 }
 
+/* SQLite would go on writing to a file that nobody will open again. */
+static void check_in_place(struct store *store)
+{
+    int moved = 0;
+
+    if (store->db && !store->failed)
+        sqlite3_file_control(store->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (!moved)
+        return;
+    store->failed = true;
+    error_format(&store->failure, 0,
+                 "%s has been moved, replaced or deleted; put it back, or restart aecrond",
+                 store->path);
+}
+
 bool store_commit(struct store *store, struct error *err)
 {
+    check_in_place(store);
     sql_run_deferred(store);
     if (!store->db)
         sql_fail(store, SQLITE_CORRUPT);
@@ -265,6 +283,9 @@ bool store_is_damaged(const struct store *store)
 
 int64_t store_used_bytes(struct store *store)
 {
+    /* Or the status could not be given when it matters most. */
+    if (store->damaged)
+        return 0;
     return (sql_number(store, "PRAGMA page_count", NO_VALUES) -
             sql_number(store, "PRAGMA freelist_count", NO_VALUES)) *
            SQL_PAGE_BYTES;

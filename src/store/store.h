@@ -15,7 +15,7 @@ struct store;
 
 enum store_mode {
     STORE_READ_WRITE, /* makes it if it is absent, and migrates it */
-    STORE_USED,       /* the same, but one that is there and empty, or foreign, is damaged */
+    STORE_USED,       /* the same, but one that is there and empty is damaged */
     STORE_READ_ONLY,
 };
 
@@ -34,10 +34,11 @@ void store_succeed(struct store *store, struct store *old);
  * Gives the new path, which the caller frees, or NULL. */
 char *store_set_aside(const char *path, struct wall now, struct error *err);
 
-/* Did it come with a journal that has anything in it? Ask before the first commit. */
-bool store_has_journal(const struct store *store);
+/* Did it come with a journal that has anything in it? */
+bool store_had_journal(const struct store *store);
 
-/* Keep the journal as it is now under another name, and disconnect. Gives that path, or NULL. */
+/* Before the first commit: keep the journal under another name, and disconnect. Gives that path, or
+ * NULL. */
 char *store_keep_journal(struct store *store, struct wall now, struct error *err);
 
 /* Read all of it, which takes long. False if it is damaged; what can be read of it still is. */
