@@ -1,0 +1,318 @@
+"""Damaged databases, and the ways back from them."""
+
+import os
+import random
+import re
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+import unittest
+from collections import Counter
+from contextlib import closing
+
+from harness import Refusal, lines, wait_for
+from rig import (SEED, FaultTest, figure, integrity, kill, logged, refusal, rfc3339, scale,
+                 side_by_side, slot_logger, wait_runs, wait_writable, write_jobs)
+
+PAGE = 4096
+FRAME = PAGE + 24
+
+# As RECOVERY in aecrond(8) has them, with the daemon stopped and in its state folder.
+RESTORE = """
+mkdir old && mv aecron.db* old/
+cp "$1" aecron.db
+"""
+RECOVER = """
+mkdir old && mv aecron.db* old/
+cp "old/$1" old/copy.db
+test ! -e "old/$1-wal" || cp "old/$1-wal" old/copy.db-wal
+sqlite3 old/copy.db %s | sed 's/^ROLLBACK;.*/COMMIT;/' >old/copy.sql
+sqlite3 -cmd 'PRAGMA auto_vacuum = 2' aecron.db <old/copy.sql
+sqlite3 aecron.db 'PRAGMA application_id = 1634034546; PRAGMA user_version = 1;
+    DELETE FROM runs WHERE job NOT IN (SELECT id FROM jobs)'
+"""
+
+
+def overwrite(path, offset, data):
+    with open(path, "r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def flip(path, offset, bits=0xFF):
+    overwrite(path, offset, bytes([path.read_bytes()[offset] ^ bits]))
+
+
+def replace(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+
+
+def wipe(path, table):
+    with closing(sqlite3.connect(path)) as database:
+        page, = database.execute("SELECT rootpage FROM sqlite_master WHERE name = ?",
+                                 [table]).fetchone()
+    overwrite(path, (page - 1) * PAGE, b"\xa5" * PAGE)
+
+
+def edit(path, statement):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(statement)
+
+
+DAMAGE = {
+    "magic": lambda path: flip(path, 0),
+    "page size": lambda path: flip(path, 16),
+    "write format": lambda path: flip(path, 18),
+    "read format": lambda path: flip(path, 19),
+    "schema format": lambda path: flip(path, 47),
+    "schema version": lambda path: flip(path, 63, 1),
+    "application id": lambda path: flip(path, 68),
+    "a column's name": lambda path: replace(path, b"gone_at INTEGER", b"gone_it INTEGER"),
+    "a command": lambda path: replace(path, b"echo $AECRON", b"ecko $AECRON"),
+    "an owner": lambda path: edit(path, "UPDATE jobs SET owner = owner + 1"),
+    "a cursor": lambda path: edit(path, "UPDATE states SET cursor = -1 << 62"),
+    "the era": lambda path: edit(path, "UPDATE daemon SET era = 1 << 40"),
+    "emptied": lambda path: os.truncate(path, 0),
+    "cut in the header": lambda path: os.truncate(path, 50),
+    "cut in half": lambda path: os.truncate(path, path.stat().st_size // 2),
+    **{f"page of {table}": lambda path, table=table: wipe(path, table)
+       for table in ("daemon", "jobs", "states", "sources", "open_runs", "events", "outbox")},
+}
+QUICK = ["magic", "write format", "application id", "a column's name", "a command", "emptied",
+         "cut in half", "page of states"]
+
+
+def sqlite_knows(verb):
+    return shutil.which("sqlite3") and subprocess.run(["sqlite3", ":memory:", verb],
+                                                      capture_output=True).returncode == 0
+
+
+class Damage(FaultTest):
+    def working(self, name):
+        """A daemon whose jobs would each run again if it forgot that they had."""
+        daemon = self.new_daemon(self.home / re.sub(r"\W+", "-", name))
+        daemon.database = daemon.state / "aecron.db"
+        write_jobs(daemon, tick={"every": "50ms"}, eager={"every": "100ms", "catchup": "all"},
+                   boot={"schedule": "'@reboot'"}, once={"at": rfc3339(time.time() + 0.3)})
+        daemon.start().call("JOB.ADD", "added", "every", "1w", "command", "true")
+        wait_runs(daemon, "eager", 1)
+        return daemon
+
+    def assert_goes_on(self, daemon):
+        wait_runs(daemon, "tick", 2)
+        wait_runs(daemon, "eager", 1)
+        for job in "tick", "eager", "once":
+            self.assert_once(daemon, job)
+        self.assertEqual(logged(daemon, "boot"), [])
+
+    def assert_set_aside(self, daemon, content=None, suffix=""):
+        aside, = daemon.state.glob(f"aecron.db.damaged-*[0-9]{suffix}")
+        if content is not None:
+            self.assertTrue(aside.read_bytes() == content, f"{aside} was changed")
+        for text in daemon.log.read_text(), str(daemon.call("STATUS")["problems"]):
+            self.assertIn(f"set aside as {str(aside).removesuffix(suffix)}", text)
+        return aside
+
+    def damage_at_rest(self, name):
+        with self.subTest(name):
+            daemon = self.working(name)
+            daemon.stop()
+            DAMAGE[name](daemon.database)
+            content = daemon.database.read_bytes()
+            self.assert_goes_on(daemon.start())
+            self.assert_set_aside(daemon, content)
+            if name in ("a command", "page of events", "page of outbox"):
+                daemon.job("added")
+            self.assert_accounted(daemon, "tick", 50, whole=False)
+            daemon.stop()
+
+    def test_damage_found_at_start(self):
+        names = scale(QUICK, list(DAMAGE))
+        for name in names:
+            self.damage_at_rest(name)
+        figure(f"{len(names)} kinds of damage at rest")
+
+    def damage_journal(self, name):
+        daemon = self.working(name)
+        if name != "header, all in the journal":
+            daemon.restart()
+        daemon.call("JOB.ADD", "late", "every", "1w", "command", "true")
+        wait_runs(daemon, "eager", 3)
+        kill(daemon)
+        journal = daemon.state / "aecron.db-wal"
+        if name == "cut":
+            os.truncate(journal, 3 * FRAME)
+        else:
+            flip(journal, 2 * FRAME if name == "frame" else 17)
+        content = journal.read_bytes()
+        self.assert_goes_on(daemon.start())
+        self.assert_set_aside(daemon, content, "-wal")
+        self.assert_accounted(daemon, "eager", 100, whole=False)
+
+    def test_a_damaged_journal(self):
+        side_by_side(self.damage_journal, ["frame", "cut", "header", "header, all in the journal"])
+
+    def test_a_deleted_database(self):
+        daemon = self.working("deleted")
+        daemon.stop()
+        daemon.database.unlink()
+        self.assert_goes_on(daemon.start())
+        self.assertIn("the database was missing", daemon.log.read_text())
+
+    def test_a_database_that_is_moved_away_while_in_use(self):
+        daemon, job = self.working("moved"), ("JOB.ADD", "new", "every", "1w", "command", "true")
+        away = daemon.database.rename(daemon.home / "away")
+        with self.assertRaisesRegex(Refusal, "STORE .* has been moved"):
+            daemon.call(*job)
+        self.assert_goes_on(daemon)
+        away.rename(daemon.database)
+        wait_writable(daemon)
+        daemon.call(*job)
+        self.assert_accounted(daemon.restart(), "tick", 50)
+
+    def test_a_damaged_marker(self):
+        daemon = self.working("marker")
+        daemon.stop()
+        flip(daemon.state / "marker", 5)
+        self.assert_goes_on(daemon.start())
+        self.assert_accounted(daemon, "tick", 50)
+        daemon.job("added")
+
+    def test_a_file_that_was_never_ours_is_left_alone(self):
+        self.daemon.state.mkdir()
+        path = self.daemon.state / "aecron.db"
+        path.write_text("notes\n" * 100)
+        for _ in range(2):
+            done = subprocess.run(self.daemon.command(), env=self.daemon.env, text=True,
+                                  capture_output=True, timeout=30)
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("move it away", done.stderr)
+        self.assertEqual(path.read_text(), "notes\n" * 100)
+
+    def damage_in_use(self, name):
+        daemon = self.working(name)
+        daemon.call("JOB.ADD", "big", "at", "now", "command", "yes | head -c 3000000",
+                    "max_output", "4M")
+        run = daemon.wait_rows("big", "ok")[0]["id"]
+        daemon.restart()
+        daemon.call("JOB.ADD", "long", "at", "now", "command",
+                    f"until test -e {daemon.home}/go; do sleep 0.05; done; echo done")
+        daemon.wait_rows("long", "running")
+        if name == "cut":
+            os.truncate(daemon.database, 40 * PAGE)
+        else:
+            overwrite(daemon.database, 40 * PAGE, b"\xa5" * 600 * PAGE)
+        self.assertEqual(refusal(daemon.call, "RUN.OUTPUT", run, "OFFSET", 10**6), "STORE")
+        self.assert_goes_on(daemon)
+        self.assert_set_aside(daemon)
+        # All that was in memory is in the new database.
+        self.assert_goes_on(daemon.restart(signal.SIGKILL))
+        (daemon.home / "go").touch()
+        daemon.wait_rows("long", "ok")
+        daemon.job("added")
+        self.assert_accounted(daemon, "tick", 50, whole=False)
+
+    def test_damage_found_while_running(self):
+        side_by_side(self.damage_in_use, ["cut", "pages"])
+
+    def damage_at_random(self, seed):
+        daemon, dice = self.working(f"seed{seed}"), random.Random(seed)
+        daemon.restart().stop(dice.choice([signal.SIGTERM, signal.SIGKILL]))
+        path = dice.choice(sorted(set(daemon.state.glob("aecron.db*")) -
+                                  {daemon.state / "aecron.db-shm"}))
+        used = [at for at, byte in enumerate(path.read_bytes()) if byte]
+        for at in dice.sample(used, dice.choice([1, 3, 30])):
+            flip(path, at, dice.choice([1 << dice.randrange(8), dice.randrange(1, 256)]))
+        try:
+            daemon.start()
+            for request in ("HISTORY",), ("EVENTS",), ("JOB.WHY", "tick"), ("JOB.LIST",):
+                self.assertIn(refusal(daemon.call, *request), (None, "STORE"))
+            self.assert_goes_on(daemon)
+            wait_for(lambda: not refusal(daemon.call, "JOB.REPLACE", "new", "every", "1w",
+                                         "command", "true"), "a change to be accepted")
+            daemon.stop()
+        except (AssertionError, OSError, Refusal) as error:
+            return f"FAILED with seed {seed}: {error!r} {lines(daemon.log)[-3:]}"
+        return "set aside" if list(daemon.state.glob("*damaged*")) else "not met"
+
+    def test_random_damage(self):
+        seeds = range(SEED * 1000, SEED * 1000 + scale(4, 300))
+        outcomes = Counter(side_by_side(self.damage_at_random, seeds))
+        figure(f"{len(seeds)} databases damaged at random: {dict(outcomes)}")
+        self.assertLessEqual(outcomes.keys(), {"set aside", "not met"})
+
+    def follow(self, procedure, daemon, path):
+        done = subprocess.run(["sh", "-ec", procedure, "sh", path], cwd=daemon.state,
+                              capture_output=True)
+        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def restore_backup(self, name):
+        daemon = self.working(name)
+        daemon.call("JOB.ADD", "load", "every", "20ms", "command", "yes | head -c 100000")
+        daemon.wait_rows("load", "ok", 10)
+        soon = rfc3339(time.time() + 0.5)
+        daemon.call("JOB.ADD", "soon", "at", soon, "command", slot_logger(daemon))
+        daemon.call("JOB.ADD", "rare", "every", "1h", "not_before", rfc3339(time.time() + 0.5),
+                    "command", slot_logger(daemon))
+        saved = daemon.rows("load", "ok")
+        backup = daemon.home / "backup.db"
+        daemon.ctl("backup", backup)
+        self.assertEqual(integrity(backup), "ok")
+        daemon.wait_rows("soon", "ok")
+        wait_runs(daemon, "eager", 3)
+        last_id = daemon.rows("tick")[-1]["id"]
+        daemon.stop(signal.SIGKILL if name == "killed" else signal.SIGTERM)
+        if name == "elsewhere":
+            shutil.rmtree(daemon.state)
+            daemon.state.mkdir(0o700)
+            shutil.copy(backup, daemon.database)
+        else:
+            self.follow(RESTORE, daemon, backup)
+        self.assert_goes_on(daemon.start())
+        self.assertIn("the database is an older copy", daemon.log.read_text())
+        self.assertEqual(daemon.rows("load", "ok")[:len(saved)], saved)
+        self.assertEqual(daemon.call("RUN.OUTPUT", saved[0]["id"])["data"][:4], "y\ny\n")
+        self.assertEqual(len(logged(daemon, "soon")), 1)
+        self.assert_once(daemon, "rare")
+        self.assertGreater(self.assert_accounted(daemon, "eager", 100)["lost"], 0)
+        self.assert_accounted(daemon, "tick", 50)
+        if name != "elsewhere":
+            self.assertGreater(daemon.call("JOB.RUN", "added"), last_id)
+
+    def test_a_backup_taken_under_load_restores_and_repeats_nothing(self):
+        side_by_side(self.restore_backup, ["stopped", "killed", "elsewhere"])
+
+    def recover(self, verb, name):
+        daemon = self.working(name)
+        saved = daemon.wait_rows("tick", "ok")
+        daemon.stop()
+        DAMAGE[name](daemon.database)
+        self.assert_goes_on(daemon.start())
+        aside = self.assert_set_aside(daemon)
+        daemon.stop()
+        self.follow(RECOVER % verb, daemon, aside.name)
+        self.assert_goes_on(daemon.start())
+        self.assertEqual(daemon.call("STATUS")["problems"], [])
+        if name != "page of jobs":
+            daemon.job("added")
+            self.assertEqual(daemon.rows("tick", "ok")[:len(saved)], saved)
+        self.assert_accounted(daemon, "tick", 50, whole=False)
+
+    def recover_all(self, verb):
+        tables = ["open_runs", "daemon", *scale([], ["states", "jobs", "sources"])]
+        side_by_side(lambda table: self.recover(verb, f"page of {table}"), tables)
+
+    @unittest.skipUnless(sqlite_knows(".dump"), "needs sqlite3")
+    def test_a_dump_brings_back_what_was_set_aside(self):
+        self.recover_all(".dump")
+
+    @unittest.skipUnless(sqlite_knows(".recover"), "needs sqlite3 with a working .recover")
+    def test_recover_brings_back_what_was_set_aside(self):
+        self.recover_all(".recover")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,230 @@
+"""Running out of disk, descriptors and processes."""
+
+import errno
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+import sandbox
+from harness import lines, wait_for
+from rig import (FaultTest, children, figure, logged, refusal, rfc3339, scale,
+                 slot_logger, wait_runs, wait_writable, write_jobs)
+
+
+@contextmanager
+def lowered(pids, limit, value, **identity):
+    def prlimit(pid, *words):
+        return subprocess.check_output(["prlimit", f"--pid={pid}", *words], text=True, **identity)
+
+    before = {pid: prlimit(pid, f"--{limit}", "--noheadings", "--output=SOFT") for pid in pids}
+    for pid in pids:
+        prlimit(pid, f"--{limit}={value}:")
+    try:
+        yield
+    finally:
+        for pid in pids:
+            prlimit(pid, f"--{limit}={before[pid].strip()}:")
+
+
+class FullDisk(sandbox.HostTest, FaultTest):
+    def setUp(self):
+        super().setUp()
+        subprocess.run(["mount", "-n", "-o", "remount,size=8m", "/var/lib"], check=True)
+        write_jobs(self.daemon, tick={"every": "50ms"})
+        self.daemon.start()
+        wait_runs(self.daemon, "tick", 2)
+
+    def fill(self):
+        """Take the room there is. True if there was none."""
+        with open("/var/lib/filler", "ab", buffering=0) as filler:
+            size = filler.tell()
+            with self.assertRaises(OSError) as caught:
+                while True:
+                    filler.write(bytes(65536))
+            self.assertEqual(caught.exception.errno, errno.ENOSPC)
+            return filler.tell() == size
+
+    def fill_until_unwritable(self):
+        wait_for(lambda: self.fill() and self.daemon.call("STATUS")["store"] == "unwritable")
+
+    def make_room(self):
+        os.unlink("/var/lib/filler")
+        wait_writable(self.daemon)
+
+    def test_recurring_jobs_go_on_and_their_rows_follow(self):
+        daemon = self.daemon
+        self.fill_until_unwritable()
+        wait_runs(daemon, "tick", 10)
+        self.assertIn("cannot be written", daemon.ctl("status", status=None).stdout)
+        health = daemon.ctl("health", status=None)
+        self.assertNotEqual(health.returncode, 0)
+        self.assertIn("cannot be written", health.stdout)
+        self.assertEqual(daemon.call("HEALTH")["status"], "critical")
+        self.make_room()
+        self.assertEqual(daemon.call("HEALTH")["status"], "ok")
+        self.assertEqual(self.assert_accounted(daemon, "tick", 50)["lost"], 0)
+
+    def test_a_job_can_free_the_disk(self):
+        self.daemon.call("JOB.ADD", "clean", "every", "100ms", "command",
+                         f"if test -e {self.home}/go; then rm -f /var/lib/filler; fi")
+        self.fill_until_unwritable()
+        (self.home / "go").touch()
+        wait_writable(self.daemon)
+
+    def test_the_change_that_meets_the_full_disk_is_undone(self):
+        daemon, quiet = self.daemon, ("every", "1w", "command", slot_logger(self.daemon))
+        self.settle(daemon, "tick")
+        for job in "changed", "deleted", "paused", "asked":
+            daemon.call("JOB.ADD", job, *quiet)
+
+        def jobs():
+            with daemon.connect() as connection:
+                return {job["name"]: (job["state"], job["definition"])
+                        for job in connection.pages("JOB.LIST", "DEFINITIONS")}
+
+        changes = [("JOB.ADD", "added", *quiet), ("JOB.DEL", "deleted"), ("JOB.PAUSE", "paused"),
+                   ("JOB.REPLACE", "changed", "every", "10ms", "command", slot_logger(daemon)),
+                   ("JOB.RESUME", "tick"), ("JOB.RUN", "asked"),
+                   ("JOB.ADD", "now", "at", "now", "command", slot_logger(daemon))]
+        before, ticks = jobs(), logged(daemon, "tick")
+        for change in changes:
+            daemon.restart()  # so that the journal has no room of its own to reuse
+            self.fill()
+            self.assertEqual(refusal(daemon.call, *change), "STORE", change)
+            self.assertEqual(jobs(), before, change)
+            self.make_room()
+            self.assertEqual(jobs(), before, change)
+        daemon.restart(signal.SIGKILL)
+        self.assertEqual(jobs(), before)
+        self.assertEqual(logged(daemon, "tick"), ticks)
+        self.assertEqual([path.name for path in self.home.glob("*.slots")], ["tick.slots"])
+
+    def test_a_one_shot_waits_even_across_a_restart(self):
+        daemon, slot = self.daemon, time.time() + 3
+        daemon.call("JOB.ADD", "once", "at", rfc3339(slot), "command", slot_logger(daemon))
+        self.fill_until_unwritable()
+        if time.time() > slot - 1:
+            self.skipTest("the disk was not full before the slot was claimed")
+        wait_for(lambda: daemon.job("once")["state"] == "waiting")
+        self.assertEqual(refusal(daemon.call, "JOB.DEL", "once"), "STORE")
+        daemon.restart(signal.SIGKILL)
+        wait_runs(daemon, "tick", 3)
+        self.assertEqual(logged(daemon, "once"), [])
+        self.make_room()
+        daemon.wait_rows("once", "ok")
+        self.assertEqual(len(logged(daemon, "once")), 1)
+
+    def test_restarts_repeat_no_slot(self):
+        daemon, restarts = self.daemon, scale(6, 60)
+        write_jobs(daemon, tick={"every": "50ms"}, eager={"every": "200ms", "catchup": "all"})
+        daemon.call("RELOAD")
+        wait_runs(daemon, "eager", 1)
+        for number in range(restarts):
+            self.fill_until_unwritable()
+            wait_runs(daemon, "tick", 2)
+            time.sleep(self.random.uniform(0, 0.05))
+            daemon.stop([signal.SIGKILL, signal.SIGTERM][number % 2])
+            self.fill()
+            daemon.start()
+        wait_runs(daemon, "tick", 2)
+        self.make_room()
+        wait_runs(daemon, "eager", 1)
+        self.assert_accounted(daemon, "eager", 200)
+        figure(f"{restarts} restarts on a full disk; slots: "
+               f"{dict(self.assert_accounted(daemon, 'tick', 50))}")
+
+    def test_damage_is_set_aside_once(self):
+        daemon = self.daemon
+        daemon.call("JOB.ADD", "big", "at", "now", "command", "yes | head -c 1000000")
+        run = daemon.wait_rows("big", "ok")[0]["id"]
+        daemon.restart()
+        self.fill_until_unwritable()
+        with open(daemon.state / "aecron.db", "r+b") as database:
+            database.seek(200_000)
+            database.write(b"\xa5" * 600_000)
+        self.assertEqual(refusal(daemon.call, "RUN.OUTPUT", run, "OFFSET", 500_000), "STORE")
+        wait_for(lambda: list(daemon.state.glob("*damaged*")))
+        wait_runs(daemon, "tick", 30)
+        self.make_room()
+        aside, = daemon.state.glob("*damaged*[0-9]")
+        self.assertIn(f"set aside as {aside}", daemon.log.read_text())
+        self.assert_accounted(daemon, "tick", 50, whole=False)
+
+    def test_alerts_go_out(self):
+        self.daemon.call("JOB.ADD", "noisy", "every", "50ms", "command", "true", "notify.when",
+                         "success", "notify.command", f"echo >> {self.home}/alerts")
+        self.fill_until_unwritable()
+        goal = len(lines(self.home / "alerts")) + 5
+        wait_for(lambda: len(lines(self.home / "alerts")) >= goal)
+        self.make_room()
+        self.settle(self.daemon, "noisy")
+        wait_for(lambda: not self.daemon.call("STATUS")["undelivered"])
+        self.assertEqual(self.daemon.restart().call("STATUS")["undelivered"], 0)
+        self.assertEqual(len(lines(self.home / "alerts")), len(self.daemon.rows("noisy", "ok")))
+
+
+class Descriptors(FaultTest):
+    def test_service_resumes_after_each_shortage(self):
+        daemon = self.daemon
+        write_jobs(daemon, tick={"every": "50ms", "overlap": "allow"})
+        pid = daemon.start().process.pid
+        wait_runs(daemon, "tick", 1)
+        most = len(os.listdir(f"/proc/{pid}/fd")) + 4
+        limits = scale([3, most - 8, most - 6], range(3, most))
+        for target in pid, children(pid)[0]:
+            for limit in limits:
+                with lowered([target], "nofile", limit):
+                    time.sleep(0.2)  # the length of the shortage
+                wait_runs(daemon, "tick", 2)
+        results = self.assert_accounted(daemon, "tick", 50)
+        self.assertEqual(results["lost"], 0)
+        figure(f"{2 * len(limits)} shortages of descriptors; slots: {dict(results)}")
+
+    def test_a_reload_without_descriptors_keeps_the_jobs(self):
+        daemon = self.daemon
+        write_jobs(daemon, tick={"every": "50ms"})
+        with daemon.start().connect() as connection:
+            with lowered([daemon.process.pid], "nofile", 3):
+                report = connection.call("RELOAD")
+            self.assertEqual(report["removed"], 0)
+            self.assertIn("Too many open files", str(report["problems"]))
+        wait_runs(daemon, "tick", 2)
+
+    def test_runs_wait_their_turn_under_a_low_limit(self):
+        daemon, jobs = self.daemon, [f"job{number}" for number in range(scale(30, 200))]
+        daemon.start(prefix=["prlimit", "--nofile=80"])
+        slot = rfc3339(time.time() + 0.3)
+        for job in jobs:
+            daemon.call("JOB.ADD", job, "at", slot, "command", "sleep 0.1")
+        for job in jobs:
+            self.assertEqual(len(daemon.wait_rows(job, "ok")), 1)
+
+
+class Processes(sandbox.HostTest, FaultTest):
+    def test_service_resumes_after_each_shortage(self):
+        daemon = self.new_daemon(self.home / "alice/own")
+        write_jobs(daemon, tick={"every": "50ms", "overlap": "allow"})
+        subprocess.run(["chown", "-R", "alice:", daemon.home], check=True)
+        alice = sandbox.identity("alice")
+        pid = daemon.start(**alice).process.pid
+        wait_runs(daemon, "tick", 1)
+        limits = range(1, scale(5, 12))
+        for limit in limits:
+            with lowered([pid, *children(pid)], "nproc", limit, **alice):
+                time.sleep(0.25)  # the length of the shortage
+            wait_runs(daemon, "tick", 2)
+        with lowered([pid], "nproc", 1, **alice):
+            os.kill(children(pid)[0], signal.SIGKILL)
+            wait_for(lambda: daemon.call("STATUS")["waiting"] > 0)
+        wait_runs(daemon, "tick", 2)
+        results = self.assert_accounted(daemon, "tick", 50)
+        self.assertEqual(results["lost"], 0)
+        for row in daemon.rows("tick", "error"):
+            self.assertIn("cannot start", row["reason"])
+        figure(f"{len(limits) + 1} shortages of processes; slots: {dict(results)}")
+
+
+if __name__ == "__main__":
+    sandbox.main()
