@@ -126,6 +126,7 @@ static bool follow_marker(struct daemon *daemon, bool known, struct error *err)
     memcpy(state->boot_id, note->boot_id, sizeof(state->boot_id));
     if (daemon->set_aside || !store_verify(daemon->store))
         return true;
+    state_pass_used_ids(daemon->store, &state->marks);
     if (store_had_journal(daemon->store))
         return keep_journal(daemon, err);
     feed_daemon(daemon, "store", "%s",
@@ -246,5 +247,7 @@ bool restore_load(struct daemon *daemon, struct error *err)
     /* Whatever could be read is kept, but it may not be all that has run. */
     if (damaged || daemon->store_is_behind)
         recovery_distrust(&daemon->engine);
+    if (daemon->store_is_behind && !damaged)
+        sources_save_all(daemon);
     return !damaged || restore_replace_store(daemon, err);
 }

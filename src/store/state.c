@@ -77,6 +77,19 @@ void state_save(struct store *store, const struct daemon_state *state)
                    sql_int(state->last_at_number), sql_int(state->commits)));
 }
 
+void state_pass_used_ids(struct store *store, struct engine_marks *marks)
+{
+    int64_t job = sql_number(store,
+                             "SELECT max(id) FROM (SELECT max(id) AS id FROM jobs"
+                             " UNION SELECT max(job) FROM states)",
+                             NO_VALUES);
+    int64_t row = sql_number(store, "SELECT max(id) FROM runs", NO_VALUES);
+
+    marks->next_job_id = MAX(marks->next_job_id, job + 1);
+    marks->next_row_id = MAX(marks->next_row_id, row + 1);
+    store_release(store);
+}
+
 static void read_record(struct columns *row, struct saved_job *job, struct record *record)
 {
     job->cursor = columns_wall(row);

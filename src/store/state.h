@@ -22,6 +22,9 @@ struct daemon_state {
 bool state_load(struct store *store, struct daemon_state *state);
 void state_save(struct store *store, const struct daemon_state *state);
 
+/* Raise the next ids above all that are in use: a salvaged database may have lost count. */
+void state_pass_used_ids(struct store *store, struct engine_marks *marks);
+
 typedef void state_job_visitor(void *context, const struct saved_job *job);
 
 /* Every job that is not gone. */

@@ -24,14 +24,17 @@ RESTORE = """
 mkdir old && mv aecron.db* old/
 cp "$1" aecron.db
 """
+# Not with .recover, which many builds of sqlite3 lack.
 RECOVER = """
 mkdir old && mv aecron.db* old/
 cp "old/$1" old/copy.db
 test ! -e "old/$1-wal" || cp "old/$1-wal" old/copy.db-wal
-sqlite3 old/copy.db %s | sed 's/^ROLLBACK;.*/COMMIT;/' >old/copy.sql
+sqlite3 old/copy.db .dump | sed 's/^ROLLBACK;.*/COMMIT;/' >old/copy.sql
 sqlite3 -cmd 'PRAGMA auto_vacuum = 2' aecron.db <old/copy.sql
 sqlite3 aecron.db 'PRAGMA application_id = 1634034546; PRAGMA user_version = 1;
-    DELETE FROM runs WHERE job NOT IN (SELECT id FROM jobs)'
+    DELETE FROM jobs WHERE source AND source NOT IN (SELECT id FROM sources);
+    DELETE FROM runs WHERE job NOT IN (SELECT id FROM jobs);
+    UPDATE jobs SET cursor = ifnull((SELECT max(last_slot) FROM runs WHERE job = jobs.id), cursor)'
 """
 
 
@@ -83,11 +86,6 @@ DAMAGE = {
 }
 QUICK = ["magic", "write format", "application id", "a column's name", "a command", "emptied",
          "cut in half", "page of states"]
-
-
-def sqlite_knows(verb):
-    return shutil.which("sqlite3") and subprocess.run(["sqlite3", ":memory:", verb],
-                                                      capture_output=True).returncode == 0
 
 
 class Damage(FaultTest):
@@ -285,7 +283,7 @@ class Damage(FaultTest):
     def test_a_backup_taken_under_load_restores_and_repeats_nothing(self):
         side_by_side(self.restore_backup, ["stopped", "killed", "elsewhere"])
 
-    def recover(self, verb, name):
+    def recover(self, name):
         daemon = self.working(name)
         saved = daemon.wait_rows("tick", "ok")
         daemon.stop()
@@ -293,25 +291,19 @@ class Damage(FaultTest):
         self.assert_goes_on(daemon.start())
         aside = self.assert_set_aside(daemon)
         daemon.stop()
-        self.follow(RECOVER % verb, daemon, aside.name)
+        self.follow(RECOVER, daemon, aside.name)
         self.assert_goes_on(daemon.start())
         self.assertEqual(daemon.call("STATUS")["problems"], [])
         if name != "page of jobs":
             daemon.job("added")
+        if name not in ("page of jobs", "page of sources"):
             self.assertEqual(daemon.rows("tick", "ok")[:len(saved)], saved)
         self.assert_accounted(daemon, "tick", 50, whole=False)
 
-    def recover_all(self, verb):
-        tables = ["open_runs", "daemon", *scale([], ["states", "jobs", "sources"])]
-        side_by_side(lambda table: self.recover(verb, f"page of {table}"), tables)
-
-    @unittest.skipUnless(sqlite_knows(".dump"), "needs sqlite3")
+    @unittest.skipUnless(shutil.which("sqlite3"), "needs sqlite3")
     def test_a_dump_brings_back_what_was_set_aside(self):
-        self.recover_all(".dump")
-
-    @unittest.skipUnless(sqlite_knows(".recover"), "needs sqlite3 with a working .recover")
-    def test_recover_brings_back_what_was_set_aside(self):
-        self.recover_all(".recover")
+        more = ["page of states", "page of jobs", "page of sources", "application id"]
+        side_by_side(self.recover, ["page of open_runs", "page of daemon", *scale([], more)])
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class Requests(Capped):
         self.assert_cut_off(b"*65537\r\n", "65536")
 
     def test_bytes_of_an_inline_request(self):
-        line = b"ECHO ".ljust(64 * KIB, b"x")
+        line = b"ECHO ".ljust(64 * KIB - len("\n"), b"x")
         with self.start().connect() as connection:
             connection.socket.sendall(line + b"\n")
             self.assertEqual(len(str(connection.read())), len(line) - len("ECHO "))

@@ -11,7 +11,7 @@ from collections import Counter
 
 from harness import Refusal, lines, wait_for
 from injector import FOR_EVER, KINDS, ROLES, Fault, Injector
-from rig import (FULL, NOT_RUN, OPEN, FaultTest, figure, integrity, kill, logged, refusal, rfc3339,
+from rig import (FULL, NOT_RUN, OPEN, FaultTest, figure, integrity, kill, logged, refusal,
                  scale, side_by_side, slot_logger, wait_runs, wait_writable, write_jobs)
 
 EXIT_CODE = 3
@@ -50,7 +50,7 @@ class Bench:
             return None
 
     def add(self, job):
-        slot = rfc3339(time.time() + 0.05)
+        slot = "+50ms"
         when = {"recurring": ["every", "1h", "not_before", slot], "one-shot": ["at", slot],
                 "manual": ["schedule", "@manual"]}[self.shape]
         command = f"{slot_logger(self.daemon)}; echo said; exit {EXIT_CODE}"
@@ -90,8 +90,6 @@ class Bench:
     def judge(self, job, fault):
         test, daemon = self.test, self.daemon
         rows, runs = self.rows(job), len(logged(daemon, job))
-        if not rows and self.shape == "recurring" and not runs:
-            return "too late"  # its only slot had passed before the daemon got to the request
         test.assertEqual(len(rows), 1, rows)
         row, = rows
         test.assertLessEqual(runs, 1, "the slot ran twice")
