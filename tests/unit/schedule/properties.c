@@ -88,7 +88,10 @@ START_TEST(slots_agree_with_a_search_by_minutes_in_every_zone)
     for (size_t i = 0; i < all.name_count; i++) {
         const struct zone *zone = zone_of(all.names[i]);
         struct zone_span span = {.end = instant_of(starts[_i]).ms / SECOND_MS};
-        setenv("TZ", all.names[i], 1);
+        /* Without the colon, musl takes a name such as CST6CDT for a rule. */
+        char *file = mem_printf(":%s", all.names[i]);
+        setenv("TZ", file, 1);
+        free(file);
         tzset();
         for (int change = 0; change < 3; change++) {
             span = zone_span(zone, span.end);
