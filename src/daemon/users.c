@@ -134,8 +134,14 @@ static void learn(struct daemon *daemon, uint32_t uid, const char *name)
 
 void users_suggest(struct daemon *daemon, uint32_t owner, const char *name)
 {
-    if (!users_has_account(daemon, owner))
-        learn(daemon, owner, name);
+    /* It comes from the name of a file, which may be somebody else's. */
+    if (users_has_account(daemon, owner))
+        return;
+    for (const struct user *user = daemon->users->by_uid; user; user = user->hh.next) {
+        if (strcmp(user->name, name) == 0)
+            return;
+    }
+    learn(daemon, owner, name);
 }
 
 static void on_answer(struct daemon *daemon, void *context, const struct progress *progress)
