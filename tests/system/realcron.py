@@ -90,8 +90,8 @@ class PeerTest(HostTest):
         SEEN.chmod(0o1777)
         SPOOL.mkdir(parents=True)
         put("/run/probe", PROBE, 0o755)
-        put("/etc/environment", "")
-        put("/etc/default/locale", "")
+        put("/etc/environment", "SITE=1\nPLAIN=site\nPATH=/site:/usr/bin:/bin\n")
+        put("/etc/default/locale", "LANG=C.utf8\n")
 
     def start_peer(self, program, *args):
         peer = subprocess.Popen([PEERS / program, *args], env={"PATH": "/usr/bin:/bin"})

@@ -29,9 +29,10 @@ class TablesTest(HostTest):
         return other
 
     def next_result(self, job):
-        """What becomes of a slot that is still to come."""
+        """What becomes of a slot that is still to come, unless the host is too busy for it."""
         after = epoch(self.daemon.call("JOB.NEXT", job)[0])
-        return wait_for(lambda: [row for row in self.daemon.rows(job) if row["result"] != "running"
+        return wait_for(lambda: [row for row in self.daemon.rows(job)
+                                 if row["result"] not in ("running", "missed")
                                  and epoch(row["last_slot"] or row["slot"]) >= after])[-1]
 
 

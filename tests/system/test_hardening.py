@@ -131,10 +131,16 @@ class Tables(HardeningTest):
             0o600, "bob")
         put(SPOOL / "root", "@yearly id -un\n", 0o600, "alice")
         self.daemon.start_with_crontabs()
+        self.daemon.call("PING", user="alice")  # Now her name is known.
         rows = {row["owner"]: row for row in map(self.daemon.outcome, self.daemon.listing())}
         self.assertEqual(rows["bob"]["output"], "bob bob\n")
         self.assertEqual((rows["alice"]["result"], rows["alice"]["output"]), ("error", ""))
         self.assertIn('cannot run as "root"', rows["alice"]["reason"])
+
+    def test_a_uid_with_no_account_is_not_listed_as_root(self):
+        os.chown(put(SPOOL / "root", "@yearly true\n", 0o600), 61999, 61999)
+        [job] = self.daemon.start_with_crontabs().listing()
+        self.assertRegex(job, "^61999/")
 
     def test_a_link_in_the_spool_is_never_followed(self):
         target = put("/run/precious", "# precious\n", 0o600)

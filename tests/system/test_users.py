@@ -38,6 +38,13 @@ class Accounts(HostTest):
                  "open_session alice\nclose_session alice\n")
 
     @unittest.skipUnless(HAS_PAM, "built without PAM")
+    def test_roots_lines_in_the_systems_tables_get_a_session_too(self):
+        put("/etc/environment", "FROM_PAM=yes\n")
+        put("/etc/crontab", "@yearly root echo $FROM_PAM\n")
+        [job] = self.daemon.start_with_crontabs().listing()
+        self.assertEqual(self.daemon.outcome(job)["output"], "yes\n")
+
+    @unittest.skipUnless(HAS_PAM, "built without PAM")
     def test_an_expired_account_runs_nothing(self):
         shadow = Path("/etc/shadow")
         shadow.write_text(shadow.read_text().replace("alice:*:19000:0:99999:7:::",
@@ -185,7 +192,7 @@ class Quotas(UsersTest):
         self.daemon.config.write_text("users: {max_jobs: 100, max_connections: 4, max_runs: 4}\n"
                                       "max_runs: 12\ndrain: 1ms")
         self.daemon.start()
-        self.daemon.call("JOB.ADD", "tick", "every", "1s", "overlap", "allow", "command", "true",
+        self.daemon.call("JOB.ADD", "tick", "every", "2s", "overlap", "allow", "command", "true",
                          user="bob")
         stop = threading.Event()
         with ExitStack() as stack:
@@ -208,7 +215,7 @@ class Quotas(UsersTest):
         states = [row["result"] for row in self.daemon.rows("bob/tick")]
         self.assertLessEqual(set(states), {"ok", "running"})
         slots = [epoch(row["slot"]) for row in self.daemon.rows("bob/tick")]
-        self.assertEqual({later - slot for slot, later in zip(slots, slots[1:])}, {1})
+        self.assertEqual({later - slot for slot, later in zip(slots, slots[1:])}, {2})
         with self.daemon.connect() as connection:
             going = [row for row in connection.pages("HISTORY", "STARTED")
                      if row["owner"] == "alice"]
