@@ -86,6 +86,15 @@ static bool write_all(struct daemon *daemon, struct error *err)
     return true;
 }
 
+/* Damage that this very commit comes across is dealt with at once. */
+static bool save(struct daemon *daemon, struct error *err)
+{
+    if (!store_is_damaged(daemon->store) && write_all(daemon, err))
+        return true;
+    return store_is_damaged(daemon->store) && restore_replace_store(daemon, err) &&
+           write_all(daemon, err);
+}
+
 static void succeed(struct daemon *daemon)
 {
     struct engine *engine = &daemon->engine;
@@ -125,8 +134,7 @@ void commit_force(struct daemon *daemon)
     commit->due = false;
     aeDeleteTimeEvent(daemon->loop, commit->timer);
     commit->timer = 0;
-    if ((!store_is_damaged(daemon->store) || restore_replace_store(daemon, &err)) &&
-        write_all(daemon, &err)) {
+    if (save(daemon, &err)) {
         server_commit_ended(daemon, NULL);
         succeed(daemon);
     } else {

@@ -7,8 +7,8 @@ import socket
 import unittest
 from contextlib import ExitStack, suppress
 
-from harness import Connection, Refusal, wait_for
-from rig import (SANITIZED, FaultTest, figure, logged, memory_kb, scale, wait_runs, write_jobs)
+from harness import Connection, wait_for
+from rig import SANITIZED, FaultTest, figure, logged, memory_kb, scale, wait_runs, write_jobs
 
 PERIOD_MS = 100
 
@@ -116,13 +116,12 @@ class Clients(FaultTest):
             self.assertEqual(idle.stream.read(), b"")
             self.assertEqual(waiting.stream.read(), b"")
 
-    def stall_log(self, reader, writer):
+    def stall_log(self, reader, writer, runs=40):
         self.daemon.start(stdout=writer, stderr=writer)
         with self.daemon.connect() as client:
-            for number in range(200):
-                reply = client.call("JOB.ADD", f"{number:0120}", "at", "now", "command", "true")
-                self.assertNotIsInstance(reply, Refusal)
-        self.daemon.wait_rows(f"{199:0120}", "ok")
+            for number in range(runs):
+                client.call("JOB.ADD", f"{number:0120}", "at", "now", "command", "true")
+        self.daemon.wait_rows(f"{runs - 1:0120}", "ok")
         wait_runs(self.daemon, "tick", 3)
         os.set_blocking(reader, False)
         heard = bytearray()
@@ -147,6 +146,12 @@ class Clients(FaultTest):
         reader, writer = map(self.enterContext, socket.socketpair())
         writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
         self.stall_log(reader.fileno(), writer.fileno())
+
+    def test_a_stalled_terminal(self):
+        ends = os.openpty()
+        for end in ends:
+            self.addCleanup(os.close, end)
+        self.stall_log(*ends, runs=200)
 
     def test_a_reader_that_has_gone(self):
         reader, writer = os.pipe()

@@ -1,5 +1,6 @@
 """Damaged databases, and the ways back from them."""
 
+import itertools
 import os
 import random
 import re
@@ -85,7 +86,7 @@ DAMAGE = {
        for table in ("daemon", "jobs", "states", "sources", "open_runs", "events", "outbox")},
 }
 QUICK = ["magic", "write format", "application id", "a column's name", "a command", "emptied",
-         "cut in half", "page of states"]
+         "cut in half", "page of states", "page of events"]
 
 
 class Damage(FaultTest):
@@ -216,13 +217,24 @@ class Damage(FaultTest):
     def test_damage_found_while_running(self):
         side_by_side(self.damage_in_use, ["cut", "pages"])
 
+    def test_a_header_that_is_damaged_while_running(self):
+        daemon = self.working("header").restart()
+        overwrite(daemon.database, 0, b"\xa5" * 100)
+        self.assert_goes_on(daemon)
+        self.assert_goes_on(daemon.restart(signal.SIGKILL))
+        self.assert_accounted(daemon, "tick", 50, whole=False)
+
     def damage_at_random(self, seed):
         daemon, dice = self.working(f"seed{seed}"), random.Random(seed)
         daemon.restart().stop(dice.choice([signal.SIGTERM, signal.SIGKILL]))
         path = dice.choice(sorted(set(daemon.state.glob("aecron.db*")) -
                                   {daemon.state / "aecron.db-shm"}))
-        used = [at for at, byte in enumerate(path.read_bytes()) if byte]
-        for at in dice.sample(used, dice.choice([1, 3, 30])):
+        content, used = path.read_bytes(), {}
+        for at in itertools.compress(itertools.count(), content):
+            used.setdefault(at // PAGE, []).append(at)
+        # Each page has the same chance, or the schema's would get most of the damage.
+        for at in {dice.choice(dice.choice(list(used.values())))
+                   for _ in range(dice.choice([1, 3, 30]))}:
             flip(path, at, dice.choice([1 << dice.randrange(8), dice.randrange(1, 256)]))
         try:
             daemon.start()

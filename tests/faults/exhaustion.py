@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import sandbox
 from harness import lines, wait_for
-from rig import (FaultTest, children, figure, logged, refusal, rfc3339, scale,
+from rig import (SANITIZED, FaultTest, children, figure, logged, memory_kb, refusal, rfc3339, scale,
                  slot_logger, wait_runs, wait_writable, write_jobs)
 
 
@@ -152,17 +152,21 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.assertIn(f"set aside as {aside}", daemon.log.read_text())
         self.assert_accounted(daemon, "tick", 50, whole=False)
 
-    def test_alerts_go_out(self):
-        self.daemon.call("JOB.ADD", "noisy", "every", "50ms", "command", "true", "notify.when",
-                         "success", "notify.command", f"echo >> {self.home}/alerts")
+    def test_alerts_go_out_and_do_not_pile_up(self):
+        pid, alerts = self.daemon.process.pid, self.home / "alerts"
+        self.daemon.call("JOB.ADD", "noisy", "every", "40ms", "command", "true", "notify.when",
+                         "success", "notify.command", f"echo >> {alerts} #".ljust(60_000, "x"))
         self.fill_until_unwritable()
-        goal = len(lines(self.home / "alerts")) + 5
-        wait_for(lambda: len(lines(self.home / "alerts")) >= goal)
+        goal, before = len(lines(alerts)) + (5 if SANITIZED else 80), memory_kb(pid, "RssAnon")
+        wait_for(lambda: len(lines(alerts)) >= goal, timeout=120)
+        if not SANITIZED:
+            waiting = self.daemon.call("STATUS")["undelivered"]
+            self.assertLess(memory_kb(pid, "RssAnon") - before, 3000 + 150 * waiting)
         self.make_room()
         self.settle(self.daemon, "noisy")
         wait_for(lambda: not self.daemon.call("STATUS")["undelivered"])
         self.assertEqual(self.daemon.restart().call("STATUS")["undelivered"], 0)
-        self.assertEqual(len(lines(self.home / "alerts")), len(self.daemon.rows("noisy", "ok")))
+        self.assertEqual(len(lines(alerts)), len(self.daemon.rows("noisy", "ok")))
 
 
 class Descriptors(FaultTest):

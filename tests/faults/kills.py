@@ -6,7 +6,7 @@ import time
 import unittest
 
 from harness import lines, wait_for
-from rig import (FaultTest, children, figure, kill, logged, rfc3339, scale, wait_runs, write_jobs)
+from rig import FaultTest, children, figure, kill, logged, rfc3339, scale, wait_runs, write_jobs
 
 
 class Kills(FaultTest):
