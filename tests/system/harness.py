@@ -23,6 +23,9 @@ AECTL = BUILD / "bin/aectl"
 # Only a failing test waits this long.
 PATIENCE = 30
 
+# A uid with no privileges.
+STRANGER = 65534
+
 
 def wait_for(condition, what=None, timeout=PATIENCE):
     """Return the first true value of condition()."""
@@ -50,6 +53,11 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def can_run_as_stranger():
+    return os.geteuid() == 0 and subprocess.run(["test", "-x", AECROND],
+                                                user=STRANGER).returncode == 0
 
 
 def jobs_yaml(**jobs):

@@ -209,6 +209,11 @@ class Runs(DaemonTest):
 
 
 class NoDaemon(DaemonTest):
+    def test_each_commands_help_has_an_example(self):
+        for command in self.daemon.json("help"):
+            self.assertRegex(self.daemon.ctl(command["name"], "--help").stdout,
+                             rf"(?s)Example.*aectl (--\S+ )*{command['name']}")
+
     def test_next(self):
         self.assertEqual(self.daemon.json("next", "30 2 * * *", "--tz", "Europe/Berlin", "-n", 2,
                                           "--from", "2027-03-27T12:00:00Z"),

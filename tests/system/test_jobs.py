@@ -60,8 +60,9 @@ class Schedules(DaemonTest):
         daemon.restart(signal.SIGKILL).call("RELOAD")
         self.assertEqual((daemon.job("once")["state"], daemon.rows("once")[-1:]), ("done", ran))
 
-    def test_slots_in_downtime_share_a_row_that_says_why(self):
-        daemon = self.daemon.define(tick={"every": "100ms"}).start()
+    def test_slots_in_downtime_share_a_row_or_are_caught_up(self):
+        daemon = self.daemon.define(tick={"every": "100ms"},
+                                    keen={"every": "100ms", "catchup": "all"}).start()
         daemon.wait_rows("tick", "ok")
         daemon.stop()
         stopped = time.time()
@@ -70,6 +71,8 @@ class Schedules(DaemonTest):
         self.assertTrue(any(row["count"] > 1 and "aecrond was not running" in row["reason"]
                             for row in daemon.wait_rows("tick", "missed")))
         self.assertIn("missed", daemon.why("tick"))
+        wait_for(lambda: sum(row["trigger"] == "catch-up" for row in daemon.rows("keen", "ok")) > 2)
+        self.assert_every_slot_once("keen", 100)
         self.assert_every_slot_once("tick", 100)
 
 

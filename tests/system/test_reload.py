@@ -3,19 +3,12 @@
 import os
 import shutil
 import signal
-import subprocess
 import time
 import unittest
 
-from harness import AECROND, DaemonTest, Gate, jobs_yaml, wait_for
+from harness import STRANGER, DaemonTest, Gate, can_run_as_stranger, jobs_yaml, wait_for
 
 BROKEN = "jobs:\n  fresh:\n    shedule: '@daily'\n    command: x\n"
-STRANGER = 65534
-
-
-def can_run_as_stranger():
-    return os.geteuid() == 0 and subprocess.run(["test", "-x", AECROND],
-                                                user=STRANGER).returncode == 0
 
 
 class ReloadTest(DaemonTest):

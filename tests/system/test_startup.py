@@ -11,7 +11,8 @@ import time
 import unittest
 from pathlib import Path
 
-from harness import AECROND, PATIENCE, DaemonTest, is_alive, jobs_yaml, wait_for
+from harness import (AECROND, PATIENCE, STRANGER, DaemonTest, can_run_as_stranger, is_alive,
+                     jobs_yaml, wait_for)
 
 
 def mode(path):
@@ -47,7 +48,7 @@ class Flags(DaemonTest):
         self.assertEqual(self.daemon.socket.read_text(), "precious")
 
     def test_relative_paths_and_a_file_named_twice(self):
-        self.daemon.define(one={}).start("--jobs", "jobs.d/", "--jobs", "jobs.d/jobs.yaml",
+        self.daemon.define(one={}).start("--jobs", "jobs.d/", "--jobs", "./jobs.d/jobs.yaml",
                                          "--state-dir", "here", cwd=self.home)
         self.assertEqual(self.daemon.problems(), "")
         self.assertEqual(self.daemon.job("one")["source"], f"{self.daemon.jobs}/jobs.yaml")
@@ -89,8 +90,16 @@ class State(DaemonTest):
 
     def test_a_newer_database(self):
         self.daemon.start().stop()
-        self.execute("PRAGMA user_version = 999; INSERT INTO migrations (version) VALUES (999)")
-        self.assert_refused_untouched("newer aecron")
+        for change in "PRAGMA user_version = 999", "INSERT INTO migrations (version) VALUES (999)":
+            self.execute(change)
+            self.assert_refused_untouched("newer aecron")
+
+    def test_a_foreign_database_in_place_of_ours(self):
+        self.daemon.start().stop()
+        for path in self.daemon.state.glob("aecron.db*"):
+            path.unlink()
+        self.execute("CREATE TABLE recipes (name)")
+        self.assert_refused_untouched("not a database of aecron's")
 
     def test_a_foreign_database(self):
         self.daemon.state.mkdir(0o700)
@@ -119,6 +128,24 @@ class State(DaemonTest):
         for path in self.daemon.state, *self.daemon.state.rglob("*"):
             self.assertEqual(mode(path), 0o700 if path.is_dir() else 0o600, path)
         self.assertEqual(mode(self.daemon.socket), 0o666 if os.geteuid() == 0 else 0o600)
+
+    @unittest.skipUnless(os.geteuid() != 0 or can_run_as_stranger(), "needs a user but root")
+    def test_a_users_daemon_needs_no_flags(self):
+        daemon, user = self.daemon, {"user": STRANGER} if os.geteuid() == 0 else {}
+        self.home.chmod(0o777)
+        del daemon.env["AECRON_SOCKET"], daemon.env["AECRON_STATE_DIR"]
+        daemon.env.update(XDG_CONFIG_HOME=f"{self.home}/etc", XDG_STATE_HOME=f"{self.home}/var",
+                          XDG_RUNTIME_DIR=f"{self.home}/run")
+        daemon.command = lambda: [AECROND]
+        daemon.socket = self.home / "run/aecron/control.sock"
+        daemon.jobs = self.home / "etc/aecron/jobs.d"
+        daemon.start(**user).jobs.mkdir(parents=True)
+        daemon.define(mine={"command": "echo hello"})
+        wait_for(daemon.names)
+        self.assertEqual(daemon.ctl("--user", "run", "--wait", "mine", **user).stdout, "hello\n")
+        self.assertEqual([mode(daemon.socket), mode(self.home / "var/aecron")], [0o600, 0o700])
+        daemon.stop()
+        self.assertEqual(daemon.ctl("--user", "logs", "mine", **user).stdout, "hello\n")
 
 
 class Service(DaemonTest):
