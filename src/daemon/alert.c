@@ -150,6 +150,9 @@ static void add_message(const struct alert *alert, const char *to, struct buf *o
     if (alert->is_output) {
         buf_printf(&subject, "Cron <%s@%s> ", user, alert->host);
         job_command_text(&subject, job);
+        /* A script ends in a newline. */
+        while (subject.data[subject.len - 1] == '\n')
+            buf_set_len(&subject, subject.len - 1);
         add_output(&body, alert->run_file, 0, MAILED_OUTPUT_MAX);
         if (body.len >= MAILED_OUTPUT_MAX)
             buf_printf(&body, "\n[for the rest: aectl logs %s --run %" PRId64 "]\n",
