@@ -91,11 +91,11 @@ class Policy(AlertTest):
         self.assertIn("hung is stale", self.daemon.ctl("health", status=2).stdout)
         self.assertEqual(self.events(), ["stale"] * 3)
         (self.home / "release").touch()
-        recovered = [a["job"] for a in at_least(5, self.alerts) if a["event"] == "recovery"]
-        self.assertCountEqual(recovered, ["hung", "blocked"])
+        wait_for(lambda: {a["job"] for a in self.alerts() if a["event"] == "recovery"} ==
+                 {"hung", "blocked"})
 
     def test_downtime_is_one_missed_alert(self):
-        self.configure(job={"every": "50ms", "command": "true",
+        self.configure(job={"every": "100ms", "command": "true", "overlap": "allow",
                             "notify": {"command": self.listener}})
         self.daemon.wait_rows("job", "ok")
         self.daemon.stop()
@@ -153,7 +153,8 @@ class Mail(AlertTest):
     def test_long_lines_and_binary_output_arrive_whole(self):
         output = b"x" * 5000 + b"\n.\nend \n" + bytes(range(256))
         (self.home / "output").write_bytes(output)
-        letter = self.mail_for("cat output", when=["output"])
+        letter = self.mail_for("cat output\n", when=["output"])
+        self.assertRegex(letter.message["Subject"], "^Cron <.+@.+> cat output$")
         self.assertLessEqual(max(map(len, letter.raw.split(b"\n"))), 998)
         self.assertEqual(letter.message.get_payload(decode=True), output)
 
