@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "sys/file.h"
 
 #define MAX_LINKS 40
@@ -137,6 +138,10 @@ static bool judge_file(int fd, const char *path, enum trust trust, struct stat *
         return refuse(err, "%s is not a regular file", path);
     if (trust == TRUST_ANY)
         return true;
+    /* Other users' tables are held to their names at each run, where a look-up may block. */
+    if (trust == TRUST_SPOOL && text_ends_with(path, "/root") &&
+        !check_owner(path, path, info, err))
+        return false;
     return check_mode(path, path, info, err) &&
            (trust == TRUST_ROOT ? check_owner(path, path, info, err)
                                 : check_one_name(path, info, err));

@@ -129,17 +129,22 @@ class Tables(HardeningTest):
     def test_the_owner_comes_neither_from_the_content_nor_from_the_name_alone(self):
         put(SPOOL / "bob", "LOGNAME=root\nUSER=root\n@yearly echo $(id -un) $LOGNAME\n",
             0o600, "bob")
-        put(SPOOL / "root", "@yearly id -un\n", 0o600, "alice")
-        self.daemon.start_with_crontabs()
+        for name in ("root", "carol"):
+            put(SPOOL / name, f"@yearly echo {name}\n", 0o600, "alice")
+        self.assertEqual(len(self.daemon.start_with_crontabs().listing()), 2)
+        self.assert_refused(SPOOL / "root", f"belongs to uid {UIDS['alice']}")
         self.daemon.call("PING", user="alice")  # Now her name is known.
         rows = {row["owner"]: row for row in map(self.daemon.outcome, self.daemon.listing())}
         self.assertEqual(rows["bob"]["output"], "bob bob\n")
         self.assertEqual((rows["alice"]["result"], rows["alice"]["output"]), ("error", ""))
-        self.assertIn('cannot run as "root"', rows["alice"]["reason"])
+        self.assertIn('cannot run as "carol"', rows["alice"]["reason"])
 
-    def test_a_uid_with_no_account_is_not_listed_as_root(self):
-        os.chown(put(SPOOL / "root", "@yearly true\n", 0o600), 61999, 61999)
-        [job] = self.daemon.start_with_crontabs().listing()
+    def test_a_uid_with_no_account_is_not_listed_as_another_user(self):
+        self.daemon.start_with_crontabs().call("PING", user="bob")
+        os.chown(table := put("/var/spool/table", "@yearly true\n", 0o600), 61999, 61999)
+        SPOOL.mkdir(parents=True)
+        table.rename(SPOOL / "bob")
+        [job] = wait_for(self.daemon.listing)
         self.assertRegex(job, "^61999/")
 
     def test_a_link_in_the_spool_is_never_followed(self):
