@@ -318,9 +318,8 @@ static void send_order(struct launcher *launcher, struct process *process)
     struct error err;
 
     /* One that the template had no room for is ready as it is. */
-    if (process->far_end < 0 && !(write_file(process, &err) && make_pipe(process, &err))) {
-        give_up(process, err.text);
-    } else if (forker_send(&launcher->forker, process->file, process->far_end, &err)) {
+    bool ready = process->far_end >= 0 || (write_file(process, &err) && make_pipe(process, &err));
+    if (ready && forker_send(&launcher->forker, process->file, process->far_end, &err)) {
         file_close(&process->far_end);
         move(process, &launcher->sent);
         if (process->stopping)

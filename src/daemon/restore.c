@@ -122,7 +122,6 @@ static bool follow_marker(struct daemon *daemon, bool known, struct error *err)
 
     daemon->store_is_behind = true;
     state->commits = note->commits;
-    state->marks.next_row_id = MAX(state->marks.next_row_id, note->next_row_id);
     memcpy(state->boot_id, note->boot_id, sizeof(state->boot_id));
     if (daemon->set_aside || !store_verify(daemon->store))
         return true;
@@ -143,6 +142,7 @@ static bool load_state(struct daemon *daemon, bool marked, struct error *err)
 
     *state = (struct daemon_state){.marks = daemon->engine.marks, .marker = note->unrecorded};
     bool known = state_load(daemon->store, state);
+    state->marks.next_row_id = MAX(state->marks.next_row_id, note->next_row_id);
     /* A container's name changes at each start, and must not move its jitter. */
     if (!known || !daemon->options.container)
         state->seed = places_host_seed();

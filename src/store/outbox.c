@@ -3,7 +3,7 @@
 #include "job/def.h"
 #include "store/sql.h"
 
-static const char put_letter[] = "REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+static const char put_letter[] = "REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 void outbox_each(struct store *store, outbox_visitor *visit, void *context)
 {
@@ -21,7 +21,8 @@ void outbox_each(struct store *store, outbox_visitor *visit, void *context)
         letter.created = columns_wall(&row);
         letter.def = columns_blob(&row, &size);
         letter.input = columns_blob(&row, &letter.input_size);
-        if (letter.job && letter.label && def_is_sound(letter.def, size))
+        if (sql_seal_holds(statement, 0, row.next) && letter.job && letter.label &&
+            def_is_sound(letter.def, size))
             visit(context, &letter);
         else
             sql_fail(store, SQLITE_CORRUPT);
@@ -30,11 +31,12 @@ void outbox_each(struct store *store, outbox_visitor *visit, void *context)
 
 void outbox_put(struct store *store, const struct letter *letter)
 {
-    sql_defer(store, put_letter,
-              VALUES(sql_int(letter->id), sql_int(letter->owner), sql_text(letter->job),
-                     sql_text(letter->label), sql_int((int64_t)letter->channel),
-                     sql_int(letter->created.ms), sql_blob(letter->def, def_size(letter->def)),
-                     sql_blob(letter->input, letter->input_size)));
+    sql_defer(
+        store, put_letter,
+        VALUES(SEALED(sql_int(letter->id), sql_int(letter->owner), sql_text(letter->job),
+                      sql_text(letter->label), sql_int((int64_t)letter->channel),
+                      sql_int(letter->created.ms), sql_blob(letter->def, def_size(letter->def)),
+                      sql_blob(letter->input, letter->input_size))));
 }
 
 void outbox_drop(struct store *store, int64_t id)

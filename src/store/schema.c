@@ -17,7 +17,7 @@ static const char *const migrations[] = {
     "CREATE TABLE daemon (id INTEGER PRIMARY KEY CHECK (id = 1), next_row_id INTEGER,"
     " next_job_id INTEGER, era INTEGER, high_water INTEGER, alive_at INTEGER, rules INTEGER,"
     " boot_id TEXT, stopped INTEGER, marker INTEGER, seed INTEGER, last_at_number INTEGER,"
-    " commits INTEGER);"
+    " commits INTEGER, seal INTEGER);"
 
     "CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), path TEXT, content BLOB);"
 
@@ -25,7 +25,7 @@ static const char *const migrations[] = {
 
     /* A file's last good content is the rows of `jobs` that name it as their source. */
     "CREATE TABLE sources (id INTEGER PRIMARY KEY, path TEXT, format INTEGER, owner INTEGER,"
-    " hash INTEGER, errors TEXT);"
+    " hash INTEGER, errors TEXT, seal INTEGER);"
 
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, source INTEGER,"
     " line INTEGER, inherits INTEGER, cursor INTEGER, def BLOB, seal INTEGER);"
@@ -35,7 +35,8 @@ static const char *const migrations[] = {
     "CREATE TABLE states (job INTEGER PRIMARY KEY, cursor INTEGER, done INTEGER, gone_at INTEGER,"
     " last_run INTEGER, last_success INTEGER, watched_since INTEGER, recent INTEGER,"
     " last_duration INTEGER, failures INTEGER, alerted INTEGER, succeeded_tick INTEGER,"
-    " triggered_tick INTEGER, paused_at INTEGER, paused_until INTEGER, pause_reason TEXT);"
+    " triggered_tick INTEGER, paused_at INTEGER, paused_until INTEGER, pause_reason TEXT,"
+    " seal INTEGER);"
 
     "CREATE TABLE runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"
@@ -59,7 +60,7 @@ static const char *const migrations[] = {
     "CREATE TABLE events (id INTEGER PRIMARY KEY, time INTEGER, kind TEXT, text TEXT);"
 
     "CREATE TABLE outbox (id INTEGER PRIMARY KEY, owner INTEGER, job TEXT, label TEXT,"
-    " channel INTEGER, created INTEGER, def BLOB, input BLOB);",
+    " channel INTEGER, created INTEGER, def BLOB, input BLOB, seal INTEGER);",
 };
 
 #define LATEST_VERSION ((int64_t)ARRAY_SIZE(migrations))

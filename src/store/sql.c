@@ -23,6 +23,38 @@ struct value sql_text(const char *text)
     return (struct value){.type = SQLITE_TEXT, .data = text, .size = strlen(text)};
 }
 
+static uint64_t mix(uint64_t seal, struct value value)
+{
+    return value.size ? hash_bytes(seal, value.data, value.size)
+                      : hash_number(seal, (uint64_t)value.number);
+}
+
+struct value sql_seal(const struct value *values, size_t count)
+{
+    uint64_t seal = 0;
+
+    for (size_t i = 0; i < count; i++)
+        seal = mix(seal, values[i]);
+    return sql_int((int64_t)seal);
+}
+
+bool sql_seal_holds(sqlite3_stmt *statement, int first, int seal)
+{
+    uint64_t found = 0;
+
+    if (sqlite3_column_type(statement, seal) == SQLITE_NULL)
+        return true;
+    for (struct columns row = {statement, first}; row.next < seal;) {
+        struct value value = {0};
+        if (sqlite3_column_type(statement, row.next) == SQLITE_INTEGER)
+            value.number = columns_int(&row);
+        else
+            value.data = columns_blob(&row, &value.size);
+        found = mix(found, value);
+    }
+    return (int64_t)found == sqlite3_column_int64(statement, seal);
+}
+
 void sql_fail(struct store *store, int code)
 {
     int primary = code & 0xff;

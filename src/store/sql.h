@@ -47,6 +47,14 @@ struct value sql_text(const char *text);
     (const struct value[]){__VA_ARGS__}, ARRAY_SIZE(((const struct value[]){__VA_ARGS__}))
 #define NO_VALUES NULL, 0
 
+/* SQLite has no checksums, so a damaged value reads like any other. Rows that decide what runs,
+ * when and as whom therefore end in a seal: VALUES(SEALED(sql_int(1), sql_text("a"))). */
+#define SEALED(...) __VA_ARGS__, sql_seal(VALUES(__VA_ARGS__))
+struct value sql_seal(const struct value *values, size_t count);
+
+/* Is column `seal` that of the columns from `first` up to it? NULL, for edits by hand, fits any. */
+bool sql_seal_holds(sqlite3_stmt *statement, int first, int seal);
+
 /* `text` must be a constant: statements are kept by its address. The values must last until the
  * statement is done with. NULL after a failure, which sql_next() and sql_done() accept. */
 sqlite3_stmt *sql_query(struct store *store, const char *text, const struct value *values,

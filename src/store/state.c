@@ -3,38 +3,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/hash.h"
 #include "base/log.h"
-#include "schedule/calendar.h"
 #include "store/sql.h"
 
 #define SELECT_JOBS                                                                                \
-    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, seal, states.*"             \
+    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, jobs.seal, states.*"        \
     " FROM jobs LEFT JOIN states ON job = id "
 
-/* SQLite has no checksums, so a damaged value reads like any other. Past these none is believed. */
-#define COUNTER_MAX (INT64_C(1) << 48)
-#define ERA_MAX 100000
-
-static bool is_counter(int64_t number)
-{
-    return number >= 0 && number <= COUNTER_MAX;
-}
-
-static bool is_instant(struct wall instant)
-{
-    return instant.ms >= -CALENDAR_END_S * SECOND_MS && instant.ms <= CALENDAR_END_S * SECOND_MS;
-}
-
-static bool state_is_sound(const struct daemon_state *state)
-{
-    const struct engine_marks *marks = &state->marks;
-
-    return is_counter(marks->next_row_id) && marks->next_job_id > 0 &&
-           marks->next_job_id <= UINT32_MAX && marks->era >= 0 && marks->era <= ERA_MAX &&
-           is_instant(marks->high_water) && is_instant(marks->alive_at) &&
-           is_counter(state->last_at_number) && is_counter(state->commits);
-}
+/* The one value of the daemon's row that is outside its seal. */
+#define ROW_ID_MAX (INT64_C(1) << 48)
 
 bool state_load(struct store *store, struct daemon_state *state)
 {
@@ -56,8 +33,10 @@ bool state_load(struct store *store, struct daemon_state *state)
     saved.seed = (uint64_t)columns_int(&row);
     saved.last_at_number = columns_int(&row);
     saved.commits = columns_int(&row);
+    bool sound = sql_seal_holds(row.statement, 2, row.next) && saved.marks.next_row_id > 0 &&
+                 saved.marks.next_row_id < ROW_ID_MAX;
     sql_done(row.statement);
-    if (!state_is_sound(&saved)) {
+    if (!sound) {
         sql_fail(store, SQLITE_CORRUPT);
         return false;
     }
@@ -69,12 +48,13 @@ void state_save(struct store *store, const struct daemon_state *state)
 {
     const struct engine_marks *marks = &state->marks;
 
-    sql_run(store, "REPLACE INTO daemon VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            VALUES(sql_int(marks->next_row_id), sql_int(marks->next_job_id), sql_int(marks->era),
-                   sql_int(marks->high_water.ms), sql_int(marks->alive_at.ms),
-                   sql_int(marks->rules), sql_text(state->boot_id), sql_int(state->stopped),
-                   sql_int(state->marker.ms), sql_int((int64_t)state->seed),
-                   sql_int(state->last_at_number), sql_int(state->commits)));
+    sql_run(store, "REPLACE INTO daemon VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            VALUES(sql_int(marks->next_row_id),
+                   SEALED(sql_int(marks->next_job_id), sql_int(marks->era),
+                          sql_int(marks->high_water.ms), sql_int(marks->alive_at.ms),
+                          sql_int(marks->rules), sql_text(state->boot_id), sql_int(state->stopped),
+                          sql_int(state->marker.ms), sql_int((int64_t)state->seed),
+                          sql_int(state->last_at_number), sql_int(state->commits))));
 }
 
 void state_pass_used_ids(struct store *store, struct engine_marks *marks)
@@ -117,15 +97,7 @@ static bool record_is_sound(const struct record *record)
         if (record_result(record, age) >= RESULT_COUNT)
             return false;
     }
-    return is_instant(record->gone_at) && is_instant(record->last_run) &&
-           is_instant(record->last_success) && is_instant(record->watched_since) &&
-           is_instant(record->paused_at) && is_instant(record->paused_until);
-}
-
-/* So that damage can never change what is run, or as whom. */
-static int64_t seal_of(uint32_t id, uint32_t owner, const char *name, const char *def, size_t size)
-{
-    return (int64_t)hash_bytes(hash_text(hash_number(id, owner), name), def, size);
+    return true;
 }
 
 static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_visitor *visit,
@@ -146,17 +118,18 @@ static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_v
         job.origin.inherits = columns_int(&row);
         job.cursor = columns_wall(&row);
         job.def = columns_blob(&row, &size);
-        int64_t seal = columns_int(&row);
+        int seal = row.next++;
         if (columns_int(&row))
             read_record(&row, &job, &record);
-        if (job.name && seal == seal_of(job.id, job.owner, job.name, job.def, size) &&
-            def_is_sound(job.def, size) && is_instant(job.cursor) && record_is_sound(&record)) {
+        if (sql_seal_holds(statement, 0, seal) &&
+            sql_seal_holds(statement, seal + 1, sqlite3_column_count(statement) - 1) && job.name &&
+            def_is_sound(job.def, size) && record_is_sound(&record)) {
             visit(context, &job);
             found = true;
         } else {
             /* The others are still read, and so reach the database that replaces this one. */
-            log_write(LOG_LEVEL_WARNING, job.name, "row %" PRIu32 " of the table jobs is damaged",
-                      job.id);
+            log_write(LOG_LEVEL_WARNING, job.name,
+                      "row %" PRIu32 " of the table jobs or states is damaged", job.id);
             store->damaged = true;
         }
     }
@@ -180,14 +153,12 @@ bool state_find_job(struct store *store, uint32_t owner, const char *name, state
 
 static void save_definition(struct store *store, const struct entry *entry)
 {
-    const char *def = entry_def(entry);
-    size_t size = def_size(def);
+    struct value def = sql_blob(entry_def(entry), def_size(entry_def(entry)));
 
     sql_run(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            VALUES(sql_int(entry->id), sql_int(entry->owner), sql_text(entry_name(entry)),
-                   sql_int(entry->source), sql_int(entry->line), sql_int(entry->inherits),
-                   sql_int(entry->cursor.ms), sql_blob(def, size),
-                   sql_int(seal_of(entry->id, entry->owner, entry_name(entry), def, size))));
+            VALUES(SEALED(sql_int(entry->id), sql_int(entry->owner), sql_text(entry_name(entry)),
+                          sql_int(entry->source), sql_int(entry->line), sql_int(entry->inherits),
+                          sql_int(entry->cursor.ms), def)));
 }
 
 void state_save_job(struct store *store, const struct entry *entry)
@@ -198,15 +169,15 @@ void state_save_job(struct store *store, const struct entry *entry)
         save_definition(store, entry);
     if (entry->activity)
         sql_run(store,
-                "REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                VALUES(sql_int(entry->id), sql_int(entry->cursor.ms), sql_int(entry->done),
-                       sql_int(record->gone_at.ms), sql_int(record->last_run.ms),
-                       sql_int(record->last_success.ms), sql_int(record->watched_since.ms),
-                       sql_int(record->recent), sql_int(record->last_duration_ms),
-                       sql_int(record->failures), sql_int(record->alerted),
-                       sql_int(record->succeeded_tick), sql_int(record->triggered_tick),
-                       sql_int(record->paused_at.ms), sql_int(record->paused_until.ms),
-                       sql_text(record->pause_reason)));
+                "REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                VALUES(SEALED(sql_int(entry->id), sql_int(entry->cursor.ms), sql_int(entry->done),
+                              sql_int(record->gone_at.ms), sql_int(record->last_run.ms),
+                              sql_int(record->last_success.ms), sql_int(record->watched_since.ms),
+                              sql_int(record->recent), sql_int(record->last_duration_ms),
+                              sql_int(record->failures), sql_int(record->alerted),
+                              sql_int(record->succeeded_tick), sql_int(record->triggered_tick),
+                              sql_int(record->paused_at.ms), sql_int(record->paused_until.ms),
+                              sql_text(record->pause_reason))));
 }
 
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
@@ -223,7 +194,8 @@ void state_each_source(struct store *store, void (*visit)(void *, const struct s
         source.owner = (uint32_t)columns_int(&row);
         source.hash = (uint64_t)columns_int(&row);
         source.errors = columns_text(&row);
-        if (source.path && source.format <= FORMAT_ANACRONTAB)
+        if (sql_seal_holds(statement, 0, row.next) && source.path &&
+            source.format <= FORMAT_ANACRONTAB)
             visit(context, &source);
         else
             sql_fail(store, SQLITE_CORRUPT);
@@ -232,10 +204,10 @@ void state_each_source(struct store *store, void (*visit)(void *, const struct s
 
 void state_put_source(struct store *store, const struct saved_source *source)
 {
-    sql_defer(store, "REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?)",
-              VALUES(sql_int(source->id), sql_text(source->path), sql_int(source->format),
-                     sql_int(source->owner), sql_int((int64_t)source->hash),
-                     sql_text(source->errors)));
+    sql_defer(store, "REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?)",
+              VALUES(SEALED(sql_int(source->id), sql_text(source->path), sql_int(source->format),
+                            sql_int(source->owner), sql_int((int64_t)source->hash),
+                            sql_text(source->errors))));
 }
 
 void state_drop_source(struct store *store, uint32_t id)

@@ -35,7 +35,9 @@ sqlite3 -cmd 'PRAGMA auto_vacuum = 2' aecron.db <old/copy.sql
 sqlite3 aecron.db 'PRAGMA application_id = 1634034546; PRAGMA user_version = 1;
     DELETE FROM jobs WHERE source AND source NOT IN (SELECT id FROM sources);
     DELETE FROM runs WHERE job NOT IN (SELECT id FROM jobs);
-    UPDATE jobs SET cursor = ifnull((SELECT max(last_slot) FROM runs WHERE job = jobs.id), cursor)'
+    UPDATE jobs SET seal = NULL,
+        cursor = ifnull((SELECT max(last_slot) FROM runs WHERE job = jobs.id), cursor)
+        WHERE id IN (SELECT job FROM runs EXCEPT SELECT job FROM states)'
 """
 
 
@@ -77,7 +79,10 @@ DAMAGE = {
     "a column's name": lambda path: replace(path, b"gone_at INTEGER", b"gone_it INTEGER"),
     "a command": lambda path: replace(path, b"echo $AECRON", b"ecko $AECRON"),
     "an owner": lambda path: edit(path, "UPDATE jobs SET owner = owner + 1"),
-    "a cursor": lambda path: edit(path, "UPDATE states SET cursor = -1 << 62"),
+    "a cursor": lambda path: edit(path, "UPDATE states SET cursor = cursor - 4096"),
+    "a pause": lambda path: edit(path, "UPDATE states SET paused_at = 1"),
+    "the boot": lambda path: edit(path, "UPDATE daemon SET boot_id = 'another'"),
+    "a file's path": lambda path: replace(path, b"jobs.yaml", b"jobs.yamm"),
     "the era": lambda path: edit(path, "UPDATE daemon SET era = 1 << 40"),
     "emptied": lambda path: os.truncate(path, 0),
     "cut in the header": lambda path: os.truncate(path, 50),
@@ -85,8 +90,8 @@ DAMAGE = {
     **{f"page of {table}": lambda path, table=table: wipe(path, table)
        for table in ("daemon", "jobs", "states", "sources", "open_runs", "events", "outbox")},
 }
-QUICK = ["magic", "write format", "application id", "a column's name", "a command", "emptied",
-         "cut in half", "page of states", "page of events"]
+QUICK = ["magic", "write format", "application id", "a column's name", "a command", "a cursor",
+         "emptied", "cut in half", "page of states", "page of events"]
 
 
 class Damage(FaultTest):

@@ -75,6 +75,11 @@ static bool is_hit(enum kind kind)
     return true;
 }
 
+/* musl makes these other names for the plain calls. */
+#undef open64
+#undef openat64
+#undef pwrite64
+
 /* The label gives the wrapper its name without a clash with the C library's declaration. */
 #define WRAP_AS(kind, failure, type, name, parameters, arguments)                                  \
     type wrap_##name parameters __asm__(#name);                                                    \
