@@ -93,7 +93,9 @@ static bool next_subject(struct store *store, int64_t after, struct subject *job
     job->gone_at = columns_wall(&row);
     job->last_success = columns_wall(&row);
     sql_done(row.statement);
-    return true;
+    if (job->id <= after)
+        sql_fail(store, SQLITE_CORRUPT);
+    return !store->failed;
 }
 
 /* Find the rows that outlast the others. */
@@ -173,16 +175,23 @@ static sqlite3_stmt *oldest_first(struct store *store, const struct subject *job
 static void choose(struct store *store, struct subject *job, const struct cut *cut,
                    struct victims *victims)
 {
-    sqlite3_stmt *statement = oldest_first(store, job, 0);
+    int64_t least_era = 0;
+    sqlite3_stmt *statement = oldest_first(store, job, least_era);
 
     while (victims->count < STEP_ROWS && victims->bytes < HISTORY_PIECE_BYTES * 4 &&
            sql_next(store, statement)) {
         struct columns from = {statement, 0};
         int64_t era = columns_int(&from);
+        /* A damaged index would lead round in a circle. */
+        if (era < least_era || era > UINT32_MAX) {
+            sql_fail(store, SQLITE_CORRUPT);
+            break;
+        }
         /* A row that a wrong clock put in the future must not shield those of later eras. */
         if (!judge(store, job, cut, &from, victims)) {
             sql_done(statement);
-            statement = oldest_first(store, job, era + 1);
+            least_era = era + 1;
+            statement = oldest_first(store, job, least_era);
         }
     }
     sql_done(statement);

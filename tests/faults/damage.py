@@ -121,22 +121,20 @@ class Damage(FaultTest):
         return aside
 
     def damage_at_rest(self, name):
-        with self.subTest(name):
-            daemon = self.working(name)
-            daemon.stop()
-            DAMAGE[name](daemon.database)
-            content = daemon.database.read_bytes()
-            self.assert_goes_on(daemon.start())
-            self.assert_set_aside(daemon, content)
-            if name in ("a command", "page of events", "page of outbox"):
-                daemon.job("added")
-            self.assert_accounted(daemon, "tick", 50, whole=False)
-            daemon.stop()
+        daemon = self.working(name)
+        daemon.stop()
+        DAMAGE[name](daemon.database)
+        content = daemon.database.read_bytes()
+        self.assert_goes_on(daemon.start())
+        self.assert_set_aside(daemon, content)
+        if name in ("a command", "page of events", "page of outbox"):
+            daemon.job("added")
+        self.assert_accounted(daemon, "tick", 50, whole=False)
+        daemon.stop()
 
     def test_damage_found_at_start(self):
         names = scale(QUICK, list(DAMAGE))
-        for name in names:
-            self.damage_at_rest(name)
+        side_by_side(self.damage_at_rest, names)
         figure(f"{len(names)} kinds of damage at rest")
 
     def damage_journal(self, name):
@@ -176,6 +174,15 @@ class Damage(FaultTest):
         wait_writable(daemon)
         daemon.call(*job)
         self.assert_accounted(daemon.restart(), "tick", 50)
+
+    def test_rows_out_of_order_do_not_trap_the_pruning(self):
+        daemon = self.working("order")
+        daemon.wait_rows("tick", "ok")
+        daemon.stop()
+        edit(daemon.database, "UPDATE runs SET era = 'after all numbers' WHERE result > 3")
+        self.assert_goes_on(daemon.start())
+        wait_for(lambda: daemon.call("STATUS")["problems"])
+        self.assert_set_aside(daemon)
 
     def test_a_damaged_marker(self):
         daemon = self.working("marker")

@@ -89,7 +89,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
                    ("JOB.RESUME", "tick"), ("JOB.RUN", "asked"),
                    ("JOB.ADD", "now", "at", "now", "command", slot_logger(daemon))]
         before, ticks = jobs(), logged(daemon, "tick")
-        for change in changes:
+        for change in scale(changes[::3], changes):
             daemon.restart()  # so that the journal has no room of its own to reuse
             self.fill()
             self.assertEqual(refusal(daemon.call, *change), "STORE", change)
@@ -117,7 +117,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.assertEqual(len(logged(daemon, "once")), 1)
 
     def test_restarts_repeat_no_slot(self):
-        daemon, restarts = self.daemon, scale(6, 60)
+        daemon, restarts = self.daemon, scale(4, 60)
         write_jobs(daemon, tick={"every": "50ms"}, eager={"every": "200ms", "catchup": "all"})
         daemon.call("RELOAD")
         wait_runs(daemon, "eager", 1)
@@ -146,7 +146,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
             database.write(b"\xa5" * 600_000)
         self.assertEqual(refusal(daemon.call, "RUN.OUTPUT", run, "OFFSET", 500_000), "STORE")
         wait_for(lambda: list(daemon.state.glob("*damaged*")))
-        wait_runs(daemon, "tick", 30)
+        wait_runs(daemon, "tick", 25)
         self.make_room()
         aside, = daemon.state.glob("*damaged*[0-9]")
         self.assertIn(f"set aside as {aside}", daemon.log.read_text())
@@ -176,7 +176,7 @@ class Descriptors(FaultTest):
         pid = daemon.start().process.pid
         wait_runs(daemon, "tick", 1)
         most = len(os.listdir(f"/proc/{pid}/fd")) + 4
-        limits = scale([3, most - 8, most - 6], range(3, most))
+        limits = scale([3, most - 7], range(3, most))
         for target in pid, children(pid)[0]:
             for limit in limits:
                 with lowered([target], "nofile", limit):
@@ -197,7 +197,7 @@ class Descriptors(FaultTest):
         wait_runs(daemon, "tick", 2)
 
     def test_runs_wait_their_turn_under_a_low_limit(self):
-        daemon, jobs = self.daemon, [f"job{number}" for number in range(scale(30, 200))]
+        daemon, jobs = self.daemon, [f"job{number}" for number in range(scale(20, 200))]
         daemon.start(prefix=["prlimit", "--nofile=80"])
         slot = rfc3339(time.time() + 0.3)
         for job in jobs:

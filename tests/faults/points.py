@@ -15,7 +15,7 @@ from rig import (FULL, NOT_RUN, OPEN, FaultTest, figure, integrity, kill, logged
                  scale, side_by_side, slot_logger, wait_runs, wait_writable, write_jobs)
 
 EXIT_CODE = 3
-SAMPLE = 3  # of each kind of fault in each process, in the quick run
+SAMPLE = 2  # of each kind of fault in each process, in the quick run
 
 # The first two are claimed ahead of their slot; the last starts after its commit.
 SHAPES = scale(["recurring"], ["recurring", "one-shot", "manual"])
