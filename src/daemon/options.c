@@ -50,8 +50,7 @@ static const struct option flags[] = {
 
 static _Noreturn void refuse(const char *problem, const char *word)
 {
-    if (problem)
-        fprintf(stderr, "aecrond: %s \"%s\"\n", problem, word);
+    fprintf(stderr, "aecrond: %s \"%s\"\n", problem, word);
     fputs(usage, stderr);
     exit(EXIT_USAGE);
 }
@@ -69,7 +68,7 @@ static void add_place(struct options *options, const char *path, enum file_forma
         (struct place){file_absolute(path), format, required};
 }
 
-static void take(struct options *options, int flag, const char *value)
+static void take(struct options *options, int flag, const char *value, const char *word)
 {
     if (value && !*value)
         refuse("a flag has the empty value", value);
@@ -111,8 +110,10 @@ static void take(struct options *options, int flag, const char *value)
     case 'V':
         puts("aecrond " PACKAGE_VERSION);
         exit(EXIT_SUCCESS);
+    case ':':
+        refuse("a value must follow", word);
     default:
-        refuse(NULL, NULL);
+        refuse("unknown flag", word);
     }
 }
 
@@ -201,8 +202,9 @@ void options_parse(struct options *options, int argc, char **argv)
     bool root = geteuid() == 0;
 
     *options = (struct options){0};
-    for (int flag; (flag = getopt_long(argc, argv, "hV", flags, NULL)) != -1;)
-        take(options, flag, optarg);
+    /* With "+" nothing is reordered, so `at` is the word that a flag came from. */
+    for (int flag, at = 1; (flag = getopt_long(argc, argv, "+:hV", flags, NULL)) != -1; at = optind)
+        take(options, flag, optarg, argv[at]);
     if (optind < argc)
         refuse("unexpected argument", argv[optind]);
     default_files(options, root);

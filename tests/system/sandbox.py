@@ -123,6 +123,11 @@ class HostTest(DaemonTest):
         self.addCleanup(self._finish, daemon)
         return daemon
 
+    @staticmethod
+    def remove_user(name):
+        entries = Path("/etc/passwd").read_text().splitlines(True)
+        put("/etc/passwd", "".join(line for line in entries if not line.startswith(f"{name}:")))
+
     def run_as(self, user, *command, status=0, env=(), **run):
         """Run a program as after a login, with ours first in PATH. A `status` of None is any."""
         env = {"PATH": f"{COMPAT}:{BUILD}/bin:/usr/bin:/bin", "HOME": str(self.home / user),

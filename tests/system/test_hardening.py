@@ -2,7 +2,6 @@
 
 import os
 import stat
-from pathlib import Path
 
 import sandbox
 from harness import BUILD, Refusal, wait_for
@@ -44,7 +43,7 @@ class Privileges(HardeningTest):
     def test_the_job_of_a_removed_user_is_kept_and_does_not_run(self):
         self.daemon.start()
         self.run_job("carol", "echo ran")
-        put("/etc/passwd", Path("/etc/passwd").read_text().replace("carol:", "#carol:"))
+        self.remove_user("carol")
         row = self.daemon.restart().outcome("carol/job")
         self.assertEqual((row["result"], row["output"]), ("error", ""))
 

@@ -147,7 +147,7 @@ class Lists(UsersTest):
             self.daemon.call("JOB.UNDELETE", "job", user="alice")
 
     def test_a_uid_with_no_account_gets_no_jobs(self):
-        put("/etc/passwd", Path("/etc/passwd").read_text().replace("carol:", "#carol:"))
+        self.remove_user("carol")
         self.daemon.start()
         with self.refused(f"NOPERM uid {UIDS['carol']} has no account"):
             self.add("carol", "job")
