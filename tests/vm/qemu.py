@@ -47,9 +47,11 @@ class Guest:
     def boot(self, *options, kernel_options=""):
         ours, theirs = socket.socketpair()
         command = [
-            "timeout", "--signal=KILL", str(LIFETIME),
+            "timeout", "--foreground", "--signal=KILL", str(LIFETIME),
             "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
-            "-accel", "tcg", "-smp", "1", "-m", "384", "-nic", "none", "-display", "none",
+            "-accel", "tcg", "-m", "384", "-nic", "none", "-display", "none",
+            # With no room for a second CPU, qemu 7.2's NVMe disk now and then loses a command.
+            "-smp", "1,maxcpus=2",
             "-kernel", PARTS / "vmlinuz",
             "-append", f"{KERNEL_OPTIONS} {kernel_options}",
             "-drive", "id=disk,if=none,format=raw,file=disk",
