@@ -6,8 +6,10 @@
 #include "base/log.h"
 #include "store/sql.h"
 
+/* A job with a history has a state. If that has gone, its cursor is from before it ever ran. */
 #define SELECT_JOBS                                                                                \
-    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, jobs.seal, states.*"        \
+    "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, jobs.seal,"                 \
+    " CASE WHEN job ISNULL THEN (SELECT 1 FROM usage WHERE usage.job = id) END, states.*"          \
     " FROM jobs LEFT JOIN states ON job = id "
 
 /* The one value of the daemon's row that is outside its seal. */
@@ -61,7 +63,7 @@ void state_pass_used_ids(struct store *store, struct engine_marks *marks)
 {
     int64_t job = sql_number(store,
                              "SELECT max(id) FROM (SELECT max(id) AS id FROM jobs"
-                             " UNION SELECT max(job) FROM states)",
+                             " UNION SELECT max(job) FROM states UNION SELECT max(job) FROM usage)",
                              NO_VALUES);
     int64_t row = sql_number(store, "SELECT max(id) FROM runs", NO_VALUES);
 
@@ -119,10 +121,11 @@ static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_v
         job.cursor = columns_wall(&row);
         job.def = columns_blob(&row, &size);
         int seal = row.next++;
+        bool state_is_lost = columns_int(&row);
         if (columns_int(&row))
             read_record(&row, &job, &record);
-        if (sql_seal_holds(statement, 0, seal) &&
-            sql_seal_holds(statement, seal + 1, sqlite3_column_count(statement) - 1) && job.name &&
+        if (!state_is_lost && sql_seal_holds(statement, 0, seal) &&
+            sql_seal_holds(statement, seal + 2, sqlite3_column_count(statement) - 1) && job.name &&
             def_is_sound(job.def, size) && record_is_sound(&record)) {
             visit(context, &job);
             found = true;

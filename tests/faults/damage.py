@@ -35,9 +35,7 @@ sqlite3 -cmd 'PRAGMA auto_vacuum = 2' aecron.db <old/copy.sql
 sqlite3 aecron.db 'PRAGMA application_id = 1634034546; PRAGMA user_version = 1;
     DELETE FROM jobs WHERE source AND source NOT IN (SELECT id FROM sources);
     DELETE FROM runs WHERE job NOT IN (SELECT id FROM jobs);
-    UPDATE jobs SET seal = NULL,
-        cursor = ifnull((SELECT max(last_slot) FROM runs WHERE job = jobs.id), cursor)
-        WHERE id IN (SELECT job FROM runs EXCEPT SELECT job FROM states)'
+    INSERT OR IGNORE INTO states (job, cursor) SELECT job, max(last_slot) FROM runs GROUP BY job'
 """
 
 
@@ -80,6 +78,7 @@ DAMAGE = {
     "a command": lambda path: replace(path, b"echo $AECRON", b"ecko $AECRON"),
     "an owner": lambda path: edit(path, "UPDATE jobs SET owner = owner + 1"),
     "a cursor": lambda path: edit(path, "UPDATE states SET cursor = cursor - 4096"),
+    "a lost state": lambda path: edit(path, "UPDATE states SET job = job + 100"),
     "a pause": lambda path: edit(path, "UPDATE states SET paused_at = 1"),
     "the boot": lambda path: edit(path, "UPDATE daemon SET boot_id = 'another'"),
     "a file's path": lambda path: replace(path, b"jobs.yaml", b"jobs.yamm"),
@@ -90,8 +89,8 @@ DAMAGE = {
     **{f"page of {table}": lambda path, table=table: wipe(path, table)
        for table in ("daemon", "jobs", "states", "sources", "open_runs", "events", "outbox")},
 }
-QUICK = ["magic", "write format", "application id", "a column's name", "a command", "a cursor",
-         "emptied", "cut in half", "page of states", "page of events"]
+QUICK = ["a lost state", "magic", "write format", "application id", "a column's name", "a command",
+         "a cursor", "emptied", "cut in half", "page of states", "page of events"]
 
 
 class Damage(FaultTest):
