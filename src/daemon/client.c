@@ -1,5 +1,6 @@
 #include "daemon/client.h"
 
+#include "daemon/users.h"
 #include "sys/file.h"
 
 void client_promise(struct client *client, size_t start)
@@ -33,6 +34,7 @@ void client_drop_staged(struct client *client)
         free(client->staged[--client->staged_count].named);
     free(client->staged);
     client->staged = NULL;
+    users_usage(client->daemon, client->owner)->staged_bytes -= (int64_t)client->staged_bytes;
     client->staged_bytes = 0;
     client->staging_failed = false;
 }

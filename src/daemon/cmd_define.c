@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/commands.h"
+#include "daemon/users.h"
 #include "job/check.h"
 
 #define STAGED_MAX_JOBS 10000
@@ -85,8 +86,11 @@ enum answer cmd_job_stage(struct call *call)
 {
     struct client *client = call->client;
     int64_t most_bytes = STAGED_MAX_BYTES / (client->owner == OWNER_ADMIN ? 1 : 4);
-    bool full =
-        client->staged_count == STAGED_MAX_JOBS || (int64_t)client->staged_bytes >= most_bytes;
+    struct usage *usage = users_usage(call->daemon, client->owner);
+    /* A user's connections share one allowance. */
+    int64_t held =
+        client->owner == OWNER_ADMIN ? (int64_t)client->staged_bytes : usage->staged_bytes;
+    bool full = client->staged_count == STAGED_MAX_JOBS || held >= most_bytes;
     char *named = full ? NULL : read_job(call, call->name, false);
 
     client->staging_failed |= !named;
@@ -97,7 +101,9 @@ enum answer cmd_job_stage(struct call *call)
                          STAGED_MAX_JOBS, size_rough(most_bytes).text);
     if (!named)
         return ANSWER_GIVEN;
-    client->staged_bytes += def_size(named_def(named));
+    size_t size = def_size(named_def(named));
+    client->staged_bytes += size;
+    usage->staged_bytes += (int64_t)size;
     *ARRAY_PUSH(client->staged, client->staged_count) = (struct candidate){call->owner, named};
     return call_ok(call);
 }

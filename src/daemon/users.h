@@ -14,7 +14,7 @@ enum lookup {
 
 /* What an owner has of the things that the daemon shares out. */
 struct usage {
-    int64_t connections, deliveries, letter_bytes;
+    int64_t connections, deliveries, letter_bytes, staged_bytes;
     struct mono table_changed;
     bool table_in_check;
     int64_t rests_until_us; /* for requests that held the loop long */

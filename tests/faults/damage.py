@@ -20,10 +20,10 @@ from rig import (SEED, FaultTest, figure, integrity, kill, logged, refusal, rfc3
 PAGE = 4096
 FRAME = PAGE + 24
 
-# As RECOVERY in aecrond(8) has them, with the daemon stopped and in its state folder.
+# What an operator runs in the state folder, with the daemon stopped.
 RESTORE = """
 mkdir old && mv aecron.db* old/
-cp "$1" aecron.db
+install -m 600 "$1" aecron.db
 """
 # Not with .recover, which many builds of sqlite3 lack.
 RECOVER = """

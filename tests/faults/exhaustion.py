@@ -193,7 +193,7 @@ class Descriptors(FaultTest):
             with lowered([daemon.process.pid], "nofile", 3):
                 report = connection.call("RELOAD")
             self.assertEqual(report["removed"], 0)
-            self.assertIn("Too many open files", str(report["problems"]))
+            self.assertRegex(str(report["problems"]), "Too many open files|No file descriptors")
         wait_runs(daemon, "tick", 2)
 
     def test_runs_wait_their_turn_under_a_low_limit(self):

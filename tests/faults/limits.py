@@ -180,6 +180,14 @@ class Users(sandbox.HostTest, Capped):
             alice.call("JOB.REPLACE", "job0", *QUIET)
         self.daemon.call("JOB.ADD", "more", *QUIET, user="bob")
 
+    def test_staged_bytes_over_all_connections(self):
+        keys = "every", "1w", "command", "x" * 64 * KIB
+        with self.start().connect("alice") as first, self.daemon.connect("alice") as second:
+            self.assertEqual(self.stage(first, [f"a{n}" for n in range(64)], *keys), [])
+            self.assertEqual(self.stage(second, ["b"], *keys), ["LIMIT"])
+            first.call("JOB.COMMIT")
+            self.assertEqual(self.stage(second, ["b"], *keys), [])
+
     def test_connections(self):
         self.start()
         with ExitStack() as stack:

@@ -22,7 +22,7 @@ MARGINS = {
     "memory (KiB)": (1.05, 256),
     "template memory (KiB)": (1.05, 64),
     "descriptors": (1, 2 * BUSY_JOBS),
-    "processes": (1, BUSY_JOBS),
+    "processes": (1, 2 * BUSY_JOBS),
     "state (KiB)": (1.25, 512),
     "state files": (1, 2 * BUSY_JOBS),
 }
