@@ -5,12 +5,13 @@ import os
 import signal
 import subprocess
 import time
+import unittest
 from contextlib import contextmanager
 
 import sandbox
 from harness import lines, wait_for
-from rig import (SANITIZED, FaultTest, children, figure, logged, memory_kb, refusal, rfc3339, scale,
-                 slot_logger, wait_runs, wait_writable, write_jobs)
+from rig import (FULL, SANITIZED, FaultTest, children, figure, logged, memory_kb, refusal, rfc3339,
+                 scale, slot_logger, wait_runs, wait_writable, write_jobs)
 
 
 @contextmanager
@@ -66,6 +67,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.assertEqual(daemon.call("HEALTH")["status"], "ok")
         self.assertEqual(self.assert_accounted(daemon, "tick", 50)["lost"], 0)
 
+    @unittest.skipUnless(FULL, "takes long")
     def test_a_job_can_free_the_disk(self):
         self.daemon.call("JOB.ADD", "clean", "every", "100ms", "command",
                          f"if test -e {self.home}/go; then rm -f /var/lib/filler; fi")
@@ -135,6 +137,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
         figure(f"{restarts} restarts on a full disk; slots: "
                f"{dict(self.assert_accounted(daemon, 'tick', 50))}")
 
+    @unittest.skipUnless(FULL, "takes long")
     def test_damage_is_set_aside_once(self):
         daemon = self.daemon
         daemon.call("JOB.ADD", "big", "at", "now", "command", "yes | head -c 1000000")
