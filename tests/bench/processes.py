@@ -1,0 +1,58 @@
+"""What /proc says about processes."""
+
+import time
+from pathlib import Path
+
+
+def until(condition, what, timeout=120, pause=0.001):
+    """Return the first true value of condition(), looking often enough to time it."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(pause)
+    return value
+
+
+def sleep_until(instant):
+    time.sleep(max(instant - time.time(), 0))
+
+
+def read(pid, name):
+    """The text of a file about a process, which is empty if that has gone."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def children(pid):
+    return [int(child) for child in read(pid, f"task/{pid}/children").split()]
+
+
+def family(pid):
+    return [pid, *(member for child in children(pid) for member in family(child))]
+
+
+def _total(text, *keys):
+    return sum(int(line.split()[1]) for line in text.splitlines() if line.split(":")[0] in keys)
+
+
+def memory_kb(pids, kind):
+    """`kind` is Rss or Pss."""
+    return sum(_total(read(pid, "smaps_rollup"), kind) for pid in pids)
+
+
+def switches(pids):
+    """How often their threads have left a processor. It stands still only if none wakes."""
+    return sum(_total(status.read_text(), "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
+               for pid in pids for status in Path(f"/proc/{pid}/task").glob("*/status"))
+
+
+def settle(pid, quiet=0.2):
+    """Wait until a process and its descendants have done nothing for a moment."""
+    def still():
+        before = switches(family(pid))
+        time.sleep(quiet)
+        return switches(family(pid)) == before and "\nState:\tS" in read(pid, "status")
+    until(still, "a scheduler to go quiet")

@@ -1,0 +1,26 @@
+"""The rows, in the order in which they run. Each is a function of a bench.Run.
+
+A new subject is a module here, an entry in ROWS, and a line in local.am.
+"""
+
+from rows import commands, footprint, history, loading, probes, starting, stress, wide
+
+ROWS = {
+    # First, while no other aecrond shares its pages and lowers its PSS.
+    "memory": footprint.memory,
+    "running": footprint.running,
+    # These three leave work on the agenda, which is done in the pauses of those that follow.
+    "idle": footprint.idle,
+    "lateness": starting.lateness,
+    "burst": starting.burst,
+    "timers": probes.timers,
+    "next-slot": probes.next_slot,
+    "simulation": probes.simulation,
+    "load": loading.load,
+    "stress": stress.stress,
+    "commands": commands.commands,
+    "pipeline": commands.pipeline,
+    "history": history.queries,
+    "wide": wide.wide,
+    "sustained": starting.sustained,
+}

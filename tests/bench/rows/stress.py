@@ -1,0 +1,108 @@
+"""The lateness of one job while the daemon has other work.
+
+Each load prepares and starts a daemon, and returns a step, which is repeated for the time of the
+trial or until it returns False.
+"""
+
+import bisect
+import itertools
+import math
+import os
+import time
+
+import processes
+import workload
+from product import Aecron
+from rows import history
+
+TICK_MS = 20
+
+
+def _reload(aecron, run):
+    count = run.sized(100_000)
+    versions = [aecron.home / word for word in ("nightly", "weekly")]
+    for path in versions:
+        path.write_text(workload.as_yaml(workload.dormant(count, word=path.name)))
+    turns = itertools.cycle(versions)
+
+    def swap():
+        os.link(next(turns), aecron.home / "next")
+        os.rename(aecron.home / "next", aecron.daemon.jobs / "many.yaml")
+
+    def step():
+        swap()
+        aecron.daemon.call("RELOAD")
+    swap()
+    aecron.start()
+    aecron.expect_jobs(count + 1)
+    return f"reloads that change {count:,} jobs", step
+
+
+def _listing(aecron, run):
+    count = run.sized(100_000)
+    aecron.write_dormant(count)
+    aecron.start()
+    return f"listings of {count:,} jobs", lambda: aecron.ctl_ms("list")
+
+
+def _pruning(aecron, run):
+    history.fill(aecron, run.sized(500, least=50) * history.JOBS)
+    aecron.run("sync", "-f", aecron.home)
+    aecron.start()
+    sizes = []
+
+    def step():
+        sizes.append(aecron.daemon.call("STATUS")["store_bytes"])
+        if len(sizes) == 1:
+            aecron.daemon.config.write_text("history: {keep: 10m}\n")
+            aecron.daemon.call("RELOAD")
+        elif sizes[-1] >= sizes[0]:
+            raise RuntimeError("nothing was pruned")
+        elif sizes[-1] >= sizes[-2]:
+            return False
+        time.sleep(0.3)
+        return True
+    return "pruning", step
+
+
+def _flood(aecron, run):
+    aecron.start()
+    aecron.daemon.call("JOB.ADD", "flood", "schedule", "@manual",
+                       "command", f"head -c {run.sized(10 ** 9)} /dev/zero")
+    return "an output flood", lambda: aecron.ctl_ms("run", "--wait", "flood")
+
+
+def _clients(aecron, run):
+    aecron.start()
+    return "64 busy clients", lambda: aecron.run(
+        "redis-benchmark", "-s", aecron.daemon.socket, "-c", 64, "-n", run.sized(50_000, least=640),
+        "-q", "JOB.SHOW", "tick")
+
+
+def _lateness_ms(aecron, began, ended):
+    """A slot that got no run counts as late until the next start."""
+    def caught_up():
+        starts = aecron.stamps.slots_and_starts()
+        return starts if starts and starts[-1][0] >= ended else None
+    starts = processes.until(caught_up, "the job to run again", pause=0.1)
+    slots_ms = [round(slot * 1e3) for slot, _ in starts]
+    first_ms = math.ceil(began * 1e3 / TICK_MS) * TICK_MS
+    return [starts[bisect.bisect_left(slots_ms, slot_ms)][1] * 1e3 - slot_ms
+            for slot_ms in range(first_ms, int(ended * 1e3), TICK_MS)]
+
+
+def stress(run):
+    seconds = max(2 * run.rounds * run.scale, 1)
+    for load in _reload, _listing, _pruning, _flood, _clients:
+        run.pace(seconds + 4)
+        with run.guarded(), Aecron() as aecron:
+            aecron.write({"tick": {"every": f"{TICK_MS}ms", "overlap": "allow",
+                                   "command": aecron.stamps.line()}})
+            what, step = load(aecron, run)
+            measure = run.measure(f"Lateness, p99, during {what}", "ms", part=0.99, under=10)
+            # The slots that passed while it started are not the load's doing.
+            time.sleep(0.3)
+            began = time.time()
+            while step() is not False and time.time() < began + seconds:
+                pass
+            measure.add(*_lateness_ms(aecron, began, time.time()))
