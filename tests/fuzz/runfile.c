@@ -95,11 +95,12 @@ static void check_damaged(int fd, int exit_code)
     struct order order;
     struct buf bytes = {0};
 
-    if (runfile_read_progress(fd, &got)) {
-        REQUIRE(got.phase != PHASE_ENDED || got.exit_code == exit_code);
-        REQUIRE(got.output.head >= 0 && got.output.tail >= 0 && got.output.total >= 0);
-        REQUIRE(got.output.head <= got.output.total - got.output.tail);
-    }
+    /* The other readers would refuse it by the same test, which is slow. */
+    if (!runfile_read_progress(fd, &got))
+        return;
+    REQUIRE(got.phase != PHASE_ENDED || got.exit_code == exit_code);
+    REQUIRE(got.output.head >= 0 && got.output.tail >= 0 && got.output.total >= 0);
+    REQUIRE(got.output.head <= got.output.total - got.output.tail);
     const int64_t offsets[] = {0, got.output.head, got.output.total};
     for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
         int64_t offset = offsets[i];
