@@ -36,6 +36,7 @@ include src/config/local.am
 include src/store/local.am
 include src/run/local.am
 include src/notify/local.am
+include src/cluster/local.am
 include src/daemon/local.am
 include src/ctl/local.am
 include etc/local.am

@@ -14,7 +14,7 @@ PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.31])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing (Debian: uthash-dev)])])
 AC_DEFINE([uthash_fatal(message)], [abort()], [Running out of memory aborts, here as elsewhere.])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
@@ -32,7 +32,7 @@ AC_DEFUN([AECRON_OPTIONAL], [
              with_$1=no])])
     AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])])
 AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions])
-AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks and pings])
+AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks, pings and clusters])
 
 AC_ARG_ENABLE([cron-commands],
     [AS_HELP_STRING([--enable-cron-commands], [install crontab, at, atq, atrm and batch])])

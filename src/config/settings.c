@@ -10,6 +10,8 @@
 #include "schedule/timespec.h"
 
 #define MOST 1000000
+#define TEXT_MAX_BYTES 4096
+#define URLS_MAX 9
 
 #define MEMBER(name) .offset = offsetof(struct settings, name)
 #define NUMBER(name, least) .type = SETTING_NUMBER, MEMBER(name), .low = (least), .high = MOST
@@ -41,6 +43,24 @@ const struct setting setting_keys[] = {
      NUMBER(users.max_connections, 1)},
     {"users.max_runs", "256", "The most runs at once of each unprivileged user",
      NUMBER(users.max_runs, 1)},
+    {"cluster.name", NULL, "The cluster that this host belongs to", .type = SETTING_NAME,
+     MEMBER(cluster.name)},
+    {"cluster.etcd", NULL, "The client URLs of etcd's members", .type = SETTING_URLS,
+     MEMBER(cluster.etcd)},
+    {"cluster.host", NULL, "What the other hosts call this one (its host name)",
+     .type = SETTING_NAME, MEMBER(cluster.host)},
+    {"cluster.ca", NULL, "The certificate that etcd's own must be signed by", .type = SETTING_PATH,
+     MEMBER(cluster.ca)},
+    {"cluster.cert", NULL, "A client certificate for etcd", .type = SETTING_PATH,
+     MEMBER(cluster.cert)},
+    {"cluster.key", NULL, "The key of that certificate", .type = SETTING_PATH, MEMBER(cluster.key)},
+    {"cluster.user", NULL, "A user of etcd", .type = SETTING_TEXT, MEMBER(cluster.user)},
+    {"cluster.password", NULL, "That user's password", .type = SETTING_TEXT,
+     MEMBER(cluster.password)},
+    {"cluster.lease", "20s", "How long a run's overlap and lock outlast its host",
+     .type = SETTING_DURATION, MEMBER(cluster.lease_ms), .low = 3 * SECOND_MS},
+    {"cluster.compact", "1h", "How long etcd keeps old values; 0 leaves that to etcd",
+     .type = SETTING_DURATION, MEMBER(cluster.compact_ms)},
     {0},
 };
 
@@ -69,6 +89,22 @@ const char *notifier_kind_name(enum notifier_kind kind)
     return notifier_kinds[kind].name;
 }
 
+static bool add_url(struct texts *urls, const char *text, struct error *err)
+{
+    size_t len = strlen(text);
+
+    if (!value_check_url(text, err))
+        return false;
+    /* These URLs appear in messages. */
+    if (strchr(text, '@') || len >= TEXT_MAX_BYTES || !text_is_utf8(text, len))
+        return error_set(
+            err, "give a host and a port only; the user and password have keys of their own");
+    if (urls->count == URLS_MAX)
+        return error_set(err, "there may be at most %d", URLS_MAX);
+    *ARRAY_PUSH(urls->items, urls->count) = mem_copy(text, len - (text[len - 1] == '/'));
+    return true;
+}
+
 static bool parse_value(const struct setting *setting, const char *text, void *member,
                         struct error *err)
 {
@@ -87,10 +123,17 @@ static bool parse_value(const struct setting *setting, const char *text, void *m
                 error_set(err, "the least is %s", size_rough(setting->low).text));
     case SETTING_BOOLEAN:
         return boolean_parse(text, member, err);
+    case SETTING_URLS:
+        return add_url(member, text, err);
     default:
         free(*(char **)member);
         *(char **)member = mem_strdup(text);
-        return text[0] == '/' || error_set(err, "the path must start with /");
+        if (setting->type == SETTING_NAME)
+            return value_check_name(text, err);
+        if (!text_is_utf8(text, strlen(text)) || strlen(text) >= TEXT_MAX_BYTES)
+            return error_set(err, "it must be text of under %d bytes", TEXT_MAX_BYTES);
+        return setting->type == SETTING_TEXT || text[0] == '/' ||
+               error_set(err, "the path must start with /");
     }
 }
 
@@ -116,8 +159,14 @@ void settings_destroy(struct settings *settings)
     free(settings->locks);
     free(settings->notifiers);
     free(settings->defaults);
-    free(settings->sendmail);
-    free(settings->metrics_textfile);
+    for (size_t i = 0; i < settings->cluster.etcd.count; i++)
+        free(settings->cluster.etcd.items[i]);
+    free(settings->cluster.etcd.items);
+    for (const struct setting *setting = setting_keys; setting->key; setting++) {
+        if (setting->type == SETTING_PATH || setting->type == SETTING_NAME ||
+            setting->type == SETTING_TEXT)
+            free(*(char **)((char *)settings + setting->offset));
+    }
     *settings = (struct settings){0};
 }
 
@@ -288,6 +337,9 @@ static void read_setting(struct reading *reading, const struct setting *setting,
         read_mapping(reading, setting->key, key->next, read_lock);
     else if (setting->type == SETTING_NOTIFIERS)
         read_mapping(reading, setting->key, key->next, read_notifier);
+    else if (setting->type == SETTING_URLS && key->next->kind == NODE_LIST)
+        for (const struct node *item = key->next->first; item; item = item->next)
+            read_value(reading, setting, item, (char *)reading->settings + setting->offset);
     else
         read_value(reading, setting, key->next, (char *)reading->settings + setting->offset);
     reading->seen |= bit;
@@ -343,6 +395,9 @@ bool settings_read(struct settings *settings, const char *path, const char *cont
         if (item == STREAM_DOCUMENT)
             read_mapping(&reading, "", root, read_key);
     }
+    if (problems->errors == errors && !settings->cluster.name != !settings->cluster.etcd.count)
+        problems_add(problems, true, path, 0, 0,
+                     "a cluster needs both cluster.name and cluster.etcd");
     stream_free(stream);
     draft_destroy(&reading.job.draft);
     return item == STREAM_END && problems->errors == errors;

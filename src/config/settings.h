@@ -27,6 +27,11 @@ struct lock_capacity {
     int64_t capacity;
 };
 
+struct texts {
+    char **items;
+    size_t count;
+};
+
 struct settings {
     char *defaults; /* a definition with no command and no trigger */
     struct {
@@ -46,6 +51,12 @@ struct settings {
     struct {
         int64_t max_jobs, max_connections, max_runs; /* 10000, 64, 256 */
     } users;
+    struct {
+        char *name; /* NULL if there is no cluster */
+        struct texts etcd;
+        char *host, *ca, *cert, *key, *user, *password;
+        int64_t lease_ms, compact_ms;
+    } cluster;
 };
 
 enum setting_type {
@@ -53,7 +64,10 @@ enum setting_type {
     SETTING_DURATION,
     SETTING_SIZE,
     SETTING_BOOLEAN,
-    SETTING_PATH,      /* absolute */
+    SETTING_PATH, /* absolute */
+    SETTING_NAME,
+    SETTING_TEXT,      /* never repeated in a message */
+    SETTING_URLS,      /* one, or a list */
     SETTING_DEFAULTS,  /* the keys of a job */
     SETTING_LOCKS,     /* NAME: N, or NAME: {capacity: N} */
     SETTING_NOTIFIERS, /* NAME: {mail, command, webhook, ping, shared} */

@@ -32,6 +32,7 @@ const struct cmd_entry cmd_table[] = {
     {.cmd = &cmd_diff},
     {.cmd = &cmd_backup},
     {.cmd = &cmd_notify_test},
+    {.cmd = &cmd_cluster_reset},
     {&cmd_next, "With no daemon"},
     {.cmd = &cmd_check},
     {.cmd = &cmd_simulate},

@@ -1,4 +1,4 @@
-/* delete, undelete, pause, resume, kill and notify-test. */
+/* delete, undelete, pause, resume, kill, notify-test and cluster-reset. */
 #include "base/mem.h"
 #include "ctl/cmd.h"
 #include "ctl/pager.h"
@@ -227,4 +227,23 @@ const struct cmd cmd_notify_test = {
     .most = 1,
     .operand = OPERAND_JOB,
     .run = run_notify_test,
+};
+
+static bool run_cluster_reset(struct ctl *ctl)
+{
+    return act(ctl,
+               &(struct action){.command = COMMAND_CLUSTER_RESET, .done = "Reset", .key = "reset"});
+}
+
+const struct cmd cmd_cluster_reset = {
+    .name = "cluster-reset",
+    .usage = "JOB...",
+    .summary = "Let a job's slots from now on be claimed again",
+    .details = "After a host whose clock was ahead has run coming slots, the cluster counts those "
+               "as spent. This has them run at their true time as well.",
+    .example = "aectl cluster-reset backup",
+    .least = 1,
+    .most = CMD_ANY,
+    .operand = OPERAND_JOB,
+    .run = run_cluster_reset,
 };

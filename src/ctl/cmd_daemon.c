@@ -80,6 +80,9 @@ static bool run_status(struct ctl *ctl)
                  reply_member(status, "store")->text, bytes ? ", " : "",
                  bytes ? size_rough(bytes).text : "");
     console_line(console, "Zone      %s", reply_member(status, "timezone")->text);
+    if (reply_member(status, "cluster")->type != REPLY_NULL)
+        console_line(console, "Cluster   %s (%s)", reply_member(status, "cluster")->text,
+                     reply_member(status, "cluster_state")->text);
     print_counts(ctl, status);
     if (reply_member(status, "problems")->count == 0)
         console_line(console, "Problems  none");

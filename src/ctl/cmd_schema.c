@@ -222,6 +222,12 @@ static json_t *setting_schema(const struct setting *setting)
         return boolean_schema();
     case SETTING_PATH:
         return json_pack("{s:[s,s], s:s}", "type", "string", "null", "pattern", "^/");
+    case SETTING_NAME:
+    case SETTING_TEXT:
+        return json_pack("{s:[s,s,s]}", "type", "string", "number", "null");
+    case SETTING_URLS:
+        return json_pack("{s:[s,s], s:s, s:{s:s, s:s}}", "type", "string", "array", "pattern",
+                         "^https?://", "items", "type", "string", "pattern", "^https?://");
     case SETTING_DEFAULTS:
         return keys_reference();
     case SETTING_LOCKS:

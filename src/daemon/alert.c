@@ -285,7 +285,8 @@ void alert_raise(struct daemon *daemon, const struct entry *entry, const struct 
 void alert_ping(struct daemon *daemon, const struct entry *entry, const struct job *job,
                 const struct row *row, int run_file)
 {
-    bool first_start = row->result == RESULT_RUNNING && row->attempt == 1;
+    /* In a cluster every host gets as far as that, and all but one then stand back. */
+    bool first_start = row->result == RESULT_RUNNING && row->attempt == 1 && !job->cluster;
     bool last_end = row->started.ms && row->result != RESULT_RUNNING && !row->retry_id;
 
     if ((job->notify.ping || job->notify.to.count) && (first_start || last_end))

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/backup.h"
+#include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/facts.h"
 #include "daemon/metrics.h"
@@ -89,6 +90,24 @@ enum answer cmd_backup(struct call *call)
         free(path);
         return ANSWER_GIVEN;
     }
+}
+
+enum answer cmd_cluster_reset(struct call *call)
+{
+    struct client *client = call->client;
+    struct error failure;
+
+    call->name = call->args[0];
+    if (!client->ticket && !cluster_state(call->daemon))
+        return call_fail(call, "DISABLED", "the settings name no cluster");
+    if (!client->ticket && !daemon_find_job(call->daemon, OWNER_ADMIN, call->name))
+        return call_no_such_job(call);
+    if (!client->ticket)
+        client->ticket = cluster_reset(call->daemon, call->name);
+    if (!cluster_reset_is_over(call->daemon, client->ticket, &failure))
+        return ANSWER_LATER;
+    return failure.text[0] ? call_fail(call, "BUSY", "the cluster gave no answer: %s", failure.text)
+                           : call_ok(call);
 }
 
 enum answer cmd_metrics(struct call *call)

@@ -1,6 +1,7 @@
 /* Commands that sum the daemon up. */
 #include <unistd.h>
 
+#include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/commit.h"
 #include "daemon/facts.h"
@@ -22,6 +23,8 @@ static void gather(struct call *call, struct facts *facts)
     facts_text(facts, "store", commit_failure(daemon) ? "unwritable" : "ok");
     facts_number(facts, "store_bytes", store_used_bytes(daemon->store),
                  call->client->owner == OWNER_ADMIN);
+    facts_text(facts, "cluster", daemon->settings.cluster.name);
+    facts_text(facts, "cluster_state", cluster_state(daemon));
     facts_number(facts, "jobs", census.jobs, true);
     facts_number(facts, "running", census.running, true);
     facts_number(facts, "waiting", census.waiting, true);

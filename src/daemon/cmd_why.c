@@ -1,6 +1,7 @@
 /* JOB.WHY: the engine's account of a job, and what only the daemon knows: files, alerts, the store.
  */
 #include "daemon/alert.h"
+#include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/commit.h"
 #include "daemon/courier.h"
@@ -122,6 +123,26 @@ static void tell_gone(struct account_of_job *account, const struct entry *entry)
              job);
 }
 
+static void tell_cluster(struct account_of_job *account, const struct entry *entry)
+{
+    struct daemon *daemon = account->call->daemon;
+    const struct record *record = entry_record(entry);
+    const char *host = cluster_last_host(daemon, entry);
+    struct wall now = aeWallNow(daemon->loop), success = record->last_success;
+
+    if (cluster_trouble(daemon) && def_get(engine_def(&daemon->engine, entry), FIELD_CLUSTER))
+        sayf(account, "Just now %s.", cluster_trouble(daemon));
+    if (host && record->recent)
+        sayf(
+            account,
+            "In the cluster it last ran on %s. Last result: %s. Last success: %s. What follows is "
+            "this host's part.",
+            host, result_name(record_result(record, 0)),
+            success.ms
+                ? zone_casual(account->zone, wall_add(success, -(success.ms % SECOND_MS)), now).text
+                : "never");
+}
+
 static bool tell_row(void *context, const struct row *row, const char *job_name)
 {
     struct account_of_job *account = context;
@@ -188,6 +209,7 @@ static const char *tell_job(struct account_of_job *account, const struct entry *
              "The database cannot be written (%s), so the latest rows are not shown, and "
              "one-shots wait.",
              commit_failure(daemon));
+    tell_cluster(account, entry);
     tell_rows(account, entry);
     courier_each_trouble(daemon, tell_delivery, account);
     engine_view(&daemon->engine, entry, &view);

@@ -13,7 +13,7 @@ handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_su
 handler cmd_info, cmd_status, cmd_health;
 
 /* cmd_admin.c */
-handler cmd_reload, cmd_diff, cmd_backup, cmd_metrics;
+handler cmd_reload, cmd_diff, cmd_backup, cmd_cluster_reset, cmd_metrics;
 
 /* cmd_define.c */
 handler cmd_job_add, cmd_job_replace, cmd_job_stage, cmd_job_commit, cmd_job_del, cmd_job_undelete,

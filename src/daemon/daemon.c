@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include "daemon/cluster.h"
 #include "daemon/housekeeping.h"
 #include "daemon/metrics.h"
 
@@ -48,7 +49,9 @@ void daemon_apply_settings(struct daemon *daemon)
 
     engine_configure(&daemon->engine, settings->defaults,
                      (struct engine_limits){.max_runs = MIN(settings->max_runs, daemon->max_runs),
-                                            .max_user_runs = settings->users.max_runs});
+                                            .max_user_runs = settings->users.max_runs,
+                                            .cluster = settings->cluster.name});
+    cluster_settings_changed(daemon);
     housekeeping_settings_changed(daemon);
     metrics_changed(daemon);
 }

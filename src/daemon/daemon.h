@@ -32,6 +32,7 @@ struct daemon {
     struct launcher *launcher;
     struct runner *runner;
     struct courier *courier;
+    struct cluster *cluster;
     struct sources *sources;
     struct watcher *watcher;
     struct reload *reload;

@@ -56,6 +56,7 @@ static handler *const handlers[COMMAND_COUNT] = {
     [COMMAND_JOB_RESUME] = cmd_job_resume,
     [COMMAND_JOB_KILL] = cmd_job_kill,
     [COMMAND_JOB_NOTIFY] = cmd_job_notify,
+    [COMMAND_CLUSTER_RESET] = cmd_cluster_reset,
     [COMMAND_RUN_INFO] = cmd_run_info,
     [COMMAND_RUN_OUTPUT] = cmd_run_output,
     [COMMAND_AT_ADD] = cmd_at_add,

@@ -57,6 +57,7 @@ void facts_of_row(struct facts *facts, struct daemon *daemon, uint32_t viewer,
     facts_text(facts, "trigger", trigger_name(row->trigger));
     facts_number(facts, "attempt", row->attempt, true);
     facts_number(facts, "retry_id", row->retry_id, row->retry_id != 0);
+    facts_number(facts, "fence", row->fence, row->fence != 0);
     facts_text(facts, "result", result_name(row->result));
     facts_text(facts, "reason", row->reason);
     facts_number(facts, "exit_code", row->exit_code, row->exit_code >= 0);

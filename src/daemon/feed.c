@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "daemon/cluster.h"
 #include "daemon/facts.h"
 #include "daemon/metrics.h"
 #include "daemon/server.h"
@@ -66,7 +67,8 @@ void feed_row(struct daemon *daemon, const struct entry *entry, const struct job
               const struct row *row)
 {
     bool idle = row->result == RESULT_SKIPPED || row->result == RESULT_MISSED;
-    bool repeated = idle && record_result(entry_record(entry), 0) == row->result;
+    bool repeated = idle && (record_result(entry_record(entry), 0) == row->result ||
+                             (job->cluster && row->result == RESULT_SKIPPED));
     struct news news = {idle ? result_name(row->result) : "finished", entry, row, NULL};
     struct buf text = {0};
 
@@ -94,6 +96,7 @@ void feed_row(struct daemon *daemon, const struct entry *entry, const struct job
 
 void feed_job(struct daemon *daemon, const struct entry *entry, const char *event)
 {
+    cluster_job_changed(daemon, entry);
     publish(daemon, &(struct news){event, entry, NULL, event});
 }
 

@@ -5,7 +5,7 @@
 
 struct forker {
     struct daemon *daemon;
-    char *program;
+
     int socket;
     bool full; /* it takes no more orders until the loop says so */
 };

@@ -149,6 +149,7 @@ void launcher_free(struct process *process, bool keep_file)
     reset(process, keep_file);
     process->daemon->launcher->untraceable -= process->untraceable;
     move(process, NULL);
+    free((char *)process->order.cluster);
     free(process);
 }
 
@@ -249,6 +250,7 @@ struct process *launcher_prepare(struct daemon *daemon, const struct order *orde
     process->order.slot = process->slot.text;
     snprintf(process->name, sizeof(process->name), "%s", order->name);
     process->order.name = process->name;
+    process->order.cluster = mem_strdup(order->cluster);
     move(process, &daemon->launcher->pending);
     return process;
 }

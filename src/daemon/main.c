@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "daemon/changes.h"
+#include "daemon/cluster.h"
 #include "daemon/commit.h"
 #include "daemon/courier.h"
 #include "daemon/feed.h"
@@ -69,6 +70,7 @@ static void assemble(struct daemon *daemon)
     engine_init(&daemon->engine, daemon->loop, daemon->zones, 0, &runner_host, daemon);
     changes_init(daemon);
     commit_init(daemon);
+    cluster_init(daemon);
     courier_init(daemon);
     housekeeping_init(daemon);
     metrics_init(daemon);
@@ -90,6 +92,7 @@ static void dismantle(struct daemon *daemon)
     runner_destroy(daemon);
     metrics_destroy(daemon);
     housekeeping_destroy(daemon);
+    cluster_destroy(daemon);
     courier_destroy(daemon);
     users_destroy(daemon);
     changes_destroy(daemon);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "daemon/cluster.h"
 #include "daemon/commit.h"
 #include "daemon/troubles.h"
 #include "daemon/users.h"
@@ -223,6 +224,9 @@ static void add_admin_families(struct daemon *daemon, struct buf *out)
 {
     const struct metrics *metrics = daemon->metrics;
 
+    if (cluster_state(daemon))
+        add_gauge(out, "aecron_cluster_reachable", "Whether the cluster's etcd answers.",
+                  cluster_trouble(daemon) ? 0 : 1000);
     add_gauge(out, "aecron_store_size_bytes", "The size of the database's content.",
               store_used_bytes(daemon->store) * 1000);
     add_family(out, "aecron_loop_longest_turn_seconds", "gauge",

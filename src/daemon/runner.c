@@ -1,11 +1,13 @@
 #include "daemon/runner.h"
 
 #include "daemon/alert.h"
+#include "daemon/cluster.h"
 #include "daemon/commit.h"
 #include "daemon/feed.h"
 #include "daemon/launcher.h"
 #include "daemon/rival.h"
 #include "daemon/server.h"
+#include "engine/cluster.h"
 #include "engine/endings.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
@@ -52,12 +54,6 @@ int runner_file(const struct run *run)
 
 static struct outcome outcome_of(const struct daemon *daemon, const struct collection *collection)
 {
-    static const enum result results[] = {
-        [ENDING_EXITED] = RESULT_OK,
-        [ENDING_TIMEOUT] = RESULT_TIMEOUT,
-        [ENDING_STOPPED] = RESULT_KILLED,
-        [ENDING_ERROR] = RESULT_ERROR,
-    };
     const struct progress *progress = &collection->progress;
     struct outcome outcome = {
         .result = RESULT_LOST,
@@ -69,7 +65,7 @@ static struct outcome outcome_of(const struct daemon *daemon, const struct colle
     };
 
     if (progress->phase == PHASE_ENDED) {
-        outcome.result = results[progress->ending];
+        outcome.result = ending_result(progress->ending);
         outcome.exit_code = progress->exit_code;
         outcome.signal = progress->signal;
         outcome.finished = progress->finished;
@@ -77,6 +73,9 @@ static struct outcome outcome_of(const struct daemon *daemon, const struct colle
         outcome.cpu_ms = progress->cpu_ms;
         outcome.max_rss_kb = progress->max_rss_kb;
         outcome.message = progress->message;
+        outcome.fence = progress->standing.fence;
+        outcome.cluster_failures = progress->standing.failures;
+        outcome.cluster_stale = progress->standing.stale;
     } else if (collection->run->row.id < daemon->engine.first_row_id &&
                daemon->engine.gap.kind == GAP_REBOOTED) {
         outcome.message = "the host went down, so its outcome is unknown";
@@ -98,7 +97,11 @@ static void report(struct daemon *daemon, const struct collection *collection)
         *ARRAY_PUSH(runner->finished, runner->finished_count) = run->row.id;
     run->process = NULL;
     runner->ending_file = launcher_file(process);
-    endings_report(run, &outcome);
+    if (outcome.result == RESULT_SKIPPED || outcome.result == RESULT_MISSED ||
+        outcome.result == RESULT_WAITING)
+        cluster_refused(run, outcome.result, outcome.fence, outcome.message);
+    else
+        endings_report(run, &outcome);
     runner->ending_file = -1;
     launcher_free(process, stored);
 }
@@ -211,7 +214,9 @@ static void order_for(struct daemon *daemon, struct run *run, enum task task)
 {
     struct phrase slot =
         zone_rfc3339(engine_zone(&daemon->engine, run->job.timezone), run->row.slot);
+    char *cluster = run->job.cluster ? cluster_order(daemon, run) : NULL;
     struct order order = {
+        .cluster = cluster,
         .task = task,
         .id = run->row.id,
         .attempt = run->row.attempt,
@@ -222,6 +227,7 @@ static void order_for(struct daemon *daemon, struct run *run, enum task task)
     };
 
     run->process = launcher_prepare(daemon, &order, task == TASK_JOB ? on_ended : on_probed, run);
+    free(cluster);
 }
 
 static void prepare(void *context, struct run *run)
@@ -290,7 +296,10 @@ static void on_alert(void *context, const struct entry *entry, const struct job 
     struct daemon *daemon = context;
     bool ran = row && row->started.ms;
 
-    alert_raise(daemon, entry, job, event, row, ran ? daemon->runner->ending_file : -1);
+    if (job->cluster && (event == EVENT_STALE || event == EVENT_MISSED))
+        cluster_alert(daemon, entry, job, event, row);
+    else
+        alert_raise(daemon, entry, job, event, row, ran ? daemon->runner->ending_file : -1);
 }
 
 static int64_t lock_capacity(void *context, const char *name)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/alert.h"
+#include "daemon/cluster.h"
 #include "daemon/commit.h"
 #include "daemon/courier.h"
 #include "daemon/facts.h"
@@ -161,6 +162,8 @@ static void add_admins(struct listing *listing)
     const char *const notes[] = {watcher_trouble(daemon), metrics_trouble(daemon),
                                  daemon->set_aside};
 
+    if (cluster_trouble(daemon))
+        add(listing, "cluster", SEVERITY_CRITICAL, "%s", cluster_trouble(daemon));
     add_file_errors(listing, reload_errors(daemon));
     for (size_t i = 0; i < ARRAY_SIZE(notes); i++) {
         if (notes[i])

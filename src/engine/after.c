@@ -44,6 +44,17 @@ static bool all_met(const struct engine *engine, const struct entry *entry)
     return true;
 }
 
+/* Every host of a cluster works out the same instant, and so claims the same slot. */
+static struct wall latest_success(const struct engine *engine, const struct entry *entry)
+{
+    struct wall latest = {0};
+
+    for (const char *name = def_get(entry_def(entry), FIELD_AFTER); name; name = values_next(name))
+        latest = wall_latest(
+            latest, entry_record(registry_find(&engine->jobs, entry->owner, name))->last_success);
+    return latest;
+}
+
 void after_succeeded(struct engine *engine, struct entry *parent)
 {
     struct view view;
@@ -60,7 +71,9 @@ void after_succeeded(struct engine *engine, struct entry *parent)
         engine_view(engine, entry, &view);
         if (!slots_applies(&view, now))
             continue;
-        struct row row = ledger_new_row(engine, entry, TRIGGER_AFTER, now);
+        struct row row = ledger_new_row(engine, entry, TRIGGER_AFTER,
+                                        view.job.cluster ? latest_success(engine, entry) : now);
+        row.due = now;
         entry_activity(entry)->record.triggered_tick = row.id;
         ledger_job(engine, entry);
         runs_begin(engine, entry, view.def, row);

@@ -2,6 +2,7 @@
 
 #include "engine/after.h"
 #include "engine/alerts.h"
+#include "engine/cluster.h"
 #include "engine/jobs.h"
 #include "engine/ledger.h"
 #include "engine/runs.h"
@@ -58,6 +59,9 @@ static void judge(struct run *run, const struct outcome *outcome)
     if (row->result == RESULT_OK &&
         (outcome->signal || !job_accepts_exit_code(&run->job, outcome->exit_code)))
         row->result = RESULT_FAILED;
+    /* Another host's asking for the stop comes as the message. */
+    if (row->result == RESULT_KILLED && reason && outcome->fence && !run->reason)
+        run_set_reason(run, mem_strdup(reason));
     if (row->result == RESULT_KILLED || row->result == RESULT_TIMEOUT)
         free(reason);
     if (row->result == RESULT_TIMEOUT) {
@@ -73,6 +77,7 @@ static void judge(struct run *run, const struct outcome *outcome)
 
 static void fill_row(struct engine *engine, struct row *row, const struct outcome *outcome)
 {
+    row->fence = outcome->fence ? outcome->fence : row->fence;
     row->exit_code = outcome->exit_code;
     row->signal = outcome->signal;
     if (outcome->started.ms)
@@ -88,10 +93,8 @@ static void fill_row(struct engine *engine, struct row *row, const struct outcom
 
 static bool deserves_retry(const struct run *run)
 {
-    enum result result = run->row.result;
-
-    /* A lost run may have done its work, or may still be doing it. */
-    if (result != RESULT_FAILED && result != RESULT_TIMEOUT && result != RESULT_ERROR)
+    /* A later attempt makes no claim, so it is only for the host that won. */
+    if (!result_is_retried(run->row.result) || (run->job.cluster && !run->row.fence))
         return false;
     if (run->row.trigger != TRIGGER_MANUAL && (entry_is_paused(run->entry) || !run->job.enabled))
         return false;
@@ -105,6 +108,7 @@ static void retry(struct engine *engine, struct run *run)
     int64_t passed_ms = MAX(engine_now(engine).ms - run->row.finished.ms, 0);
 
     next.era = run->row.era;
+    next.fence = run->row.fence;
     next.attempt = run->row.attempt + 1;
     next.due = wall_add(run->row.finished, delay_ms);
     run->row.retry_id = next.id;
@@ -131,6 +135,8 @@ void endings_report(struct run *run, const struct outcome *outcome)
         run_set_def(run, engine_def(engine, entry));
     judge(run, outcome);
     fill_row(engine, &run->row, outcome);
+    if (outcome->fence)
+        cluster_take_standing(entry, &run->job, outcome->cluster_failures, outcome->cluster_stale);
     if (deserves_retry(run) && !asked_to_stop && !unrecorded) {
         retry(engine, run);
     } else {

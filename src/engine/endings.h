@@ -5,13 +5,18 @@
 
 struct outcome {
     /* RESULT_OK stands for any exit of its own, which the job's success_codes then judge, and
-     * RESULT_KILLED for any stop on request. The others are TIMEOUT, ERROR and LOST. */
+     * RESULT_KILLED for any stop on request. The others are TIMEOUT, INTERRUPTED, ERROR and LOST.
+     */
     enum result result;
     int exit_code, signal;
     struct wall started, finished; /* 0 if unknown */
     int64_t duration_ms, cpu_ms, max_rss_kb;
     int64_t output_bytes, dropped_bytes;
     const char *message; /* or NULL */
+
+    /* If the run had its slot from a cluster, the token, and what the cluster knew of the job. */
+    int64_t fence, cluster_failures;
+    bool cluster_stale;
 };
 
 /* From the host. The run is freed, or becomes the next attempt. */

@@ -50,12 +50,13 @@ const char *engine_def(struct engine *engine, const struct entry *entry)
 
 void engine_view(struct engine *engine, const struct entry *entry, struct view *view)
 {
-    uint64_t seed = job_seed(engine->seed, entry->owner, entry_name(entry));
     enum field_id culprit;
     struct error err;
 
     view->def = engine_def(engine, entry);
     memo_unpack(&engine->memo, entry->id, &view->job, view->def);
+    uint64_t seed = job_seed(view->job.cluster ? engine->cluster_seed : engine->seed, entry->owner,
+                             entry_name(entry));
     view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;
     view->broken = !job_schedule(&view->job, engine->zones, seed, &view->schedule, &culprit, &err);
     if (view->broken)
@@ -73,7 +74,8 @@ const struct zone *engine_zone(struct engine *engine, const char *name)
 static int64_t rules_hash(struct engine *engine)
 {
     struct error err;
-    uint64_t hash = hash_number(engine->seed, def_hash(engine->defaults, FIELD_TIMING));
+    uint64_t hash =
+        hash_number(engine->seed ^ engine->cluster_seed, def_hash(engine->defaults, FIELD_TIMING));
 
     return (int64_t)hash_text(hash, zone_name(zones_get(engine->zones, NULL, &err)));
 }
@@ -101,10 +103,12 @@ static void plan_all(struct engine *engine)
 
 void engine_configure(struct engine *engine, const char *defaults, struct engine_limits limits)
 {
-    bool differ = !def_equal(defaults, engine->defaults);
+    uint64_t cluster_seed = limits.cluster ? hash_text(0, limits.cluster) : 0;
+    bool differ = !def_equal(defaults, engine->defaults) || cluster_seed != engine->cluster_seed;
 
     free(engine->defaults);
     engine->defaults = mem_copy(defaults, def_size(defaults));
+    engine->cluster_seed = cluster_seed;
     engine->limits = limits;
     engine->all_runs.capacity = limits.max_runs;
     engine->user_runs.capacity =

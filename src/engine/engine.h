@@ -57,6 +57,7 @@ struct engine_host {
 struct engine_limits {
     int64_t max_runs;
     int64_t max_user_runs;
+    const char *cluster; /* its name, or NULL; not kept */
 };
 
 /* What is stored about the engine as a whole. */
@@ -87,6 +88,8 @@ struct engine {
     const struct engine_host *host;
     void *context;
     uint64_t seed;
+    uint64_t
+        cluster_seed; /* in its place for jobs with `cluster`, so that hosts agree on their slots */
 
     char *defaults;
     struct engine_limits limits;

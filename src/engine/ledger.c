@@ -93,10 +93,12 @@ void ledger_close(struct engine *engine, struct entry *entry, const struct job *
     queue(engine, row, run)->kind = tally ? CHANGE_TALLY : CHANGE_PUT;
     if (engine->host->report)
         engine->host->report(engine->context, entry, job, row);
-    if (!idle || record_result(record, 0) != row->result)
-        record->recent = (record->recent << RECENT_BITS | row->result) &
-                         ((INT64_C(1) << RECENT_BITS * RECENT_MAX) - 1);
-    record->last_run = row->started.ms ? row->started : row->last_slot;
+    /* In a cluster a slot that is skipped here has, as a rule, its result from another host. */
+    if (!(job->cluster && row->result == RESULT_SKIPPED)) {
+        if (!idle || record_result(record, 0) != row->result)
+            record_add_result(record, row->result);
+        record->last_run = row->started.ms ? row->started : row->last_slot;
+    }
     if (row->started.ms)
         record->last_duration_ms = row->duration_ms;
     activity->totals[row->result - RESULT_OK] += (uint32_t)row->count;

@@ -11,8 +11,8 @@ static void repoint(struct job *job, const char *def)
         if (field->flags & FIELD_LIST) {
             if (item_field(item) != previous)
                 ((struct values *)member)->first = item;
-        } else if (field->type == TYPE_TEXT || field->type == TYPE_INSTANT) {
-            *(const char **)member = *item_value(item) ? item_value(item) : NULL;
+        } else if ((field->type == TYPE_TEXT || field->type == TYPE_INSTANT) && *item_value(item)) {
+            *(const char **)member = item_value(item);
         }
         previous = item_field(item);
     }

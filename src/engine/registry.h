@@ -109,6 +109,12 @@ static inline bool entry_is_paused(const struct entry *entry)
     return entry->activity && entry->activity->record.paused_at.ms;
 }
 
+static inline void record_add_result(struct record *record, enum result result)
+{
+    record->recent =
+        (record->recent << RECENT_BITS | result) & ((INT64_C(1) << RECENT_BITS * RECENT_MAX) - 1);
+}
+
 /* The result of the `age`th latest row, from 0; RESULT_NONE if there is none. */
 static inline enum result record_result(const struct record *record, int age)
 {

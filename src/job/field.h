@@ -71,6 +71,7 @@ enum field_id {
     FIELD_EXPECT_SUCCESS_WITHIN,
     FIELD_QUIET,
     FIELD_QUEUE,
+    FIELD_CLUSTER,
     FIELD_COUNT,
 };
 

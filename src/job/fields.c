@@ -295,4 +295,9 @@ const struct field fields[FIELD_COUNT] = {
                      .check = value_check_queue,
                      .example = "a",
                      .help = "The at(1) queue of a one-shot, which is deleted when it has run"},
+    [FIELD_CLUSTER] = {.key = "cluster",
+                       BOOLEAN(cluster),
+                       .flags = FIELD_ADMIN | FIELD_TIMING,
+                       .example = "true",
+                       .help = "Run each slot on one host of the cluster"},
 };

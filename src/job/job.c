@@ -38,6 +38,9 @@ void job_unpack(struct job *job, const char *def)
             *(int64_t *)member(job, id) = field_number(id, value);
         }
     }
+    /* Hosts in different zones would disagree on the slots, and run them all. */
+    if (job->cluster && !job->timezone)
+        job->timezone = "UTC";
 }
 
 bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,

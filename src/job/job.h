@@ -77,7 +77,7 @@ struct job {
     } notify;
     int64_t expect_success_within_ms;
 
-    int64_t quiet;
+    int64_t cluster, quiet;
     const char *queue;
 };
 

@@ -33,6 +33,7 @@ enum trigger {
 
 struct row {
     int64_t id;
+    int64_t fence;    /* in a cluster: the token of its claim, or 0 */
     int64_t retry_id; /* of the next attempt, or 0 */
     uint32_t job_id, owner;
     uint32_t era; /* how often the clock had been set far back */
@@ -64,6 +65,12 @@ static inline bool result_is_open(enum result result)
 static inline bool result_is_failure(enum result result)
 {
     return result >= RESULT_FAILED;
+}
+
+/* A lost run may have done its work, or may still be doing it. */
+static inline bool result_is_retried(enum result result)
+{
+    return result == RESULT_FAILED || result == RESULT_TIMEOUT || result == RESULT_ERROR;
 }
 
 const char *trigger_name(enum trigger trigger);

@@ -54,6 +54,8 @@ void env_add_own(struct env *env, const struct run *run)
     env_add(env, mem_printf("AECRON_RUN_ID=%" PRId64, run->order.id));
     env_add(env, mem_printf("AECRON_ATTEMPT=%d", run->order.attempt));
     env_add(env, mem_printf("AECRON_SLOT=%s", run->order.slot));
+    if (run->lease.note.standing.fence)
+        env_add(env, mem_printf("AECRON_FENCE=%" PRId64, run->lease.note.standing.fence));
 }
 
 const char *env_get(const struct env *env, const char *name)

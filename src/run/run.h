@@ -3,6 +3,7 @@
 
 #include "job/job.h"
 #include "run/account.h"
+#include "run/lease.h"
 #include "run/runfile.h"
 
 /* A supervisor keeps these at fixed numbers, where its signal handler finds them. */
@@ -24,6 +25,7 @@ struct run {
     struct capture capture;
     bool container; /* it gets the daemon's environment and stdout: never for other users' runs */
 
+    struct lease lease;
     struct account account;
     struct session *session; /* or NULL */
 

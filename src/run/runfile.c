@@ -19,6 +19,7 @@
 struct end_part {
     int64_t ended, ending, started_ms, finished_ms, exit_code, signal;
     int64_t duration_ms, cpu_ms, max_rss_kb;
+    struct standing standing;
     char message[768];
     uint64_t seal;
 };
@@ -33,17 +34,30 @@ struct output_part {
     uint64_t seal;
 };
 
-/* The name, the slot, the definition and the input follow it, and then the output. The daemon
- * writes all of it, so that later changes need no new block of a full disk. The end is written last
- * and read first, so a reader that sees it sees the final output too. */
+/* The name, the slot, the cluster, the definition and the input follow it, and then the output. The
+ * daemon writes all of it, so that later changes need no new block of a full disk. The end is
+ * written last and read first, so a reader that sees it sees the final output too. */
 struct header {
     char magic[8];
     struct end_part end;
     struct start_part start;
     struct output_part output;
     int64_t task, id, attempt, owner;
-    int64_t name_size, slot_size, def_size, has_input, input_size;
+    int64_t name_size, slot_size, cluster_size, def_size, has_input, input_size;
 };
+
+enum result ending_result(enum ending ending)
+{
+    static const enum result results[ENDING_COUNT] = {
+        [ENDING_EXITED] = RESULT_OK,        [ENDING_TIMEOUT] = RESULT_TIMEOUT,
+        [ENDING_STOPPED] = RESULT_KILLED,   [ENDING_ERROR] = RESULT_ERROR,
+        [ENDING_DECLINED] = RESULT_SKIPPED, [ENDING_UNDECIDED] = RESULT_MISSED,
+        [ENDING_DEFERRED] = RESULT_WAITING, [ENDING_UNLEASED] = RESULT_INTERRUPTED,
+        [ENDING_REPLACED] = RESULT_KILLED,
+    };
+
+    return results[ending];
+}
 
 /* Of all but the last word. A part that is still all zeros has the seal 0, and so is valid. */
 static uint64_t seal_of(const void *part, size_t size)
@@ -115,6 +129,7 @@ static bool read_header(int fd, struct header *header)
 
 bool runfile_write_order(int fd, const struct order *order)
 {
+    const char *cluster = order->cluster ? order->cluster : "";
     struct buf file = {0};
     struct header header = {
         .magic = MAGIC,
@@ -124,6 +139,7 @@ bool runfile_write_order(int fd, const struct order *order)
         .owner = order->owner,
         .name_size = (int64_t)strlen(order->name) + 1,
         .slot_size = (int64_t)strlen(order->slot) + 1,
+        .cluster_size = (int64_t)strlen(cluster) + 1,
         .def_size = (int64_t)def_size(order->def),
         .has_input = order->input != NULL,
         .input_size = order->input ? (int64_t)order->input_size : 0,
@@ -132,6 +148,7 @@ bool runfile_write_order(int fd, const struct order *order)
     buf_add(&file, &header, sizeof(header));
     buf_add(&file, order->name, (size_t)header.name_size);
     buf_add(&file, order->slot, (size_t)header.slot_size);
+    buf_add(&file, cluster, (size_t)header.cluster_size);
     buf_add(&file, order->def, (size_t)header.def_size);
     buf_add(&file, order->input, (size_t)header.input_size);
     bool ok = write_at(fd, file.data, file.len, 0);
@@ -144,12 +161,12 @@ bool runfile_write_order(int fd, const struct order *order)
 /* The size of what follows the header, or -1 if the file does not hold it. */
 static int64_t order_size(int fd, const struct header *header)
 {
-    const int64_t sizes[] = {header->name_size, header->slot_size, header->def_size,
-                             header->input_size};
+    const int64_t sizes[] = {header->name_size, header->slot_size, header->cluster_size,
+                             header->def_size, header->input_size};
     struct stat info;
     int64_t sum = 0;
 
-    if (fstat(fd, &info) < 0 || !header->name_size || !header->slot_size)
+    if (fstat(fd, &info) < 0 || !header->name_size || !header->slot_size || !header->cluster_size)
         return -1;
     for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
         if (sizes[i] < 0 || sizes[i] > info.st_size - sum)
@@ -166,7 +183,8 @@ bool runfile_read_order(int fd, struct order *order, struct buf *storage)
 
     if (size < 0 || !read_at(fd, (size_t)size, sizeof(header), storage))
         return false;
-    const char *slot = storage->data + header.name_size, *def = slot + header.slot_size;
+    const char *slot = storage->data + header.name_size, *cluster = slot + header.slot_size;
+    const char *def = cluster + header.cluster_size;
     *order = (struct order){
         .task = (enum task)header.task,
         .id = header.id,
@@ -174,11 +192,12 @@ bool runfile_read_order(int fd, struct order *order, struct buf *storage)
         .owner = (uint32_t)header.owner,
         .name = storage->data,
         .slot = slot,
+        .cluster = cluster,
         .def = def,
         .input = header.has_input ? def + header.def_size : NULL,
         .input_size = (size_t)header.input_size,
     };
-    return !slot[-1] && !def[-1] && def_is_sound(def, (size_t)header.def_size);
+    return !slot[-1] && !cluster[-1] && !def[-1] && def_is_sound(def, (size_t)header.def_size);
 }
 
 bool runfile_mark_started(int fd, struct wall started)
@@ -201,6 +220,7 @@ void runfile_mark_ended(int fd, const struct progress *progress)
         .duration_ms = progress->duration_ms,
         .cpu_ms = progress->cpu_ms,
         .max_rss_kb = progress->max_rss_kb,
+        .standing = progress->standing,
     };
 
     memcpy(part.message, progress->message, strnlen(progress->message, sizeof(part.message) - 1));
@@ -230,6 +250,7 @@ bool runfile_read_progress(int fd, struct progress *progress)
     progress->duration_ms = end->duration_ms;
     progress->cpu_ms = end->cpu_ms;
     progress->max_rss_kb = end->max_rss_kb;
+    progress->standing = end->standing;
     memcpy(progress->message, end->message, sizeof(progress->message) - 1);
     return true;
 }

@@ -10,6 +10,7 @@
 #include "base/buf.h"
 #include "base/instant.h"
 #include "job/field.h"
+#include "job/result.h"
 
 enum task {
     TASK_JOB,
@@ -30,6 +31,8 @@ struct order {
     const char *def;
     const char *input; /* for stdin, in place of the definition's; or NULL */
     size_t input_size;
+    const char
+        *cluster; /* for the keeper of a job with `cluster`; or NULL, which reads back as "" */
 };
 
 enum phase {
@@ -43,6 +46,23 @@ enum ending {
     ENDING_TIMEOUT,
     ENDING_STOPPED, /* the supervisor got SIGTERM */
     ENDING_ERROR,   /* it could not start; see the message */
+
+    /* In a cluster, each with a message: */
+    ENDING_DECLINED,  /* it did not start, because of another host */
+    ENDING_UNDECIDED, /* it did not start, for want of an answer */
+    ENDING_DEFERRED,  /* it has the slot, but has to wait for a lease */
+    ENDING_UNLEASED,  /* it was stopped before its lease ran out */
+    ENDING_REPLACED,  /* it was stopped for another host's run */
+    ENDING_COUNT,
+};
+
+/* RESULT_OK stands for any exit of its own, and RESULT_KILLED for any stop on request. */
+enum result ending_result(enum ending ending);
+
+/* What a cluster knew of the job before this run's result. */
+struct standing {
+    int64_t fence; /* 0 unless the run has its slot */
+    int64_t failures, stale;
 };
 
 /* Of `total` bytes of output, the file has the first `head` and the last `tail`. */
@@ -61,6 +81,7 @@ struct progress {
     int exit_code; /* or -1 */
     int signal;    /* or 0 */
     int64_t duration_ms, cpu_ms, max_rss_kb;
+    struct standing standing;
     char message[768]; /* may be empty */
 };
 

@@ -37,14 +37,20 @@ static void record(enum ending ending, int exit_code, const char *message)
     runfile_mark_ended(RUN_FD, &result);
 }
 
-/* False if the run was called off, or was stopped, which is then recorded. */
-static bool wait_for_slot(void)
+/* Readable while SIGTERM is pending. */
+static int open_stop_signal(void)
 {
     sigset_t stop;
 
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
-    int fd = signalfd(-1, &stop, SFD_CLOEXEC);
+    return signalfd(-1, &stop, SFD_CLOEXEC);
+}
+
+/* False if the run was called off, or was stopped, which is then recorded. */
+static bool wait_for_slot(void)
+{
+    int fd = open_stop_signal();
     enum verdict verdict = control_wait(fd);
     file_close(&fd);
     if (verdict == VERDICT_INTERRUPTED)
@@ -248,12 +254,14 @@ static void run_command(struct run *run)
         fail_at_slot(err.text);
         return;
     }
+    lease_started(&run->lease, child);
     watch_run(run, child, &result);
     if (result.started.ms) {
         explain(run, &result);
         /* In case the last write of the counts failed. */
         if (run->capture.extent.total > 0)
             runfile_add_output(RUN_FD, &run->capture, "", 0);
+
         runfile_mark_ended(RUN_FD, &result);
     } else if (result.ending == ENDING_STOPPED) {
         record(ENDING_STOPPED, -1, "");
@@ -261,6 +269,29 @@ static void run_command(struct run *run)
         fail_at_slot(run->report->failed
                          ? run->report->error.text
                          : "its process was killed or stopped before it could start");
+    }
+}
+
+static void run_in_cluster(struct run *run)
+{
+    struct progress result;
+
+    lease_prepare(&run->lease, run->order.cluster);
+    if (!wait_for_slot())
+        return;
+    int stop = open_stop_signal();
+    bool won = lease_claim(&run->lease, stop, &result);
+    file_close(&stop);
+    if (!won) {
+        if (!*run->order.cluster)
+            SAY(&result, "the job has cluster: true, but the settings name no cluster");
+        runfile_mark_ended(RUN_FD, &result);
+        return;
+    }
+    run_command(run);
+    if (runfile_read_progress(RUN_FD, &result) && result.phase == PHASE_ENDED) {
+        lease_finish(&run->lease, &run->job, run->order.attempt, &result);
+        runfile_mark_ended(RUN_FD, &result);
     }
 }
 
@@ -325,6 +356,8 @@ static void carry_out(struct run *run)
             probe(run);
         else if (run->order.task == TASK_LOOKUP)
             look_up(run);
+        else if (run->order.task == TASK_JOB && run->job.cluster)
+            run_in_cluster(run);
         else
             run_command(run);
     } else {
@@ -341,6 +374,7 @@ void supervisor_main(int run_fd, int control_fd, bool container)
         .input = -1,
         .output = {-1, -1},
         .timer = -1,
+        .lease = {.keeper = -1, .timer = -1},
     };
 
     if (!take_over(run_fd, control_fd))

@@ -99,9 +99,9 @@ static void take_events(struct watch *watch, int64_t timeout_ms)
 {
     struct run *run = watch->run;
     struct pollfd fds[] = {
-        {.fd = run->output[0], .events = POLLIN},
-        {.fd = run->signals, .events = POLLIN},
-        {.fd = run->timer, .events = POLLIN},
+        {.fd = run->output[0], .events = POLLIN},   {.fd = run->signals, .events = POLLIN},
+        {.fd = run->timer, .events = POLLIN},       {.fd = run->lease.keeper, .events = POLLIN},
+        {.fd = run->lease.timer, .events = POLLIN},
     };
 
     if (poll(fds, ARRAY_SIZE(fds), (int)MIN(timeout_ms, HOUR_MS)) <= 0)
@@ -113,6 +113,12 @@ static void take_events(struct watch *watch, int64_t timeout_ms)
     if (fds[2].revents) {
         file_close(&run->timer);
         decide_to_stop(watch, ENDING_TIMEOUT);
+    }
+    if ((fds[3].revents || fds[4].revents) && lease_take_event(&run->lease, !fds[3].revents) &&
+        watch->child && watch->result->ending == ENDING_EXITED) {
+        watch->result->ending = run->lease.note.ending;
+        snprintf(watch->result->message, sizeof(watch->result->message), "%s",
+                 run->lease.note.message);
     }
 }
 
@@ -137,8 +143,13 @@ static bool wait_until(struct watch *watch, bool (*done)(const struct watch *), 
 
 static void stop_tree(struct watch *watch)
 {
+    int64_t until_ms = clock_mono().ms + watch->run->job.kill_grace_ms, left_ms;
+
     tree_signal(watch->child, SIGTERM);
-    if (wait_until(watch, tree_is_empty, watch->run->job.kill_grace_ms))
+    while (!watch->tree_is_empty &&
+           (left_ms = lease_grace(&watch->run->lease, until_ms - clock_mono().ms)) > 0)
+        take_events(watch, left_ms);
+    if (watch->tree_is_empty)
         return;
     for (int64_t spent_ms = 0; spent_ms < KILL_MS; spent_ms += KILL_AGAIN_MS) {
         tree_signal(watch->child, SIGKILL);

@@ -15,17 +15,19 @@ static void put(struct store *store, const struct row *row)
 {
     sql_run(
         store,
-        "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+        "?, ?)"
         " ON CONFLICT (id) DO UPDATE SET result = ?10, retry_id = ?11, due = ?12, started = ?13,"
         " finished = ?14, exit_code = ?15, signal = ?16, duration = ?17, cpu = ?18,"
-        " max_rss = ?19, output_bytes = ?20, dropped_bytes = ?21, reason = ?22",
+        " max_rss = ?19, output_bytes = ?20, dropped_bytes = ?21, reason = ?22, fence = ?23",
         VALUES(sql_int(row->id), sql_int(row->job_id), sql_int(row->owner), sql_int(row->era),
                sql_int(row->slot.ms), sql_int(row->last_slot.ms), sql_int(row->count),
                sql_int(row->trigger), sql_int(row->attempt), sql_int(row->result),
                sql_int(row->retry_id), sql_int(row->due.ms), sql_int(row->started.ms),
                sql_int(row->finished.ms), sql_int(row->exit_code), sql_int(row->signal),
                sql_int(row->duration_ms), sql_int(row->cpu_ms), sql_int(row->max_rss_kb),
-               sql_int(row->output_bytes), sql_int(row->dropped_bytes), sql_text(row->reason)));
+               sql_int(row->output_bytes), sql_int(row->dropped_bytes), sql_text(row->reason),
+               sql_int(row->fence)));
     if (!result_is_open(row->result))
         sql_run(
             store,
@@ -92,6 +94,7 @@ static bool next_row(struct store *store, sqlite3_stmt *statement, struct row *r
     row->output_bytes = columns_int(&from);
     row->dropped_bytes = columns_int(&from);
     row->reason = columns_text(&from);
+    row->fence = columns_int(&from);
     *name = columns_text(&from);
     if (*name && row->result > RESULT_NONE && row->result < RESULT_COUNT &&
         row->trigger <= TRIGGER_BOOT)

@@ -42,7 +42,7 @@ static const char *const migrations[] = {
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"
     " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished INTEGER,"
     " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss INTEGER,"
-    " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT);"
+    " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER);"
     "CREATE INDEX runs_by_job ON runs (job, era, slot);"
     "CREATE INDEX runs_by_slot ON runs (era, slot);"
     "CREATE INDEX runs_by_user ON runs (owner, era, slot) WHERE owner != 0;"

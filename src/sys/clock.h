@@ -6,5 +6,8 @@
 struct wall clock_wall(void);
 struct mono clock_mono(void);
 
+/* Like the monotonic clock, but it goes on during suspend, as other hosts' time does. */
+int64_t clock_boot_ms(void);
+
 /* The monotonic clock, finely enough to time a slice of work. */
 int64_t clock_mono_us(void);

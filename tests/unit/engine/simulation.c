@@ -249,7 +249,8 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
 
     world_init(sim.world, zones, BEGINNING);
     sim.world->on_start = audit_start;
-    sim.world->limits = (struct engine_limits){roll(&sim, 2, 8), roll(&sim, 1, 2)};
+    sim.world->limits = (struct engine_limits){.max_runs = roll(&sim, 2, 8)};
+    sim.world->limits.max_user_runs = roll(&sim, 1, 2);
     sim.sets_back = options->seed % 2;
     world_start(sim.world);
     for (int index = 0; index < AUDIT_JOBS; index++) {

@@ -1,0 +1,165 @@
+#include "run/lease.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "run/process.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+#include "sys/places.h"
+
+/* Far more than the keeper's own patience. */
+#define CLAIM_MS MINUTE_MS
+#define RELEASE_MS (2 * SECOND_MS)
+
+/* In tenths of the lease before its end: TERM, and KILL. */
+#define TERM_TENTHS 3
+#define KILL_TENTHS 1
+
+static void become_keeper(int socket)
+{
+    char *program = places_program("aecron-cluster");
+
+    dup2(socket, STDIN_FILENO);
+    process_silence(STDOUT_FILENO);
+    process_silence(STDERR_FILENO);
+    process_close_from(STDERR_FILENO + 1);
+    setsid();
+    process_reset_signals();
+    /* As the host shuts down, it has to outlast the job. */
+    signal(SIGTERM, SIG_IGN);
+    execl(program, program, "keep", (char *)NULL);
+    _exit(EXIT_FAILURE);
+}
+
+void lease_prepare(struct lease *lease, const char *cluster)
+{
+    int ends[2];
+
+    if (!*cluster || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return;
+    pid_t middle = fork();
+    if (middle == 0) {
+        if (fork() == 0)
+            become_keeper(ends[1]);
+        _exit(EXIT_SUCCESS);
+    }
+    close(ends[1]);
+    if (middle > 0)
+        waitpid(middle, NULL, 0);
+    lease->keeper = ends[0];
+    lease->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    send(lease->keeper, cluster, strlen(cluster), MSG_NOSIGNAL);
+}
+
+static void tell(const struct lease *lease, struct note note)
+{
+    send(lease->keeper, &note, sizeof(note), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool hear(struct lease *lease)
+{
+    struct note note;
+
+    if (recv(lease->keeper, &note, sizeof(note), MSG_TRUNC) != sizeof(note)) {
+        file_close(&lease->keeper);
+        return false;
+    }
+    lease->note = note;
+    if (note.lease_ms) {
+        int64_t ms = note.expires_ms - note.lease_ms * TERM_TENTHS / 10;
+        timerfd_settime(
+            lease->timer, TFD_TIMER_ABSTIME,
+            &(struct itimerspec){.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}}, NULL);
+    }
+    return true;
+}
+
+bool lease_claim(struct lease *lease, int interrupt_fd, struct progress *refusal)
+{
+    struct pollfd fds[] = {{.fd = lease->keeper, .events = POLLIN},
+                           {.fd = interrupt_fd, .events = POLLIN}};
+    const struct note *note = &lease->note;
+    const char *message =
+        "aecron-cluster could not be started, or gave no answer, so it was not run";
+
+    *refusal = (struct progress){.ending = ENDING_UNDECIDED, .exit_code = -1};
+    tell(lease, (struct note){.kind = NOTE_GO});
+    bool ready =
+        lease->keeper >= 0 && lease->timer >= 0 && poll(fds, ARRAY_SIZE(fds), CLAIM_MS) > 0;
+    if (ready && fds[1].revents) {
+        tell(lease, (struct note){.kind = NOTE_ENDED});
+        refusal->ending = ENDING_STOPPED;
+    } else if (ready && hear(lease) && note->kind == NOTE_WON) {
+        error_format(&lease->advice, 0, "%s", note->message);
+        /* This process may have been frozen since the keeper wrote that. */
+        if (!note->lease_ms || lease_grace(lease, 1) > 0)
+            return true;
+        tell(lease, (struct note){.kind = NOTE_ENDED});
+        message = "its lease had run out before it could start";
+    } else if (note->kind == NOTE_REFUSED) {
+        refusal->ending = note->ending;
+        refusal->standing = note->standing;
+        message = note->message;
+    }
+    snprintf(refusal->message, sizeof(refusal->message), "%s", message);
+    refusal->finished = clock_wall();
+    return false;
+}
+
+void lease_started(const struct lease *lease, pid_t group)
+{
+    if (lease->keeper >= 0)
+        tell(lease, (struct note){.kind = NOTE_STARTED, .pid = group});
+}
+
+bool lease_take_event(struct lease *lease, bool timer)
+{
+    if (!timer)
+        return hear(lease) && lease->note.kind == NOTE_STOP;
+    file_close(&lease->timer);
+    lease->note.ending = ENDING_UNLEASED;
+    snprintf(lease->note.message, sizeof(lease->note.message),
+             "it was stopped because its lease in etcd could not be renewed");
+    return true;
+}
+
+int64_t lease_grace(const struct lease *lease, int64_t grace_ms)
+{
+    const struct note *note = &lease->note;
+
+    if (!note->lease_ms)
+        return grace_ms;
+    return MIN(grace_ms, note->expires_ms - note->lease_ms * KILL_TENTHS / 10 - clock_boot_ms());
+}
+
+void lease_finish(struct lease *lease, const struct job *job, int attempt, struct progress *result)
+{
+    enum result judged = ending_result(result->ending);
+    int64_t deadline_ms = clock_mono().ms + RELEASE_MS;
+
+    if (judged == RESULT_OK && (result->signal || !job_accepts_exit_code(job, result->exit_code)))
+        judged = RESULT_FAILED;
+    tell(lease,
+         (struct note){.kind = NOTE_ENDED,
+                       .result = judged,
+                       .started = result->started,
+                       .finished = result->finished,
+                       .is_last = attempt >= job->retry.attempts || !result_is_retried(judged)});
+    /* Or this host's next run would find this one in its way. */
+    for (int64_t left_ms = RELEASE_MS;
+         left_ms > 0 && lease->keeper >= 0 && lease->note.kind != NOTE_RELEASED;
+         left_ms = deadline_ms - clock_mono().ms) {
+        if (poll(&(struct pollfd){.fd = lease->keeper, .events = POLLIN}, 1, (int)left_ms) > 0)
+            hear(lease);
+    }
+    result->standing = lease->note.standing;
+    if (!result->message[0])
+        snprintf(result->message, sizeof(result->message), "%s", lease->advice.text);
+}

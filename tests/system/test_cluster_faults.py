@@ -1,0 +1,120 @@
+"""Three members and three daemons, while daemons and etcd's leader are killed and frozen.
+
+AECRON_CLUSTER_SLOTS sets the length; `make check-cluster` asks for 1,000 slots.
+"""
+
+import json
+import os
+import random
+import signal
+import time
+import unittest
+
+from etcd import ClusterTest
+from harness import epoch, lines, wait_for
+
+SLOTS = int(os.environ.get("AECRON_CLUSTER_SLOTS", 60))
+PERIOD_MS = 200
+JOBS = json.dumps({"jobs": {
+    "tick": {"every": f"{PERIOD_MS}ms", "command": 'echo "$AECRON_SLOT" >> ran',
+             "notify": {"command": "true"}},
+    "local": {"every": "1s", "cluster": False, "overlap": "allow", "command": "true"}}})
+
+
+def ms(text):
+    return round(epoch(text) * 1000)
+
+
+class Faults(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        self.start_etcd(3)
+        self.hosts = self.start_hosts("abc", JOBS)
+
+    def ran(self):
+        return [ms(line) for line in lines(self.home / "ran")]
+
+    def await_runs(self, count):
+        before = len(self.ran())
+        wait_for(lambda: len(self.ran()) >= before + count, "runs to resume")
+
+    def freeze(self, process, seconds):
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        process.send_signal(signal.SIGCONT)
+
+    def kill_daemon(self, dice):
+        host = dice.choice(self.hosts[1:])
+        host.stop(signal.SIGKILL)
+        self.await_runs(2)
+        host.start()
+
+    def freeze_daemon(self, dice):
+        self.freeze(dice.choice(self.hosts[1:]).process, dice.uniform(0.2, 1.5))
+
+    def kill_leader(self, _):
+        leader = self.etcd.leader()
+        leader.kill()
+        self.await_runs(2)
+        leader.start()
+        wait_for(leader.status)
+
+    def freeze_leader(self, dice):
+        self.freeze(self.etcd.leader().process, dice.uniform(0.5, 3))
+
+    def rows_by_slot(self, host):
+        rows = {}
+        for row in host.rows("tick"):
+            for slot in range(ms(row["slot"]), ms(row["last_slot"]) + 1, PERIOD_MS):
+                self.assertNotIn(slot, rows)
+                rows[slot] = row
+        return rows
+
+    def test_no_slot_runs_twice_and_each_has_a_run_or_a_reason(self):
+        dice = random.Random(7)
+        faults = [self.kill_daemon, self.freeze_leader, self.freeze_daemon, self.kill_leader]
+        first = (int(time.time() * 1000) // PERIOD_MS + 2) * PERIOD_MS
+        count = 0
+        while count < len(faults) or time.time() * 1000 < first + SLOTS * PERIOD_MS:
+            faults[count % len(faults)](dice)
+            self.await_runs(dice.randint(2, 8))
+            count += 1
+        last = max(self.ran())
+        slots = range(first, last, PERIOD_MS)
+        for host in self.hosts:
+            wait_for(lambda: all(self.rows_by_slot(host).get(slot, {}).get("result") not in (None, "running")
+                                 for slot in slots[-50:]))
+
+        ran = self.ran()
+        self.assertEqual(len(set(ran)), len(ran))
+        ledgers = [self.rows_by_slot(host) for host in self.hosts]
+        for slot in slots:
+            rows = [ledger[slot] for ledger in ledgers]
+            self.assertEqual([row["result"] for row in rows].count("ok"), slot in ran, rows)
+            self.assertTrue(all(row["result"] == "ok" or row["reason"] for row in rows), rows)
+        # The first host is left alone, so whatever held up its local job would be etcd.
+        local = self.hosts[0].rows("local")
+        self.assertLessEqual({row["result"] for row in local}, {"ok", "running"})
+        late = max(ms(row["started"]) - ms(row["slot"]) for row in local)
+        print(f"{len(slots)} slots, {count} faults: {len(set(slots) & set(ran))} ran, none twice; "
+              f"a job without cluster was at most {late} ms late")
+
+    def test_nothing_runs_without_a_quorum_and_jobs_resume_with_one(self):
+        host = self.hosts[0]
+        self.await_runs(2)
+        for member in self.etcd.members[1:]:
+            member.kill()
+        lost_at = time.time() * 1000
+        wait_for(lambda: any("no clear answer" in row["reason"] for row in host.rows("tick", "missed")))
+        wait_for(lambda: host.call("STATUS")["cluster_state"] == "unreachable")
+        host.ctl("health", status=2)
+        wait_for(lambda: " missed 1 slot, from" in host.log.read_text(), "the alert")
+        self.assertLess(max(self.ran()), lost_at)
+        for member in self.etcd.members[1:]:
+            member.start()
+        self.await_runs(5)
+        self.assertEqual(len(set(self.ran())), len(self.ran()))
+
+
+if __name__ == "__main__":
+    unittest.main()
