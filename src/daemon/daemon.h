@@ -48,6 +48,7 @@ struct daemon {
     struct {
         struct mono checked;
         unsigned running; /* an enum rival */
+        bool had_boot;
         unsigned folders; /* see rival_folders_run_by() */
     } rival;
 };

@@ -14,6 +14,7 @@
 #include "daemon/metrics.h"
 #include "daemon/reload.h"
 #include "daemon/restore.h"
+#include "daemon/rival.h"
 #include "daemon/runner.h"
 #include "daemon/server.h"
 #include "daemon/signals.h"
@@ -161,6 +162,8 @@ static bool serve(struct daemon *daemon, struct error *err)
     runner_collect_ended(daemon);
     reload_first_files(daemon);
     runner_report_ended(daemon);
+    if (booted)
+        rival_settle_boot(daemon);
     engine_start(&daemon->engine, booted);
     announce_start(daemon);
     commit_force(daemon);

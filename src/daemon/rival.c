@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #define LOOK_FRESH_MS 50
 
 static const char *const pidfiles[] = {"/run/crond.pid", "/run/cron.pid", "/var/run/crond.pid"};
+static const char *const boot_markers[] = {"/run/crond.reboot", "/run/cron.reboot"};
 static const char *const folders[] = {"/etc/cron.daily", "/etc/cron.weekly", "/etc/cron.monthly",
                                       "/etc/cron.yearly"};
 
@@ -106,6 +108,23 @@ const char *rival_cron(struct daemon *daemon)
     return sentences[find_rival(daemon)];
 }
 
+/* cron leaves its marker empty. Ours can outlast a start, in a container. */
+void rival_settle_boot(struct daemon *daemon)
+{
+    struct error ignored;
+    struct stat info;
+
+    if (!daemon->settings.system_crontabs || !daemon->is_root)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(boot_markers); i++)
+        daemon->rival.had_boot |= stat(boot_markers[i], &info) == 0 && info.st_size == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(boot_markers) && !daemon->rival.had_boot &&
+                       find_rival(daemon) != RIVAL_CRON;
+         i++)
+        file_replace(boot_markers[i], "aecrond\n", strlen("aecrond\n"),
+                     (struct file_owner){0644, -1U, -1U}, &ignored);
+}
+
 const char *rival_anacron(struct daemon *daemon)
 {
     if (!daemon->settings.system_crontabs || access(ANACRON, X_OK) < 0)
@@ -169,6 +188,8 @@ static const char *veto_crontab(struct daemon *daemon, const struct source *sour
 
     if (rival == RIVAL_CRON || (rival && text_starts_with(source->path, SPOOL_DEBIAN "/")))
         return rival_cron(daemon);
+    if (daemon->rival.had_boot && strcasecmp(def_get(def, FIELD_SCHEDULE), "@reboot") == 0)
+        return "another cron daemon has run the @reboot jobs of this boot";
     if (is_claimed(daemon, run, CLAIM_ANACRONTAB) && claim_of(source, def) != CLAIM_ALWAYS &&
         !rival_anacron(daemon))
         return "the same folder is run from " SYSTEM_ANACRONTAB ", which catches up after downtime";

@@ -11,6 +11,10 @@ const char *rival_cron(struct daemon *daemon);
 /* Is anacron installed, while we read the anacrontab? */
 const char *rival_anacron(struct daemon *daemon);
 
+/* At a boot, before @reboot jobs start: settle with cron, by its own marker, which of us runs them.
+ */
+void rival_settle_boot(struct daemon *daemon);
+
 /* Why this job's slots are somebody else's. */
 const char *rival_veto(struct daemon *daemon, const struct entry *entry);
 

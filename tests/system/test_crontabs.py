@@ -150,6 +150,17 @@ class OtherCrons(TablesTest):
         self.assertEqual(self.results(), ["skipped", "skipped", "ok"])
         self.assertEqual(self.daemon.rows(self.job_of("/etc/cron.d/pack"), "ok"), [])
 
+    def test_reboot_jobs_go_to_whichever_daemon_is_first(self):
+        put("/etc/cron.d/boot", "@reboot root true\n")
+        self.daemon.config.write_text("system_crontabs: true\n")
+        marker = Path("/run/crond.reboot")
+        for count in (1, 2):
+            self.daemon.start("--container").wait_rows(self.job_of("/etc/cron.d/boot"), "ok", count)
+            self.assertTrue(marker.exists())
+            self.daemon.stop()
+        marker.write_text("")
+        self.daemon.start("--container").wait_rows(self.job_of("/etc/cron.d/boot"), "skipped")
+
     def test_busybox_has_only_the_spool(self):
         self.start_other("busybox", cwd=SPOOL)
         self.daemon.start_with_crontabs()
