@@ -45,3 +45,8 @@
 # For the textfile collector of Prometheus's node exporter.
 #metrics:
 #  textfile: /var/lib/prometheus/node-exporter/aecron.prom
+
+# Jobs with "cluster: true" run on one of the hosts that have this; see aecron-cluster(7).
+#cluster:
+#  name: shop
+#  etcd: ["http://10.0.0.1:2379", "http://10.0.0.2:2379", "http://10.0.0.3:2379"]

@@ -37,10 +37,25 @@ class Member:
         self.context = context
         self.process = None
         self.command = [
-            ETCD, "--name", name, "--data-dir", home / name, "--logger", "zap",
-            "--listen-client-urls", client, "--advertise-client-urls", client,
-            "--listen-peer-urls", peers[name], "--initial-advertise-peer-urls", peers[name],
-            "--initial-cluster", ",".join(f"{key}={url}" for key, url in peers.items()), *flags]
+            ETCD,
+            "--name",
+            name,
+            "--data-dir",
+            home / name,
+            "--logger",
+            "zap",
+            "--listen-client-urls",
+            client,
+            "--advertise-client-urls",
+            client,
+            "--listen-peer-urls",
+            peers[name],
+            "--initial-advertise-peer-urls",
+            peers[name],
+            "--initial-cluster",
+            ",".join(f"{key}={url}" for key, url in peers.items()),
+            *flags,
+        ]
 
     def start(self):
         with open(self.log, "a") as log:
@@ -53,10 +68,14 @@ class Member:
         self.process = None
 
     def call(self, path, body, token=""):
-        request = urllib.request.Request(f"{self.url}/v3/{path}", json.dumps(body).encode(),
-                                         {"Authorization": token} if token else {})
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}),
-                                             urllib.request.HTTPSHandler(context=self.context))
+        request = urllib.request.Request(
+            f"{self.url}/v3/{path}",
+            json.dumps(body).encode(),
+            {"Authorization": token} if token else {},
+        )
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.context)
+        )
         with opener.open(request, timeout=2) as reply:
             return json.load(reply)
 
@@ -72,8 +91,10 @@ class Etcd:
         ports = free_ports(2 * size)
         peers = {f"m{i}": f"http://{ports[size + i]}" for i in range(size)}
         scheme = "https" if context else "http"
-        self.members = [Member(home, name, f"{scheme}://{ports[i]}", peers, flags, context)
-                        for i, name in enumerate(peers)]
+        self.members = [
+            Member(home, name, f"{scheme}://{ports[i]}", peers, flags, context)
+            for i, name in enumerate(peers)
+        ]
         self.urls = [member.url for member in self.members]
 
     def start(self):
@@ -92,6 +113,7 @@ class Etcd:
                 status = member.status()
                 if status and status.get("leader") == status["header"]["member_id"]:
                     return member
+
         return wait_for(find, "etcd to elect a leader")
 
     def put(self, key, value):
@@ -99,8 +121,10 @@ class Etcd:
 
     def keys(self):
         reply = self.leader().call("kv/range", {"key": encoded("/"), "range_end": encoded("0")})
-        return {base64.b64decode(pair["key"]).decode(): json.loads(base64.b64decode(pair["value"]))
-                for pair in reply.get("kvs", [])}
+        return {
+            base64.b64decode(pair["key"]).decode(): json.loads(base64.b64decode(pair["value"]))
+            for pair in reply.get("kvs", [])
+        }
 
 
 @unittest.skipUnless(AVAILABLE, "needs etcd, and a build with libcurl")
@@ -115,8 +139,9 @@ class ClusterTest(DaemonTest):
         host = self.new_daemon(self.home / name)
         cluster = {"name": "test", "etcd": self.etcd.urls, "host": name, **cluster}
         defaults = {"env": {"HOST": name}, "workdir": str(self.home), "cluster": True}
-        host.config.write_text(json.dumps({"cluster": cluster, "defaults": defaults, "drain": "0",
-                                           **(settings or {})}))
+        host.config.write_text(
+            json.dumps({"cluster": cluster, "defaults": defaults, "drain": "0", **(settings or {})})
+        )
         host.write(jobs)
         self.addCleanup(lambda: host.process and host.process.send_signal(signal.SIGCONT))
         return host

@@ -17,7 +17,9 @@ HOLD = "echo $HOST $$ >> started; while [ ! -e release ]; do sleep 0.05; done; e
 
 
 def manual(**keys):
-    return json.dumps({"jobs": {name: {"schedule": "@manual", **job} for name, job in keys.items()}})
+    return json.dumps(
+        {"jobs": {name: {"schedule": "@manual", **job} for name, job in keys.items()}}
+    )
 
 
 def reasons(host, job, result):
@@ -48,8 +50,10 @@ class Claims(ClusterTest):
         self.assertEqual([int(fence) for fence in fences], sorted({int(fence) for fence in fences}))
         wait_for(lambda: "host b took this slot" in reasons(hosts[0], "tick", "skipped"))
         self.assertIn("Cluster   test (reachable)", hosts[0].ctl("status").stdout)
-        self.assertLessEqual(set(self.etcd.keys()),
-                             {f"/aecron/test/{kind}/tick" for kind in ("claims", "records", "running")})
+        self.assertLessEqual(
+            set(self.etcd.keys()),
+            {f"/aecron/test/{kind}/tick" for kind in ("claims", "records", "running")},
+        )
 
     def test_clones_with_one_name_still_take_turns(self):
         hosts = [self.add_host(name, TICK, host="clone").start() for name in "ab"]
@@ -65,63 +69,103 @@ class Claims(ClusterTest):
         self.assertEqual(*[host.start().job("j")["next"] for host in hosts])
 
     def test_an_old_slot_cannot_be_claimed_after_a_later_one(self):
-        self.etcd.put("/aecron/test/claims/tick",
-                      {"slot": int(time.time() + 55) * 1000, "host": "quick", "changed": 2**50})
-        host, = self.start_hosts("a", TICK)
-        wait_for(lambda: "host quick had already taken a later slot" in reasons(host, "tick", "skipped"))
+        self.etcd.put(
+            "/aecron/test/claims/tick",
+            {"slot": int(time.time() + 55) * 1000, "host": "quick", "changed": 2**50},
+        )
+        (host,) = self.start_hosts("a", TICK)
+        wait_for(
+            lambda: "host quick had already taken a later slot" in reasons(host, "tick", "skipped")
+        )
         self.assertEqual(self.ran(), [])
         host.ctl("cluster-reset", "tick")
         host.wait_rows("tick", "ok")
 
     def test_a_mark_far_ahead_is_taken_back_with_a_record(self):
         far = 4_040_000_000_000
-        self.etcd.put("/aecron/test/claims/tick", {
-            "slot": far, "after_leap": far, "before_leap": 1000, "host": "wrong", "changed": far})
-        host, = self.start_hosts("a", TICK)
+        self.etcd.put(
+            "/aecron/test/claims/tick",
+            {"slot": far, "after_leap": far, "before_leap": 1000, "host": "wrong", "changed": far},
+        )
+        (host,) = self.start_hosts("a", TICK)
         self.assertIn("the clock of wrong", host.wait_rows("tick", "ok")[0]["reason"])
 
     def test_keys_of_jobs_that_are_long_gone_are_removed(self):
         self.etcd.put("/aecron/test/claims/old", {"slot": 1000, "changed": 1000})
         self.etcd.put("/aecron/test/records/old", {"result": "ok"})
-        self.etcd.put("/aecron/test/claims/recent", {"slot": 1000, "changed": int(time.time()) * 1000})
+        self.etcd.put(
+            "/aecron/test/claims/recent", {"slot": 1000, "changed": int(time.time()) * 1000}
+        )
         self.start_hosts("a", "", compact="1s")
         wait_for(lambda: list(self.etcd.keys()) == ["/aecron/test/claims/recent"])
         wait_for(lambda: "compact" in self.etcd.members[0].log.read_text())
 
     def test_the_winner_makes_the_retries_and_alone_alerts(self):
-        jobs = json.dumps({"jobs": {"j": {
-            "every": "1s", "retry": {"attempts": 2, "delay": "10ms"},
-            "command": 'echo "$AECRON_SLOT $HOST $AECRON_ATTEMPT" >> ran; test -e mended',
-            "notify": {"command": f"cat >> {self.home}/alerts", "after_failures": 2,
-                       "when": ["failure", "recovery"]}}}})
+        jobs = json.dumps(
+            {
+                "jobs": {
+                    "j": {
+                        "every": "1s",
+                        "retry": {"attempts": 2, "delay": "10ms"},
+                        "command": 'echo "$AECRON_SLOT $HOST $AECRON_ATTEMPT" >> ran; test -e mended',
+                        "notify": {
+                            "command": f"cat >> {self.home}/alerts",
+                            "after_failures": 2,
+                            "when": ["failure", "recovery"],
+                        },
+                    }
+                }
+            }
+        )
         hosts = self.start_hosts("ab", jobs)
         wait_for(lambda: all(host.job("j")["failures"] >= 4 for host in hosts))
         (self.home / "mended").touch()
         wait_for(lambda: all(host.job("j")["failures"] == 0 for host in hosts))
         wait_for(lambda: len(lines(self.home / "alerts")) >= 2)
-        self.assertEqual([json.loads(line)["event"] for line in lines(self.home / "alerts")],
-                         ["failure", "recovery"])
+        self.assertEqual(
+            [json.loads(line)["event"] for line in lines(self.home / "alerts")],
+            ["failure", "recovery"],
+        )
         winners = {(slot, host) for slot, host, _ in self.ran()}
         self.assertEqual(len(winners), len({slot for slot, _ in winners}))
 
     def test_results_and_after_are_shared(self):
-        jobs = json.dumps({"jobs": {
-            "first": {"schedule": "@manual", "command": "true"},
-            "once": {"after": "first", "command": "echo once >> ran"},
-            "each": {"after": "first", "cluster": False, "command": "echo each >> ran"}}})
+        jobs = json.dumps(
+            {
+                "jobs": {
+                    "first": {"schedule": "@manual", "command": "true"},
+                    "once": {"after": "first", "command": "echo once >> ran"},
+                    "each": {"after": "first", "cluster": False, "command": "echo each >> ran"},
+                }
+            }
+        )
         a, b = self.start_hosts("ab", jobs)
         a.ctl("run", "--wait", "first")
-        wait_for(lambda: all(host.job(job)["last_result"] == "ok"
-                             for host in (a, b) for job in ("first", "once", "each")))
+        wait_for(
+            lambda: all(
+                host.job(job)["last_result"] == "ok"
+                for host in (a, b)
+                for job in ("first", "once", "each")
+            )
+        )
         wait_for(lambda: a.rows("once", "skipped") or b.rows("once", "skipped"))
         self.assertEqual(sorted(lines(self.home / "ran")), ["each", "each", "once"])
-        self.assertEqual(epoch(a.job("first")["last_success"]), epoch(b.job("first")["last_success"]))
+        self.assertEqual(
+            epoch(a.job("first")["last_success"]), epoch(b.job("first")["last_success"])
+        )
         self.assertIn("last ran on a", b.why("first"))
 
     def test_one_host_says_stale(self):
-        hosts = self.start_hosts("ab", manual(j={
-            "command": "true", "expect_success_within": "2s",
-            "notify": {"command": f"cat >> {self.home}/alerts"}}))
+        hosts = self.start_hosts(
+            "ab",
+            manual(
+                j={
+                    "command": "true",
+                    "expect_success_within": "2s",
+                    "notify": {"command": f"cat >> {self.home}/alerts"},
+                }
+            ),
+        )
         wait_for(lambda: all(host.call("STATUS")["stale"] for host in hosts))
         wait_for(lambda: lines(self.home / "alerts"))
         for host in hosts:
@@ -152,8 +196,12 @@ class Leases(ClusterTest):
         b.ctl("run", "--wait", "j")
 
     def test_jobs_on_different_hosts_take_turns_at_a_lock(self):
-        a, b = self.start_hosts("ab", manual(one={"command": HOLD, "lock": "repo"},
-                                             two={"command": "cat ended", "lock": "repo"}))
+        a, b = self.start_hosts(
+            "ab",
+            manual(
+                one={"command": HOLD, "lock": "repo"}, two={"command": "cat ended", "lock": "repo"}
+            ),
+        )
         self.hold(a, "one")
         b.ctl("run", "two")
         wait_for(lambda: "the lock repo is held by one on host a" in b.why("two"))
@@ -170,15 +218,15 @@ class Leases(ClusterTest):
 
     def test_a_run_that_cannot_renew_is_stopped_while_its_lease_holds(self):
         job = {"command": f"trap '' TERM; {HOLD}", "kill_grace": "1h"}
-        a, = self.start_hosts("a", manual(j=job), lease="4s")
+        (a,) = self.start_hosts("a", manual(j=job), lease="4s")
         self.hold(a, "j")
         self.etcd.members[0].process.send_signal(signal.SIGSTOP)
-        row, = a.wait_rows("j", "interrupted")
+        (row,) = a.wait_rows("j", "interrupted")
         self.assertIn("lease", row["reason"])
         self.assertEqual(row["signal"], signal.SIGKILL)
 
     def test_a_job_does_not_outlive_its_supervisor(self):
-        a, = self.start_hosts("a", manual(j={"command": f"echo $PPID > parent; {HOLD}"}))
+        (a,) = self.start_hosts("a", manual(j={"command": f"echo $PPID > parent; {HOLD}"}))
         job = self.hold(a, "j")
         subprocess.run(["kill", "-KILL", lines(self.home / "parent")[0]], check=True)
         a.wait_rows("j", "lost")
@@ -192,7 +240,9 @@ class Access(ClusterTest):
         member.call("auth/role/add", {"name": "root"})
         member.call("auth/user/grant", {"user": "root", "role": "root"})
         member.call("auth/enable", {})
-        good, = self.start_hosts("a", manual(j={"command": "true"}), user="root", password="s3cret")
+        (good,) = self.start_hosts(
+            "a", manual(j={"command": "true"}), user="root", password="s3cret"
+        )
         bad = self.add_host("b", TICK, user="root", password="guess").start()
         good.ctl("run", "--wait", "j")
         wait_for(lambda: "authentication failed" in bad.ctl("status", status=None).stdout)
@@ -207,14 +257,44 @@ class Access(ClusterTest):
     def test_certificates_are_checked_both_ways(self):
         cert, key = str(self.home / "cert.pem"), str(self.home / "key.pem")
         address = free_ports(1)[0].split(":")[0]
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                        "-nodes", "-subj", "/O=test", "-addext", f"subjectAltName=IP:{address},IP:127.0.0.1",
-                        "-keyout", key, "-out", cert], check=True, capture_output=True)
+        subprocess.run(
+            [
+                "openssl",
+                "req",
+                "-x509",
+                "-newkey",
+                "ec",
+                "-pkeyopt",
+                "ec_paramgen_curve:P-256",
+                "-nodes",
+                "-subj",
+                "/O=test",
+                "-addext",
+                f"subjectAltName=IP:{address},IP:127.0.0.1",
+                "-keyout",
+                key,
+                "-out",
+                cert,
+            ],
+            check=True,
+            capture_output=True,
+        )
         context = ssl.create_default_context(cafile=cert)
         context.load_cert_chain(cert, key)
-        self.start_etcd(1, context=context, flags=[
-            "--cert-file", cert, "--key-file", key, "--client-cert-auth", "--trusted-ca-file", cert])
-        good, = self.start_hosts("a", manual(j={"command": "true"}), ca=cert, cert=cert, key=key)
+        self.start_etcd(
+            1,
+            context=context,
+            flags=[
+                "--cert-file",
+                cert,
+                "--key-file",
+                key,
+                "--client-cert-auth",
+                "--trusted-ca-file",
+                cert,
+            ],
+        )
+        (good,) = self.start_hosts("a", manual(j={"command": "true"}), ca=cert, cert=cert, key=key)
         good.ctl("run", "--wait", "j")
         for host in (self.add_host("b", "", ca=cert), self.add_host("c", "", cert=cert, key=key)):
             host.start()
@@ -229,9 +309,11 @@ class NoCluster(DaemonTest):
         self.assertIsNone(self.daemon.call("STATUS")["cluster"])
 
     def test_half_a_cluster_is_an_error(self):
-        for text, cause in (("cluster: {name: x}", "both"),
-                            ("cluster: {name: x, etcd: [h:2379]}", "http://"),
-                            ("cluster: {name: x, etcd: 'http://u:p@h'}", "keys of their own")):
+        for text, cause in (
+            ("cluster: {name: x}", "both"),
+            ("cluster: {name: x, etcd: [h:2379]}", "http://"),
+            ("cluster: {name: x, etcd: 'http://u:p@h'}", "keys of their own"),
+        ):
             self.daemon.config.write_text(text)
             done = self.daemon.ctl("check", self.daemon.config, status=1)
             self.assertIn(cause, done.stdout + done.stderr)

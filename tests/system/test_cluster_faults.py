@@ -15,10 +15,18 @@ from harness import epoch, lines, wait_for
 
 SLOTS = int(os.environ.get("AECRON_CLUSTER_SLOTS", 60))
 PERIOD_MS = 200
-JOBS = json.dumps({"jobs": {
-    "tick": {"every": f"{PERIOD_MS}ms", "command": 'echo "$AECRON_SLOT" >> ran',
-             "notify": {"command": "true"}},
-    "local": {"every": "1s", "cluster": False, "overlap": "allow", "command": "true"}}})
+JOBS = json.dumps(
+    {
+        "jobs": {
+            "tick": {
+                "every": f"{PERIOD_MS}ms",
+                "command": 'echo "$AECRON_SLOT" >> ran',
+                "notify": {"command": "true"},
+            },
+            "local": {"every": "1s", "cluster": False, "overlap": "allow", "command": "true"},
+        }
+    }
+)
 
 
 def ms(text):
@@ -82,8 +90,12 @@ class Faults(ClusterTest):
         last = max(self.ran())
         slots = range(first, last, PERIOD_MS)
         for host in self.hosts:
-            wait_for(lambda: all(self.rows_by_slot(host).get(slot, {}).get("result") not in (None, "running")
-                                 for slot in slots[-50:]))
+            wait_for(
+                lambda: all(
+                    self.rows_by_slot(host).get(slot, {}).get("result") not in (None, "running")
+                    for slot in slots[-50:]
+                )
+            )
 
         ran = self.ran()
         self.assertEqual(len(set(ran)), len(ran))
@@ -96,8 +108,10 @@ class Faults(ClusterTest):
         local = self.hosts[0].rows("local")
         self.assertLessEqual({row["result"] for row in local}, {"ok", "running"})
         late = max(ms(row["started"]) - ms(row["slot"]) for row in local)
-        print(f"{len(slots)} slots, {count} faults: {len(set(slots) & set(ran))} ran, none twice; "
-              f"a job without cluster was at most {late} ms late")
+        print(
+            f"{len(slots)} slots, {count} faults: {len(set(slots) & set(ran))} ran, none twice; "
+            f"a job without cluster was at most {late} ms late"
+        )
 
     def test_nothing_runs_without_a_quorum_and_jobs_resume_with_one(self):
         host = self.hosts[0]
@@ -105,7 +119,9 @@ class Faults(ClusterTest):
         for member in self.etcd.members[1:]:
             member.kill()
         lost_at = time.time() * 1000
-        wait_for(lambda: any("no clear answer" in row["reason"] for row in host.rows("tick", "missed")))
+        wait_for(
+            lambda: any("no clear answer" in row["reason"] for row in host.rows("tick", "missed"))
+        )
         wait_for(lambda: host.call("STATUS")["cluster_state"] == "unreachable")
         host.ctl("health", status=2)
         wait_for(lambda: " missed 1 slot, from" in host.log.read_text(), "the alert")

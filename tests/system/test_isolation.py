@@ -37,6 +37,7 @@ REQUESTS = {
     "RELOAD": ((), DENIED, False),
     "DIFF": ((), DENIED, False),
     "BACKUP": ((), DENIED, False),
+    "CLUSTER.RESET": (("JOB",), DENIED, False),
     "JOB.ADD": (("NEW", *DEFINITION), DENIED, False),
     "JOB.REPLACE": (("JOB", *DEFINITION), DENIED, False),
     "JOB.STAGE": (("NEW", *DEFINITION), DENIED, False),
@@ -62,7 +63,7 @@ REQUESTS = {
     "CRONTAB.SET": (("alice", TABLE), DENIED, False),
     "CRONTAB.DEL": (("alice",), DENIED, False),
 }
-ONLY_ROOT = {"EVENTS", "RELOAD", "DIFF", "BACKUP"}
+ONLY_ROOT = {"EVENTS", "RELOAD", "DIFF", "BACKUP", "CLUSTER.RESET"}
 JOB = f"{SECRET}-job"
 GUESS = JOB.replace("fied", "fies")
 
