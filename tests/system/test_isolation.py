@@ -37,7 +37,7 @@ REQUESTS = {
     "RELOAD": ((), DENIED, False),
     "DIFF": ((), DENIED, False),
     "BACKUP": ((), DENIED, False),
-    "CLUSTER.RESET": (("JOB",), DENIED, False),
+    "CLUSTER.RESET": (("any",), DENIED, False),
     "JOB.ADD": (("NEW", *DEFINITION), DENIED, False),
     "JOB.REPLACE": (("JOB", *DEFINITION), DENIED, False),
     "JOB.STAGE": (("NEW", *DEFINITION), DENIED, False),
@@ -122,7 +122,8 @@ class Isolation(HostTest):
     def check_entitled(self, user, command, args, shows):
         code, text = self.ask(user, command, args)
         denied = command in ONLY_ROOT and user != "root"
-        self.assertEqual(code, DENIED if denied else ANSWERED, text)
+        allowed = "DISABLED" if command == "CLUSTER.RESET" else ANSWERED  # There is no cluster.
+        self.assertEqual(code, DENIED if denied else allowed, text)
         if shows:
             self.assertIn(SECRET, text)
         if user != "root":
