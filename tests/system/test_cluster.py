@@ -107,7 +107,7 @@ class Claims(ClusterTest):
                     "j": {
                         "every": "1s",
                         "retry": {"attempts": 2, "delay": "10ms"},
-                        "command": 'echo "$AECRON_SLOT $HOST $AECRON_ATTEMPT" >> ran; test -e mended',
+                        "command": 'echo "$AECRON_SLOT $HOST $AECRON_ATTEMPT" >>ran; [ -e mended ]',
                         "notify": {
                             "command": f"cat >> {self.home}/alerts",
                             "after_failures": 2,
