@@ -1,5 +1,7 @@
 #include "daemon/sources.h"
 
+#include <assert.h>
+
 /* Ids are reused, so they stay near the number of files. A stored one past this is not believed. */
 #define ID_MAX (1U << 24)
 
@@ -19,6 +21,7 @@ static void forget(struct sources *sources, struct source *source)
 {
     sources->by_id[source->id] = NULL;
     sources->first_vacant = MIN(sources->first_vacant, source->id);
+    assert(sources->by_path);
     HASH_DELETE(hh, sources->by_path, source);
     free(source->path);
     free(source->errors);
