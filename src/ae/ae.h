@@ -76,6 +76,9 @@ int aeDeleteTimeEvent(aeEventLoop *loop, aeTimeEventId id);
 /* On the event's own clock; within its proc, the deadline that came due. AE_ERR if it has ended. */
 int64_t aeGetTimeEventDeadline(aeEventLoop *loop, aeTimeEventId id);
 
+/* Is any wall event due within `ms` of now? */
+bool aeWallEventIsNear(aeEventLoop *loop, int64_t ms);
+
 /* Add to, or take from, what a descriptor is watched for. Each direction has its own proc; they
  * share the client data. Delete a descriptor's events before closing it. */
 int aeCreateFileEvent(aeEventLoop *loop, int fd, int mask, aeFileProc *proc, void *clientData);
@@ -90,8 +93,8 @@ void aeSetClockJumpProc(aeEventLoop *loop, aeClockJumpProc *proc, void *clientDa
 /* The coming wait, and only that one, returns at once: there is more work to slice. */
 void aeSkipNextWait(aeEventLoop *loop);
 
-/* Has this turn's present stage (the hook, file events or time events) used its 2 ms? Long work
- * asks this between steps, and resumes in a later turn. */
+/* Has this turn's present stage (the hook, file events or time events) used its time, of under 2
+ * ms? Long work asks this between steps, and resumes in a later turn. */
 bool aeSliceIsOver(aeEventLoop *loop);
 
 /* The longest that the loop has been away from its wait. */

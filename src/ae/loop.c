@@ -5,7 +5,8 @@
 
 #include "base/mem.h"
 
-#define SLICE_US 2000
+/* With the step that overshoots it, under 2 ms. */
+#define SLICE_US 1500
 #define JUMP_MIN_MS 100
 
 static void begin_slice(aeEventLoop *loop)

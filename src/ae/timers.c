@@ -158,6 +158,12 @@ int64_t aeGetTimeEventDeadline(aeEventLoop *loop, aeTimeEventId id)
     return timer == timers->running ? timers->running_deadline : timers->pool.cells[timer].deadline;
 }
 
+bool aeWallEventIsNear(aeEventLoop *loop, int64_t ms)
+{
+    return wheel_first(&loop->timers.queues[AE_WALL].wheel, &loop->timers.pool,
+                       aeWallNow(loop).ms + ms) != WHEEL_NONE;
+}
+
 void timers_destroy(aeEventLoop *loop)
 {
     struct timers *timers = &loop->timers;

@@ -1,5 +1,6 @@
 #include "base/mem.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,6 +53,13 @@ char *mem_printf(const char *format, ...)
     int len = vasprintf(&text, format, args);
     va_end(args);
     return must(len < 0 ? NULL : text);
+}
+
+void mem_trim(void)
+{
+#ifdef HAVE_MALLOC_TRIM
+    malloc_trim(0);
+#endif
 }
 
 void *mem_grow(void *array, size_t count, size_t size)

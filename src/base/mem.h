@@ -24,6 +24,9 @@ void *mem_copy(const void *data, size_t size) NEVER_NULL;
 char *mem_strdup(const char *text);
 char *mem_printf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 
+/* Give freed memory back to the system, where the allocator does not by itself. */
+void mem_trim(void);
+
 /* Make room for one more item in an array that holds `count` and has only ever grown this way. */
 void *mem_grow(void *array, size_t count, size_t size) NEVER_NULL;
 

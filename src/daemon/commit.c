@@ -18,6 +18,12 @@
 
 #define GATHER_MS 20
 #define GATHER_MAX_CHANGES 500
+
+/* A commit with its checkpoint takes a few milliseconds. Claims are made at least 100 ms ahead, and
+ * have to be durable by then; behind a burst of slots it takes this many changes to force one. */
+#define YIELD_AHEAD_MS 4
+#define YIELD_MAX_MS 20
+#define YIELD_MAX_CHANGES 4000
 #define RETRY_MS SECOND_MS
 #define RETRY_MAX_MS (10 * SECOND_MS)
 
@@ -26,7 +32,9 @@
 
 struct commit {
     aeTimeEventId timer;
-    bool due;
+    bool due;      /* something waits for it */
+    bool gathered; /* nothing does, but it is time */
+    struct mono yielding_since;
     bool failing;
     struct error failure;
     struct mono next_try;
@@ -131,7 +139,7 @@ void commit_force(struct daemon *daemon)
 
     if (daemon->options.inspect)
         return;
-    commit->due = false;
+    commit->due = commit->gathered = false;
     aeDeleteTimeEvent(daemon->loop, commit->timer);
     commit->timer = 0;
     if (save(daemon, &err)) {
@@ -168,21 +176,44 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 
     (void)loop, (void)id;
     commit->timer = 0;
-    commit->due = true;
+    commit->gathered = true;
     return AE_NOMORE;
+}
+
+bool commit_should_yield(struct daemon *daemon, struct mono *since, int64_t patience_ms)
+{
+    struct mono now = aeMonoNow(daemon->loop);
+
+    if (!since->ms)
+        *since = now;
+    if (now.ms - since->ms < patience_ms && aeWallEventIsNear(daemon->loop, YIELD_AHEAD_MS))
+        return true;
+    since->ms = 0;
+    return false;
+}
+
+static bool is_time(struct daemon *daemon)
+{
+    struct commit *commit = daemon->commit;
+    const struct engine *engine = &daemon->engine;
+    size_t changes = engine->unsaved_rows.count + engine->unsaved_job_count;
+
+    if (commit->due || ledger_is_urgent(engine) || store_is_damaged(daemon->store) ||
+        changes >= YIELD_MAX_CHANGES)
+        return true;
+    return (commit->gathered || changes >= GATHER_MAX_CHANGES) &&
+           !commit_should_yield(daemon, &commit->yielding_since, YIELD_MAX_MS);
 }
 
 void commit_work(struct daemon *daemon)
 {
     struct commit *commit = daemon->commit;
-    const struct engine *engine = &daemon->engine;
     int64_t wait_ms = until_next_try(daemon);
 
     if (wait_ms > 0) {
         carry_on(daemon);
         courier_commit_ended(daemon);
-    } else if (commit->due || ledger_is_urgent(engine) || store_is_damaged(daemon->store) ||
-               engine->unsaved_rows.count + engine->unsaved_job_count >= GATHER_MAX_CHANGES) {
+    } else if (is_time(daemon)) {
         commit_force(daemon);
     }
     if (!commit->timer && (has_work(daemon) || commit->due))

@@ -7,7 +7,11 @@
 #include "store/retention.h"
 
 #define NEVER INT64_MAX
-#define SWEEP_PAUSE_MS 2
+#define SWEEP_PAUSE_MS 1
+#define SWEEP_YIELD_MS 8
+
+/* A job's rows lie far apart, so each costs the commit a page or two. */
+#define SWEEP_MAX_CHANGES 32
 #define SWEEP_RETRY_MS (10 * SECOND_MS)
 
 /* A sweep is due when this part of the size limit has been written, or of the age limit has passed.
@@ -22,7 +26,8 @@
 struct housekeeping {
     aeTimeEventId timer;
     struct retention *sweep; /* under way */
-    struct store *swept;     /* whose it is */
+    struct mono yielding_since;
+    struct store *swept; /* whose it is */
     struct mono sweep_due, spared_until;
     struct mono last_growth;
     int64_t grown_bytes; /* since the last sweep began */
@@ -80,6 +85,8 @@ static void sweep_slice(struct daemon *daemon)
     struct error err;
     bool more;
 
+    if (commit_should_yield(daemon, &housekeeping->yielding_since, SWEEP_YIELD_MS))
+        return;
     /* What is in the store must be the whole truth about the jobs that it forgets. */
     commit_flush(daemon);
     if (housekeeping->swept != daemon->store || !ledger_is_empty(&daemon->engine)) {
@@ -87,9 +94,11 @@ static void sweep_slice(struct daemon *daemon)
             end_sweep(daemon, false);
         return;
     }
+    int64_t changes = store_changes(daemon->store);
     do
         more = retention_step(housekeeping->sweep, daemon->store);
-    while (more && !aeSliceIsOver(daemon->loop));
+    while (more && !aeSliceIsOver(daemon->loop) &&
+           store_changes(daemon->store) - changes < SWEEP_MAX_CHANGES);
     if (!store_commit(daemon->store, &err)) {
         log_warning("cannot prune the history: %s", err.text);
         end_sweep(daemon, false);

@@ -167,6 +167,8 @@ static bool serve(struct daemon *daemon, struct error *err)
     engine_start(&daemon->engine, booted);
     announce_start(daemon);
     commit_force(daemon);
+    store_shed_memory(daemon->store);
+    mem_trim();
     instance_ready(daemon);
     aeSetClockJumpProc(daemon->loop, on_clock_jump, daemon);
     aeSetBeforeSleepProc(daemon->loop, before_sleep, daemon);

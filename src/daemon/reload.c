@@ -13,6 +13,9 @@
 
 #define SETTINGS_MAX_BYTES MIB
 
+/* After one with more jobs than this, the memory that it used is given back. */
+#define LARGE_PASS_JOBS 10000
+
 /* Looking at the clock costs as much as the smallest steps. */
 #define STEPS_PER_LOOK 4
 
@@ -291,7 +294,10 @@ static void end_pass(struct daemon *daemon)
     queue->report = pass->report;
     queue->finished = queue->begun;
     pass->report = (struct report){0};
+    bool was_large = pass->job_count > LARGE_PASS_JOBS;
     pass_free(pass);
+    if (was_large)
+        mem_trim();
     reload->pass = NULL;
     server_wake(daemon);
 }

@@ -19,7 +19,7 @@ bool cluster_must_claim(const struct run *run)
 
 void cluster_refused(struct run *run, enum result result, int64_t fence, const char *reason)
 {
-    struct engine *engine = registry_context(run->entry);
+    struct engine *engine = engine_of(run->entry);
 
     engine->running--;
     if (result == RESULT_WAITING && !run->reason && !run->entry->gone) {
@@ -49,8 +49,7 @@ void cluster_take_standing(struct entry *entry, const struct job *job, int64_t f
 static bool is_own_run(const struct entry *entry, const struct shared *shared)
 {
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (shared->from_a_namesake &&
-            run->row.id < ((struct engine *)registry_context(entry))->first_row_id &&
+        if (shared->from_a_namesake && run->row.id < engine_of(entry)->first_row_id &&
             run->row.slot.ms == shared->slot.ms)
             return true;
     }

@@ -124,7 +124,7 @@ static void retry(struct engine *engine, struct run *run)
 void endings_report(struct run *run, const struct outcome *outcome)
 {
     struct entry *entry = run->entry;
-    struct engine *engine = registry_context(entry);
+    struct engine *engine = engine_of(entry);
     bool asked_to_stop = run->reason != NULL;
     /* What follows from such a run may have happened already, with no trace. */
     bool unrecorded = outcome->finished.ms && outcome->finished.ms <= engine->unrecorded_until.ms &&

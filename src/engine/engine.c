@@ -19,7 +19,7 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
         .seed = seed,
         .defaults = mem_strdup(""),
         .marks = {.next_row_id = 1, .next_job_id = 1},
-        .jobs.context = engine,
+
     };
 }
 
@@ -43,7 +43,7 @@ void engine_destroy(struct engine *engine)
 const char *engine_def(struct engine *engine, const struct entry *entry)
 {
     if (!entry->inherits || !engine->defaults[0])
-        return entry_def(entry);
+        return entry_def_in(entry, &engine->merged);
     def_merge(&engine->merged, entry_def(entry), engine->defaults);
     return engine->merged.data;
 }

@@ -149,6 +149,11 @@ void engine_stop(struct engine *engine);
 void engine_clock_jumped(struct engine *engine, aeClockJump jump);
 void engine_zones_changed(struct engine *engine);
 
+static inline struct engine *engine_of(const struct entry *entry)
+{
+    return CONTAINER_OF(registry_of(entry), struct engine, jobs);
+}
+
 static inline struct wall engine_now(const struct engine *engine)
 {
     return aeWallNow(engine->loop);

@@ -121,8 +121,7 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
         close_schedule(engine, entry, &view, now);
     if (!entry->gone)
         enrol(engine, entry, -1);
-    free(entry->named);
-    entry->named = named;
+    registry_redefine(&engine->jobs, entry, named);
     set_origin(entry, origin);
     enrol(engine, entry, +1);
     if (entry->activity)

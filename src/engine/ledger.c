@@ -2,6 +2,9 @@
 
 #include "engine/runs.h"
 
+/* Room for more than this is given back after the commit. */
+#define LEDGER_MANY_JOBS 1024
+
 bool ledger_is_empty(const struct engine *engine)
 {
     return engine->unsaved_job_count == 0 && engine->unsaved_rows.count == 0;
@@ -119,6 +122,10 @@ void ledger_saved(struct engine *engine)
         entry->unsaved = entry->unsaved_def = false;
         if (entry->gone && !(entry->activity && entry->activity->runs.count))
             registry_remove(&engine->jobs, entry);
+    }
+    if (engine->unsaved_job_count > LEDGER_MANY_JOBS) {
+        free(engine->unsaved_jobs);
+        engine->unsaved_jobs = NULL;
     }
     engine->unsaved_job_count = 0;
     LIST_EACH (run, &engine->uncommitted, struct run, queue_link)

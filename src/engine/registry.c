@@ -3,14 +3,15 @@
 #include <assert.h>
 
 #include "base/hash.h"
+#include "engine/tails.h"
 
-/* A chunk is aligned to its size, so that an entry finds its position and the engine from its own
+/* A chunk is aligned to its size, so that an entry finds its position and the registry from its own
  * address, and carries neither. */
 #define CHUNK_BYTES ((uintptr_t)1 << 18)
 #define CHUNK_ENTRIES (CHUNK_BYTES / sizeof(struct entry) - 1)
 
 struct chunk {
-    void *context;
+    struct registry *registry;
     uint32_t first;
     struct entry entries[CHUNK_ENTRIES];
 };
@@ -26,12 +27,65 @@ static struct entry *cell(const struct registry *registry, uint32_t position)
     return &registry->chunks[position / CHUNK_ENTRIES]->entries[position % CHUNK_ENTRIES];
 }
 
+static struct tail *tail_after(const char *head, size_t head_size)
+{
+    struct tail *tail;
+
+    memcpy(&tail, head + head_size, sizeof(tail));
+    return tail;
+}
+
+const char *entry_def_in(const struct entry *entry, struct buf *room)
+{
+    const char *head = named_def(entry->named);
+
+    if (!entry->has_tail)
+        return head;
+    size_t head_size = def_size(head);
+    const struct tail *tail = tail_after(head, head_size);
+    buf_clear(room);
+    buf_add(room, head, head_size - 1);
+    buf_add(room, tail->items, tail->size - 1);
+    return room->data;
+}
+
+const char *entry_def(const struct entry *entry)
+{
+    return entry_def_in(entry, &registry_of(entry)->joined);
+}
+
+static void drop_text(struct entry *entry)
+{
+    if (entry->has_tail) {
+        const char *head = named_def(entry->named);
+        tails_give_back(&registry_of(entry)->tails, tail_after(head, def_size(head)));
+    }
+    free(entry->named);
+}
+
+void registry_redefine(struct registry *registry, struct entry *entry, char *named)
+{
+    const char *rest = tails_find_start(named_def(named));
+    struct tail *tail = rest ? tails_take(&registry->tails, rest) : NULL;
+
+    drop_text(entry);
+    entry->has_tail = tail != NULL;
+    entry->named = named;
+    if (!tail)
+        return;
+    size_t size = (size_t)(rest - named);
+    entry->named = mem_resize(NULL, size + 1 + sizeof(tail), 1);
+    *(char *)mempcpy(entry->named, named, size) = '\0';
+    memcpy(entry->named + size + 1, &tail, sizeof(tail));
+    free(named);
+}
+
 static void entry_destroy(struct entry *entry)
 {
     if (entry->activity)
         free(entry->activity->record.pause_reason);
     free(entry->activity);
-    free(entry->named);
+    drop_text(entry);
     *entry = (struct entry){0};
 }
 
@@ -44,6 +98,7 @@ void registry_destroy(struct registry *registry)
     free(registry->chunks);
     free(registry->vacant);
     index_destroy(&registry->by_name);
+    buf_destroy(&registry->joined);
 }
 
 static uint32_t take_position(struct registry *registry)
@@ -52,7 +107,7 @@ static uint32_t take_position(struct registry *registry)
         return registry->vacant[--registry->vacant_count];
     if (registry->end == registry->chunk_count * CHUNK_ENTRIES) {
         struct chunk *chunk = mem_aligned(CHUNK_BYTES);
-        chunk->context = registry->context;
+        chunk->registry = registry;
         chunk->first = registry->end;
         *ARRAY_PUSH(registry->chunks, registry->chunk_count) = chunk;
     }
@@ -66,7 +121,7 @@ struct entry *registry_add(struct registry *registry, uint32_t owner, char *name
 
     index_add(&registry->by_name, registry_hash(owner, named), position);
     *entry = (struct entry){.owner = owner};
-    entry->named = named;
+    registry_redefine(registry, entry, named);
     return entry;
 }
 
@@ -113,9 +168,9 @@ uint32_t registry_position(const struct entry *entry)
     return chunk_of(entry)->first + (uint32_t)(entry - chunk_of(entry)->entries);
 }
 
-void *registry_context(const struct entry *entry)
+struct registry *registry_of(const struct entry *entry)
 {
-    return chunk_of(entry)->context;
+    return chunk_of(entry)->registry;
 }
 
 uint64_t registry_hash(uint32_t owner, const char *name)

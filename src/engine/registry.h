@@ -44,7 +44,7 @@ struct activity {
 };
 
 struct entry {
-    char *named; /* its name and own definition */
+    char *named; /* its name and own definition; see entry_def() */
     struct activity *activity;
     aeTimeEventId timer;
     struct wall cursor; /* slots up to this one are accounted for */
@@ -52,6 +52,7 @@ struct entry {
     uint32_t owner;
     uint32_t source;
     unsigned line : 24;
+    bool has_tail : 1;    /* the definition is followed by the address of the rest */
     bool inherits : 1;    /* the settings' defaults apply */
     bool done : 1;        /* a one-shot that has had its slot */
     bool gone : 1;        /* it stays until its runs are over and it is saved */
@@ -62,19 +63,24 @@ struct entry {
 };
 
 struct registry {
-    void *context; /* what registry_context() gives for each entry */
+
     struct chunk **chunks;
     size_t chunk_count;
     uint32_t end; /* of the positions that have ever been used */
     uint32_t *vacant;
     size_t vacant_count;
     struct index by_name;
+    struct tail *tails;
+    struct buf joined; /* see entry_def() */
 };
 
 void registry_destroy(struct registry *registry);
 
 /* Takes `named`. The rest of the entry is zero. */
 struct entry *registry_add(struct registry *registry, uint32_t owner, char *named);
+
+/* Takes `named`, which has the same name. */
+void registry_redefine(struct registry *registry, struct entry *entry, char *named);
 void registry_remove(struct registry *registry, struct entry *entry);
 
 /* These two find gone entries too. A position that is not in use gives NULL. */
@@ -86,7 +92,7 @@ struct entry *registry_at(const struct registry *registry, uint32_t position);
 struct entry *registry_next(const struct registry *registry, uint32_t *position);
 
 uint32_t registry_position(const struct entry *entry);
-void *registry_context(const struct entry *entry);
+struct registry *registry_of(const struct entry *entry);
 uint64_t registry_hash(uint32_t owner, const char *name);
 
 static inline const char *entry_name(const struct entry *entry)
@@ -94,10 +100,11 @@ static inline const char *entry_name(const struct entry *entry)
     return entry->named;
 }
 
-static inline const char *entry_def(const struct entry *entry)
-{
-    return named_def(entry->named);
-}
+/* It holds until this is asked of another job, or for a job with `after` until the job changes. */
+const char *entry_def(const struct entry *entry);
+
+/* The same, but using `room` where it needs any. */
+const char *entry_def_in(const struct entry *entry, struct buf *room);
 
 struct activity *entry_activity(struct entry *entry) NEVER_NULL;
 

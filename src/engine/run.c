@@ -42,7 +42,7 @@ void run_decide(struct run *run)
 
 void run_set_def(struct run *run, const char *def)
 {
-    struct engine *engine = registry_context(run->entry);
+    struct engine *engine = engine_of(run->entry);
     size_t size = def_size(def);
 
     run->account->run_bytes += (int64_t)size - (int64_t)run->def_size;

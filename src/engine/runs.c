@@ -21,7 +21,7 @@
 static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
     struct run *run = data;
-    struct engine *engine = registry_context(run->entry);
+    struct engine *engine = engine_of(run->entry);
 
     (void)loop, (void)id;
     run->timer = 0;
@@ -272,7 +272,7 @@ int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger tr
 
 void runs_probed(struct run *run, bool met, const char *message)
 {
-    struct engine *engine = registry_context(run->entry);
+    struct engine *engine = engine_of(run->entry);
 
     run->stage = STAGE_DELAYED;
     run->conditions_met = met;
@@ -285,7 +285,7 @@ void runs_probed(struct run *run, bool met, const char *message)
 
 void runs_unstarted(struct run *run, const char *cause)
 {
-    struct engine *engine = registry_context(run->entry);
+    struct engine *engine = engine_of(run->entry);
 
     if (run->reason || ++run->false_starts == FALSE_STARTS_MAX) {
         endings_report(run, &(struct outcome){.result = run->reason ? RESULT_KILLED : RESULT_ERROR,

@@ -211,7 +211,7 @@ static int64_t quota_wait(struct engine *engine, struct entry *entry, struct wal
 static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
     struct entry *entry = data;
-    struct engine *engine = registry_context(entry);
+    struct engine *engine = engine_of(entry);
     struct wall now = engine_now(engine), wake = {0};
     int64_t deadline = aeGetTimeEventDeadline(loop, id);
     int64_t wait_ms = quota_wait(engine, entry, now);

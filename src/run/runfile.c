@@ -13,7 +13,7 @@
 #include "sys/file.h"
 
 #define MAGIC "aecron1" /* the digit is the version */
-#define READ_TRIES 1000
+#define READ_TRIES 50
 
 /* A read can see half of a write, so each part that changes ends in a seal: see seal_of(). */
 struct end_part {

@@ -232,14 +232,29 @@ void history_put_output(struct store *store, int64_t run_id, int piece, int64_t 
         VALUES(sql_int(HISTORY_PIECE_ID(run_id) + piece), sql_int(position), sql_blob(data, size)));
 }
 
+/* The id of the first piece that may reach past `offset`, by bisection. */
+static int64_t find_piece(struct store *store, int64_t run_id, int64_t offset)
+{
+    int64_t low = HISTORY_PIECE_ID(run_id),
+            high = low + MIN(offset / HISTORY_PIECE_BYTES + 2, HISTORY_PIECE_ID(1));
+
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+        bool started = sql_number(store, "SELECT position <= ? FROM output WHERE id = ?",
+                                  VALUES(sql_int(offset), sql_int(middle)));
+        *(started ? &low : &high) = middle;
+    }
+    return low;
+}
+
 void history_read_output(struct store *store, int64_t run_id, int64_t *offset, struct buf *out)
 {
     struct columns row = {
         sql_query(store,
                   "SELECT position, data FROM output WHERE id >= ? AND id < ?"
                   " AND position + length(data) > ? ORDER BY id LIMIT 1",
-                  VALUES(sql_int(HISTORY_PIECE_ID(run_id)), sql_int(HISTORY_PIECE_ID(run_id + 1)),
-                         sql_int(*offset))),
+                  VALUES(sql_int(find_piece(store, run_id, *offset)),
+                         sql_int(HISTORY_PIECE_ID(run_id + 1)), sql_int(*offset))),
         0};
     size_t size;
 

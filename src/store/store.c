@@ -276,6 +276,17 @@ void store_release(struct store *store)
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
+void store_shed_memory(struct store *store)
+{
+    if (store->db)
+        sqlite3_db_release_memory(store->db);
+}
+
+int64_t store_changes(struct store *store)
+{
+    return store->db ? sqlite3_total_changes(store->db) : 0;
+}
+
 bool store_is_damaged(const struct store *store)
 {
     return store->damaged;

@@ -54,6 +54,12 @@ bool store_commit(struct store *store, struct error *err);
 /* End a transaction that only read, so that the journal can be reused. */
 void store_release(struct store *store);
 
+/* Empty the cache of pages. */
+void store_shed_memory(struct store *store);
+
+/* How many rows have been written since it was opened. */
+int64_t store_changes(struct store *store);
+
 /* Have the calls since the last check or commit succeeded? */
 bool store_check(struct store *store, struct error *err);
 
