@@ -38,7 +38,9 @@ struct entry *daemon_recall_job(struct daemon *daemon, uint32_t owner, const cha
 {
     struct entry *entry = registry_find(&daemon->engine.jobs, owner, name);
 
-    if (entry || !state_find_job(daemon->store, owner, name, restore, &daemon->engine))
+    /* While every job that ever had an id is in memory, the store has no other. */
+    if (entry || daemon->engine.marks.next_job_id - 1 == daemon->engine.jobs.by_name.count ||
+        !state_find_job(daemon->store, owner, name, restore, &daemon->engine))
         return entry;
     return registry_find(&daemon->engine.jobs, owner, name);
 }

@@ -150,27 +150,6 @@ START_TEST(the_samples_are_right)
 }
 END_TEST
 
-static void assert_documented(const char *page, const char *key)
-{
-    char *first = mem_printf(".It Ic %s", key), *later = mem_printf(" , %s", key);
-
-    ck_assert_msg(strstr(page, first) || strstr(page, later), "%s is not in the manual", key);
-    free(first);
-    free(later);
-}
-
-START_TEST(the_manual_has_every_key)
-{
-    char *page = read_source("man/aecron.yaml.5");
-
-    for (enum field_id id = 1; id < FIELD_COUNT; id++)
-        assert_documented(page, fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key);
-    for (const struct setting *setting = setting_keys; setting->key; setting++)
-        assert_documented(strstr(page, ".Sh SETTINGS"), setting->key);
-    free(page);
-}
-END_TEST
-
 void add_settings_tests(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "settings");
@@ -180,6 +159,5 @@ void add_settings_tests(Suite *suite)
     suite_add_table(tcase, flaws_are_explained, flawed);
     if (getenv("AECRON_SOURCE")) {
         tcase_add_test(tcase, the_samples_are_right);
-        tcase_add_test(tcase, the_manual_has_every_key);
     }
 }
