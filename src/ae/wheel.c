@@ -6,6 +6,13 @@
 /* About 0.1 ms of work if every step misses the cache. */
 #define STEPS_PER_CALL 1024
 
+/* Bucket 32 in each of the six finest wheels, which span two years. */
+#define MIDDLE UINT64_C(0404040404040)
+#define MIDDLE_MASK UINT64_C(0777777777777)
+
+/* An empty wheel starts with buckets of four minutes, so that most timers need no other. */
+#define FIRST_SHIFT (3 * BLOCK_BITS)
+
 static uint32_t take_wheel(struct wheel *wheel, struct pool *pool)
 {
     uint32_t heads = wheel->spare;
@@ -32,14 +39,17 @@ static void retire_inner(struct wheel *wheel, struct cell *cells, uint32_t head)
 
 void wheel_init(struct wheel *wheel, struct pool *pool)
 {
-    *wheel = (struct wheel){0};
+    *wheel = (struct wheel){.shift = FIRST_SHIFT};
     wheel->outermost = take_wheel(wheel, pool);
 }
 
-void wheel_widen(struct wheel *wheel, struct pool *pool, uint64_t key)
+uint64_t wheel_widen(struct wheel *wheel, struct pool *pool, int64_t deadline)
 {
-    if (!pool->cells[wheel->outermost].occupied)
-        wheel->anchor = key;
+    if (!pool->cells[wheel->outermost].occupied) {
+        wheel->bias = (MIDDLE - (uint64_t)deadline) & MIDDLE_MASK;
+        wheel->anchor = wheel_key(wheel, deadline);
+    }
+    uint64_t key = wheel_key(wheel, deadline);
     while (!wheel_spans(wheel, key)) {
         uint32_t outer = take_wheel(wheel, pool);
         wheel->shift += BLOCK_BITS;
@@ -47,6 +57,7 @@ void wheel_widen(struct wheel *wheel, struct pool *pool, uint64_t key)
         pool->cells[head].inner = wheel->outermost;
         wheel->outermost = outer;
     }
+    return key;
 }
 
 static bool is_short(const struct cell *cells, uint32_t head)
@@ -74,13 +85,14 @@ static void sort_bucket(struct cell *cells, uint32_t head)
 /* Move up to `steps` timers to the bucket's inner wheel, and return the steps that are left. New
  * timers go straight there meanwhile, so to keep equals in order these go last first, each to the
  * front of its list. */
-static int cascade(struct cell *cells, uint32_t head, unsigned inner_shift, int steps)
+static int cascade(const struct wheel *wheel, struct cell *cells, uint32_t head,
+                   unsigned inner_shift, int steps)
 {
     uint32_t heads = cells[head].inner, timer = cells[head].previous;
 
     for (; steps > 0 && timer != head; steps--) {
         int64_t deadline = cells[timer].deadline;
-        uint32_t to = wheel_occupy(cells, heads, inner_shift, wheel_key(deadline));
+        uint32_t to = wheel_occupy(cells, heads, inner_shift, wheel_key(wheel, deadline));
         uint32_t first = cells[to].next, previous = cells[timer].previous;
         cells[to].unsorted |= (first != to) & (cells[first].deadline < deadline);
         ring_insert(cells, timer, to, first);
@@ -113,7 +125,7 @@ static uint32_t search(struct wheel *wheel, struct pool *pool, struct descent at
         if (--*steps < 0)
             return WHEEL_BUSY;
         if (inner && cells[head].next != head) {
-            *steps = cascade(cells, head, at.shift - BLOCK_BITS, *steps);
+            *steps = cascade(wheel, cells, head, at.shift - BLOCK_BITS, *steps);
         } else if (inner) {
             struct descent below = {inner, at.shift - BLOCK_BITS, start};
             uint32_t found = search(wheel, pool, below, limit, steps);
@@ -125,8 +137,8 @@ static uint32_t search(struct wheel *wheel, struct pool *pool, struct descent at
             cells[at.heads].occupied &= cells[at.heads].occupied - 1;
         } else if (!cells[head].unsorted) {
             uint32_t first = cells[head].next;
-            return wheel_key(cells[first].deadline) <= limit ? first : WHEEL_NONE;
-        } else if (is_short(cells, head)) {
+            return wheel_key(wheel, cells[first].deadline) <= limit ? first : WHEEL_NONE;
+        } else if (is_short(cells, head) || at.shift == 0) {
             sort_bucket(cells, head);
         } else {
             inner = take_wheel(wheel, pool);
@@ -141,9 +153,9 @@ uint32_t wheel_first(struct wheel *wheel, struct pool *pool, int64_t limit)
     uint64_t start = wheel->anchor & (~(uint64_t)(BLOCK_CELLS - 1) << wheel->shift);
     struct descent top = {wheel->outermost, wheel->shift, start};
     int steps = STEPS_PER_CALL;
-    uint32_t found = search(wheel, pool, top, wheel_key(limit), &steps);
+    uint32_t found = search(wheel, pool, top, wheel_key(wheel, limit), &steps);
 
     if (!pool->cells[wheel->outermost].occupied)
-        wheel->shift = 0;
+        wheel->shift = FIRST_SHIFT;
     return found;
 }

@@ -16,6 +16,7 @@
 #define WHEEL_BUSY 1
 
 struct wheel {
+    uint64_t bias;   /* see wheel_key() */
     uint64_t anchor; /* any key within the span of the outermost wheel */
     unsigned shift;  /* each of its buckets spans 2^shift ms */
     uint32_t outermost;
@@ -28,13 +29,19 @@ void wheel_init(struct wheel *wheel, struct pool *pool);
  * amount of cascading, and gives WHEEL_BUSY if it takes another call to tell. */
 uint32_t wheel_first(struct wheel *wheel, struct pool *pool, int64_t limit);
 
-/* Add outer wheels until they span `key`. */
-void wheel_widen(struct wheel *wheel, struct pool *pool, uint64_t key);
+/* Add outer wheels until they span the deadline, and give its key. */
+uint64_t wheel_widen(struct wheel *wheel, struct pool *pool, int64_t deadline);
 
-/* Keys are unsigned, and in the order of their deadlines. */
-static inline uint64_t wheel_key(int64_t deadline)
+/* Keys are unsigned, and in the order of their deadlines. The bias puts an empty wheel's first
+ * timer in the middle at each level, so that how deep its neighbours go does not hang on the time
+ * of day. */
+static inline uint64_t wheel_key(const struct wheel *wheel, int64_t deadline)
 {
-    return (uint64_t)deadline ^ UINT64_C(1) << 63;
+    uint64_t key;
+
+    return __builtin_add_overflow((uint64_t)deadline ^ UINT64_C(1) << 63, wheel->bias, &key)
+               ? UINT64_MAX
+               : key;
 }
 
 static inline bool wheel_spans(const struct wheel *wheel, uint64_t key)
@@ -55,10 +62,10 @@ static inline uint32_t wheel_occupy(struct cell *cells, uint32_t heads, unsigned
 static inline void wheel_add(struct wheel *wheel, struct pool *pool, uint32_t timer,
                              int64_t deadline)
 {
-    uint64_t key = wheel_key(deadline);
+    uint64_t key = wheel_key(wheel, deadline);
 
     if (!wheel_spans(wheel, key))
-        wheel_widen(wheel, pool, key);
+        key = wheel_widen(wheel, pool, deadline);
     struct cell *cells = pool->cells;
     unsigned shift = wheel->shift;
     uint32_t head = wheel_occupy(cells, wheel->outermost, shift, key);
