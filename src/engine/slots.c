@@ -11,6 +11,9 @@
 #define LEAD_MIN_MS INT64_C(100)
 #define LEAD_MAX_MS SECOND_MS
 
+/* A session for another user takes several times as long to get ready. */
+#define LEAD_MAX_SESSION_MS (4 * SECOND_MS)
+
 /* A claim that comes up later than this is checked against the rules for late slots. */
 #define CLAIM_GRACE_MS SECOND_MS
 
@@ -47,7 +50,14 @@ static bool first_unclaimed(const struct entry *entry, const struct view *view, 
     if (claim ? !schedule_next(&view->schedule, previous, slot)
               : !slots_first_open(entry, view, slot))
         return false;
-    int64_t lead_ms = MAX(MIN((slot->ms - previous.ms) / 4, LEAD_MAX_MS), LEAD_MIN_MS);
+    int64_t most_ms =
+        view->job.user || entry->owner != OWNER_ADMIN ? LEAD_MAX_SESSION_MS : LEAD_MAX_MS;
+    int64_t interval_ms = slot->ms - previous.ms;
+    /* A new job's cursor is no slot, and says nothing of its pace. */
+    if (interval_ms < 4 * most_ms && !entry->activity)
+        interval_ms =
+            schedule_next(&view->schedule, *slot, &previous) ? previous.ms - slot->ms : INT64_MAX;
+    int64_t lead_ms = MAX(MIN(interval_ms / 4, most_ms), LEAD_MIN_MS);
     *claim_at = wall_add(*slot, view->jitter_ms - lead_ms);
     return true;
 }

@@ -82,7 +82,7 @@ def lateness(run):
 
 def _burst_ms(kind, count, **how):
     """The lead lets it load, and then get ready as it would for any slot."""
-    lead = {Floor: 0.3, Systemd: 1.5 + count / 300}.get(kind, 2)
+    lead = {Floor: 0.3, Systemd: 1.5 + count / 300}.get(kind, 4.5 if "user" in how else 2)
     for _ in range(4):
         with kind() as subject:
             plan = Plan(math.ceil(time.time() + lead), count, **how)
@@ -111,7 +111,7 @@ def burst(run):
     for _ in range(run.rounds):
         for measure, how, kinds in trials:
             for kind in kinds:
-                run.pace(10 if kind is Systemd else 5)
+                run.pace(10 if kind is Systemd else 7)
                 measure.add(_burst_ms(kind, count, **how), of=kind.name)
     user.add(*plain.samples[Floor.name], of=Floor.name)
 
