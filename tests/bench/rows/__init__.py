@@ -3,7 +3,7 @@
 A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
-from rows import commands, footprint, history, loading, probes, starting, stress, wide
+from rows import cluster, commands, footprint, history, loading, probes, starting, stress, wide
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -22,5 +22,6 @@ ROWS = {
     "pipeline": commands.pipeline,
     "history": history.queries,
     "wide": wide.wide,
+    "cluster": cluster.cluster,
     "sustained": starting.sustained,
 }
