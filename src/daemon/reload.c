@@ -99,13 +99,15 @@ struct jobfile_options reload_file_options(struct daemon *daemon, enum file_form
                                            uint32_t owner, const char *user)
 {
     bool admin = owner == OWNER_ADMIN;
+    /* A container prints its jobs' output, and seldom has a mailer. */
+    const char *reader = daemon->options.container ? NULL : users_name(daemon, OWNER_ADMIN);
 
     return (struct jobfile_options){
         .format = format,
         .zones = daemon->zones,
         .now = aeWallNow(daemon->loop),
         .user = user,
-        .owner = user ? user : users_name(daemon, OWNER_ADMIN),
+        .owner = user ? user : reader,
         .max_jobs = admin ? 0 : (size_t)daemon->settings.users.max_jobs,
         .max_bytes = admin ? 0 : USER_MAX_JOB_BYTES,
     };

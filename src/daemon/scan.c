@@ -151,6 +151,7 @@ static uint64_t fingerprint(const struct pass *pass, const struct staged *file)
     uint64_t hash = hash_text(pass->intake.hash, PACKAGE_VERSION);
 
     hash = hash_text(hash, users_name(pass->daemon, OWNER_ADMIN));
+    hash = hash_number(hash, pass->daemon->options.container);
     return hash_number(hash_number(hash, file->format), file->owner) | 1;
 }
 

@@ -27,6 +27,16 @@ class Container(DaemonTest):
         self.assertEqual(self.daemon.ctl("run", "--wait", "job").stdout, "[]\n")
         self.assertNotIn("[]", self.daemon.log.read_text())
 
+    def test_a_table_sends_mail_only_if_it_asks_for_it(self):
+        table = self.home / "table"
+        table.write_text("@yearly echo one\nMAILTO=ops\n@yearly sleep 2\n")
+        for flags, mailed in ((), [True, True]), (("--container",), [False, True]):
+            self.daemon.start("--crontab", table, *flags)
+            names = sorted(job["job"] for job in self.daemon.json("list"))
+            shown = [self.daemon.ctl("show", name).stdout for name in names]
+            self.assertEqual(["mail" in text for text in shown], mailed)
+            self.daemon.stop()
+
     def test_term_drains_then_terminates_then_kills(self):
         self.start("kill_grace: 1s, command: 'trap \": >termed\" TERM; touch begun; "
                    "while [ -e begun ]; do sleep 0.05; done'", "drain: 500ms")
