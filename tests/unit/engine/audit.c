@@ -23,16 +23,16 @@ void audit_crash(struct audit *audit)
 static bool is_first_start(struct world *world, struct audited_job *job, const struct run *run)
 {
     const struct row *row = &run->row;
+    struct wall latest = job->start_count ? job->starts[job->start_count - 1].latest : row->slot;
 
-    for (size_t i = job->start_count; row->slot.ms <= job->latest_start.ms && i-- > 0;) {
+    for (size_t i = job->start_count; i-- > 0 && row->slot.ms <= job->starts[i].latest.ms;) {
         const struct started *start = &job->starts[i];
         if (start->slot.ms == row->slot.ms && start->attempt == row->attempt &&
             !(start->forgotten && start->slot.ms <= world->engine.marks.high_water.ms))
             return false;
     }
     *ARRAY_PUSH(job->starts, job->start_count) =
-        (struct started){row->slot, row->id, row->attempt, false};
-    job->latest_start = wall_latest(job->latest_start, row->slot);
+        (struct started){row->slot, wall_latest(latest, row->slot), row->id, row->attempt, false};
     return true;
 }
 

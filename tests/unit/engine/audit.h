@@ -13,6 +13,7 @@ struct period {
 
 struct started {
     struct wall slot;
+    struct wall latest; /* of this slot and those that started before it */
     int64_t id;
     int attempt;
     bool forgotten; /* the daemon went down before its row could be stored */
@@ -26,7 +27,6 @@ struct audited_job {
     size_t period_count;
     struct started *starts;
     size_t start_count, checked_starts;
-    struct wall latest_start; /* of the slots in `starts` */
 };
 
 struct audit {
