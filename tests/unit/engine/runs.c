@@ -31,7 +31,7 @@ static const struct scenario scenarios[] = {
     {"a lock has a capacity, and an owner",
      "defaults lock=pair| job a every=1h; command=1m| job b every=1h; command=1m| "
      "job c every=1h| job d@9 every=1h; command=2m| job e@9 every=1h| until 01:09| "
-     "starts a 01:00, b 01:00, d 01:00, c 01:01, e 01:02|"},
+     "starts d 01:00, a 01:00, b 01:00, c 01:01, e 01:02|"},
     {"a waiting run follows an edit of its lock",
      "job a every=1h; lock=x; command=5m| job b every=1h; lock=y; command=9m| "
      "job c every=1h; lock=x| until 01:01| job c every=1h; lock=y| until 01:30| "
