@@ -7,7 +7,9 @@
 
 #define APPLICATION_ID 0x61656372 /* "aecr" */
 
-static_assert(RESULT_RUNNING == 3 && RESULT_MISSED == 7, "the conditions in schema.h");
+static_assert(RESULT_CLAIMED == 1 && RESULT_RUNNING == 3 && RESULT_MISSED == 7 &&
+                  TRIGGER_CATCHUP == 1,
+              "the conditions in schema.h");
 
 /* Step N leads to version N + 1. A released step never changes.
  * Instants are milliseconds since the Unix epoch, 0 if absent. Owner 0 is the admin. */

@@ -4,12 +4,14 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "store/schema.h"
 #include "store/sql.h"
 
 /* A job with a history has a state. If that has gone, its cursor is from before it ever ran. */
 #define SELECT_JOBS                                                                                \
     "SELECT id, owner, name, source, line, inherits, jobs.cursor, def, jobs.seal,"                 \
-    " CASE WHEN job ISNULL THEN (SELECT 1 FROM usage WHERE usage.job = id) END, states.*"          \
+    " CASE WHEN job ISNULL THEN id IN (SELECT job FROM usage) OR id IN (SELECT job FROM runs"      \
+    " INDEXED BY open_runs WHERE " SQL_IS_OPEN " AND " SQL_IS_PASSED ") END, states.*"             \
     " FROM jobs LEFT JOIN states ON job = id "
 
 /* The one value of the daemon's row that is outside its seal. */

@@ -131,6 +131,21 @@ class Damage(FaultTest):
         self.assert_accounted(daemon, "tick", 50, whole=False)
         daemon.stop()
 
+    def test_a_state_that_is_lost_during_the_first_run(self):
+        daemon = self.daemon
+        daemon.define(slow={"every": "100ms", "catchup": "all", "command": (
+            f"{slot_logger(daemon)}; until test -e {daemon.home}/go; do sleep 0.05; done")})
+        daemon.start().wait_rows("slow", "running")
+        daemon.stop()
+        edit(daemon.state / "aecron.db", "DELETE FROM runs WHERE result > 3")
+        for table in "states", "usage":
+            edit(daemon.state / "aecron.db", f"DELETE FROM {table}")
+        (daemon.home / "go").touch()
+        daemon.start()
+        wait_runs(daemon, "slow", 3)
+        self.assert_once(daemon, "slow")
+        self.assert_set_aside(daemon)
+
     def test_damage_found_at_start(self):
         names = scale(QUICK, list(DAMAGE))
         side_by_side(self.damage_at_rest, names)

@@ -117,7 +117,8 @@ class FaultTest(DaemonTest):
     def assert_accounted(self, daemon, job, period_ms, whole=True):
         """No slot ran twice; each has one row, which is true. Gives the slots for each result.
 
-        Unless the history is `whole`, slots may have run before its first row.
+        Unless the history is `whole`, slots may have run before its second row: the first can be
+        of a run that was carried over into a new database.
         """
         rows = self.settle(daemon, job)
         self.assert_once(daemon, job)
@@ -127,10 +128,10 @@ class FaultTest(DaemonTest):
             self.assertEqual(len(slots), row["count"], row)
             self.assertFalse(results.keys() & slots, f"a slot has two rows: {row}")
             results.update(dict.fromkeys(slots, row["result"]))
-        first = min(results)
+        first = sorted(results)[0 if whole else 1]
         self.assertEqual(set(range(first, max(results), period_ms)) - results.keys(), set(),
                          "these slots have no row")
-        ran = {slot for slot in logged(daemon, job) if whole or slot >= first}
+        ran = {slot for slot in logged(daemon, job) if whole or slot >= first or slot in results}
         self.assertEqual({slot: results.get(slot) for slot in ran
                           if results.get(slot) not in ("ok", "lost")}, {}, "these slots ran")
         self.assertEqual({slot for slot in results if results[slot] == "ok"} - ran, set(),
