@@ -184,7 +184,7 @@ class Daemon:
         assert self.process.poll() is None, f"aecrond exited:\n{self.log.read_text()}"
         try:
             return self.call("PING") == "PONG"
-        except OSError:
+        except (OSError, Refusal):
             return False
 
     def stop(self, how=signal.SIGTERM):
