@@ -140,6 +140,7 @@ void commit_force(struct daemon *daemon)
     if (daemon->options.inspect)
         return;
     commit->due = commit->gathered = false;
+    commit->yielding_since.ms = 0;
     aeDeleteTimeEvent(daemon->loop, commit->timer);
     commit->timer = 0;
     if (save(daemon, &err)) {
@@ -192,11 +193,21 @@ bool commit_should_yield(struct daemon *daemon, struct mono *since, int64_t pati
     return false;
 }
 
+static size_t count_changes(const struct engine *engine)
+{
+    return engine->unsaved_rows.count + engine->unsaved_job_count;
+}
+
+bool commit_is_backed_up(const struct daemon *daemon)
+{
+    return !daemon->commit->failing && count_changes(&daemon->engine) >= GATHER_MAX_CHANGES;
+}
+
 static bool is_time(struct daemon *daemon)
 {
     struct commit *commit = daemon->commit;
     const struct engine *engine = &daemon->engine;
-    size_t changes = engine->unsaved_rows.count + engine->unsaved_job_count;
+    size_t changes = count_changes(engine);
 
     if (commit->due || ledger_is_urgent(engine) || store_is_damaged(daemon->store) ||
         changes >= YIELD_MAX_CHANGES)

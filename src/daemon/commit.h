@@ -12,6 +12,10 @@ void commit_destroy(struct daemon *daemon);
 /* Before each sleep. */
 void commit_work(struct daemon *daemon);
 
+/* Is a full batch waiting? Bulk work then holds off, or it would force a long commit onto a slot.
+ */
+bool commit_is_backed_up(const struct daemon *daemon);
+
 /* Would a commit that can wait get in the way of a slot? `*since` is the caller's, and starts at 0.
  * It keeps the wait short where slots never let up. */
 bool commit_should_yield(struct daemon *daemon, struct mono *since, int64_t patience_ms);

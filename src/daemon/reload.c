@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "daemon/commit.h"
 #include "daemon/feed.h"
 #include "daemon/housekeeping.h"
 #include "daemon/metrics.h"
@@ -358,8 +359,9 @@ void reload_work(struct daemon *daemon)
 
     if (!reload->pass && (is_wanted(&queues[0]) || is_wanted(&queues[1])))
         begin_pass(daemon, is_wanted(&queues[1]));
-    for (int steps = 1;
-         can_step(reload) && (steps % STEPS_PER_LOOK || !aeSliceIsOver(daemon->loop)); steps++)
+    for (int steps = 1; can_step(reload) && !commit_is_backed_up(daemon) &&
+                        (steps % STEPS_PER_LOOK || !aeSliceIsOver(daemon->loop));
+         steps++)
         step(daemon);
     if (reload->pass ? can_step(reload) : is_wanted(&queues[0]) || is_wanted(&queues[1]))
         aeSkipNextWait(daemon->loop);
