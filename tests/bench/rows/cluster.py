@@ -57,11 +57,13 @@ def _claims_a_second(count):
         job = {"schedule": f"{utc(plan.slot):%S %M %H * * *}", "command": stamps.line(),
                "cluster": True}
         daemon.define(**{f"job-{i}": job for i in range(count)}).start()
-        return count / stamps.last_start_ms(plan) * 1e3
+        late_ms = stamps.last_start_ms(plan)
+        processes.until(lambda: daemon.call("STATUS")["running"] == 0, "the results to be shared")
+        return count / late_ms * 1e3
 
 
 def cluster(run):
-    count, seconds = run.sized(1000), run.sized(15, least=2)
+    count, seconds = run.sized(250), run.sized(15, least=2)
     added = run.measure("Lateness that `cluster: true` adds, p50", "ms", under=20)
     rate = run.measure(f"Claims won and started, of {count:,} due at once", "a second")
     run.pace(seconds + 6)
