@@ -1,5 +1,7 @@
 #include "ae/wheel.h"
 
+#include <assert.h>
+
 /* A bucket this short is sorted where it is, which is cheaper than a wheel in time and memory. */
 #define SHORT_BUCKET 24
 
@@ -125,6 +127,7 @@ static uint32_t search(struct wheel *wheel, struct pool *pool, struct descent at
         if (--*steps < 0)
             return WHEEL_BUSY;
         if (inner && cells[head].next != head) {
+            assert(at.shift >= BLOCK_BITS);
             *steps = cascade(wheel, cells, head, at.shift - BLOCK_BITS, *steps);
         } else if (inner) {
             struct descent below = {inner, at.shift - BLOCK_BITS, start};
