@@ -128,7 +128,7 @@ class FaultTest(DaemonTest):
             self.assertEqual(len(slots), row["count"], row)
             self.assertFalse(results.keys() & slots, f"a slot has two rows: {row}")
             results.update(dict.fromkeys(slots, row["result"]))
-        first = sorted(results)[0 if whole else 1]
+        first = sorted(results)[:1 if whole else 2][-1]
         self.assertEqual(set(range(first, max(results), period_ms)) - results.keys(), set(),
                          "these slots have no row")
         ran = {slot for slot in logged(daemon, job) if whole or slot >= first or slot in results}
