@@ -12,6 +12,10 @@
 
 /* A job's rows lie far apart, so each costs the commit a page or two. */
 #define SWEEP_MAX_CHANGES 32
+
+/* But to keep up, a slice matches the changes that others have made since the last, up to this. */
+#define SWEEP_MAX_OWED 1024
+#define SWEEP_STEP_WORTH 4 /* if it only looks */
 #define SWEEP_RETRY_MS (10 * SECOND_MS)
 
 /* A sweep is due when this part of the size limit has been written, or of the age limit has passed.
@@ -27,6 +31,7 @@ struct housekeeping {
     aeTimeEventId timer;
     struct retention *sweep; /* under way */
     struct mono yielding_since;
+    int64_t changes;     /* the store's, after the last slice */
     struct store *swept; /* whose it is */
     struct mono sweep_due, spared_until;
     struct mono last_growth;
@@ -94,11 +99,14 @@ static void sweep_slice(struct daemon *daemon)
             end_sweep(daemon, false);
         return;
     }
-    int64_t changes = store_changes(daemon->store);
-    do
+    int64_t before = store_changes(daemon->store), made;
+    int64_t owed = MIN(before - housekeeping->changes, SWEEP_MAX_OWED), steps = 0;
+    do {
         more = retention_step(housekeeping->sweep, daemon->store);
-    while (more && !aeSliceIsOver(daemon->loop) &&
-           store_changes(daemon->store) - changes < SWEEP_MAX_CHANGES);
+        made = store_changes(daemon->store) - before;
+    } while (more && (MAX(made, ++steps * SWEEP_STEP_WORTH) < owed ||
+                      (made < SWEEP_MAX_CHANGES && !aeSliceIsOver(daemon->loop))));
+    housekeeping->changes = before + made;
     if (!store_commit(daemon->store, &err)) {
         log_warning("cannot prune the history: %s", err.text);
         end_sweep(daemon, false);
@@ -120,6 +128,7 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
         housekeeping->swept = daemon->store;
         housekeeping->sweep_due.ms = NEVER;
         housekeeping->grown_bytes = 0;
+        housekeeping->changes = store_changes(daemon->store);
     }
     if (housekeeping->sweep)
         sweep_slice(daemon);

@@ -13,8 +13,8 @@ from rig import SANITIZED, FaultTest, children, figure, job_text, memory_kb
 
 RUNS = int(os.environ.get("AECRON_SOAK_RUNS", 30_000))
 
-# Ten starts a second each. If the host cannot make them all, overlap: skip turns the rest away.
-BUSY_JOBS = int(os.environ.get("AECRON_SOAK_RATE", 500 * len(os.sched_getaffinity(0)))) // 10
+# Ten starts a second each. That is more than the host can make, so pruning gets no quiet moment.
+BUSY_JOBS = int(os.environ.get("AECRON_SOAK_RATE", 1250 * len(os.sched_getaffinity(0)))) // 10
 SETTINGS = "auto_reload: false\nhistory: {max_size: 512K, keep: 5s}\n"
 
 # By how much the last third may exceed the first: a factor, and room for noise.
