@@ -104,7 +104,8 @@ static void sweep_slice(struct daemon *daemon)
     do {
         more = retention_step(housekeeping->sweep, daemon->store);
         made = store_changes(daemon->store) - before;
-    } while (more && (MAX(made, ++steps * SWEEP_STEP_WORTH) < owed ||
+        steps++;
+    } while (more && (MAX(made, steps * SWEEP_STEP_WORTH) < owed ||
                       (made < SWEEP_MAX_CHANGES && !aeSliceIsOver(daemon->loop))));
     housekeeping->changes = before + made;
     if (!store_commit(daemon->store, &err)) {
