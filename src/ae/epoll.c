@@ -92,7 +92,7 @@ static bool arm(struct poller *poller, int clock, int64_t deadline)
 {
     /* Zero would disarm it. */
     int64_t ms = MAX(MIN(deadline, LATEST_MS), 1);
-    struct itimerspec when = {.it_value = {ms / SECOND_MS, ms % SECOND_MS * MS_NS}};
+    struct itimerspec when = clock_expiry(ms);
 
     if (poller->armed[clock] == ms)
         return true;

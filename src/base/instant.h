@@ -27,3 +27,9 @@ static inline struct wall wall_latest(struct wall a, struct wall b)
 {
     return a.ms > b.ms ? a : b;
 }
+
+/* Down to a whole second, minute or other unit, for an instant since the epoch. */
+static inline struct wall wall_floor(struct wall instant, int64_t unit_ms)
+{
+    return wall_add(instant, -(instant.ms % unit_ms));
+}

@@ -15,3 +15,12 @@ void list_remove(struct list *list, struct link *link)
     *link = (struct link){0};
     list->count--;
 }
+
+void seat_move(struct seat *seat, struct list *list)
+{
+    if (seat->list)
+        list_remove(seat->list, &seat->link);
+    seat->list = list;
+    if (list)
+        list_append(list, &seat->link);
+}

@@ -26,13 +26,19 @@ size_t text_char_size(const char *text, size_t size)
     return code < least[len] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : len;
 }
 
+/* Of the longest start that is well-formed. */
+static size_t valid_size(const char *text, size_t size)
+{
+    size_t at = 0;
+
+    for (size_t len; at < size && (len = text_char_size(text + at, size - at));)
+        at += len;
+    return at;
+}
+
 bool text_is_utf8(const char *text, size_t size)
 {
-    for (size_t at = 0, len; at < size; at += len) {
-        if ((len = text_char_size(text + at, size - at)) == 0)
-            return false;
-    }
-    return true;
+    return valid_size(text, size) == size;
 }
 
 static bool is_control(const char *text, size_t len)
@@ -87,13 +93,12 @@ void text_cut(struct buf *text, size_t size)
 
 void text_repair(struct buf *out, const char *text, size_t size)
 {
-    for (size_t at = 0; at < size;) {
-        size_t len = text_char_size(text + at, size - at);
-        if (len > 0)
-            buf_add(out, text + at, len);
-        else
+    for (size_t at = 0; at < size; at++) {
+        size_t valid = valid_size(text + at, size - at);
+
+        buf_add(out, text + at, valid);
+        if ((at += valid) < size)
             buf_add_str(out, "\xef\xbf\xbd");
-        at += MAX(len, 1);
     }
 }
 
@@ -115,6 +120,27 @@ void text_shell_quote(struct buf *out, const char *word)
             buf_add_char(out, *word);
     }
     buf_add_char(out, '\'');
+}
+
+size_t text_bom_size(const char *text, size_t size)
+{
+    return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
+size_t text_variable_size(const char *text)
+{
+    size_t len = 0;
+
+    while (isalnum((unsigned char)text[len]) || text[len] == '_')
+        len++;
+    return isdigit((unsigned char)text[0]) ? 0 : len;
+}
+
+bool text_is_among(const char *const *words, const char *text, size_t size)
+{
+    while (*words && (strncmp(*words, text, size) != 0 || (*words)[size]))
+        words++;
+    return *words;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

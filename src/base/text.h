@@ -24,6 +24,15 @@ void text_repair(struct buf *out, const char *text, size_t size);
 /* Append as one word of the shell, in quotes if it needs them. */
 void text_shell_quote(struct buf *out, const char *word);
 
+/* Of the byte order mark that starts it; 0 if there is none. */
+size_t text_bom_size(const char *text, size_t size);
+
+/* Of the variable's name, as the shell defines one, that starts it; 0 if there is none. */
+size_t text_variable_size(const char *text);
+
+/* Are these `size` bytes one of the `words`, which end with NULL? */
+bool text_is_among(const char *const *words, const char *text, size_t size);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

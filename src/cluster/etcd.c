@@ -4,9 +4,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/base64.h"
 #include "base/mem.h"
+#include "base/order.h"
 #include "base/units.h"
-#include "cluster/base64.h"
 #include "sys/clock.h"
 
 #define TIMEOUT_MS 1000L
@@ -157,13 +158,6 @@ json_t *etcd_call(struct etcd *etcd, const char *path, json_t *request)
     return reply;
 }
 
-static int by_size(const void *a, const void *b)
-{
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-
-    return (left > right) - (left < right);
-}
-
 bool etcd_clock_offset(struct etcd *etcd, int64_t *offset_ms)
 {
     int64_t offsets[ENDPOINTS_MAX];
@@ -178,7 +172,7 @@ bool etcd_clock_offset(struct etcd *etcd, int64_t *offset_ms)
     }
     if (count == 0)
         return false;
-    qsort(offsets, count, sizeof(*offsets), by_size);
+    qsort(offsets, count, sizeof(*offsets), order_numbers);
     int64_t low = offsets[(count - 1) / 2], high = offsets[count / 2];
     *offset_ms = imaxabs(low) < imaxabs(high) ? low : high;
     return true;

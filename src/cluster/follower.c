@@ -50,14 +50,6 @@ static void send_message(json_t *message)
     json_decref(message);
 }
 
-/* libcurl's and etcd's messages are ASCII, but a proxy's page need not even be UTF-8. */
-static json_t *failure_text(const struct follower *follower)
-{
-    json_t *text = json_string(follower->etcd.failure.text);
-
-    return text ? text : json_string("the answer was not etcd's");
-}
-
 static void send_record(void *context, const char *name, const struct pair *pair)
 {
     (void)context;
@@ -92,7 +84,7 @@ static void follow(struct follower *follower)
         (reachable && follower->etcd.endpoint != follower->told_endpoint))
         send_message(json_pack("{sbsIso}", "reachable", reachable, "endpoint",
                                (json_int_t)follower->etcd.endpoint, "failure",
-                               failure_text(follower)));
+                               json_of_text(follower->etcd.failure.text)));
     follower->told = true;
     follower->reachable = reachable;
     follower->told_endpoint = follower->etcd.endpoint;
@@ -141,7 +133,7 @@ static void answer(struct follower *follower, const json_t *asked)
                            (struct mono){clock_mono().ms + QUESTION_PATIENCE_MS});
 
     send_message(json_pack("{sOsbso*}", "id", json_object_get(asked, "id"), "yes", question.yes,
-                           "failure", ok ? NULL : failure_text(follower)));
+                           "failure", ok ? NULL : json_of_text(follower->etcd.failure.text)));
     pair_destroy(&pairs[0]);
     pair_destroy(&pairs[1]);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "base/order.h"
 #include "base/text.h"
 
 static const char *why_not_yaml(const char *name)
@@ -53,11 +54,6 @@ const char *folder_why_ignored(enum file_format format, const char *name)
     return format == FORMAT_CRONTAB ? why_not_user_table(name) : why_not_system_table(name);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool folder_list(const char *path, struct folder *folder, struct error *err)
 {
     DIR *dir = opendir(path);
@@ -77,7 +73,7 @@ bool folder_list(const char *path, struct folder *folder, struct error *err)
         return error_errno(err, "cannot read the folder %s", path);
     }
     if (folder->names)
-        qsort(folder->names, folder->count, sizeof(*folder->names), compare_names);
+        qsort(folder->names, folder->count, sizeof(*folder->names), order_texts);
     return true;
 }
 

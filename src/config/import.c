@@ -169,19 +169,6 @@ static void write_jobs(struct import *import, struct buf *yaml)
     buf_destroy(&def);
 }
 
-static void copy_problems(struct problems *to, const struct problems *from)
-{
-    size_t errors = to->errors + from->errors, warnings = to->warnings + from->warnings;
-
-    for (size_t i = 0; i < from->count; i++) {
-        const struct problem *problem = &from->items[i];
-        problems_add(to, problem->is_error, problem->file, problem->line, problem->column, "%s",
-                     problem->message);
-    }
-    to->errors = errors;
-    to->warnings = warnings;
-}
-
 bool import_table(const struct jobfile_options *options, const char *content, size_t size,
                   struct buf *yaml, struct problems *problems)
 {
@@ -194,7 +181,7 @@ bool import_table(const struct jobfile_options *options, const char *content, si
         write_jobs(&import, yaml);
     }
     bool ok = import.table.problems.errors == 0;
-    copy_problems(problems, &import.table.problems);
+    problems_add_all(problems, &import.table.problems);
     tally_destroy(&import.pieces);
     tally_destroy(&import.short_names);
     jobfile_destroy(&import.table);

@@ -6,11 +6,12 @@
 #include "config/table.h"
 #include "config/yamlfile.h"
 
-static const char *const format_names[] = {
+const char *const file_format_names[] = {
     [FORMAT_YAML] = "yaml",
     [FORMAT_CRONTAB] = "crontab",
     [FORMAT_SYSTEM_CRONTAB] = "system-crontab",
     [FORMAT_ANACRONTAB] = "anacrontab",
+    NULL,
 };
 
 /* It has one of the two readers, or none if the file is too large. */
@@ -20,15 +21,10 @@ struct jobfile_reader {
     struct table *table;
 };
 
-const char *file_format_name(enum file_format format)
-{
-    return format_names[format];
-}
-
 bool file_format_find(const char *name, enum file_format *format, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(format_names); i++) {
-        if (strcasecmp(format_names[i], name) == 0) {
+    for (size_t i = 0; file_format_names[i]; i++) {
+        if (strcasecmp(file_format_names[i], name) == 0) {
             *format = (enum file_format)i;
             return true;
         }

@@ -16,8 +16,9 @@ enum file_format {
     FORMAT_ANACRONTAB,
 };
 
-/* "yaml", "crontab", "system-crontab", "anacrontab" */
-const char *file_format_name(enum file_format format);
+/* By format, and ended by NULL. */
+extern const char *const file_format_names[];
+
 bool file_format_find(const char *name, enum file_format *format, struct error *err);
 
 /* It must outlive the reading. */

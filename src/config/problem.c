@@ -79,6 +79,19 @@ void problems_add(struct problems *problems, bool is_error, const char *file, ui
     ++*counter;
 }
 
+void problems_add_all(struct problems *to, const struct problems *from)
+{
+    size_t errors = to->errors + from->errors, warnings = to->warnings + from->warnings;
+
+    for (size_t i = 0; i < from->count; i++) {
+        const struct problem *problem = &from->items[i];
+        problems_add(to, problem->is_error, problem->file, problem->line, problem->column, "%s",
+                     problem->message);
+    }
+    to->errors = errors;
+    to->warnings = warnings;
+}
+
 void problem_text(struct buf *out, const struct problem *problem)
 {
     buf_add_str(out, problem->file);

@@ -24,6 +24,9 @@ void problems_destroy(struct problems *problems);
 void problems_add(struct problems *problems, bool is_error, const char *file, uint32_t line,
                   uint32_t column, const char *format, ...) PRINTF_LIKE(6, 7);
 
+/* Those that `from` only counted are counted too. */
+void problems_add_all(struct problems *to, const struct problems *from);
+
 /* Append "FILE:LINE:COLUMN: error: cause", with no newline and nothing escaped. */
 void problem_text(struct buf *out, const struct problem *problem);
 

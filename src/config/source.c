@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #define SCREEN_STEP_BYTES 65536
 
@@ -39,10 +40,8 @@ bool source_init(struct source *source, const char *content, size_t size,
     if ((has_at(source, 0, "\xff\xfe") || has_at(source, 0, "\xfe\xff")) &&
         !convert(source, report))
         return false;
-    while (has_at(source, 0, "\xef\xbb\xbf")) {
-        source->text += 3;
-        source->size -= 3;
-    }
+    for (size_t mark; (mark = text_bom_size(source->text, source->size)); source->size -= mark)
+        source->text += mark;
     return true;
 }
 

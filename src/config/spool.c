@@ -177,8 +177,7 @@ static bool has_line(const struct buf *list, const char *user)
 {
     const char *at = buf_str(list), *end = at + list->len;
 
-    if (strncmp(at, "\xef\xbb\xbf", 3) == 0)
-        at += 3;
+    at += text_bom_size(at, list->len);
     while (at < end) {
         at += strspn(at, " \t");
         size_t len = strcspn(at, " \t\r\n");

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/mem.h"
 #include "config/anchor.h"
-#include "config/base64.h"
 #include "config/syntax.h"
 
 #define EVENTS_PER_CALL 64

@@ -32,8 +32,7 @@ struct table *table_new(struct roster *roster, const char *content, size_t size)
     table->is_anacron = roster->options->format == FORMAT_ANACRONTAB;
     table->at = size ? content : "";
     table->end = table->at + size;
-    if (size >= 3 && memcmp(content, "\xef\xbb\xbf", 3) == 0)
-        table->at += 3;
+    table->at += text_bom_size(content, size);
     variables_init(&table->variables, roster->options->format, &roster->report);
     table->line = (struct table_line){
         .options = roster->options, .report = &roster->report, .variables = &table->variables};

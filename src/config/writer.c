@@ -4,9 +4,9 @@
 #include <strings.h>
 #include <yaml.h>
 
+#include "base/base64.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "config/base64.h"
 
 struct writer {
     yaml_emitter_t emitter;
@@ -173,7 +173,7 @@ static void emit_def(struct writer *writer, const char *def)
         if (values[id] && strchr(fields[id].key, '.'))
             emit_group(writer, values, id);
         else if (values[id])
-            emit_field(writer, fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key, id, values[id]);
+            emit_field(writer, field_written_key(id), id, values[id]);
     }
     close_mapping(writer);
 }

@@ -42,7 +42,7 @@ static bool check_scalar(const struct yamljob *job, const char *key, const struc
 
 static bool add_items(struct yamljob *job, enum field_id id, const struct node *list)
 {
-    const char *key = fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key;
+    const char *key = field_written_key(id);
     bool ok = true;
 
     for (const struct node *item = list->first; item; item = item->next)

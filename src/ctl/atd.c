@@ -111,9 +111,10 @@ static bool add_job(struct import *import, const char *name, const char *owner,
               oneshot_script(&draft, script, &ctl->err) &&
               oneshot_submit(ctl, owner, draft_def(&draft), &number);
     if (ok) {
-        char *job = mem_printf("%s%sat-%lld", owner, *owner ? "/" : "", (long long)number);
+        char *job =
+            mem_printf("%s%s" AT_PREFIX "%lld", owner, *owner ? "/" : "", (long long)number);
         json_array_append_new(import->added,
-                              json_pack("{s:s, s:o, s:s}", "file", name, "job", tojson_text(job),
+                              json_pack("{s:s, s:o, s:s}", "file", name, "job", json_of_text(job),
                                         "at", zone_rfc3339(ctl_zone(ctl), oneshot.at).text));
         if (!ctl->json)
             console_line(&ctl->console, "%s is now %s, on %s", name, job,

@@ -164,7 +164,7 @@ static bool commit(struct ctl *ctl, const struct inputs *inputs)
     }
     json_t *names = json_array();
     for (size_t i = 0; i < inputs->count; i++)
-        json_array_append_new(names, tojson_text(inputs->jobs[i].named));
+        json_array_append_new(names, json_of_text(inputs->jobs[i].named));
     tojson_print(&ctl->console.out, json_pack("{s:o}", "added", names));
     return true;
 }
@@ -235,7 +235,7 @@ static bool submit(struct ctl *ctl, const char *def, const struct zone *zone, st
 
     if (!oneshot_submit(ctl, "", def, &number))
         return false;
-    char *name = mem_printf("at-%lld", (long long)number);
+    char *name = mem_printf(AT_PREFIX "%lld", (long long)number);
     if (ctl->json)
         tojson_print(&ctl->console.out,
                      json_pack("{s:s, s:I, s:s}", "name", name, "number", (json_int_t)number,

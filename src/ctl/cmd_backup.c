@@ -10,6 +10,7 @@
 #include "ctl/cmd.h"
 #include "ctl/tojson.h"
 #include "sys/file.h"
+#include "sys/places.h"
 
 /* The rename would replace a device or a FIFO. */
 static bool check_target(struct ctl *ctl, const char *path)
@@ -30,8 +31,8 @@ static bool is_live_file(const char *path, const char *copy)
 
     free(folder);
     free(state);
-    return same && (strcmp(basename(path), "aecron.db") == 0 ||
-                    text_starts_with(basename(path), "aecron.db-"));
+    return same && (strcmp(basename(path), PLACES_DATABASE) == 0 ||
+                    text_starts_with(basename(path), PLACES_DATABASE "-"));
 }
 
 static bool copy_all(int from, int to)
@@ -83,7 +84,7 @@ static bool run_backup(struct ctl *ctl)
               take_backup(ctl, path, fd, temporary) &&
               (fstat(fd, &info) == 0 || error_errno(&ctl->err, "cannot read %s", path));
     if (ok && ctl->json)
-        tojson_print(&ctl->console.out, json_pack("{s:o, s:I}", "file", tojson_text(path), "bytes",
+        tojson_print(&ctl->console.out, json_pack("{s:o, s:I}", "file", json_of_text(path), "bytes",
                                                   (json_int_t)info.st_size));
     else if (ok)
         console_line(&ctl->console, "Wrote %s (%s).", path, size_rough(info.st_size).text);

@@ -41,7 +41,7 @@ static void print_json(struct ctl *ctl, const struct inputs *inputs)
     }
     for (size_t i = 0; i < inputs->ignored_count; i++)
         json_array_append_new(ignored,
-                              json_pack("{s:o, s:s}", "file", tojson_text(inputs->ignored[i].file),
+                              json_pack("{s:o, s:s}", "file", json_of_text(inputs->ignored[i].file),
                                         "reason", inputs->ignored[i].reason));
     buf_add_str(out, "],\n \"problems\": ");
     tojson_add(out, tojson_problems(&inputs->problems));

@@ -59,7 +59,7 @@ static bool act(struct ctl *ctl, const struct action *action)
             ok = (all && client_refused_as(&ctl->client, "NOTFOUND")) || ctl_carry_on(ctl);
             continue;
         }
-        json_array_append_new(done, tojson_text(names.keys[i]));
+        json_array_append_new(done, json_of_text(names.keys[i]));
         if (!ctl->json && !all)
             console_line(&ctl->console, "%s %s.", action->done, names.keys[i]);
     }
@@ -174,7 +174,7 @@ static bool run_kill(struct ctl *ctl)
     if (reply->number == 0)
         return error_set(&ctl->err, "%s has no run to stop", name);
     if (ctl->json)
-        tojson_print(&ctl->console.out, json_pack("{s:o, s:o}", "job", tojson_text(name), "killed",
+        tojson_print(&ctl->console.out, json_pack("{s:o, s:o}", "job", json_of_text(name), "killed",
                                                   tojson_reply(reply)));
     else
         console_line(&ctl->console, "Stopping %lld run%s of %s.", (long long)reply->number,

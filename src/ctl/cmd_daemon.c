@@ -127,7 +127,7 @@ static bool report_unreachable(struct ctl *ctl)
         tojson_print(&ctl->console.out,
                      json_pack("{s:s, s:n, s:[{s:s, s:s, s:o}]}", "status",
                                down ? "critical" : "unknown", "jobs", "problems", "kind", "daemon",
-                               "level", "error", "message", tojson_text(ctl->err.text)));
+                               "level", "error", "message", json_of_text(ctl->err.text)));
     else
         console_line(&ctl->console, "%s: %s", down ? "CRITICAL" : "UNKNOWN", ctl->err.text);
     return ctl_fail_quietly(ctl, down ? NAGIOS_CRITICAL : NAGIOS_UNKNOWN);
@@ -181,7 +181,7 @@ static bool run_metrics(struct ctl *ctl)
     bool ok = pager_finish(&pager);
     if (ok && ctl->json)
         tojson_print(&ctl->console.out,
-                     json_pack("{s:o}", "text", tojson_bytes(buf_str(&text), text.len)));
+                     json_pack("{s:o}", "text", json_of_bytes(buf_str(&text), text.len)));
     buf_destroy(&text);
     return ok;
 }

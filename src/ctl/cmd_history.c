@@ -184,17 +184,10 @@ const struct cmd cmd_events = {
     .run = run_events,
 };
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 static void print_message(struct ctl *ctl, json_t *event)
 {
-    const char *kind = text_at(event, "event"),
-               *result = text_at(json_object_get(event, "run"), "result");
+    const char *kind = json_text_at(event, "event"),
+               *result = json_text_at(json_object_get(event, "run"), "result");
 
     enum result known = result_find(*result ? result : kind);
     const struct style *style = &ctl->console.style;
@@ -207,13 +200,14 @@ static void print_message(struct ctl *ctl, json_t *event)
     }
     buf_printf(
         out, "%s  ",
-        times_format(ctl_zone(ctl), ctl_parse_instant(ctl, text_at(event, "time")), "%T").text);
+        times_format(ctl_zone(ctl), ctl_parse_instant(ctl, json_text_at(event, "time")), "%T")
+            .text);
     style_add(out, style, known ? picture_colour(known) : COLOUR_NONE, kind);
     style_pad(out, 10 - MIN(strlen(kind), 8));
-    style_add(out, style, COLOUR_BOLD, text_at(event, "job"));
-    if (*text_at(event, "job") && *text_at(event, "text"))
+    style_add(out, style, COLOUR_BOLD, json_text_at(event, "job"));
+    if (*json_text_at(event, "job") && *json_text_at(event, "text"))
         buf_add_str(out, "  ");
-    console_line(&ctl->console, "%s", text_at(event, "text"));
+    console_line(&ctl->console, "%s", json_text_at(event, "text"));
 }
 
 static bool is_watched(const struct ctl *ctl, const char *job)
@@ -235,7 +229,7 @@ static bool run_watch(struct ctl *ctl)
                                        (push = client_receive(&ctl->client));) {
             const struct reply *message = reply_item(push, 2);
             json_t *event = json_loadb(message->text, message->size, JSON_ALLOW_NUL, NULL);
-            if (event && is_watched(ctl, text_at(event, "job")))
+            if (event && is_watched(ctl, json_text_at(event, "job")))
                 print_message(ctl, event);
             json_decref(event);
             if (!console_flush(&ctl->console))

@@ -59,7 +59,7 @@ static void print_json(struct ctl *ctl, const struct buf *yaml, const struct pro
                        const size_t *verified)
 {
     tojson_print(&ctl->console.out,
-                 json_pack("{s:o, s:o, s:o}", "yaml", tojson_bytes(buf_str(yaml), yaml->len),
+                 json_pack("{s:o, s:o, s:o}", "yaml", json_of_bytes(buf_str(yaml), yaml->len),
                            "problems", tojson_problems(problems), "verified",
                            verified ? json_integer((json_int_t)*verified) : json_null()));
 }

@@ -211,8 +211,8 @@ static void print_timeline_json(struct ctl *ctl, const struct span *span, const 
     json_t *jobs = json_array();
 
     for (size_t i = 0; i < rows->count; i++)
-        json_array_append_new(jobs, json_pack("{s:o, s:o}", "job", tojson_text(rows->keys[i]),
-                                              "cells", tojson_text(sorted_data(rows, i))));
+        json_array_append_new(jobs, json_pack("{s:o, s:o}", "job", json_of_text(rows->keys[i]),
+                                              "cells", json_of_text(sorted_data(rows, i))));
     tojson_print(&ctl->console.out,
                  json_pack("{s:s, s:s, s:o}", "since",
                            zone_rfc3339(ctl_zone(ctl), span->since).text, "until",

@@ -134,7 +134,7 @@ static const struct reply *print_run(struct ctl *ctl, int64_t id, bool follow)
     }
     if (row && ctl->json) {
         json_t *object = tojson_reply(row);
-        json_object_set_new(object, "output", tojson_bytes(buf_str(&copy.held), copy.held.len));
+        json_object_set_new(object, "output", json_of_bytes(buf_str(&copy.held), copy.held.len));
         tojson_print(&ctl->console.out, object);
     }
     buf_destroy(&copy.held);

@@ -28,13 +28,7 @@ struct simulation {
 
 static int64_t lock_capacity(void *context, const char *name)
 {
-    const struct settings *settings = ((struct simulation *)context)->settings;
-
-    for (size_t i = 0; i < settings->lock_count; i++) {
-        if (strcmp(settings->locks[i].name, name) == 0)
-            return settings->locks[i].capacity;
-    }
-    return 1;
+    return settings_lock_capacity(((struct simulation *)context)->settings, name);
 }
 
 static struct wall time_of(const struct row *row)
@@ -83,7 +77,7 @@ static bool print_row(void *context, const char *name, const struct zone *zone,
                              zone_rfc3339(zone, time_of(row)).text, "job", name, "event",
                              event_of(row), "slot", zone_rfc3339(zone, row->slot).text, "trigger",
                              trigger_name(row->trigger), "attempt", row->attempt, "reason",
-                             tojson_text(row->reason)));
+                             json_of_text(row->reason)));
     } else {
         add_row(&simulation->table, name, zone, row);
     }

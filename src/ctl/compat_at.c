@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "ctl/compat.h"
 #include "ctl/oneshot.h"
@@ -33,7 +34,7 @@ struct at {
 };
 
 struct pending {
-    int64_t number;
+    int64_t number; /* first, for order_numbers() */
     time_t at;
     char queue;
     bool running;
@@ -114,13 +115,6 @@ static bool submit(struct at *at)
     return ok;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    int64_t left = ((const struct pending *)a)->number, right = ((const struct pending *)b)->number;
-
-    return (left > right) - (left < right);
-}
-
 static bool fetch_queue(struct ctl *ctl, struct queue *queue)
 {
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_AT_LIST)};
@@ -136,7 +130,7 @@ static bool fetch_queue(struct ctl *ctl, struct queue *queue)
         };
     }
     if (queue->jobs)
-        qsort(queue->jobs, queue->count, sizeof(*queue->jobs), compare_numbers);
+        qsort(queue->jobs, queue->count, sizeof(*queue->jobs), order_numbers);
     return pager_finish(&pager);
 }
 
@@ -147,7 +141,7 @@ static const struct pending *find_job(const struct queue *queue, const char *ope
 
     if (!queue->jobs || !number_parse(operand, 0, INT64_MAX, &key.number, err))
         return NULL;
-    return bsearch(&key, queue->jobs, queue->count, sizeof(key), compare_numbers);
+    return bsearch(&key, queue->jobs, queue->count, sizeof(key), order_numbers);
 }
 
 static bool list_job(const struct at *at, const struct pending *job)

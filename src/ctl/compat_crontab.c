@@ -56,7 +56,7 @@ static bool goes_to_spool(const struct crontab *crontab)
 
 static char *backup_folder(void)
 {
-    char *state = places_state_folder(true), *folder = mem_printf("%s/crontabs", state);
+    char *state = places_state_folder(true), *folder = mem_printf("%s/" PLACES_OLD_CRONTABS, state);
 
     free(state);
     return folder;

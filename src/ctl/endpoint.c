@@ -2,15 +2,14 @@
 
 #include <spawn.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/buf.h"
 #include "base/mem.h"
 #include "sys/file.h"
 #include "sys/places.h"
+#include "sys/unix.h"
 
 #define CONNECT_TIMEOUT_S 10
 
@@ -33,16 +32,13 @@ const char *endpoint_named_socket(const struct endpoint *endpoint)
 
 static bool connect_fd(int fd, const struct place *place, struct error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct sockaddr_un address;
     struct timeval patience = {.tv_sec = CONNECT_TIMEOUT_S};
     struct ucred peer;
     socklen_t size = sizeof(peer);
 
-    errno = ENAMETOOLONG;
-    if (strlen(place->path) >= sizeof(address.sun_path))
-        return error_set(err, "the path of the socket %.300s is over the limit of %zu bytes",
-                         place->path, sizeof(address.sun_path) - 1);
-    memcpy(address.sun_path, place->path, strlen(place->path));
+    if (!unix_address(&address, place->path, err))
+        return false;
     if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
         connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
@@ -138,7 +134,7 @@ int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, s
 /* Takes the folder, and gives it back if it holds a database. */
 static char *with_database(char *folder)
 {
-    char *database = mem_printf("%s/aecron.db", folder);
+    char *database = mem_printf("%s/" PLACES_DATABASE, folder);
     bool present = access(database, F_OK) == 0;
 
     free(database);

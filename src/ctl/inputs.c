@@ -15,8 +15,6 @@
 
 #define PROGRESS_BYTES (2 * MIB)
 
-const char *const inputs_formats[] = {"yaml", "crontab", "system-crontab", "anacrontab", NULL};
-
 bool inputs_init(struct inputs *inputs, struct ctl *ctl)
 {
     const char *format = ctl_flag(ctl, "format");
@@ -109,16 +107,6 @@ static const struct input_job *find_job(const struct inputs *inputs, const char 
     return NULL;
 }
 
-static void take_problems(struct problems *to, const struct problems *from)
-{
-    size_t errors = to->errors + from->errors, warnings = to->warnings + from->warnings;
-
-    for (const struct problem *item = from->items; item && item < from->items + from->count; item++)
-        problems_add(to, item->is_error, item->file, item->line, item->column, "%s", item->message);
-    to->errors = errors;
-    to->warnings = warnings;
-}
-
 static void take_job(struct inputs *inputs, struct file_job *job, const char *file, bool in_table)
 {
     const struct input_job *rival = find_job(inputs, job->named);
@@ -148,7 +136,7 @@ static void read_jobs(struct inputs *inputs, const char *file, enum file_format 
         console_progress(&inputs->ctl->console, "Reading %s (%s)", file,
                          size_rough((int64_t)content->len).text);
     jobfile_read(&options, buf_str(content), content->len, &read);
-    take_problems(&inputs->problems, &read.problems);
+    problems_add_all(&inputs->problems, &read.problems);
     for (size_t i = 0; i < read.count; i++) {
         inputs->has_broken_job |= read.jobs[i].broken;
         if (!read.jobs[i].broken)
@@ -171,8 +159,9 @@ static void read_settings(struct inputs *inputs, const char *file, const struct 
 
 static bool has_top_key(const char *yaml, const char *key, size_t size)
 {
-    for (const char *line = yaml; line; line = strchr(line, '\n')) {
-        line += strspn(line, "\n\xef\xbb\xbf");
+    for (const char *line = yaml + text_bom_size(yaml, strnlen(yaml, 3)); line;
+         line = strchr(line, '\n')) {
+        line += strspn(line, "\n");
         if (strncmp(line, key, size) == 0 && line[size + strspn(line + size, " ")] == ':')
             return true;
     }
@@ -289,15 +278,6 @@ static void check_cycles(struct inputs *inputs)
     cycle_search_free(search);
 }
 
-static bool has_notifier(const struct settings *settings, const char *name)
-{
-    for (size_t i = 0; i < settings->notifier_count; i++) {
-        if (strcmp(settings->notifiers[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void check_job(struct inputs *inputs, const struct input_job *input)
 {
     struct problems *problems = &inputs->problems;
@@ -312,7 +292,7 @@ static void check_job(struct inputs *inputs, const struct input_job *input)
                 input->named);
     }
     VALUES_EACH (name, job.notify.to) {
-        if (inputs->has_settings && !has_notifier(&inputs->settings, name))
+        if (inputs->has_settings && !settings_find_notifier(&inputs->settings, name, false, NULL))
             problems_add(problems, false, input->file, input->line, 0,
                          "notify.to: the settings have no notifier \"%s\"", name);
     }

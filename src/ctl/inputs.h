@@ -36,10 +36,9 @@ struct inputs {
 };
 
 /* The flag that inputs_init() reads. */
-extern const char *const inputs_formats[];
 #define INPUTS_FORMAT_FLAG                                                                         \
     {                                                                                              \
-        .name = "format", .value = "FORMAT", .choices = inputs_formats,                            \
+        .name = "format", .value = "FORMAT", .choices = file_format_names,                         \
         .help = "What the files are, if their paths do not say"                                    \
     }
 

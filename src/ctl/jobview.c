@@ -65,7 +65,7 @@ void jobview_add_last(struct ctl *ctl, struct buf *out, const struct reply *job)
 void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *job)
 {
     REPLY_EACH (result, reply_member(job, "recent"))
-        picture_mark(out, &ctl->console.style, picture_letter(result_find(result->text)));
+        picture_mark(out, &ctl->console.style, result_letter(result_find(result->text)));
 }
 
 void jobview_add_outcome(struct buf *out, const struct reply *row)

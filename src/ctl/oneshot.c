@@ -7,15 +7,14 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "sys/file.h"
-
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 /* They describe the terminal, the shell or the run that the job was submitted from. */
 static const char *const left_out[] = {
     "BASH_VERSINFO", "DISPLAY",       "EUID",        "GROUPS", "PPID",
     "SHELLOPTS",     "TERM",          "UID",         "_",      "AECRON_ATTEMPT",
-    "AECRON_JOB",    "AECRON_RUN_ID", "AECRON_SLOT",
+    "AECRON_JOB",    "AECRON_RUN_ID", "AECRON_SLOT", NULL,
 };
 
 static bool add_mail(const struct oneshot *oneshot, struct draft *draft, struct error *err)
@@ -55,13 +54,9 @@ bool oneshot_describe(struct ctl *ctl, const struct oneshot *oneshot, struct dra
 /* at(1) passes variables through a script, which can only have those with plain names. */
 static bool is_passed_on(const char *pair)
 {
-    size_t size = strspn(pair, NAME_CHARACTERS);
+    size_t size = text_variable_size(pair);
 
-    for (size_t i = 0; i < ARRAY_SIZE(left_out); i++) {
-        if (strlen(left_out[i]) == size && memcmp(left_out[i], pair, size) == 0)
-            return false;
-    }
-    return size > 0 && pair[size] == '=' && !isdigit((unsigned char)pair[0]);
+    return size > 0 && pair[size] == '=' && !text_is_among(left_out, pair, size);
 }
 
 bool oneshot_capture(struct draft *draft, struct error *err)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "base/order.h"
 #include "ctl/times.h"
 
 #define NOW_LETTER '|'
@@ -29,19 +30,9 @@ static const struct mark *find_mark(char letter)
     return mark;
 }
 
-char picture_letter(enum result result)
-{
-    static const char letters[RESULT_COUNT] = {
-        [RESULT_NONE] = '.', [RESULT_CLAIMED] = 'N', [RESULT_WAITING] = 'N', [RESULT_RUNNING] = 'R',
-        [RESULT_OK] = 'O',   [RESULT_KILLED] = 'S',  [RESULT_SKIPPED] = 'S', [RESULT_MISSED] = 'M',
-    };
-
-    return result_is_failure(result) ? 'F' : letters[result];
-}
-
 enum colour picture_colour(enum result result)
 {
-    return find_mark(picture_letter(result))->colour;
+    return find_mark(result_letter(result))->colour;
 }
 
 void picture_mark(struct buf *out, const struct style *style, char letter)
@@ -78,19 +69,12 @@ void picture_sparkline(struct buf *out, const struct style *style, const int64_t
         buf_add_str(out, (style->utf8 ? blocks : ascii)[(MAX(values[i], 0) * 7 + top / 2) / top]);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-
-    return (left > right) - (left < right);
-}
-
 int64_t picture_percentile(const int64_t *values, size_t count, size_t percent)
 {
     if (count == 0)
         return 0;
     int64_t *sorted = mem_copy(values, count * sizeof(*values));
-    qsort(sorted, count, sizeof(*sorted), compare_numbers);
+    qsort(sorted, count, sizeof(*sorted), order_numbers);
     int64_t value = sorted[MAX((count * percent + 99) / 100, 1) - 1];
     free(sorted);
     return value;

@@ -6,8 +6,6 @@
 #include "job/result.h"
 #include "schedule/zone.h"
 
-/* The letter that TIMELINE has for a result. */
-char picture_letter(enum result result);
 enum colour picture_colour(enum result result);
 
 /* Append the mark for one of TIMELINE's letters. */

@@ -1,9 +1,10 @@
 #include "ctl/program.h"
 
 #include <sys/stat.h>
-#include <uthash.h>
 
 #include "base/mem.h"
+#include "base/table.h"
+#include "base/text.h"
 
 struct program_lookup {
     char *name;
@@ -12,18 +13,16 @@ struct program_lookup {
     UT_hash_handle hh;
 };
 
+static void lookup_free(struct program_lookup *lookup)
+{
+    free(lookup->name);
+    free(lookup->folder);
+    free(lookup);
+}
+
 void program_finder_destroy(struct program_finder *finder)
 {
-    struct program_lookup *lookup = finder->known;
-
-    HASH_CLEAR(hh, finder->known);
-    while (lookup) {
-        struct program_lookup *next = lookup->hh.next;
-        free(lookup->name);
-        free(lookup->folder);
-        free(lookup);
-        lookup = next;
-    }
+    HASH_RELEASE_ALL(finder->known, lookup_free);
 }
 
 /* The first folder of `path` that has the program; the caller frees it. */
@@ -69,17 +68,8 @@ static const struct program_lookup *look_up(struct program_finder *finder, const
 }
 
 /* The shell has its own of these, though programs of the same name exist. */
-static bool is_built_in(const char *name, size_t size)
-{
-    static const char *const words[] = {"[",      "cd",  "echo", "false", "kill",
-                                        "printf", "pwd", "test", "true"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (strlen(words[i]) == size && memcmp(words[i], name, size) == 0)
-            return true;
-    }
-    return false;
-}
+static const char *const built_in[] = {"[",      "cd",  "echo", "false", "kill",
+                                       "printf", "pwd", "test", "true",  NULL};
 
 bool program_is_callers_only(struct program_finder *finder, const struct job *job,
                              struct error *warning)
@@ -89,7 +79,7 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
     size_t size = job->argv.count ? strlen(name) : strcspn(name, " \t\n;&|<>");
     const char *own_path = job_getenv(job, "PATH");
 
-    if (!job->argv.count && is_built_in(name, size))
+    if (!job->argv.count && text_is_among(built_in, name, size))
         return false;
     /* An env_file may set PATH, and is not ours to read. */
     if (size == 0 || job->env_file || strcspn(name, "/=$`'\"\\(") < size)

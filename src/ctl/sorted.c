@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "base/order.h"
 
 void sorted_destroy(struct sorted *sorted)
 {
@@ -20,15 +21,10 @@ void sorted_add(struct sorted *sorted, const char *key, const char *data, size_t
     *ARRAY_PUSH(sorted->keys, sorted->count) = item;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void sorted_sort(struct sorted *sorted)
 {
     if (sorted->count > 1)
-        qsort(sorted->keys, sorted->count, sizeof(*sorted->keys), compare_keys);
+        qsort(sorted->keys, sorted->count, sizeof(*sorted->keys), order_texts);
 }
 
 const char *sorted_data(const struct sorted *sorted, size_t index)

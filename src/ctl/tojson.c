@@ -1,28 +1,9 @@
 #include "ctl/tojson.h"
 
 #include "base/mem.h"
-#include "base/text.h"
 
 /* Enough for any decimal that a key takes, and few enough to print 0.1 as that. */
 #define PRECISION JSON_REAL_PRECISION(12)
-
-json_t *tojson_bytes(const char *data, size_t size)
-{
-    json_t *string = json_stringn(data, size);
-    struct buf repaired = {0};
-
-    if (string)
-        return string;
-    text_repair(&repaired, data, size);
-    string = json_stringn(buf_str(&repaired), repaired.len);
-    buf_destroy(&repaired);
-    return string;
-}
-
-json_t *tojson_text(const char *text)
-{
-    return text ? tojson_bytes(text, strlen(text)) : json_null();
-}
 
 static json_t *from_items(const struct reply *reply)
 {
@@ -52,7 +33,7 @@ json_t *tojson_reply(const struct reply *reply)
     case REPLY_MAP:
         return from_items(reply);
     default:
-        return tojson_bytes(reply->text, reply->size);
+        return json_of_bytes(reply->text, reply->size);
     }
 }
 
@@ -79,7 +60,7 @@ json_t *tojson_value(enum field_id id, const char *value)
                                   : json_integer(thousandths / 1000);
     }
     default:
-        return tojson_text(value);
+        return json_of_text(value);
     }
 }
 
@@ -89,8 +70,8 @@ static void add_pair(json_t *pairs, const char *pair)
 
     if (!equals)
         return;
-    json_t *name = tojson_bytes(pair, (size_t)(equals - pair));
-    json_object_set_new(pairs, json_string_value(name), tojson_text(equals + 1));
+    json_t *name = json_of_bytes(pair, (size_t)(equals - pair));
+    json_object_set_new(pairs, json_string_value(name), json_of_text(equals + 1));
     json_decref(name);
 }
 
@@ -121,10 +102,10 @@ json_t *tojson_definition(const char *name, const char *def, bool hide_secrets)
     json_t *job = json_object();
 
     if (name)
-        json_object_set_new(job, "name", tojson_text(name));
+        json_object_set_new(job, "name", json_of_text(name));
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
-        char *group = mem_strdup(fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key), *key = group;
+        char *group = mem_strdup(field_written_key(id)), *key = group;
         strsep(&key, ".");
         add_item(key ? child(job, group) : job, key ? key : group, item, hide_secrets);
         free(group);
@@ -144,10 +125,10 @@ json_t *tojson_problems(const struct problems *problems)
     for (size_t i = 0; i < problems->count; i++) {
         const struct problem *problem = &problems->items[i];
         json_array_append_new(
-            all, json_pack("{s:o, s:o, s:o, s:s, s:o}", "file", tojson_text(problem->file), "line",
+            all, json_pack("{s:o, s:o, s:o, s:s, s:o}", "file", json_of_text(problem->file), "line",
                            position(problem->line), "column", position(problem->column), "level",
                            problem->is_error ? "error" : "warning", "message",
-                           tojson_text(problem->message)));
+                           json_of_text(problem->message)));
     }
     return all;
 }

@@ -3,13 +3,11 @@
 
 #include <jansson.h>
 
+#include "base/json.h"
 #include "config/problem.h"
 #include "job/def.h"
 #include "protocol/reply.h"
 
-/* NULL gives null. */
-json_t *tojson_text(const char *text);
-json_t *tojson_bytes(const char *data, size_t size);
 json_t *tojson_reply(const struct reply *reply);
 
 /* With keys nested as in YAML, and "name" first unless `name` is NULL. */

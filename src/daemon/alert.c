@@ -95,7 +95,7 @@ static void word(struct alert *alert)
     struct daemon *daemon = alert->daemon;
     const struct record *record = entry_record(alert->entry);
     const struct zone *zone = engine_zone(&daemon->engine, alert->job->timezone);
-    struct wall success = wall_add(record->last_success, -(record->last_success.ms % SECOND_MS));
+    struct wall success = wall_floor(record->last_success, SECOND_MS);
 
     gethostname(alert->host, sizeof(alert->host) - 1);
     users_reference(daemon, alert->entry->owner, alert->entry->owner, entry_name(alert->entry),
@@ -130,7 +130,7 @@ static void add_json(const struct alert *alert, struct buf *out)
     json_t *object = facts_json(&facts);
     json_object_set_new(object, "run", alert->row ? facts_json(&run) : json_null());
     json_object_set_new(object, "output",
-                        facts_json_text(buf_str(&alert->excerpt), alert->excerpt.len));
+                        json_of_bytes(buf_str(&alert->excerpt), alert->excerpt.len));
     char *text = json_dumps(object, JSON_COMPACT);
     buf_printf(out, "%s\n", text);
     free(text);

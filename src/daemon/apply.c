@@ -183,13 +183,9 @@ bool apply_sources(struct pass *pass)
         return false;
     struct staged *file = &pass->files[pass->at_file];
     if (file->examined) {
-        const struct problems *problems = &file->file.problems;
         if (!pass->dry)
             update_source(pass, file);
-        for (const struct problem *at = problems->items;
-             at && at < problems->items + problems->count; at++)
-            problems_add(&pass->report.problems, at->is_error, at->file, at->line, at->column, "%s",
-                         at->message);
+        problems_add_all(&pass->report.problems, &file->file.problems);
         file->examined = false;
     }
     pass->at_file += !release_some(&file->file);

@@ -14,10 +14,8 @@ struct client {
     uint32_t owner;
     struct mono active_at;
     struct link link, subscriber_link;
-    struct link queue_link; /* among the runnable or the blocked */
-    struct list *queue;
-    struct link output_link;
-    bool has_output; /* that link is in use */
+    struct seat seat;        /* among the runnable or the blocked */
+    struct seat output_seat; /* among those with something to send */
 
     struct buf in;
     size_t in_used;

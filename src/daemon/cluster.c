@@ -8,12 +8,12 @@
 
 #include "base/json.h"
 #include "daemon/alert.h"
-#include "daemon/facts.h"
 #include "daemon/feed.h"
 #include "daemon/helper.h"
 #include "daemon/metrics.h"
 #include "daemon/server.h"
 #include "engine/cluster.h"
+#include "sys/clock.h"
 #include "sys/file.h"
 
 #define RESTART_MS (2 * SECOND_MS)
@@ -49,7 +49,13 @@ struct cluster {
 
 void cluster_init(struct daemon *daemon)
 {
+    uint64_t random;
+
+    /* Early in a boot the kernel may have no entropy yet. */
+    if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
+        random = (uint64_t)clock_mono_us();
     daemon->cluster = mem_zalloc(sizeof(*daemon->cluster));
+    snprintf(daemon->cluster->id, sizeof(daemon->cluster->id), "%016" PRIx64, random);
     daemon->cluster->follower = -1;
 }
 
@@ -222,17 +228,14 @@ static json_t *settings_json(struct daemon *daemon)
     const struct settings *settings = &daemon->settings;
     char host[HOST_NAME_MAX + 1] = "";
     json_t *endpoints = json_array();
-    uint64_t random = (uint64_t)getpid();
 
-    if (!daemon->cluster->id[0] && getrandom(&random, sizeof(random), GRND_NONBLOCK))
-        snprintf(daemon->cluster->id, sizeof(daemon->cluster->id), "%016" PRIx64, random);
     gethostname(host, sizeof(host) - 1);
     const char *name = settings->cluster.host ? settings->cluster.host : host;
     for (size_t i = 0; i < settings->cluster.etcd.count; i++)
         json_array_append_new(endpoints, json_string(settings->cluster.etcd.items[i]));
     return json_pack("{ss so ss so ss* ss* ss* ss* ss* sI sI}", "name", settings->cluster.name,
-                     "host", facts_json_text(name, strlen(name)), "id", daemon->cluster->id, "etcd",
-                     endpoints, "ca", settings->cluster.ca, "cert", settings->cluster.cert, "key",
+                     "host", json_of_text(name), "id", daemon->cluster->id, "etcd", endpoints, "ca",
+                     settings->cluster.ca, "cert", settings->cluster.cert, "key",
                      settings->cluster.key, "user", settings->cluster.user, "password",
                      settings->cluster.password, "lease", (json_int_t)settings->cluster.lease_ms,
                      "compact", (json_int_t)settings->cluster.compact_ms);

@@ -26,7 +26,7 @@ static void write_change(struct call *call, const struct job_change *change)
     size_t start = call->out->buf.len;
     for (enum field_id id = 1; id < FIELD_COUNT; id++) {
         if (change->keys >> id & 1) {
-            resp_text(call->out, fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key);
+            resp_text(call->out, field_written_key(id));
             count++;
         }
     }

@@ -8,6 +8,7 @@
 #include "daemon/server.h"
 #include "daemon/sources.h"
 #include "daemon/users.h"
+#include "sys/places.h"
 
 /* Each change syncs files, so a user gets only so many. */
 #define CHANGE_INTERVAL_MS 50
@@ -123,7 +124,7 @@ static bool judge_table(struct call *call, const struct jobfile *file)
 /* Gives false after answering. */
 static bool write_table(struct call *call, bool install)
 {
-    char *backups = daemon_path(call->daemon, "crontabs");
+    char *backups = daemon_path(call->daemon, PLACES_OLD_CRONTABS);
     struct error err;
     bool ok = install ? spool_install(user_of(call), call->owner, call->args[0], call->sizes[0],
                                       backups, &err)

@@ -45,15 +45,11 @@ static void mark(struct strip *strip, int64_t first, int64_t last, char letter)
 
 static void mark_row(struct strip *strip, const struct row *row)
 {
-    static const char letters[RESULT_COUNT] = {
-        [RESULT_CLAIMED] = 'N', [RESULT_WAITING] = 'N', [RESULT_RUNNING] = 'R', [RESULT_OK] = 'O',
-        [RESULT_KILLED] = 'S',  [RESULT_SKIPPED] = 'S', [RESULT_MISSED] = 'M',
-    };
     const struct grid *grid = strip->grid;
     bool running = row->result == RESULT_RUNNING;
     struct wall from = row->started.ms ? row->started : row->slot;
     struct wall until = running ? strip->now : wall_latest(row->finished, row->last_slot);
-    char letter = result_is_failure(row->result) ? 'F' : letters[row->result];
+    char letter = result_letter(row->result);
 
     if (until.ms < grid->since.ms || from.ms >= grid->until.ms)
         return;

@@ -110,8 +110,7 @@ static void tell_gone(struct account_of_job *account, const struct entry *entry)
 {
     struct wall now = aeWallNow(account->call->daemon->loop),
                 gone_at = entry_record(entry)->gone_at;
-    struct phrase when =
-        zone_casual(account->zone, wall_add(gone_at, -(gone_at.ms % SECOND_MS)), now);
+    struct phrase when = zone_casual(account->zone, wall_floor(gone_at, SECOND_MS), now);
     const char *job = account->why.reference;
 
     if (entry->source != SOURCE_API)
@@ -133,14 +132,12 @@ static void tell_cluster(struct account_of_job *account, const struct entry *ent
     if (cluster_trouble(daemon) && def_get(engine_def(&daemon->engine, entry), FIELD_CLUSTER))
         sayf(account, "Just now %s.", cluster_trouble(daemon));
     if (host && record->recent)
-        sayf(
-            account,
-            "In the cluster it last ran on %s. Last result: %s. Last success: %s. What follows is "
-            "this host's part.",
-            host, result_name(record_result(record, 0)),
-            success.ms
-                ? zone_casual(account->zone, wall_add(success, -(success.ms % SECOND_MS)), now).text
-                : "never");
+        sayf(account,
+             "In the cluster it last ran on %s. Last result: %s. Last success: %s. What follows is "
+             "this host's part.",
+             host, result_name(record_result(record, 0)),
+             success.ms ? zone_casual(account->zone, wall_floor(success, SECOND_MS), now).text
+                        : "never");
 }
 
 static bool tell_row(void *context, const struct row *row, const char *job_name)

@@ -3,9 +3,6 @@
 
 #include "daemon/call.h"
 
-/* What comes before the number in the name of a job from at(1). */
-#define AT_PREFIX "at-"
-
 /* cmd_connection.c */
 handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_subscribe;
 

@@ -38,9 +38,9 @@ struct channel {
     struct buf input;
     aeTimeEventId timer;
     int failures;
-    char *failure; /* of the last try */
-    struct link link, test_link;
-    struct list *queue;
+    char *failure;    /* of the last try */
+    struct seat seat; /* in one of the courier's lists, unless it waits for its timer */
+    struct link test_link;
     UT_hash_handle hh;
 };
 
@@ -60,15 +60,6 @@ static struct held *head(const struct channel *channel)
     return CONTAINER_OF(channel->letters.first, struct held, link);
 }
 
-static void enqueue(struct channel *channel, struct list *queue)
-{
-    if (channel->queue)
-        list_remove(channel->queue, &channel->link);
-    channel->queue = queue;
-    if (queue)
-        list_append(queue, &channel->link);
-}
-
 static void release(struct channel *channel, struct held *held)
 {
     users_usage(channel->daemon, held->letter.owner)->letter_bytes -= (int64_t)held->size;
@@ -83,7 +74,7 @@ static void channel_free(struct channel *channel)
     LIST_EACH (held, &channel->letters, struct held, link)
         release(channel, held);
     aeDeleteTimeEvent(channel->daemon->loop, channel->timer);
-    enqueue(channel, NULL);
+    seat_move(&channel->seat, NULL);
     if (channel->tester)
         list_remove(&courier->tests, &channel->test_link);
     else
@@ -144,7 +135,7 @@ static struct channel *hold(struct daemon *daemon, const struct letter *letter, 
             list_append(&courier->tests, &channel->test_link);
         else
             HASH_ADD(hh, courier->channels, key, sizeof(channel->key), channel);
-        enqueue(channel, tester ? &courier->fresh : &courier->unsaved);
+        seat_move(&channel->seat, tester ? &courier->fresh : &courier->unsaved);
     }
     users_usage(daemon, letter->owner)->letter_bytes += (int64_t)held->size;
     list_append(&channel->letters, &held->link);
@@ -216,8 +207,8 @@ void courier_post(struct daemon *daemon, const struct letter *letter, const void
 
 void courier_commit_ended(struct daemon *daemon)
 {
-    LIST_EACH (channel, &daemon->courier->unsaved, struct channel, link)
-        enqueue(channel, &daemon->courier->fresh);
+    LIST_EACH (channel, &daemon->courier->unsaved, struct channel, seat.link)
+        seat_move(&channel->seat, &daemon->courier->fresh);
 }
 
 static int64_t on_retry(aeEventLoop *loop, aeTimeEventId id, void *data)
@@ -226,7 +217,7 @@ static int64_t on_retry(aeEventLoop *loop, aeTimeEventId id, void *data)
 
     (void)loop, (void)id;
     channel->timer = 0;
-    enqueue(channel, &channel->daemon->courier->retries);
+    seat_move(&channel->seat, &channel->daemon->courier->retries);
     return AE_NOMORE;
 }
 
@@ -271,7 +262,7 @@ static void stop_sending(struct channel *channel)
     channel->process = NULL;
     draft_destroy(&channel->command);
     buf_destroy(&channel->input);
-    enqueue(channel, NULL);
+    seat_move(&channel->seat, NULL);
 }
 
 static void on_tried(struct daemon *daemon, void *context, const struct progress *progress)
@@ -299,7 +290,7 @@ static void on_tried(struct daemon *daemon, void *context, const struct progress
     if (channel->letters.count == 0)
         channel_free(channel);
     else if (!channel->failure || expired)
-        enqueue(channel, &daemon->courier->unsaved);
+        seat_move(&channel->seat, &daemon->courier->unsaved);
     else
         channel->timer = aeCreateTimeEvent(
             daemon->loop, MIN(FIRST_RETRY_MS << MIN(channel->failures - 1, 20), LONGEST_RETRY_MS),
@@ -313,7 +304,7 @@ static void start_sending(struct channel *channel)
     struct draft *command = &channel->command;
 
     users_usage(daemon, letter->owner)->deliveries++;
-    enqueue(channel, &daemon->courier->sending);
+    seat_move(&channel->seat, &daemon->courier->sending);
     envelope_open(daemon, letter, command, &channel->input);
     struct order order = {.task = TASK_HELPER,
                           .owner = draft_has(command, FIELD_USER) ? OWNER_ADMIN : letter->owner,
@@ -327,7 +318,7 @@ static void start_sending(struct channel *channel)
 
 static void send_from(struct daemon *daemon, struct list *queue)
 {
-    LIST_EACH (channel, queue, struct channel, link) {
+    LIST_EACH (channel, queue, struct channel, seat.link) {
         const struct letter *letter = &head(channel)->letter;
         const struct usage *usage = users_usage(daemon, letter->owner);
         int64_t most = letter->owner == OWNER_ADMIN ? ADMIN_AT_ONCE : USER_AT_ONCE;
@@ -383,7 +374,7 @@ void courier_each_trouble(const struct daemon *daemon,
 bool courier_test_is_over(const struct daemon *daemon, const void *tester)
 {
     LIST_EACH (channel, &daemon->courier->tests, struct channel, test_link) {
-        if (channel->tester == tester && channel->queue)
+        if (channel->tester == tester && channel->seat.list)
             return false;
     }
     return true;

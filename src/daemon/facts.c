@@ -100,26 +100,13 @@ void facts_write_lines(const struct facts *facts, struct buf *out)
     }
 }
 
-json_t *facts_json_text(const char *text, size_t size)
-{
-    struct buf valid = {0};
-
-    if (!text)
-        return json_null();
-    text_repair(&valid, text, size);
-    json_t *string = json_stringn(buf_str(&valid), valid.len);
-    buf_destroy(&valid);
-    return string;
-}
-
 json_t *facts_json(const struct facts *facts)
 {
     json_t *object = json_object();
 
     for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++)
         json_object_set_new(object, fact->key,
-                            fact->is_number
-                                ? json_integer(fact->number)
-                                : facts_json_text(fact->text, fact->text ? strlen(fact->text) : 0));
+                            fact->is_number ? json_integer(fact->number)
+                                            : json_of_text(fact->text));
     return object;
 }

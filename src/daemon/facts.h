@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/json.h"
 #include "daemon/daemon.h"
 #include "daemon/users.h"
 #include "protocol/resp.h"
@@ -36,6 +37,3 @@ void facts_write_map(const struct facts *facts, size_t more, struct resp *out);
 void facts_write_pairs(const struct facts *facts, struct resp *out);
 void facts_write_lines(const struct facts *facts, struct buf *out);
 json_t *facts_json(const struct facts *facts);
-
-/* A JSON string of any bytes; null for NULL. */
-json_t *facts_json_text(const char *text, size_t size);

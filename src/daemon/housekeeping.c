@@ -84,11 +84,28 @@ static void end_sweep(struct daemon *daemon, bool complete)
         sweep_within(daemon, complete ? keep_ms + SECOND_MS - idle_ms : SWEEP_RETRY_MS);
 }
 
+/* False when the sweep is complete. */
+static bool take_steps(struct daemon *daemon)
+{
+    struct housekeeping *housekeeping = daemon->housekeeping;
+    int64_t before = store_changes(daemon->store);
+    int64_t owed = MIN(before - housekeeping->changes, SWEEP_MAX_OWED);
+
+    for (int64_t steps = 1; retention_step(housekeeping->sweep, daemon->store); steps++) {
+        housekeeping->changes = store_changes(daemon->store);
+        int64_t made = housekeeping->changes - before;
+        bool has_kept_up = made >= owed || steps * SWEEP_STEP_WORTH >= owed;
+
+        if (has_kept_up && (made >= SWEEP_MAX_CHANGES || aeSliceIsOver(daemon->loop)))
+            return true;
+    }
+    return false;
+}
+
 static void sweep_slice(struct daemon *daemon)
 {
     struct housekeeping *housekeeping = daemon->housekeeping;
     struct error err;
-    bool more;
 
     if (commit_should_yield(daemon, &housekeeping->yielding_since, SWEEP_YIELD_MS))
         return;
@@ -99,15 +116,7 @@ static void sweep_slice(struct daemon *daemon)
             end_sweep(daemon, false);
         return;
     }
-    int64_t before = store_changes(daemon->store), made;
-    int64_t owed = MIN(before - housekeeping->changes, SWEEP_MAX_OWED), steps = 0;
-    do {
-        more = retention_step(housekeeping->sweep, daemon->store);
-        made = store_changes(daemon->store) - before;
-        steps++;
-    } while (more && (MAX(made, steps * SWEEP_STEP_WORTH) < owed ||
-                      (made < SWEEP_MAX_CHANGES && !aeSliceIsOver(daemon->loop))));
-    housekeeping->changes = before + made;
+    bool more = take_steps(daemon);
     if (!store_commit(daemon->store, &err)) {
         log_warning("cannot prune the history: %s", err.text);
         end_sweep(daemon, false);

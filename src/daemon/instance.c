@@ -3,16 +3,15 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "config/trust.h"
 #include "daemon/listener.h"
 #include "sys/file.h"
+#include "sys/process.h"
+#include "sys/unix.h"
 
 #define NOFILE_WANTED 1048576
 #define CLIENTS_MAX 4096
@@ -51,7 +50,7 @@ void instance_prepare(struct daemon *daemon)
     /* The database must never become descriptor 2, and be written to by mistake. */
     for (int fd = 0; fd >= 0 && fd <= STDERR_FILENO;)
         fd = open("/dev/null", O_RDWR);
-    syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+    process_close_from(STDERR_FILENO + 1);
     for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
         signal(ignored[i], SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -151,16 +150,15 @@ bool instance_claim(struct daemon *daemon, struct error *err)
 
 static void tell_service_manager(const char *path, const char *message)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t len = strlen(path);
+    struct sockaddr_un address;
+    struct error ignored;
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-    if (fd >= 0 && len < sizeof(address.sun_path)) {
-        memcpy(address.sun_path, path, len);
+    if (fd >= 0 && unix_address(&address, path, &ignored)) {
         if (path[0] == '@')
             address.sun_path[0] = '\0';
         sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address,
-               (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+               (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
     }
     file_close(&fd);
 }

@@ -33,8 +33,7 @@ struct launcher {
 
 struct process {
     struct daemon *daemon;
-    struct link link;
-    struct list *list;
+    struct seat seat;
     struct order order;
     struct phrase slot;
     char name[JOB_NAME_MAX + 1];
@@ -91,21 +90,12 @@ void launcher_destroy(struct daemon *daemon)
         return;
     struct list *lists[] = {&launcher->urgent, &launcher->pending, &launcher->sent};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        LIST_EACH (process, lists[i], struct process, link)
+        LIST_EACH (process, lists[i], struct process, seat.link)
             launcher_free(process, process->released);
     }
     forker_stop(&launcher->forker);
     file_close(&launcher->folder);
     free(launcher);
-}
-
-static void move(struct process *process, struct list *list)
-{
-    if (process->list)
-        list_remove(process->list, &process->link);
-    process->list = list;
-    if (list)
-        list_append(list, &process->link);
 }
 
 static struct process *process_new(struct daemon *daemon, process_ended *ended, void *context)
@@ -148,7 +138,7 @@ void launcher_free(struct process *process, bool keep_file)
 {
     reset(process, keep_file);
     process->daemon->launcher->untraceable -= process->untraceable;
-    move(process, NULL);
+    seat_move(&process->seat, NULL);
     free((char *)process->order.cluster);
     free(process);
 }
@@ -159,7 +149,7 @@ static void give_up(struct process *process, const char *cause)
 
     reset(process, false);
     /* If it was only being got ready, it is ordered again when it is released. */
-    move(process, &process->daemon->launcher->sent);
+    seat_move(&process->seat, &process->daemon->launcher->sent);
     if (!process->released)
         return;
     snprintf(progress.message, sizeof(progress.message), "%s", cause);
@@ -251,7 +241,7 @@ struct process *launcher_prepare(struct daemon *daemon, const struct order *orde
     snprintf(process->name, sizeof(process->name), "%s", order->name);
     process->order.name = process->name;
     process->order.cluster = mem_strdup(order->cluster);
-    move(process, &daemon->launcher->pending);
+    seat_move(&process->seat, &daemon->launcher->pending);
     return process;
 }
 
@@ -265,10 +255,10 @@ void launcher_release(struct process *process)
     struct launcher *launcher = process->daemon->launcher;
 
     process->released = true;
-    if (process->list == &launcher->sent && process->on_disk && let_go(process))
+    if (process->seat.list == &launcher->sent && process->on_disk && let_go(process))
         return;
     reset(process, false);
-    move(process, &launcher->urgent);
+    seat_move(&process->seat, &launcher->urgent);
 }
 
 struct process *launcher_run(struct daemon *daemon, const struct order *order, process_ended *ended,
@@ -323,7 +313,7 @@ static void send_order(struct launcher *launcher, struct process *process)
     bool ready = process->far_end >= 0 || (write_file(process, &err) && make_pipe(process, &err));
     if (ready && forker_send(&launcher->forker, process->file, process->far_end, &err)) {
         file_close(&process->far_end);
-        move(process, &launcher->sent);
+        seat_move(&process->seat, &launcher->sent);
         if (process->stopping)
             retry_soon(process, RETRY_MS);
     } else if (!launcher->forker.full) {
@@ -337,7 +327,7 @@ void launcher_work(struct daemon *daemon, bool all)
 
     while (!launcher->forker.full && (launcher->urgent.first || launcher->pending.first)) {
         struct list *list = launcher->urgent.first ? &launcher->urgent : &launcher->pending;
-        send_order(launcher, LIST_FIRST_ITEM(list, struct process, link));
+        send_order(launcher, LIST_FIRST_ITEM(list, struct process, seat.link));
         if (!all && aeSliceIsOver(daemon->loop)) {
             aeSkipNextWait(daemon->loop);
             return;
@@ -395,7 +385,7 @@ struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended 
     process->adopted = process->released = true;
     process->file = open_file(daemon->launcher, id, 0);
     process->on_disk = process->file >= 0;
-    move(process, &daemon->launcher->sent);
+    seat_move(&process->seat, &daemon->launcher->sent);
     if (!daemon->options.inspect)
         retry_soon(process, 0);
     return process;
@@ -403,7 +393,7 @@ struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended 
 
 void launcher_conclude_gone(struct daemon *daemon)
 {
-    LIST_EACH (process, &daemon->launcher->sent, struct process, link) {
+    LIST_EACH (process, &daemon->launcher->sent, struct process, seat.link) {
         if (process->adopted && has_gone(process))
             conclude(process);
     }
@@ -417,7 +407,7 @@ void launcher_sweep(struct daemon *daemon)
     struct index adopted = {0};
     struct error ignored;
 
-    LIST_EACH (process, &launcher->sent, struct process, link)
+    LIST_EACH (process, &launcher->sent, struct process, seat.link)
         index_add(&adopted, (uint64_t)process->order.id, 0);
     if (folder_list(path, &folder, &ignored)) {
         for (size_t i = 0; i < folder.count; i++) {

@@ -1,31 +1,16 @@
 #include "daemon/listener.h"
 
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/mem.h"
 #include "sys/file.h"
+#include "sys/unix.h"
 
 static int new_socket(void)
 {
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
-static bool make_address(const char *path, struct sockaddr_un *address, struct error *err)
-{
-    size_t len = strlen(path);
-
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    if (len >= sizeof(address->sun_path))
-        return error_set(err,
-                         "the socket's path %s is too long: the limit is %zu bytes; give a shorter "
-                         "--socket",
-                         path, sizeof(address->sun_path) - 1);
-    memcpy(address->sun_path, path, len);
-    return true;
 }
 
 bool listener_clear_the_way(const char *path, struct error *err)
@@ -33,7 +18,7 @@ bool listener_clear_the_way(const char *path, struct error *err)
     struct sockaddr_un address;
     struct stat info;
 
-    if (!make_address(path, &address, err))
+    if (!unix_address(&address, path, err))
         return false;
     if (lstat(path, &info) < 0)
         return true;
@@ -54,7 +39,7 @@ int listener_open(const char *path, bool shared, struct error *err)
     struct sockaddr_un address;
     char *folder = file_parent(path);
     bool ready =
-        make_address(path, &address, err) && file_make_folder(folder, shared ? 0755 : 0700, err);
+        unix_address(&address, path, err) && file_make_folder(folder, shared ? 0755 : 0700, err);
 
     free(folder);
     if (!ready)

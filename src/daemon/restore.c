@@ -61,7 +61,7 @@ static bool move_store(struct daemon *daemon, const char *path, struct error *er
 /* On a full disk it takes several tries, of which only the first has anything to set aside. */
 static bool start_over(struct daemon *daemon, struct error *err)
 {
-    char *path = daemon_path(daemon, STORE_FILE);
+    char *path = daemon_path(daemon, PLACES_DATABASE);
     bool ok =
         (daemon->store_is_moved || move_store(daemon, path, err)) && reopen(daemon, path, err);
 
@@ -84,7 +84,7 @@ bool restore_replace_store(struct daemon *daemon, struct error *err)
 
 static bool open_store(struct daemon *daemon, bool was_ours, struct error *err)
 {
-    char *path = daemon_path(daemon, STORE_FILE);
+    char *path = daemon_path(daemon, PLACES_DATABASE);
     bool inspect = daemon->options.inspect, damaged = false;
     enum store_mode mode = marker_note(daemon)->commits > 0 ? STORE_USED : STORE_READ_WRITE;
 
@@ -100,7 +100,7 @@ static bool open_store(struct daemon *daemon, bool was_ours, struct error *err)
 /* SQLite passes over the rest of a journal from its first bad frame on, and then writes over it. */
 static bool keep_journal(struct daemon *daemon, struct error *err)
 {
-    char *path = daemon_path(daemon, STORE_FILE);
+    char *path = daemon_path(daemon, PLACES_DATABASE);
     char *aside = store_keep_journal(daemon->store, aeWallNow(daemon->loop), err);
 
     if (aside)

@@ -145,13 +145,12 @@ static bool open_file(struct pass *pass, struct staged *file)
     return !pass->intake.absent;
 }
 
-/* Besides the content, whatever else decides what the reader makes of it. */
+/* Of the content, and whatever else decides what jobs the reader makes of it. */
 static uint64_t fingerprint(const struct pass *pass, const struct staged *file)
 {
     uint64_t hash = hash_text(pass->intake.hash, PACKAGE_VERSION);
 
-    hash = hash_text(hash, users_name(pass->daemon, OWNER_ADMIN));
-    hash = hash_number(hash, pass->daemon->options.container);
+    hash = hash_text(hash, pass->options.owner ? pass->options.owner : "");
     return hash_number(hash_number(hash, file->format), file->owner) | 1;
 }
 
@@ -162,6 +161,8 @@ static bool begin_parsing(struct pass *pass, struct staged *file)
     const struct intake *intake = &pass->intake;
     struct source *source = file->source;
 
+    pass->options = reload_file_options(daemon, file->format, file->owner, file->user);
+    pass->options.path = source->path;
     file->hash = fingerprint(pass, file);
     file->examined = intake->failed || file->hash != source->hash || source->errors;
     if (intake->failed)
@@ -172,8 +173,7 @@ static bool begin_parsing(struct pass *pass, struct staged *file)
         users_suggest(daemon, file->owner, file->user);
         users_refresh(daemon, file->owner);
     }
-    pass->options = reload_file_options(daemon, file->format, file->owner, file->user);
-    pass->options.path = source->path;
+
     pass->reader = jobfile_reader_new(&pass->options, buf_str(&intake->content),
                                       intake->content.len, &file->file);
     return true;

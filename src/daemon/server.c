@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/dispatch.h"
@@ -10,6 +9,7 @@
 #include "daemon/listener.h"
 #include "daemon/users.h"
 #include "sys/file.h"
+#include "sys/unix.h"
 
 #define READ_BYTES (32 * KIB)
 #define ACCEPTS_PER_TURN 64
@@ -36,24 +36,14 @@ void server_init(struct daemon *daemon)
     daemon->server->listener = -1;
 }
 
-static void enqueue(struct client *client, struct list *queue)
-{
-    if (client->queue)
-        list_remove(client->queue, &client->queue_link);
-    client->queue = queue;
-    if (queue)
-        list_append(queue, &client->queue_link);
-}
-
 static void close_client(struct client *client)
 {
     struct daemon *daemon = client->daemon;
     struct server *server = daemon->server;
 
     aeDeleteFileEvent(daemon->loop, client->fd, AE_READABLE | AE_WRITABLE);
-    enqueue(client, NULL);
-    if (client->has_output)
-        list_remove(&server->with_output, &client->output_link);
+    seat_move(&client->seat, NULL);
+    seat_move(&client->output_seat, NULL);
     if (client->subscribed)
         list_remove(&server->subscribers, &client->subscriber_link);
     list_remove(&server->clients, &client->link);
@@ -61,10 +51,8 @@ static void close_client(struct client *client)
     users_usage(daemon, client->owner)->connections--;
     dispatch_request_over(client);
     client_free(client);
-    if (daemon->options.inspect) {
+    if (daemon->options.inspect)
         aeStop(daemon->loop);
-        aeSkipNextWait(daemon->loop);
-    }
 }
 
 void server_destroy(struct daemon *daemon)
@@ -92,9 +80,8 @@ static void touch(struct client *client)
 
 static void note_output(struct client *client)
 {
-    if (!client->has_output)
-        list_append(&client->daemon->server->with_output, &client->output_link);
-    client->has_output = true;
+    if (!client->output_seat.list)
+        seat_move(&client->output_seat, &client->daemon->server->with_output);
 }
 
 static void on_readable(aeEventLoop *loop, int fd, void *data, int mask)
@@ -120,8 +107,8 @@ static void on_readable(aeEventLoop *loop, int fd, void *data, int mask)
         buf_add(&client->in, bytes, (size_t)got);
         touch(client);
     }
-    if (!client->queue || got <= 0)
-        enqueue(client, &client->daemon->server->runnable);
+    if (!client->seat.list || got <= 0)
+        seat_move(&client->seat, &client->daemon->server->runnable);
 }
 
 static void on_writable(aeEventLoop *loop, int fd, void *data, int mask)
@@ -219,10 +206,7 @@ bool server_listen(struct daemon *daemon, struct error *err)
 
 bool server_serve_stdin(struct daemon *daemon, struct error *err)
 {
-    int type;
-    socklen_t size = sizeof(type);
-
-    if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_TYPE, &type, &size) < 0)
+    if (unix_socket_type(STDIN_FILENO) < 0)
         return error_set(err,
                          "--inspect needs a socket as its stdin; use aectl history, logs or why");
     fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
@@ -290,10 +274,10 @@ void server_work(struct daemon *daemon)
     struct list *runnable = &daemon->server->runnable;
 
     while (runnable->first) {
-        struct client *client = LIST_FIRST_ITEM(runnable, struct client, queue_link);
-        enqueue(client, NULL);
+        struct client *client = LIST_FIRST_ITEM(runnable, struct client, seat.link);
+        seat_move(&client->seat, NULL);
         note_output(client);
-        enqueue(client, serve(client));
+        seat_move(&client->seat, serve(client));
         if (aeSliceIsOver(daemon->loop))
             break;
     }
@@ -312,8 +296,8 @@ static bool send_output(struct client *client)
         buf_consume(out, (size_t)sent);
         touch(client);
     }
-    if (was_paused && out->len < CLIENT_OUTPUT_PAUSE && !client->queue)
-        enqueue(client, &client->daemon->server->runnable);
+    if (was_paused && out->len < CLIENT_OUTPUT_PAUSE && !client->seat.list)
+        seat_move(&client->seat, &client->daemon->server->runnable);
     if (out->len > 0)
         return !(client->closing && client->subscribed) &&
                aeCreateFileEvent(client->daemon->loop, client->fd, AE_WRITABLE, on_writable,
@@ -326,11 +310,10 @@ void server_send_replies(struct daemon *daemon)
 {
     struct server *server = daemon->server;
 
-    LIST_EACH (client, &server->with_output, struct client, output_link) {
+    LIST_EACH (client, &server->with_output, struct client, output_seat.link) {
         if (client->promise_count > 0)
             continue;
-        list_remove(&server->with_output, &client->output_link);
-        client->has_output = false;
+        seat_move(&client->output_seat, NULL);
         if (!send_output(client))
             close_client(client);
     }
@@ -340,14 +323,14 @@ void server_send_replies(struct daemon *daemon)
 
 void server_commit_ended(struct daemon *daemon, const char *failure)
 {
-    LIST_EACH (client, &daemon->server->with_output, struct client, output_link)
+    LIST_EACH (client, &daemon->server->with_output, struct client, output_seat.link)
         client_settle_promises(client, failure);
 }
 
 void server_wake(struct daemon *daemon)
 {
-    LIST_EACH (client, &daemon->server->blocked, struct client, queue_link) {
-        enqueue(client, &daemon->server->runnable);
+    LIST_EACH (client, &daemon->server->blocked, struct client, seat.link) {
+        seat_move(&client->seat, &daemon->server->runnable);
         aeSkipNextWait(daemon->loop);
     }
 }
@@ -374,7 +357,7 @@ int64_t server_close_idle(struct daemon *daemon)
 
     LIST_EACH (client, &daemon->server->clients, struct client, link) {
         int64_t left_ms = client->active_at.ms + daemon->settings.idle_timeout_ms - now_ms;
-        if (client->subscribed || client->queue)
+        if (client->subscribed || client->seat.list)
             continue;
         if (left_ms > 0)
             return left_ms;

@@ -117,7 +117,6 @@ void signals_work(struct daemon *daemon)
         return;
     if (!courier_has_fresh_letters(daemon)) {
         aeStop(daemon->loop);
-        aeSkipNextWait(daemon->loop);
     } else if (signals->drain != DRAIN_DELIVERING) {
         signals->drain = DRAIN_DELIVERING;
         arm(daemon, DELIVERY_GRACE_MS);

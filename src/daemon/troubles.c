@@ -41,10 +41,10 @@ struct census troubles_census(struct daemon *daemon, uint32_t viewer, bool every
     const struct registry *jobs = &daemon->engine.jobs;
     struct census census = {.undelivered = courier_backlog(daemon, viewer, everybody)};
     const struct source *source;
+    const struct entry *entry;
 
-    for (uint32_t position = 0; position < jobs->end; position++) {
-        const struct entry *entry = registry_at(jobs, position);
-        if (!entry || !troubles_sees(viewer, everybody, entry->owner))
+    for (uint32_t position = 0; (entry = registry_next_any(jobs, &position));) {
+        if (!troubles_sees(viewer, everybody, entry->owner))
             continue;
         census.jobs += !entry->gone;
         if (!entry->activity)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/table.h"
 #include "daemon/launcher.h"
 #include "daemon/server.h"
 #include "job/value.h"
@@ -74,20 +75,19 @@ static void question_free(struct users *users, struct question *question)
     free(question);
 }
 
+static void user_free(struct user *user)
+{
+    free(user->name);
+    free(user);
+}
+
 void users_destroy(struct daemon *daemon)
 {
     struct users *users = daemon->users;
-    struct user *user = users->by_uid;
 
     LIST_EACH (question, &users->questions, struct question, link)
         question_free(users, question);
-    HASH_CLEAR(hh, users->by_uid);
-    while (user) {
-        struct user *next = user->hh.next;
-        free(user->name);
-        free(user);
-        user = next;
-    }
+    HASH_RELEASE_ALL(users->by_uid, user_free);
     free(users);
 }
 

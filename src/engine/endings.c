@@ -29,7 +29,7 @@ static void dispose(struct engine *engine, struct run *run)
     run_free(engine, run);
     struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
     if (next && next->stage == STAGE_TURN && activity->turns == 0)
-        run_enqueue(next, &engine->ready);
+        seat_move(&next->seat, &engine->ready);
     if (next || entry->gone)
         return;
     if (spent)
@@ -57,7 +57,7 @@ static void judge(struct run *run, const struct outcome *outcome)
 
     row->result = outcome->result;
     if (row->result == RESULT_OK &&
-        (outcome->signal || !job_accepts_exit_code(&run->job, outcome->exit_code)))
+        !job_accepts_exit(&run->job, outcome->exit_code, outcome->signal))
         row->result = RESULT_FAILED;
     /* Another host's asking for the stop comes as the message. */
     if (row->result == RESULT_KILLED && reason && outcome->fence && !run->reason)

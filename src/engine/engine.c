@@ -25,12 +25,11 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
 
 void engine_destroy(struct engine *engine)
 {
-    for (uint32_t position = 0; position < engine->jobs.end; position++) {
-        struct entry *entry = registry_at(&engine->jobs, position);
-        if (entry) {
-            aeDeleteTimeEvent(engine->loop, entry->timer);
-            runs_discard(engine, entry);
-        }
+    struct entry *entry;
+
+    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
+        aeDeleteTimeEvent(engine->loop, entry->timer);
+        runs_discard(engine, entry);
     }
     ledger_destroy(engine);
     gates_destroy(engine);

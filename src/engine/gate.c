@@ -1,5 +1,6 @@
 #include "engine/gate.h"
 
+#include "base/table.h"
 #include "engine/runs.h"
 
 #define CATCHUPS_AT_ONCE 4
@@ -86,7 +87,7 @@ bool gates_pass(struct run *run, bool force)
         } else if (force || gate->used < gate->capacity) {
             enter(gate, run);
         } else {
-            run_enqueue(run, &gate->waiting);
+            seat_move(&run->seat, &gate->waiting);
             return false;
         }
     }
@@ -97,9 +98,9 @@ bool gates_pass(struct run *run, bool force)
 static void admit(struct engine *engine, struct gate *gate)
 {
     while (gate->used < gate->capacity && gate->waiting.first) {
-        struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, queue_link);
+        struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, seat.link);
         enter(gate, run);
-        run_enqueue(run, &engine->ready);
+        seat_move(&run->seat, &engine->ready);
     }
 }
 
@@ -122,7 +123,7 @@ void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind
 
 void gates_leave(struct engine *engine, struct run *run)
 {
-    run_enqueue(run, NULL);
+    seat_move(&run->seat, NULL);
     for (int kind = GATE_COUNT; kind-- > 0;)
         gates_leave_one(engine, run, (enum gate_kind)kind);
 }
@@ -143,12 +144,5 @@ void gates_resize(struct engine *engine)
 
 void gates_destroy(struct engine *engine)
 {
-    struct account *account = engine->accounts;
-
-    HASH_CLEAR(hh, engine->accounts);
-    while (account) {
-        struct account *next = account->hh.next;
-        free(account);
-        account = next;
-    }
+    HASH_RELEASE_ALL(engine->accounts, free);
 }

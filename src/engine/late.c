@@ -26,8 +26,8 @@ static void add_gap(struct buf *out, const struct gap *gap, const struct zone *z
         [GAP_STEPPED] = {"the clock was stepped forward from", "to", ""},
     };
     int64_t grain_ms = gap->until.ms - gap->from.ms < 10 * MINUTE_MS ? SECOND_MS : MINUTE_MS;
-    struct wall from = wall_add(gap->from, -(gap->from.ms % grain_ms));
-    struct wall until = wall_add(gap->until, -(gap->until.ms % grain_ms));
+    struct wall from = wall_floor(gap->from, grain_ms);
+    struct wall until = wall_floor(gap->until, grain_ms);
 
     buf_printf(out, "%s %s %s %s%s", wording[gap->kind].before, zone_plain(zone, from).text,
                wording[gap->kind].between, zone_plain(zone, until).text, wording[gap->kind].after);

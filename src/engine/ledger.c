@@ -128,16 +128,15 @@ void ledger_saved(struct engine *engine)
         engine->unsaved_jobs = NULL;
     }
     engine->unsaved_job_count = 0;
-    LIST_EACH (run, &engine->uncommitted, struct run, queue_link)
+    LIST_EACH (run, &engine->uncommitted, struct run, seat.link)
         runs_launch(engine, run);
 }
 
 void ledger_save_all(struct engine *engine)
 {
-    for (uint32_t position = 0; position < engine->jobs.end; position++) {
-        struct entry *entry = registry_at(&engine->jobs, position);
-        if (!entry)
-            continue;
+    struct entry *entry;
+
+    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
         entry->unsaved_def = true;
         ledger_job(engine, entry);
         if (!entry->activity)
@@ -158,7 +157,7 @@ static bool may_go_unrecorded(const struct engine *engine, const struct run *run
 
 bool ledger_wants_mark(const struct engine *engine)
 {
-    LIST_EACH (run, &engine->uncommitted, struct run, queue_link) {
+    LIST_EACH (run, &engine->uncommitted, struct run, seat.link) {
         if (may_go_unrecorded(engine, run))
             return true;
     }
@@ -167,7 +166,7 @@ bool ledger_wants_mark(const struct engine *engine)
 
 void ledger_not_saved(struct engine *engine, bool marked)
 {
-    LIST_EACH (run, &engine->uncommitted, struct run, queue_link) {
+    LIST_EACH (run, &engine->uncommitted, struct run, seat.link) {
         if (marked && may_go_unrecorded(engine, run))
             runs_launch(engine, run);
     }

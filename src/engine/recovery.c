@@ -22,9 +22,7 @@ void recovery_distrust(struct engine *engine)
     struct view view;
 
     engine->unrecorded_until = engine_now(engine);
-    for (uint32_t position = 0; position < engine->jobs.end; position++) {
-        if (!(entry = registry_at(&engine->jobs, position)))
-            continue;
+    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
         engine->marks.next_job_id = MAX(engine->marks.next_job_id, entry->id + 1);
         engine_view(engine, entry, &view);
         if (!entry->gone)

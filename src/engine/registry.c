@@ -153,14 +153,24 @@ struct entry *registry_at(const struct registry *registry, uint32_t position)
     return entry && entry->named ? entry : NULL;
 }
 
-struct entry *registry_next(const struct registry *registry, uint32_t *position)
+struct entry *registry_next_any(const struct registry *registry, uint32_t *position)
 {
     while (*position < registry->end) {
         struct entry *entry = cell(registry, (*position)++);
-        if (entry->named && !entry->gone)
+
+        if (entry->named)
             return entry;
     }
     return NULL;
+}
+
+struct entry *registry_next(const struct registry *registry, uint32_t *position)
+{
+    struct entry *entry;
+
+    while ((entry = registry_next_any(registry, position)) && entry->gone)
+        continue;
+    return entry;
 }
 
 uint32_t registry_position(const struct entry *entry)

@@ -91,6 +91,9 @@ struct entry *registry_at(const struct registry *registry, uint32_t position);
  * Jobs may come and go between calls. */
 struct entry *registry_next(const struct registry *registry, uint32_t *position);
 
+/* The same, but gone ones too. */
+struct entry *registry_next_any(const struct registry *registry, uint32_t *position);
+
 uint32_t registry_position(const struct entry *entry);
 struct registry *registry_of(const struct entry *entry);
 uint64_t registry_hash(uint32_t owner, const char *name);

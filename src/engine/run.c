@@ -59,15 +59,6 @@ void run_set_reason(struct run *run, char *reason)
     run->row.reason = run->reason = reason;
 }
 
-void run_enqueue(struct run *run, struct list *queue)
-{
-    if (run->queue)
-        list_remove(run->queue, &run->queue_link);
-    run->queue = queue;
-    if (queue)
-        list_append(queue, &run->queue_link);
-}
-
 void run_cancel_timer(struct engine *engine, struct run *run)
 {
     if (run->timer)

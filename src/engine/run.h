@@ -35,8 +35,8 @@ struct run {
     struct gate *gates[GATE_COUNT];
     enum gate_kind passed;
 
-    struct link job_link, lock_link, queue_link;
-    struct list *queue; /* that queue_link is on */
+    struct link job_link, lock_link;
+    struct seat seat; /* among the ready or the uncommitted, or at a gate */
 
     char *reason; /* what row.reason points to */
     char *def;
@@ -55,9 +55,6 @@ void run_set_def(struct run *run, const char *def);
 
 /* Takes `reason`, which may be NULL. */
 void run_set_reason(struct run *run, char *reason);
-
-/* Move it to the end of a queue, or with NULL off any. */
-void run_enqueue(struct run *run, struct list *queue);
 
 void run_cancel_timer(struct engine *engine, struct run *run);
 

@@ -30,7 +30,7 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     else if (run->stage == STAGE_RUNNING)
         gates_leave_one(engine, run, GATE_CATCHUP);
     else
-        run_enqueue(run, &engine->ready);
+        seat_move(&run->seat, &engine->ready);
     runs_settle(engine);
     return AE_NOMORE;
 }
@@ -96,7 +96,7 @@ void runs_delay(struct engine *engine, struct run *run, int64_t ms)
     if (ms > 0)
         run->timer = aeCreateTimeEvent(engine->loop, ms, on_timer, run, NULL);
     else
-        run_enqueue(run, &engine->ready);
+        seat_move(&run->seat, &engine->ready);
 }
 
 void runs_take_turn(struct run *run)
@@ -107,7 +107,7 @@ void runs_take_turn(struct run *run)
 
 static void mark_running(struct engine *engine, struct run *run)
 {
-    run_enqueue(run, NULL);
+    seat_move(&run->seat, NULL);
     run->stage = STAGE_RUNNING;
     engine->running++;
     if (run->gates[GATE_CATCHUP])
@@ -142,7 +142,7 @@ static void start(struct engine *engine, struct run *run)
         runs_launch(engine, run);
     } else {
         run->stage = STAGE_COMMIT;
-        run_enqueue(run, &engine->uncommitted);
+        seat_move(&run->seat, &engine->uncommitted);
     }
     ledger_put(engine, run);
     alerts_run_started(run->entry);
@@ -185,8 +185,8 @@ static void advance(struct engine *engine, struct run *run)
 void runs_settle(struct engine *engine)
 {
     while (engine->phase == ENGINE_ACTIVE && engine->ready.first) {
-        struct run *run = LIST_FIRST_ITEM(&engine->ready, struct run, queue_link);
-        run_enqueue(run, NULL);
+        struct run *run = LIST_FIRST_ITEM(&engine->ready, struct run, seat.link);
+        seat_move(&run->seat, NULL);
         advance(engine, run);
     }
 }
@@ -247,7 +247,7 @@ void runs_admit(struct engine *engine, struct run *run)
     if (refusal || (refusal = apply_overlap(engine, run)))
         endings_abandon(engine, run, RESULT_SKIPPED, refusal);
     else
-        run_enqueue(run, &engine->ready);
+        seat_move(&run->seat, &engine->ready);
 }
 
 int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row)
@@ -317,9 +317,10 @@ int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const 
 
 void runs_interrupt(struct engine *engine)
 {
-    for (uint32_t position = 0; position < engine->jobs.end; position++) {
-        struct entry *entry = registry_at(&engine->jobs, position);
-        if (!entry || !entry->activity)
+    struct entry *entry;
+
+    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
+        if (!entry->activity)
             continue;
         LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
             if (run->stage == STAGE_RUNNING)

@@ -19,8 +19,7 @@ struct teller {
 
 static struct phrase when(const struct teller *teller, struct wall instant)
 {
-    return zone_casual(teller->view.schedule.zone, wall_add(instant, -(instant.ms % SECOND_MS)),
-                       teller->now);
+    return zone_casual(teller->view.schedule.zone, wall_floor(instant, SECOND_MS), teller->now);
 }
 
 static void finish(struct teller *teller)
@@ -220,7 +219,7 @@ void why_row(const struct why *why, const struct zone *zone, const struct row *r
 {
     struct wall now = engine_now(why->engine);
     bool scheduled = trigger_is_scheduled(row->trigger);
-    struct wall slot = scheduled ? row->slot : wall_add(row->slot, -(row->slot.ms % SECOND_MS));
+    struct wall slot = scheduled ? row->slot : wall_floor(row->slot, SECOND_MS);
     struct buf text = {0};
 
     buf_add_str(&text, zone_casual(zone, slot, now).text);

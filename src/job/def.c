@@ -132,7 +132,7 @@ bool draft_add(struct draft *draft, enum field_id id, const char *value, struct 
         return error_set(err, "%s is given twice", field->key);
     if ((several ? add_each : add_one)(draft, id, value, err))
         return true;
-    return error_set(err, "%s: %s", fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key, err->text);
+    return error_set(err, "%s: %s", field_written_key(id), err->text);
 }
 
 bool draft_add_key(struct draft *draft, const char *key, const char *value, size_t size,

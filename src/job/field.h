@@ -120,6 +120,12 @@ extern const struct field fields[FIELD_COUNT];
 /* By key, or FIELD_NONE with a message that guesses what was meant. */
 enum field_id field_find(const char *key, struct error *err);
 
+/* Its key in YAML, in JSON and in messages. */
+static inline const char *field_written_key(enum field_id id)
+{
+    return fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key;
+}
+
 /* The name of its aectl flag, without the dashes. */
 struct phrase field_flag(enum field_id id);
 

@@ -160,8 +160,10 @@ static bool has_number(struct values values, enum field_id id, int64_t number)
     return false;
 }
 
-bool job_accepts_exit_code(const struct job *job, int code)
+bool job_accepts_exit(const struct job *job, int code, int signal)
 {
+    if (signal)
+        return false;
     if (!job->success_codes.count)
         return code == 0;
     return has_number(job->success_codes, FIELD_SUCCESS_CODES, code);

@@ -102,6 +102,8 @@ void job_command_text(struct buf *out, const struct job *job);
 /* The value that `env` gives a variable, or NULL. */
 const char *job_getenv(const struct job *job, const char *name);
 
-bool job_accepts_exit_code(const struct job *job, int code);
+/* Is a run that ended by itself in this way a success? `signal` is 0 after an exit. */
+bool job_accepts_exit(const struct job *job, int code, int signal);
+
 bool job_notifies_on(const struct job *job, enum event event);
 const char *job_event_name(enum event event);

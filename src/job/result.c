@@ -21,6 +21,16 @@ const char *result_name(enum result result)
     return result_names[result];
 }
 
+char result_letter(enum result result)
+{
+    static const char letters[RESULT_COUNT] = {
+        [RESULT_NONE] = '.', [RESULT_CLAIMED] = 'N', [RESULT_WAITING] = 'N', [RESULT_RUNNING] = 'R',
+        [RESULT_OK] = 'O',   [RESULT_KILLED] = 'S',  [RESULT_SKIPPED] = 'S', [RESULT_MISSED] = 'M',
+    };
+
+    return result_is_failure(result) ? 'F' : letters[result];
+}
+
 enum result result_find(const char *name)
 {
     for (enum result result = RESULT_WAITING; result < RESULT_COUNT; result++) {

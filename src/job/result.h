@@ -53,6 +53,9 @@ struct row {
 
 const char *result_name(enum result result);
 
+/* The letter that a timeline has for it. */
+char result_letter(enum result result);
+
 /* RESULT_NONE for an unknown name. */
 enum result result_find(const char *name);
 

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* AT.ADD names a job with this and its number. */
+#define AT_PREFIX "at-"
+
 enum command_id {
     COMMAND_PING,
     COMMAND_ECHO,

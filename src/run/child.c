@@ -12,9 +12,9 @@
 #include "run/control.h"
 #include "run/dotenv.h"
 #include "run/plain.h"
-#include "run/process.h"
 #include "run/resources.h"
 #include "sys/clock.h"
+#include "sys/process.h"
 
 struct child {
     const struct run *run;
@@ -131,7 +131,7 @@ static bool wait_for_slot(struct child *child, struct error *err)
 static bool start_clock(struct child *child, struct error *err)
 {
     int64_t ms = child->job->timeout_ms;
-    struct itimerspec after = {.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}};
+    struct itimerspec after = clock_expiry(ms);
 
     child->run->report->started_mono = clock_mono();
     return ms == 0 || timerfd_settime(child->run->timer, 0, &after, NULL) == 0 ||

@@ -8,7 +8,6 @@
 
 #define DOTENV_MAX_SIZE MIB
 #define BLANKS " \t"
-#define BOM "\xef\xbb\xbf"
 
 /* Each reader moves `*at` past what it took, and returns what is wrong, or NULL. */
 
@@ -123,7 +122,7 @@ static bool parse(const char *path, struct buf *file, struct env *env, struct er
     unify_line_ends(file);
 
     const char *text = buf_str(file);
-    const char *at = text + (text_starts_with(text, BOM) ? strlen(BOM) : 0);
+    const char *at = text + text_bom_size(text, file->len);
     while (*(at += strspn(at, BLANKS "\n"))) {
         const char *start = at, *fault = *at == '#' ? NULL : read_pair(&at, env);
         if (fault)

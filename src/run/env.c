@@ -1,6 +1,5 @@
 #include "run/env.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -98,13 +97,4 @@ char **env_export(const struct env *env)
     }
     free(sorted);
     return winners;
-}
-
-size_t env_name_length(const char *text)
-{
-    size_t len = 0;
-
-    while (isalnum((unsigned char)text[len]) || text[len] == '_')
-        len++;
-    return isdigit((unsigned char)text[0]) ? 0 : len;
 }

@@ -25,6 +25,3 @@ const char *env_get(const struct env *env, const char *name);
 
 /* The winning pairs, in the order of their names, as exec takes them. */
 char **env_export(const struct env *env);
-
-/* The length of the name, as the shell defines one, that starts `text`; 0 if there is none. */
-size_t env_name_length(const char *text);

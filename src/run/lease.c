@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "run/process.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/places.h"
+#include "sys/process.h"
 
 /* Far more than the keeper's own patience. */
 #define CLAIM_MS MINUTE_MS
@@ -73,10 +73,8 @@ static bool hear(struct lease *lease)
     }
     lease->note = note;
     if (note.lease_ms) {
-        int64_t ms = note.expires_ms - note.lease_ms * TERM_TENTHS / 10;
-        timerfd_settime(
-            lease->timer, TFD_TIMER_ABSTIME,
-            &(struct itimerspec){.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}}, NULL);
+        struct itimerspec when = clock_expiry(note.expires_ms - note.lease_ms * TERM_TENTHS / 10);
+        timerfd_settime(lease->timer, TFD_TIMER_ABSTIME, &when, NULL);
     }
     return true;
 }
@@ -144,7 +142,7 @@ void lease_finish(struct lease *lease, const struct job *job, int attempt, struc
     enum result judged = ending_result(result->ending);
     int64_t deadline_ms = clock_mono().ms + RELEASE_MS;
 
-    if (judged == RESULT_OK && (result->signal || !job_accepts_exit_code(job, result->exit_code)))
+    if (judged == RESULT_OK && !job_accepts_exit(job, result->exit_code, result->signal))
         judged = RESULT_FAILED;
     tell(lease,
          (struct note){.kind = NOTE_ENDED,

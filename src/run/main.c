@@ -4,22 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "run/process.h"
 #include "run/supervisor.h"
 #include "run/template.h"
 #include "sys/file.h"
-
-static bool stdin_is_the_daemon(void)
-{
-    int type;
-    socklen_t size = sizeof(type);
-
-    return getsockopt(STDIN_FILENO, SOL_SOCKET, SO_TYPE, &type, &size) == 0 &&
-           type == SOCK_SEQPACKET;
-}
+#include "sys/process.h"
+#include "sys/unix.h"
 
 static void settle_signals(void)
 {
@@ -62,7 +53,7 @@ int main(int argc, char **argv)
     bool container = argc == 2 && strcmp(argv[1], "--container") == 0;
     int run_fd, control_fd;
 
-    if (argc > 1 + container || !stdin_is_the_daemon()) {
+    if (argc > 1 + container || unix_socket_type(STDIN_FILENO) != SOCK_SEQPACKET) {
         fputs("aecron-run: only aecrond starts this; to run a job now, use: aectl run JOB\n",
               stderr);
         return 2;

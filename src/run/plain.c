@@ -16,12 +16,12 @@ static const char *const own_words[] = {
     "exit",     "export", "false",   "fc",    "fg",    "fi",     "for",   "getopts", "hash",
     "if",       "in",     "jobs",    "kill",  "local", "printf", "pwd",   "read",    "readonly",
     "return",   "set",    "shift",   "test",  "then",  "times",  "trap",  "true",    "type",
-    "ulimit",   "umask",  "unalias", "unset", "until", "wait",   "while",
+    "ulimit",   "umask",  "unalias", "unset", "until", "wait",   "while", NULL,
 };
 
 /* It checks or changes these when it finds them in its environment. */
 static const char *const own_variables[] = {"IFS",  "LINENO", "OLDPWD", "OPTIND",
-                                            "PPID", "PWD",    "_"};
+                                            "PPID", "PWD",    "_",      NULL};
 
 /* Other shells have other builtins, and add variables that differ from version to version. */
 static bool shell_is_dash(void)
@@ -33,21 +33,12 @@ static bool shell_is_dash(void)
     return strcmp(target, "dash") == 0 || text_ends_with(target, "/dash");
 }
 
-static bool is_listed(const char *const *list, size_t count, const char *word, size_t len)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strncmp(list[i], word, len) == 0 && !list[i][len])
-            return true;
-    }
-    return false;
-}
-
 static bool shell_would_keep(const struct env *env)
 {
     for (size_t i = 0; i < env->count; i++) {
         const char *pair = env->pairs[i];
-        size_t len = env_name_length(pair);
-        if (pair[len] != '=' || is_listed(own_variables, ARRAY_SIZE(own_variables), pair, len))
+        size_t len = text_variable_size(pair);
+        if (pair[len] != '=' || text_is_among(own_variables, pair, len))
             return false;
     }
     /* To dash a % in PATH starts an option. */
@@ -62,7 +53,7 @@ static bool is_plain(const char *line)
 
     /* After -c, the shell takes a leading sign for more options. */
     return !rest[strspn(rest, BLANKS "\n")] && len > 0 && !strchr("+-", *program) &&
-           !memchr(program, '=', len) && !is_listed(own_words, ARRAY_SIZE(own_words), program, len);
+           !memchr(program, '=', len) && !text_is_among(own_words, program, len);
 }
 
 char **plain_words(const char *line, const struct env *env)

@@ -13,12 +13,12 @@
 #include "base/mem.h"
 #include "run/child.h"
 #include "run/control.h"
-#include "run/process.h"
 #include "run/require.h"
 #include "run/session.h"
 #include "run/watch.h"
 #include "sys/clock.h"
 #include "sys/file.h"
+#include "sys/process.h"
 
 #define PROBE_TIMEOUT_MS MINUTE_MS
 #define LOOKUP_TIMEOUT_S 60

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "sys/file.h"
 
@@ -86,11 +87,6 @@ static void list_names(struct zone_guesses *guesses, const char *folder, const c
     closedir(dir);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static const char *last_part(const char *name)
 {
     const char *slash = strrchr(name, '/');
@@ -131,7 +127,7 @@ const char *zone_guess(struct zone_guesses *guesses, const char *folder, const c
         if (!guesses->names) {
             *ARRAY_PUSH(guesses->names, guesses->name_count) = mem_strdup("UTC");
             list_names(guesses, folder, "", 1);
-            qsort(guesses->names, guesses->name_count, sizeof(char *), compare_names);
+            qsort(guesses->names, guesses->name_count, sizeof(char *), order_texts);
         }
         place = (uint32_t)find_nearest(guesses, typed);
         index_add(&guesses->answers, hash, place);

@@ -1,7 +1,6 @@
 #include "store/retention.h"
 
-#include <uthash.h>
-
+#include "base/table.h"
 #include "store/history.h"
 #include "store/schema.h"
 
@@ -51,13 +50,7 @@ void retention_free(struct retention *retention)
 {
     if (!retention)
         return;
-    struct level *level = retention->users;
-    HASH_CLEAR(hh, retention->users);
-    while (level) {
-        struct level *next = level->hh.next;
-        free(level);
-        level = next;
-    }
+    HASH_RELEASE_ALL(retention->users, free);
     free(retention);
 }
 

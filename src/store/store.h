@@ -9,8 +9,6 @@
 #include "base/error.h"
 #include "base/instant.h"
 
-#define STORE_FILE "aecron.db"
-
 struct store;
 
 enum store_mode {

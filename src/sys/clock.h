@@ -1,6 +1,8 @@
 /* clock.h - the real clocks, for code that has no event loop to ask. */
 #pragma once
 
+#include <time.h>
+
 #include "base/instant.h"
 
 struct wall clock_wall(void);
@@ -8,6 +10,12 @@ struct mono clock_mono(void);
 
 /* Like the monotonic clock, but it goes on during suspend, as other hosts' time does. */
 int64_t clock_boot_ms(void);
+
+/* For a timerfd that expires once. */
+static inline struct itimerspec clock_expiry(int64_t ms)
+{
+    return (struct itimerspec){.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}};
+}
 
 /* The monotonic clock, finely enough to time a slice of work. */
 int64_t clock_mono_us(void);

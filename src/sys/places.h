@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* In the state folder. */
+#define PLACES_DATABASE "aecron.db"
+#define PLACES_OLD_CRONTABS "crontabs"
+
 /* `system` asks for the place of root's daemon, else for that of the caller's own. */
 char *places_config_folder(bool system);
 char *places_state_folder(bool system);

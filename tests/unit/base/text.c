@@ -1,6 +1,7 @@
 /* text.c - users' text in buffers, on terminals and in mail; lists; and the hash that never
  * changes. */
 #include "base/text.h"
+#include "base/base64.h"
 #include "base/hash.h"
 #include "base/list.h"
 #include "base/mail.h"
@@ -154,6 +155,22 @@ START_TEST(the_hash_is_pinned)
 }
 END_TEST
 
+static const char *const in_base64[][2] = {
+    {"", ""}, {"a", "YQ=="}, {"ab", "YWI="}, {"/a/\377", "L2Ev/w=="}, {"abc", "YWJj"}};
+
+START_TEST(base64_goes_both_ways)
+{
+    struct buf digits = {0}, bytes = {0};
+
+    base64_encode(&digits, in_base64[_i][0], strlen(in_base64[_i][0]));
+    ck_assert(base64_decode(&bytes, in_base64[_i][1]));
+    ck_assert_str_eq(buf_str(&digits), in_base64[_i][1]);
+    ck_assert_str_eq(buf_str(&bytes), in_base64[_i][0]);
+    buf_destroy(&digits);
+    buf_destroy(&bytes);
+}
+END_TEST
+
 void suite_fill(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "text");
@@ -166,4 +183,5 @@ void suite_fill(Suite *suite)
     tcase_add_test(tcase, a_buffer_grows_and_always_ends_in_nul);
     tcase_add_loop_test(tcase, any_item_can_leave_a_list_during_a_walk, 0, 3);
     tcase_add_test(tcase, the_hash_is_pinned);
+    suite_add_table(tcase, base64_goes_both_ways, in_base64);
 }

@@ -1,8 +1,6 @@
-#include <string.h>
 
-#include "base/mem.h"
-#include "cluster/base64.h"
 #include "cluster/mark.h"
+#include "base/mem.h"
 #include "support/random.h"
 #include "support/suite.h"
 
@@ -83,22 +81,6 @@ START_TEST(no_slot_is_granted_twice_and_no_clock_silences_the_job)
 }
 END_TEST
 
-static const char *const spellings[][2] = {
-    {"", ""}, {"a", "YQ=="}, {"ab", "YWI="}, {"/a/\377", "L2Ev/w=="}, {"abc", "YWJj"}};
-
-START_TEST(base64_goes_both_ways)
-{
-    struct buf digits = {0}, bytes = {0};
-
-    base64_encode(&digits, spellings[_i][0], strlen(spellings[_i][0]));
-    base64_decode(&bytes, spellings[_i][1]);
-    ck_assert_str_eq(buf_str(&digits), spellings[_i][1]);
-    ck_assert_str_eq(buf_str(&bytes), spellings[_i][0]);
-    buf_destroy(&digits);
-    buf_destroy(&bytes);
-}
-END_TEST
-
 void suite_fill(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "cluster");
@@ -106,5 +88,4 @@ void suite_fill(Suite *suite)
     suite_add_table(tcase, a_slot_is_judged_by_the_mark_and_the_clock, verdicts);
     tcase_add_test(tcase, slots_that_a_fast_clock_ran_stay_spent_until_a_reset);
     tcase_add_loop_test(tcase, no_slot_is_granted_twice_and_no_clock_silences_the_job, 0, 10);
-    suite_add_table(tcase, base64_goes_both_ways, spellings);
 }

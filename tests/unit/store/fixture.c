@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "config/folder.h"
 #include "store/sql.h"
+#include "sys/places.h"
 
 void fixture_init(struct fixture *fixture)
 {
@@ -13,7 +14,7 @@ void fixture_init(struct fixture *fixture)
 
     *fixture = (struct fixture){.folder = "/tmp/aecron-store-XXXXXX"};
     ck_assert_ptr_nonnull(mkdtemp(fixture->folder));
-    fixture->path = mem_printf("%s/" STORE_FILE, fixture->folder);
+    fixture->path = mem_printf("%s/" PLACES_DATABASE, fixture->folder);
     fixture->store = store_open(fixture->path, STORE_READ_WRITE, &damaged, &err);
     ck_assert_msg(fixture->store, "%s", err.text);
     sql_run(fixture->store,

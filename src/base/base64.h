@@ -1,4 +1,4 @@
-/* base64.h - the text of YAML's !!binary, which carries values that are not UTF-8. */
+/* base64.h - bytes as text, for YAML's !!binary and for etcd's keys and values. */
 #pragma once
 
 #include "base/buf.h"
