@@ -55,7 +55,7 @@ bool node_refuse_key(const struct node *key, const char *message, const struct r
     return report_error(report, key->place, "%s", message);
 }
 
-static const struct entry *find(const struct entries *entries, const char *key)
+static const struct map_entry *find(const struct map_entries *entries, const char *key)
 {
     for (size_t i = 0; i < MIN(entries->count, FEW_KEYS); i++) {
         if (strcmp(entries->items[i].key->text, key) == 0)
@@ -71,10 +71,10 @@ static const struct entry *find(const struct entries *entries, const char *key)
     return NULL;
 }
 
-static bool add(struct entries *entries, const struct node *key, const struct node *mapping,
+static bool add(struct map_entries *entries, const struct node *key, const struct node *mapping,
                 const struct report *report)
 {
-    const struct entry *old = find(entries, key->text);
+    const struct map_entry *old = find(entries, key->text);
 
     if (old)
         return old->mapping != mapping || old->key == key ||
@@ -83,11 +83,11 @@ static bool add(struct entries *entries, const struct node *key, const struct no
                             key->text, old->key->place.line);
     if (entries->count >= FEW_KEYS)
         index_add(&entries->by_key, hash_text(0, key->text), (uint32_t)entries->count);
-    *ARRAY_PUSH(entries->items, entries->count) = (struct entry){key, mapping};
+    *ARRAY_PUSH(entries->items, entries->count) = (struct map_entry){key, mapping};
     return true;
 }
 
-static bool gather(struct entries *entries, const struct node *mapping, const char *what,
+static bool gather(struct map_entries *entries, const struct node *mapping, const char *what,
                    const struct report *report)
 {
     const struct node *merged = NULL;
@@ -111,16 +111,16 @@ static bool gather(struct entries *entries, const struct node *mapping, const ch
     return ok;
 }
 
-bool entries_read(struct entries *entries, const struct node *mapping, const char *what,
-                  const struct report *report)
+bool map_entries_read(struct map_entries *entries, const struct node *mapping, const char *what,
+                      const struct report *report)
 {
-    *entries = (struct entries){0};
+    *entries = (struct map_entries){0};
     return gather(entries, mapping, what, report);
 }
 
-void entries_destroy(struct entries *entries)
+void map_entries_destroy(struct map_entries *entries)
 {
     free(entries->items);
     index_destroy(&entries->by_key);
-    *entries = (struct entries){0};
+    *entries = (struct map_entries){0};
 }

@@ -48,19 +48,19 @@ static inline bool node_is_stray(const struct node *key)
 bool node_refuse_key(const struct node *key, const char *message, const struct report *report);
 
 /* The value of an entry is the `next` of its key. */
-struct entry {
+struct map_entry {
     const struct node *key;
     const struct node *mapping; /* in which it was written */
 };
 
-struct entries {
-    struct entry *items;
+struct map_entries {
+    struct map_entry *items;
     size_t count;
     struct index by_key;
 };
 
 /* A mapping's own entries, then those that it merges and lacks. Null is an empty mapping. False if
  * a key is unfit or repeated; the rest are given all the same. `what` names it in messages. */
-bool entries_read(struct entries *entries, const struct node *mapping, const char *what,
-                  const struct report *report);
-void entries_destroy(struct entries *entries);
+bool map_entries_read(struct map_entries *entries, const struct node *mapping, const char *what,
+                      const struct report *report);
+void map_entries_destroy(struct map_entries *entries);

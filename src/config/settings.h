@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/problem.h"
+#include "job/field.h"
 #include "schedule/zone.h"
 
 /* The numbers are stored in the database: add at the end only. */
@@ -10,8 +11,11 @@ enum notifier_kind {
     NOTIFIER_COMMAND,
     NOTIFIER_WEBHOOK,
     NOTIFIER_PING,
+    NOTIFIER_KINDS,
 };
 
+/* The key of a job that takes the same kind of target. */
+enum field_id notifier_kind_field(enum notifier_kind kind);
 const char *notifier_kind_name(enum notifier_kind kind);
 
 /* A name in the file that has several targets gives several of these. */
@@ -59,6 +63,9 @@ struct settings {
     } cluster;
 };
 
+#define SETTING_NUMBER_MAX 1000000
+#define SETTING_KEYS_MAX 64
+
 enum setting_type {
     SETTING_NUMBER,
     SETTING_DURATION,
@@ -84,6 +91,10 @@ struct setting {
 
 /* Every key of the file, ended by one whose `key` is NULL. */
 extern const struct setting setting_keys[];
+
+/* Put a single value in `member`, which is of the type that the setting has. */
+bool setting_parse(const struct setting *setting, const char *text, void *member,
+                   struct error *err);
 
 /* As with no file. */
 void settings_init(struct settings *settings);

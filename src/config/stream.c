@@ -31,7 +31,7 @@ struct level {
 struct stream {
     const struct report *report;
     const char *long_key;
-    struct source source;
+    struct yamltext source;
     yaml_parser_t parser;
     bool failed;
 
@@ -54,7 +54,7 @@ struct stream *stream_new(const char *content, size_t size, const char *long_key
 
     stream->report = report;
     stream->long_key = long_key;
-    stream->failed = !source_init(&stream->source, content, size, report);
+    stream->failed = !yamltext_init(&stream->source, content, size, report);
     if (!yaml_parser_initialize(&stream->parser))
         abort();
     yaml_parser_set_input_string(&stream->parser, (const unsigned char *)stream->source.text,
@@ -80,7 +80,7 @@ void stream_free(struct stream *stream)
     free_nodes(stream, NULL);
     anchors_destroy(&stream->anchors);
     yaml_parser_delete(&stream->parser);
-    source_destroy(&stream->source);
+    yamltext_destroy(&stream->source);
     free(stream);
 }
 
@@ -185,15 +185,15 @@ static bool has_open_quote(const char *text)
     return quote;
 }
 
-static bool is_cut(struct source *source, const struct node *node, yaml_mark_t end)
+static bool is_cut(struct yamltext *source, const struct node *node, yaml_mark_t end)
 {
-    size_t at = source_offset(source, syntax_place(end)), start = at;
+    size_t at = yamltext_offset(source, syntax_place(end)), start = at;
 
-    while (isblank((unsigned char)source_byte(source, at)))
+    while (isblank((unsigned char)yamltext_byte(source, at)))
         at++;
-    if (source_byte(source, at) != '#')
+    if (yamltext_byte(source, at) != '#')
         return false;
-    return (at == start + 1 && isgraph((unsigned char)source_byte(source, at + 1))) ||
+    return (at == start + 1 && isgraph((unsigned char)yamltext_byte(source, at + 1))) ||
            has_open_quote(node->text);
 }
 
@@ -354,7 +354,7 @@ enum stream_item stream_next(struct stream *stream, const struct node **node)
 {
     forget_result(stream);
     if (!stream->failed && stream->source.screened < stream->source.size) {
-        stream->failed = !source_screen(&stream->source, stream->report);
+        stream->failed = !yamltext_screen(&stream->source, stream->report);
     } else {
         for (int i = 0; i < EVENTS_PER_CALL && !stream->failed && stream->item == STREAM_MORE; i++)
             stream->failed = !read_event(stream);

@@ -18,13 +18,13 @@ struct line {
     size_t mark; /* the error's offset in `text` */
 };
 
-static void line_read(struct line *line, struct source *source, struct place place)
+static void line_read(struct line *line, struct yamltext *source, struct place place)
 {
-    size_t start = source_offset(source, (struct place){place.line, 1});
+    size_t start = yamltext_offset(source, (struct place){place.line, 1});
 
     *line = (struct line){
         .text = mem_copy(source->text + start, MIN(source->size - start, LINE_SEEN_MAX)),
-        .mark = source_offset(source, place) - start};
+        .mark = yamltext_offset(source, place) - start};
     size_t len = strcspn(line->text, "\r\n");
     while (len > 0 && line->text[len - 1] == ' ')
         len--;
@@ -95,15 +95,15 @@ static void advise(struct buf *advice, const struct line *line, const char *prob
                             "line above has its colon and closes its quotes");
 }
 
-static void explain_bytes(const char *problem, size_t offset, const struct source *source,
+static void explain_bytes(const char *problem, size_t offset, const struct yamltext *source,
                           const struct report *report)
 {
-    report_add(report, true, source_place(source, offset), "%s; %s", problem,
+    report_add(report, true, yamltext_place(source, offset), "%s; %s", problem,
                strstr(problem, "control") ? "remove it, or write it as \"\\xNN\" in quotes"
                                           : "save the file as UTF-8");
 }
 
-void syntax_explain(const yaml_parser_t *parser, struct source *source, bool in_env,
+void syntax_explain(const yaml_parser_t *parser, struct yamltext *source, bool in_env,
                     const struct report *report)
 {
     const char *problem = parser->problem ? parser->problem : "out of memory";

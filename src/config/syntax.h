@@ -3,7 +3,7 @@
 
 #include <yaml.h>
 
-#include "config/source.h"
+#include "config/yamltext.h"
 
 static inline struct place syntax_place(yaml_mark_t mark)
 {
@@ -12,5 +12,5 @@ static inline struct place syntax_place(yaml_mark_t mark)
 
 /* Report the parser's error, with the likely fix. Only schedules and commands are quoted from the
  * file, and nothing `in_env`, since other values may be secrets. */
-void syntax_explain(const yaml_parser_t *parser, struct source *source, bool in_env,
+void syntax_explain(const yaml_parser_t *parser, struct yamltext *source, bool in_env,
                     const struct report *report);

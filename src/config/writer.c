@@ -217,3 +217,11 @@ void writer_finish(struct writer *writer)
     yaml_emitter_delete(&writer->emitter);
     free(writer);
 }
+
+void writer_one_job(struct buf *out, const char *name, const char *def)
+{
+    struct writer *writer = writer_new(out, "");
+
+    writer_add(writer, name, def);
+    writer_finish(writer);
+}

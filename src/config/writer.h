@@ -11,3 +11,6 @@ void writer_add(struct writer *writer, const char *name, const char *def);
 
 /* Frees the writer. */
 void writer_finish(struct writer *writer);
+
+/* A whole document with this job alone. */
+void writer_one_job(struct buf *out, const char *name, const char *def);

@@ -38,7 +38,7 @@ struct yamlfile {
     struct place unused_defaults; /* while no job has followed them */
 
     size_t first_job; /* of this document */
-    struct entries leftovers;
+    struct map_entries leftovers;
     const struct node *long_mapping;
     struct mark *marks;
     size_t mark_count;
@@ -66,7 +66,7 @@ void yamlfile_free(struct yamlfile *reader)
     draft_destroy(&reader->job.draft);
     draft_destroy(&reader->defaults.draft);
     buf_destroy(&reader->merged);
-    entries_destroy(&reader->leftovers);
+    map_entries_destroy(&reader->leftovers);
     cycle_search_free(reader->cycles);
     free(reader->marks);
     free(reader);
@@ -151,13 +151,13 @@ static void read_top_key(struct yamlfile *reader, const struct node *key)
                    "place of each \"-\"");
     } else if (value->kind != NODE_LIST) {
         reader->long_mapping = value;
-        entries_read(&reader->leftovers, value, "jobs", reader->report);
+        map_entries_read(&reader->leftovers, value, "jobs", reader->report);
     }
 }
 
 static void read_root(struct yamlfile *reader, const struct node *root)
 {
-    struct entries entries;
+    struct map_entries entries;
 
     if (root->kind == NODE_LIST || (root->kind == NODE_SCALAR && !node_is_null(root))) {
         report_add(reader->report, true, root->place, "the file must start with \"jobs:\", %s",
@@ -165,10 +165,10 @@ static void read_root(struct yamlfile *reader, const struct node *root)
                                            : "and aectl import turns a crontab into such a file");
         return;
     }
-    entries_read(&entries, root, "the file", reader->report);
+    map_entries_read(&entries, root, "the file", reader->report);
     for (size_t i = 0; i < entries.count && !report_is_full(reader->report); i++)
         read_top_key(reader, entries.items[i].key);
-    entries_destroy(&entries);
+    map_entries_destroy(&entries);
 }
 
 static const char *find_def(void *context, const char *name)
@@ -213,12 +213,12 @@ static size_t read_on(struct yamlfile *reader)
 static size_t add_leftover(struct yamlfile *reader)
 {
     if (reader->next_leftover == reader->leftovers.count) {
-        entries_destroy(&reader->leftovers);
+        map_entries_destroy(&reader->leftovers);
         reader->next_leftover = 0;
         reader->phase = PHASE_CHECK;
         return 0;
     }
-    const struct entry *entry = &reader->leftovers.items[reader->next_leftover++];
+    const struct map_entry *entry = &reader->leftovers.items[reader->next_leftover++];
     const struct file_job *own = roster_find(reader->roster, entry->key->text);
     bool overridden = own && entry->mapping != reader->long_mapping &&
                       own >= reader->roster->file->jobs + reader->first_job;

@@ -66,12 +66,12 @@ static bool add_variable(struct yamljob *job, enum field_id id, const struct nod
 
 static bool add_variables(struct yamljob *job, enum field_id id, const struct node *mapping)
 {
-    struct entries entries;
-    bool ok = entries_read(&entries, mapping, fields[id].key, job->report);
+    struct map_entries entries;
+    bool ok = map_entries_read(&entries, mapping, fields[id].key, job->report);
 
     for (size_t i = 0; i < entries.count; i++)
         ok &= add_variable(job, id, entries.items[i].key);
-    entries_destroy(&entries);
+    map_entries_destroy(&entries);
     return ok;
 }
 
@@ -154,7 +154,7 @@ static bool add_field(struct yamljob *job, const struct node *key, const char *p
 static bool add_group(struct yamljob *job, const struct node *key, enum field_id first)
 {
     const struct node *value = key->next;
-    struct entries entries;
+    struct map_entries entries;
     bool ok = true;
 
     if (node_is_null(value) || (value->kind == NODE_LIST && !value->first)) {
@@ -166,20 +166,20 @@ static bool add_group(struct yamljob *job, const struct node *key, enum field_id
         return report_error(job->report, value->place, "%s must be a mapping, such as {%s: %s}",
                             key->text, key_in_group(fields[first].key, key->text),
                             fields[first].example);
-    ok = entries_read(&entries, value, key->text, job->report);
+    ok = map_entries_read(&entries, value, key->text, job->report);
     for (size_t i = 0; i < entries.count; i++) {
         char *path = mem_printf("%s.%s", key->text, entries.items[i].key->text);
         ok &= add_field(job, entries.items[i].key, path);
         free(path);
     }
-    entries_destroy(&entries);
+    map_entries_destroy(&entries);
     return ok;
 }
 
 bool yamljob_read(struct yamljob *job, const struct node *mapping, const char *what)
 {
-    struct entries entries;
-    bool ok = entries_read(&entries, mapping, what, job->report);
+    struct map_entries entries;
+    bool ok = map_entries_read(&entries, mapping, what, job->report);
 
     draft_clear(&job->draft);
     for (size_t i = 0; i < entries.count; i++) {
@@ -187,6 +187,6 @@ bool yamljob_read(struct yamljob *job, const struct node *mapping, const char *w
         enum field_id group = find_group(key->text);
         ok &= group ? add_group(job, key, group) : add_field(job, key, key->text);
     }
-    entries_destroy(&entries);
+    map_entries_destroy(&entries);
     return ok;
 }

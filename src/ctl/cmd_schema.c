@@ -191,20 +191,16 @@ static json_t *lock_schema(void)
 {
     json_t *long_form = closed_schema();
 
-    add_property(long_form, "capacity", number_schema(1, INT32_MAX));
-    return json_pack("{s:[o,o]}", "anyOf", number_schema(1, INT32_MAX), long_form);
+    add_property(long_form, "capacity", number_schema(1, SETTING_NUMBER_MAX));
+    return json_pack("{s:[o,o]}", "anyOf", number_schema(1, SETTING_NUMBER_MAX), long_form);
 }
 
 static json_t *notifier_schema(void)
 {
     json_t *notifier = closed_schema();
 
-    for (enum notifier_kind kind = NOTIFIER_MAIL; kind <= NOTIFIER_PING; kind++) {
-        char *key = mem_printf("notify.%s", notifier_kind_name(kind));
-        struct error none;
-        add_property(notifier, notifier_kind_name(kind), field_schema(field_find(key, &none)));
-        free(key);
-    }
+    for (enum notifier_kind kind = 0; kind < NOTIFIER_KINDS; kind++)
+        add_property(notifier, notifier_kind_name(kind), field_schema(notifier_kind_field(kind)));
     add_property(notifier, "shared", boolean_schema());
     return notifier;
 }

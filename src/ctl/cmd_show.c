@@ -1,25 +1,14 @@
-/* show, export and edit. */
+/* show. */
 #include "base/mem.h"
 #include "config/writer.h"
 #include "ctl/cmd.h"
-#include "ctl/editor.h"
-#include "ctl/inputs.h"
 #include "ctl/jobview.h"
 #include "ctl/pager.h"
 #include "ctl/picture.h"
-#include "ctl/sorted.h"
 #include "ctl/times.h"
 #include "ctl/tojson.h"
 
 #define SPARKLINE_RUNS 30
-
-static void write_job(struct buf *out, const char *name, const char *def)
-{
-    struct writer *writer = writer_new(out, "");
-
-    writer_add(writer, name, def);
-    writer_finish(writer);
-}
 
 /* The oldest first. */
 struct durations {
@@ -147,8 +136,8 @@ static bool run_show(struct ctl *ctl)
     if (job && ctl->json) {
         print_show_json(ctl, job, &durations);
     } else if (job) {
-        write_job(&ctl->console.out, reply_member(job, "name")->text,
-                  client_definition(reply_member(job, "definition"), &draft));
+        writer_one_job(&ctl->console.out, reply_member(job, "name")->text,
+                       client_definition(reply_member(job, "definition"), &draft));
         buf_add_char(&ctl->console.out, '\n');
         print_state(ctl, job);
         print_record(ctl, job, &durations);
@@ -167,195 +156,4 @@ const struct cmd cmd_show = {
     .most = 1,
     .operand = OPERAND_JOB,
     .run = run_show,
-};
-
-/* Whoever loads the export must not run another user's job as themselves. */
-static void keep_job(struct sorted *jobs, const char *job, const struct reply *definition)
-{
-    const char *slash = strchr(job, '/');
-    struct draft draft = {0};
-
-    client_definition(definition, &draft);
-    if (slash && !draft_has(&draft, FIELD_USER)) {
-        char *owner = mem_copy(job, (size_t)(slash - job));
-        draft_put(&draft, FIELD_USER, owner);
-        free(owner);
-    }
-    const char *def = draft_def(&draft);
-    sorted_add(jobs, slash ? slash + 1 : job, def, def_size(def));
-    draft_destroy(&draft);
-}
-
-static bool fetch_own_jobs(struct ctl *ctl, struct sorted *jobs)
-{
-    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
-    int64_t others = 0;
-
-    query_add(&pager.query, "DEFINITIONS");
-    for (const struct reply *job; (job = pager_next(&pager));) {
-        const char *name = reply_member(job, "job")->text;
-        if (strchr(name, '/'))
-            others++;
-        else
-            keep_job(jobs, name, reply_member(job, "definition"));
-    }
-    if (others > 0)
-        console_note(&ctl->console,
-                     "left out %lld job%s of other users; to export one, name it as OWNER/NAME",
-                     (long long)others, style_plural(others));
-    return pager_finish(&pager);
-}
-
-static bool fetch_named_jobs(struct ctl *ctl, struct sorted *jobs)
-{
-    for (size_t i = 0; i < ctl->args.count; i++)
-        client_send_simple(&ctl->client, COMMAND_JOB_EXPORT, ctl->args.words[i]);
-    for (size_t i = 0; i < ctl->args.count; i++) {
-        const struct reply *definition = client_receive(&ctl->client);
-        if (!definition)
-            return false;
-        keep_job(jobs, ctl->args.words[i], definition);
-    }
-    return true;
-}
-
-static void print_export(struct ctl *ctl, const struct sorted *jobs)
-{
-    struct buf *out = &ctl->console.out;
-    struct writer *writer = ctl->json ? NULL : writer_new(out, "");
-    size_t printed = 0;
-
-    for (size_t i = 0; i < jobs->count; i++) {
-        if (writer) {
-            writer_add(writer, jobs->keys[i], sorted_data(jobs, i));
-        } else {
-            tojson_item(out, &printed);
-            tojson_add(out, tojson_definition(jobs->keys[i], sorted_data(jobs, i), false));
-        }
-    }
-    if (writer)
-        writer_finish(writer);
-    else
-        tojson_end(out, printed);
-}
-
-static bool run_export(struct ctl *ctl)
-{
-    struct sorted jobs = {0};
-    bool ok = ctl->args.count ? fetch_named_jobs(ctl, &jobs) : fetch_own_jobs(ctl, &jobs);
-
-    sorted_sort(&jobs);
-    for (size_t i = 1; ok && i < jobs.count; i++) {
-        if (strcmp(jobs.keys[i - 1], jobs.keys[i]) == 0)
-            ok = error_set(&ctl->err,
-                           "two of these jobs are called %s, and a file can hold only one",
-                           jobs.keys[i]);
-    }
-    if (ok)
-        print_export(ctl, &jobs);
-    sorted_destroy(&jobs);
-    return ok;
-}
-
-const struct cmd cmd_export = {
-    .name = "export",
-    .usage = "[JOB]...",
-    .summary = "Print jobs as a YAML file that loads again",
-    .details = "With no names, all your own jobs. URLs are whole, so guard the output.",
-    .example = "aectl export backup prune >backup.yaml",
-    .most = CMD_ANY,
-    .operand = OPERAND_JOB,
-    .run = run_export,
-};
-
-struct edit {
-    const char *job, *name; /* with its owner if that was given, and without */
-    struct draft before;
-};
-
-static bool replace_job(struct ctl *ctl, struct edit *edit, const char *def)
-{
-    const struct reply *current = client_call(&ctl->client, COMMAND_JOB_EXPORT, edit->job);
-    struct draft now = {0};
-
-    if (!current)
-        return false;
-    bool same = def_equal(client_definition(current, &now), draft_def(&edit->before));
-    client_definition(current, &edit->before);
-    draft_destroy(&now);
-    if (!same)
-        return error_set(&ctl->err,
-                         "%s was changed while you edited it; saving again overwrites that change",
-                         edit->job);
-    struct query query = query_start(COMMAND_JOB_REPLACE);
-    query_add(&query, edit->job);
-    query_add_definition(&query, def);
-    return client_ask(&ctl->client, &query);
-}
-
-static bool save_edit(struct ctl *ctl, const char *path, const struct buf *text, void *context)
-{
-    struct jobfile_options options = {.path = path, .zones = ctl->zones, .now = ctl->now};
-    struct edit *edit = context;
-    struct jobfile file = {0};
-
-    jobfile_read(&options, buf_str(text), text->len, &file);
-    bool ok = inputs_tell_problems(&ctl->console, &file.problems) ||
-              error_set(&ctl->err, "%s was not changed", edit->job);
-    if (ok && (file.count != 1 || strcmp(file.jobs[0].named, edit->name) != 0))
-        ok =
-            error_set(&ctl->err,
-                      "the file must hold the job %s and no other; for others use \"aectl add -f\"",
-                      edit->name);
-    ok = ok && replace_job(ctl, edit, named_def(file.jobs[0].named));
-    jobfile_destroy(&file);
-    return ok;
-}
-
-static bool fetch_editable(struct ctl *ctl, struct edit *edit)
-{
-    const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_SHOW, edit->job);
-
-    if (reply && strcmp(reply_member(reply, "source")->text, "api") != 0)
-        return error_set(&ctl->err,
-                         "%s comes from %s:%lld; edit that file, and the daemon loads it by itself",
-                         edit->job, reply_member(reply, "source")->text,
-                         (long long)reply_member(reply, "line")->number);
-    if (!reply || !(reply = client_call(&ctl->client, COMMAND_JOB_EXPORT, edit->job)))
-        return false;
-    client_definition(reply, &edit->before);
-    return true;
-}
-
-static bool run_edit(struct ctl *ctl)
-{
-    struct edit edit = {.job = ctl->args.words[0], .name = basename(ctl->args.words[0])};
-    struct buf yaml = {0};
-    bool changed;
-
-    if (!fetch_editable(ctl, &edit))
-        return false;
-    write_job(&yaml, edit.name, draft_def(&edit.before));
-    char *file_name = mem_printf("%s.yaml", edit.name);
-    struct editor editor = {file_name,         buf_str(&yaml), yaml.len,
-                            JOBFILE_MAX_BYTES, save_edit,      &edit};
-    bool ok = editor_run(ctl, &editor, &changed) &&
-              jobview_announce(ctl, changed ? "Saved" : "No change to",
-                               client_call(&ctl->client, COMMAND_JOB_SHOW, edit.job));
-    free(file_name);
-    buf_destroy(&yaml);
-    draft_destroy(&edit.before);
-    return ok;
-}
-
-const struct cmd cmd_edit = {
-    .name = "edit",
-    .usage = "JOB",
-    .summary = "Change a job that was added, in $VISUAL or $EDITOR",
-    .details = "It is checked when you save. An edit that fails is kept, and its path is printed.",
-    .example = "EDITOR=nano aectl edit backup",
-    .least = 1,
-    .most = 1,
-    .operand = OPERAND_JOB,
-    .run = run_edit,
 };

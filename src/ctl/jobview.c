@@ -97,3 +97,13 @@ void jobview_add_detail(struct buf *out, const struct reply *row)
     if (*trigger && strcmp(trigger, trigger_name(TRIGGER_SCHEDULE)) != 0)
         buf_printf(out, "%s%s", out->len > start ? ", " : "", trigger);
 }
+
+void jobview_say_none(struct ctl *ctl)
+{
+    if (ctl_flag(ctl, "failed"))
+        console_aside(&ctl->console, "No job is failing.");
+    else if (ctl->args.count > 0)
+        console_aside(&ctl->console, "No job matches.");
+    else
+        console_aside(&ctl->console, "No jobs. To add one, see \"aectl add --help\".");
+}

@@ -26,3 +26,6 @@ void jobview_add_outcome(struct buf *out, const struct reply *row);
 
 /* The same with all else that is unusual, as in "exit 3, attempt 2, manual". */
 void jobview_add_detail(struct buf *out, const struct reply *row);
+
+/* For a listing that came out empty. */
+void jobview_say_none(struct ctl *ctl);

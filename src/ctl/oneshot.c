@@ -12,9 +12,9 @@
 
 /* They describe the terminal, the shell or the run that the job was submitted from. */
 static const char *const left_out[] = {
-    "BASH_VERSINFO", "DISPLAY",       "EUID",        "GROUPS", "PPID",
-    "SHELLOPTS",     "TERM",          "UID",         "_",      "AECRON_ATTEMPT",
-    "AECRON_JOB",    "AECRON_RUN_ID", "AECRON_SLOT", NULL,
+    "BASH_VERSINFO", "DISPLAY",    "EUID",          "GROUPS",      "PPID",
+    "SHELLOPTS",     "TERM",       "UID",           "_",           "AECRON_ATTEMPT",
+    "AECRON_FENCE",  "AECRON_JOB", "AECRON_RUN_ID", "AECRON_SLOT", NULL,
 };
 
 static bool add_mail(const struct oneshot *oneshot, struct draft *draft, struct error *err)

@@ -10,7 +10,7 @@
 static void note_change(struct pass *pass, enum change_kind kind, uint32_t owner, const char *name,
                         const char *path, uint64_t keys)
 {
-    struct report *report = &pass->report;
+    struct reload_report *report = &pass->report;
 
     report->counts[kind]++;
     if (report->change_count < CHANGES_SHOWN)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "store/copy.h"
+
 /* One name, so that the copies of killed daemons do not pile up. */
 #define PARTIAL_FILE "backup.partial"
 

@@ -10,8 +10,8 @@
 #include "daemon/alert.h"
 #include "daemon/feed.h"
 #include "daemon/helper.h"
-#include "daemon/metrics.h"
 #include "daemon/server.h"
+#include "daemon/textfile.h"
 #include "engine/cluster.h"
 #include "sys/clock.h"
 #include "sys/file.h"
@@ -146,7 +146,7 @@ static void take_record(struct daemon *daemon, const char *name, const json_t *r
         return;
     json_object_set(cluster->hosts, name, json_object_get(record, "host"));
     cluster_learn(&daemon->engine, entry, &shared);
-    metrics_changed(daemon);
+    textfile_outdated(daemon);
 }
 
 static void take_message(struct daemon *daemon, const json_t *message)

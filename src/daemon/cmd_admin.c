@@ -41,7 +41,7 @@ static enum answer report_reload(struct call *call, enum reload_kind kind)
 
     if (!client->ticket)
         client->ticket = reload_request(call->daemon, kind);
-    const struct report *report = reload_report(call->daemon, kind, client->ticket);
+    const struct reload_report *report = reload_report(call->daemon, kind, client->ticket);
     if (!report)
         return ANSWER_LATER;
     for (int i = 0; i < CHANGE_KINDS; i++)

@@ -4,8 +4,6 @@
 #include "engine/run.h"
 #include "store/history.h"
 
-#define CELLS_MAX 500
-
 /* Least pressing first. */
 static const char ranking[] = ".N=OSRMF";
 
@@ -19,7 +17,7 @@ struct strip {
     struct wall now;
     bool troubles;     /* the rows are the missed and failed ones alone */
     int64_t last_cell; /* that of the row seen last */
-    char cells[CELLS_MAX + 1];
+    char cells[TIMELINE_MAX_CELLS + 1];
 };
 
 static int64_t cell_of(const struct grid *grid, struct wall instant)
@@ -82,7 +80,7 @@ static void mark_past(struct daemon *daemon, struct strip *strip, const struct e
     query.trouble = trouble;
     query.until = wall_add(strip->grid->until, -1);
     strip->troubles = trouble;
-    strip->last_cell = CELLS_MAX;
+    strip->last_cell = TIMELINE_MAX_CELLS;
     while (!history_each(daemon->store, &query, visit_row, strip)) {
         query.era -= strip->last_cell < 0;
         query.slot_ms =
@@ -148,7 +146,7 @@ enum answer cmd_timeline(struct call *call)
     if (!call_read_time(call, call->args[0], &grid.since) ||
         !call_read_time(call, call->args[1], &grid.until))
         return ANSWER_GIVEN;
-    if (!number_parse(call->args[2], 1, CELLS_MAX, &grid.count, &err))
+    if (!number_parse(call->args[2], 1, TIMELINE_MAX_CELLS, &grid.count, &err))
         return call_fail(call, "INVALID", "cells: %s", err.text);
     if (grid.until.ms - grid.since.ms < grid.count)
         return call_fail(call, "INVALID", "the end must come after the start");

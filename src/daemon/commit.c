@@ -9,10 +9,10 @@
 #include "daemon/housekeeping.h"
 #include "daemon/launcher.h"
 #include "daemon/marker.h"
-#include "daemon/metrics.h"
 #include "daemon/restore.h"
 #include "daemon/runner.h"
 #include "daemon/server.h"
+#include "daemon/textfile.h"
 #include "store/history.h"
 #include "sys/clock.h"
 
@@ -157,7 +157,7 @@ void commit_force(struct daemon *daemon)
         carry_on(daemon);
     }
     courier_commit_ended(daemon);
-    metrics_changed(daemon);
+    textfile_outdated(daemon);
 }
 
 static int64_t until_next_try(const struct daemon *daemon)

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "daemon/envelope.h"
 #include "daemon/launcher.h"
-#include "daemon/metrics.h"
 #include "daemon/server.h"
+#include "daemon/textfile.h"
 #include "daemon/troubles.h"
 #include "daemon/users.h"
 
@@ -175,7 +175,7 @@ static void discard(struct channel *channel, struct held *held)
 {
     outbox_drop(channel->daemon->store, held->letter.id);
     release(channel, held);
-    metrics_changed(channel->daemon);
+    textfile_outdated(channel->daemon);
 }
 
 void courier_post(struct daemon *daemon, const struct letter *letter, const void *tester)

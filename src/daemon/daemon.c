@@ -2,7 +2,7 @@
 
 #include "daemon/cluster.h"
 #include "daemon/housekeeping.h"
-#include "daemon/metrics.h"
+#include "daemon/textfile.h"
 
 char *daemon_path(const struct daemon *daemon, const char *name)
 {
@@ -55,5 +55,5 @@ void daemon_apply_settings(struct daemon *daemon)
                                             .cluster = settings->cluster.name});
     cluster_settings_changed(daemon);
     housekeeping_settings_changed(daemon);
-    metrics_changed(daemon);
+    textfile_outdated(daemon);
 }

@@ -26,6 +26,7 @@ struct daemon {
     struct daemon_state state; /* the engine has the live marks */
 
     struct instance *instance;
+    struct config *config;
     struct marker *marker;
     struct commit *commit;
     struct changes *changes;
@@ -40,6 +41,7 @@ struct daemon {
     struct server *server;
     struct housekeeping *housekeeping;
     struct metrics *metrics;
+    struct textfile *textfile;
     struct signals *signals;
     struct backup *backup; /* while one is being made */
     char *set_aside;       /* a sentence about a damaged database, or NULL */

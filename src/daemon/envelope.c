@@ -4,13 +4,6 @@
 
 #define DELIVERY_TIMEOUT "30s"
 
-static const enum field_id target_fields[] = {
-    [NOTIFIER_MAIL] = FIELD_NOTIFY_MAIL,
-    [NOTIFIER_COMMAND] = FIELD_NOTIFY_COMMAND,
-    [NOTIFIER_WEBHOOK] = FIELD_NOTIFY_WEBHOOK,
-    [NOTIFIER_PING] = FIELD_NOTIFY_PING,
-};
-
 static void put_if_given(struct draft *draft, enum field_id id, const char *value)
 {
     if (value)
@@ -19,7 +12,7 @@ static void put_if_given(struct draft *draft, enum field_id id, const char *valu
 
 void envelope_pack(const struct envelope *envelope, struct draft *draft)
 {
-    draft_put(draft, target_fields[envelope->kind], envelope->target);
+    draft_put(draft, notifier_kind_field(envelope->kind), envelope->target);
     put_if_given(draft, FIELD_NOTIFY_TO, envelope->name);
     put_if_given(draft, FIELD_USER, envelope->user);
     put_if_given(draft, FIELD_NOTIFY_MAIL_FROM, envelope->sender);
@@ -36,8 +29,8 @@ static struct envelope unpack(const char *def)
         .signal = def_get(def, FIELD_DESCRIPTION),
     };
 
-    for (enum notifier_kind kind = 0; kind < ARRAY_SIZE(target_fields); kind++) {
-        const char *target = def_get(def, target_fields[kind]);
+    for (enum notifier_kind kind = 0; kind < NOTIFIER_KINDS; kind++) {
+        const char *target = def_get(def, notifier_kind_field(kind));
         if (target) {
             envelope.kind = kind;
             envelope.target = target;
@@ -59,7 +52,7 @@ static const char *current_target(struct daemon *daemon, const struct letter *le
                                                   letter->owner != OWNER_ADMIN, notifier)))
             target = notifier->kind == envelope->kind ? notifier->target : target;
     } else if (entry) {
-        target = def_get(engine_def(&daemon->engine, entry), target_fields[envelope->kind]);
+        target = def_get(engine_def(&daemon->engine, entry), notifier_kind_field(envelope->kind));
     }
     return target && *target ? target : envelope->target;
 }

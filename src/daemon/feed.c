@@ -7,6 +7,7 @@
 #include "daemon/facts.h"
 #include "daemon/metrics.h"
 #include "daemon/server.h"
+#include "daemon/textfile.h"
 #include "engine/why.h"
 #include "store/history.h"
 
@@ -42,7 +43,7 @@ static void publish(struct daemon *daemon, const struct news *news)
     uint32_t owner = news->entry ? news->entry->owner : OWNER_ADMIN;
     char *rendered[2] = {NULL, NULL}; /* for the admin, and for another owner */
 
-    metrics_changed(daemon);
+    textfile_outdated(daemon);
     LIST_EACH (client, server_subscribers(daemon), struct client, subscriber_link) {
         char **text = &rendered[client->owner != OWNER_ADMIN];
         if ((client->owner != OWNER_ADMIN && client->owner != owner) || client->closing)
@@ -73,7 +74,7 @@ void feed_row(struct daemon *daemon, const struct entry *entry, const struct job
     struct buf text = {0};
 
     if (row->result == RESULT_RUNNING) {
-        metrics_changed(daemon);
+        textfile_outdated(daemon);
         if (!server_subscribers(daemon)->count)
             return;
         news.event = "started";

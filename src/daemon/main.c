@@ -5,6 +5,7 @@
 #include "daemon/changes.h"
 #include "daemon/cluster.h"
 #include "daemon/commit.h"
+#include "daemon/config.h"
 #include "daemon/courier.h"
 #include "daemon/feed.h"
 #include "daemon/housekeeping.h"
@@ -19,6 +20,7 @@
 #include "daemon/server.h"
 #include "daemon/signals.h"
 #include "daemon/sources.h"
+#include "daemon/textfile.h"
 #include "daemon/users.h"
 #include "daemon/watcher.h"
 
@@ -67,7 +69,7 @@ static void assemble(struct daemon *daemon)
 {
     daemon->zones = zones_new();
     daemon->started = aeWallNow(daemon->loop);
-    settings_init(&daemon->settings);
+    config_init(daemon);
     engine_init(&daemon->engine, daemon->loop, daemon->zones, 0, &runner_host, daemon);
     changes_init(daemon);
     commit_init(daemon);
@@ -79,6 +81,7 @@ static void assemble(struct daemon *daemon)
     runner_init(daemon);
     server_init(daemon);
     sources_init(daemon);
+    textfile_init(daemon);
     users_init(daemon);
     watcher_init(daemon);
 }
@@ -91,6 +94,7 @@ static void dismantle(struct daemon *daemon)
     reload_destroy(daemon);
     sources_destroy(daemon);
     runner_destroy(daemon);
+    textfile_destroy(daemon);
     metrics_destroy(daemon);
     housekeeping_destroy(daemon);
     cluster_destroy(daemon);
@@ -103,7 +107,7 @@ static void dismantle(struct daemon *daemon)
     store_close(daemon->store);
     free(daemon->set_aside);
     engine_destroy(&daemon->engine);
-    settings_destroy(&daemon->settings);
+    config_destroy(daemon);
     zones_free(daemon->zones);
 }
 
@@ -112,8 +116,7 @@ static bool inspect(struct daemon *daemon, struct error *err)
     bool booted;
 
     if (!launcher_start(daemon, err) || !restore_open(daemon, &booted, err) ||
-        !reload_first_settings(daemon, err) || !restore_load(daemon, err) ||
-        !server_serve_stdin(daemon, err))
+        !config_load(daemon, err) || !restore_load(daemon, err) || !server_serve_stdin(daemon, err))
         return false;
     aeSetBeforeSleepProc(daemon->loop, before_sleep_inspecting, daemon);
     aeMain(daemon->loop);
@@ -156,7 +159,7 @@ static bool serve(struct daemon *daemon, struct error *err)
     bool booted;
 
     if (!reload_check_places(daemon, err) || !signals_start(daemon, err) ||
-        !restore_open(daemon, &booted, err) || !reload_first_settings(daemon, err) ||
+        !restore_open(daemon, &booted, err) || !config_load(daemon, err) ||
         !server_listen(daemon, err) || !launcher_start(daemon, err) || !restore_load(daemon, err))
         return false;
     runner_collect_ended(daemon);

@@ -1,10 +1,6 @@
 #include "daemon/metrics.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "daemon/cluster.h"
@@ -13,15 +9,9 @@
 #include "daemon/users.h"
 #include "engine/alerts.h"
 #include "engine/run.h"
-#include "sys/file.h"
 
 #define PAGE_BYTES (128 * KIB)
 #define PAGE_JOBS 2000
-
-/* The textfile is rewritten after a change, but rests this long, or ten times as long as it took.
- */
-#define TEXTFILE_REST_MS SECOND_MS
-#define TEXTFILE_REST_FACTOR 10
 
 #define BUCKETS 9
 static const int64_t lateness_bounds_ms[BUCKETS] = {1, 2, 5, 10, 50, 250, 1000, 10000, 300000};
@@ -35,14 +25,6 @@ struct histogram {
 struct metrics {
     int64_t rows[RESULT_COUNT];
     struct histogram lateness, duration;
-
-    aeTimeEventId timer;
-    bool outdated;
-    struct mono began, rested;
-    int fd; /* of the unfinished textfile, or -1 */
-    char *temporary;
-    int64_t cursor;
-    struct error trouble;
 };
 
 /* One job's lines in one family. */
@@ -56,7 +38,11 @@ struct sample {
 void metrics_init(struct daemon *daemon)
 {
     daemon->metrics = mem_zalloc(sizeof(*daemon->metrics));
-    daemon->metrics->fd = -1;
+}
+
+void metrics_destroy(struct daemon *daemon)
+{
+    free(daemon->metrics);
 }
 
 static void observe(struct histogram *histogram, const int64_t *bounds_ms, int64_t ms)
@@ -286,82 +272,4 @@ int64_t metrics_write(struct daemon *daemon, uint32_t viewer, bool everybody, in
         }
     }
     return 0;
-}
-
-static void drop_temporary(struct metrics *metrics)
-{
-    if (metrics->fd >= 0)
-        unlink(metrics->temporary);
-    file_close(&metrics->fd);
-    free(metrics->temporary);
-    metrics->temporary = NULL;
-}
-
-void metrics_destroy(struct daemon *daemon)
-{
-    drop_temporary(daemon->metrics);
-    free(daemon->metrics);
-}
-
-/* Anybody may read the file, so it leaves out other users' jobs. */
-static bool write_textfile_page(struct daemon *daemon, const char *path)
-{
-    struct metrics *metrics = daemon->metrics;
-    struct buf text = {0};
-
-    if (metrics->fd < 0) {
-        metrics->outdated = false;
-        metrics->cursor = 0;
-        metrics->began = aeMonoNow(daemon->loop);
-        metrics->temporary = mem_printf("%s.XXXXXX", path);
-        metrics->fd = mkostemp(metrics->temporary, O_CLOEXEC);
-        if (metrics->fd < 0 || fchmod(metrics->fd, 0644) < 0)
-            return false;
-    }
-    metrics->cursor = metrics_write(daemon, OWNER_ADMIN, false, metrics->cursor, &text);
-    bool ok = file_write_fd(metrics->fd, text.data, text.len);
-    buf_destroy(&text);
-    if (ok && metrics->cursor == 0 && (ok = rename(metrics->temporary, path) == 0))
-        file_close(&metrics->fd);
-    return ok;
-}
-
-static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
-{
-    struct daemon *daemon = data;
-    struct metrics *metrics = daemon->metrics;
-    const char *path = daemon->settings.metrics_textfile;
-
-    (void)id;
-    if (path && !write_textfile_page(daemon, path))
-        error_format(&metrics->trouble, errno, "cannot write the metrics to %s", path);
-    else if (path && metrics->cursor != 0)
-        return 0;
-    else
-        metrics->trouble.text[0] = '\0';
-    drop_temporary(metrics);
-    int64_t now_ms = aeMonoNow(loop).ms;
-    metrics->rested.ms =
-        now_ms + MAX((now_ms - metrics->began.ms) * TEXTFILE_REST_FACTOR, TEXTFILE_REST_MS);
-    metrics->timer = 0;
-    if (metrics->outdated)
-        metrics_changed(daemon);
-    return AE_NOMORE;
-}
-
-void metrics_changed(struct daemon *daemon)
-{
-    struct metrics *metrics = daemon->metrics;
-
-    metrics->outdated = true;
-    if (!metrics->timer && !daemon->options.inspect &&
-        (daemon->settings.metrics_textfile || metrics->trouble.text[0]))
-        metrics->timer =
-            aeCreateTimeEvent(daemon->loop, MAX(metrics->rested.ms - aeMonoNow(daemon->loop).ms, 0),
-                              on_timer, daemon, NULL);
-}
-
-const char *metrics_trouble(const struct daemon *daemon)
-{
-    return daemon->metrics->trouble.text[0] ? daemon->metrics->trouble.text : NULL;
 }

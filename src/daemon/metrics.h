@@ -12,9 +12,3 @@ void metrics_count_row(struct daemon *daemon, const struct row *row);
  * For `viewer` and `everybody` see troubles_sees(). */
 int64_t metrics_write(struct daemon *daemon, uint32_t viewer, bool everybody, int64_t cursor,
                       struct buf *out);
-
-/* The textfile is out of date. */
-void metrics_changed(struct daemon *daemon);
-
-/* Why the textfile could not be written, or NULL. */
-const char *metrics_trouble(const struct daemon *daemon);

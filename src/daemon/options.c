@@ -65,7 +65,7 @@ static void add_place(struct options *options, const char *path, enum file_forma
                       bool required)
 {
     *ARRAY_PUSH(options->places, options->place_count) =
-        (struct place){file_absolute(path), format, required};
+        (struct job_path){file_absolute(path), format, required};
 }
 
 static void take(struct options *options, int flag, const char *value, const char *word)

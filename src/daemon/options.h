@@ -6,7 +6,7 @@
 #define EXIT_USAGE 2
 
 /* A file or folder to take jobs from. */
-struct place {
+struct job_path {
     char *path;
     enum file_format format;
     bool required; /* the user named it */
@@ -16,7 +16,7 @@ struct place {
 struct options {
     char *config; /* NULL for none */
     bool config_required;
-    struct place *places;
+    struct job_path *places;
     size_t place_count;
     char *state_dir, *socket, *pidfile;
     bool state_is_temporary;

@@ -1,6 +1,6 @@
 /* pass.h - one reading of all the files. Its stages each take many small steps:
- * find and parse the files (scan.c), settle which can be used together (verify.c), apply them
- * (apply.c).
+ * take the settings (config.c), find and parse the files (scan.c), settle which can be used
+ * together (verify.c), apply them (apply.c).
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct pass {
     struct daemon *daemon;
     bool dry, asked, spools_only;
     const struct settings *settings;
-    struct report report;
+    struct reload_report report;
     bool errors_changed;
     struct staged *files;
     size_t file_count;

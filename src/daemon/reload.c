@@ -4,15 +4,13 @@
 #include <unistd.h>
 
 #include "daemon/commit.h"
+#include "daemon/config.h"
 #include "daemon/feed.h"
-#include "daemon/housekeeping.h"
-#include "daemon/metrics.h"
 #include "daemon/pass.h"
 #include "daemon/server.h"
+#include "daemon/textfile.h"
 #include "daemon/users.h"
 #include "daemon/watcher.h"
-
-#define SETTINGS_MAX_BYTES MIB
 
 /* After one with more jobs than this, the memory that it used is given back. */
 #define LARGE_PASS_JOBS 10000
@@ -25,7 +23,7 @@ const char *const change_names[CHANGE_KINDS] = {"added", "changed", "removed"};
 /* Reloads, and diffs. */
 struct queue {
     int64_t requested, begun, finished; /* tickets */
-    struct report report;
+    struct reload_report report;
 };
 
 struct reload {
@@ -33,26 +31,23 @@ struct reload {
     bool asked;
     struct pass *pass;
     size_t stage;
-    struct settings proposed; /* for a diff */
-    struct buf settings_text; /* that is in force */
+
     char *errors;
 };
 
-static bool take_settings(struct pass *pass);
 static bool end_scan(struct pass *pass);
 
 static bool (*const stages[])(struct pass *) = {
-    take_settings, scan_list,      scan_read,  end_scan,
-    verify_step,   apply_removals, apply_jobs, apply_sources,
+    config_take, scan_list,      scan_read,  end_scan,
+    verify_step, apply_removals, apply_jobs, apply_sources,
 };
 
 void reload_init(struct daemon *daemon)
 {
     daemon->reload = mem_zalloc(sizeof(*daemon->reload));
-    settings_init(&daemon->reload->proposed);
 }
 
-static void report_destroy(struct report *report)
+static void report_destroy(struct reload_report *report)
 {
     for (size_t i = 0; i < report->change_count; i++) {
         free(report->changes[i].name);
@@ -60,7 +55,7 @@ static void report_destroy(struct report *report)
     }
     free(report->changes);
     problems_destroy(&report->problems);
-    *report = (struct report){0};
+    *report = (struct reload_report){0};
 }
 
 static void pass_free(struct pass *pass)
@@ -90,8 +85,7 @@ void reload_destroy(struct daemon *daemon)
     pass_free(reload->pass);
     report_destroy(&reload->queues[0].report);
     report_destroy(&reload->queues[1].report);
-    settings_destroy(&reload->proposed);
-    buf_destroy(&reload->settings_text);
+
     free(reload->errors);
     free(reload);
 }
@@ -114,122 +108,19 @@ struct jobfile_options reload_file_options(struct daemon *daemon, enum file_form
     };
 }
 
-/* No file is as good as an empty one, unless it was named. `pass` is NULL at start. */
-static bool read_settings_text(struct daemon *daemon, struct pass *pass, struct buf *text,
-                               struct problems *problems)
-{
-    const char *path = daemon->options.config;
-    struct intake intake;
-
-    if (!path)
-        return true;
-    intake_open(&intake, daemon, path, TRUST_ROOT, SETTINGS_MAX_BYTES);
-    while (intake_step(&intake, daemon))
-        continue;
-    bool ok = !intake.failed || (intake.absent && !daemon->options.config_required);
-    if (ok)
-        buf_add(text, intake.content.data, intake.content.len);
-    else if (!pass || !scan_waits_for(pass, &intake))
-        problems_add(problems, true, path, 0, 0, "%s", intake.err.text);
-    intake_destroy(&intake);
-    return ok;
-}
-
-/* Into `reload->proposed`. */
-static bool parse_settings(struct daemon *daemon, const struct buf *text, struct problems *problems)
-{
-    struct settings *proposed = &daemon->reload->proposed;
-
-    settings_destroy(proposed);
-    settings_init(proposed);
-    return text->len == 0 || settings_read(proposed, daemon->options.config, text->data, text->len,
-                                           daemon->zones, problems);
-}
-
-static void adopt_settings(struct daemon *daemon, const struct buf *text)
-{
-    struct reload *reload = daemon->reload;
-    struct settings old = daemon->settings;
-    bool vanished = text->len == 0 && reload->settings_text.len > 0;
-
-    daemon->settings = reload->proposed;
-    reload->proposed = old;
-    buf_clear(&reload->settings_text);
-    buf_add(&reload->settings_text, text->data, text->len);
-    if (!daemon->options.inspect)
-        state_put_settings(daemon->store, daemon->options.config ? daemon->options.config : "",
-                           text);
-    daemon_apply_settings(daemon);
-    if (vanished)
-        housekeeping_spare_history(daemon);
-}
-
 bool reload_check_places(const struct daemon *daemon, struct error *err)
 {
     const struct options *options = &daemon->options;
 
     if (options->config_required && access(options->config, F_OK) < 0)
         return error_errno(err, "--config %s", options->config);
-    for (const struct place *place = options->places;
+    for (const struct job_path *place = options->places;
          place < options->places + options->place_count; place++) {
         if (place->required && access(place->path, F_OK) < 0)
             return error_errno(err, "%s %s", place->format == FORMAT_YAML ? "--jobs" : "--crontab",
                                place->path);
     }
     return true;
-}
-
-bool reload_first_settings(struct daemon *daemon, struct error *err)
-{
-    bool inspect = daemon->options.inspect;
-    struct problems problems = {0}, ignored = {0};
-    struct buf text = {0};
-    bool ok = !inspect && read_settings_text(daemon, NULL, &text, &problems) &&
-              parse_settings(daemon, &text, &problems);
-
-    if (ok)
-        apply_log_problems(&problems);
-    if (!ok) {
-        buf_clear(&text);
-        bool stored =
-            state_load_settings(daemon->store, inspect ? NULL : daemon->options.config, &text);
-        ok = (stored || inspect) && parse_settings(daemon, &text, &ignored);
-    }
-    if (ok) {
-        adopt_settings(daemon, &text);
-    } else {
-        apply_log_problems(&problems);
-        error_format(err, 0,
-                     "the settings have errors, and there are no earlier ones to go on with");
-    }
-    problems_destroy(&problems);
-    problems_destroy(&ignored);
-    buf_destroy(&text);
-    return ok;
-}
-
-static bool take_settings(struct pass *pass)
-{
-    struct daemon *daemon = pass->daemon;
-    struct reload *reload = daemon->reload;
-    struct problems *problems = &pass->report.problems;
-    struct buf text = {0};
-
-    pass->settings = &daemon->settings;
-    pass->report.settings_changed =
-        !pass->spools_only && read_settings_text(daemon, pass, &text, problems) &&
-        (text.len != reload->settings_text.len ||
-         memcmp(buf_str(&text), buf_str(&reload->settings_text), text.len) != 0) &&
-        parse_settings(daemon, &text, problems);
-    if (pass->report.settings_changed && pass->dry)
-        pass->settings = &reload->proposed;
-    else if (pass->report.settings_changed)
-        adopt_settings(daemon, &text);
-    buf_destroy(&text);
-    /* They may have turned auto_reload on. */
-    if (!pass->dry && pass->report.settings_changed)
-        watcher_add(daemon, daemon->options.config, FORMAT_YAML);
-    return pass->rest != 0;
 }
 
 static void begin_pass(struct daemon *daemon, bool dry)
@@ -264,7 +155,7 @@ static bool end_scan(struct pass *pass)
 
 static void announce(const struct pass *pass)
 {
-    const struct report *report = &pass->report;
+    const struct reload_report *report = &pass->report;
     const int64_t *counts = report->counts;
 
     if (pass->daemon->engine.phase != ENGINE_LOADING &&
@@ -291,12 +182,12 @@ static void end_pass(struct daemon *daemon)
     if (!pass->dry) {
         daemon->rival.folders = pass->folders;
         announce(pass);
-        metrics_changed(daemon);
+        textfile_outdated(daemon);
     }
     report_destroy(&queue->report);
     queue->report = pass->report;
     queue->finished = queue->begun;
-    pass->report = (struct report){0};
+    pass->report = (struct reload_report){0};
     bool was_large = pass->job_count > LARGE_PASS_JOBS;
     pass_free(pass);
     if (was_large)
@@ -334,8 +225,8 @@ int64_t reload_request(struct daemon *daemon, enum reload_kind kind)
     return queue->requested = queue->begun + 1;
 }
 
-const struct report *reload_report(const struct daemon *daemon, enum reload_kind kind,
-                                   int64_t ticket)
+const struct reload_report *reload_report(const struct daemon *daemon, enum reload_kind kind,
+                                          int64_t ticket)
 {
     const struct queue *queue = &daemon->reload->queues[kind == RELOAD_DIFF];
 

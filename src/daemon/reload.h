@@ -20,7 +20,7 @@ enum change_kind {
 
 extern const char *const change_names[CHANGE_KINDS];
 
-struct report {
+struct reload_report {
     int64_t counts[CHANGE_KINDS];
     bool settings_changed;
     struct job_change {
@@ -36,18 +36,16 @@ struct report {
 void reload_init(struct daemon *daemon);
 void reload_destroy(struct daemon *daemon);
 
-/* At start, in this order. A path that was named must exist, and there must be good settings, if
- * only the last ones. */
+/* At start, before and after config_load(). A path that was named must exist. */
 bool reload_check_places(const struct daemon *daemon, struct error *err);
-bool reload_first_settings(struct daemon *daemon, struct error *err);
 void reload_first_files(struct daemon *daemon);
 
 /* Gives a ticket for a reload that begins after now. Blocked clients are woken when it is over. */
 int64_t reload_request(struct daemon *daemon, enum reload_kind kind);
 
 /* NULL until then. */
-const struct report *reload_report(const struct daemon *daemon, enum reload_kind kind,
-                                   int64_t ticket);
+const struct reload_report *reload_report(const struct daemon *daemon, enum reload_kind kind,
+                                          int64_t ticket);
 
 /* Before each sleep. */
 void reload_work(struct daemon *daemon);

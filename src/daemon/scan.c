@@ -90,7 +90,7 @@ bool scan_list(struct pass *pass)
     for (uint32_t id = 0; (source = sources_next(pass->daemon, &id));)
         source->fate = pass->spools_only && !is_spool(source->system, source->format) ? FATE_KEEP
                                                                                       : FATE_REMOVE;
-    for (const struct place *place = options->places;
+    for (const struct job_path *place = options->places;
          place < options->places + options->place_count; place++)
         add_place(pass, place->path,
                   (struct staged){.format = place->format, .required = place->required});

@@ -7,10 +7,10 @@
 #include "daemon/commit.h"
 #include "daemon/courier.h"
 #include "daemon/facts.h"
-#include "daemon/metrics.h"
 #include "daemon/reload.h"
 #include "daemon/rival.h"
 #include "daemon/sources.h"
+#include "daemon/textfile.h"
 #include "daemon/watcher.h"
 #include "engine/alerts.h"
 #include "engine/run.h"
@@ -159,7 +159,7 @@ static void add_unknown_notifiers(struct listing *listing)
 static void add_admins(struct listing *listing)
 {
     struct daemon *daemon = listing->daemon;
-    const char *const notes[] = {watcher_trouble(daemon), metrics_trouble(daemon),
+    const char *const notes[] = {watcher_trouble(daemon), textfile_trouble(daemon),
                                  daemon->set_aside};
 
     if (cluster_trouble(daemon))

@@ -8,6 +8,8 @@
 /* AT.ADD names a job with this and its number. */
 #define AT_PREFIX "at-"
 
+#define TIMELINE_MAX_CELLS 500
+
 enum command_id {
     COMMAND_PING,
     COMMAND_ECHO,

@@ -110,7 +110,7 @@ static void finish_environment(struct child *child)
 
 static bool build_environment(struct child *child, struct error *err)
 {
-    struct report *report = child->run->report;
+    struct child_report *report = child->run->report;
 
     (void)err;
     env_add_inherited(&child->env, child->run);
@@ -173,7 +173,7 @@ static bool enter_workdir(struct child *child, struct error *err)
 
 static bool read_env_file(struct child *child, struct error *err)
 {
-    struct report *report = child->run->report;
+    struct child_report *report = child->run->report;
 
     if (!child->job->env_file)
         return true;

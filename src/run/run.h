@@ -11,7 +11,7 @@
 #define CONTROL_FD 4
 
 /* What the child tells the supervisor without waking it, in memory that they share until exec. */
-struct report {
+struct child_report {
     struct wall started; /* 0 until the run file says so too */
     struct mono started_mono;
     bool failed;
@@ -30,7 +30,7 @@ struct run {
     struct session *session; /* or NULL */
 
     pid_t supervisor;
-    struct report *report;
+    struct child_report *report;
     int input;
     int output[2];
     int timer;   /* expires at the timeout; -1 if there is none */

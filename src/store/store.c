@@ -9,8 +9,6 @@
 #include "store/schema.h"
 #include "sys/file.h"
 
-#define BACKUP_STEP_PAGES 64
-
 /* In the header of the file. */
 #define WRITE_FORMAT_OFFSET 18
 #define WRITE_FORMAT_WAL 2
@@ -24,12 +22,6 @@
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"           \
     "PRAGMA wal_autocheckpoint = 400; PRAGMA journal_size_limit = 2097152;"                        \
     "PRAGMA cache_size = -1000; PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON;"
-
-struct store_backup {
-    sqlite3 *db;
-    sqlite3_backup *copying;
-    int code;
-};
 
 /* -1 if there is no such file. */
 static off_t size_of(const char *path)
@@ -300,40 +292,4 @@ int64_t store_used_bytes(struct store *store)
     return (sql_number(store, "PRAGMA page_count", NO_VALUES) -
             sql_number(store, "PRAGMA freelist_count", NO_VALUES)) *
            SQL_PAGE_BYTES;
-}
-
-struct store_backup *store_backup_begin(struct store *store, const char *path, struct error *err)
-{
-    struct store_backup *backup = mem_zalloc(sizeof(*backup));
-
-    store_release(store);
-    backup->code = sqlite3_open(path, &backup->db);
-    /* Whoever takes the copy away syncs it; here that would hold up the loop. */
-    if (backup->code == SQLITE_OK)
-        backup->code = sqlite3_exec(
-            backup->db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL, NULL);
-    if (backup->code == SQLITE_OK &&
-        !(backup->copying = sqlite3_backup_init(backup->db, "main", store->db, "main")))
-        backup->code = sqlite3_errcode(backup->db);
-    if (backup->code == SQLITE_OK)
-        return backup;
-    store_backup_end(backup, err);
-    return NULL;
-}
-
-bool store_backup_step(struct store_backup *backup)
-{
-    backup->code = sqlite3_backup_step(backup->copying, BACKUP_STEP_PAGES);
-    return backup->code == SQLITE_OK;
-}
-
-bool store_backup_end(struct store_backup *backup, struct error *err)
-{
-    int code = backup->code;
-
-    sqlite3_backup_finish(backup->copying);
-    sqlite3_close(backup->db);
-    free(backup);
-    return code == SQLITE_DONE ||
-           error_set(err, "cannot copy the database: %s", sqlite3_errstr(code));
 }

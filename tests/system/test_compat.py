@@ -172,10 +172,10 @@ class At(HostTest):
         return self.daemon.call("RUN.OUTPUT", row["id"])["data"]
 
     def test_a_script_has_the_callers_directory_environment_and_umask(self):
-        script = 'id -un; pwd; umask; echo "$WORDS" ${DISPLAY-none}\n'
+        script = 'id -un; pwd; umask; echo "$WORDS" ${DISPLAY-none} $AECRON_FENCE\n'
         for number, command in enumerate((["at", "now"], ["aectl", "at", "now"]), 1):
             self.run_as("alice", *command, input=script, cwd="/etc", umask=0o027,
-                        env={"WORDS": "it's $a\nb", "DISPLAY": ":0"})
+                        env={"WORDS": "it's $a\nb", "DISPLAY": ":0", "AECRON_FENCE": "7"})
             self.assertEqual(self.output_of(f"alice/at-{number}"),
                              "alice\n/etc\n0027\nit's $a\nb none\n")
         self.assertEqual(self.run_as("alice", "atq").stdout, "")

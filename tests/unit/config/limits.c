@@ -1,5 +1,5 @@
-#include "config/source.h"
 #include "config/stream.h"
+#include "config/yamltext.h"
 #include "helpers.h"
 
 #define JOB "jobs: {a: {every: 1m, command: "
@@ -91,7 +91,7 @@ START_TEST(bombs_are_refused)
     add_repeated(&text, "[", 1000000);
     assert_refused(FORMAT_YAML, &text, "limit of 32");
 
-    for (int i = 0; i <= SOURCE_MAX_DIRECTIVES; i++)
+    for (int i = 0; i <= YAMLTEXT_MAX_DIRECTIVES; i++)
         buf_printf(&text, "%%TAG !t%d! tag:x\n", i);
     assert_refused(FORMAT_YAML, &text, "t:101:1: error: more than 100 %TAG");
 

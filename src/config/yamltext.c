@@ -1,4 +1,4 @@
-#include "config/source.h"
+#include "config/yamltext.h"
 
 #include <iconv.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 
 #define SCREEN_STEP_BYTES 65536
 
-static bool has_at(const struct source *source, size_t offset, const char *bytes)
+static bool has_at(const struct yamltext *source, size_t offset, const char *bytes)
 {
     size_t len = strlen(bytes);
 
@@ -16,7 +16,7 @@ static bool has_at(const struct source *source, size_t offset, const char *bytes
 }
 
 /* libyaml reads UTF-16 itself, but screening and hints need to see the same text as it does. */
-static bool convert(struct source *source, const struct report *report)
+static bool convert(struct yamltext *source, const struct report *report)
 {
     iconv_t converter = iconv_open("UTF-8", source->text[0] == '\xff' ? "UTF-16LE" : "UTF-16BE");
     size_t left = source->size, room = 2 * source->size;
@@ -33,10 +33,10 @@ static bool convert(struct source *source, const struct report *report)
            report_error(report, (struct place){0}, "cannot read it as UTF-16; save it as UTF-8");
 }
 
-bool source_init(struct source *source, const char *content, size_t size,
-                 const struct report *report)
+bool yamltext_init(struct yamltext *source, const char *content, size_t size,
+                   const struct report *report)
 {
-    *source = (struct source){.text = size ? content : "", .size = size, .place = {1, 1}};
+    *source = (struct yamltext){.text = size ? content : "", .size = size, .place = {1, 1}};
     if ((has_at(source, 0, "\xff\xfe") || has_at(source, 0, "\xfe\xff")) &&
         !convert(source, report))
         return false;
@@ -45,13 +45,13 @@ bool source_init(struct source *source, const char *content, size_t size,
     return true;
 }
 
-void source_destroy(struct source *source)
+void yamltext_destroy(struct yamltext *source)
 {
     free(source->converted);
 }
 
 /* To YAML these end a line, and so a comment. Most editors and `cat` show no line break. */
-static const char *hidden_break(const struct source *source, size_t at)
+static const char *hidden_break(const struct yamltext *source, size_t at)
 {
     if (source->text[at] == '\r')
         return at + 1 < source->size && source->text[at + 1] != '\n' ? "a lone carriage return"
@@ -63,26 +63,26 @@ static const char *hidden_break(const struct source *source, size_t at)
     return has_at(source, at, "\xe2\x80\xa9") ? "U+2029" : NULL;
 }
 
-static bool screen_byte(struct source *source, size_t at, const struct report *report)
+static bool screen_byte(struct yamltext *source, size_t at, const struct report *report)
 {
     const char *name = hidden_break(source, at);
 
     source->has_comments |= source->text[at] == '#';
     if (name)
-        return report_error(report, source_place(source, at),
+        return report_error(report, yamltext_place(source, at),
                             "%s is a hidden line break, which can make a key look like part of a "
                             "comment; remove it, or end lines with LF or CRLF",
                             name);
     /* libyaml takes quadratic time over them, all in one call. */
     if (has_at(source, at, "%TAG") && (at == 0 || source->text[at - 1] == '\n') &&
-        ++source->directives > SOURCE_MAX_DIRECTIVES)
-        return report_error(report, source_place(source, at),
+        ++source->directives > YAMLTEXT_MAX_DIRECTIVES)
+        return report_error(report, yamltext_place(source, at),
                             "more than %d %%TAG directives; tags are not used, so remove them",
-                            SOURCE_MAX_DIRECTIVES);
+                            YAMLTEXT_MAX_DIRECTIVES);
     return true;
 }
 
-bool source_screen(struct source *source, const struct report *report)
+bool yamltext_screen(struct yamltext *source, const struct report *report)
 {
     static const bool suspect[256] = {['\r'] = 1, ['#'] = 1, ['%'] = 1, [0xc2] = 1, [0xe2] = 1};
     size_t end = MIN(source->size, source->screened + SCREEN_STEP_BYTES);
@@ -100,7 +100,7 @@ static bool starts_character(char byte)
     return ((unsigned char)byte & 0xc0) != 0x80;
 }
 
-size_t source_offset(struct source *source, struct place place)
+size_t yamltext_offset(struct yamltext *source, struct place place)
 {
     struct place *now = &source->place;
 
@@ -115,11 +115,11 @@ size_t source_offset(struct source *source, struct place place)
         *now = (struct place){now->line + 1, 1};
     }
     while (now->column < place.column && source->offset < source->size)
-        now->column += starts_character(source_byte(source, ++source->offset));
+        now->column += starts_character(yamltext_byte(source, ++source->offset));
     return source->offset;
 }
 
-struct place source_place(const struct source *source, size_t offset)
+struct place yamltext_place(const struct yamltext *source, size_t offset)
 {
     struct place place = {1, 1};
 

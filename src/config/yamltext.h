@@ -1,11 +1,11 @@
-/* source.h - the text of a YAML file, for what libyaml does not tell. */
+/* yamltext.h - the text of a YAML file, for what libyaml does not tell. */
 #pragma once
 
 #include "config/report.h"
 
-#define SOURCE_MAX_DIRECTIVES 100
+#define YAMLTEXT_MAX_DIRECTIVES 100
 
-struct source {
+struct yamltext {
     const char *text; /* UTF-8, without a BOM */
     size_t size;
     char *converted;
@@ -20,20 +20,20 @@ struct source {
 };
 
 /* `content` must outlive the source. Destroy it after a failure too. */
-bool source_init(struct source *source, const char *content, size_t size,
-                 const struct report *report);
-void source_destroy(struct source *source);
+bool yamltext_init(struct yamltext *source, const char *content, size_t size,
+                   const struct report *report);
+void yamltext_destroy(struct yamltext *source);
 
 /* Search some more of the text for what must not reach libyaml; false if it is found.
  * Repeat until `screened` is `size`. */
-bool source_screen(struct source *source, const struct report *report);
+bool yamltext_screen(struct yamltext *source, const struct report *report);
 
 /* The offset of a place, and the place of an offset. */
-size_t source_offset(struct source *source, struct place place);
-struct place source_place(const struct source *source, size_t offset);
+size_t yamltext_offset(struct yamltext *source, struct place place);
+struct place yamltext_place(const struct yamltext *source, size_t offset);
 
 /* The byte at an offset, or NUL past the end. */
-static inline char source_byte(const struct source *source, size_t offset)
+static inline char yamltext_byte(const struct yamltext *source, size_t offset)
 {
     return offset < source->size ? source->text[offset] : '\0';
 }
