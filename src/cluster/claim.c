@@ -8,10 +8,14 @@
 #include "base/mem.h"
 #include "base/units.h"
 #include "cluster/keeper.h"
+#include "cluster/lanes.h"
 #include "sys/clock.h"
 
 /* Long enough for etcd to elect a leader. */
 #define PATIENCE_MS (5 * SECOND_MS)
+
+/* Before that. The supervisor waits for a minute in all. */
+#define LANE_PATIENCE_S 40
 
 /* The latest winners each hold back a little, the last one longest, so that wins go round. */
 #define WINNERS_KEPT 2
@@ -81,11 +85,14 @@ static bool obtain_lease(struct keeper *keeper)
 
 void claim_prepare(struct keeper *keeper)
 {
+    if (!lanes_enter(keeper->lanes, 0))
+        return;
     for (size_t i = 0; i < etcd_endpoint_count(&keeper->etcd); i++) {
         if (etcd_swap(&keeper->etcd, keeper->keys, keeper->key_count, NULL, NULL) != ETCD_UNKNOWN &&
             consult_clocks(keeper) && obtain_lease(keeper))
-            return;
+            break;
     }
+    lanes_leave(keeper->lanes);
 }
 
 static void hold_back(const struct keeper *keeper)
@@ -234,12 +241,11 @@ static enum etcd_outcome play_round(struct keeper *keeper, bool *in_doubt)
     return outcome;
 }
 
-void claim_slot(struct keeper *keeper)
+static void play_rounds(struct keeper *keeper)
 {
     struct mono deadline = {clock_mono().ms + PATIENCE_MS};
     bool in_doubt = false;
 
-    hold_back(keeper);
     for (size_t failures = 0;;) {
         enum etcd_outcome outcome = consult_clocks(keeper) && obtain_lease(keeper)
                                         ? play_round(keeper, &in_doubt)
@@ -253,4 +259,12 @@ void claim_slot(struct keeper *keeper)
     keeper->note = (struct note){.kind = NOTE_REFUSED, .ending = ENDING_UNDECIDED};
     SAY(keeper, "the cluster gave no clear answer, so it was not run (%.250s)",
         keeper->etcd.failure.text);
+}
+
+void claim_slot(struct keeper *keeper)
+{
+    hold_back(keeper);
+    lanes_enter(keeper->lanes, LANE_PATIENCE_S);
+    play_rounds(keeper);
+    lanes_leave(keeper->lanes);
 }

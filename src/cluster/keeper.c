@@ -1,5 +1,6 @@
 #include "cluster/keeper.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 
 #include "base/mem.h"
 #include "sys/clock.h"
+#include "sys/file.h"
 
 #define RENEWALS_PER_LEASE 6
 #define RENEW_AGAIN_MS 50
@@ -180,6 +182,8 @@ void keeper_main(const json_t *order)
         return;
     snprintf(keeper.token, sizeof(keeper.token), "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     etcd_init(&keeper.etcd, json_object_get(order, "cluster"));
+    keeper.lanes =
+        open(json_text_at(order, "lanes"), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     name_keys(&keeper);
     claim_prepare(&keeper);
     if (hear(&go)) {
@@ -192,5 +196,6 @@ void keeper_main(const json_t *order)
     for (size_t i = 0; i < keeper.key_count; i++)
         pair_destroy(&keeper.keys[i]);
     free(keeper.keys);
+    file_close(&keeper.lanes);
     etcd_destroy(&keeper.etcd);
 }

@@ -15,6 +15,7 @@ struct keeper {
     struct etcd etcd;
     const json_t *order; /* see cluster_order() */
     char token[33];
+    int lanes; /* see lanes.h */
     struct pair *keys;
     size_t key_count;
 
@@ -30,7 +31,7 @@ struct keeper {
 /* Takes its order and notes on stdin. */
 void keeper_main(const json_t *order);
 
-/* Do all that can be done before the slot. */
+/* Do all that can be done before the slot, unless the host is too busy. */
 void claim_prepare(struct keeper *keeper);
 
 /* Leaves NOTE_WON or NOTE_REFUSED in `keeper->note`. */

@@ -271,14 +271,17 @@ char *cluster_order(struct daemon *daemon, const struct run *run)
         return NULL;
     json_t *settings = json_copy(cluster->settings);
     json_object_set_new(settings, "endpoint", json_integer(cluster->endpoint));
-    json_t *order = json_pack("{so ss sI sb sb sb sb ss* sI}", "cluster", settings, "job",
-                              entry_name(run->entry), "slot", (json_int_t)run->row.slot.ms, "claim",
-                              cluster_must_claim(run), "exclusive", job->overlap != OVERLAP_ALLOW,
-                              "replace", job->overlap == OVERLAP_REPLACE && run->row.attempt == 1,
-                              "patient", job->overlap != OVERLAP_SKIP || run->row.fence, "lock",
-                              job->lock, "capacity", (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
+    char *lanes = daemon_path(daemon, "lanes");
+    json_t *order = json_pack("{so so ss sI sb sb sb sb ss* sI}", "cluster", settings, "lanes",
+                              json_of_text(lanes), "job", entry_name(run->entry), "slot",
+                              (json_int_t)run->row.slot.ms, "claim", cluster_must_claim(run),
+                              "exclusive", job->overlap != OVERLAP_ALLOW, "replace",
+                              job->overlap == OVERLAP_REPLACE && run->row.attempt == 1, "patient",
+                              job->overlap != OVERLAP_SKIP || run->row.fence, "lock", job->lock,
+                              "capacity", (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
     char *text = json_dumps(order, JSON_COMPACT);
     json_decref(order);
+    free(lanes);
     return text;
 }
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from datetime import datetime, timezone
 from pathlib import Path
 
-from harness import AECROND, DaemonTest, Refusal, epoch, lines, wait_for
+from harness import AECROND, DaemonTest, Refusal, lines, millis, wait_for
 
 FULL = os.environ.get("AECRON_FAULTS") == "all"
 SEED = int(os.environ.get("AECRON_SEED", 1))
@@ -26,10 +26,6 @@ def scale(quick, full):
 
 def figure(text):
     print(f"\n    {text}", flush=True)
-
-
-def millis(text):
-    return round(epoch(text) * 1000)
 
 
 def rfc3339(seconds):
@@ -117,8 +113,8 @@ class FaultTest(DaemonTest):
     def assert_accounted(self, daemon, job, period_ms, whole=True):
         """No slot ran twice; each has one row, which is true. Gives the slots for each result.
 
-        Unless the history is `whole`, slots may have run before its second row: the first can be
-        of a run that was carried over into a new database.
+        Unless the history is `whole`, it starts late, and before that it may have one run that was
+        carried over into a new database.
         """
         rows = self.settle(daemon, job)
         self.assert_once(daemon, job)
@@ -128,7 +124,8 @@ class FaultTest(DaemonTest):
             self.assertEqual(len(slots), row["count"], row)
             self.assertFalse(results.keys() & slots, f"a slot has two rows: {row}")
             results.update(dict.fromkeys(slots, row["result"]))
-        first = sorted(results)[:1 if whole else 2][-1]
+        carried = not whole and rows[0]["started"] is not None
+        first = sorted(results)[:1 + carried][-1]
         self.assertEqual(set(range(first, max(results), period_ms)) - results.keys(), set(),
                          "these slots have no row")
         ran = {slot for slot in logged(daemon, job) if whole or slot >= first or slot in results}

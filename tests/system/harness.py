@@ -43,6 +43,10 @@ def epoch(text):
     return datetime.fromisoformat(text).timestamp()
 
 
+def millis(text):
+    return round(epoch(text) * 1000)
+
+
 def lines(path):
     return path.read_text().splitlines() if path.exists() else []
 
@@ -291,7 +295,7 @@ class DaemonTest(unittest.TestCase):
     def assert_every_slot_once(self, job, every_ms):
         """Its rows cover consecutive slots, with no repeat, and no gap but a run about to start."""
         def is_unbroken():
-            slots = [round(epoch(row["slot"]) * 1000) + i * every_ms
+            slots = [millis(row["slot"]) + i * every_ms
                      for row in self.daemon.rows(job) for i in range(row["count"])]
             self.assertEqual(slots, sorted(set(slots)))
             return slots == list(range(slots[0], slots[-1] + 1, every_ms))

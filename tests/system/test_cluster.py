@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 from etcd import ClusterTest, free_ports
-from harness import DaemonTest, epoch, lines, wait_for
+from harness import DaemonTest, epoch, is_alive, lines, wait_for
 
 TICK = 'jobs: {tick: {every: 500ms, command: echo "$AECRON_SLOT $HOST $AECRON_FENCE" >> ran}}'
 HOLD = "echo $HOST $$ >> started; while [ ! -e release ]; do sleep 0.05; done; echo $HOST >> ended"
@@ -24,14 +24,6 @@ def manual(**keys):
 
 def reasons(host, job, result):
     return " ".join(row["reason"] for row in host.rows(job, result))
-
-
-def is_alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    try:
-        return stat.read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 class Claims(ClusterTest):

@@ -1,6 +1,7 @@
 """Three members and three daemons, while daemons and etcd's leader are killed and frozen.
 
-AECRON_CLUSTER_SLOTS sets the length; `make check-cluster` asks for 1,000 slots.
+AECRON_CLUSTER_SLOTS sets the length; `make check-cluster` asks for 1,000 slots, and for as many
+jobs at once.
 """
 
 import json
@@ -11,7 +12,7 @@ import time
 import unittest
 
 from etcd import ClusterTest
-from harness import epoch, lines, wait_for
+from harness import jobs_yaml, lines, millis, wait_for
 
 SLOTS = int(os.environ.get("AECRON_CLUSTER_SLOTS", 60))
 PERIOD_MS = 200
@@ -29,10 +30,6 @@ JOBS = json.dumps(
 )
 
 
-def ms(text):
-    return round(epoch(text) * 1000)
-
-
 class Faults(ClusterTest):
     def setUp(self):
         super().setUp()
@@ -40,7 +37,7 @@ class Faults(ClusterTest):
         self.hosts = self.start_hosts("abc", JOBS)
 
     def ran(self):
-        return [ms(line) for line in lines(self.home / "ran")]
+        return [millis(line) for line in lines(self.home / "ran")]
 
     def await_runs(self, count):
         before = len(self.ran())
@@ -73,7 +70,7 @@ class Faults(ClusterTest):
     def rows_by_slot(self, host):
         rows = {}
         for row in host.rows("tick"):
-            for slot in range(ms(row["slot"]), ms(row["last_slot"]) + 1, PERIOD_MS):
+            for slot in range(millis(row["slot"]), millis(row["last_slot"]) + 1, PERIOD_MS):
                 self.assertNotIn(slot, rows)
                 rows[slot] = row
         return rows
@@ -107,7 +104,7 @@ class Faults(ClusterTest):
         # The first host is left alone, so whatever held up its local job would be etcd.
         local = self.hosts[0].rows("local")
         self.assertLessEqual({row["result"] for row in local}, {"ok", "running"})
-        late = max(ms(row["started"]) - ms(row["slot"]) for row in local)
+        late = max(millis(row["started"]) - millis(row["slot"]) for row in local)
         print(
             f"{len(slots)} slots, {count} faults: {len(set(slots) & set(ran))} ran, none twice; "
             f"a job without cluster was at most {late} ms late"
@@ -130,6 +127,18 @@ class Faults(ClusterTest):
             member.start()
         self.await_runs(5)
         self.assertEqual(len(set(self.ran())), len(self.ran()))
+
+
+class Crowd(ClusterTest):
+    def test_jobs_that_are_due_at_once_all_run(self):
+        self.start_etcd(3)
+        job = {"after": "first", "command": "echo $AECRON_JOB >> ran"}
+        jobs = {f"j{i}": job for i in range(SLOTS)}
+        (host,) = self.start_hosts("a", jobs_yaml(first={}, **jobs))
+        host.run("first")
+        wait_for(lambda: [host.call("STATUS")[key] for key in ("waiting", "running")] == [0, 0],
+                 timeout=120)
+        self.assertCountEqual(lines(self.home / "ran"), jobs)
 
 
 if __name__ == "__main__":

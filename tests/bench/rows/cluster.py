@@ -63,12 +63,12 @@ def _claims_a_second(count):
 
 
 def cluster(run):
-    count, seconds = run.sized(250), run.sized(15, least=2)
+    count, seconds = run.sized(1000), run.sized(15, least=2)
     added = run.measure("Lateness that `cluster: true` adds, p50", "ms", under=20)
     rate = run.measure(f"Claims won and started, of {count:,} due at once", "a second")
     run.pace(seconds + 6)
     local, shared = _lateness_ms(seconds)
     added.add(*(theirs - ours for ours, theirs in zip(local, shared)))
     for _ in range(run.rounds):
-        run.pace(8)
+        run.pace(15)
         rate.add(_claims_a_second(count))
