@@ -84,7 +84,7 @@ static bool write_all(struct daemon *daemon, struct error *err)
     engine->marks.alive_at = engine_now(engine);
     state.marks = engine->marks;
     state.commits++;
-    if (launcher_untraceable(daemon) == 0)
+    if (launcher_jobs_in_memory(daemon) == 0)
         state.marker = marker_note(daemon)->unrecorded;
     state_save(daemon->store, &state);
     if (!store_commit(daemon->store, err))

@@ -43,6 +43,7 @@ struct daemon {
     struct metrics *metrics;
     struct textfile *textfile;
     struct signals *signals;
+    struct traces *traces; /* during the start */
     struct backup *backup; /* while one is being made */
     char *set_aside;       /* a sentence about a damaged database, or NULL */
     bool store_is_moved;   /* it has been set aside, and there is no new one yet */

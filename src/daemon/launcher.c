@@ -2,33 +2,28 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "config/folder.h"
+#include "base/hash.h"
 #include "daemon/forker.h"
 #include "daemon/marker.h"
-#include "sys/clock.h"
 #include "sys/file.h"
 
 /* For a supervisor that cannot be reached yet, or lives in another pid namespace. */
 #define RETRY_MS 20
 #define RETRY_MAX_MS SECOND_MS
 
-/* How long, in all, the previous daemon's waiting supervisors get to notice that it has gone. */
-#define TRACE_PATIENCE_MS SECOND_MS
-
 struct launcher {
     struct forker forker;
     int folder;
     struct list urgent, pending; /* not yet sent to the template; the first are released */
     struct list sent;
-    size_t untraceable;
-    struct mono patience_ends;
+    size_t in_memory; /* jobs whose files are */
 };
 
 struct process {
@@ -44,7 +39,7 @@ struct process {
     int watched;  /* the control pipe, or an adopted supervisor's pidfd */
     int far_end;  /* of the pipe, until it is sent */
     bool on_disk; /* else the file is in memory */
-    bool adopted, released, stopping, untraceable;
+    bool adopted, released, stopping, in_memory;
     aeTimeEventId timer;
     int64_t retry_ms;
 };
@@ -63,6 +58,24 @@ static int open_file(const struct launcher *launcher, int64_t id, int flags)
                   0600);
 }
 
+int launcher_open_file(const struct daemon *daemon, int64_t id)
+{
+    errno = ENOENT;
+    return daemon->launcher->folder < 0 ? -1 : open_file(daemon->launcher, id, 0);
+}
+
+struct phrase launcher_memory_name(const struct daemon *daemon)
+{
+    struct stat info = {0};
+    struct phrase name;
+
+    /* Whatever path leads to the state, and unlike that of any other daemon. */
+    fstat(daemon->launcher->folder, &info);
+    snprintf(name.text, sizeof(name.text), "aecron-run-%016" PRIx64,
+             hash_number(info.st_dev, info.st_ino));
+    return name;
+}
+
 void launcher_remove_file(struct daemon *daemon, int64_t id)
 {
     unlinkat(daemon->launcher->folder, file_name(id).text, 0);
@@ -71,7 +84,7 @@ void launcher_remove_file(struct daemon *daemon, int64_t id)
 bool launcher_start(struct daemon *daemon, struct error *err)
 {
     struct launcher *launcher = daemon->launcher = mem_zalloc(sizeof(*launcher));
-    char *path = daemon_path(daemon, "runs");
+    char *path = daemon_path(daemon, LAUNCHER_FOLDER);
     bool ok = daemon->options.inspect || file_make_folder(path, 0700, err);
 
     launcher->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
@@ -137,7 +150,7 @@ static void reset(struct process *process, bool keep_file)
 void launcher_free(struct process *process, bool keep_file)
 {
     reset(process, keep_file);
-    process->daemon->launcher->untraceable -= process->untraceable;
+    process->daemon->launcher->in_memory -= process->in_memory;
     seat_move(&process->seat, NULL);
     free((char *)process->order.cluster);
     free(process);
@@ -285,10 +298,10 @@ static bool write_file(struct process *process, struct error *err)
         /* A job may be what frees the disk, so it runs, with the marker in place of a file. */
         if (!process->released || !marker_cover_now(process->daemon))
             return false;
-        launcher->untraceable += !process->untraceable;
-        process->untraceable = true;
+        launcher->in_memory += !process->in_memory;
+        process->in_memory = true;
     }
-    process->file = memfd_create("aecron-run", MFD_CLOEXEC);
+    process->file = memfd_create(launcher_memory_name(process->daemon).text, MFD_CLOEXEC);
     return (process->file >= 0 && runfile_write_order(process->file, &process->order)) ||
            error_errno(err, "cannot make its file in memory");
 }
@@ -340,51 +353,22 @@ int launcher_file(const struct process *process)
     return process->file;
 }
 
-size_t launcher_untraceable(const struct daemon *daemon)
+size_t launcher_jobs_in_memory(const struct daemon *daemon)
 {
-    return daemon->launcher->untraceable;
+    return daemon->launcher->in_memory;
 }
 
-static bool is_waiting(int file)
-{
-    struct progress progress;
-
-    return runfile_read_progress(file, &progress) && progress.phase == PHASE_WAITING;
-}
-
-bool launcher_finds_start(struct daemon *daemon, int64_t id)
-{
-    struct launcher *launcher = daemon->launcher;
-    int file = open_file(launcher, id, 0);
-
-    if (file < 0)
-        return errno != ENOENT && launcher->folder >= 0;
-    if (!launcher->patience_ends.ms)
-        launcher->patience_ends.ms = clock_mono().ms + TRACE_PATIENCE_MS;
-    bool found = !(daemon->options.inspect && is_waiting(file));
-    while (found && !daemon->options.inspect && is_waiting(file)) {
-        if (runfile_lock(file) && is_waiting(file)) {
-            launcher_remove_file(daemon, id);
-            found = false;
-        } else if (clock_mono().ms >= launcher->patience_ends.ms) {
-            break;
-        } else {
-            poll(NULL, 0, 1);
-        }
-    }
-    close(file);
-    return found;
-}
-
-struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended *ended,
-                               void *context)
+struct process *launcher_adopt(struct daemon *daemon, const struct trace *trace,
+                               process_ended *ended, void *context)
 {
     struct process *process = process_new(daemon, ended, context);
 
-    process->order.id = id;
+    process->order.id = trace->id;
     process->adopted = process->released = true;
-    process->file = open_file(daemon->launcher, id, 0);
-    process->on_disk = process->file >= 0;
+    process->file = trace->file;
+    process->on_disk = trace->on_disk && trace->file >= 0;
+    process->in_memory = !trace->on_disk;
+    daemon->launcher->in_memory += process->in_memory;
     seat_move(&process->seat, &daemon->launcher->sent);
     if (!daemon->options.inspect)
         retry_soon(process, 0);
@@ -397,26 +381,4 @@ void launcher_conclude_gone(struct daemon *daemon)
         if (process->adopted && has_gone(process))
             conclude(process);
     }
-}
-
-void launcher_sweep(struct daemon *daemon)
-{
-    struct launcher *launcher = daemon->launcher;
-    char *path = daemon_path(daemon, "runs");
-    struct folder folder = {0};
-    struct index adopted = {0};
-    struct error ignored;
-
-    LIST_EACH (process, &launcher->sent, struct process, seat.link)
-        index_add(&adopted, (uint64_t)process->order.id, 0);
-    if (folder_list(path, &folder, &ignored)) {
-        for (size_t i = 0; i < folder.count; i++) {
-            uint32_t probe = 0, unused;
-            if (!index_next(&adopted, strtoull(folder.names[i], NULL, 10), &probe, &unused))
-                unlinkat(launcher->folder, folder.names[i], 0);
-        }
-        folder_destroy(&folder);
-    }
-    index_destroy(&adopted);
-    free(path);
 }

@@ -4,6 +4,9 @@
 #include "daemon/daemon.h"
 #include "run/runfile.h"
 
+/* Of the run files, within the state folder. */
+#define LAUNCHER_FOLDER "runs"
+
 struct process;
 
 /* The supervisor has gone. With PHASE_WAITING nothing ran, and the message says why; with
@@ -34,24 +37,31 @@ void launcher_remove_file(struct daemon *daemon, int64_t id);
 /* Its run file, or -1 if it has none yet. */
 int launcher_file(const struct process *process);
 
-/* Runs that the next daemon would find no trace of, because the disk had no room for their files.
+/* Jobs whose files the disk had no room for. Such a file goes with its supervisor.
  */
-size_t launcher_untraceable(const struct daemon *daemon);
+size_t launcher_jobs_in_memory(const struct daemon *daemon);
 
 /* Order supervisors until the slice is over, or with `all` as many as the template takes. */
 void launcher_work(struct daemon *daemon, bool all);
 
 /* At start: */
 
-/* Is there a file that says, or may yet say, that this run started? If not, there never will be. */
-bool launcher_finds_start(struct daemon *daemon, int64_t id);
+/* -1 with errno set. */
+int launcher_open_file(const struct daemon *daemon, int64_t id);
 
-/* `ended` is called from the loop, with PHASE_STARTED if there is no file. */
-struct process *launcher_adopt(struct daemon *daemon, int64_t id, process_ended *ended,
-                               void *context);
+/* What the run files that are kept in memory are called. */
+struct phrase launcher_memory_name(const struct daemon *daemon);
+
+/* The file of a run that the previous daemon started. */
+struct trace {
+    int64_t id;
+    int file; /* -1 if it cannot be opened */
+    bool on_disk;
+};
+
+/* Takes the file. `ended` is called from the loop, with PHASE_STARTED if there is none. */
+struct process *launcher_adopt(struct daemon *daemon, const struct trace *trace,
+                               process_ended *ended, void *context);
 
 /* Call `ended` now for the adopted supervisors that have gone already. */
 void launcher_conclude_gone(struct daemon *daemon);
-
-/* Remove the files that nothing has adopted. */
-void launcher_sweep(struct daemon *daemon);

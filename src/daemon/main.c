@@ -21,6 +21,7 @@
 #include "daemon/signals.h"
 #include "daemon/sources.h"
 #include "daemon/textfile.h"
+#include "daemon/traces.h"
 #include "daemon/users.h"
 #include "daemon/watcher.h"
 
@@ -89,6 +90,7 @@ static void assemble(struct daemon *daemon)
 static void dismantle(struct daemon *daemon)
 {
     server_destroy(daemon);
+    traces_destroy(daemon);
     launcher_destroy(daemon);
     watcher_destroy(daemon);
     reload_destroy(daemon);
@@ -164,6 +166,7 @@ static bool serve(struct daemon *daemon, struct error *err)
         return false;
     runner_collect_ended(daemon);
     reload_first_files(daemon);
+    restore_finish(daemon);
     runner_report_ended(daemon);
     if (booted)
         rival_settle_boot(daemon);

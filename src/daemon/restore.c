@@ -5,10 +5,10 @@
 #include "daemon/backup.h"
 #include "daemon/courier.h"
 #include "daemon/feed.h"
-#include "daemon/launcher.h"
 #include "daemon/marker.h"
 #include "daemon/runner.h"
 #include "daemon/sources.h"
+#include "daemon/traces.h"
 #include "daemon/users.h"
 #include "engine/ledger.h"
 #include "engine/recovery.h"
@@ -234,6 +234,7 @@ static void take_open_rows(struct daemon *daemon)
 
 bool restore_load(struct daemon *daemon, struct error *err)
 {
+    recovery_reserve_ids(&daemon->engine, traces_gather(daemon));
     users_load(daemon);
     sources_load(daemon);
     state_each_job(daemon->store, take_job, daemon);
@@ -242,7 +243,7 @@ bool restore_load(struct daemon *daemon, struct error *err)
     bool whole = store_check(daemon->store, err);
     if (daemon->options.inspect || (!whole && !store_is_damaged(daemon->store)))
         return whole;
-    launcher_sweep(daemon);
+    runner_adopt_unrecorded(daemon);
     bool damaged = store_is_damaged(daemon->store);
     /* Whatever could be read is kept, but it may not be all that has run. */
     if (damaged || daemon->store_is_behind)
@@ -250,4 +251,11 @@ bool restore_load(struct daemon *daemon, struct error *err)
     if (daemon->store_is_behind && !damaged)
         sources_save_all(daemon);
     return !damaged || restore_replace_store(daemon, err);
+}
+
+void restore_finish(struct daemon *daemon)
+{
+    /* If the database had lost a job, it is back only now. */
+    runner_adopt_unrecorded(daemon);
+    traces_sweep(daemon);
 }

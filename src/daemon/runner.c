@@ -7,10 +7,12 @@
 #include "daemon/launcher.h"
 #include "daemon/rival.h"
 #include "daemon/server.h"
+#include "daemon/traces.h"
 #include "engine/cluster.h"
 #include "engine/endings.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
+#include "schedule/timespec.h"
 #include "store/history.h"
 
 /* Output that waits for a commit: enough to keep one short, and the most while none succeeds. */
@@ -322,11 +324,35 @@ const struct engine_host runner_host = {
 
 bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row)
 {
-    if (!launcher_finds_start(daemon, row->id))
+    struct trace trace;
+
+    if (!traces_take(daemon, row->id, &trace))
         return false;
     struct run *run = recovery_started(&daemon->engine, entry, row);
-    run->process = launcher_adopt(daemon, row->id, on_ended, run);
+    run->process = launcher_adopt(daemon, &trace, on_ended, run);
     if (run->reason && !daemon->options.inspect)
         launcher_stop(run->process);
     return true;
+}
+
+static bool adopt_unrecorded(struct daemon *daemon, const struct trace *trace,
+                             const struct order *order)
+{
+    struct entry *entry = daemon_find_job(daemon, order->owner, order->name);
+    struct row row = {.id = trace->id, .attempt = order->attempt};
+    struct progress progress;
+    struct error ignored;
+
+    if (!entry || !runfile_read_progress(trace->file, &progress) ||
+        !timespec_parse_absolute(order->slot, daemon_host_zone(daemon), &row.slot, &ignored))
+        return false;
+    row.started = progress.started;
+    struct run *run = recovery_unrecorded(&daemon->engine, entry, &row);
+    run->process = launcher_adopt(daemon, trace, on_ended, run);
+    return true;
+}
+
+void runner_adopt_unrecorded(struct daemon *daemon)
+{
+    traces_offer(daemon, adopt_unrecorded);
 }

@@ -13,6 +13,9 @@ void runner_destroy(struct daemon *daemon);
 /* Take up a row that the previous daemon left open; false if its run left no trace. */
 bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row);
 
+/* Then the runs that are going with no row, as far as their jobs are known by now. */
+void runner_adopt_unrecorded(struct daemon *daemon);
+
 /* Runs that ended while no daemon was there must not stand in the way of late slots. So before the
  * engine starts, their output is copied, and once their jobs are up to date they are reported.
  * The first commits what is deferred, and so must come before any file is applied. */

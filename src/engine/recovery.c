@@ -16,6 +16,12 @@ void recovery_begin(struct engine *engine, const struct engine_marks *marks, int
         engine->gap = (struct gap){downtime, marks->alive_at, engine_now(engine)};
 }
 
+void recovery_reserve_ids(struct engine *engine, int64_t highest)
+{
+    engine->marks.next_row_id = MAX(engine->marks.next_row_id, highest + 1);
+    engine->first_row_id = engine->marks.next_row_id;
+}
+
 void recovery_distrust(struct engine *engine)
 {
     struct entry *entry;
@@ -113,4 +119,37 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
     } else {
         runs_delay(engine, run, 0);
     }
+}
+
+static enum trigger likely_trigger(const struct view *view, struct wall slot)
+{
+    struct wall next;
+
+    if (schedule_next(&view->schedule, wall_add(slot, -1), &next) && next.ms == slot.ms)
+        return TRIGGER_SCHEDULE;
+    if (view->job.after.count)
+        return TRIGGER_AFTER;
+    return view->schedule.kind == SCHEDULE_BOOT ? TRIGGER_BOOT : TRIGGER_MANUAL;
+}
+
+struct run *recovery_unrecorded(struct engine *engine, struct entry *entry, const struct row *known)
+{
+    struct view view;
+
+    engine_view(engine, entry, &view);
+    struct row row = ledger_new_row(engine, entry, likely_trigger(&view, known->slot), known->slot);
+    row.id = known->id;
+    row.attempt = known->attempt;
+    row.result = RESULT_RUNNING;
+    row.due = row.started = known->started.ms ? known->started : engine_now(engine);
+    if (row.trigger == TRIGGER_SCHEDULE) {
+        late_account(engine, entry, &view, wall_add(row.slot, view.jitter_ms - 1), RESULT_LOST,
+                     "the database has no record of it, so whether it ran is unknown");
+        slots_pass(engine, entry, &view.job, row.slot);
+    }
+    struct run *run = run_new(engine, entry, view.def, row);
+    run_decide(run);
+    ledger_put(engine, run);
+    runs_adopt(engine, run);
+    return run;
 }

@@ -9,6 +9,9 @@
 void recovery_begin(struct engine *engine, const struct engine_marks *marks, int downtime,
                     struct wall unrecorded_until);
 
+/* Runs that the store does not know of may have ids up to this. */
+void recovery_reserve_ids(struct engine *engine, int64_t highest);
+
 /* The stored state is damaged, so any slot that is open by now may have run. */
 void recovery_distrust(struct engine *engine);
 
@@ -18,3 +21,8 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
 
 /* An open row whose run left no trace of a start. If it is in doubt, it ends here as lost. */
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row);
+
+/* A run that is going, and that the store has no row for; call it for the oldest first. `known` has
+ * its id, slot, attempt and start. The host answers for it as for recovery_started(). */
+struct run *recovery_unrecorded(struct engine *engine, struct entry *entry,
+                                const struct row *known);

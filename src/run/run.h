@@ -5,10 +5,7 @@
 #include "run/account.h"
 #include "run/lease.h"
 #include "run/runfile.h"
-
-/* A supervisor keeps these at fixed numbers, where its signal handler finds them. */
-#define RUN_FD 3
-#define CONTROL_FD 4
+#include "run/template.h"
 
 /* What the child tells the supervisor without waking it, in memory that they share until exec. */
 struct child_report {

@@ -381,6 +381,11 @@ static pid_t lock_holder(int fd)
     return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : -1;
 }
 
+bool runfile_is_supervised(int fd)
+{
+    return lock_holder(fd) != -1;
+}
+
 bool runfile_is_locked_by(int fd, pid_t pid)
 {
     return lock_holder(fd) == pid;

@@ -101,6 +101,8 @@ void runfile_read_output(int fd, int64_t *offset, size_t limit, struct buf *out)
  * caller unlinks the file before closing it, none ever will be. */
 bool runfile_lock(int fd);
 
+bool runfile_is_supervised(int fd);
+
 /* A pidfd of the supervisor that holds the lock, or -1. */
 int runfile_open_supervisor(int fd);
 

@@ -13,6 +13,11 @@
 
 #include <stdbool.h>
 
+/* A supervisor keeps the two at fixed numbers, where its signal handler and a later daemon find
+ * them. */
+#define RUN_FD 3
+#define CONTROL_FD 4
+
 /* Never blocks; false with errno set. */
 bool template_send(int socket, int run_fd, int control_fd);
 

@@ -13,7 +13,7 @@ import unittest
 from collections import Counter
 from contextlib import closing
 
-from harness import Refusal, lines, wait_for
+from harness import Gate, Refusal, lines, wait_for
 from rig import (SEED, FaultTest, figure, integrity, kill, logged, refusal, rfc3339, scale,
                  side_by_side, slot_logger, wait_runs, wait_writable, write_jobs)
 
@@ -118,6 +118,24 @@ class Damage(FaultTest):
         for text in daemon.log.read_text(), str(daemon.call("STATUS")["problems"]):
             self.assertIn(f"set aside as {str(aside).removesuffix(suffix)}", text)
         return aside
+
+    def test_a_run_outlives_the_loss_of_its_row(self):
+        for name in "emptied", "page of open_runs":
+            with self.subTest(name):
+                daemon = self.new_daemon(self.home / name.split()[-1])
+                gate = Gate(daemon.home)
+                command = f"{slot_logger(daemon)}; {gate.wait}"
+                daemon.define(long={"every": "50ms", "command": command})
+                wait_runs(daemon.start(), "long", 1)
+                run = daemon.wait_rows("long", "running")[0]
+                daemon.stop()
+                DAMAGE[name](daemon.state / "aecron.db")
+                skipped = daemon.start().wait_rows("long", "skipped")
+                self.assertIn(f"run {run['id']} was still running", skipped[0]["reason"])
+                self.assertEqual(len(logged(daemon, "long")), 1)
+                gate.open()
+                ended = daemon.ended(run["id"])
+                self.assertEqual((ended["result"], ended["slot"]), ("ok", run["slot"]))
 
     def damage_at_rest(self, name):
         daemon = self.working(name)

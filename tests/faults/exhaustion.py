@@ -9,7 +9,7 @@ import unittest
 from contextlib import contextmanager
 
 import sandbox
-from harness import lines, wait_for
+from harness import Gate, lines, wait_for
 from rig import (FULL, SANITIZED, FaultTest, children, figure, logged, memory_kb, refusal, rfc3339,
                  scale, slot_logger, wait_runs, wait_writable, write_jobs)
 
@@ -117,6 +117,26 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.make_room()
         daemon.wait_rows("once", "ok")
         self.assertEqual(len(logged(daemon, "once")), 1)
+
+    def test_a_run_with_no_record_outlives_restarts(self):
+        daemon, start, end = self.daemon, Gate(self.home, "start"), Gate(self.home, "end")
+        daemon.call("JOB.ADD", "long", "every", "100ms", "command",
+                    f"{slot_logger(daemon)}; test -e {start.path} && exit; "
+                    f"echo $AECRON_RUN_ID >> {self.home}/held; echo said; {end.wait}")
+        self.fill_until_unwritable()
+        wait_runs(daemon, "long", 3)
+        start.open()
+        run, = wait_for(lambda: lines(self.home / "held"))
+        for how in signal.SIGKILL, signal.SIGTERM, signal.SIGKILL:
+            daemon.stop(how)
+            self.fill()
+            wait_runs(daemon.start(), "tick", 6)
+            self.assertEqual(lines(self.home / "held"), [run])
+        self.make_room()
+        daemon.restart(signal.SIGKILL)
+        end.open()
+        self.assertEqual((daemon.ended(run)["result"], daemon.output(run)), ("ok", "said\n"))
+        self.assert_accounted(daemon, "long", 100)
 
     def test_restarts_repeat_no_slot(self):
         daemon, restarts = self.daemon, scale(4, 60)
