@@ -17,6 +17,10 @@
 #define ANACRON "/usr/sbin/anacron"
 #define ANACRON_SCRIPT "/etc/cron.hourly/0anacron"
 
+/* systemd-cron has no process of its own. */
+#define SYSTEMD_BOOTED "/run/systemd/system"
+#define SYSTEMD_CRON_ENABLED "/etc/systemd/system/multi-user.target.wants/cron.target"
+
 /* A thousand jobs of one slot share one look. */
 #define LOOK_FRESH_MS 50
 
@@ -29,6 +33,7 @@ enum rival {
     RIVAL_NONE,
     RIVAL_BUSYBOX, /* it reads SPOOL_DEBIAN alone */
     RIVAL_CRON,
+    RIVAL_SYSTEMD, /* it reads the anacrontab too */
 };
 
 /* When a job runs one of `folders`. Each has its own group of bits in `daemon->rival.folders`. */
@@ -86,7 +91,10 @@ static enum rival find_rival(struct daemon *daemon)
         return RIVAL_NONE;
     if (now.ms - daemon->rival.checked.ms > LOOK_FRESH_MS) {
         daemon->rival.checked = now;
-        daemon->rival.running = RIVAL_NONE;
+        daemon->rival.running =
+            access(SYSTEMD_BOOTED, F_OK) == 0 && access(SYSTEMD_CRON_ENABLED, F_OK) == 0
+                ? RIVAL_SYSTEMD
+                : RIVAL_NONE;
         for (size_t i = 0; i < ARRAY_SIZE(pidfiles) && !daemon->rival.running; i++) {
             if (file_read_line(pidfiles[i], line, sizeof(line)))
                 daemon->rival.running = identify(strtol(line, NULL, 10));
@@ -103,6 +111,9 @@ const char *rival_cron(struct daemon *daemon)
             " are left to it; stop it to have aecrond run them",
         [RIVAL_CRON] = "another cron daemon is running, and the system's crontabs are left to it; "
                        "stop it to have aecrond run them",
+        [RIVAL_SYSTEMD] =
+            "systemd-cron is enabled, and the system's crontabs and anacrontab are left to it; to "
+            "have aecrond run them: systemctl disable --now cron.target",
     };
 
     return sentences[find_rival(daemon)];
@@ -118,8 +129,8 @@ void rival_settle_boot(struct daemon *daemon)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(boot_markers); i++)
         daemon->rival.had_boot |= stat(boot_markers[i], &info) == 0 && info.st_size == 0;
-    for (size_t i = 0; i < ARRAY_SIZE(boot_markers) && !daemon->rival.had_boot &&
-                       find_rival(daemon) != RIVAL_CRON;
+    for (size_t i = 0;
+         i < ARRAY_SIZE(boot_markers) && !daemon->rival.had_boot && find_rival(daemon) < RIVAL_CRON;
          i++)
         file_replace(boot_markers[i], "aecrond\n", strlen("aecrond\n"),
                      (struct file_owner){0644, -1U, -1U}, &ignored);
@@ -218,6 +229,8 @@ const char *rival_veto(struct daemon *daemon, const struct entry *entry)
 
     if (!source || !source->system)
         return NULL;
+    if (find_rival(daemon) == RIVAL_SYSTEMD)
+        return rival_cron(daemon);
     return source->format == FORMAT_ANACRONTAB ? veto_anacrontab(daemon, entry_def(entry))
                                                : veto_crontab(daemon, source, entry_def(entry));
 }

@@ -143,6 +143,16 @@ class OtherCrons(TablesTest):
         wait_for(lambda: not self.daemon.problems())
         self.assertEqual(self.results(), ["ok", "ok", "ok"])
 
+    def test_systemd_cron_has_the_tables_while_it_is_enabled(self):
+        Path("/run/systemd/system").mkdir(parents=True, exist_ok=True)
+        enabled = put("/etc/systemd/system/multi-user.target.wants/cron.target", "")
+        self.daemon.start_with_crontabs()
+        self.assertEqual(self.results(), ["skipped", "skipped", "ok"])
+        self.assertIn("systemd-cron", self.daemon.problems())
+        enabled.unlink()
+        wait_for(lambda: not self.daemon.problems())
+        self.assertEqual(self.results(), ["ok", "ok", "ok"])
+
     def test_one_that_was_there_first_counts_also_after_its_upgrade(self):
         self.start_other("crond")
         Path("/run/crond").unlink()
