@@ -12,16 +12,11 @@ void buf_destroy(struct buf *buf)
     *buf = (struct buf){0};
 }
 
-char *buf_reserve(struct buf *buf, size_t size)
+void buf_grow(struct buf *buf, size_t size)
 {
-    size_t needed = buf->len + size + 1;
-
-    if (!buf->data || needed > buf->capacity) {
-        buf->capacity = MAX(needed, MAX(buf->capacity * 2, 64));
-        buf->data = mem_resize(buf->data, buf->capacity, 1);
-        buf->data[buf->len] = '\0';
-    }
-    return buf->data + buf->len;
+    buf->capacity = MAX(buf->len + size + 1, MAX(buf->capacity * 2, 64));
+    buf->data = mem_resize(buf->data, buf->capacity, 1);
+    buf->data[buf->len] = '\0';
 }
 
 void buf_set_len(struct buf *buf, size_t len)
@@ -35,26 +30,6 @@ void buf_set_len(struct buf *buf, size_t len)
 void buf_clear(struct buf *buf)
 {
     buf_set_len(buf, 0);
-}
-
-void buf_add(struct buf *buf, const void *data, size_t size)
-{
-    char *end = buf_reserve(buf, size);
-
-    if (size > 0)
-        memcpy(end, data, size);
-    buf_set_len(buf, buf->len + size);
-}
-
-void buf_add_str(struct buf *buf, const char *text)
-{
-    buf_add(buf, text, strlen(text));
-}
-
-void buf_add_char(struct buf *buf, char byte)
-{
-    *buf_reserve(buf, 1) = byte;
-    buf_set_len(buf, buf->len + 1);
 }
 
 /* Replies are mostly lengths and numbers, and printf would be most of their cost. */

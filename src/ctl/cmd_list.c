@@ -8,7 +8,6 @@
 #include "ctl/table.h"
 #include "ctl/times.h"
 #include "ctl/tojson.h"
-#include "schedule/timespec.h"
 
 static const struct column list_columns[] = {
     {"JOB", COLUMN_NAME},
@@ -29,25 +28,15 @@ static enum colour state_colour(const char *state)
     return strcmp(state, "done") == 0 ? COLOUR_DIM : COLOUR_YELLOW;
 }
 
-static void add_schedule(struct ctl *ctl, struct table *table, const char *schedule)
-{
-    struct error ignored;
-    struct wall at;
-
-    if (text_starts_with(schedule, "at ") &&
-        timespec_parse_absolute(schedule + 3, ctl_zone(ctl), &at, &ignored))
-        schedule = "once";
-    table_add(table, COLOUR_NONE, schedule);
-}
-
 static void add_job(struct ctl *ctl, struct table *table, const struct reply *job, struct buf *cell)
 {
     const char *state = reply_member(job, "state")->text;
+    const char *schedule = reply_member(job, "schedule")->text;
     struct wall next = ctl_instant(ctl, job, "next");
 
     table_add(table, COLOUR_NONE, reply_member(job, "job")->text);
     table_add(table, state_colour(state), state);
-    add_schedule(ctl, table, reply_member(job, "schedule")->text);
+    table_add(table, COLOUR_NONE, text_starts_with(schedule, "at ") ? "once" : schedule);
     table_add(table, COLOUR_NONE,
               times_relative(next.ms ? wall_latest(next, ctl->now) : next, ctl->now).text);
     buf_clear(cell);

@@ -53,7 +53,7 @@ void engine_view(struct engine *engine, const struct entry *entry, struct view *
     struct error err;
 
     view->def = engine_def(engine, entry);
-    memo_unpack(&engine->memo, entry->id, &view->job, view->def);
+    memo_unpack(&engine->memo, entry->id, &view->job, view->def, def_size(view->def));
     uint64_t seed = job_seed(view->job.cluster ? engine->cluster_seed : engine->seed, entry->owner,
                              entry_name(entry));
     view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;

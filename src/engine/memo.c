@@ -18,10 +18,9 @@ static void repoint(struct job *job, const char *def)
     }
 }
 
-void memo_unpack(struct memo *memo, uint32_t job_id, struct job *job, const char *def)
+void memo_unpack(struct memo *memo, uint32_t job_id, struct job *job, const char *def, size_t size)
 {
     struct memo_place *place = &memo->places[job_id % MEMO_PLACES];
-    size_t size = def_size(def);
 
     if (size == place->size && memcmp(def, place->def, size) == 0) {
         *job = place->job;

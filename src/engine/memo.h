@@ -16,5 +16,5 @@ struct memo {
     } places[MEMO_PLACES];
 };
 
-/* The same as job_unpack(). */
-void memo_unpack(struct memo *memo, uint32_t job_id, struct job *job, const char *def);
+/* The same as job_unpack(). `size` is def_size(). */
+void memo_unpack(struct memo *memo, uint32_t job_id, struct job *job, const char *def, size_t size);

@@ -50,7 +50,7 @@ void run_set_def(struct run *run, const char *def)
     run->def = mem_copy(def, size);
     run->def_size = size;
     run->outdated = false;
-    memo_unpack(&engine->memo, run->entry->id, &run->job, run->def);
+    memo_unpack(&engine->memo, run->entry->id, &run->job, run->def, size);
 }
 
 void run_set_reason(struct run *run, char *reason)

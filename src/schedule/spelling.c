@@ -163,6 +163,9 @@ static const char *read_numeric_date(struct parser *parser, const char *at)
     if (!scan_mark(&at, "-/.") || !scan_number(&at, 1, 2, &b) || !scan_mark(&at, mark) ||
         !scan_number(&at, 1, a.digits > 2 ? 2 : 4, &c) || c.digits == 3)
         return NULL;
+    /* The T of RFC 3339. Taken here, it is not offered to every other reader first. */
+    if (at[0] == 'T' && at[1] >= '0' && at[1] <= '9')
+        at++;
     if (a.digits > 2 || (*mark == '-' && c.digits <= 2))
         return set_date(parser, at, a, b.value, c.value);
     if (*mark == '.')

@@ -7,7 +7,6 @@ import ssl
 import subprocess
 import time
 import unittest
-from pathlib import Path
 
 from etcd import ClusterTest, free_ports
 from harness import DaemonTest, epoch, is_alive, lines, wait_for

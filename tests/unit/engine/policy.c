@@ -119,10 +119,10 @@ START_TEST(a_remembered_job_points_into_the_callers_definition)
     struct job want, got;
 
     world_parse(&draft, "after=a; after=b; at=2031-03-01; command=x; timeout=1m; env=A=b");
-    memo_unpack(&memo, 1, &got, draft_def(&draft));
+    memo_unpack(&memo, 1, &got, draft_def(&draft), def_size(draft_def(&draft)));
     char *copy = mem_copy(draft_def(&draft), def_size(draft_def(&draft)));
     job_unpack(&want, copy);
-    memo_unpack(&memo, 1, &got, copy);
+    memo_unpack(&memo, 1, &got, copy, def_size(copy));
     ck_assert_mem_eq(&got, &want, sizeof(want));
     draft_destroy(&draft);
     free(copy);
