@@ -126,8 +126,8 @@ class Damage(FaultTest):
                 gate = Gate(daemon.home)
                 command = f"{slot_logger(daemon)}; {gate.wait}"
                 daemon.define(long={"every": "50ms", "command": command})
-                wait_runs(daemon.start(), "long", 1)
-                run = daemon.wait_rows("long", "running")[0]
+                run = daemon.start().wait_rows("long", "running")[0]
+                wait_for(lambda: logged(daemon, "long"))
                 daemon.stop()
                 DAMAGE[name](daemon.state / "aecron.db")
                 skipped = daemon.start().wait_rows("long", "skipped")
