@@ -172,6 +172,7 @@ bool restore_open(struct daemon *daemon, bool *booted, struct error *err)
     char boot_id[STATE_BOOT_ID_SIZE];
     bool marked;
 
+    store_init();
     if (!marker_open(daemon, &marked, err) || !open_store(daemon, marked, err) ||
         !load_state(daemon, marked, err))
         return false;

@@ -127,18 +127,19 @@ static struct wall earliest(struct wall a, struct wall b)
 static struct wall slot_wake(struct engine *engine, const struct entry *entry,
                              const struct view *view)
 {
-    struct wall slot, wake, now = engine_now(engine);
+    struct wall slot, wake;
 
     if (entry->backlog && entry->activity->runs.count > 0) {
         /* The end of the run brings the next one; this only lets old slots expire meanwhile. */
         return slots_next_start(engine, entry, view, &wake)
-                   ? wall_latest(wake, wall_add(now, SECOND_MS))
+                   ? wall_latest(wake, wall_add(engine_now(engine), SECOND_MS))
                    : (struct wall){0};
     }
     if (!first_unclaimed(entry, view, &slot, &wake))
         return (struct wall){0};
     if (entry_is_paused(entry))
-        return wall_latest(wall_add(slot, view->jitter_ms), wall_add(now, PAUSED_TALLY_MS));
+        return wall_latest(wall_add(slot, view->jitter_ms),
+                           wall_add(engine_now(engine), PAUSED_TALLY_MS));
     return wall_latest(wake, (struct wall){1});
 }
 
@@ -277,7 +278,6 @@ void slots_plan(struct engine *engine, struct entry *entry)
 
 void slots_begin(struct engine *engine, struct entry *entry, bool booted)
 {
-    struct wall now = engine_now(engine);
     struct view view;
 
     engine_view(engine, entry, &view);
@@ -287,7 +287,10 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
         late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
                      "the database could not be written, so it may have run with no record");
     slots_plan_view(engine, entry, &view);
-    if (booted && view.schedule.kind == SCHEDULE_BOOT && slots_applies(&view, now))
+    if (!booted || view.schedule.kind != SCHEDULE_BOOT)
+        return;
+    struct wall now = engine_now(engine);
+    if (slots_applies(&view, now))
         runs_begin(engine, entry, view.def, ledger_new_row(engine, entry, TRIGGER_BOOT, now));
 }
 

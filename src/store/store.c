@@ -108,6 +108,12 @@ static bool set_up(struct store *store, enum store_mode mode, struct error *err)
     return true;
 }
 
+void store_init(void)
+{
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err)
 {
     off_t size = size_of(path);

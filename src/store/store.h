@@ -17,6 +17,9 @@ enum store_mode {
     STORE_READ_ONLY,
 };
 
+/* Once, before the rest: spare SQLite the locks and statistics that one thread has no use for. */
+void store_init(void);
+
 /* NULL if it cannot be used. A newer or foreign database is left untouched. `*damaged` says whether
  * the file is corrupt, or is no database at all. */
 struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err);
