@@ -12,6 +12,7 @@
 #include "daemon/facts.h"
 #include "daemon/feed.h"
 #include "engine/why.h"
+#include "protocol/command.h"
 #include "run/runfile.h"
 
 #define EXCERPT_BYTES (4 * KIB)
@@ -70,6 +71,12 @@ static void read_excerpt(struct alert *alert)
     }
 }
 
+/* It is raised before the job's record takes in the success. */
+static bool is_recovery(const struct alert *alert)
+{
+    return strcmp(alert->event, job_event_name(EVENT_RECOVERY)) == 0;
+}
+
 static void word_headline(struct alert *alert, const struct zone *zone)
 {
     const struct row *row = alert->row;
@@ -85,7 +92,7 @@ static void word_headline(struct alert *alert, const struct zone *zone)
         buf_printf(out, " missed %" PRId64 " slot%s, from %s: %s", row->count,
                    row->count == 1 ? "" : "s", zone_plain(zone, row->slot).text, row->reason);
     } else {
-        buf_add_str(out, strcmp(alert->event, "recovery") == 0 ? " has recovered: " : ": ");
+        buf_add_str(out, is_recovery(alert) ? " has recovered: " : ": ");
         why_outcome(out, row);
     }
 }
@@ -102,10 +109,12 @@ static void word(struct alert *alert)
                     &alert->reference);
     word_headline(alert, zone);
     read_excerpt(alert);
-    buf_printf(&alert->text, "%s.\nLast success: %s.\n", alert->headline.data,
+    buf_printf(&alert->text, "%s.\n%s: %s.\n", alert->headline.data,
+               is_recovery(alert) ? "Last success before this" : "Last success",
                success.ms ? zone_plain(zone, success).text : "never");
     if (record->failures > 1)
-        buf_printf(&alert->text, "%" PRId64 " slots in a row have failed.\n", record->failures);
+        buf_printf(&alert->text, "%" PRId64 " slots in a row %s failed.\n", record->failures,
+                   is_recovery(alert) ? "had" : "have");
     buf_printf(&alert->text, "For more: aectl why %s\n", alert->reference.text);
     if (alert->excerpt.len > 0) {
         buf_add_str(&alert->text, "\nLast lines of output:\n");
@@ -137,7 +146,22 @@ static void add_json(const struct alert *alert, struct buf *out)
     json_decref(object);
 }
 
-/* The subject and the sender's name are cron's, which people's mail filters know. */
+/* As atd and cron word it, which people's mail filters know. Subjects get into mail logs, so a
+ * script stays out but for its first line; one from atd holds its owner's whole environment. */
+static void add_output_subject(const struct alert *alert, const char *user, struct buf *out)
+{
+    const char *name = entry_name(alert->entry);
+
+    if (alert->job->queue) {
+        buf_printf(out, "Output from your job %8s",
+                   name + (text_starts_with(name, AT_PREFIX) ? strlen(AT_PREFIX) : 0));
+        return;
+    }
+    buf_printf(out, "Cron <%s@%s> ", user, alert->host);
+    job_command_text(out, alert->job);
+    buf_set_len(out, strcspn(out->data, "\n"));
+}
+
 static void add_message(const struct alert *alert, const char *to, struct buf *out)
 {
     const struct job *job = alert->job;
@@ -148,11 +172,7 @@ static void add_message(const struct alert *alert, const char *to, struct buf *o
     struct buf subject = {0}, body = {0};
 
     if (alert->is_output) {
-        buf_printf(&subject, "Cron <%s@%s> ", user, alert->host);
-        job_command_text(&subject, job);
-        /* A script ends in a newline. */
-        while (subject.data[subject.len - 1] == '\n')
-            buf_set_len(&subject, subject.len - 1);
+        add_output_subject(alert, user, &subject);
         add_output(&body, alert->run_file, 0, MAILED_OUTPUT_MAX);
         if (body.len >= MAILED_OUTPUT_MAX)
             buf_printf(&body, "\n[for the rest: aectl logs %s --run %" PRId64 "]\n",

@@ -75,6 +75,8 @@ class Policy(AlertTest):
             if number in (3, 5):
                 self.daemon.restart()
         self.assertEqual(counts, [0, 0, 0, 0, 1, 1, 2])
+        self.assertRegex(self.alerts()[1]["text"],
+                         "Last success before this: 2.*\n4 slots in a row had failed")
         self.assertEqual(self.events(), ["failure", "recovery"])
 
     def test_hung_paused_and_blocked_jobs_are_stale_once(self):
@@ -134,7 +136,7 @@ class Mail(AlertTest):
         self.assertIn("oops", letter.message.get_content())
 
     def test_a_command_adds_no_header(self):
-        letter = self.mail_for(f"echo 'Cc: x@y' #{'a' * 2000}\r\nBcc=1\nBcc: x@y", when=["output"])
+        letter = self.mail_for(f"echo 'Cc: x@y' #\rBcc: x@y {'a' * 999}\nBcc: x@y", when=["output"])
         self.assertEqual((letter.message["Bcc"], letter.message["Cc"]), (None, None))
         self.assertLessEqual(max(map(len, letter.raw.split(b"\n"))), 998)
         self.assertTrue(letter.message.get_content().startswith("Cc: x@y\n"))
@@ -153,7 +155,7 @@ class Mail(AlertTest):
     def test_long_lines_and_binary_output_arrive_whole(self):
         output = b"x" * 5000 + b"\n.\nend \n" + bytes(range(256))
         (self.home / "output").write_bytes(output)
-        letter = self.mail_for("cat output\n", when=["output"])
+        letter = self.mail_for("cat output\n: secret\n", when=["output"])
         self.assertRegex(letter.message["Subject"], "^Cron <.+@.+> cat output$")
         self.assertLessEqual(max(map(len, letter.raw.split(b"\n"))), 998)
         self.assertEqual(letter.message.get_payload(decode=True), output)

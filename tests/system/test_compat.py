@@ -213,7 +213,8 @@ class At(HostTest):
         wait_for(lambda: len(letters()) >= 2 and not self.daemon.call("STATUS")["undelivered"])
         self.assertEqual([(letter["uid"], letter["args"][-1]) for letter in letters()],
                          [(UIDS["alice"], "alice")] * 2)
-        self.assertEqual(sum("\nsent\n" in letter["text"] for letter in letters()), 1)
+        self.assertEqual([letter["message"]["Subject"] for letter in letters()
+                          if "\nsent\n" in letter["text"]], ["Output from your job        3"])
 
     def test_batch_waits_for_the_load_to_fall(self):
         load = put("/run/loadavg", "9.00 9.00 9.00 1/1 1\n")
@@ -230,7 +231,7 @@ class At(HostTest):
 
     def test_atds_jobs_are_imported_once_for_the_owners_of_their_files(self):
         spool = Path("/var/spool/cron/atjobs")
-        script = "#!/bin/sh\n# atrun uid=0 gid=0\n# mail alice 0\numask 22\nid -un\n"
+        script = "#!/bin/sh\n# atrun uid=0 gid=0\n# mail alice 0\numask 22\nK=secret\nid -un\n"
         put(spool / "a0000100000001", script, 0o700, "alice")
         put(spool / f"c00002{4102444800 // 60:08x}", script, 0o700, "bob")
         os.symlink(put("/run/script", script, 0o700), spool / "a0000300000001")
@@ -238,6 +239,7 @@ class At(HostTest):
         self.assertRegex(done.stderr, "a0000300000001.*not a regular file")
         (spool / "a0000300000001").unlink()
         self.assertEqual(self.output_of("alice/at-1"), "alice\n")
+        self.assertNotIn("secret", wait_for(letters)[0]["text"])
         self.assertIn("Imported 0", self.daemon.ctl("import", "--format", "atd").stdout)
         self.assertEqual(self.run_as("root", "atq").stdout, "2\tFri Jan  1 00:00:00 2100 c bob\n")
         self.assertEqual([path for path in spool.iterdir() if len(path.name) == 14], [])
