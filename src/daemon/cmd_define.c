@@ -3,11 +3,18 @@
 #include <stdio.h>
 
 #include "daemon/commands.h"
+#include "daemon/commit.h"
+#include "daemon/server.h"
 #include "daemon/users.h"
 #include "job/check.h"
 
 #define STAGED_MAX_JOBS 10000
 #define STAGED_MAX_BYTES (16 * MIB)
+
+/* Roughly how many jobs are added and saved in a millisecond. */
+#define BATCH_JOBS_PER_MS 300
+#define BATCH_PATIENCE 10 /* times what the batch takes */
+#define BATCH_POLL_MS 2
 
 /* The definition in the arguments, checked, under this name; NULL after answering with an error. */
 static char *read_job(struct call *call, const char *name, bool numbered)
@@ -108,6 +115,19 @@ enum answer cmd_job_stage(struct call *call)
     return call_ok(call);
 }
 
+/* A batch cannot be cut into slices, so a large one waits for a gap between slots. */
+static bool batch_should_wait(struct client *client)
+{
+    int64_t work_ms = (int64_t)client->staged_count / BATCH_JOBS_PER_MS;
+    struct mono since = {client->ticket};
+    bool wait = commit_should_yield(client->daemon, work_ms, &since, work_ms * BATCH_PATIENCE);
+
+    client->ticket = since.ms;
+    if (wait)
+        server_wake_within(client->daemon, BATCH_POLL_MS);
+    return wait;
+}
+
 enum answer cmd_job_commit(struct call *call)
 {
     struct client *client = call->client;
@@ -116,6 +136,8 @@ enum answer cmd_job_commit(struct call *call)
 
     if (!call_read_options(call, OPTION(REPLACE), &options))
         return ANSWER_GIVEN;
+    if (batch_should_wait(client))
+        return ANSWER_LATER;
     if (client->staging_failed)
         call_fail(call, "INVALID", "no job was added, because one was refused");
     else if (changes_add(call->daemon, client->owner, client->staged, client->staged_count,

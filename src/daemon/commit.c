@@ -181,13 +181,15 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     return AE_NOMORE;
 }
 
-bool commit_should_yield(struct daemon *daemon, struct mono *since, int64_t patience_ms)
+bool commit_should_yield(struct daemon *daemon, int64_t work_ms, struct mono *since,
+                         int64_t patience_ms)
 {
     struct mono now = aeMonoNow(daemon->loop);
 
     if (!since->ms)
         *since = now;
-    if (now.ms - since->ms < patience_ms && aeWallEventIsNear(daemon->loop, YIELD_AHEAD_MS))
+    if (now.ms - since->ms < patience_ms &&
+        aeWallEventIsNear(daemon->loop, work_ms + YIELD_AHEAD_MS))
         return true;
     since->ms = 0;
     return false;
@@ -213,7 +215,7 @@ static bool is_time(struct daemon *daemon)
         changes >= YIELD_MAX_CHANGES)
         return true;
     return (commit->gathered || changes >= GATHER_MAX_CHANGES) &&
-           !commit_should_yield(daemon, &commit->yielding_since, YIELD_MAX_MS);
+           !commit_should_yield(daemon, 0, &commit->yielding_since, YIELD_MAX_MS);
 }
 
 void commit_work(struct daemon *daemon)

@@ -16,9 +16,10 @@ void commit_work(struct daemon *daemon);
  */
 bool commit_is_backed_up(const struct daemon *daemon);
 
-/* Would a commit that can wait get in the way of a slot? `*since` is the caller's, and starts at 0.
- * It keeps the wait short where slots never let up. */
-bool commit_should_yield(struct daemon *daemon, struct mono *since, int64_t patience_ms);
+/* Would a commit that can wait, and the `work_ms` that lead up to it, get in the way of a slot?
+ * `*since` is the caller's, and starts at 0. It keeps the wait short where slots never let up. */
+bool commit_should_yield(struct daemon *daemon, int64_t work_ms, struct mono *since,
+                         int64_t patience_ms);
 
 /* Have this turn end with a commit. */
 void commit_hurry(struct daemon *daemon);

@@ -107,7 +107,7 @@ static void sweep_slice(struct daemon *daemon)
     struct housekeeping *housekeeping = daemon->housekeeping;
     struct error err;
 
-    if (commit_should_yield(daemon, &housekeeping->yielding_since, SWEEP_YIELD_MS))
+    if (commit_should_yield(daemon, 0, &housekeeping->yielding_since, SWEEP_YIELD_MS))
         return;
     /* What is in the store must be the whole truth about the jobs that it forgets. */
     commit_flush(daemon);

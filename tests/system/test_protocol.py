@@ -151,6 +151,13 @@ class Protocol(DaemonTest):
                     client.call("JOB.ADD", f"new{len(seen)}", "every", "1d", "command", "true")
         self.assertCountEqual(seen, names)
 
+    def test_a_large_batch_is_added_although_slots_never_let_up(self):
+        self.daemon.call("JOB.ADD", "tick", "every", "10ms", "command", "true")
+        with self.daemon.connect() as client:
+            for number in range(4000):
+                client.call("JOB.STAGE", f"job{number}", "schedule", "@manual", "command", "true")
+            self.assertEqual(client.call("JOB.COMMIT"), 4000)
+
     def test_one_refused_job_spoils_the_batch(self):
         self.assertRegex(self.exchange(b"JOB.STAGE a every 1d command true\r\nJOB.STAGE b\r\n"
                                        b"JOB.COMMIT\r\nJOB.STAGE c every 1d command true\r\n"),

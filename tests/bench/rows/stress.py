@@ -17,6 +17,9 @@ from rows import history
 
 TICK_MS = 20
 
+# A batch is added whole, so it needs a gap between two slots.
+BATCH_TICK_MS = 100
+
 
 def _reload(aecron, run):
     count = run.sized(100_000)
@@ -43,6 +46,17 @@ def _listing(aecron, run):
     aecron.write_dormant(count)
     aecron.start()
     return f"listings of {count:,} jobs", lambda: aecron.ctl_ms("list")
+
+
+def _batches(aecron, run):
+    count = run.sized(10_000)
+    versions = [aecron.home / f"{word}.yaml" for word in ("nightly", "weekly")]
+    for path in versions:
+        path.write_text(workload.as_yaml(workload.dormant(count, word=path.stem)))
+    turns = itertools.cycle(versions)
+    aecron.start()
+    return (f"`add -f` of {count:,} jobs",
+            lambda: aecron.ctl_ms("add", "--replace", "-f", next(turns)))
 
 
 def _pruning(aecron, run):
@@ -79,24 +93,25 @@ def _clients(aecron, run):
         "-q", "JOB.SHOW", "tick")
 
 
-def _lateness_ms(aecron, began, ended):
+def _lateness_ms(aecron, tick_ms, began, ended):
     """A slot that got no run counts as late until the next start."""
     def caught_up():
         starts = aecron.stamps.slots_and_starts()
         return starts if starts and starts[-1][0] >= ended else None
     starts = processes.until(caught_up, "the job to run again", pause=0.1)
     slots_ms = [round(slot * 1e3) for slot, _ in starts]
-    first_ms = math.ceil(began * 1e3 / TICK_MS) * TICK_MS
+    first_ms = math.ceil(began * 1e3 / tick_ms) * tick_ms
     return [starts[bisect.bisect_left(slots_ms, slot_ms)][1] * 1e3 - slot_ms
-            for slot_ms in range(first_ms, int(ended * 1e3), TICK_MS)]
+            for slot_ms in range(first_ms, int(ended * 1e3), tick_ms)]
 
 
 def stress(run):
     seconds = max(2 * run.rounds * run.scale, 1)
-    for load in _reload, _listing, _pruning, _flood, _clients:
+    for load in _reload, _listing, _batches, _pruning, _flood, _clients:
+        tick_ms = BATCH_TICK_MS if load is _batches else TICK_MS
         run.pace(seconds + 4)
         with run.guarded(), Aecron() as aecron:
-            aecron.write({"tick": {"every": f"{TICK_MS}ms", "overlap": "allow",
+            aecron.write({"tick": {"every": f"{tick_ms}ms", "overlap": "allow",
                                    "command": aecron.stamps.line()}})
             what, step = load(aecron, run)
             measure = run.measure(f"Lateness, p99, during {what}", "ms", part=0.99, under=10)
@@ -105,4 +120,4 @@ def stress(run):
             began = time.time()
             while step() is not False and time.time() < began + seconds:
                 pass
-            measure.add(*_lateness_ms(aecron, began, time.time()))
+            measure.add(*_lateness_ms(aecron, tick_ms, began, time.time()))
