@@ -1,6 +1,7 @@
 #include "ae/simulated.h"
 
 #include <assert.h>
+#include <errno.h>
 
 #include "ae/backend.h"
 #include "base/mem.h"
@@ -8,27 +9,13 @@
 /* Any value would do but 0, which callers use for an absent instant. */
 #define UPTIME_AT_START_MS HOUR_MS
 
-struct descriptor {
-    int fd, watched, ready;
-};
-
 struct world {
     aeEventLoop *loop;
     struct reading clocks;
     bool jumped;   /* since the loop last read the clocks */
     int64_t limit; /* no wait goes past this monotonic instant */
     bool idle;     /* a wait has reached the limit with nothing to do */
-    struct descriptor *descriptors;
-    size_t count, next; /* polling goes round, so that all have a turn when many are ready */
 };
-
-static void world_destroy(void *state)
-{
-    struct world *world = state;
-
-    free(world->descriptors);
-    free(world);
-}
 
 static int64_t world_now(void *state, enum ae_clock clock, bool round_up)
 {
@@ -49,34 +36,11 @@ static int64_t world_work_us(void)
     return 0;
 }
 
-static struct descriptor *find_descriptor(struct world *world, int fd)
-{
-    for (size_t i = 0; i < world->count; i++) {
-        if (world->descriptors[i].fd == fd)
-            return &world->descriptors[i];
-    }
-    *ARRAY_PUSH(world->descriptors, world->count) = (struct descriptor){.fd = fd};
-    return &world->descriptors[world->count - 1];
-}
-
 static bool world_watch(void *state, int fd, int old_mask, int mask)
 {
-    (void)old_mask;
-    find_descriptor(state, fd)->watched = mask;
-    return true;
-}
-
-static int poll_descriptors(struct world *world, struct ready *ready)
-{
-    int count = 0;
-
-    for (size_t i = 0; i < world->count && count < READY_MAX; i++) {
-        world->next %= world->count;
-        const struct descriptor *descriptor = &world->descriptors[world->next++];
-        if (descriptor->ready & descriptor->watched)
-            ready[count++] = (struct ready){descriptor->fd, descriptor->ready};
-    }
-    return count;
+    (void)state, (void)fd, (void)old_mask, (void)mask;
+    errno = ENOTSUP;
+    return false;
 }
 
 static void pass_time(struct world *world, int64_t ms)
@@ -96,10 +60,10 @@ static int64_t time_until(const struct world *world, enum ae_clock clock, int64_
 static int world_wait(void *state, const struct wait *wait, struct ready *ready)
 {
     struct world *world = state;
-    int count = wait->files ? poll_descriptors(world, ready) : 0;
 
-    if (count > 0 || !wait->block || world->jumped)
-        return count;
+    (void)ready;
+    if (!wait->block || world->jumped)
+        return 0;
     int64_t to_wall = time_until(world, AE_WALL, wait->until[AE_WALL]);
     int64_t to_mono = time_until(world, AE_MONO, wait->until[AE_MONO]);
     int64_t to_timer = MIN(to_wall, to_mono), to_limit = time_until(world, AE_MONO, world->limit);
@@ -114,7 +78,7 @@ static int world_wait(void *state, const struct wait *wait, struct ready *ready)
 }
 
 static const struct backend simulated_backend = {
-    .destroy = world_destroy,
+    .destroy = free,
     .now = world_now,
     .read = world_read,
     .work_us = world_work_us,
@@ -172,9 +136,4 @@ void aeSimulateSuspend(aeEventLoop *loop, int64_t ms)
     struct world *world = world_of(loop);
 
     jump(world, &world->clocks.suspended, ms);
-}
-
-void aeSimulateReady(aeEventLoop *loop, int fd, int mask)
-{
-    find_descriptor(world_of(loop), fd)->ready = mask;
 }

@@ -1,5 +1,5 @@
 /* simulated.h - the same loop on clocks that move only when told to. It makes no system calls.
- * A wait jumps to the next deadline, and a slice is never over. */
+ * A wait jumps to the next deadline, a slice is never over, and there are no file events. */
 #pragma once
 
 #include "ae/ae.h"
@@ -13,6 +13,3 @@ void aeSimulateRun(aeEventLoop *loop, int64_t ms);
 void aeSimulateStall(aeEventLoop *loop, int64_t ms);   /* both clocks */
 void aeSimulateStep(aeEventLoop *loop, int64_t ms);    /* the wall clock is set, either way */
 void aeSimulateSuspend(aeEventLoop *loop, int64_t ms); /* the host sleeps */
-
-/* Make a descriptor ready for `mask` until the next call for it. */
-void aeSimulateReady(aeEventLoop *loop, int fd, int mask);
