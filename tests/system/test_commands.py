@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import AECTL, PATIENCE, DaemonTest, Gate, epoch, jobs_yaml, wait_for
+from harness import AECTL, PATIENCE, SOURCE, DaemonTest, Gate, epoch, jobs_yaml, wait_for
 
 AWKWARD = {
     "nightly": {"schedule": ["30 2 * * *", "*/5 1 * * mon"], "timezone": "Europe/Berlin",
@@ -39,6 +39,10 @@ class Definitions(DaemonTest):
                                   "Europe/Berlin", "--", "true").stdout
         self.assertIn("at 02:30 every day, Europe/Berlin", printed)
         self.assertIn(self.daemon.job("backup")["next"][:10], printed)
+
+    def test_add_warns_of_a_schedule_that_misleads(self):
+        done = self.daemon.ctl("add", "odd", "--schedule", "*/59 * * * *", "--", "true")
+        self.assertRegex(done.stderr, "warning: .*not evenly spaced")
 
     def test_one_word_is_for_the_shell_and_several_are_not(self):
         self.add("shell", "--env", "K=v", "--", "echo $K")
@@ -198,6 +202,15 @@ class Runs(DaemonTest):
         wait_for(lambda: any(row["id"] > paused[0]["id"] for row in daemon.rows("tick", "ok")))
         self.assert_every_slot_once("tick", 50)
 
+    def test_why_recalls_a_failure_from_before_the_rows_that_it_shows(self):
+        mark = self.home / "mark"
+        self.daemon.define(mended={"command": f"test -e {mark}"}).start()
+        self.daemon.run("mended")
+        mark.touch()
+        for _ in range(6):
+            self.daemon.run("mended")
+        self.assertRegex(self.daemon.why("mended"), "it went wrong:\n.*failed with exit code 1")
+
     def test_pause_and_resume_all(self):
         daemon = self.daemon.define(a={}, b={}).start()
         daemon.ctl("pause", "a", "--reason", "mine")
@@ -206,6 +219,29 @@ class Runs(DaemonTest):
         self.assertIn("aectl resume b", daemon.why("b"))
         self.assertEqual(daemon.json("resume", "--all"), {"resumed": ["a", "b"]})
         self.assertEqual({job["state"] for job in daemon.json("list")}, {"scheduled"})
+
+
+class Completion(DaemonTest):
+    def offered(self, line):
+        """What bash's script offers at the end of this line."""
+        script = """. "$1"; COMP_LINE=$2 COMP_POINT=${#2}; compopt() { :; }
+            _aectl aectl; printf '%s\\n' "${COMPREPLY[@]}" """
+        env = dict(self.daemon.env, PATH=f"{AECTL.parent}:/usr/bin:/bin")
+        return subprocess.run(["bash", "-c", script, "bash", SOURCE / "contrib/completions/aectl",
+                               line], env=env, check=True, capture_output=True,
+                              text=True).stdout.split()
+
+    def test_commands_flags_values_and_jobs(self):
+        self.daemon.define(backup={}, base={}, other={}).start()
+        for line, words in (("aectl hi", ["history"]), ("aectl why ba", ["backup", "base"]),
+                            ("aectl why backup ", []), ("aectl help wh", ["why"]),
+                            ("aectl add job --overl", ["--overlap"]),
+                            ("aectl add job --catchup o", ["once"])):
+            self.assertCountEqual(self.offered(line), words, line)
+
+    def test_a_daemon_that_is_down_is_no_error(self):
+        done = self.daemon.ctl("complete", "why", "")
+        self.assertEqual((done.stdout, done.stderr), ("", ""))
 
 
 class NoDaemon(DaemonTest):
@@ -232,6 +268,23 @@ class NoDaemon(DaemonTest):
         daemon.define(a={"every": "soon"}, b={"timezone": "Mars/Base"})
         self.assertEqual([each["line"] for each in daemon.json("check", daemon.jobs,
                                                                status=1)["problems"]], [2, 3])
+
+    def test_check_finds_the_default_places_and_a_cycle_through_two_files(self):
+        env = dict(self.daemon.env, XDG_CONFIG_HOME=str(self.home / "config"))
+        self.assertIn("no jobs.d", self.daemon.ctl("check", "--user", env=env, status=1).stderr)
+        folder = self.home / "config/aecron/jobs.d"
+        folder.mkdir(parents=True)
+        for name, parent in ("hen", "egg"), ("egg", "hen"):
+            (folder / f"{name}.yaml").write_text(jobs_yaml(**{name: {"after": parent}}))
+        done = self.daemon.ctl("check", "--user", env=env, status=1)
+        self.assertRegex(done.stderr, r"(hen|egg).yaml:2: .*cycle.* is at .*/(?!\1)\w+.yaml:2")
+
+    def test_simulate_tells_in_a_table_who_waits_for_a_lock(self):
+        turns = {"schedule": "0 1 * * *", "timezone": "UTC", "lock": "disk"}
+        daemon = self.daemon.define(a=turns, b=turns)
+        printed = daemon.ctl("simulate", daemon.jobs, "--from", "2031-01-01T00:30:00Z",
+                             "--duration", "10m").stdout
+        self.assertRegex(printed, r"01:00 .* start *\n.*01:10 .* start +for the slot of 01:00\n$")
 
     def test_simulate_runs_no_command(self):
         mark = self.home / "mark"
