@@ -170,7 +170,8 @@ static const char *read_numeric_date(struct parser *parser, const char *at)
         return set_date(parser, at, a, b.value, c.value);
     if (*mark == '.')
         return set_date(parser, at, c, b.value, a.value);
-    if (*mark == '/' && parser->like_at)
+    /* at(1) puts the month first. With a short year, 22/1/23 could also start with the year. */
+    if (*mark == '/' && parser->like_at && (a.value <= 12 || c.digits < 4))
         return set_date(parser, at, c, a.value, b.value);
     return set_unordered_date(parser, at, c, a.value, b.value);
 }
