@@ -17,6 +17,7 @@
 #define SWEEP_MAX_OWED 1024
 #define SWEEP_STEP_WORTH 4 /* if it only looks */
 #define SWEEP_RETRY_MS (10 * SECOND_MS)
+#define TRIM_PAUSE_MS (10 * SECOND_MS)
 
 /* A sweep is due when this part of the size limit has been written, or of the age limit has passed.
  */
@@ -34,7 +35,7 @@ struct housekeeping {
     int64_t changes;     /* the store's, after the last slice */
     struct store *swept; /* whose it is */
     struct mono sweep_due, spared_until;
-    struct mono last_growth;
+    struct mono last_growth, last_trim;
     int64_t grown_bytes; /* since the last sweep began */
 };
 
@@ -69,6 +70,17 @@ static struct wall horizon(struct daemon *daemon)
     return wall_add(suspect ? gap->from : now, -daemon->settings.history.keep_ms);
 }
 
+/* The heap would otherwise stay as large as the longest backlog of runs ever made it. */
+static void give_memory_back(struct daemon *daemon)
+{
+    struct mono now = aeMonoNow(daemon->loop);
+
+    if (now.ms - daemon->housekeeping->last_trim.ms < TRIM_PAUSE_MS)
+        return;
+    daemon->housekeeping->last_trim = now;
+    mem_trim();
+}
+
 static void end_sweep(struct daemon *daemon, bool complete)
 {
     struct housekeeping *housekeeping = daemon->housekeeping;
@@ -79,6 +91,7 @@ static void end_sweep(struct daemon *daemon, bool complete)
         retention_finish(housekeeping->sweep, daemon->store);
     retention_free(housekeeping->sweep);
     housekeeping->sweep = NULL;
+    give_memory_back(daemon);
     /* A daemon that has gone idle looks once more, when its newest row is old. */
     if (!complete || idle_ms < keep_ms + SECOND_MS)
         sweep_within(daemon, complete ? keep_ms + SECOND_MS - idle_ms : SWEEP_RETRY_MS);

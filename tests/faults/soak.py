@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import statistics
 import subprocess
 import time
 import unittest
@@ -79,9 +80,14 @@ class Soak(FaultTest):
         third = len(samples) // 3
         self.assertGreater(third, 2, "too few runs to tell")
         for name, (factor, slack) in MARGINS.items():
-            early, late = (max(sample[name] for sample in part)
-                           for part in (samples[:third], samples[-third:]))
-            figure(f"{name}: at most {early} in the first third, {late} in the last")
+            values = [sample[name] for sample in samples]
+            early, late = max(values[:third]), max(values[-third:])
+            usual = statistics.median_high(values[-third:])
+            figure(f"{name}: at most {early} in the first third, {late} in the last, where the "
+                   f"median is {usual}")
+            # A backlog takes memory for some seconds, and the longest may come at any time.
+            if name == "memory (KiB)":
+                late = usual
             with self.subTest(name):
                 # The sanitizers hold on to freed memory, and look for leaks themselves.
                 if not (SANITIZED and "memory" in name):
