@@ -21,12 +21,17 @@ TICK_MS = 20
 BATCH_TICK_MS = 100
 
 
+def _versions(aecron, count):
+    """Two files, by turns, that have the same jobs with other commands."""
+    versions = [aecron.home / f"{word}.yaml" for word in ("nightly", "weekly")]
+    for path in versions:
+        path.write_text(workload.as_yaml(workload.dormant(count, word=path.stem)))
+    return itertools.cycle(versions)
+
+
 def _reload(aecron, run):
     count = run.sized(100_000)
-    versions = [aecron.home / word for word in ("nightly", "weekly")]
-    for path in versions:
-        path.write_text(workload.as_yaml(workload.dormant(count, word=path.name)))
-    turns = itertools.cycle(versions)
+    turns = _versions(aecron, count)
 
     def swap():
         os.link(next(turns), aecron.home / "next")
@@ -50,10 +55,7 @@ def _listing(aecron, run):
 
 def _batches(aecron, run):
     count = run.sized(10_000)
-    versions = [aecron.home / f"{word}.yaml" for word in ("nightly", "weekly")]
-    for path in versions:
-        path.write_text(workload.as_yaml(workload.dormant(count, word=path.stem)))
-    turns = itertools.cycle(versions)
+    turns = _versions(aecron, count)
     aecron.start()
     return (f"`add -f` of {count:,} jobs",
             lambda: aecron.ctl_ms("add", "--replace", "-f", next(turns)))
