@@ -1,4 +1,4 @@
-# One Makefile builds everything; each folder lists its own files in local.am. The programs land in
+# One Makefile builds everything; each directory lists its own files in local.am. The programs land in
 # bin/, sbin/ and libexec/ of the build tree, as when installed, and so find each other in both.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconfig.h -I$(srcdir)/src \

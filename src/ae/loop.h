@@ -1,4 +1,4 @@
-/* loop.h - the inside of an event loop, for the files of this folder only. */
+/* loop.h - the inside of an event loop, for the files of this directory only. */
 #pragma once
 
 #include "ae/files.h"

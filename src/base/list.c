@@ -16,11 +16,11 @@ void list_remove(struct list *list, struct link *link)
     list->count--;
 }
 
-void seat_move(struct seat *seat, struct list *list)
+void list_node_move(struct list_node *node, struct list *list)
 {
-    if (seat->list)
-        list_remove(seat->list, &seat->link);
-    seat->list = list;
+    if (node->list)
+        list_remove(node->list, &node->link);
+    node->list = list;
     if (list)
-        list_append(list, &seat->link);
+        list_append(list, &node->link);
 }

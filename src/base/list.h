@@ -16,13 +16,13 @@ void list_append(struct list *list, struct link *link);
 void list_remove(struct list *list, struct link *link);
 
 /* For an item that goes from list to list. */
-struct seat {
+struct list_node {
     struct link link;
     struct list *list; /* or NULL */
 };
 
 /* To the end of `list`, or with NULL off any. */
-void seat_move(struct seat *seat, struct list *list);
+void list_node_move(struct list_node *node, struct list *list);
 
 static inline void *list_item(struct link *link, size_t offset)
 {

@@ -11,7 +11,7 @@
 #include "base/json.h"
 
 struct etcd {
-    json_t *settings; /* as src/daemon/cluster.c writes them */
+    json_t *settings; /* as src/daemon/cluster/cluster.c writes them */
     size_t endpoint;  /* the one in use; a failure moves on to the next */
     CURL *curl;
     char *token;

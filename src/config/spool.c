@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "config/folder.h"
+#include "config/directory.h"
 #include "config/trust.h"
 #include "sys/file.h"
 
@@ -38,14 +38,14 @@ static bool read_trusted(const char *path, enum trust trust, struct buf *content
 /* Where the user's table is or would go, which the caller frees; NULL if the name is unfit. */
 static char *table_path(const char *user, struct error *err)
 {
-    if (!user[0] || strchr(user, '/') || folder_why_ignored(FORMAT_CRONTAB, user)) {
+    if (!user[0] || strchr(user, '/') || directory_why_ignored(FORMAT_CRONTAB, user)) {
         error_format(err, 0, "a user called \"%.60s\" cannot have a crontab", user);
         errno = EINVAL;
         return NULL;
     }
     char *debian = mem_printf(SPOOL_DEBIAN "/%s", user);
     char *red_hat = mem_printf(SPOOL_RED_HAT "/%s", user);
-    /* On Debian, at alone is enough to make the folder that is Red Hat's spool. */
+    /* On Debian, at alone is enough to make the directory that is Red Hat's spool. */
     bool red_hat_host =
         exists(SPOOL_RED_HAT) && !exists(SPOOL_DEBIAN) && !exists(SPOOL_RED_HAT "/atjobs");
     bool use_red_hat = red_hat_host || (exists(red_hat) && !exists(debian));
@@ -99,7 +99,7 @@ static bool back_up(const char *backups, const char *user, const struct buf *tab
                     struct error *err)
 {
     char *older = mem_printf("%s/%s.%d", backups, user, BACKUPS_KEPT);
-    bool ok = file_make_folder(backups, 0700, err);
+    bool ok = file_make_directory(backups, 0700, err);
 
     for (int age = BACKUPS_KEPT - 1; ok && age > 0; age--) {
         char *newer = mem_printf("%s/%s.%d", backups, user, age);
@@ -124,11 +124,11 @@ static const char *header_for(const char *path, const char *content, size_t size
 static bool write_table(const char *path, uid_t uid, const char *content, size_t size,
                         struct error *err)
 {
-    char *folder = file_parent(path);
+    char *directory = file_parent(path);
     struct buf table = {0};
     struct stat info = {0};
-    bool ok = file_make_folder(folder, 0700, err) &&
-              (stat(folder, &info) == 0 || error_errno(err, "cannot reach %s", folder));
+    bool ok = file_make_directory(directory, 0700, err) &&
+              (stat(directory, &info) == 0 || error_errno(err, "cannot reach %s", directory));
 
     buf_add_str(&table, header_for(path, content, size));
     buf_add(&table, content, size);
@@ -136,7 +136,7 @@ static bool write_table(const char *path, uid_t uid, const char *content, size_t
     ok = ok && file_replace(path, buf_str(&table), table.len,
                             (struct file_owner){0600, uid, info.st_gid}, err);
     buf_destroy(&table);
-    free(folder);
+    free(directory);
     return ok;
 }
 
@@ -202,10 +202,11 @@ static bool passes(const char *path, bool allows, const char *user, struct error
     return ok;
 }
 
-bool spool_user_allowed(const char *folder, const char *kind, const char *user, struct error *err)
+bool spool_user_allowed(const char *directory, const char *kind, const char *user,
+                        struct error *err)
 {
-    char *allow = mem_printf("%s/%s.allow", folder, kind);
-    char *deny = mem_printf("%s/%s.deny", folder, kind);
+    char *allow = mem_printf("%s/%s.allow", directory, kind);
+    char *deny = mem_printf("%s/%s.deny", directory, kind);
     bool ok = true;
 
     if (exists(allow) || errno != ENOENT)

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 
 #define SYSTEM_CRONTAB "/etc/crontab"
-#define SYSTEM_CRONTAB_FOLDER "/etc/cron.d"
+#define SYSTEM_CRONTAB_DIRECTORY "/etc/cron.d"
 #define SYSTEM_ANACRONTAB "/etc/anacrontab"
 #define SPOOL_DEBIAN "/var/spool/cron/crontabs"
 #define SPOOL_RED_HAT "/var/spool/cron"
@@ -25,6 +25,7 @@ bool spool_install(const char *user, uid_t uid, const char *content, size_t size
 /* After a failure errno is ENOENT if the user has no table. */
 bool spool_remove(const char *user, const char *backups, struct error *err);
 
-/* Apply FOLDER/cron.allow and cron.deny, or with `kind` "at" the other pair. The caller lets root
- * through. */
-bool spool_user_allowed(const char *folder, const char *kind, const char *user, struct error *err);
+/* Apply DIRECTORY/cron.allow and cron.deny, or with `kind` "at" the other pair. The caller lets
+ * root through. */
+bool spool_user_allowed(const char *directory, const char *kind, const char *user,
+                        struct error *err);

@@ -14,7 +14,7 @@
 
 #define refuse(err, ...) (error_format(err, 0, __VA_ARGS__), errno = EPERM, false)
 
-/* A path is followed from the root, one name at a time. Each folder is judged before anything in
+/* A path is followed from the root, one name at a time. Each directory is judged before anything in
  * it, so nobody but root can change what has been passed, and names are as good as descriptors. */
 struct walk {
     const char *path;
@@ -65,7 +65,7 @@ static bool walk_look(struct walk *walk, struct error *err)
 static bool walk_judge(struct walk *walk, struct error *err)
 {
     const struct stat *info = &walk->info;
-    /* In a sticky folder others can add entries, but cannot touch root's. */
+    /* In a sticky directory others can add entries, but cannot touch root's. */
     bool sticky = S_ISDIR(info->st_mode) && (info->st_mode & S_ISVTX);
 
     return check_owner(walk->path, walk_here(walk), info, err) &&
@@ -78,7 +78,7 @@ static void walk_replace_rest(struct walk *walk, char *rest)
     walk->rest = rest;
 }
 
-static bool walk_follow(struct walk *walk, size_t folder_len, struct error *err)
+static bool walk_follow(struct walk *walk, size_t directory_len, struct error *err)
 {
     char target[PATH_MAX];
     ssize_t len = readlink(walk->done.data, target, sizeof(target));
@@ -88,25 +88,26 @@ static bool walk_follow(struct walk *walk, size_t folder_len, struct error *err)
     if (len <= 0 || walk->links > MAX_LINKS)
         return error_errno(err, "cannot open %s", walk->path);
     walk_replace_rest(walk, mem_printf("%.*s%s", (int)len, target, walk->rest));
-    buf_set_len(&walk->done, target[0] == '/' ? 0 : folder_len);
+    buf_set_len(&walk->done, target[0] == '/' ? 0 : directory_len);
     return walk_look(walk, err);
 }
 
 static bool walk_step(struct walk *walk, struct error *err)
 {
     const char *name = walk->rest + strspn(walk->rest, "/");
-    size_t len = strcspn(name, "/"), folder_len = walk->done.len;
-    bool in_open_folder = others_can_write(&walk->info);
+    size_t len = strcspn(name, "/"), directory_len = walk->done.len;
+    bool in_open_directory = others_can_write(&walk->info);
 
     buf_printf(&walk->done, "/%.*s", (int)len, name);
     walk_replace_rest(walk, mem_strdup(name + len));
     if (!walk_look(walk, err))
         return false;
-    if (in_open_folder && !S_ISDIR(walk->info.st_mode) &&
+    if (in_open_directory && !S_ISDIR(walk->info.st_mode) &&
         !(check_owner(walk->path, walk->done.data, &walk->info, err) &&
           check_one_name(walk->path, &walk->info, err)))
         return false;
-    return S_ISLNK(walk->info.st_mode) ? walk_follow(walk, folder_len, err) : walk_judge(walk, err);
+    return S_ISLNK(walk->info.st_mode) ? walk_follow(walk, directory_len, err)
+                                       : walk_judge(walk, err);
 }
 
 /* Give `part` of the path without links, which the caller frees, or NULL. */
@@ -176,7 +177,7 @@ int trust_open(const char *path, enum trust trust, struct stat *info, struct err
     return fd;
 }
 
-bool trust_root_folder(const char *path, struct error *err)
+bool trust_root_directory(const char *path, struct error *err)
 {
     struct stat info;
     char *resolved = resolve(path, path, &info, err);
@@ -185,6 +186,6 @@ bool trust_root_folder(const char *path, struct error *err)
         return false;
     free(resolved);
     if (!S_ISDIR(info.st_mode))
-        return refuse(err, "%s is not a folder", path);
+        return refuse(err, "%s is not a directory", path);
     return check_mode(path, path, &info, err);
 }

@@ -7,7 +7,7 @@
 
 enum trust {
     TRUST_ANY,   /* any regular file: for a daemon that is not root's */
-    TRUST_ROOT,  /* only root can write or replace it, its links or the folders above them */
+    TRUST_ROOT,  /* only root can write or replace it, its links or the directories above them */
     TRUST_SPOOL, /* a table in a spool of root's: no link, and only its owner can write it */
 };
 
@@ -15,5 +15,5 @@ enum trust {
  * It never blocks on a FIFO, and judges the very file that it opened. */
 int trust_open(const char *path, enum trust trust, struct stat *info, struct error *err);
 
-/* Can only root add, remove or replace entries of this folder, or the folder itself? */
-bool trust_root_folder(const char *path, struct error *err);
+/* Can only root add, remove or replace entries of this directory, or the directory itself? */
+bool trust_root_directory(const char *path, struct error *err);

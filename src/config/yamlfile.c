@@ -107,8 +107,7 @@ static size_t add_job(struct yamlfile *reader, const struct node *key)
     if (!check_name(reader, key))
         return key->next->weight;
     roster_add(reader->roster, key->text, draft_def(&reader->job.draft), key->place.line, !ok);
-    for (uint64_t seen = reader->job.draft.seen; seen; seen &= seen - 1) {
-        enum field_id id = (enum field_id)__builtin_ctzll(seen);
+    for (enum field_id id = FIELD_NONE; (id = field_set_next(&reader->job.draft.seen, id));) {
         *ARRAY_PUSH(reader->marks, reader->mark_count) = (struct mark){id, reader->job.places[id]};
     }
     *ARRAY_PUSH(reader->marks, reader->mark_count) = (struct mark){FIELD_NONE, key->place};
@@ -244,7 +243,7 @@ static size_t check_job(struct yamlfile *reader)
         places[mark->id] = mark->place;
     reader->next_mark = (size_t)(mark + 1 - reader->marks);
     reader->unused_defaults.line = 0;
-    if (reader->defaults.draft.seen) {
+    if (field_set_next(&reader->defaults.draft.seen, FIELD_NONE)) {
         def_merge(&reader->merged, named_def(job->named), buf_str(&reader->defaults.draft.def));
         roster_redefine(reader->roster, job, reader->merged.data);
     }

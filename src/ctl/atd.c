@@ -9,7 +9,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "config/folder.h"
+#include "config/directory.h"
 #include "ctl/oneshot.h"
 #include "ctl/pager.h"
 #include "ctl/times.h"
@@ -162,13 +162,13 @@ static bool import_file(struct import *import, const char *name, struct oneshot 
 bool atd_import(struct ctl *ctl, const char *spool)
 {
     struct import import = {ctl, spool, json_object(), json_array()};
-    struct folder folder = {0};
-    bool ok = folder_list(spool, &folder, &ctl->err) && fetch_known(&import);
+    struct directory directory = {0};
+    bool ok = directory_list(spool, &directory, &ctl->err) && fetch_known(&import);
 
-    for (size_t i = 0; ok && i < folder.count; i++) {
+    for (size_t i = 0; ok && i < directory.count; i++) {
         struct oneshot oneshot = {0};
-        if (atd_parse_name(folder.names[i], &oneshot.queue, &oneshot.at))
-            ok = import_file(&import, folder.names[i], oneshot) || ctl_carry_on(ctl);
+        if (atd_parse_name(directory.names[i], &oneshot.queue, &oneshot.at))
+            ok = import_file(&import, directory.names[i], oneshot) || ctl_carry_on(ctl);
     }
     size_t count = json_array_size(import.added);
     if (ok && ctl->json)
@@ -177,6 +177,6 @@ bool atd_import(struct ctl *ctl, const char *spool)
         console_line(&ctl->console, "Imported %zu job%s.", count, style_plural((int64_t)count));
     json_decref(import.known);
     json_decref(import.added);
-    folder_destroy(&folder);
+    directory_destroy(&directory);
     return ok;
 }

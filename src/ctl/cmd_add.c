@@ -14,7 +14,7 @@
 #include "schedule/timespec.h"
 #include "sys/file.h"
 
-/* A path on a command line is meant from the caller's folder, which the daemon does not know. */
+/* A path on a command line is meant from the caller's directory, which the daemon does not know. */
 static bool add_flag(struct draft *draft, enum field_id id, const char *value, struct error *err)
 {
     if ((id != FIELD_WORKDIR && id != FIELD_ENV_FILE) || strchr("/~", value[0]))

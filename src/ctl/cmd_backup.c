@@ -24,12 +24,12 @@ static bool check_target(struct ctl *ctl, const char *path)
 
 static bool is_live_file(const char *path, const char *copy)
 {
-    char *folder = file_parent(path), *state = file_parent(copy);
+    char *directory = file_parent(path), *state = file_parent(copy);
     struct stat a, b;
-    bool same = stat(folder, &a) == 0 && stat(state, &b) == 0 && a.st_dev == b.st_dev &&
+    bool same = stat(directory, &a) == 0 && stat(state, &b) == 0 && a.st_dev == b.st_dev &&
                 a.st_ino == b.st_ino;
 
-    free(folder);
+    free(directory);
     free(state);
     return same && (strcmp(basename(path), PLACES_DATABASE) == 0 ||
                     text_starts_with(basename(path), PLACES_DATABASE "-"));
@@ -101,7 +101,7 @@ const struct cmd cmd_backup = {
     .summary = "Write a consistent copy of the database",
     .details =
         "It holds the jobs that were added, each job's state, and the history. To restore it, "
-        "stop the daemon and make it aecron.db in an empty state folder.",
+        "stop the daemon and make it aecron.db in an empty state directory.",
     .example = "aectl backup /var/backups/aecron.db",
     .least = 1,
     .most = 1,

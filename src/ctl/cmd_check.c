@@ -10,11 +10,11 @@
 static bool add_default_places(struct ctl *ctl, struct inputs *inputs)
 {
     static const char *const entries[] = {"aecrond.yaml", "jobs.d"};
-    char *folder = places_config_folder(geteuid() == 0 && !ctl_flag(ctl, "user"));
+    char *directory = places_config_directory(geteuid() == 0 && !ctl_flag(ctl, "user"));
     bool found = false;
 
     for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
-        char *path = mem_printf("%s/%s", folder, entries[i]);
+        char *path = mem_printf("%s/%s", directory, entries[i]);
         if (access(path, F_OK) == 0 || errno != ENOENT) {
             inputs_add(inputs, path);
             found = true;
@@ -23,8 +23,8 @@ static bool add_default_places(struct ctl *ctl, struct inputs *inputs)
     }
     if (!found)
         error_format(&ctl->err, 0, "%s has no aecrond.yaml and no jobs.d; name the files to check",
-                     folder);
-    free(folder);
+                     directory);
+    free(directory);
     return found;
 }
 
@@ -89,8 +89,8 @@ const struct cmd cmd_check = {
     .usage = "[--strict] [--format FORMAT] [PATH]...",
     .summary = "Find all errors and likely mistakes in files",
     .details =
-        "A path is a file of jobs or settings, a folder, or - for standard input. With none, "
-        "it checks the default settings and jobs folder.",
+        "A path is a file of jobs or settings, a directory, or - for standard input. With none, "
+        "it checks the default settings and jobs directory.",
     .example = "aectl check --strict jobs.d\ncrontab -l | aectl check --format crontab -",
     .flags = CMD_FLAGS({.name = "strict", .help = "Fail for warnings too"}, INPUTS_FORMAT_FLAG),
     .most = CMD_ANY,

@@ -25,11 +25,11 @@ static bool choose_format(struct ctl *ctl, const char *path, enum file_format *f
 
 static bool is_in_spool(const char *path)
 {
-    char *parent = file_parent(path), *folder = realpath(parent, NULL);
-    bool found =
-        folder && (strcmp(folder, SPOOL_DEBIAN) == 0 || strcmp(folder, SPOOL_RED_HAT) == 0);
+    char *parent = file_parent(path), *directory = realpath(parent, NULL);
+    bool found = directory &&
+                 (strcmp(directory, SPOOL_DEBIAN) == 0 || strcmp(directory, SPOOL_RED_HAT) == 0);
 
-    free(folder);
+    free(directory);
     free(parent);
     return found;
 }

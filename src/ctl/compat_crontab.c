@@ -54,12 +54,13 @@ static bool goes_to_spool(const struct crontab *crontab)
     return direct;
 }
 
-static char *backup_folder(void)
+static char *backup_directory(void)
 {
-    char *state = places_state_folder(true), *folder = mem_printf("%s/" PLACES_OLD_CRONTABS, state);
+    char *state = places_state_directory(true),
+         *directory = mem_printf("%s/" PLACES_OLD_CRONTABS, state);
 
     free(state);
-    return folder;
+    return directory;
 }
 
 /* Scripts take status 1 to mean that there is no table, and go on to install a new one. */
@@ -107,7 +108,7 @@ static bool remove_table(const struct crontab *crontab)
         return true;
     if (!goes_to_spool(crontab))
         return client_refused_as(&ctl->client, "NOTFOUND") && say_no_table(crontab);
-    char *backups = backup_folder();
+    char *backups = backup_directory();
     bool ok = spool_remove(crontab->user, backups, &ctl->err) ||
               (errno == ENOENT && say_no_table(crontab));
     free(backups);
@@ -143,7 +144,7 @@ static bool install_table(const struct crontab *crontab, const struct buf *table
         return true;
     if (!goes_to_spool(crontab))
         return false;
-    char *backups = backup_folder();
+    char *backups = backup_directory();
     bool ok =
         spool_install(crontab->user, crontab->uid, buf_str(table), table->len, backups, &ctl->err);
     free(backups);

@@ -91,19 +91,20 @@ static bool edit_file(struct ctl *ctl, const struct editor *editor, const char *
 bool editor_run(struct ctl *ctl, const struct editor *editor, bool *changed)
 {
     const char *temporary = variable("TMPDIR", "/tmp");
-    char *folder = mem_printf("%s/%s.XXXXXX", temporary, ctl->console.program);
-    bool ok = mkdtemp(folder) || error_errno(&ctl->err, "cannot make a folder in %s", temporary);
+    char *directory = mem_printf("%s/%s.XXXXXX", temporary, ctl->console.program);
+    bool ok =
+        mkdtemp(directory) || error_errno(&ctl->err, "cannot make a directory in %s", temporary);
 
     *changed = false;
     if (ok) {
-        char *path = mem_printf("%s/%s", folder, editor->file_name);
+        char *path = mem_printf("%s/%s", directory, editor->file_name);
         ok = edit_file(ctl, editor, path, changed);
         if (ok || !*changed) {
             unlink(path);
-            rmdir(folder);
+            rmdir(directory);
         }
         free(path);
     }
-    free(folder);
+    free(directory);
     return ok;
 }

@@ -55,7 +55,7 @@ static bool connect_fd(int fd, const struct place *place, struct error *err)
 static char *socket_in_state(const struct endpoint *endpoint)
 {
     const char *named = given(endpoint->state_dir, "AECRON_STATE_DIR");
-    char *state = named ? mem_strdup(named) : places_state_folder(true);
+    char *state = named ? mem_strdup(named) : places_state_directory(true);
     char *path = mem_printf("%s/control.sock", state);
 
     free(state);
@@ -131,16 +131,16 @@ int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, s
     return fd;
 }
 
-/* Takes the folder, and gives it back if it holds a database. */
-static char *with_database(char *folder)
+/* Takes the directory, and gives it back if it holds a database. */
+static char *with_database(char *directory)
 {
-    char *database = mem_printf("%s/" PLACES_DATABASE, folder);
+    char *database = mem_printf("%s/" PLACES_DATABASE, directory);
     bool present = access(database, F_OK) == 0;
 
     free(database);
     if (present)
-        return folder;
-    free(folder);
+        return directory;
+    free(directory);
     return NULL;
 }
 
@@ -152,7 +152,7 @@ char *endpoint_state(const struct endpoint *endpoint)
     if (named)
         return with_database(mem_strdup(named));
     if (!socket_path)
-        return with_database(places_state_folder(geteuid() == 0 && !endpoint->user));
+        return with_database(places_state_directory(geteuid() == 0 && !endpoint->user));
     char *parent = file_parent(socket_path);
     char *state = with_database(mem_strdup(parent));
     if (!state)

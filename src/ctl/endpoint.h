@@ -18,8 +18,9 @@ const char *endpoint_named_socket(const struct endpoint *endpoint);
  * because no daemon is there. */
 int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, struct error *err);
 
-/* The folder with the database of the daemon that was looked for, or NULL. The caller frees it. */
+/* The directory with the database of the daemon that was looked for, or NULL. The caller frees it.
+ */
 char *endpoint_state(const struct endpoint *endpoint);
 
-/* Start a process that answers from that folder until the connection is closed; or give -1. */
+/* Start a process that answers from that directory until the connection is closed; or give -1. */
 int endpoint_inspect(const char *state, pid_t *child, struct error *err);

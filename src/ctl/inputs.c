@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "config/folder.h"
+#include "config/directory.h"
 #include "config/spool.h"
 #include "ctl/program.h"
 #include "job/cycle.h"
@@ -111,7 +111,7 @@ static void take_job(struct inputs *inputs, struct file_job *job, const char *fi
 {
     const struct input_job *rival = find_job(inputs, job->named);
 
-    /* Tables of the same name, as from two folders or two users, have no names to choose. */
+    /* Tables of the same name, as from two directories or two users, have no names to choose. */
     if (rival && !(in_table && rival->in_table)) {
         problems_add(&inputs->problems, true, file, job->line, 0,
                      "the name \"%s\" is also used at %s:%u; rename one of the two", job->named,
@@ -184,7 +184,7 @@ static bool holds_settings(const char *path, const char *yaml)
 }
 
 static void add_file(struct inputs *inputs, const char *path, enum file_format format,
-                     bool in_folder)
+                     bool in_directory)
 {
     char *file = mem_strdup(inputs_name(path));
     struct buf content = {0};
@@ -193,36 +193,36 @@ static void add_file(struct inputs *inputs, const char *path, enum file_format f
     *ARRAY_PUSH(inputs->files, inputs->file_count) = file;
     if (!inputs_read(path, JOBFILE_MAX_BYTES, &content, &err))
         problems_add(&inputs->problems, true, file, 0, 0, "%s", err.text);
-    else if (format == FORMAT_YAML && !in_folder && holds_settings(path, buf_str(&content)))
+    else if (format == FORMAT_YAML && !in_directory && holds_settings(path, buf_str(&content)))
         read_settings(inputs, file, &content);
     else
         read_jobs(inputs, file, format, &content);
     buf_destroy(&content);
 }
 
-static void add_folder(struct inputs *inputs, const char *path, enum file_format format)
+static void add_directory(struct inputs *inputs, const char *path, enum file_format format)
 {
-    struct folder folder = {0};
+    struct directory directory = {0};
     struct error err;
 
-    if (!folder_list(path, &folder, &err))
+    if (!directory_list(path, &directory, &err))
         problems_add(&inputs->problems, true, path, 0, 0, "%s", err.text);
-    for (size_t i = 0; i < folder.count; i++) {
+    for (size_t i = 0; i < directory.count; i++) {
         char *file =
-            mem_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", folder.names[i]);
-        const char *reason = folder_why_ignored(format, folder.names[i]);
+            mem_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", directory.names[i]);
+        const char *reason = directory_why_ignored(format, directory.names[i]);
         struct stat info;
         if (stat(file, &info) == 0 && !S_ISREG(info.st_mode))
-            reason = S_ISDIR(info.st_mode) ? "it is a folder" : "it is not a regular file";
+            reason = S_ISDIR(info.st_mode) ? "it is a directory" : "it is not a regular file";
         if (reason) {
             *ARRAY_PUSH(inputs->ignored, inputs->ignored_count) =
                 (struct inputs_ignored){file, reason};
             continue;
         }
-        add_file(inputs, file, format, strcmp(folder.names[i], "aecrond.yaml") != 0);
+        add_file(inputs, file, format, strcmp(directory.names[i], "aecrond.yaml") != 0);
         free(file);
     }
-    folder_destroy(&folder);
+    directory_destroy(&directory);
 }
 
 void inputs_add(struct inputs *inputs, const char *path)
@@ -232,7 +232,7 @@ void inputs_add(struct inputs *inputs, const char *path)
     struct stat info;
 
     if (strcmp(path, "-") != 0 && stat(path, &info) == 0 && S_ISDIR(info.st_mode))
-        add_folder(inputs, path, format);
+        add_directory(inputs, path, format);
     else
         add_file(inputs, path, format, false);
 }

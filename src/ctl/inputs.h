@@ -1,4 +1,4 @@
-/* inputs.h - the files and folders that a command line names, read as the daemon would. */
+/* inputs.h - the files and directories that a command line names, read as the daemon would. */
 #pragma once
 
 #include "base/index.h"
@@ -46,7 +46,7 @@ struct inputs {
 bool inputs_init(struct inputs *inputs, struct ctl *ctl);
 void inputs_destroy(struct inputs *inputs);
 
-/* Read a file of jobs or settings, a folder, or "-". What is wrong becomes a problem. */
+/* Read a file of jobs or settings, a directory, or "-". What is wrong becomes a problem. */
 void inputs_add(struct inputs *inputs, const char *path);
 
 /* When all is read: look for cycles, and for jobs and notifiers that are named and do not exist. */

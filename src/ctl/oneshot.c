@@ -61,14 +61,14 @@ static bool is_passed_on(const char *pair)
 
 bool oneshot_capture(struct draft *draft, struct error *err)
 {
-    char *folder = getcwd(NULL, 0), octal[8];
+    char *directory = getcwd(NULL, 0), octal[8];
     mode_t mask = umask(0);
 
     umask(mask);
-    if (!folder)
+    if (!directory)
         return error_errno(err, "cannot get the current directory");
-    bool ok = draft_add(draft, FIELD_WORKDIR, folder, err);
-    free(folder);
+    bool ok = draft_add(draft, FIELD_WORKDIR, directory, err);
+    free(directory);
     snprintf(octal, sizeof(octal), "%03o", (unsigned)mask & 0777);
     draft_put(draft, FIELD_UMASK, octal);
     for (char **pair = environ; ok && *pair; pair++)

@@ -8,7 +8,7 @@
 
 struct program_lookup {
     char *name;
-    char *folder; /* where the caller finds it, or NULL */
+    char *directory; /* where the caller finds it, or NULL */
     bool on_default_path;
     UT_hash_handle hh;
 };
@@ -16,7 +16,7 @@ struct program_lookup {
 static void lookup_free(struct program_lookup *lookup)
 {
     free(lookup->name);
-    free(lookup->folder);
+    free(lookup->directory);
     free(lookup);
 }
 
@@ -25,29 +25,29 @@ void program_finder_destroy(struct program_finder *finder)
     HASH_RELEASE_ALL(finder->known, lookup_free);
 }
 
-/* The first folder of `path` that has the program; the caller frees it. */
+/* The first directory of `path` that has the program; the caller frees it. */
 static char *search(const char *path, const char *name)
 {
-    char *folders = mem_strdup(path), *rest = folders, *found = NULL;
+    char *directories = mem_strdup(path), *rest = directories, *found = NULL;
 
     while (rest && !found) {
-        const char *folder = strsep(&rest, ":");
-        char *file = mem_printf("%s/%s", *folder ? folder : ".", name);
+        const char *directory = strsep(&rest, ":");
+        char *file = mem_printf("%s/%s", *directory ? directory : ".", name);
         struct stat info;
         if (stat(file, &info) == 0 && S_ISREG(info.st_mode) && (info.st_mode & 0111))
-            found = mem_strdup(*folder ? folder : ".");
+            found = mem_strdup(*directory ? directory : ".");
         free(file);
     }
-    free(folders);
+    free(directories);
     return found;
 }
 
 static bool is_on(const char *path, const char *name)
 {
-    char *folder = search(path, name);
-    bool found = folder;
+    char *directory = search(path, name);
+    bool found = directory;
 
-    free(folder);
+    free(directory);
     return found;
 }
 
@@ -61,8 +61,8 @@ static const struct program_lookup *look_up(struct program_finder *finder, const
         return lookup;
     lookup = mem_zalloc(sizeof(*lookup));
     lookup->name = mem_copy(name, size);
-    lookup->folder = search(finder->path, lookup->name);
-    lookup->on_default_path = lookup->folder && is_on(JOB_DEFAULT_PATH, lookup->name);
+    lookup->directory = search(finder->path, lookup->name);
+    lookup->on_default_path = lookup->directory && is_on(JOB_DEFAULT_PATH, lookup->name);
     HASH_ADD_KEYPTR(hh, finder->known, lookup->name, size, lookup);
     return lookup;
 }
@@ -85,11 +85,11 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
     if (size == 0 || job->env_file || strcspn(name, "/=$`'\"\\(") < size)
         return false;
     const struct program_lookup *lookup = look_up(finder, name, size);
-    if (!lookup->folder || (own_path ? is_on(own_path, lookup->name) : lookup->on_default_path))
+    if (!lookup->directory || (own_path ? is_on(own_path, lookup->name) : lookup->on_default_path))
         return false;
     error_format(warning, 0,
                  "\"%.60s\" is on your PATH but not on the job's; write %.300s/%.60s, or set PATH "
                  "in the job's env",
-                 lookup->name, lookup->folder, lookup->name);
+                 lookup->name, lookup->directory, lookup->name);
     return true;
 }

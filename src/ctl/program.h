@@ -1,4 +1,4 @@
-/* program.h - will a job find its program? Its PATH and folder are not the caller's. */
+/* program.h - will a job find its program? Its PATH and directory are not the caller's. */
 #pragma once
 
 #include "job/job.h"

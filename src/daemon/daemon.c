@@ -1,8 +1,8 @@
 #include "daemon/daemon.h"
 
-#include "daemon/cluster.h"
-#include "daemon/housekeeping.h"
-#include "daemon/textfile.h"
+#include "daemon/cluster/cluster.h"
+#include "daemon/observe/textfile.h"
+#include "daemon/persist/housekeeping.h"
 
 char *daemon_path(const struct daemon *daemon, const char *name)
 {

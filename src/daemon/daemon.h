@@ -52,11 +52,11 @@ struct daemon {
         struct mono checked;
         unsigned running; /* an enum rival */
         bool had_boot;
-        unsigned folders; /* see rival_folders_run_by() */
+        unsigned directories; /* see other_cron_directories_run_by() */
     } rival;
 };
 
-/* A path in the state folder, which the caller frees. */
+/* A path in the state directory, which the caller frees. */
 char *daemon_path(const struct daemon *daemon, const char *name);
 
 const struct zone *daemon_host_zone(struct daemon *daemon);

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "config/trust.h"
-#include "daemon/listener.h"
+#include "daemon/server/listener.h"
 #include "sys/file.h"
 #include "sys/process.h"
 #include "sys/unix.h"
@@ -79,20 +79,20 @@ static bool enter_background(struct instance *instance, struct error *err)
 }
 
 /* Whoever can replace the database chooses what the daemon runs. */
-static bool check_state_folder(const struct daemon *daemon, struct error *err)
+static bool check_state_directory(const struct daemon *daemon, struct error *err)
 {
-    const char *folder = daemon->options.state_dir;
+    const char *directory = daemon->options.state_dir;
     struct stat info;
 
     if (daemon->options.state_is_temporary) {
-        char *parent = file_parent(folder);
+        char *parent = file_parent(directory);
         bool ours = lstat(parent, &info) == 0 && info.st_uid == geteuid() && S_ISDIR(info.st_mode);
         free(parent);
-        return ours || error_set(err, "another user has taken the place of %s", folder);
+        return ours || error_set(err, "another user has taken the place of %s", directory);
     }
-    if (!daemon->is_root || daemon->options.container || trust_root_folder(folder, err))
+    if (!daemon->is_root || daemon->options.container || trust_root_directory(directory, err))
         return true;
-    return error_set(err, "the state folder is not safe for root: %s", err->text);
+    return error_set(err, "the state directory is not safe for root: %s", err->text);
 }
 
 /* A POSIX lock, since no child inherits one. */
@@ -131,17 +131,18 @@ bool instance_claim(struct daemon *daemon, struct error *err)
 
     if (options->background && !enter_background(daemon->instance, err))
         return false;
-    if (!file_make_folder(options->state_dir, 0700, err) || !check_state_folder(daemon, err) ||
-        !lock_state(daemon, err))
+    if (!file_make_directory(options->state_dir, 0700, err) ||
+        !check_state_directory(daemon, err) || !lock_state(daemon, err))
         return false;
     /* In this order, a daemon that is refused leaves a running one's socket and pidfile alone. */
     if (!listener_clear_the_way(options->socket, err) ||
         (options->pidfile && !write_pidfile(daemon, err)))
         return false;
     if (options->state_is_temporary)
-        log_warning("there is no state volume: using the temporary folder %s, so history and added "
-                    "jobs go with the container",
-                    options->state_dir);
+        log_warning(
+            "there is no state volume: using the temporary directory %s, so history and added "
+            "jobs go with the container",
+            options->state_dir);
     /* Supervisors share it, and must not wait for a stalled reader. */
     if (options->container && !isatty(STDOUT_FILENO))
         fcntl(STDOUT_FILENO, F_SETFL, fcntl(STDOUT_FILENO, F_GETFL) | O_NONBLOCK);

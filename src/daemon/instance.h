@@ -1,5 +1,5 @@
-/* instance.h - this process's place on the host: the state folder and its lock, the pid file, the
- * background, and whoever waits to hear that it is ready. */
+/* instance.h - this process's place on the host: the state directory and its lock, the pid file,
+ * the background, and whoever waits to hear that it is ready. */
 #pragma once
 
 #include "daemon/daemon.h"
@@ -8,7 +8,7 @@
  */
 void instance_prepare(struct daemon *daemon);
 
-/* Go into the background if asked to, and become the only daemon of the state folder. */
+/* Go into the background if asked to, and become the only daemon of the state directory. */
 bool instance_claim(struct daemon *daemon, struct error *err);
 
 void instance_ready(struct daemon *daemon);

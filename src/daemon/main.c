@@ -2,28 +2,28 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "daemon/changes.h"
-#include "daemon/cluster.h"
-#include "daemon/commit.h"
-#include "daemon/config.h"
-#include "daemon/courier.h"
-#include "daemon/feed.h"
-#include "daemon/housekeeping.h"
+#include "daemon/cluster/cluster.h"
+#include "daemon/commands/changes.h"
+#include "daemon/common/events.h"
+#include "daemon/common/owners.h"
+#include "daemon/common/sources.h"
+#include "daemon/exec/launcher.h"
+#include "daemon/exec/orphans.h"
+#include "daemon/exec/runner.h"
 #include "daemon/instance.h"
-#include "daemon/launcher.h"
-#include "daemon/marker.h"
-#include "daemon/metrics.h"
-#include "daemon/reload.h"
-#include "daemon/restore.h"
-#include "daemon/rival.h"
-#include "daemon/runner.h"
-#include "daemon/server.h"
+#include "daemon/notify/delivery.h"
+#include "daemon/observe/metrics.h"
+#include "daemon/observe/textfile.h"
+#include "daemon/persist/commit.h"
+#include "daemon/persist/housekeeping.h"
+#include "daemon/persist/restore.h"
+#include "daemon/persist/stamp.h"
+#include "daemon/reload/other_cron.h"
+#include "daemon/reload/reload.h"
+#include "daemon/reload/settings_file.h"
+#include "daemon/reload/watcher.h"
+#include "daemon/server/server.h"
 #include "daemon/signals.h"
-#include "daemon/sources.h"
-#include "daemon/textfile.h"
-#include "daemon/traces.h"
-#include "daemon/users.h"
-#include "daemon/watcher.h"
 
 /* Each of these does at least one step however late it is, so none can starve. Starts come first,
  * and replies after the commit. */
@@ -38,7 +38,7 @@ static void before_sleep(aeEventLoop *loop, void *data)
 
     server_work(daemon);
     commit_work(daemon);
-    courier_work(daemon);
+    delivery_work(daemon);
     launcher_work(daemon, false);
     server_send_replies(daemon);
     signals_work(daemon);
@@ -75,7 +75,7 @@ static void assemble(struct daemon *daemon)
     changes_init(daemon);
     commit_init(daemon);
     cluster_init(daemon);
-    courier_init(daemon);
+    delivery_init(daemon);
     housekeeping_init(daemon);
     metrics_init(daemon);
     reload_init(daemon);
@@ -83,14 +83,14 @@ static void assemble(struct daemon *daemon)
     server_init(daemon);
     sources_init(daemon);
     textfile_init(daemon);
-    users_init(daemon);
+    owners_init(daemon);
     watcher_init(daemon);
 }
 
 static void dismantle(struct daemon *daemon)
 {
     server_destroy(daemon);
-    traces_destroy(daemon);
+    orphans_destroy(daemon);
     launcher_destroy(daemon);
     watcher_destroy(daemon);
     reload_destroy(daemon);
@@ -100,8 +100,8 @@ static void dismantle(struct daemon *daemon)
     metrics_destroy(daemon);
     housekeeping_destroy(daemon);
     cluster_destroy(daemon);
-    courier_destroy(daemon);
-    users_destroy(daemon);
+    delivery_destroy(daemon);
+    owners_destroy(daemon);
     changes_destroy(daemon);
     commit_destroy(daemon);
     marker_close(daemon);
@@ -169,7 +169,7 @@ static bool serve(struct daemon *daemon, struct error *err)
     restore_finish(daemon);
     runner_report_ended(daemon);
     if (booted)
-        rival_settle_boot(daemon);
+        other_cron_settle_boot(daemon);
     engine_start(&daemon->engine, booted);
     announce_start(daemon);
     commit_force(daemon);

@@ -18,7 +18,7 @@ static const char help[] =
     "Run jobs on their schedules, and keep a record of every slot.\n"
     "\n"
     "  --config FILE     the settings\n"
-    "  --jobs PATH       a YAML file of jobs, or a folder of them\n"
+    "  --jobs PATH       a YAML file of jobs, or a directory of them\n"
     "  --crontab FILE    a crontab, to be run as this user\n"
     "  --state-dir DIR   where the database and running jobs' output are kept\n"
     "  --socket PATH     where aectl connects\n"
@@ -117,48 +117,49 @@ static void take(struct options *options, int flag, const char *value, const cha
     }
 }
 
-/* The jobs folder lies beside the settings, wherever those are. */
+/* The jobs directory lies beside the settings, wherever those are. */
 static void default_files(struct options *options, bool root)
 {
-    char *folder = places_config_folder(true);
+    char *directory = places_config_directory(true);
 
-    if (options->config || !(root || (options->container && access(folder, X_OK) == 0))) {
-        free(folder);
-        folder = options->config ? file_parent(options->config) : places_config_folder(false);
+    if (options->config || !(root || (options->container && access(directory, X_OK) == 0))) {
+        free(directory);
+        directory = options->config ? file_parent(options->config) : places_config_directory(false);
     }
     if (options->place_count == 0) {
-        char *jobs = mem_printf("%s/jobs.d", folder);
+        char *jobs = mem_printf("%s/jobs.d", directory);
         add_place(options, jobs, FORMAT_YAML, false);
         free(jobs);
         if (!options->config)
-            options->config = mem_printf("%s/aecrond.yaml", folder);
+            options->config = mem_printf("%s/aecrond.yaml", directory);
     }
-    free(folder);
+    free(directory);
 }
 
-static bool can_write_in(const char *folder, mode_t mode)
+static bool can_write_in(const char *directory, mode_t mode)
 {
     struct error ignored;
 
-    return file_make_folder(folder, mode, &ignored) && access(folder, W_OK) == 0;
+    return file_make_directory(directory, mode, &ignored) && access(directory, W_OK) == 0;
 }
 
 static bool can_listen_at(const char *socket, mode_t mode)
 {
-    char *folder = file_parent(socket);
-    bool can = can_write_in(folder, mode);
+    char *directory = file_parent(socket);
+    bool can = can_write_in(directory, mode);
 
-    free(folder);
+    free(directory);
     return can;
 }
 
 /* On the root file system it goes with the container. */
-static bool lacks_volume(const char *folder)
+static bool lacks_volume(const char *directory)
 {
-    char *parent = file_parent(folder);
+    char *parent = file_parent(directory);
     struct stat root, state, above;
-    bool lacks = stat("/", &root) == 0 && stat(folder, &state) == 0 && lstat(parent, &above) == 0 &&
-                 state.st_dev == root.st_dev && S_ISDIR(above.st_mode) && above.st_uid == geteuid();
+    bool lacks = stat("/", &root) == 0 && stat(directory, &state) == 0 &&
+                 lstat(parent, &above) == 0 && state.st_dev == root.st_dev &&
+                 S_ISDIR(above.st_mode) && above.st_uid == geteuid();
 
     free(parent);
     return lacks;
@@ -168,17 +169,17 @@ static bool lacks_volume(const char *folder)
 static void choose_container_state(struct options *options)
 {
     for (int system = 1; system >= 0; system--) {
-        options->state_dir = places_state_folder(system);
+        options->state_dir = places_state_directory(system);
         if (can_write_in(options->state_dir, 0700)) {
             options->state_is_temporary = lacks_volume(options->state_dir);
             return;
         }
         free(options->state_dir);
     }
-    char *beside = places_container_socket(), *folder = file_parent(beside);
-    options->state_dir = mem_printf("%s/state", folder);
+    char *beside = places_container_socket(), *directory = file_parent(beside);
+    options->state_dir = mem_printf("%s/state", directory);
     options->state_is_temporary = true;
-    free(folder);
+    free(directory);
     free(beside);
 }
 
@@ -217,7 +218,7 @@ void options_parse(struct options *options, int argc, char **argv)
     if (!options->socket)
         options->socket = places_socket(root);
     if (!options->state_dir)
-        options->state_dir = places_state_folder(root);
+        options->state_dir = places_state_directory(root);
 }
 
 void options_destroy(struct options *options)

@@ -5,7 +5,7 @@
 
 #define EXIT_USAGE 2
 
-/* A file or folder to take jobs from. */
+/* A file or directory to take jobs from. */
 struct job_path {
     char *path;
     enum file_format format;

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/courier.h"
-#include "daemon/reload.h"
+#include "daemon/notify/delivery.h"
+#include "daemon/reload/reload.h"
 #include "engine/runs.h"
 #include "sys/file.h"
 
@@ -115,7 +115,7 @@ void signals_work(struct daemon *daemon)
 
     if (signals->drain == DRAIN_NONE || daemon->engine.running > 0)
         return;
-    if (!courier_has_fresh_letters(daemon)) {
+    if (!delivery_has_fresh_letters(daemon)) {
         aeStop(daemon->loop);
     } else if (signals->drain != DRAIN_DELIVERING) {
         signals->drain = DRAIN_DELIVERING;

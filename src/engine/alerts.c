@@ -4,7 +4,7 @@
 #include "engine/slots.h"
 
 static void raise_event(struct engine *engine, const struct entry *entry, const struct job *job,
-                        enum event event, const struct row *row)
+                        enum alert_kind event, const struct row *row)
 {
     if (engine->host->alert && job_notifies_on(job, event))
         engine->host->alert(engine->context, entry, job, event, row);
@@ -12,7 +12,7 @@ static void raise_event(struct engine *engine, const struct entry *entry, const 
 
 /* Raise it unless it stands raised. */
 static void raise_once(struct engine *engine, struct entry *entry, const struct job *job,
-                       enum event event, enum alerted flag, const struct row *row)
+                       enum alert_kind event, enum alerted flag, const struct row *row)
 {
     struct record *record = &entry_activity(entry)->record;
 
@@ -35,11 +35,11 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
     bool was_stale = alerts_is_stale(entry);
 
     if (record->alerted & (ALERTED_FAILURE | ALERTED_STALE))
-        raise_event(engine, entry, job, EVENT_RECOVERY, row);
+        raise_event(engine, entry, job, ALERT_RECOVERY, row);
     record->last_success = row->finished;
     record->failures = 0;
     record->alerted &= ~(ALERTED_FAILURE | ALERTED_STALE);
-    raise_event(engine, entry, job, EVENT_SUCCESS, row);
+    raise_event(engine, entry, job, ALERT_SUCCESS, row);
     if (was_stale)
         slots_plan(engine, entry);
 }
@@ -52,18 +52,18 @@ void alerts_run_ended(struct engine *engine, struct entry *entry, const struct j
     if (row->result == RESULT_OK)
         note_success(engine, entry, job, row);
     else if (failed && ++entry->activity->record.failures >= job->notify.after_failures)
-        raise_once(engine, entry, job, EVENT_FAILURE, ALERTED_FAILURE, row);
+        raise_once(engine, entry, job, ALERT_FAILURE, ALERTED_FAILURE, row);
     /* Under cron it is the shell that says why a command could not start, and that is mailed. */
     if (row->output_bytes == 0 && row->result != RESULT_ERROR)
         return;
-    bool only_failed = failed && !job_notifies_on(job, EVENT_OUTPUT);
-    raise_event(engine, entry, job, only_failed ? EVENT_FAILED_OUTPUT : EVENT_OUTPUT, row);
+    bool only_failed = failed && !job_notifies_on(job, ALERT_OUTPUT);
+    raise_event(engine, entry, job, only_failed ? ALERT_FAILED_OUTPUT : ALERT_OUTPUT, row);
 }
 
 void alerts_missed(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row)
 {
-    raise_once(engine, entry, job, EVENT_MISSED, ALERTED_MISSED, row);
+    raise_once(engine, entry, job, ALERT_MISSED, ALERTED_MISSED, row);
 }
 
 struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct job *job)
@@ -88,6 +88,6 @@ struct wall alerts_watch(struct engine *engine, struct entry *entry, const struc
         wall_latest(succeeded ? record->last_success : (struct wall){0}, record->watched_since),
         job->expect_success_within_ms);
     if (due.ms <= now.ms)
-        raise_once(engine, entry, job, EVENT_STALE, ALERTED_STALE, NULL);
+        raise_once(engine, entry, job, ALERT_STALE, ALERTED_STALE, NULL);
     return due.ms <= now.ms ? (struct wall){0} : due;
 }

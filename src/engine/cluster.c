@@ -1,8 +1,8 @@
 #include "engine/cluster.h"
 
 #include "engine/after.h"
-#include "engine/endings.h"
 #include "engine/ledger.h"
+#include "engine/results.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 
@@ -27,10 +27,10 @@ void cluster_refused(struct run *run, enum result result, int64_t fence, const c
         runs_delay(engine, run, RETRY_MS);
         run_set_reason(run, mem_strdup(reason));
     } else if (result == RESULT_WAITING) {
-        endings_abandon(engine, run, run->reason ? RESULT_KILLED : RESULT_SKIPPED,
+        results_abandon(engine, run, run->reason ? RESULT_KILLED : RESULT_SKIPPED,
                         mem_strdup(run->reason ? run->reason : "the job was removed"));
     } else {
-        endings_abandon(engine, run, result, mem_strdup(reason));
+        results_abandon(engine, run, result, mem_strdup(reason));
     }
     runs_settle(engine);
 }

@@ -1,6 +1,6 @@
 #include "engine/conditions.h"
 
-#include "engine/endings.h"
+#include "engine/results.h"
 #include "engine/runs.h"
 #include "job/value.h"
 
@@ -52,7 +52,7 @@ void conditions_unmet(struct engine *engine, struct run *run, const char *why, i
     int64_t left_ms = deadline(engine, run).ms - engine_now(engine).ms;
 
     if (left_ms <= 0) {
-        endings_abandon(engine, run, RESULT_SKIPPED,
+        results_abandon(engine, run, RESULT_SKIPPED,
                         mem_printf("its conditions were not met in time: %s", why));
         return;
     }

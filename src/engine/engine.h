@@ -46,9 +46,9 @@ struct engine_host {
     void (*report)(void *context, const struct entry *entry, const struct job *job,
                    const struct row *row);
 
-    /* `row` is NULL for EVENT_STALE. */
-    void (*alert)(void *context, const struct entry *entry, const struct job *job, enum event event,
-                  const struct row *row);
+    /* `row` is NULL for ALERT_STALE. */
+    void (*alert)(void *context, const struct entry *entry, const struct job *job,
+                  enum alert_kind event, const struct row *row);
 
     /* How many runs may hold one of the admin's locks; without this, one. */
     int64_t (*lock_capacity)(void *context, const char *name);

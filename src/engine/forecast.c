@@ -3,9 +3,9 @@
 #include <signal.h>
 
 #include "ae/simulated.h"
-#include "engine/endings.h"
 #include "engine/jobs.h"
 #include "engine/ledger.h"
+#include "engine/results.h"
 #include "engine/runs.h"
 
 #define FILE_SOURCE 1
@@ -37,7 +37,7 @@ static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
     if (run->stage == STAGE_PROBING)
         runs_probed(run, true, NULL);
     else
-        endings_report(run, &(struct outcome){
+        results_report(run, &(struct run_result){
                                 .result = pretence->result,
                                 .exit_code = ok ? (int)field_number(FIELD_SUCCESS_CODES, code) : -1,
                                 .signal = ok ? 0 : SIGTERM,

@@ -87,7 +87,7 @@ bool gates_pass(struct run *run, bool force)
         } else if (force || gate->used < gate->capacity) {
             enter(gate, run);
         } else {
-            seat_move(&run->seat, &gate->waiting);
+            list_node_move(&run->node, &gate->waiting);
             return false;
         }
     }
@@ -98,9 +98,9 @@ bool gates_pass(struct run *run, bool force)
 static void admit(struct engine *engine, struct gate *gate)
 {
     while (gate->used < gate->capacity && gate->waiting.first) {
-        struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, seat.link);
+        struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link);
         enter(gate, run);
-        seat_move(&run->seat, &engine->ready);
+        list_node_move(&run->node, &engine->ready);
     }
 }
 
@@ -123,7 +123,7 @@ void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind
 
 void gates_leave(struct engine *engine, struct run *run)
 {
-    seat_move(&run->seat, NULL);
+    list_node_move(&run->node, NULL);
     for (int kind = GATE_COUNT; kind-- > 0;)
         gates_leave_one(engine, run, (enum gate_kind)kind);
 }

@@ -128,7 +128,7 @@ void ledger_saved(struct engine *engine)
         engine->unsaved_jobs = NULL;
     }
     engine->unsaved_job_count = 0;
-    LIST_EACH (run, &engine->uncommitted, struct run, seat.link)
+    LIST_EACH (run, &engine->uncommitted, struct run, node.link)
         runs_launch(engine, run);
 }
 
@@ -157,7 +157,7 @@ static bool may_go_unrecorded(const struct engine *engine, const struct run *run
 
 bool ledger_wants_mark(const struct engine *engine)
 {
-    LIST_EACH (run, &engine->uncommitted, struct run, seat.link) {
+    LIST_EACH (run, &engine->uncommitted, struct run, node.link) {
         if (may_go_unrecorded(engine, run))
             return true;
     }
@@ -166,7 +166,7 @@ bool ledger_wants_mark(const struct engine *engine)
 
 void ledger_not_saved(struct engine *engine, bool marked)
 {
-    LIST_EACH (run, &engine->uncommitted, struct run, seat.link) {
+    LIST_EACH (run, &engine->uncommitted, struct run, node.link) {
         if (marked && may_go_unrecorded(engine, run))
             runs_launch(engine, run);
     }

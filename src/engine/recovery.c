@@ -1,8 +1,8 @@
 #include "engine/recovery.h"
 
-#include "engine/endings.h"
 #include "engine/late.h"
 #include "engine/ledger.h"
+#include "engine/results.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 
@@ -77,7 +77,7 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
  * the daemon after this one would take it for a run that never started. */
 static void give_up(struct engine *engine, struct entry *entry, const struct row *row)
 {
-    struct outcome outcome = {
+    struct run_result outcome = {
         .result = RESULT_LOST,
         .exit_code = -1,
         .message = engine->gap.kind == GAP_REBOOTED
@@ -85,7 +85,7 @@ static void give_up(struct engine *engine, struct entry *entry, const struct row
                        : "it left no record, so whether it ran is unknown",
     };
 
-    endings_report(recovery_started(engine, entry, row), &outcome);
+    results_report(recovery_started(engine, entry, row), &outcome);
 }
 
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row)
@@ -105,17 +105,17 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
     }
     run_decide(run);
     if (entry->gone || (row->result == RESULT_RUNNING && row->reason)) {
-        endings_abandon(engine, run, entry->gone ? RESULT_SKIPPED : RESULT_KILLED,
+        results_abandon(engine, run, entry->gone ? RESULT_SKIPPED : RESULT_KILLED,
                         mem_strdup(entry->gone ? "the job was removed" : row->reason));
     } else if (row->result != RESULT_WAITING && row->trigger == TRIGGER_SCHEDULE &&
                row->attempt == 1 && late_ms >= LATE_LIMIT_MS && !run->job.at && !run->job.catchup) {
-        endings_abandon(engine, run, RESULT_MISSED,
+        results_abandon(engine, run, RESULT_MISSED,
                         late_reason(engine, entry, &run->job, row->due));
     } else if (row->attempt > 1) {
         /* A newer run may have replaced it and started, with no commit in between. */
         if (entry->activity->turns == 0)
             runs_take_turn(run);
-        runs_delay(engine, run, MIN(-late_ms, endings_retry_delay(&run->job, row->attempt)));
+        runs_delay(engine, run, MIN(-late_ms, results_retry_delay(&run->job, row->attempt)));
     } else {
         runs_delay(engine, run, 0);
     }

@@ -36,7 +36,7 @@ struct run {
     enum gate_kind passed;
 
     struct link job_link, lock_link;
-    struct seat seat; /* among the ready or the uncommitted, or at a gate */
+    struct list_node node; /* among the ready or the uncommitted, or at a gate */
 
     char *reason; /* what row.reason points to */
     char *def;

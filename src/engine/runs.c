@@ -4,8 +4,8 @@
 
 #include "engine/alerts.h"
 #include "engine/conditions.h"
-#include "engine/endings.h"
 #include "engine/ledger.h"
+#include "engine/results.h"
 #include "engine/slots.h"
 
 /* A long catch-up run keeps others waiting no longer than this. */
@@ -30,7 +30,7 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     else if (run->stage == STAGE_RUNNING)
         gates_leave_one(engine, run, GATE_CATCHUP);
     else
-        seat_move(&run->seat, &engine->ready);
+        list_node_move(&run->node, &engine->ready);
     runs_settle(engine);
     return AE_NOMORE;
 }
@@ -96,7 +96,7 @@ void runs_delay(struct engine *engine, struct run *run, int64_t ms)
     if (ms > 0)
         run->timer = aeCreateTimeEvent(engine->loop, ms, on_timer, run, NULL);
     else
-        seat_move(&run->seat, &engine->ready);
+        list_node_move(&run->node, &engine->ready);
 }
 
 void runs_take_turn(struct run *run)
@@ -107,7 +107,7 @@ void runs_take_turn(struct run *run)
 
 static void mark_running(struct engine *engine, struct run *run)
 {
-    seat_move(&run->seat, NULL);
+    list_node_move(&run->node, NULL);
     run->stage = STAGE_RUNNING;
     engine->running++;
     if (run->gates[GATE_CATCHUP])
@@ -142,7 +142,7 @@ static void start(struct engine *engine, struct run *run)
         runs_launch(engine, run);
     } else {
         run->stage = STAGE_COMMIT;
-        seat_move(&run->seat, &engine->uncommitted);
+        list_node_move(&run->node, &engine->uncommitted);
     }
     ledger_put(engine, run);
     alerts_run_started(run->entry);
@@ -185,8 +185,8 @@ static void advance(struct engine *engine, struct run *run)
 void runs_settle(struct engine *engine)
 {
     while (engine->phase == ENGINE_ACTIVE && engine->ready.first) {
-        struct run *run = LIST_FIRST_ITEM(&engine->ready, struct run, seat.link);
-        seat_move(&run->seat, NULL);
+        struct run *run = LIST_FIRST_ITEM(&engine->ready, struct run, node.link);
+        list_node_move(&run->node, NULL);
         advance(engine, run);
     }
 }
@@ -194,7 +194,7 @@ void runs_settle(struct engine *engine)
 static void kill_run(struct engine *engine, struct run *run, const char *reason)
 {
     if (run->stage != STAGE_RUNNING) {
-        endings_abandon(engine, run, RESULT_KILLED, mem_strdup(reason));
+        results_abandon(engine, run, RESULT_KILLED, mem_strdup(reason));
     } else if (!run->reason) {
         /* A stored reason on a running row is how the next daemon learns that this was asked. */
         run_set_reason(run, mem_strdup(reason));
@@ -245,9 +245,9 @@ void runs_admit(struct engine *engine, struct run *run)
     if (trigger_is_scheduled(run->row.trigger))
         slots_pass(engine, entry, &run->job, run->row.slot);
     if (refusal || (refusal = apply_overlap(engine, run)))
-        endings_abandon(engine, run, RESULT_SKIPPED, refusal);
+        results_abandon(engine, run, RESULT_SKIPPED, refusal);
     else
-        seat_move(&run->seat, &engine->ready);
+        list_node_move(&run->node, &engine->ready);
 }
 
 int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row)
@@ -288,9 +288,10 @@ void runs_unstarted(struct run *run, const char *cause)
     struct engine *engine = engine_of(run->entry);
 
     if (run->reason || ++run->false_starts == FALSE_STARTS_MAX) {
-        endings_report(run, &(struct outcome){.result = run->reason ? RESULT_KILLED : RESULT_ERROR,
-                                              .exit_code = -1,
-                                              .message = cause});
+        results_report(run,
+                       &(struct run_result){.result = run->reason ? RESULT_KILLED : RESULT_ERROR,
+                                            .exit_code = -1,
+                                            .message = cause});
         return;
     }
     engine->running--;
@@ -336,7 +337,7 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         if (run->stage != STAGE_RUNNING && (manual_too || run->row.trigger != TRIGGER_MANUAL))
-            endings_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
+            results_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
     }
 }
 

@@ -199,7 +199,7 @@ void why_present(const struct why *why, const struct entry *entry)
     buf_destroy(&teller.text);
 }
 
-void why_outcome(struct buf *out, const struct row *row)
+void why_result(struct buf *out, const struct row *row)
 {
     buf_add_str(out, row->result == RESULT_ERROR ? "could not start" : result_name(row->result));
     if (row->result == RESULT_FAILED && row->signal)
@@ -229,7 +229,7 @@ void why_row(const struct why *why, const struct zone *zone, const struct row *r
     if (row->trigger != TRIGGER_SCHEDULE)
         buf_printf(&text, " (%s)", trigger_name(row->trigger));
     buf_add_str(&text, ": ");
-    why_outcome(&text, row);
+    why_result(&text, row);
     buf_add_char(&text, '.');
     if (result_is_failure(row->result) && row->output_bytes)
         buf_printf(&text, " Its output: aectl logs %s --run %" PRId64, why->reference, row->id);

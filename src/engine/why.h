@@ -18,4 +18,4 @@ void why_present(const struct why *why, const struct entry *entry);
 void why_row(const struct why *why, const struct zone *zone, const struct row *row, bool latest);
 
 /* Append how a row ended, without its slot: "failed with exit code 3 after 2s". */
-void why_outcome(struct buf *out, const struct row *row);
+void why_result(struct buf *out, const struct row *row);

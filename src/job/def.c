@@ -6,12 +6,7 @@
 #include "base/index.h"
 #include "base/mem.h"
 
-static_assert(FIELD_COUNT <= 64, "a set of fields is one 64-bit word");
-
-static uint64_t bit(enum field_id id)
-{
-    return UINT64_C(1) << id;
-}
+static_assert(FIELD_COUNT <= 256, "an item has one byte for its field");
 
 size_t def_size(const char *def)
 {
@@ -64,22 +59,39 @@ uint64_t def_hash(const char *def, unsigned flags)
     return hash;
 }
 
+struct field_set def_differences(const char *a, const char *b)
+{
+    struct field_set differing = {0};
+
+    while (*a || *b) {
+        if (strcmp(a, b) == 0) {
+            b += strlen(b) + 1;
+            a += strlen(a) + 1;
+            continue;
+        }
+        const char **first = !*b || (*a && item_field(a) <= item_field(b)) ? &a : &b;
+        field_set_add(&differing, item_field(*first));
+        *first += strlen(*first) + 1;
+    }
+    return differing;
+}
+
 void draft_destroy(struct draft *draft)
 {
     buf_destroy(&draft->items);
     buf_destroy(&draft->def);
-    draft->seen = 0;
+    draft->seen = (struct field_set){0};
 }
 
 void draft_clear(struct draft *draft)
 {
     buf_clear(&draft->items);
-    draft->seen = 0;
+    draft->seen = (struct field_set){0};
 }
 
 bool draft_has(const struct draft *draft, enum field_id id)
 {
-    return draft->seen & bit(id);
+    return field_set_has(&draft->seen, id);
 }
 
 static void add_item(struct buf *out, const char *item)
@@ -91,7 +103,7 @@ void draft_put(struct draft *draft, enum field_id id, const char *value)
 {
     buf_add_char(&draft->items, (char)id);
     add_item(&draft->items, value);
-    draft->seen |= bit(id);
+    field_set_add(&draft->seen, id);
 }
 
 static bool add_one(struct draft *draft, enum field_id id, const char *value, struct error *err)
@@ -192,11 +204,10 @@ static void add_values(struct buf *out, const char *items, enum field_id id)
 }
 
 /* Put in `out` the items of the fields in `present`, by id. */
-static void sort_items(struct buf *out, const char *items, uint64_t present)
+static void sort_items(struct buf *out, const char *items, const struct field_set *present)
 {
     buf_clear(out);
-    for (; present; present &= present - 1) {
-        enum field_id id = (enum field_id)__builtin_ctzll(present);
+    for (enum field_id id = FIELD_NONE; (id = field_set_next(present, id));) {
         size_t start = out->len;
         (fields[id].flags & FIELD_PAIRS ? add_pairs : add_values)(out, items, id);
         if (out->len == start)
@@ -206,32 +217,32 @@ static void sort_items(struct buf *out, const char *items, uint64_t present)
 
 const char *draft_def(struct draft *draft)
 {
-    sort_items(&draft->def, buf_str(&draft->items), draft->seen);
+    sort_items(&draft->def, buf_str(&draft->items), &draft->seen);
     return buf_str(&draft->def);
 }
 
 void def_merge(struct buf *out, const char *def, const char *defaults)
 {
     struct buf items = {0};
-    uint64_t own = 0, overridden = 0, inherited = 0;
-    unsigned rivals = 0;
+    struct field_set present = {0}, overridden = {0};
+    unsigned exclusive = 0;
 
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
-        own |= bit(id);
+        field_set_add(&present, id);
         if (!(fields[id].flags & FIELD_PAIRS) || !*item_value(item))
-            overridden |= bit(id);
-        rivals |= fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
+            field_set_add(&overridden, id);
+        exclusive |= fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
     }
     DEF_EACH (item, defaults) {
         enum field_id id = item_field(item);
-        if (!(overridden & bit(id)) && !(fields[id].flags & rivals)) {
+        if (!field_set_has(&overridden, id) && !(fields[id].flags & exclusive)) {
             add_item(&items, item);
-            inherited |= bit(id);
+            field_set_add(&present, id);
         }
     }
     buf_add(&items, def, def_size(def) - 1);
-    sort_items(out, buf_str(&items), own | inherited);
+    sort_items(out, buf_str(&items), &present);
     buf_reserve(out, 0);
     buf_destroy(&items);
 }

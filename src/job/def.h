@@ -54,11 +54,14 @@ bool def_is_sound(const char *data, size_t size);
 /* Of the items whose field has one of `flags`. */
 uint64_t def_hash(const char *def, unsigned flags);
 
+/* The fields whose values are not the same in both. */
+struct field_set def_differences(const char *a, const char *b);
+
 /* A definition under construction. Zeroed, it is empty. */
 struct draft {
     struct buf items; /* in the order given */
     struct buf def;
-    uint64_t seen; /* a bit for each field */
+    struct field_set seen;
 };
 
 void draft_destroy(struct draft *draft);

@@ -32,6 +32,16 @@ static const struct {
     {"after_failures", FIELD_NOTIFY_AFTER_FAILURES},
 };
 
+enum field_id field_set_next(const struct field_set *set, enum field_id id)
+{
+    for (size_t at = id + 1; at < FIELD_COUNT; at += 64 - at % 64) {
+        uint64_t rest = set->words[at / 64] >> at % 64;
+        if (rest)
+            return (enum field_id)(at + (size_t)__builtin_ctzll(rest));
+    }
+    return FIELD_NONE;
+}
+
 enum field_id field_find(const char *key, struct error *err)
 {
     struct suggestion suggestion = {.typed = key};

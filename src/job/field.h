@@ -75,6 +75,24 @@ enum field_id {
     FIELD_COUNT,
 };
 
+/* Zeroed, it is empty. It grows with the table. */
+struct field_set {
+    uint64_t words[(FIELD_COUNT + 63) / 64];
+};
+
+static inline void field_set_add(struct field_set *set, enum field_id id)
+{
+    set->words[id / 64] |= UINT64_C(1) << id % 64;
+}
+
+static inline bool field_set_has(const struct field_set *set, enum field_id id)
+{
+    return set->words[id / 64] >> id % 64 & 1;
+}
+
+/* The least member above `id`, or FIELD_NONE. Start from FIELD_NONE. */
+enum field_id field_set_next(const struct field_set *set, enum field_id id);
+
 /* TEXT is a `const char *` in struct job, and the others are int64_t. */
 enum field_type {
     TYPE_TEXT,

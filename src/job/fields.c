@@ -113,7 +113,7 @@ const struct field fields[FIELD_COUNT] = {
                        TEXT(workdir, LINE_MAX_BYTES),
                        .flags = FIELD_MULTILINE,
                        .example = "/srv/site",
-                       .help = "The folder to run in (the user's home)"},
+                       .help = "The directory to run in (the user's home)"},
     [FIELD_UMASK] = {.key = "umask",
                      .type = TYPE_OCTAL,
                      MEMBER(umask),

@@ -169,14 +169,15 @@ bool job_accepts_exit(const struct job *job, int code, int signal)
     return has_number(job->success_codes, FIELD_SUCCESS_CODES, code);
 }
 
-bool job_notifies_on(const struct job *job, enum event event)
+bool job_notifies_on(const struct job *job, enum alert_kind event)
 {
     if (!job->notify.when.first)
-        return event <= EVENT_MISSED;
+        return event == ALERT_FAILURE || event == ALERT_RECOVERY || event == ALERT_STALE ||
+               event == ALERT_MISSED;
     return has_number(job->notify.when, FIELD_NOTIFY_WHEN, event);
 }
 
-const char *job_event_name(enum event event)
+const char *job_alert_name(enum alert_kind event)
 {
     return fields[FIELD_NOTIFY_WHEN].choices[event];
 }

@@ -25,14 +25,14 @@ enum overlap {
 };
 
 /* What `notify.when` can name. */
-enum event {
-    EVENT_FAILURE,
-    EVENT_RECOVERY,
-    EVENT_STALE,
-    EVENT_MISSED,
-    EVENT_SUCCESS,
-    EVENT_OUTPUT,
-    EVENT_FAILED_OUTPUT,
+enum alert_kind {
+    ALERT_FAILURE,
+    ALERT_RECOVERY,
+    ALERT_STALE,
+    ALERT_MISSED,
+    ALERT_SUCCESS,
+    ALERT_OUTPUT,
+    ALERT_FAILED_OUTPUT,
 };
 
 /* It points into the definition. Absent text is NULL; for absent numbers see `initial` in the
@@ -105,5 +105,5 @@ const char *job_getenv(const struct job *job, const char *name);
 /* Is a run that ended by itself in this way a success? `signal` is 0 after an exit. */
 bool job_accepts_exit(const struct job *job, int code, int signal);
 
-bool job_notifies_on(const struct job *job, enum event event);
-const char *job_event_name(enum event event);
+bool job_notifies_on(const struct job *job, enum alert_kind event);
+const char *job_alert_name(enum alert_kind event);

@@ -2,45 +2,39 @@
 
 #include <string.h>
 
-static const char *const result_names[RESULT_COUNT] = {
-    [RESULT_CLAIMED] = "waiting", [RESULT_WAITING] = "waiting",
-    [RESULT_RUNNING] = "running", [RESULT_OK] = "ok",
-    [RESULT_KILLED] = "killed",   [RESULT_SKIPPED] = "skipped",
-    [RESULT_MISSED] = "missed",   [RESULT_FAILED] = "failed",
-    [RESULT_TIMEOUT] = "timeout", [RESULT_INTERRUPTED] = "interrupted",
-    [RESULT_ERROR] = "error",     [RESULT_LOST] = "lost",
+#define FAILURE .letter = 'F', .failure = true, .trouble = true
+
+const struct result_traits result_traits[RESULT_COUNT] = {
+    [RESULT_NONE] = {.letter = '.', .open = true},
+    [RESULT_CLAIMED] = {.name = "waiting", .letter = 'N', .open = true},
+    [RESULT_WAITING] = {.name = "waiting", .letter = 'N', .open = true},
+    [RESULT_RUNNING] = {.name = "running", .letter = 'R', .open = true},
+    [RESULT_OK] = {.name = "ok", .letter = 'O'},
+    [RESULT_KILLED] = {.name = "killed", .letter = 'S'},
+    [RESULT_SKIPPED] = {.name = "skipped", .letter = 'S', .idle = true},
+    [RESULT_MISSED] = {.name = "missed", .letter = 'M', .idle = true, .trouble = true},
+    [RESULT_FAILED] = {.name = "failed", FAILURE, .retried = true},
+    [RESULT_TIMEOUT] = {.name = "timeout", FAILURE, .retried = true},
+    [RESULT_INTERRUPTED] = {.name = "interrupted", FAILURE},
+    [RESULT_ERROR] = {.name = "error", FAILURE, .retried = true},
+    /* A lost run may have done its work, or may still be doing it, so it is not retried. */
+    [RESULT_LOST] = {.name = "lost", FAILURE},
 };
 
-static const char *const trigger_names[] = {
-    [TRIGGER_SCHEDULE] = "schedule", [TRIGGER_CATCHUP] = "catch-up", [TRIGGER_MANUAL] = "manual",
-    [TRIGGER_AFTER] = "after",       [TRIGGER_BOOT] = "boot",
+const struct trigger_traits trigger_traits[TRIGGER_COUNT] = {
+    [TRIGGER_SCHEDULE] = {.name = "schedule", .scheduled = true, .recurring = true, .shared = true},
+    [TRIGGER_CATCHUP] = {.name = "catch-up", .scheduled = true, .recurring = true, .shared = true},
+    [TRIGGER_MANUAL] = {.name = "manual", .by_hand = true},
+    [TRIGGER_AFTER] = {.name = "after", .recurring = true, .shared = true},
+    [TRIGGER_BOOT] = {.name = "boot"},
 };
-
-const char *result_name(enum result result)
-{
-    return result_names[result];
-}
-
-char result_letter(enum result result)
-{
-    static const char letters[RESULT_COUNT] = {
-        [RESULT_NONE] = '.', [RESULT_CLAIMED] = 'N', [RESULT_WAITING] = 'N', [RESULT_RUNNING] = 'R',
-        [RESULT_OK] = 'O',   [RESULT_KILLED] = 'S',  [RESULT_SKIPPED] = 'S', [RESULT_MISSED] = 'M',
-    };
-
-    return result_is_failure(result) ? 'F' : letters[result];
-}
 
 enum result result_find(const char *name)
 {
-    for (enum result result = RESULT_WAITING; result < RESULT_COUNT; result++) {
-        if (strcmp(result_names[result], name) == 0)
+    for (enum result result = 0; result < RESULT_COUNT; result++) {
+        const char *known = result_name(result);
+        if (result != RESULT_CLAIMED && known && strcmp(known, name) == 0)
             return result;
     }
     return RESULT_NONE;
-}
-
-const char *trigger_name(enum trigger trigger)
-{
-    return trigger_names[trigger];
 }

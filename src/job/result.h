@@ -1,11 +1,12 @@
-/* result.h - a row of the ledger: a run, or some slots that had none. */
+/* result.h - an entry of the history: a run, or some slots that had none. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/instant.h"
 
-/* The numbers of both enumerations are stored in the database: add at the end only. */
+/* The numbers of both enumerations are stored in the database, so add at the end only. Their order
+ * means nothing: what a result or a trigger implies is in its row of the tables below. */
 enum result {
     RESULT_NONE,
     RESULT_CLAIMED, /* free to start at its slot, and may have; never shown */
@@ -29,6 +30,7 @@ enum trigger {
     TRIGGER_MANUAL,
     TRIGGER_AFTER,
     TRIGGER_BOOT,
+    TRIGGER_COUNT,
 };
 
 struct row {
@@ -51,35 +53,72 @@ struct row {
     int64_t output_bytes, dropped_bytes;
 };
 
-const char *result_name(enum result result);
+struct result_traits {
+    const char *name;
+    char letter;  /* in a timeline */
+    bool open;    /* the run is not over */
+    bool idle;    /* the slot had no run */
+    bool failure; /* it counts against the job, and towards an alert */
+    bool trouble; /* an operator would want to find it: a failure, or a missed slot */
+    bool retried; /* a further attempt may follow */
+};
 
-/* The letter that a timeline has for it. */
-char result_letter(enum result result);
+struct trigger_traits {
+    const char *name;
+    bool scheduled; /* the run stands for a slot of the job's schedule, and moves its cursor */
+    bool by_hand;   /* a user asked for the run, so a pause does not hold it back */
+    bool recurring; /* another such run will come, so it may start while the database is unwritable
+                     */
+    bool shared;    /* in a cluster, the hosts compete for its slot */
+};
+
+extern const struct result_traits result_traits[RESULT_COUNT];
+extern const struct trigger_traits trigger_traits[TRIGGER_COUNT];
 
 /* RESULT_NONE for an unknown name. */
 enum result result_find(const char *name);
 
+static inline const char *result_name(enum result result)
+{
+    return result_traits[result].name;
+}
+
+static inline char result_letter(enum result result)
+{
+    return result_traits[result].letter;
+}
+
 static inline bool result_is_open(enum result result)
 {
-    return result <= RESULT_RUNNING;
+    return result_traits[result].open;
 }
 
-/* Does it count against the job, and towards an alert? */
+static inline bool result_is_idle(enum result result)
+{
+    return result_traits[result].idle;
+}
+
 static inline bool result_is_failure(enum result result)
 {
-    return result >= RESULT_FAILED;
+    return result_traits[result].failure;
 }
 
-/* A lost run may have done its work, or may still be doing it. */
+static inline bool result_is_trouble(enum result result)
+{
+    return result_traits[result].trouble;
+}
+
 static inline bool result_is_retried(enum result result)
 {
-    return result == RESULT_FAILED || result == RESULT_TIMEOUT || result == RESULT_ERROR;
+    return result_traits[result].retried;
 }
 
-const char *trigger_name(enum trigger trigger);
+static inline const char *trigger_name(enum trigger trigger)
+{
+    return trigger_traits[trigger].name;
+}
 
-/* Does it stand for a slot of the job's schedule? */
 static inline bool trigger_is_scheduled(enum trigger trigger)
 {
-    return trigger <= TRIGGER_CATCHUP;
+    return trigger_traits[trigger].scheduled;
 }

@@ -101,7 +101,7 @@ const struct command commands[COMMAND_COUNT] = {
                       .target = TARGET_DAEMON},
     [COMMAND_BACKUP] = {.name = "BACKUP",
                         .usage = "",
-                        .help = "Copy the database within the state folder",
+                        .help = "Copy the database within the state directory",
                         .least = 0,
                         .most = 0,
                         .target = TARGET_DAEMON,

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "engine/judge.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/places.h"
@@ -79,7 +80,7 @@ static bool hear(struct lease *lease)
     return true;
 }
 
-bool lease_claim(struct lease *lease, int interrupt_fd, struct progress *refusal)
+bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refusal)
 {
     struct pollfd fds[] = {{.fd = lease->keeper, .events = POLLIN},
                            {.fd = interrupt_fd, .events = POLLIN}};
@@ -87,7 +88,7 @@ bool lease_claim(struct lease *lease, int interrupt_fd, struct progress *refusal
     const char *message =
         "aecron-cluster could not be started, or gave no answer, so it was not run";
 
-    *refusal = (struct progress){.ending = ENDING_UNDECIDED, .exit_code = -1};
+    *refusal = (struct run_status){.ending = ENDING_UNDECIDED, .exit_code = -1};
     tell(lease, (struct note){.kind = NOTE_GO});
     bool ready =
         lease->keeper >= 0 && lease->timer >= 0 && poll(fds, ARRAY_SIZE(fds), CLAIM_MS) > 0;
@@ -137,19 +138,18 @@ int64_t lease_grace(const struct lease *lease, int64_t grace_ms)
     return MIN(grace_ms, note->expires_ms - note->lease_ms * KILL_TENTHS / 10 - clock_boot_ms());
 }
 
-void lease_finish(struct lease *lease, const struct job *job, int attempt, struct progress *result)
+void lease_finish(struct lease *lease, const struct job *job, int attempt,
+                  struct run_status *result)
 {
-    enum result judged = ending_result(result->ending);
+    enum result judged =
+        judge_exit(job, ending_result(result->ending), result->exit_code, result->signal);
     int64_t deadline_ms = clock_mono().ms + RELEASE_MS;
 
-    if (judged == RESULT_OK && !job_accepts_exit(job, result->exit_code, result->signal))
-        judged = RESULT_FAILED;
-    tell(lease,
-         (struct note){.kind = NOTE_ENDED,
-                       .result = judged,
-                       .started = result->started,
-                       .finished = result->finished,
-                       .is_last = attempt >= job->retry.attempts || !result_is_retried(judged)});
+    tell(lease, (struct note){.kind = NOTE_ENDED,
+                              .result = judged,
+                              .started = result->started,
+                              .finished = result->finished,
+                              .is_last = !judge_allows_retry(job, judged, attempt)});
     /* Or this host's next run would find this one in its way. */
     for (int64_t left_ms = RELEASE_MS;
          left_ms > 0 && lease->keeper >= 0 && lease->note.kind != NOTE_RELEASED;

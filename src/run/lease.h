@@ -18,7 +18,7 @@ void lease_prepare(struct lease *lease, const char *cluster);
 
 /* At the slot. False if the run is not to start; `refusal` then has its ending and message.
  * `interrupt_fd` being readable stops the wait. */
-bool lease_claim(struct lease *lease, int interrupt_fd, struct progress *refusal);
+bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refusal);
 
 void lease_started(const struct lease *lease, pid_t group);
 
@@ -29,4 +29,5 @@ bool lease_take_event(struct lease *lease, bool timer);
 int64_t lease_grace(const struct lease *lease, int64_t grace_ms);
 
 /* Have the result shared and the lease given back, and add what the cluster knows to `result`. */
-void lease_finish(struct lease *lease, const struct job *job, int attempt, struct progress *result);
+void lease_finish(struct lease *lease, const struct job *job, int attempt,
+                  struct run_status *result);

@@ -34,7 +34,7 @@ static void reopen_terminal(void)
     file_close(&fd);
 }
 
-/* Supervisors outlive the daemon, and must not keep its terminal, pipes or folder in use. */
+/* Supervisors outlive the daemon, and must not keep its terminal, pipes or directory in use. */
 static bool detach(bool container)
 {
     setsid();

@@ -81,11 +81,11 @@ void plain_exec(char **words, char **envp, const char *search_path)
         execve(words[0], words, envp);
         return;
     }
-    for (const char *folder = search_path;; folder++) {
-        size_t len = strcspn(folder, ":");
+    for (const char *directory = search_path;; directory++) {
+        size_t len = strcspn(directory, ":");
         if (len == 0 || len + 1 + name_size > sizeof(file))
             return;
-        memcpy(file, folder, len);
+        memcpy(file, directory, len);
         file[len] = '/';
         memcpy(file + len + 1, words[0], name_size);
         /* A miss costs far less here than in execve(). */
@@ -93,8 +93,8 @@ void plain_exec(char **words, char **envp, const char *search_path)
             execve(file, words, envp);
             return;
         }
-        folder += len;
-        if (!*folder)
+        directory += len;
+        if (!*directory)
             return;
     }
 }

@@ -6,41 +6,41 @@
 #include "sys/file.h"
 
 /* Empty if the supply has no such attribute. */
-static struct phrase attribute(const char *folder, const char *supply, const char *name)
+static struct phrase attribute(const char *directory, const char *supply, const char *name)
 {
     struct phrase value;
-    char *path = mem_printf("%s/%s/%s", folder, supply, name);
+    char *path = mem_printf("%s/%s/%s", directory, supply, name);
 
     file_read_line(path, value.text, sizeof(value.text));
     free(path);
     return value;
 }
 
-static bool has(const char *folder, const char *supply, const char *name, const char *value)
+static bool has(const char *directory, const char *supply, const char *name, const char *value)
 {
-    return strcmp(attribute(folder, supply, name).text, value) == 0;
+    return strcmp(attribute(directory, supply, name).text, value) == 0;
 }
 
 /* A host with no battery of its own is on mains, whatever else it reports. */
-static bool on_battery(const char *folder)
+static bool on_battery(const char *directory)
 {
     bool battery = false, discharging = false, adapter = false, online = false;
-    DIR *supplies = opendir(folder);
+    DIR *supplies = opendir(directory);
 
     if (!supplies)
         return false;
     for (const struct dirent *entry; (entry = readdir(supplies));) {
         const char *name = entry->d_name;
         /* The scope "Device" marks what powers a mouse or a headset. */
-        if (name[0] == '.' || has(folder, name, "scope", "Device") ||
-            has(folder, name, "present", "0"))
+        if (name[0] == '.' || has(directory, name, "scope", "Device") ||
+            has(directory, name, "present", "0"))
             continue;
-        if (has(folder, name, "type", "Battery") || has(folder, name, "type", "UPS")) {
+        if (has(directory, name, "type", "Battery") || has(directory, name, "type", "UPS")) {
             battery = true;
-            discharging |= has(folder, name, "status", "Discharging");
-        } else if (!has(folder, name, "online", "")) {
-            adapter |= has(folder, name, "type", "Mains");
-            online |= !has(folder, name, "online", "0");
+            discharging |= has(directory, name, "status", "Discharging");
+        } else if (!has(directory, name, "online", "")) {
+            adapter |= has(directory, name, "type", "Mains");
+            online |= !has(directory, name, "online", "0");
         }
     }
     closedir(supplies);
@@ -61,10 +61,10 @@ static bool load_is_within(int64_t thousandths, const char *load_file, struct er
                                             (double)thousandths / 1000);
 }
 
-bool require_host(const struct job *job, const char *power_folder, const char *load_file,
+bool require_host(const struct job *job, const char *power_directory, const char *load_file,
                   struct error *why)
 {
-    if (job->require.ac_power && on_battery(power_folder))
+    if (job->require.ac_power && on_battery(power_directory))
         return error_set(why, "the host is on battery");
     return !job->require.max_load || load_is_within(job->require.max_load, load_file, why);
 }

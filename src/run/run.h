@@ -17,7 +17,7 @@ struct child_report {
 };
 
 struct run {
-    struct order order;
+    struct run_request order;
     struct job job;
     struct capture capture;
     bool container; /* it gets the daemon's environment and stdout: never for other users' runs */

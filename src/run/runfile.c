@@ -127,7 +127,7 @@ static bool read_header(int fd, struct header *header)
     return false;
 }
 
-bool runfile_write_order(int fd, const struct order *order)
+bool runfile_write_request(int fd, const struct run_request *order)
 {
     const char *cluster = order->cluster ? order->cluster : "";
     struct buf file = {0};
@@ -176,7 +176,7 @@ static int64_t order_size(int fd, const struct header *header)
     return sum;
 }
 
-bool runfile_read_order(int fd, struct order *order, struct buf *storage)
+bool runfile_read_request(int fd, struct run_request *order, struct buf *storage)
 {
     struct header header;
     int64_t size = read_header(fd, &header) ? order_size(fd, &header) : -1;
@@ -185,7 +185,7 @@ bool runfile_read_order(int fd, struct order *order, struct buf *storage)
         return false;
     const char *slot = storage->data + header.name_size, *cluster = slot + header.slot_size;
     const char *def = cluster + header.cluster_size;
-    *order = (struct order){
+    *order = (struct run_request){
         .task = (enum task)header.task,
         .id = header.id,
         .attempt = (int)header.attempt,
@@ -208,7 +208,7 @@ bool runfile_mark_started(int fd, struct wall started)
     return write_at(fd, &part, sizeof(part), offsetof(struct header, start));
 }
 
-void runfile_mark_ended(int fd, const struct progress *progress)
+void runfile_mark_ended(int fd, const struct run_status *progress)
 {
     struct end_part part = {
         .ended = true,
@@ -228,12 +228,12 @@ void runfile_mark_ended(int fd, const struct progress *progress)
     write_at(fd, &part, sizeof(part), offsetof(struct header, end));
 }
 
-bool runfile_read_progress(int fd, struct progress *progress)
+bool runfile_read_status(int fd, struct run_status *progress)
 {
     struct header header;
     const struct end_part *end = &header.end;
 
-    *progress = (struct progress){.exit_code = -1};
+    *progress = (struct run_status){.exit_code = -1};
     if (!read_header(fd, &header))
         return false;
     progress->phase = header.start.started ? PHASE_STARTED : PHASE_WAITING;

@@ -21,7 +21,7 @@ enum task {
                   */
 };
 
-struct order {
+struct run_request {
     enum task task;
     int64_t id;
     int attempt;
@@ -70,7 +70,7 @@ struct extent {
     int64_t total, head, tail;
 };
 
-struct progress {
+struct run_status {
     enum phase phase;
     struct wall started;
     struct extent output;
@@ -86,11 +86,11 @@ struct progress {
 };
 
 /* Fill an empty file; false with errno set. */
-bool runfile_write_order(int fd, const struct order *order);
+bool runfile_write_request(int fd, const struct run_request *order);
 
 /* False if the file is damaged or of an unknown version. One that is too short to hold an order
  * reads as PHASE_WAITING. */
-bool runfile_read_progress(int fd, struct progress *progress);
+bool runfile_read_status(int fd, struct run_status *progress);
 
 /* Append up to `limit` bytes that follow each other in the output, from `*offset` or, if those were
  * dropped, from the next that were kept. Sets `*offset` to where they start. Safe during the run.
@@ -109,7 +109,7 @@ int runfile_open_supervisor(int fd);
 /* The rest is the supervisor's side. */
 
 /* `order` points into `storage`. False if the file holds no whole order of this version. */
-bool runfile_read_order(int fd, struct order *order, struct buf *storage);
+bool runfile_read_request(int fd, struct run_request *order, struct buf *storage);
 
 /* Does the process `pid`, which is not the caller, hold the lock? */
 bool runfile_is_locked_by(int fd, pid_t pid);
@@ -118,7 +118,7 @@ bool runfile_is_locked_by(int fd, pid_t pid);
 bool runfile_mark_started(int fd, struct wall started);
 
 /* Enter PHASE_ENDED with all of `progress` but its phase and output. Safe in a signal handler. */
-void runfile_mark_ended(int fd, const struct progress *progress);
+void runfile_mark_ended(int fd, const struct run_status *progress);
 
 /* Where a run's output goes: its head in order, and then round a ring. */
 struct capture {

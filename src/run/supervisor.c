@@ -29,7 +29,7 @@
 /* End a run in which no command ran. */
 static void record(enum ending ending, int exit_code, const char *message)
 {
-    struct progress result = {.ending = ending, .exit_code = exit_code, .finished = clock_wall()};
+    struct run_status result = {.ending = ending, .exit_code = exit_code, .finished = clock_wall()};
 
     if (ending != ENDING_STOPPED)
         result.started = result.finished;
@@ -114,7 +114,7 @@ static bool is_unlinked(int fd)
 /* Become the only supervisor that the run has ever had at work. */
 static bool take_over(int run_fd, int control_fd)
 {
-    struct progress progress;
+    struct run_status progress;
     sigset_t all;
 
     /* The lock makes this process known to the daemon, which may send SIGTERM at once. */
@@ -126,7 +126,7 @@ static bool take_over(int run_fd, int control_fd)
         return false;
     /* While this end of the template's socket is open, the daemon cannot tell that it has died. */
     process_silence(STDIN_FILENO);
-    return !is_unlinked(RUN_FD) && runfile_read_progress(RUN_FD, &progress) &&
+    return !is_unlinked(RUN_FD) && runfile_read_status(RUN_FD, &progress) &&
            progress.phase == PHASE_WAITING;
 }
 
@@ -212,7 +212,7 @@ static pid_t start_child(struct run *run, struct error *err)
     return child;
 }
 
-static void explain_probe(struct progress *result)
+static void explain_probe(struct run_status *result)
 {
     if (result->ending == ENDING_TIMEOUT)
         SAY(result, "require.command took over %s", duration_text(PROBE_TIMEOUT_MS).text);
@@ -225,7 +225,7 @@ static void explain_probe(struct progress *result)
         result->exit_code = -1;
 }
 
-static void explain(const struct run *run, struct progress *result)
+static void explain(const struct run *run, struct run_status *result)
 {
     if (run->report->failed) {
         result->ending = ENDING_ERROR;
@@ -243,7 +243,7 @@ static void explain(const struct run *run, struct progress *result)
 
 static void run_command(struct run *run)
 {
-    struct progress result;
+    struct run_status result;
     struct error err;
     pid_t child = start_child(run, &err);
 
@@ -274,7 +274,7 @@ static void run_command(struct run *run)
 
 static void run_in_cluster(struct run *run)
 {
-    struct progress result;
+    struct run_status result;
 
     lease_prepare(&run->lease, run->order.cluster);
     if (!wait_for_slot())
@@ -289,7 +289,7 @@ static void run_in_cluster(struct run *run)
         return;
     }
     run_command(run);
-    if (runfile_read_progress(RUN_FD, &result) && result.phase == PHASE_ENDED) {
+    if (runfile_read_status(RUN_FD, &result) && result.phase == PHASE_ENDED) {
         lease_finish(&run->lease, &run->job, run->order.attempt, &result);
         runfile_mark_ended(RUN_FD, &result);
     }
@@ -302,7 +302,7 @@ static void probe(struct run *run)
 
     if (!wait_for_slot())
         return;
-    if (!require_host(job, REQUIRE_POWER_FOLDER, REQUIRE_LOAD_FILE, &why)) {
+    if (!require_host(job, REQUIRE_POWER_DIRECTORY, REQUIRE_LOAD_FILE, &why)) {
         record(ENDING_EXITED, 1, why.text);
     } else if (!job->require.command) {
         record(ENDING_EXITED, 0, "");
@@ -348,7 +348,7 @@ static void carry_out(struct run *run)
 {
     struct buf storage = {0};
 
-    if (runfile_read_order(RUN_FD, &run->order, &storage)) {
+    if (runfile_read_request(RUN_FD, &run->order, &storage)) {
         job_unpack(&run->job, run->order.def);
         run->container &= run->order.owner == OWNER_ADMIN;
         run->capture = runfile_plan_capture(storage.len, run->job.max_output);

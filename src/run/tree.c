@@ -29,7 +29,7 @@ struct processes {
     size_t count;
 };
 
-/* `name` is the process's folder in /proc. */
+/* `name` is the process's directory in /proc. */
 static bool read_process(const char *name, struct process *process)
 {
     char path[300], line[1024];
@@ -69,15 +69,15 @@ static struct processes list_processes(void)
 {
     struct processes all = {0};
     struct process process;
-    DIR *folder = opendir("/proc");
+    DIR *directory = opendir("/proc");
 
-    if (!folder)
+    if (!directory)
         return all;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; (entry = readdir(directory));) {
         if (isdigit((unsigned char)entry->d_name[0]) && read_process(entry->d_name, &process))
             *ARRAY_PUSH(all.items, all.count) = process;
     }
-    closedir(folder);
+    closedir(directory);
     if (all.count > 0)
         qsort(all.items, all.count, sizeof(*all.items), by_parent);
     return all;
@@ -112,7 +112,8 @@ static struct processes list_tree(void)
     return tree;
 }
 
-/* An open folder of /proc stays with its process, so the pid cannot change hands after the check.
+/* An open directory of /proc stays with its process, so the pid cannot change hands after the
+ * check.
  */
 static void signal_process(const struct process *process, int signal)
 {

@@ -23,7 +23,7 @@
 
 struct watch {
     struct run *run;
-    struct progress *result;
+    struct run_status *result;
     struct echo echo; /* in use if it has a name */
     pid_t child;      /* 0 once it has been reaped */
     bool tree_is_empty;
@@ -55,7 +55,7 @@ static int64_t microseconds(struct timeval time)
 
 static void reap(struct watch *watch)
 {
-    struct progress *result = watch->result;
+    struct run_status *result = watch->result;
     struct rusage usage;
     int status;
     pid_t pid;
@@ -162,7 +162,7 @@ static void stop_tree(struct watch *watch)
 
 static void drain(struct watch *watch)
 {
-    struct progress *result = watch->result;
+    struct run_status *result = watch->result;
     int owed = 0;
 
     /* What is in the pipe now may be the command's own, so all of it is kept, however slowly. */
@@ -179,13 +179,13 @@ static void drain(struct watch *watch)
                  watch->echo.dropped_lines);
 }
 
-void watch_run(struct run *run, pid_t child, struct progress *result)
+void watch_run(struct run *run, pid_t child, struct run_status *result)
 {
     struct watch watch = {.run = run, .result = result, .child = child};
 
     if (run->container && run->order.task == TASK_JOB)
         watch.echo.name = run->order.name;
-    *result = (struct progress){.ending = ENDING_EXITED, .exit_code = -1};
+    *result = (struct run_status){.ending = ENDING_EXITED, .exit_code = -1};
     while (watch.child && result->ending == ENDING_EXITED)
         take_events(&watch, -1);
     if (result->ending != ENDING_EXITED)

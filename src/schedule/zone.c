@@ -27,11 +27,11 @@ struct zones {
     struct zone_guesses guesses;
 };
 
-const char *zones_folder(void)
+const char *zones_directory(void)
 {
-    const char *folder = getenv("TZDIR");
+    const char *directory = getenv("TZDIR");
 
-    return folder && *folder == '/' ? folder : "/usr/share/zoneinfo";
+    return directory && *directory == '/' ? directory : "/usr/share/zoneinfo";
 }
 
 /* True if the zone was not already that. */
@@ -56,7 +56,7 @@ static char *named_source(const char *name)
     errno = ENOENT;
     if (!zonefile_is_name(name))
         return NULL;
-    char *path = mem_printf("%s/%s", zones_folder(), name);
+    char *path = mem_printf("%s/%s", zones_directory(), name);
     if (zonefile_is_readable(path))
         return path;
     free(path);
@@ -66,15 +66,15 @@ static char *named_source(const char *name)
 /* The IANA name in the path of a zone file, or in the link that is there; else NULL. */
 static const char *name_in_path(const char *path, char target[PATH_MAX])
 {
-    static const char folder[] = "zoneinfo/";
-    const char *found = strstr(path, folder);
+    static const char directory[] = "zoneinfo/";
+    const char *found = strstr(path, directory);
 
     if (!found) {
         ssize_t len = readlink(path, target, PATH_MAX - 1);
         target[MAX(len, 0)] = '\0';
-        found = strstr(target, folder);
+        found = strstr(target, directory);
     }
-    return found && zonefile_is_name(found + strlen(folder)) ? found + strlen(folder) : NULL;
+    return found && zonefile_is_name(found + strlen(directory)) ? found + strlen(directory) : NULL;
 }
 
 static bool load_host(struct zone *zone)
@@ -119,13 +119,13 @@ void zones_free(struct zones *zones)
 static bool explain_failure(struct zones *zones, const char *name, struct error *err)
 {
     if (errno != ENOENT)
-        return error_errno(err, "cannot read time zone \"%s\" in %s", name, zones_folder());
-    struct suggestion suggestion = {name, zone_guess(&zones->guesses, zones_folder(), name), 0};
+        return error_errno(err, "cannot read time zone \"%s\" in %s", name, zones_directory());
+    struct suggestion suggestion = {name, zone_guess(&zones->guesses, zones_directory(), name), 0};
     if (suggestion.best && strcmp(suggestion.best, name) != 0)
         return suggestion_fail(&suggestion, "time zone", err);
     if (zones->guesses.name_count <= 1)
         return error_set(err, "unknown time zone \"%.128s\"; install tzdata, as %s has no zones",
-                         name, zones_folder());
+                         name, zones_directory());
     return error_set(
         err, "unknown time zone \"%.128s\"; use an IANA name such as Europe/Berlin or UTC", name);
 }

@@ -22,8 +22,8 @@ const struct zone *zones_get(struct zones *zones, const char *name, struct error
 /* Read the host's zone and tzdata again, in place. True if any zone may have changed. */
 bool zones_refresh(struct zones *zones);
 
-/* The folder of zone files: $TZDIR or the usual one. */
-const char *zones_folder(void);
+/* The directory of zone files: $TZDIR or the usual one. */
+const char *zones_directory(void);
 
 /* For the host's zone, its IANA name where that can be told, else "local time". */
 const char *zone_name(const struct zone *zone);

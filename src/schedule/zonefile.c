@@ -62,10 +62,10 @@ uint64_t zonefile_stamp(const char *path)
 }
 
 /* `prefix` is empty or ends in a slash. */
-static void list_names(struct zone_guesses *guesses, const char *folder, const char *prefix,
+static void list_names(struct zone_guesses *guesses, const char *directory, const char *prefix,
                        int depth)
 {
-    char *path = mem_printf("%s/%s", folder, prefix);
+    char *path = mem_printf("%s/%s", directory, prefix);
     DIR *dir = opendir(path);
 
     free(path);
@@ -81,7 +81,7 @@ static void list_names(struct zone_guesses *guesses, const char *folder, const c
             continue;
         }
         if (depth < DEPTH_MAX)
-            list_names(guesses, folder, name, depth + 1);
+            list_names(guesses, directory, name, depth + 1);
         free(name);
     }
     closedir(dir);
@@ -116,7 +116,7 @@ static size_t find_nearest(const struct zone_guesses *guesses, const char *typed
     return best;
 }
 
-const char *zone_guess(struct zone_guesses *guesses, const char *folder, const char *typed)
+const char *zone_guess(struct zone_guesses *guesses, const char *directory, const char *typed)
 {
     uint64_t hash = hash_text(0, typed);
     uint32_t probe = 0, place;
@@ -126,7 +126,7 @@ const char *zone_guess(struct zone_guesses *guesses, const char *folder, const c
             return NULL;
         if (!guesses->names) {
             *ARRAY_PUSH(guesses->names, guesses->name_count) = mem_strdup("UTC");
-            list_names(guesses, folder, "", 1);
+            list_names(guesses, directory, "", 1);
             qsort(guesses->names, guesses->name_count, sizeof(char *), order_texts);
         }
         place = (uint32_t)find_nearest(guesses, typed);

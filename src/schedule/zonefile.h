@@ -5,7 +5,7 @@
 
 #define ZONE_NAME_MAX 63
 
-/* Could it be an IANA name? Such a name cannot lead out of the folder. */
+/* Could it be an IANA name? Such a name cannot lead out of the directory. */
 bool zonefile_is_name(const char *name);
 
 /* After false errno says why, with ENOENT for anything that is not a zone file. */
@@ -24,5 +24,5 @@ struct zone_guesses {
 /* Leaves it empty and usable. */
 void zone_guesses_destroy(struct zone_guesses *guesses);
 
-/* The name in `folder` that is nearest to `typed`, or NULL. Quick when repeated. */
-const char *zone_guess(struct zone_guesses *guesses, const char *folder, const char *typed);
+/* The name in `directory` that is nearest to `typed`, or NULL. Quick when repeated. */
+const char *zone_guess(struct zone_guesses *guesses, const char *directory, const char *typed);

@@ -11,7 +11,7 @@ void outbox_each(struct store *store, outbox_visitor *visit, void *context)
 
     while (sql_next(store, statement)) {
         struct columns row = {statement, 0};
-        struct letter letter;
+        struct notification letter;
         size_t size;
         letter.id = columns_int(&row);
         letter.owner = (uint32_t)columns_int(&row);
@@ -29,7 +29,7 @@ void outbox_each(struct store *store, outbox_visitor *visit, void *context)
     }
 }
 
-void outbox_put(struct store *store, const struct letter *letter)
+void outbox_put(struct store *store, const struct notification *letter)
 {
     sql_defer(
         store, put_letter,

@@ -4,23 +4,23 @@
 #include "base/buf.h"
 #include "store/store.h"
 
-struct letter {
+struct notification {
     int64_t id;
     uint32_t owner;
     const char *job;
     const char *label; /* the notifier, fit to be shown */
     uint64_t channel;  /* letters with the same one are delivered in order */
     struct wall created;
-    const char *def;   /* where it goes; see daemon/envelope.h */
+    const char *def;   /* where it goes; see daemon/notify/target.h */
     const char *input; /* the message */
     size_t input_size;
 };
 
-typedef void outbox_visitor(void *context, const struct letter *letter);
+typedef void outbox_visitor(void *context, const struct notification *letter);
 
 /* By id. */
 void outbox_each(struct store *store, outbox_visitor *visit, void *context);
 
 /* These are deferred. */
-void outbox_put(struct store *store, const struct letter *letter);
+void outbox_put(struct store *store, const struct notification *letter);
 void outbox_drop(struct store *store, int64_t id);

@@ -66,9 +66,9 @@ bool file_write_fd(int fd, const void *data, size_t size)
 bool file_replace(const char *path, const void *data, size_t size, struct file_owner owner,
                   struct error *err)
 {
-    char *folder = file_parent(path);
-    /* The dot hides the unfinished file from whatever scans the folder. */
-    char *temporary = mem_printf("%s/.aecron-XXXXXX", folder);
+    char *directory = file_parent(path);
+    /* The dot hides the unfinished file from whatever scans the directory. */
+    char *temporary = mem_printf("%s/.aecron-XXXXXX", directory);
     int fd = mkostemp(temporary, O_CLOEXEC);
     bool ok = fd >= 0 && file_write_fd(fd, data, size) && fchown(fd, owner.uid, owner.gid) == 0 &&
               fchmod(fd, owner.mode) == 0 && fsync(fd) == 0;
@@ -81,11 +81,11 @@ bool file_replace(const char *path, const void *data, size_t size, struct file_o
             unlink(temporary);
     }
     free(temporary);
-    free(folder);
+    free(directory);
     return ok && file_sync_parent(path, err);
 }
 
-bool file_make_folder(const char *path, mode_t mode, struct error *err)
+bool file_make_directory(const char *path, mode_t mode, struct error *err)
 {
     if (access(path, F_OK) == 0)
         return true;
@@ -93,12 +93,12 @@ bool file_make_folder(const char *path, mode_t mode, struct error *err)
         return error_errno(err, "cannot reach %s", path);
 
     char *parent = file_parent(path);
-    bool ok = strcmp(parent, path) == 0 || file_make_folder(parent, 0755, err);
+    bool ok = strcmp(parent, path) == 0 || file_make_directory(parent, 0755, err);
     free(parent);
     if (!ok)
         return false;
     if (mkdir(path, mode) < 0)
-        return errno == EEXIST || error_errno(err, "cannot make the folder %s", path);
+        return errno == EEXIST || error_errno(err, "cannot make the directory %s", path);
     if (chmod(path, mode) < 0)
         return error_errno(err, "cannot set the mode of %s", path);
     return file_sync_parent(path, err);
@@ -106,12 +106,12 @@ bool file_make_folder(const char *path, mode_t mode, struct error *err)
 
 bool file_sync_parent(const char *path, struct error *err)
 {
-    char *folder = file_parent(path);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok = (fd >= 0 && fsync(fd) == 0) || error_errno(err, "cannot sync %s", folder);
+    char *directory = file_parent(path);
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = (fd >= 0 && fsync(fd) == 0) || error_errno(err, "cannot sync %s", directory);
 
     file_close(&fd);
-    free(folder);
+    free(directory);
     return ok;
 }
 

@@ -28,13 +28,13 @@ struct file_owner {
 bool file_replace(const char *path, const void *data, size_t size, struct file_owner owner,
                   struct error *err);
 
-/* Make a folder with exactly `mode` unless it exists, and its missing parents with 0755. */
-bool file_make_folder(const char *path, mode_t mode, struct error *err);
+/* Make a directory with exactly `mode` unless it exists, and its missing parents with 0755. */
+bool file_make_directory(const char *path, mode_t mode, struct error *err);
 
-/* Make a change to the entries of the folder that holds `path` durable. */
+/* Make a change to the entries of the directory that holds `path` durable. */
 bool file_sync_parent(const char *path, struct error *err);
 
-/* The folder that holds `path`; the caller frees it. */
+/* The directory that holds `path`; the caller frees it. */
 char *file_parent(const char *path);
 
 /* `path` from the root, without "." or spare slashes, links left alone; the caller frees it. */

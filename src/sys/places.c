@@ -9,39 +9,40 @@
 #include "sys/file.h"
 
 /* The XDG specification has relative paths ignored. */
-static const char *folder_from(const char *variable)
+static const char *directory_from(const char *variable)
 {
     const char *value = getenv(variable);
 
     return value && value[0] == '/' ? value : NULL;
 }
 
-static char *user_folder(const char *variable, const char *under_home)
+static char *user_directory(const char *variable, const char *under_home)
 {
-    const char *base = folder_from(variable), *home = folder_from("HOME");
+    const char *base = directory_from(variable), *home = directory_from("HOME");
 
     if (base)
         return mem_printf("%s/aecron", base);
     return mem_printf("%s/%s/aecron", home && home[1] ? home : "", under_home);
 }
 
-char *places_config_folder(bool system)
+char *places_config_directory(bool system)
 {
-    return system ? mem_strdup("/etc/aecron") : user_folder("XDG_CONFIG_HOME", ".config");
+    return system ? mem_strdup("/etc/aecron") : user_directory("XDG_CONFIG_HOME", ".config");
 }
 
-char *places_state_folder(bool system)
+char *places_state_directory(bool system)
 {
-    return system ? mem_strdup("/var/lib/aecron") : user_folder("XDG_STATE_HOME", ".local/state");
+    return system ? mem_strdup("/var/lib/aecron")
+                  : user_directory("XDG_STATE_HOME", ".local/state");
 }
 
 char *places_socket(bool system)
 {
-    const char *runtime = system ? "/run" : folder_from("XDG_RUNTIME_DIR");
+    const char *runtime = system ? "/run" : directory_from("XDG_RUNTIME_DIR");
 
     if (runtime)
         return mem_printf("%s/aecron/control.sock", runtime);
-    char *state = places_state_folder(false);
+    char *state = places_state_directory(false);
     char *path = mem_printf("%s/control.sock", state);
     free(state);
     return path;
@@ -49,7 +50,7 @@ char *places_socket(bool system)
 
 char *places_container_socket(void)
 {
-    const char *temporary = folder_from("TMPDIR");
+    const char *temporary = directory_from("TMPDIR");
 
     return mem_printf("%s/aecron-%u/control.sock", temporary ? temporary : "/tmp",
                       (unsigned)geteuid());
@@ -61,13 +62,13 @@ char *places_program(const char *name)
     char self[PATH_MAX] = "";
 
     if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
-        char *folder = file_parent(self);
-        const char *up = strstr(folder, "/libexec/aecron") ? "../.." : "..";
+        char *directory = file_parent(self);
+        const char *up = strstr(directory, "/libexec/aecron") ? "../.." : "..";
         char *path =
-            mem_printf("%s/%s/%s/%s", folder, up, daemon ? "sbin" : "libexec/aecron", name);
+            mem_printf("%s/%s/%s/%s", directory, up, daemon ? "sbin" : "libexec/aecron", name);
         char *found = realpath(path, NULL);
         free(path);
-        free(folder);
+        free(directory);
         if (found)
             return found;
     }

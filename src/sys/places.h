@@ -5,13 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In the state folder. */
+/* In the state directory. */
 #define PLACES_DATABASE "aecron.db"
 #define PLACES_OLD_CRONTABS "crontabs"
 
 /* `system` asks for the place of root's daemon, else for that of the caller's own. */
-char *places_config_folder(bool system);
-char *places_state_folder(bool system);
+char *places_config_directory(bool system);
+char *places_state_directory(bool system);
 char *places_socket(bool system);
 
 /* The socket of a --container daemon that cannot write to the usual place. */

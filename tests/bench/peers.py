@@ -144,8 +144,8 @@ class Systemd(Scheduler):
         super().close()
         processes.until(lambda: "populated 0" in (self.cgroup / "cgroup.events").read_text(),
                         "systemd's processes to end")
-        for folder, _, _ in os.walk(self.cgroup, topdown=False):
-            os.rmdir(folder)
+        for directory, _, _ in os.walk(self.cgroup, topdown=False):
+            os.rmdir(directory)
 
     def schedule(self, plan):
         slot = workload.utc(plan.slot)

@@ -21,8 +21,8 @@ class Sandbox:
         self.env = dict(ENVIRONMENT, HOME=str(self.home))
         self.log = self.home / "log"
         self.started = []
-        for folder in "etc/pam.d", "etc.work", "spool/cron/crontabs":
-            (self.home / folder).mkdir(parents=True)
+        for directory in "etc/pam.d", "etc.work", "spool/cron/crontabs":
+            (self.home / directory).mkdir(parents=True)
         # All get the same PAM modules, so that none pays more for a session.
         for service in "cron", "atd", "aecron":
             shutil.copy(places.PEERS / "etc/pam.d/cron", self.home / "etc/pam.d" / service)

@@ -5,9 +5,9 @@ set -eu
 [ $$ = 1 ] || { echo "sandbox.sh: this is only for new namespaces" >&2; exit 1; }
 
 mount -t overlay overlay -o "lowerdir=/etc,upperdir=$1/etc,workdir=$1/etc.work" /etc
-for folder in d hourly daily weekly monthly; do
-    mkdir -p "$1/cron.$folder" "/etc/cron.$folder"
-    mount --bind "$1/cron.$folder" "/etc/cron.$folder"
+for directory in d hourly daily weekly monthly; do
+    mkdir -p "$1/cron.$directory" "/etc/cron.$directory"
+    mount --bind "$1/cron.$directory" "/etc/cron.$directory"
 done
 : >/etc/crontab
 rm -f /etc/anacrontab /etc/cron.allow /etc/cron.deny /etc/at.allow

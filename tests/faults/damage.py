@@ -20,7 +20,7 @@ from rig import (SEED, FaultTest, figure, integrity, kill, logged, refusal, rfc3
 PAGE = 4096
 FRAME = PAGE + 24
 
-# What an operator runs in the state folder, with the daemon stopped.
+# What an operator runs in the state directory, with the daemon stopped.
 RESTORE = """
 mkdir old && mv aecron.db* old/
 install -m 600 "$1" aecron.db

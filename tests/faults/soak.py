@@ -69,7 +69,7 @@ class Soak(FaultTest):
     def measure(self):
         pid = self.daemon.process.pid
         template, = children(pid)
-        files = [Path(folder, name) for folder, _, names in os.walk(self.daemon.state)
+        files = [Path(directory, name) for directory, _, names in os.walk(self.daemon.state)
                  for name in names]
         return dict(zip(MARGINS, [
             memory_kb(pid, "RssAnon"), memory_kb(template, "RssAnon"),

@@ -37,16 +37,16 @@ static int64_t below(int64_t knob, int64_t limit)
 static size_t check_order(int fd, const struct sample *sample)
 {
     static const char def[] = {FIELD_COMMAND, 'x', '\0', '\0'};
-    struct order order = {.id = 7,
-                          .name = sample->text,
-                          .slot = "slot",
-                          .def = def,
-                          .input = sample->data,
-                          .input_size = sample->size},
-                 got;
+    struct run_request order = {.id = 7,
+                                .name = sample->text,
+                                .slot = "slot",
+                                .def = def,
+                                .input = sample->data,
+                                .input_size = sample->size},
+                       got;
     struct buf storage = {0};
 
-    REQUIRE(runfile_write_order(fd, &order) && runfile_read_order(fd, &got, &storage));
+    REQUIRE(runfile_write_request(fd, &order) && runfile_read_request(fd, &got, &storage));
     REQUIRE(got.id == order.id && strcmp(got.name, order.name) == 0 && def_equal(got.def, def));
     REQUIRE(got.input_size == sample->size && memcmp(got.input, sample->data, sample->size) == 0);
     size_t size = storage.len;
@@ -78,25 +78,25 @@ static void check_output(int fd, struct capture capture, int64_t write_size, con
 
 static void check_ending(int fd, int exit_code, const char *output)
 {
-    struct progress got;
+    struct run_status got;
 
-    REQUIRE(runfile_read_progress(fd, &got) && got.phase == PHASE_WAITING);
+    REQUIRE(runfile_read_status(fd, &got) && got.phase == PHASE_WAITING);
     REQUIRE(runfile_mark_started(fd, SAMPLE_NOW));
-    REQUIRE(runfile_read_progress(fd, &got) && got.phase == PHASE_STARTED);
-    runfile_mark_ended(fd, &(struct progress){.exit_code = exit_code, .message = "done"});
-    REQUIRE(runfile_read_progress(fd, &got) && got.phase == PHASE_ENDED);
+    REQUIRE(runfile_read_status(fd, &got) && got.phase == PHASE_STARTED);
+    runfile_mark_ended(fd, &(struct run_status){.exit_code = exit_code, .message = "done"});
+    REQUIRE(runfile_read_status(fd, &got) && got.phase == PHASE_ENDED);
     REQUIRE(got.exit_code == exit_code && got.output.total == (int64_t)strlen(output));
 }
 
 /* Whatever the file holds, it is refused or else makes sense. */
 static void check_damaged(int fd, int exit_code)
 {
-    struct progress got;
-    struct order order;
+    struct run_status got;
+    struct run_request order;
     struct buf bytes = {0};
 
     /* The other readers would refuse it by the same test, which is slow. */
-    if (!runfile_read_progress(fd, &got))
+    if (!runfile_read_status(fd, &got))
         return;
     REQUIRE(got.phase != PHASE_ENDED || got.exit_code == exit_code);
     REQUIRE(got.output.head >= 0 && got.output.tail >= 0 && got.output.total >= 0);
@@ -108,7 +108,7 @@ static void check_damaged(int fd, int exit_code)
         REQUIRE(bytes.len <= READ_LIMIT && offset >= offsets[i]);
         buf_clear(&bytes);
     }
-    if (runfile_read_order(fd, &order, &bytes))
+    if (runfile_read_request(fd, &order, &bytes))
         REQUIRE(strlen(order.name) + strlen(order.slot) + def_size(order.def) < bytes.len);
     buf_destroy(&bytes);
 }

@@ -15,7 +15,7 @@ struct sample {
 };
 
 struct target {
-    const char *name; /* also that of its folder of seeds */
+    const char *name; /* also that of its directory of seeds */
     void (*check)(const struct sample *sample);
 };
 

@@ -73,7 +73,7 @@ class Container(DaemonTest):
 
 class Isolated(HostTest):
     def boot(self, writable):
-        """Start it as PID 1, with only this folder writable."""
+        """Start it as PID 1, with only this directory writable."""
         put("/etc/aecron/jobs.d/jobs.yaml", "jobs: {job: {every: 100ms, command: id -u}}")
         self.env = {"PATH": os.environ["PATH"], "TMPDIR": str(self.home / "tmp")}
         script = f"""set -e
@@ -116,7 +116,7 @@ class Isolated(HostTest):
         self.assertIn(f'owner="{STRANGER}"', self.inside("metrics"))
         self.shut_down()
 
-    def test_the_state_volume_may_be_the_only_writable_folder(self):
+    def test_the_state_volume_may_be_the_only_writable_directory(self):
         self.boot("/var/lib/aecron")
         self.assertNotIn("no state volume", self.daemon.log.read_text())
         self.assertIn("/var/lib/aecron/control.sock", self.inside("status", "--json"))

@@ -74,7 +74,7 @@ def jobs_yaml(**jobs):
 
 
 class Gate:
-    """Holds a job's command until the test lets it go, or the test's folder is removed."""
+    """Holds a job's command until the test lets it go, or the test's directory is removed."""
 
     def __init__(self, home, name="gate"):
         self.path = home / name

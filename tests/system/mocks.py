@@ -34,9 +34,9 @@ def at_least(count, fetch):
 
 
 class Sendmail:
-    def __init__(self, folder):
-        folder.mkdir()
-        self.path = folder / "sendmail"
+    def __init__(self, directory):
+        directory.mkdir()
+        self.path = directory / "sendmail"
         self.path.write_text(SENDMAIL)
         self.path.chmod(0o755)
 

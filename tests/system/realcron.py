@@ -152,7 +152,7 @@ class Others(PeerTest):
         self.assertEqual([job["owner"] for name, job in jobs.items()
                           if "does not run it" in self.daemon.why(name)], ["alice"])
 
-    def test_debians_own_tables_run_the_daily_folder_once(self):
+    def test_debians_own_tables_run_the_daily_directory_once(self):
         def runs():
             count = 0
             for name in self.daemon.listing():

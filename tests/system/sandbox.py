@@ -192,8 +192,8 @@ def _is_possible():
 
 def _enter():
     with tempfile.TemporaryDirectory(prefix="aecron-", dir="/tmp") as prefix:
-        for folder in ("bin", "sbin", "libexec/aecron"):
-            shutil.copytree(BUILD / folder, Path(prefix, folder), symlinks=True)
+        for directory in ("bin", "sbin", "libexec/aecron"):
+            shutil.copytree(BUILD / directory, Path(prefix, directory), symlinks=True)
         subprocess.run(["chmod", "-R", "a+rX,go-w", prefix], check=True)
         env = dict(os.environ, AECRON_BUILD=prefix, AECRON_BUILD_TREE=str(BUILD))
         return subprocess.run([*UNSHARE, sys.executable, "-B", *sys.argv], env=env).returncode

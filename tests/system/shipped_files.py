@@ -21,12 +21,12 @@ class Units(unittest.TestCase):
     def test_systemd_accepts_them(self):
         for name, scope in (("aecron", "--system"), ("aecron-user", "--user")):
             text = (SOURCE / f"contrib/packaging/{name}.service.in").read_text()
-            with self.subTest(name), tempfile.TemporaryDirectory() as folder:
-                unit = Path(folder, "aecron.service")
+            with self.subTest(name), tempfile.TemporaryDirectory() as directory:
+                unit = Path(directory, "aecron.service")
                 unit.write_text(text.replace("@sbindir@", str(AECROND.parent))
                                 .replace("@bindir@", str(AECTL.parent)))
                 done = subprocess.run(["systemd-analyze", "verify", scope, "--man=no", unit],
-                                      env={"XDG_RUNTIME_DIR": folder}, capture_output=True,
+                                      env={"XDG_RUNTIME_DIR": directory}, capture_output=True,
                                       text=True)
                 self.assertEqual(done.returncode, 0, done)
                 # An unknown key or a bad value is only a warning.

@@ -272,10 +272,10 @@ class NoDaemon(DaemonTest):
     def test_check_finds_the_default_places_and_a_cycle_through_two_files(self):
         env = dict(self.daemon.env, XDG_CONFIG_HOME=str(self.home / "config"))
         self.assertIn("no jobs.d", self.daemon.ctl("check", "--user", env=env, status=1).stderr)
-        folder = self.home / "config/aecron/jobs.d"
-        folder.mkdir(parents=True)
+        directory = self.home / "config/aecron/jobs.d"
+        directory.mkdir(parents=True)
         for name, parent in ("hen", "egg"), ("egg", "hen"):
-            (folder / f"{name}.yaml").write_text(jobs_yaml(**{name: {"after": parent}}))
+            (directory / f"{name}.yaml").write_text(jobs_yaml(**{name: {"after": parent}}))
         done = self.daemon.ctl("check", "--user", env=env, status=1)
         self.assertRegex(done.stderr, r"(hen|egg).yaml:2: .*cycle.* is at .*/(?!\1)\w+.yaml:2")
 

@@ -195,7 +195,7 @@ class OtherCrons(TablesTest):
         self.assert_no_rival()
 
 
-class DailyFolder(TablesTest):
+class DailyDirectory(TablesTest):
     """Of the two tables, another cron and anacron, exactly one runs /etc/cron.daily."""
 
     RUN = "run-parts /etc/cron.daily"
@@ -209,7 +209,7 @@ class DailyFolder(TablesTest):
         self.daemon.start_with_crontabs()
 
     def runners(self):
-        """The tables whose next slots would run the folder."""
+        """The tables whose next slots would run the directory."""
         return [job["source"] for name, job in self.daemon.listing().items()
                 if "does not run it" not in self.daemon.why(name)
                 and self.daemon.outcome(name)["output"] == "daily\n"]
@@ -255,7 +255,7 @@ class DailyFolder(TablesTest):
         guard.unlink()
         self.assertEqual(self.runners(), [])
 
-    def test_a_line_that_only_mentions_the_folder_does_not_have_it(self):
+    def test_a_line_that_only_mentions_the_directory_does_not_have_it(self):
         self.start(f"@yearly root {self.RUN}\n")
         put("/etc/crontab", "@yearly root /etc/cron.daily/script >/dev/null\n"
             "@yearly root run-parts /etc/cron.daily.local\n@yearly root ls /etc/cron.daily\n")

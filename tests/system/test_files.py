@@ -104,7 +104,7 @@ class Saving(DaemonTest):
             self.daemon.write(text, f"{i}.yaml")
         self.assertEqual(self.daemon.start().problems(), "")
 
-    def test_which_files_of_a_folder_are_read(self):
+    def test_which_files_of_a_directory_are_read(self):
         read, ignored = ["example.com.yaml", "a.yml", "B.YAML"], ["a.yaml.dpkg-old", "notes.txt"]
         for name in read + ignored:
             self.daemon.write(jobs_yaml(**{name: {}}), name)
@@ -119,7 +119,7 @@ class Saving(DaemonTest):
 
 @unittest.skipUnless(can_mount(), "needs a mount namespace")
 class Host(DaemonTest):
-    """The daemon has a folder of the test's as its /etc, and an empty /var."""
+    """The daemon has a directory of the test's as its /etc, and an empty /var."""
 
     def setUp(self):
         super().setUp()
@@ -158,15 +158,15 @@ class Host(DaemonTest):
         self.assertEqual(self.daemon.job("fixed")["next"], fixed)
 
     def test_jobs_follow_new_zone_data(self):
-        folder = self.home / "zoneinfo"
-        (folder / "Far").mkdir(parents=True)
-        shutil.copy(ZONES / "Asia/Tokyo", folder / "Far/Away")
-        self.daemon.env["TZDIR"] = str(folder)
+        directory = self.home / "zoneinfo"
+        (directory / "Far").mkdir(parents=True)
+        shutil.copy(ZONES / "Asia/Tokyo", directory / "Far/Away")
+        self.daemon.env["TZDIR"] = str(directory)
         self.daemon.define(local={"schedule": "0 9 29 2 *", "timezone": "Far/Away"})
         self.start()
         self.assert_moves_to("Asia/Tokyo")
-        shutil.copy(ZONES / "Asia/Kolkata", folder / "Far/Away.new")
-        (folder / "Far/Away.new").rename(folder / "Far/Away")
+        shutil.copy(ZONES / "Asia/Kolkata", directory / "Far/Away.new")
+        (directory / "Far/Away.new").rename(directory / "Far/Away")
         self.assert_moves_to("Asia/Kolkata")
 
     def test_without_auto_reload_a_table_brings_no_other_change_with_it(self):

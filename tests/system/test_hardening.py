@@ -19,8 +19,8 @@ class HardeningTest(HostTest):
 
 class Privileges(HardeningTest):
     def test_no_program_is_setuid_or_setgid(self):
-        programs = [path for folder in ("bin", "sbin", "libexec/aecron")
-                    for path in (BUILD / folder).iterdir()]
+        programs = [path for directory in ("bin", "sbin", "libexec/aecron")
+                    for path in (BUILD / directory).iterdir()]
         self.assertIn("crontab", [path.name for path in programs])
         self.assertEqual([p for p in programs if p.stat().st_mode & (stat.S_ISUID | stat.S_ISGID)],
                          [])
@@ -89,21 +89,21 @@ class Tables(HardeningTest):
 
     def test_files_that_others_could_have_written_are_refused_with_the_reason(self):
         hers = put(self.home / "alice/file", "")
-        for folder, end, text in (("/etc/cron.d", "", "@yearly root true # {}\n"),
-                                  ("/etc/aecron/jobs.d", ".yaml", YAML)):
-            put(f"{folder}/good{end}", text.format("good"))
-            put(f"{folder}/mode{end}", text.format("mode"), 0o664)
-            put(f"{folder}/owner{end}", text.format("owner"), owner="alice")
-            os.symlink(hers, f"{folder}/link{end}")
-            os.mkfifo(f"{folder}/fifo{end}")
+        for directory, end, text in (("/etc/cron.d", "", "@yearly root true # {}\n"),
+                                     ("/etc/aecron/jobs.d", ".yaml", YAML)):
+            put(f"{directory}/good{end}", text.format("good"))
+            put(f"{directory}/mode{end}", text.format("mode"), 0o664)
+            put(f"{directory}/owner{end}", text.format("owner"), owner="alice")
+            os.symlink(hers, f"{directory}/link{end}")
+            os.mkfifo(f"{directory}/fifo{end}")
         self.daemon.start_with_crontabs()
         self.assertEqual({job["source"] for job in self.daemon.listing().values()},
                          {"/etc/cron.d/good", "/etc/aecron/jobs.d/good.yaml"})
-        for folder in ("cron.d", "jobs.d"):
-            self.assert_refused(f"{folder}/mode", "chmod go-w")
-            self.assert_refused(f"{folder}/owner", f"belongs to uid {UIDS['alice']}")
-            self.assert_refused(f"{folder}/link", f"alice belongs to uid {UIDS['alice']}")
-            self.assert_refused(f"{folder}/fifo", "not a regular file")
+        for directory in ("cron.d", "jobs.d"):
+            self.assert_refused(f"{directory}/mode", "chmod go-w")
+            self.assert_refused(f"{directory}/owner", f"belongs to uid {UIDS['alice']}")
+            self.assert_refused(f"{directory}/link", f"alice belongs to uid {UIDS['alice']}")
+            self.assert_refused(f"{directory}/fifo", "not a regular file")
 
     def test_settings_that_others_could_have_written_are_refused(self):
         self.daemon.config.chmod(0o666)

@@ -94,7 +94,7 @@ class Surroundings(DaemonTest):
         self.assertIn("/usr/local/bin", env["PATH"].split(":"))
         self.assertNotIn("hunter2", self.daemon.ctl("show", "job").stdout)
 
-    def test_folder_umask_stdin_shell_and_limits(self):
+    def test_directory_umask_stdin_shell_and_limits(self):
         text = self.printed(command='pwd; umask; cat; echo "$0"; ulimit -n; nice', umask="027",
                             workdir=str(self.home), stdin="fed\n", shell="/bin/sh", nice=19,
                             limits={"nofile": 77})
@@ -107,14 +107,14 @@ class Surroundings(DaemonTest):
     def test_each_way_of_ending_is_recorded(self):
         daemon = self.daemon.define(
             fails={"command": "exit 3"}, tolerated={"command": "exit 3", "success_codes": [0, 3]},
-            dies={"command": "kill -USR1 $$"}, nowhere={"workdir": "/no/such/folder"}).start()
+            dies={"command": "kill -USR1 $$"}, nowhere={"workdir": "/no/such/directory"}).start()
         for job, want, status in [("fails", ("failed", 3, None), 3),
                                   ("tolerated", ("ok", 3, None), 0),
                                   ("dies", ("failed", None, signal.SIGUSR1), 128 + signal.SIGUSR1),
                                   ("nowhere", ("error", None, None), 1)]:
             row = daemon.json("run", "--wait", job, status=status)
             self.assertEqual((row["result"], row["exit_code"], row["signal"]), want)
-        self.assertIn("/no/such/folder", row["reason"])
+        self.assertIn("/no/such/directory", row["reason"])
         self.assertGreater(daemon.rows("fails")[0]["max_rss_kb"], 0)
 
     def test_percent_signs_are_crons_only_in_a_crontab(self):

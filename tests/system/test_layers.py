@@ -6,7 +6,7 @@ import unittest
 
 from harness import BUILD, SOURCE
 
-# Objects of pure folders that are nonetheless meant to reach the system.
+# Objects of pure directories that are nonetheless meant to reach the system.
 IMPURE = re.compile(r"epoll|log|zone|zonefile|offsets")
 
 # What pure code may call in libc: memory, strings, numbers, formatting and aborting.
@@ -18,9 +18,9 @@ HARMLESS = re.compile(
 
 
 def layers():
-    """Rows of (folders, whether pure), from the top."""
+    """Rows of (directories, whether pure), from the top."""
     rows = re.findall(r"^\| (`.*?`) \| .* \|(.*)\|$", (SOURCE / "HACKING.md").read_text(), re.M)
-    return [(re.findall(r"`(\w+)`", folders), bool(pure.strip())) for folders, pure in rows]
+    return [(re.findall(r"`(\w+)`", names), bool(pure.strip())) for names, pure in rows]
 
 
 def symbols(path, flag):
@@ -30,7 +30,7 @@ def symbols(path, flag):
 
 class Layers(unittest.TestCase):
     def test_imports_point_down(self):
-        depth = {folder: i for i, (folders, _) in enumerate(layers()) for folder in folders}
+        depth = {directory: i for i, (directories, _) in enumerate(layers()) for directory in directories}
         for path in SOURCE.glob("src/*/*.[ch]"):
             own = path.parent.name
             self.assertIn(own, depth)
@@ -41,11 +41,11 @@ class Layers(unittest.TestCase):
 
     def test_pure_modules_make_no_system_calls(self):
         objects = [
-            BUILD / "src" / folder / f"{source.stem}.o"
-            for folders, pure in layers()
+            BUILD / "src" / directory / f"{source.stem}.o"
+            for directories, pure in layers()
             if pure
-            for folder in folders
-            for source in (SOURCE / "src" / folder).glob("*.c")
+            for directory in directories
+            for source in (SOURCE / "src" / directory).glob("*.c")
         ]
         self.assertGreater(len(objects), 40)
         pure = [path for path in objects if not IMPURE.fullmatch(path.stem)]

@@ -110,7 +110,7 @@ class Noticing(ReloadTest):
         self.assertEqual(daemon.names(), ["new"])
         self.assertNotIn("error", daemon.log.read_text())
 
-    def test_a_folder_that_appears_later_or_is_replaced(self):
+    def test_a_directory_that_appears_later_or_is_replaced(self):
         daemon = self.daemon
         daemon.jobs.rmdir()
         daemon.start().jobs.mkdir()

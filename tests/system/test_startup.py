@@ -1,4 +1,4 @@
-"""Starting aecrond: flags, the state folder, and being a service."""
+"""Starting aecrond: flags, the state directory, and being a service."""
 
 import contextlib
 import json
@@ -54,7 +54,7 @@ class Flags(DaemonTest):
         self.assertEqual(self.daemon.job("one")["source"], f"{self.daemon.jobs}/jobs.yaml")
         self.assertTrue((self.home / "here/aecron.db").exists())
 
-    def test_with_jobs_the_default_folder_is_not_read(self):
+    def test_with_jobs_the_default_directory_is_not_read(self):
         (self.home / "other.yaml").write_text(jobs_yaml(named={}))
         self.daemon.define(unnamed={}).start("--jobs", self.home / "other.yaml")
         self.assertEqual(self.daemon.names(), ["named"])

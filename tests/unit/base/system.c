@@ -1,4 +1,5 @@
-/* system.c - the log, files and places, each on a pipe, a folder or an environment of its own. */
+/* system.c - the log, files and places, each on a pipe, a directory or an environment of its own.
+ */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -93,14 +94,14 @@ static mode_t mode_of(const char *path)
 
 START_TEST(a_file_is_replaced_whole_and_read_within_a_limit)
 {
-    char folder[] = "/tmp/aecron-test-XXXXXX", line[8];
+    char directory[] = "/tmp/aecron-test-XXXXXX", line[8];
     struct file_owner owner = {0640, (uid_t)-1, (gid_t)-1};
     struct buf got = {0};
     struct error err;
 
-    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
+    ck_assert(mkdtemp(directory) && chdir(directory) == 0);
     umask(077);
-    ck_assert(file_make_folder("a/b", 0750, &err) && file_make_folder("a/b", 0700, &err));
+    ck_assert(file_make_directory("a/b", 0750, &err) && file_make_directory("a/b", 0700, &err));
     ck_assert(mode_of("a") == (S_IFDIR | 0755) && mode_of("a/b") == (S_IFDIR | 0750));
     ck_assert(symlink("elsewhere", "a/f") == 0 && file_replace("a/f", "x\ny", 3, owner, &err));
     ck_assert_uint_eq(mode_of("a/f"), S_IFREG | 0640);
@@ -111,10 +112,11 @@ START_TEST(a_file_is_replaced_whole_and_read_within_a_limit)
     ck_assert(!file_read("a/b", 99999, &got, &err) && errno == EISDIR);
     ck_assert(!file_read("none", 9, &got, &err) && !file_read_line("none", line, sizeof(line)));
     ck_assert_str_eq(err.text, "cannot open none: No such file or directory");
-    ck_assert(!file_replace("a/b", "", 0, owner, &err) && !file_make_folder("a/f/g", 0700, &err));
-    /* The folders are empty: no temporary file was left. */
+    ck_assert(!file_replace("a/b", "", 0, owner, &err) &&
+              !file_make_directory("a/f/g", 0700, &err));
+    /* The directories are empty: no temporary file was left. */
     ck_assert(unlink("a/f") == 0 && rmdir("a/b") == 0 && rmdir("a") == 0);
-    ck_assert(chdir("/") == 0 && rmdir(folder) == 0);
+    ck_assert(chdir("/") == 0 && rmdir(directory) == 0);
     buf_destroy(&got);
 }
 END_TEST
@@ -133,14 +135,14 @@ START_TEST(places_follow_the_environment)
     expect_path(file_absolute("."), "/");
     setenv("HOME", "/home/u", 1);
     setenv("XDG_STATE_HOME", "relative", 1);
-    expect_path(places_config_folder(false), "/home/u/.config/aecron");
+    expect_path(places_config_directory(false), "/home/u/.config/aecron");
     expect_path(places_socket(false), "/home/u/.local/state/aecron/control.sock");
     setenv("XDG_CONFIG_HOME", "/c", 1);
     setenv("XDG_RUNTIME_DIR", "/r", 1);
-    expect_path(places_config_folder(false), "/c/aecron");
+    expect_path(places_config_directory(false), "/c/aecron");
     expect_path(places_socket(false), "/r/aecron/control.sock");
-    expect_path(places_config_folder(true), "/etc/aecron");
-    expect_path(places_state_folder(true), "/var/lib/aecron");
+    expect_path(places_config_directory(true), "/etc/aecron");
+    expect_path(places_state_directory(true), "/var/lib/aecron");
     expect_path(places_socket(true), "/run/aecron/control.sock");
     expect_path(places_program("absent"), PKGLIBEXECDIR "/absent");
 }

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "config/folder.h"
+#include "config/directory.h"
 #include "config/spool.h"
 #include "config/trust.h"
 #include "helpers.h"
@@ -51,33 +51,35 @@ static void assert_file(const char *path, const char *text)
 static const struct {
     enum file_format format;
     const char *read[3], *ignored[4];
-} folders[] = {
+} directories[] = {
     {FORMAT_YAML, {"example.com.yaml", "a.Yml"}, {"a.yaml.dpkg-old", "notes.txt", ".#a.yaml"}},
     {FORMAT_SYSTEM_CRONTAB, {"e2_scrub-A"}, {"a.dpkg-old", "a~", ".placeholder"}},
     {FORMAT_CRONTAB, {"ann.lee", "host$"}, {"tmp.Xy12", "ann~", "crontabs", ".aecron-x"}},
 };
 
-START_TEST(folders_ignore_leftovers)
+START_TEST(directories_ignore_leftovers)
 {
-    for (size_t i = 0; i < 3 && folders[_i].read[i]; i++)
-        ck_assert_ptr_null(folder_why_ignored(folders[_i].format, folders[_i].read[i]));
-    for (size_t i = 0; i < 4 && folders[_i].ignored[i]; i++)
-        ck_assert_ptr_nonnull(folder_why_ignored(folders[_i].format, folders[_i].ignored[i]));
+    for (size_t i = 0; i < 3 && directories[_i].read[i]; i++)
+        ck_assert_ptr_null(directory_why_ignored(directories[_i].format, directories[_i].read[i]));
+    for (size_t i = 0; i < 4 && directories[_i].ignored[i]; i++)
+        ck_assert_ptr_nonnull(
+            directory_why_ignored(directories[_i].format, directories[_i].ignored[i]));
 }
 END_TEST
 
-START_TEST(folders_are_listed_in_order)
+START_TEST(directories_are_listed_in_order)
 {
-    struct folder folder;
+    struct directory directory;
     struct error err;
 
     put("b", "");
     put("c", "");
     put(".a", "");
-    ck_assert(folder_list(".", &folder, &err) && folder.count == 3);
-    ck_assert(folder.names[0][0] == '.' && folder.names[1][0] == 'b' && folder.names[2][0] == 'c');
-    folder_destroy(&folder);
-    ck_assert(!folder_list("none", &folder, &err) && errno == ENOENT);
+    ck_assert(directory_list(".", &directory, &err) && directory.count == 3);
+    ck_assert(directory.names[0][0] == '.' && directory.names[1][0] == 'b' &&
+              directory.names[2][0] == 'c');
+    directory_destroy(&directory);
+    ck_assert(!directory_list("none", &directory, &err) && errno == ENOENT);
 }
 END_TEST
 
@@ -132,7 +134,7 @@ START_TEST(root_trusts_what_only_root_can_change)
     assert_trust("link", TRUST_ROOT, "No such");
     put("d/a", "");
     assert_trust("link", TRUST_ROOT, NULL);
-    ck_assert(trust_root_folder("d/", &err) && !trust_root_folder("d/a", &err));
+    ck_assert(trust_root_directory("d/", &err) && !trust_root_directory("d/a", &err));
     ck_assert(chmod("d/a", 0664) == 0);
     assert_trust("link", TRUST_ROOT, "chmod go-w");
     ck_assert(chmod("d/a", 0644) == 0 && chown("d/a", STRANGER, 0) == 0);
@@ -141,20 +143,20 @@ START_TEST(root_trusts_what_only_root_can_change)
     assert_trust("link", TRUST_ROOT, "/d belongs to uid 12345");
     ck_assert(chown("d", 0, 0) == 0 && chmod("d", 0775) == 0);
     assert_trust("link", TRUST_ROOT, "can write to");
-    ck_assert(!trust_root_folder("d", &err));
+    ck_assert(!trust_root_directory("d", &err));
     ck_assert(symlink("loop", "loop") == 0);
     assert_trust("loop", TRUST_ROOT, "link");
 }
 END_TEST
 
-START_TEST(a_sticky_folder_protects_only_roots_entries)
+START_TEST(a_sticky_directory_protects_only_roots_entries)
 {
     struct error err;
 
     ck_assert(mkdir("s", 0) == 0 && chmod("s", 01777) == 0 && symlink("a", "s/link") == 0);
     put("s/a", "");
     assert_trust("s/link", TRUST_ROOT, NULL);
-    ck_assert(!trust_root_folder("s", &err));
+    ck_assert(!trust_root_directory("s", &err));
     ck_assert(lchown("s/link", STRANGER, 0) == 0);
     assert_trust("s/link", TRUST_ROOT, "uid 12345");
     put("elsewhere", "");
@@ -254,15 +256,15 @@ void add_file_tests(Suite *suite)
     TCase *tcase = suite_case(suite, "files");
 
     tcase_add_checked_fixture(tcase, enter_scratch, leave_scratch);
-    suite_add_table(tcase, folders_ignore_leftovers, folders);
-    tcase_add_test(tcase, folders_are_listed_in_order);
+    suite_add_table(tcase, directories_ignore_leftovers, directories);
+    tcase_add_test(tcase, directories_are_listed_in_order);
     tcase_add_test(tcase, only_regular_files_open);
     tcase_add_test(tcase, allow_goes_before_deny_and_doubt_denies);
     if (geteuid() != 0)
         return;
     tcase_add_test(tcase, a_spooled_table_has_one_name_and_one_writer);
     tcase_add_test(tcase, root_trusts_what_only_root_can_change);
-    tcase_add_test(tcase, a_sticky_folder_protects_only_roots_entries);
+    tcase_add_test(tcase, a_sticky_directory_protects_only_roots_entries);
     if (can_hide_spool()) {
         tcase_add_test(tcase, tables_are_installed_and_backed_up);
         tcase_add_test(tcase, the_spool_is_never_left);

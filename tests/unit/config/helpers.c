@@ -24,13 +24,13 @@ void describe_problems(struct buf *out, const struct problems *problems)
     }
 }
 
-void outcome_read_with(struct outcome *outcome, const struct jobfile_options *options,
+void outcome_read_with(struct run_result *outcome, const struct jobfile_options *options,
                        const char *content, size_t size)
 {
     /* The readers are promised no NUL at the end, and a sanitizer can hold them to that. */
     char *exact = memcpy(mem_resize(NULL, size, 1), content, size);
 
-    *outcome = (struct outcome){0};
+    *outcome = (struct run_result){0};
     jobfile_read(options, exact, size, &outcome->file);
     free(exact);
     for (size_t i = 0; i < outcome->file.count; i++) {
@@ -44,14 +44,14 @@ void outcome_read_with(struct outcome *outcome, const struct jobfile_options *op
     describe_problems(&outcome->problems, &outcome->file.problems);
 }
 
-void outcome_read(struct outcome *outcome, enum file_format format, const char *text)
+void outcome_read(struct run_result *outcome, enum file_format format, const char *text)
 {
     struct jobfile_options options = sample_options(format);
 
     outcome_read_with(outcome, &options, text, strlen(text));
 }
 
-void outcome_destroy(struct outcome *outcome)
+void outcome_destroy(struct run_result *outcome)
 {
     jobfile_destroy(&outcome->file);
     buf_destroy(&outcome->jobs);

@@ -10,16 +10,16 @@
 /* A file called "t", of the owner "me", read at the start of 2027. */
 struct jobfile_options sample_options(enum file_format format);
 
-struct outcome {
+struct run_result {
     struct jobfile file;
     struct buf jobs;     /* a line "NAME KEY=VALUE|KEY=VALUE|" for each good job */
     struct buf problems; /* a line for each */
 };
 
-void outcome_read_with(struct outcome *outcome, const struct jobfile_options *options,
+void outcome_read_with(struct run_result *outcome, const struct jobfile_options *options,
                        const char *content, size_t size);
-void outcome_read(struct outcome *outcome, enum file_format format, const char *text);
-void outcome_destroy(struct outcome *outcome);
+void outcome_read(struct run_result *outcome, enum file_format format, const char *text);
+void outcome_destroy(struct run_result *outcome);
 
 void describe_def(struct buf *out, const char *def);
 void describe_problems(struct buf *out, const struct problems *problems);

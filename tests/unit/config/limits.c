@@ -24,7 +24,7 @@ static const struct {
 
 static void assert_refused(enum file_format format, struct buf *text, const char *message)
 {
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, format, text->data);
     assert_holds(buf_str(&got.problems), message);
@@ -37,7 +37,7 @@ START_TEST(limits_hold_at_and_one_past)
 {
     for (size_t past = 0; past <= 1; past++) {
         struct buf text = {0};
-        struct outcome got;
+        struct run_result got;
         buf_add_str(&text, edges[_i].before);
         add_repeated(&text, edges[_i].open, edges[_i].most + past);
         add_repeated(&text, edges[_i].close, edges[_i].most + past);
@@ -54,7 +54,7 @@ END_TEST
 START_TEST(jobs_and_their_bytes_are_limited)
 {
     const char *text = _i ? "@daily x\n@daily y\n" : JOB "x}, b: {every: 1m, command: y}}";
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, _i, text);
     size_t bytes = 2 * def_size(named_def(got.file.jobs[0].named));
@@ -113,7 +113,7 @@ END_TEST
 START_TEST(a_tables_variables_are_limited)
 {
     struct buf text = {0};
-    struct outcome got;
+    struct run_result got;
 
     add_repeated(&text, "SAME=a value that replaces the last\n", 20000);
     for (int i = 0; i < 3; i++) {
@@ -132,7 +132,7 @@ END_TEST
 START_TEST(reading_stops_when_no_more_errors_are_kept)
 {
     struct buf text = {0};
-    struct outcome got;
+    struct run_result got;
 
     buf_add_str(&text, (const char *[]){"{", "jobs: {", "jobs: {a: {"}[_i]);
     for (int i = 0; i < 3 * PROBLEMS_MAX; i++)
@@ -177,7 +177,7 @@ START_TEST(steps_are_small_and_give_what_one_reading_does)
     struct jobfile_options options = sample_options(_i);
     struct jobfile file, abandoned;
     struct buf text = {0};
-    struct outcome whole;
+    struct run_result whole;
 
     add_long_file(&text, _i, 10000);
     outcome_read(&whole, _i, text.data);

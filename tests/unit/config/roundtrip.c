@@ -88,7 +88,7 @@ START_TEST(what_is_written_reads_back)
     for (int round = 0; round < 100; round++) {
         struct draft drafts[ARRAY_SIZE(names)] = {0};
         struct buf yaml = {0};
-        struct outcome got;
+        struct run_result got;
         struct writer *writer = writer_new(&yaml, "");
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
             make_job(&drafts[i], &random);

@@ -130,7 +130,7 @@ START_TEST(the_samples_are_right)
     char *text = read_source("etc/aecrond.yaml"), *jobs = read_source("etc/jobs.d/example.yaml");
     struct buf active = {0};
     struct settings got;
-    struct outcome outcome;
+    struct run_result outcome;
 
     for (const char *at = text; *at; at++) {
         if (*at != '#' || !(islower((unsigned char)at[1]) || text_starts_with(at, "#  ")))

@@ -77,7 +77,7 @@ static const struct {
 
 START_TEST(tables_keep_their_meaning)
 {
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, tables[_i].format, tables[_i].text);
     assert_holds(buf_str(&got.jobs), tables[_i].jobs);
@@ -96,7 +96,7 @@ END_TEST
 START_TEST(odd_bytes_are_named)
 {
     struct jobfile_options options = sample_options(USER);
-    struct outcome got;
+    struct run_result got;
 
     outcome_read_with(&got, &options, "@daily rm a\0b\n", 14);
     ck_assert_uint_eq(got.jobs.len, 0);
@@ -127,7 +127,7 @@ static const struct {
 START_TEST(names_tell_the_program)
 {
     char *text = mem_printf("@daily %s\n", programs[_i].command);
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, USER, text);
     ck_assert_msg(text_starts_with(buf_str(&got.jobs), programs[_i].name), "%s", got.jobs.data);
@@ -138,7 +138,7 @@ END_TEST
 
 START_TEST(names_depend_on_their_own_line_only)
 {
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, USER,
                  "A=b\n1 0 * * * x y\n0\t0  * * *  x   y \n0 0 * * * x y\n"
@@ -157,7 +157,7 @@ START_TEST(a_spool_gives_the_user_and_not_the_content)
 {
     struct jobfile_options options = sample_options(USER);
     const char *text = "USER=root\nLOGNAME=root\n@daily x\n";
-    struct outcome got;
+    struct run_result got;
 
     options.path = "/spool/ann";
     options.user = "ann";

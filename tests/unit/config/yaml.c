@@ -49,7 +49,7 @@ static const struct {
 
 START_TEST(good_files_give_their_jobs)
 {
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, FORMAT_YAML, good[_i].text);
     ck_assert_str_eq(buf_str(&got.problems), "");
@@ -141,7 +141,7 @@ static const struct {
 
 START_TEST(flaws_are_placed_and_explained)
 {
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, FORMAT_YAML, flawed[_i].text);
     const char *text = buf_str(&got.problems);
@@ -156,7 +156,7 @@ END_TEST
 
 START_TEST(all_errors_come_at_once_in_order)
 {
-    struct outcome got;
+    struct run_result got;
 
     outcome_read(&got, FORMAT_YAML,
                  "jobs:\n  a: {every: 1m}\n  b: {every: x, command: x, timezone: Mars}\n"
@@ -173,7 +173,7 @@ START_TEST(utf16_is_read_in_both_orders)
 {
     struct jobfile_options options = sample_options(FORMAT_YAML);
     struct buf text = {0};
-    struct outcome got;
+    struct run_result got;
 
     buf_add_str(&text, _i ? "\xfe\xff" : "\xff\xfe");
     for (const char *at = WHOLE; *at; at++)
@@ -197,7 +197,7 @@ START_TEST(damaged_files_are_refused_or_sound)
     for (int round = 0; round < 100 && *good[_i].text; round++) {
         char *text = mem_strdup(good[_i].text);
         int64_t len = (int64_t)strlen(text);
-        struct outcome got;
+        struct run_result got;
         text[random_between(&random, 0, len - 1)] =
             marks[random_between(&random, 0, sizeof(marks) - 1)];
         outcome_read_with(&got, &options, text,

@@ -83,7 +83,7 @@ static bool will_wake(struct world *world, const struct run *run)
         return false;
     case STAGE_PROBE_GATES:
     case STAGE_GATES:
-        return run->passed < GATE_COUNT && run->seat.list == &run->gates[run->passed]->waiting &&
+        return run->passed < GATE_COUNT && run->node.list == &run->gates[run->passed]->waiting &&
                run->gates[run->passed]->used >= run->gates[run->passed]->capacity;
     case STAGE_COMMIT:
         return world->unwritable;

@@ -52,10 +52,10 @@ static void on_start(struct world *world, const struct run *run)
     buf_add_str(&play->starts, strchr(zone_plain(play->utc, aeWallNow(world->loop)).text, ' '));
 }
 
-static void on_alert(struct world *world, const struct entry *entry, enum event event)
+static void on_alert(struct world *world, const struct entry *entry, enum alert_kind event)
 {
     (void)entry;
-    add_item(&CONTAINER_OF(world, struct play, world)->alerts, job_event_name(event));
+    add_item(&CONTAINER_OF(world, struct play, world)->alerts, job_alert_name(event));
 }
 
 static struct entry *entry_of(struct play *play)

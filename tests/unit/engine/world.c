@@ -31,14 +31,14 @@ static void report(struct world *world, struct process *process)
     } else {
         list_remove(&world->processes, &process->link);
         list_append(&world->reported, &process->link);
-        endings_report(run, &process->outcome);
+        results_report(run, &process->outcome);
     }
 }
 
 static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
     struct process *process = data;
-    struct outcome *outcome = &process->outcome;
+    struct run_result *outcome = &process->outcome;
 
     (void)id;
     process->timer = 0;
@@ -149,8 +149,8 @@ static const char *veto(void *context, const struct entry *entry)
     return ((struct world *)context)->veto;
 }
 
-static void alert(void *context, const struct entry *entry, const struct job *job, enum event event,
-                  const struct row *row)
+static void alert(void *context, const struct entry *entry, const struct job *job,
+                  enum alert_kind event, const struct row *row)
 {
     struct world *world = context;
 

@@ -4,7 +4,7 @@
  * on the job's first two starts, and with 0 from then on. */
 #pragma once
 
-#include "engine/endings.h"
+#include "engine/results.h"
 #include "unit/engine/disk.h"
 
 /* The admin's lock of this name has room for two. */
@@ -18,7 +18,7 @@ struct process {
     uint32_t job_id, owner;
     char lock; /* the first letter of the lock that it started under */
     aeTimeEventId timer;
-    struct outcome outcome; /* `finished` is set once it has ended */
+    struct run_result outcome; /* `finished` is set once it has ended */
 };
 
 struct world {
@@ -45,7 +45,7 @@ struct world {
 
     /* Either may be NULL. The new process is not yet among `processes`. */
     void (*on_start)(struct world *world, const struct run *run);
-    void (*on_alert)(struct world *world, const struct entry *entry, enum event event);
+    void (*on_alert)(struct world *world, const struct entry *entry, enum alert_kind event);
 };
 
 /* The daemon is down at first. */

@@ -13,7 +13,7 @@ static const char *take_echo(const struct rig_template *template, struct buf *ec
     return buf_str(echo);
 }
 
-static const char *echo_of(struct order order)
+static const char *echo_of(struct run_request order)
 {
     const struct rig_template *template = rig_start((struct rig_template){.container = true});
     struct buf echo = {0};
@@ -38,7 +38,7 @@ START_TEST(output_is_echoed_under_the_jobs_name)
     setenv("FOO", "bar", 1);
     setenv("HOME", "/daemon", 1);
     setenv("NOTIFY_SOCKET", "/gone", 1);
-    ck_assert_str_eq(echo_of((struct order){.def = DEF("command", echoes[_i].command)}),
+    ck_assert_str_eq(echo_of((struct run_request){.def = DEF("command", echoes[_i].command)}),
                      echoes[_i].want);
 }
 END_TEST
@@ -47,8 +47,8 @@ START_TEST(only_jobs_are_echoed)
 {
     const char *def = DEF("command", "echo a", "require.command", "echo b");
 
-    ck_assert_str_eq(echo_of((struct order){.task = TASK_HELPER, .def = def}), "");
-    ck_assert_str_eq(echo_of((struct order){.task = TASK_PROBE, .def = def}), "");
+    ck_assert_str_eq(echo_of((struct run_request){.task = TASK_HELPER, .def = def}), "");
+    ck_assert_str_eq(echo_of((struct run_request){.task = TASK_PROBE, .def = def}), "");
 }
 END_TEST
 
@@ -57,7 +57,7 @@ START_TEST(long_line_is_split_between_characters)
     const char *def = DEF("command", "yes \xe2\x82\xac | head -n 6000 | tr -d '\\n'");
     size_t bytes = 0;
 
-    for (const char *line = echo_of((struct order){.def = def}); *line;) {
+    for (const char *line = echo_of((struct run_request){.def = def}); *line;) {
         size_t len = strcspn(line, "\n") + 1;
         ck_assert(text_starts_with(line, "demo | ") && text_is_utf8(line, len));
         ck_assert_uint_le(len, PIPE_BUF);

@@ -27,7 +27,7 @@ START_TEST(job_starts_at_the_go_byte)
     struct stat info;
 
     trial_waiting_child(&trial);
-    ck_assert(runfile_read_progress(trial.file, &trial.progress));
+    ck_assert(runfile_read_status(trial.file, &trial.progress));
     ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
     ck_assert(!runfile_lock(trial.file) && !rig_exists("ran"));
     struct wall before = clock_wall();
@@ -172,16 +172,16 @@ END_TEST
 
 START_TEST(unlinked_file_never_runs_but_a_memfd_does)
 {
-    struct order order = {.name = "demo", .slot = "", .def = MARKING};
+    struct run_request order = {.name = "demo", .slot = "", .def = MARKING};
     struct trial trial = {.file = open(rig_path("file"), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
 
-    ck_assert(runfile_write_order(trial.file, &order) && unlink(rig_path("file")) == 0);
+    ck_assert(runfile_write_request(trial.file, &order) && unlink(rig_path("file")) == 0);
     trial_send(&trial);
     trial_go(&trial);
     assert_never_ran(&trial, PHASE_WAITING);
 
     trial.file = memfd_create("run", MFD_CLOEXEC);
-    ck_assert(runfile_write_order(trial.file, &order));
+    ck_assert(runfile_write_request(trial.file, &order));
     trial_send(&trial);
     trial_go(&trial);
     trial_finish(&trial);
@@ -191,7 +191,7 @@ END_TEST
 
 START_TEST(file_runs_once_and_never_while_the_daemon_has_it)
 {
-    struct trial trial = trial_create((struct order){.def = MARKING});
+    struct trial trial = trial_create((struct run_request){.def = MARKING});
     struct stat info;
 
     ck_assert(runfile_lock(trial.file));
@@ -208,7 +208,7 @@ END_TEST
 
 START_TEST(damaged_files_are_told_from_short_ones)
 {
-    struct trial trial = trial_create((struct order){.def = MARKING});
+    struct trial trial = trial_create((struct run_request){.def = MARKING});
     off_t size = lseek(trial.file, 0, SEEK_END);
 
     ck_assert_int_eq(ftruncate(trial.file, size - 3), 0);
@@ -218,14 +218,14 @@ START_TEST(damaged_files_are_told_from_short_ones)
     ASSERT_HAS(trial.progress.message, "cannot read its order");
 
     ck_assert_int_eq(pwrite(trial.file, "!", 1, 100), 1);
-    ck_assert(!runfile_read_progress(trial.file, &trial.progress));
+    ck_assert(!runfile_read_status(trial.file, &trial.progress));
     ck_assert_int_eq(ftruncate(trial.file, 50), 0);
-    ck_assert(runfile_read_progress(trial.file, &trial.progress));
+    ck_assert(runfile_read_status(trial.file, &trial.progress));
     ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
 
-    trial = trial_create((struct order){.def = MARKING});
+    trial = trial_create((struct run_request){.def = MARKING});
     ck_assert_int_eq(pwrite(trial.file, "aecron2", 7, 0), 7);
-    ck_assert(!runfile_read_progress(trial.file, &trial.progress));
+    ck_assert(!runfile_read_status(trial.file, &trial.progress));
 }
 END_TEST
 

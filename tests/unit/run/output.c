@@ -46,7 +46,7 @@ static int64_t check_all(int fd, size_t limit)
 START_TEST(head_and_tail_are_exact_for_any_writes)
 {
     struct random random = {(uint64_t)_i};
-    struct trial trial = trial_create((struct order){.def = ""});
+    struct trial trial = trial_create((struct run_request){.def = ""});
     const struct extent *kept = &trial.progress.output;
     int64_t room = _i < 4 ? _i : random_between(&random, 4, 300), total = 0;
     struct capture capture = runfile_plan_capture(100, room);
@@ -57,7 +57,7 @@ START_TEST(head_and_tail_are_exact_for_any_writes)
         for (int64_t i = 0; i < size; i++)
             chunk[i] = byte_at(total++);
         runfile_add_output(trial.file, &capture, chunk, (size_t)size);
-        ck_assert(runfile_read_progress(trial.file, &trial.progress));
+        ck_assert(runfile_read_status(trial.file, &trial.progress));
         ck_assert_int_eq(kept->total, total);
         ck_assert_int_eq(kept->head, MIN(total, room / 2));
         ck_assert_int_eq(kept->head + kept->tail, MIN(total, room));
@@ -76,7 +76,7 @@ START_TEST(live_reader_never_sees_a_torn_ring)
     trial_go(&trial);
     do {
         check_next(trial.file, &offset, 60000);
-        ck_assert(runfile_read_progress(trial.file, &trial.progress));
+        ck_assert(runfile_read_status(trial.file, &trial.progress));
     } while (trial.progress.phase != PHASE_ENDED);
     ck_assert_int_eq(trial.progress.output.total, 40000000);
     ck_assert_int_eq(check_all(trial.file, MIB), 200 * KIB);

@@ -64,7 +64,7 @@ START_TEST(awkward_programs_and_variables_match_the_shell)
         "a/bare",
         "shadowed",
         "unrunnable",
-        "folder",
+        "directory",
         "missing",
         "./gone",
         "dos",
@@ -101,8 +101,8 @@ START_TEST(awkward_programs_and_variables_match_the_shell)
     rig_write("a/shadowed", SHOW, 0644);
     rig_write("b/shadowed", SHOW, 0755);
     rig_write("a/unrunnable", SHOW, 0644);
-    rig_write("a/folder/x", "", 0644);
-    rig_write("b/folder", SHOW, 0755);
+    rig_write("a/directory/x", "", 0644);
+    rig_write("b/directory", SHOW, 0755);
     rig_write("a/dos", "#!/bin/sh\r\n", 0755);
     rig_write("a/junk", "\177ELF\1\2\3", 0755);
     for (size_t i = 0; i < ARRAY_SIZE(lines); i++)

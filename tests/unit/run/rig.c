@@ -17,7 +17,7 @@
 
 /* Check's fixtures take no argument. */
 static struct {
-    char folder[32];
+    char directory[32];
     struct rig_template template;
     char **owned;
     size_t owned_count;
@@ -41,9 +41,9 @@ const char *rig_printf(const char *format, ...)
 
 void rig_set_up(void)
 {
-    strcpy(rig.folder, "/tmp/aecron-run-XXXXXX");
-    ck_assert_ptr_nonnull(mkdtemp(rig.folder));
-    ck_assert_int_eq(chmod(rig.folder, 0755), 0);
+    strcpy(rig.directory, "/tmp/aecron-run-XXXXXX");
+    ck_assert_ptr_nonnull(mkdtemp(rig.directory));
+    ck_assert_int_eq(chmod(rig.directory, 0755), 0);
     signal(SIGPIPE, SIG_IGN);
     unsetenv("TZ");
     unsetenv("LANG");
@@ -71,7 +71,7 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
 void rig_tear_down(void)
 {
     stop_template();
-    nftw(rig.folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    nftw(rig.directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     while (rig.owned_count > 0)
         free(rig.owned[--rig.owned_count]);
 }
@@ -84,7 +84,7 @@ const char *rig_def(const char *const *keys_and_values)
     for (const char *const *at = keys_and_values; at[0] && at[1]; at += 2)
         ck_assert_msg(draft_add_key(&draft, at[0], at[1], strlen(at[1]), &err), "%s", err.text);
     if (!draft_has(&draft, FIELD_WORKDIR))
-        draft_put(&draft, FIELD_WORKDIR, rig.folder);
+        draft_put(&draft, FIELD_WORKDIR, rig.directory);
     const char *def = draft_def(&draft);
     def = own(mem_copy(def, def_size(def)));
     draft_destroy(&draft);
@@ -93,7 +93,7 @@ const char *rig_def(const char *const *keys_and_values)
 
 const char *rig_path(const char *name)
 {
-    return rig_printf("%s%s%s", rig.folder, *name ? "/" : "", name);
+    return rig_printf("%s%s%s", rig.directory, *name ? "/" : "", name);
 }
 
 void rig_write(const char *name, const char *text, mode_t mode)
@@ -101,7 +101,7 @@ void rig_write(const char *name, const char *text, mode_t mode)
     struct error err;
     const char *path = rig_path(name);
 
-    ck_assert(file_make_folder(own(file_parent(path)), 0755, &err));
+    ck_assert(file_make_directory(own(file_parent(path)), 0755, &err));
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
     ck_assert(file_write_fd(fd, text, strlen(text)) && fchmod(fd, mode) == 0);
     close(fd);
@@ -186,7 +186,7 @@ const struct rig_template *rig_start(struct rig_template options)
     return &rig.template;
 }
 
-struct trial trial_create(struct order order)
+struct trial trial_create(struct run_request order)
 {
     const char *path = rig_path(".run-XXXXXX");
     struct trial trial = {.file = mkostemp((char *)path, O_CLOEXEC), .control = -1};
@@ -195,7 +195,7 @@ struct trial trial_create(struct order order)
     order.id = 5000000007;
     order.attempt = 2;
     order.slot = "2031-03-01T09:00:00+01:00";
-    ck_assert(runfile_write_order(trial.file, &order));
+    ck_assert(runfile_write_request(trial.file, &order));
     return trial;
 }
 
@@ -213,7 +213,7 @@ void trial_send(struct trial *trial)
 
 struct trial trial_prepare(const char *def)
 {
-    struct trial trial = trial_create((struct order){.def = def});
+    struct trial trial = trial_create((struct run_request){.def = def});
 
     trial_send(&trial);
     return trial;
@@ -257,7 +257,7 @@ static void read_file(struct trial *trial)
     int64_t offset = 0;
     size_t before;
 
-    ck_assert(runfile_read_progress(trial->file, &trial->progress));
+    ck_assert(runfile_read_status(trial->file, &trial->progress));
     do {
         before = output.len;
         runfile_read_output(trial->file, &offset, 50000, &output);
@@ -285,7 +285,7 @@ void trial_finish(struct trial *trial)
     read_file(trial);
 }
 
-struct trial trial_run_order(struct order order)
+struct trial trial_run_order(struct run_request order)
 {
     struct trial trial = trial_create(order);
 
@@ -299,7 +299,7 @@ struct trial trial_run_order(struct order order)
 
 struct trial trial_run(const char *def)
 {
-    return trial_run_order((struct order){.def = def});
+    return trial_run_order((struct run_request){.def = def});
 }
 
 const char *trial_output(const char *def)

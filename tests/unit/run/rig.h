@@ -1,5 +1,6 @@
 /* rig.h - drives the real aecron-run as the daemon does.
- * Each test runs in a folder of its own. What these functions return lasts until the test ends. */
+ * Each test runs in a directory of its own. What these functions return lasts until the test ends.
+ */
 #pragma once
 
 #include <check.h>
@@ -32,7 +33,7 @@ struct rig_template {
 
 struct trial {
     int file, control;
-    struct progress progress;
+    struct run_status progress;
     const char *output; /* all that was kept */
 };
 
@@ -42,7 +43,7 @@ void rig_tear_down(void);
 const char *rig_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* A definition from keys and values, in turn. Unless they say otherwise, its workdir is the test's
- * folder. */
+ * directory. */
 const char *rig_def(const char *const *keys_and_values);
 
 const char *rig_path(const char *name);
@@ -61,7 +62,7 @@ bool rig_process_has_ended(pid_t pid);
 const struct rig_template *rig_start(struct rig_template options);
 
 /* A run file on disk that holds the order. Its name, id, attempt and slot are filled in. */
-struct trial trial_create(struct order order);
+struct trial trial_create(struct run_request order);
 void trial_send(struct trial *trial);
 
 /* Both, for a plain job. */
@@ -82,7 +83,7 @@ void trial_await_output(struct trial *trial, const char *text);
 void trial_finish(struct trial *trial);
 
 /* From start to finish. */
-struct trial trial_run_order(struct order order);
+struct trial trial_run_order(struct run_request order);
 struct trial trial_run(const char *def);
 
 /* The output of a job that must exit with 0. */

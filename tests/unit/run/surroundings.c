@@ -67,7 +67,7 @@ END_TEST
 
 START_TEST(large_input_need_not_be_read)
 {
-    struct order order = {.input = mem_zalloc(3 * MIB), .input_size = 3 * MIB};
+    struct run_request order = {.input = mem_zalloc(3 * MIB), .input_size = 3 * MIB};
 
     order.def = DEF("command", "wc -c", "stdin", "replaced");
     ck_assert_str_eq(trial_run_order(order).output, "3145728\n");
@@ -77,7 +77,7 @@ START_TEST(large_input_need_not_be_read)
 }
 END_TEST
 
-static const char *folder_of(const char *home, const char *workdir)
+static const char *directory_of(const char *home, const char *workdir)
 {
     return trial_output(
         DEF("command", "pwd", "env", rig_printf("HOME=%s", home), "workdir", workdir));
@@ -88,10 +88,10 @@ START_TEST(workdir_starts_from_the_home)
     const char *home = rig_path(""), *sub = rig_printf("%s/sub\n", home);
 
     rig_write("sub/vars", rig_printf("HOME=%s/sub", home), 0644);
-    ck_assert_str_eq(folder_of(home, ""), rig_printf("%s\n", home));
-    ck_assert_str_eq(folder_of(home, "sub"), sub);
-    ck_assert_str_eq(folder_of(home, "~/sub"), sub);
-    ck_assert_str_eq(folder_of(rig_path("gone"), ""), "/\n");
+    ck_assert_str_eq(directory_of(home, ""), rig_printf("%s\n", home));
+    ck_assert_str_eq(directory_of(home, "sub"), sub);
+    ck_assert_str_eq(directory_of(home, "~/sub"), sub);
+    ck_assert_str_eq(directory_of(rig_path("gone"), ""), "/\n");
     ck_assert_str_eq(
         trial_output(DEF("command", "pwd", "workdir", "", "env_file", rig_path("sub/vars"))), sub);
     ASSERT_HAS(trial_error(DEF("command", "pwd", "workdir", rig_path("gone"))), "/gone: No such");

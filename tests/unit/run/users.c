@@ -22,7 +22,7 @@ static const struct passwd *nobody(void)
 
 static struct trial run_as_owner(const char *def)
 {
-    return trial_run_order((struct order){.owner = nobody()->pw_uid, .def = def});
+    return trial_run_order((struct run_request){.owner = nobody()->pw_uid, .def = def});
 }
 
 static void assert_refused(struct trial trial, const char *message)
@@ -34,8 +34,9 @@ static void assert_refused(struct trial trial, const char *message)
 START_TEST(unknown_user_is_an_error)
 {
     ASSERT_HAS(trial_error(DEF("command", "id", "user", "no-such-user-here")), "there is no user");
-    assert_refused(trial_run_order((struct order){.owner = STRANGER + 1, .def = DEF("argv", "id")}),
-                   "no user has the uid");
+    assert_refused(
+        trial_run_order((struct run_request){.owner = STRANGER + 1, .def = DEF("argv", "id")}),
+        "no user has the uid");
 }
 END_TEST
 
@@ -47,7 +48,7 @@ START_TEST(job_has_nothing_but_its_users_identity)
     const char *want = rig_printf("Uid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n"
                                   "CapPrm:\t0000000000000000\nnobody\n0\n1\n2\n3\n",
                                   uid, uid, uid, uid, gid, gid, gid, gid);
-    struct order helper = {.task = TASK_HELPER, .owner = uid, .def = DEF("command", command)};
+    struct run_request helper = {.task = TASK_HELPER, .owner = uid, .def = DEF("command", command)};
 
     ck_assert_str_eq(trial_output(DEF("command", command, "user", "nobody")), want);
     ck_assert_str_eq(trial_output(DEF("command", command, "user", rig_printf("%u", uid))), want);
@@ -141,11 +142,11 @@ START_TEST(container_shares_nothing_with_other_owners)
 }
 END_TEST
 
-/* From here on, and for this process and its children alone, /etc/pam.d is `folder`. */
-static bool replace_pam_rules(const char *folder)
+/* From here on, and for this process and its children alone, /etc/pam.d is `directory`. */
+static bool replace_pam_rules(const char *directory)
 {
     return unshare(CLONE_NEWNS) == 0 && mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-           mount(folder, "/etc/pam.d", NULL, MS_BIND, NULL) == 0;
+           mount(directory, "/etc/pam.d", NULL, MS_BIND, NULL) == 0;
 }
 
 static bool can_test_pam(void)
@@ -169,7 +170,8 @@ static void use_pam_rules(const char *rules)
 
 START_TEST(pam_can_refuse_jobs_and_probes_that_name_a_user)
 {
-    struct order order = {.def = DEF("argv", "id", "require.command", "id", "user", "nobody")};
+    struct run_request order = {.def =
+                                    DEF("argv", "id", "require.command", "id", "user", "nobody")};
 
     use_pam_rules("account required pam_deny.so\n");
     assert_refused(trial_run_order(order), "PAM refused the account \"nobody\"");

@@ -1,4 +1,4 @@
-/* Other programs' answers, from the folder that AECRON_CASES names. */
+/* Other programs' answers, from the directory that AECRON_CASES names. */
 #include "unit/schedule/fixture.h"
 
 #include "schedule/timespec.h"

@@ -83,7 +83,7 @@ START_TEST(slots_agree_with_a_search_by_minutes_in_every_zone)
     struct zone_guesses all = {0};
     struct random random = {1};
 
-    zone_guess(&all, zones_folder(), "");
+    zone_guess(&all, zones_directory(), "");
     ck_assert_uint_gt(all.name_count, 300);
     for (size_t i = 0; i < all.name_count; i++) {
         const struct zone *zone = zone_of(all.names[i]);

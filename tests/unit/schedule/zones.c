@@ -51,7 +51,7 @@ END_TEST
 /* As `cp -p` does it: the inode and the times stay the same. */
 static void overwrite_with_zone(int fd, const char *name)
 {
-    char *path = mem_printf("%s/%s", zones_folder(), name);
+    char *path = mem_printf("%s/%s", zones_directory(), name);
     struct buf content = {0};
     struct error err;
 

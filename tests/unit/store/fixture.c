@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "config/folder.h"
+#include "config/directory.h"
 #include "store/sql.h"
 #include "sys/places.h"
 
@@ -12,9 +12,9 @@ void fixture_init(struct fixture *fixture)
     struct error err;
     bool damaged;
 
-    *fixture = (struct fixture){.folder = "/tmp/aecron-store-XXXXXX"};
-    ck_assert_ptr_nonnull(mkdtemp(fixture->folder));
-    fixture->path = mem_printf("%s/" PLACES_DATABASE, fixture->folder);
+    *fixture = (struct fixture){.directory = "/tmp/aecron-store-XXXXXX"};
+    ck_assert_ptr_nonnull(mkdtemp(fixture->directory));
+    fixture->path = mem_printf("%s/" PLACES_DATABASE, fixture->directory);
     fixture->store = store_open(fixture->path, STORE_READ_WRITE, &damaged, &err);
     ck_assert_msg(fixture->store, "%s", err.text);
     sql_run(fixture->store,
@@ -27,18 +27,18 @@ void fixture_init(struct fixture *fixture)
 
 void fixture_destroy(struct fixture *fixture)
 {
-    struct folder folder;
+    struct directory directory;
     struct error err;
 
     store_close(fixture->store);
-    ck_assert(folder_list(fixture->folder, &folder, &err));
-    for (size_t i = 0; i < folder.count; i++) {
-        char *path = mem_printf("%s/%s", fixture->folder, folder.names[i]);
+    ck_assert(directory_list(fixture->directory, &directory, &err));
+    for (size_t i = 0; i < directory.count; i++) {
+        char *path = mem_printf("%s/%s", fixture->directory, directory.names[i]);
         unlink(path);
         free(path);
     }
-    folder_destroy(&folder);
-    rmdir(fixture->folder);
+    directory_destroy(&directory);
+    rmdir(fixture->directory);
     free(fixture->path);
 }
 

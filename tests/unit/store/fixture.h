@@ -5,7 +5,7 @@
 #include "support/suite.h"
 
 struct fixture {
-    char folder[32];
+    char directory[32];
     char *path;
     struct store *store;
     int64_t last_id;

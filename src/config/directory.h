@@ -1,0 +1,19 @@
+/* directory.h - which entries of a directory hold jobs. */
+#pragma once
+
+#include "config/jobfile.h"
+
+/* Why a file of this name, in a directory of this format, is not read; NULL if it is.
+ * A directory of FORMAT_CRONTAB is a spool, and one of FORMAT_SYSTEM_CRONTAB is like /etc/cron.d.
+ */
+const char *directory_why_ignored(enum file_format format, const char *name);
+
+/* Sorted by name, without "." and "..". */
+struct directory {
+    char **names;
+    size_t count;
+};
+
+/* After a failure errno says why. */
+bool directory_list(const char *path, struct directory *directory, struct error *err);
+void directory_destroy(struct directory *directory);

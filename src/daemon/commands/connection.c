@@ -1,0 +1,88 @@
+/* Commands about the connection, most of them for the sake of Redis clients. */
+#include <strings.h>
+
+#include "daemon/commands/commands.h"
+#include "daemon/common/reply_map.h"
+#include "daemon/server/server.h"
+
+enum answer cmd_echo(struct call *call)
+{
+    resp_bulk(call->out, call->args[0], call->sizes[0]);
+    return ANSWER_GIVEN;
+}
+
+enum answer cmd_ping(struct call *call)
+{
+    if (call->count > 0)
+        return cmd_echo(call);
+    resp_simple(call->out, "PONG");
+    return ANSWER_GIVEN;
+}
+
+enum answer cmd_hello(struct call *call)
+{
+    struct reply_map facts = {0};
+
+    if (call->count > 0 && strcmp(call->args[0], "2") != 0 && strcmp(call->args[0], "3") != 0)
+        return call_fail(call, "NOPROTO", "the version of RESP is 2 or 3");
+    if (call->count > 0)
+        call->out->version = call->args[0][0] - '0';
+    reply_map_text(&facts, "server", "aecron");
+    reply_map_text(&facts, "version", PACKAGE_VERSION);
+    reply_map_number(&facts, "proto", call->out->version == 3 ? 3 : 2, true);
+    reply_map_text(&facts, "user", owners_name(call->daemon, call->owner));
+    reply_map_write_map(&facts, 0, call->out);
+    return ANSWER_GIVEN;
+}
+
+enum answer cmd_client(struct call *call)
+{
+    if (strcasecmp(call->args[0], "SETNAME") != 0 && strcasecmp(call->args[0], "SETINFO") != 0)
+        return call_fail(call, "ERR", "CLIENT takes only SETNAME and SETINFO");
+    return call_ok(call);
+}
+
+enum answer cmd_quit(struct call *call)
+{
+    call->client->closing = true;
+    return call_ok(call);
+}
+
+enum answer cmd_command(struct call *call)
+{
+    static const char *const targets[] = {
+        [TARGET_DAEMON] = "daemon", [TARGET_CALLER] = "caller",     [TARGET_OWNER] = "user",
+        [TARGET_NAME] = "name",     [TARGET_PAST_JOB] = "past_job", [TARGET_JOB] = "job",
+        [TARGET_RUN] = "run",
+    };
+
+    /* redis-cli asks for COMMAND DOCS as it starts, and expects Redis's own shape or nothing. */
+    if (call->count > 0) {
+        resp_map(call->out, 0);
+        return ANSWER_GIVEN;
+    }
+    resp_array(call->out, COMMAND_COUNT);
+    for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++) {
+        struct reply_map facts = {0};
+        reply_map_text(&facts, "name", command->name);
+        reply_map_text(&facts, "usage", command->usage);
+        reply_map_text(&facts, "help", command->help);
+        reply_map_text(&facts, "target", targets[command->target]);
+        reply_map_write_map(&facts, 1, call->out);
+        resp_text(call->out, "changes");
+        resp_bool(call->out, command->flags & COMMAND_CHANGES);
+    }
+    return ANSWER_GIVEN;
+}
+
+enum answer cmd_subscribe(struct call *call)
+{
+    if (strcmp(call->args[0], "events") != 0)
+        return call_fail(call, "INVALID", "the only channel is \"events\"");
+    server_subscribe(call->client);
+    resp_push(call->out, 3);
+    resp_text(call->out, "subscribe");
+    resp_text(call->out, "events");
+    resp_int(call->out, 1);
+    return ANSWER_GIVEN;
+}

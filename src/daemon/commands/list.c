@@ -1,0 +1,190 @@
+/* Commands that describe jobs. */
+#include "base/text.h"
+#include "daemon/commands/commands.h"
+#include "daemon/common/reply_map.h"
+#include "daemon/common/sources.h"
+#include "engine/alerts.h"
+#include "engine/slots.h"
+
+#define NEXT_DEFAULT 5
+#define NEXT_MAX 1000
+
+static void write_definition(struct call *call, const char *def, bool with_secrets)
+{
+    size_t start = call->out->buf.len, count = 0;
+
+    DEF_EACH (item, def) {
+        const struct field *field = &fields[item_field(item)];
+        bool hidden = (field->flags & FIELD_SECRET) && !with_secrets && *item_value(item);
+        resp_text(call->out, field->key);
+        resp_text(call->out, hidden ? FIELD_HIDDEN : item_value(item));
+        count += 2;
+    }
+    resp_array_at(call->out, start, count);
+}
+
+static void write_export(struct call *call, const struct entry *entry)
+{
+    write_definition(call, entry_def(entry), entry->owner == call->client->owner);
+}
+
+static void write_recent(struct resp *out, const struct record *record)
+{
+    int count = 0;
+
+    while (count < RECENT_MAX && record_result(record, count) != RESULT_NONE)
+        count++;
+    resp_text(out, "recent");
+    resp_array(out, (size_t)count);
+    while (count > 0)
+        resp_text(out, result_name(record_result(record, --count)));
+}
+
+/* The caller writes `more` further pairs. */
+static void write_job(struct call *call, const struct entry *entry, const struct view *view,
+                      size_t more)
+{
+    struct daemon *daemon = call->daemon;
+    const struct record *record = entry_record(entry);
+    const struct zone *zone = view->schedule.zone;
+    struct buf trigger = {0};
+    struct reply_map facts;
+    struct wall next;
+
+    facts.count = 0;
+    owners_reference(daemon, call->client->owner, entry->owner, entry_name(entry),
+                     &facts.reference);
+    job_trigger_text(&trigger, &view->job);
+    reply_map_text(&facts, "name", entry_name(entry));
+    reply_map_text(&facts, "owner", owners_name(daemon, entry->owner));
+    reply_map_text(&facts, "job", facts.reference.text);
+    reply_map_text(&facts, "source", sources_path(daemon, entry->source));
+    reply_map_text(&facts, "state",
+                   jobs_state_name(jobs_state(&daemon->engine, entry, view, &next)));
+    reply_map_text(&facts, "schedule", trigger.data);
+    reply_map_time(&facts, "next", zone, next);
+    reply_map_text(&facts, "last_result", result_name(record_result(record, 0)));
+    reply_map_time(&facts, "last_run", zone, record->last_run);
+    reply_map_time(&facts, "last_success", zone, record->last_success);
+    reply_map_number(&facts, "failures", record->failures, true);
+    reply_map_text(&facts, "description", view->job.description);
+    reply_map_write_map(&facts, more + 1, call->out);
+    write_recent(call->out, record);
+    buf_destroy(&trigger);
+}
+
+static bool write_listed(struct call *call, struct entry *entry, const void *context)
+{
+    const struct call_options *options = context;
+    bool with_definition = options->text[OPTION_DEFINITIONS];
+    const struct record *record = entry_record(entry);
+    struct view view;
+
+    if (options->text[OPTION_FAILED] && !record->failures &&
+        !result_is_failure(record_result(record, 0)))
+        return false;
+    engine_view(&call->daemon->engine, entry, &view);
+    write_job(call, entry, &view, with_definition);
+    if (with_definition) {
+        resp_text(call->out, "definition");
+        write_export(call, entry);
+    }
+    return true;
+}
+
+enum answer cmd_job_list(struct call *call)
+{
+    unsigned allowed =
+        OPTION(CURSOR) | OPTION(COUNT) | OPTION(MATCH) | OPTION(FAILED) | OPTION(DEFINITIONS);
+    struct call_options options;
+
+    if (!call_read_options(call, allowed, &options))
+        return ANSWER_GIVEN;
+    return page_of_jobs(call, &options, write_listed, &options);
+}
+
+enum answer cmd_job_show(struct call *call)
+{
+    const struct entry *entry = call->entry;
+    const struct record *record = entry_record(entry);
+    struct reply_map facts = {0};
+    struct buf words = {0};
+    struct view view;
+
+    engine_view(&call->daemon->engine, entry, &view);
+    job_trigger_words(&words, &view.job, &view.schedule);
+    reply_map_number(&facts, "line", entry->line, entry->line > 0);
+    reply_map_text(&facts, "timezone", zone_name(view.schedule.zone));
+    reply_map_text(&facts, "words", words.data);
+    reply_map_time(&facts, "paused_until", view.schedule.zone, record->paused_until);
+    reply_map_text(&facts, "pause_reason", record->pause_reason);
+    write_job(call, entry, &view, facts.count + 1);
+    reply_map_write_pairs(&facts, call->out);
+    resp_text(call->out, "definition");
+    write_definition(call, view.def, false);
+    buf_destroy(&words);
+    return ANSWER_GIVEN;
+}
+
+enum answer cmd_job_export(struct call *call)
+{
+    write_export(call, call->entry);
+    return ANSWER_GIVEN;
+}
+
+enum answer cmd_job_next(struct call *call)
+{
+    struct call_options options;
+    struct view view;
+
+    if (!call_read_options(call, OPTION(COUNT) | OPTION(SINCE), &options))
+        return ANSWER_GIVEN;
+    int64_t wanted = options.text[OPTION_COUNT] ? options.number[OPTION_COUNT] : NEXT_DEFAULT;
+    if (wanted > NEXT_MAX)
+        return call_fail(call, "LIMIT", "at most %d slots can be given at once", NEXT_MAX);
+    struct wall slot = options.text[OPTION_SINCE] ? (struct wall){options.number[OPTION_SINCE]}
+                                                  : aeWallNow(call->daemon->loop);
+    size_t start = call->out->buf.len;
+    int64_t count = 0;
+    engine_view(&call->daemon->engine, call->entry, &view);
+    for (; view.job.enabled && count < wanted && schedule_next(&view.schedule, slot, &slot);
+         count++)
+        resp_text(call->out, zone_rfc3339(view.schedule.zone, slot).text);
+    resp_array_at(call->out, start, (size_t)count);
+    return ANSWER_GIVEN;
+}
+
+static bool write_numbered(struct call *call, struct entry *entry, const void *context)
+{
+    struct daemon *daemon = call->daemon;
+    const char *name = entry_name(entry);
+    struct reference reference;
+    struct error ignored;
+    struct view view;
+    struct wall next;
+    int64_t number;
+
+    (void)context;
+    if (!text_starts_with(name, AT_PREFIX) || !def_get(entry_def(entry), FIELD_QUEUE) ||
+        !number_parse(name + strlen(AT_PREFIX), 1, INT64_MAX, &number, &ignored))
+        return false;
+    engine_view(&daemon->engine, entry, &view);
+    owners_reference(daemon, call->client->owner, entry->owner, name, &reference);
+    resp_array(call->out, 6);
+    resp_int(call->out, number);
+    resp_int(call->out, view.schedule.at.ms / SECOND_MS);
+    resp_text(call->out, view.job.queue);
+    resp_text(call->out, owners_name(daemon, entry->owner));
+    resp_bool(call->out, jobs_state(&daemon->engine, entry, &view, &next) == STATE_RUNNING);
+    resp_text(call->out, reference.text);
+    return true;
+}
+
+enum answer cmd_at_list(struct call *call)
+{
+    struct call_options options;
+
+    if (!call_read_options(call, OPTION(CURSOR), &options))
+        return ANSWER_GIVEN;
+    return page_of_jobs(call, &options, write_numbered, NULL);
+}

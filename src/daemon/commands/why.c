@@ -1,0 +1,253 @@
+/* JOB.WHY: the engine's account of a job, and what only the daemon knows: files, alerts, the store.
+ */
+#include "engine/why.h"
+#include "daemon/cluster/cluster.h"
+#include "daemon/commands/commands.h"
+#include "daemon/common/owners.h"
+#include "daemon/common/sources.h"
+#include "daemon/notify/alert.h"
+#include "daemon/notify/delivery.h"
+#include "daemon/persist/commit.h"
+#include "daemon/reload/other_cron.h"
+#include "store/history.h"
+
+#define ROWS_SHOWN 5
+#define ROWS_LOOKED_AT 200
+#define FILES_SHOWN 3
+
+struct account_of_job {
+    struct call *call;
+    struct why why;
+    const struct zone *zone;
+    size_t sentences, rows, looked_at;
+    bool gone;
+    bool trouble; /* among the rows told */
+};
+
+static void say(void *context, const char *sentence)
+{
+    struct account_of_job *account = context;
+
+    resp_text(account->call->out, sentence);
+    account->sentences++;
+}
+
+PRINTF_LIKE(2, 3) static void sayf(struct account_of_job *account, const char *format, ...)
+{
+    struct buf text = {0};
+    va_list args;
+
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    say(account, text.data);
+    buf_destroy(&text);
+}
+
+static void say_errors(struct account_of_job *account, const struct source *source)
+{
+    for (const char *line = source->errors; *line;) {
+        size_t len = strcspn(line, "\n");
+        sayf(account, "%.*s", (int)len, line);
+        line += len + (line[len] != '\0');
+    }
+}
+
+static bool names_job(const struct source *source, const char *name)
+{
+    char *word = mem_printf(" %s ", name);
+    bool named = source->names && strstr(source->names, word);
+
+    free(word);
+    return named;
+}
+
+/* For a job that is not loaded: the files that name it, else those that might. */
+static size_t tell_broken_files(struct account_of_job *account, bool certain)
+{
+    const struct call *call = account->call;
+    const char *loading = call->daemon->options.inspect        ? "start aecrond"
+                          : call->daemon->settings.auto_reload ? "it is loaded at once"
+                                                               : "run aectl reload";
+    const struct source *source;
+    size_t shown = 0;
+
+    for (uint32_t id = 0; shown < FILES_SHOWN && (source = sources_next(call->daemon, &id));) {
+        if (!source->errors || source->owner != call->owner ||
+            (certain && !names_job(source, call->name)))
+            continue;
+        sayf(account,
+             certain ? "%s is not loaded, because its file %s has errors:"
+                     : "No job %s is loaded. It may be in %s, which has errors:",
+             call->name, source->path);
+        say_errors(account, source);
+        sayf(account, "Correct the file, and %s. To test it: aectl check %s", loading,
+             source->path);
+        shown++;
+    }
+    return shown;
+}
+
+static void tell_source(struct account_of_job *account, const struct entry *entry)
+{
+    struct daemon *daemon = account->call->daemon;
+    const struct source *source = sources_get(daemon, entry->source);
+    const char *veto = daemon->options.inspect ? NULL : other_cron_veto(daemon, entry);
+
+    if (source && source->errors) {
+        sayf(account,
+             source->format == FORMAT_YAML || source->kept
+                 ? "Its file %s has errors, so the job runs as it was in the last good version:"
+                 : "Its file %s has lines that do not run:",
+             source->path);
+        say_errors(account, source);
+    }
+    if (veto)
+        sayf(account, "aecrond does not run it just now: %s.", veto);
+}
+
+static void tell_gone(struct account_of_job *account, const struct entry *entry)
+{
+    struct wall now = aeWallNow(account->call->daemon->loop),
+                gone_at = entry_record(entry)->gone_at;
+    struct phrase when = zone_casual(account->zone, wall_floor(gone_at, SECOND_MS), now);
+    const char *job = account->why.reference;
+
+    if (entry->source != SOURCE_API)
+        sayf(account, "%s is no longer in any file, since %s.", job, when.text);
+    else if (entry->done && def_get(entry_def(entry), FIELD_QUEUE))
+        sayf(account, "%s was a one-shot, and has had its slot.", job);
+    else
+        sayf(account, "%s was deleted at %s. To bring it back: aectl undelete %s", job, when.text,
+             job);
+}
+
+static void tell_cluster(struct account_of_job *account, const struct entry *entry)
+{
+    struct daemon *daemon = account->call->daemon;
+    const struct record *record = entry_record(entry);
+    const char *host = cluster_last_host(daemon, entry);
+    struct wall now = aeWallNow(daemon->loop), success = record->last_success;
+
+    if (cluster_trouble(daemon) && def_get(engine_def(&daemon->engine, entry), FIELD_CLUSTER))
+        sayf(account, "Just now %s.", cluster_trouble(daemon));
+    if (host && record->recent)
+        sayf(account,
+             "In the cluster it last ran on %s. Last result: %s. Last success: %s. What follows is "
+             "this host's part.",
+             host, result_name(record_result(record, 0)),
+             success.ms ? zone_casual(account->zone, wall_floor(success, SECOND_MS), now).text
+                        : "never");
+}
+
+static bool tell_row(void *context, const struct row *row, const char *job_name)
+{
+    struct account_of_job *account = context;
+
+    (void)job_name;
+    account->trouble |= row->result >= RESULT_MISSED;
+    if (!result_is_open(row->result))
+        why_row(&account->why, account->zone, row, account->rows++ == 0 && !account->gone);
+    return account->rows < ROWS_SHOWN && ++account->looked_at < ROWS_LOOKED_AT;
+}
+
+static bool tell_trouble(void *context, const struct row *row, const char *job_name)
+{
+    struct account_of_job *account = context;
+
+    (void)job_name;
+    say(account, "The last time before those that it went wrong:");
+    why_row(&account->why, account->zone, row, !account->gone);
+    return false;
+}
+
+static void tell_rows(struct account_of_job *account, const struct entry *entry)
+{
+    struct daemon *daemon = account->call->daemon;
+    struct history_query query = history_everything(daemon->engine.marks.era);
+
+    query.job_id = entry->id;
+    bool all = history_each(daemon->store, &query, tell_row, account);
+    query.trouble = true;
+    if (!all && !account->trouble)
+        history_each(daemon->store, &query, tell_trouble, account);
+    if (account->rows == 0 && !(entry->activity && entry->activity->runs.count))
+        say(account, entry_record(entry)->recent ? "Its rows are no longer in the history."
+                                                 : "It has not had a slot or a run yet.");
+}
+
+static void tell_delivery(void *context, const char *job, uint32_t owner, const char *trouble)
+{
+    struct account_of_job *account = context;
+
+    if (owner == account->call->owner && strcmp(job, account->call->name) == 0)
+        sayf(account, "%s. To try it now: aectl notify-test %s", trouble, account->why.reference);
+}
+
+static const char *tell_job(struct account_of_job *account, const struct entry *entry)
+{
+    struct daemon *daemon = account->call->daemon;
+    struct view view;
+    struct wall next;
+
+    account->zone = daemon_job_zone(daemon, entry->owner, entry_name(entry));
+    account->gone = entry->gone;
+    if (daemon->options.inspect)
+        say(account,
+            "aecrond is not running, so no job starts. Slots since it stopped get their rows "
+            "when it is started again.");
+    if (entry->gone && !tell_broken_files(account, true))
+        tell_gone(account, entry);
+    why_present(&account->why, entry);
+    if (!entry->gone)
+        tell_source(account, entry);
+    if (commit_failure(daemon))
+        sayf(account,
+             "The database cannot be written (%s), so the latest rows are not shown, and "
+             "one-shots wait.",
+             commit_failure(daemon));
+    tell_cluster(account, entry);
+    tell_rows(account, entry);
+    delivery_each_trouble(daemon, tell_delivery, account);
+    engine_view(&daemon->engine, entry, &view);
+    const char *unknown = alert_unknown_notifier(daemon, entry->owner, view.def);
+    if (unknown)
+        sayf(account, "Its alerts cannot reach \"%s\": the settings have no such notifier for it.",
+             unknown);
+    return entry->gone ? "deleted"
+                       : jobs_state_name(jobs_state(&daemon->engine, entry, &view, &next));
+}
+
+enum answer cmd_job_why(struct call *call)
+{
+    struct daemon *daemon = call->daemon;
+    const struct entry *entry = daemon_recall_job(daemon, call->owner, call->name);
+    struct reference reference;
+    struct account_of_job account = {
+        .call = call,
+        .why = {.engine = &daemon->engine,
+                .reference = reference.text,
+                .offline = daemon->options.inspect,
+                .say = say,
+                .context = &account},
+    };
+    size_t start = call->out->buf.len;
+    const char *state = "broken";
+
+    owners_reference(daemon, call->client->owner, call->owner, call->name, &reference);
+    resp_text(call->out, "sentences");
+    size_t first = call->out->buf.len;
+    if (entry) {
+        state = tell_job(&account, entry);
+    } else if (!tell_broken_files(&account, true) && !tell_broken_files(&account, false)) {
+        buf_set_len(&call->out->buf, start);
+        return call_no_such_job(call);
+    }
+    resp_array_at(call->out, first, account.sentences);
+    resp_text(call->out, "job");
+    resp_text(call->out, reference.text);
+    resp_text(call->out, "state");
+    resp_text(call->out, state);
+    resp_map_at(call->out, start, 3);
+    return ANSWER_GIVEN;
+}

@@ -1,0 +1,13 @@
+/* judge.h - what an exit means for a job. A supervisor in a cluster has to tell the other hosts
+ * before the engine has heard of the exit, so these need no engine. */
+#pragma once
+
+#include "job/job.h"
+#include "job/result.h"
+
+/* `reported` is RESULT_OK for any exit of the command's own, which success_codes then judge.
+ * `signal` is 0 after an exit. */
+enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal);
+
+/* Do the job's retry keys allow another attempt after this one? */
+bool judge_allows_retry(const struct job *job, enum result result, int attempt);

@@ -1,0 +1,31 @@
+/* results.h - how a run ends: its result, a retry, and what it sets off. */
+#pragma once
+
+#include "engine/run.h"
+
+struct run_result {
+    /* RESULT_OK stands for any exit of its own, which the job's success_codes then judge, and
+     * RESULT_KILLED for any stop on request. The others are TIMEOUT, INTERRUPTED, ERROR and LOST.
+     */
+    enum result result;
+    int exit_code, signal;
+    struct wall started, finished; /* 0 if unknown */
+    int64_t duration_ms, cpu_ms, max_rss_kb;
+    int64_t output_bytes, dropped_bytes;
+    const char *message; /* or NULL */
+
+    /* If the run had its slot from a cluster, the token, and what the cluster knew of the job. */
+    int64_t fence, cluster_failures;
+    bool cluster_stale;
+};
+
+/* From the host. The run is freed, or becomes the next attempt. */
+void results_report(struct run *run, const struct run_result *outcome);
+
+/* Within the engine: */
+
+/* End a run that has not started. Takes `reason`. */
+void results_abandon(struct engine *engine, struct run *run, enum result result, char *reason);
+
+/* The wait before `attempt`, which is 2 or more. */
+int64_t results_retry_delay(const struct job *job, int attempt);
