@@ -31,7 +31,7 @@ struct round {
 #define SAY(keeper, ...)                                                                           \
     snprintf((keeper)->note.message, sizeof((keeper)->note.message), __VA_ARGS__)
 #define REFUSE(keeper, how, ...)                                                                   \
-    ((keeper)->note.kind = NOTE_REFUSED, (keeper)->note.ending = (how), SAY(keeper, __VA_ARGS__),  \
+    ((keeper)->note.kind = NOTE_REFUSED, (keeper)->note.end_cause = (how), SAY(keeper, __VA_ARGS__),  \
      false)
 
 bool keeper_owns(const struct keeper *keeper, const struct pair *pair)
@@ -146,22 +146,22 @@ static bool plan_claim(struct round *round, struct mark *mark, struct wall now, 
     }
     if (round->writes_claim) {
         keeper->note.kind = NOTE_REFUSED;
-        keeper->note.ending = ENDING_UNDECIDED;
+        keeper->note.end_cause = END_UNDECIDED;
         return false;
     }
     if (verdict == MARK_EARLY)
-        return REFUSE(keeper, ENDING_UNDECIDED,
+        return REFUSE(keeper, END_UNDECIDED,
                       "this host's clock is ahead of those of etcd's members; correct it");
     if (verdict == MARK_TOO_OLD)
-        return REFUSE(keeper, ENDING_UNDECIDED,
+        return REFUSE(keeper, END_UNDECIDED,
                       "the slot is too old for the cluster to know whether it ran");
     if (verdict == MARK_SPENT)
-        return REFUSE(keeper, ENDING_DECLINED,
+        return REFUSE(keeper, END_DECLINED,
                       "a host whose clock was ahead has already taken this slot");
     if (verdict == MARK_PASSED && in_doubt)
-        return REFUSE(keeper, ENDING_UNDECIDED,
+        return REFUSE(keeper, END_UNDECIDED,
                       "etcd's answer was unclear, and a later slot has been taken since");
-    return REFUSE(keeper, ENDING_DECLINED,
+    return REFUSE(keeper, END_DECLINED,
                   verdict == MARK_TAKEN ? "host %.64s took this slot"
                                         : "host %.64s had already taken a later slot",
                   host);
@@ -196,12 +196,12 @@ static bool plan_holds(struct round *round)
             json_object_set(round->claim, "make_way", json_object_get(running->value, "token"));
             round->writes_claim = true;
         }
-        return REFUSE(keeper, wants(keeper, "patient") ? ENDING_DEFERRED : ENDING_DECLINED,
+        return REFUSE(keeper, wants(keeper, "patient") ? END_DEFERRED : END_DECLINED,
                       "the previous run was still going on host %.64s",
                       json_text_at(running->value, "host"));
     }
     if (lock == end && lock != first_lock)
-        return REFUSE(keeper, ENDING_DEFERRED, "the lock %.128s is held by %.128s on host %.64s",
+        return REFUSE(keeper, END_DEFERRED, "the lock %.128s is held by %.128s on host %.64s",
                       json_text_at(keeper->order, "lock"), json_text_at(first_lock->value, "job"),
                       json_text_at(first_lock->value, "host"));
     if (wants(keeper, "exclusive"))
@@ -231,7 +231,7 @@ static enum etcd_outcome play_round(struct keeper *keeper, bool *in_doubt)
         json_array_append_new(round.operations,
                               etcd_put(&keeper->etcd, claim, json_incref(round.claim), 0));
     /* A slot that was seen to be taken stays taken, so that needs no second look. */
-    if (ours || round.writes_claim || keeper->note.ending != ENDING_DECLINED)
+    if (ours || round.writes_claim || keeper->note.end_cause != END_DECLINED)
         outcome = etcd_swap(&keeper->etcd, keeper->keys, keeper->key_count,
                             json_incref(round.operations), &revision);
     *in_doubt |= outcome == ETCD_UNKNOWN;
@@ -256,7 +256,7 @@ static void play_rounds(struct keeper *keeper)
             break;
     }
     keeper->held = NULL;
-    keeper->note = (struct note){.kind = NOTE_REFUSED, .ending = ENDING_UNDECIDED};
+    keeper->note = (struct note){.kind = NOTE_REFUSED, .end_cause = END_UNDECIDED};
     SAY(keeper, "the cluster gave no clear answer, so it was not run (%.250s)",
         keeper->etcd.failure.text);
 }

@@ -38,9 +38,9 @@ static void tell(struct keeper *keeper, enum note_kind kind)
     send(STDIN_FILENO, &keeper->note, sizeof(keeper->note), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static void tell_to_stop(struct keeper *keeper, enum ending ending, const char *why)
+static void tell_to_stop(struct keeper *keeper, enum end_cause end_cause, const char *why)
 {
-    keeper->note.ending = ending;
+    keeper->note.end_cause = end_cause;
     snprintf(keeper->note.message, sizeof(keeper->note.message), "%s", why);
     tell(keeper, NOTE_STOP);
 }
@@ -66,7 +66,7 @@ static bool renew(struct keeper *keeper)
     if (!answered)
         return false;
     if (!keeper_owns(keeper, keeper->held)) {
-        tell_to_stop(keeper, ENDING_UNLEASED, "it was stopped because its lease in etcd had gone");
+        tell_to_stop(keeper, END_UNLEASED, "it was stopped because its lease in etcd had gone");
         return true;
     }
     if (alive) {
@@ -74,7 +74,7 @@ static bool renew(struct keeper *keeper)
         tell(keeper, NOTE_RENEWED);
     }
     if (strcmp(json_text_at(keeper->keys[KEY_CLAIM].value, "make_way"), keeper->token) == 0)
-        tell_to_stop(keeper, ENDING_REPLACED,
+        tell_to_stop(keeper, END_REPLACED,
                      "a newer run on another host replaced it: this job has overlap: replace");
     return alive;
 }

@@ -88,13 +88,13 @@ bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refus
     const char *message =
         "aecron-cluster could not be started, or gave no answer, so it was not run";
 
-    *refusal = (struct run_status){.ending = ENDING_UNDECIDED, .exit_code = -1};
+    *refusal = (struct run_status){.end_cause = END_UNDECIDED, .exit_code = -1};
     tell(lease, (struct note){.kind = NOTE_GO});
     bool ready =
         lease->keeper >= 0 && lease->timer >= 0 && poll(fds, ARRAY_SIZE(fds), CLAIM_MS) > 0;
     if (ready && fds[1].revents) {
         tell(lease, (struct note){.kind = NOTE_ENDED});
-        refusal->ending = ENDING_STOPPED;
+        refusal->end_cause = END_STOPPED;
     } else if (ready && hear(lease) && note->kind == NOTE_WON) {
         error_format(&lease->advice, 0, "%s", note->message);
         /* This process may have been frozen since the keeper wrote that. */
@@ -103,7 +103,7 @@ bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refus
         tell(lease, (struct note){.kind = NOTE_ENDED});
         message = "its lease had run out before it could start";
     } else if (note->kind == NOTE_REFUSED) {
-        refusal->ending = note->ending;
+        refusal->end_cause = note->end_cause;
         refusal->standing = note->standing;
         message = note->message;
     }
@@ -123,7 +123,7 @@ bool lease_take_event(struct lease *lease, bool timer)
     if (!timer)
         return hear(lease) && lease->note.kind == NOTE_STOP;
     file_close(&lease->timer);
-    lease->note.ending = ENDING_UNLEASED;
+    lease->note.end_cause = END_UNLEASED;
     snprintf(lease->note.message, sizeof(lease->note.message),
              "it was stopped because its lease in etcd could not be renewed");
     return true;
@@ -142,7 +142,7 @@ void lease_finish(struct lease *lease, const struct job *job, int attempt,
                   struct run_status *result)
 {
     enum result judged =
-        judge_exit(job, ending_result(result->ending), result->exit_code, result->signal);
+        judge_exit(job, end_cause_result(result->end_cause), result->exit_code, result->signal);
     int64_t deadline_ms = clock_mono().ms + RELEASE_MS;
 
     tell(lease, (struct note){.kind = NOTE_ENDED,

@@ -16,9 +16,9 @@ enum note_kind {
 
     /* From it. */
     NOTE_WON,
-    NOTE_REFUSED, /* see `ending` and `message` */
+    NOTE_REFUSED, /* see `end_cause` and `message` */
     NOTE_RENEWED,
-    NOTE_STOP, /* see `ending` and `message` */
+    NOTE_STOP, /* see `end_cause` and `message` */
     NOTE_RELEASED,
 };
 
@@ -30,7 +30,7 @@ struct note {
     bool is_last; /* of the slot's attempts */
     struct wall started, finished;
 
-    enum ending ending;
+    enum end_cause end_cause;
     struct standing standing;
     int64_t lease_ms;   /* 0 if it holds none */
     int64_t expires_ms; /* by clock_boot_ms(); etcd's own count cannot end sooner */

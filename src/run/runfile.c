@@ -46,14 +46,14 @@ struct header {
     int64_t name_size, slot_size, cluster_size, def_size, has_input, input_size;
 };
 
-enum result ending_result(enum ending ending)
+enum result end_cause_result(enum end_cause end_cause)
 {
-    static const enum result results[ENDING_COUNT] = {
-        [ENDING_EXITED] = RESULT_OK,        [ENDING_TIMEOUT] = RESULT_TIMEOUT,
-        [ENDING_STOPPED] = RESULT_KILLED,   [ENDING_ERROR] = RESULT_ERROR,
-        [ENDING_DECLINED] = RESULT_SKIPPED, [ENDING_UNDECIDED] = RESULT_MISSED,
-        [ENDING_DEFERRED] = RESULT_WAITING, [ENDING_UNLEASED] = RESULT_INTERRUPTED,
-        [ENDING_REPLACED] = RESULT_KILLED,
+    static const enum result results[END_COUNT] = {
+        [END_EXITED] = RESULT_OK,        [END_TIMEOUT] = RESULT_TIMEOUT,
+        [END_STOPPED] = RESULT_KILLED,   [END_ERROR] = RESULT_ERROR,
+        [END_DECLINED] = RESULT_SKIPPED, [END_UNDECIDED] = RESULT_MISSED,
+        [END_DEFERRED] = RESULT_WAITING, [END_UNLEASED] = RESULT_INTERRUPTED,
+        [END_REPLACED] = RESULT_KILLED,
     };
 
     return results[ending];
@@ -212,7 +212,7 @@ void runfile_mark_ended(int fd, const struct run_status *progress)
 {
     struct end_part part = {
         .ended = true,
-        .ending = progress->ending,
+        .end_cause = progress->end_cause,
         .started_ms = progress->started.ms,
         .finished_ms = progress->finished.ms,
         .exit_code = progress->exit_code,
@@ -242,7 +242,7 @@ bool runfile_read_status(int fd, struct run_status *progress)
     if (!end->ended)
         return true;
     progress->phase = PHASE_ENDED;
-    progress->ending = (enum ending)end->ending;
+    progress->end_cause = (enum end_cause)end->end_cause;
     progress->started.ms = end->started_ms;
     progress->finished.ms = end->finished_ms;
     progress->exit_code = (int)end->exit_code;

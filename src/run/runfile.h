@@ -1,8 +1,9 @@
 /* runfile.h - the file through which the daemon and a supervisor share one run.
  *
- * The daemon writes the order; the supervisor adds its progress and the output, and holds a POSIX
- * lock on the file for as long as it lives. Whatever the file says once that lock is free is final.
- * A newer daemon reads an older supervisor's file, so its layout changes only with its version. */
+ * A run file starts as the daemon's request. The supervisor adds the run's status and its output,
+ * and holds a POSIX lock on the file for as long as it lives. Once that lock is free, the file is
+ * final. A newer daemon adopts an older daemon's supervisors, so the readers here also take the
+ * files of earlier releases. runfile-v2.c describes the layout. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,13 +13,16 @@
 #include "job/field.h"
 #include "job/result.h"
 
+/* The numbers of `enum task` and `enum end_cause` are stored, so add at the end only. */
 enum task {
     TASK_JOB,
-    TASK_PROBE,  /* exit code 0 if `require` is met but for its hours, else a message that says why
-                  */
-    TASK_HELPER, /* the definition's command, with no PAM session and no echo */
-    TASK_LOOKUP, /* no command: the message is "UID NAME" of the definition's `user`, on exit code 0
-                  */
+    /* Test `require`, except for its hours. Exit code 0 if it is met; else the message says why. */
+    TASK_PROBE,
+    /* Run the definition's command with no PAM session and no stdout tee. */
+    TASK_HELPER,
+    /* Look up the definition's `user`. On exit code 0 the message is "UID NAME". */
+    TASK_LOOKUP,
+    TASK_COUNT,
 };
 
 struct run_request {
@@ -26,38 +30,45 @@ struct run_request {
     int64_t id;
     int attempt;
     uint32_t owner;
+    const char *path; /* absolute: where to make the run file; NULL keeps the file in memory */
     const char *name;
     const char *slot; /* RFC 3339 */
     const char *def;
     const char *input; /* for stdin, in place of the definition's; or NULL */
     size_t input_size;
-    const char
-        *cluster; /* for the keeper of a job with `cluster`; or NULL, which reads back as "" */
+    const char *cluster; /* for the lease agent; or NULL, which reads back as "" */
+
+    /* For a daemon that adopts the run without its history entry. Version 1 has none of these. */
+    int64_t slot_ms, due_ms; /* by the wall clock; 0 if unknown */
+    enum trigger trigger;    /* reads as TRIGGER_SCHEDULE if unknown */
+    bool trigger_known;      /* set by the reader, and ignored by the writer */
 };
 
-enum phase {
+enum run_phase {
     PHASE_WAITING, /* nothing of the job has run */
     PHASE_STARTED,
     PHASE_ENDED,
 };
 
-enum ending {
-    ENDING_EXITED, /* by itself, with an exit code or by a signal */
-    ENDING_TIMEOUT,
-    ENDING_STOPPED, /* the supervisor got SIGTERM */
-    ENDING_ERROR,   /* it could not start; see the message */
+enum end_cause {
+    END_EXITED, /* by itself, with an exit code or by a signal */
+    END_TIMEOUT,
+    END_STOPPED, /* the supervisor got SIGTERM */
+    END_ERROR,   /* the run could not start; see the message */
 
     /* In a cluster, each with a message: */
-    ENDING_DECLINED,  /* it did not start, because of another host */
-    ENDING_UNDECIDED, /* it did not start, for want of an answer */
-    ENDING_DEFERRED,  /* it has the slot, but has to wait for a lease */
-    ENDING_UNLEASED,  /* it was stopped before its lease ran out */
-    ENDING_REPLACED,  /* it was stopped for another host's run */
-    ENDING_COUNT,
+    END_DECLINED,  /* not started, because of another host */
+    END_UNDECIDED, /* not started, because etcd did not answer */
+    END_DEFERRED,  /* this host has the slot, but has to wait for a lease */
+    END_UNLEASED,  /* stopped before its lease ran out */
+    END_REPLACED,  /* stopped for another host's run */
+
+    END_UNKNOWN, /* stays last, and is never stored: how a newer release's cause reads */
 };
 
-/* RESULT_OK stands for any exit of its own, and RESULT_KILLED for any stop on request. */
-enum result ending_result(enum ending ending);
+/* RESULT_OK stands for any exit of the job's own, RESULT_KILLED for any stop on request, and
+ * RESULT_LOST for a cause that this release does not know. */
+enum result end_cause_result(enum end_cause cause);
 
 /* What a cluster knew of the job before this run's result. */
 struct standing {
@@ -71,12 +82,12 @@ struct extent {
 };
 
 struct run_status {
-    enum phase phase;
+    enum run_phase phase;
     struct wall started;
     struct extent output;
 
-    /* Once it has ended: */
-    enum ending ending;
+    /* Once the run has ended: */
+    enum end_cause end_cause;
     struct wall finished;
     int exit_code; /* or -1 */
     int signal;    /* or 0 */
@@ -85,50 +96,35 @@ struct run_status {
     char message[768]; /* may be empty */
 };
 
+/* How many bytes of output runfile_read_output() has to give. */
+static inline int64_t runfile_kept_bytes(const struct run_status *status)
+{
+    return status->output.head + status->output.tail;
+}
+
 /* Fill an empty file; false with errno set. */
-bool runfile_write_request(int fd, const struct run_request *order);
+bool runfile_write_request(int fd, const struct run_request *request);
 
-/* False if the file is damaged or of an unknown version. One that is too short to hold an order
+/* False unless the file holds a whole request of a known version, for a known task. `request`
+ * points into `storage`, which must be empty, and then has the file up to where output begins. */
+bool runfile_read_request(int fd, struct run_request *request, struct buf *storage);
+
+/* False if the file is damaged or of an unknown version. A file that is too short to hold a request
  * reads as PHASE_WAITING. */
-bool runfile_read_status(int fd, struct run_status *progress);
+bool runfile_read_status(int fd, struct run_status *status);
 
-/* Append up to `limit` bytes that follow each other in the output, from `*offset` or, if those were
- * dropped, from the next that were kept. Sets `*offset` to where they start. Safe during the run.
- */
+/* Append up to `limit` consecutive bytes of the output, from `*offset` or, if those were dropped,
+ * from the next that were kept. Sets `*offset` to where they start. Safe during the run. */
 void runfile_read_output(int fd, int64_t *offset, size_t limit, struct buf *out);
 
-/* Try for the lock. While the caller has it, no supervisor is at work on the file; and if the
- * caller unlinks the file before closing it, none ever will be. */
+/* Try for the lock. If the caller gets it and the file then reads as PHASE_WAITING, the run never
+ * starts, provided that nobody sends a go byte afterwards. */
 bool runfile_lock(int fd);
 
 bool runfile_is_supervised(int fd);
 
-/* A pidfd of the supervisor that holds the lock, or -1. */
-int runfile_open_supervisor(int fd);
-
-/* The rest is the supervisor's side. */
-
-/* `order` points into `storage`. False if the file holds no whole order of this version. */
-bool runfile_read_request(int fd, struct run_request *order, struct buf *storage);
-
 /* Does the process `pid`, which is not the caller, hold the lock? */
 bool runfile_is_locked_by(int fd, pid_t pid);
 
-/* Enter PHASE_STARTED; false with errno set. */
-bool runfile_mark_started(int fd, struct wall started);
-
-/* Enter PHASE_ENDED with all of `progress` but its phase and output. Safe in a signal handler. */
-void runfile_mark_ended(int fd, const struct run_status *progress);
-
-/* Where a run's output goes: its head in order, and then round a ring. */
-struct capture {
-    struct extent extent;
-    int64_t start; /* in the file */
-    int64_t head_room, ring_room;
-};
-
-/* `order_size` is the length of the order's storage. */
-struct capture runfile_plan_capture(size_t order_size, int64_t max_output);
-
-/* Bytes that cannot be written are counted as dropped. */
-void runfile_add_output(int fd, struct capture *capture, const char *data, size_t size);
+/* A pidfd of the supervisor that holds the lock, or -1. */
+int runfile_open_supervisor(int fd);

@@ -27,11 +27,11 @@
 #define SAY(result, ...) snprintf((result)->message, sizeof((result)->message), __VA_ARGS__)
 
 /* End a run in which no command ran. */
-static void record(enum ending ending, int exit_code, const char *message)
+static void record(enum end_cause end_cause, int exit_code, const char *message)
 {
-    struct run_status result = {.ending = ending, .exit_code = exit_code, .finished = clock_wall()};
+    struct run_status result = {.end_cause = end_cause, .exit_code = exit_code, .finished = clock_wall()};
 
-    if (ending != ENDING_STOPPED)
+    if (end_cause != END_STOPPED)
         result.started = result.finished;
     memcpy(result.message, message, strnlen(message, sizeof(result.message) - 1));
     runfile_mark_ended(RUN_FD, &result);
@@ -54,7 +54,7 @@ static bool wait_for_slot(void)
     enum verdict verdict = control_wait(fd);
     file_close(&fd);
     if (verdict == VERDICT_INTERRUPTED)
-        record(ENDING_STOPPED, -1, "");
+        record(END_STOPPED, -1, "");
     return verdict == VERDICT_GO;
 }
 
@@ -62,13 +62,13 @@ static bool wait_for_slot(void)
 static void fail_at_slot(const char *message)
 {
     if (wait_for_slot())
-        record(ENDING_ERROR, -1, message);
+        record(END_ERROR, -1, message);
 }
 
 static void abandon(int number)
 {
     if (number == SIGTERM)
-        record(ENDING_STOPPED, -1, "");
+        record(END_STOPPED, -1, "");
     else
         fail_at_slot("looking up the user, or PAM, took over a minute");
     _exit(EXIT_SUCCESS);
@@ -214,21 +214,21 @@ static pid_t start_child(struct run *run, struct error *err)
 
 static void explain_probe(struct run_status *result)
 {
-    if (result->ending == ENDING_TIMEOUT)
+    if (result->end_cause == END_TIMEOUT)
         SAY(result, "require.command took over %s", duration_text(PROBE_TIMEOUT_MS).text);
     else if (result->signal)
         SAY(result, "require.command was ended by signal %d", result->signal);
     else if (result->exit_code != 0)
         SAY(result, "require.command exited with %d", result->exit_code);
     /* One that was cut short has not shown that the condition holds, however it took the signal. */
-    if (result->ending != ENDING_EXITED)
+    if (result->end_cause != END_EXITED)
         result->exit_code = -1;
 }
 
 static void explain(const struct run *run, struct run_status *result)
 {
     if (run->report->failed) {
-        result->ending = ENDING_ERROR;
+        result->end_cause = END_ERROR;
         result->exit_code = -1;
         SAY(result, "%s", run->report->error.text);
         return;
@@ -263,8 +263,8 @@ static void run_command(struct run *run)
             runfile_add_output(RUN_FD, &run->capture, "", 0);
 
         runfile_mark_ended(RUN_FD, &result);
-    } else if (result.ending == ENDING_STOPPED) {
-        record(ENDING_STOPPED, -1, "");
+    } else if (result.end_cause == END_STOPPED) {
+        record(END_STOPPED, -1, "");
     } else {
         fail_at_slot(run->report->failed
                          ? run->report->error.text
@@ -303,9 +303,9 @@ static void probe(struct run *run)
     if (!wait_for_slot())
         return;
     if (!require_host(job, REQUIRE_POWER_DIRECTORY, REQUIRE_LOAD_FILE, &why)) {
-        record(ENDING_EXITED, 1, why.text);
+        record(END_EXITED, 1, why.text);
     } else if (!job->require.command) {
-        record(ENDING_EXITED, 0, "");
+        record(END_EXITED, 0, "");
     } else {
         job->command = job->require.command;
         job->argv = (struct values){0};
@@ -325,7 +325,7 @@ static void look_up(struct run *run)
     if (found)
         error_format(&answer, 0, "%u %s", run->account.uid, run->account.name);
     if (wait_for_slot())
-        record(ENDING_EXITED, !found, answer.text);
+        record(END_EXITED, !found, answer.text);
 }
 
 /* Processes that the job left behind would die at their next write if the pipe had no reader. */

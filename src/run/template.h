@@ -1,25 +1,57 @@
-/* template.h - how the daemon asks aecron-run for a supervisor.
+/* template.h - how the daemon gets a supervisor from aecron-run, and talks to it.
  *
  * `aecron-run [--container]` is the template: a small process whose stdin is a SOCK_SEQPACKET
- * socket to the daemon, and which exits at its end. Each message carries a run file and the reading
- * end of a pipe, and the template forks a supervisor for them, which gets the run ready. Then:
+ * socket to the daemon, and which exits when that socket closes. On a busy disk even creating or
+ * removing a file can block for half a second, so the supervisor does that, and not the daemon:
  *
- *   one byte in the pipe     starts the run
- *   end of file instead      calls it off: the supervisor exits, and the phase stays PHASE_WAITING
- *   SIGTERM to the supervisor  stops the run: TERM, then KILL, to its whole tree
- *   the pipe loses its reader  the supervisor has gone, and the run file is final
- */
+ * 1. The daemon writes the run request to a memfd, and sends the memfd to the template with one end
+ *    of a SOCK_SEQPACKET socket pair, the control socket. The template forks a supervisor.
+ * 2. The supervisor creates the run file at the request's path, locks it, copies the request in,
+ *    and answers with the file's descriptor. With no path, the memfd serves as the run file. If the
+ *    file cannot be made, the supervisor leaves nothing behind, answers with the cause, and exits.
+ * 3. The supervisor looks up the user and forks the job's process, which waits for the go byte.
+ * 4. The daemon sends the go byte, but never before it has heard the answer, so a run that starts
+ *    always has a file. The byte counts even if the daemon then dies. Closing the control socket
+ *    without a byte calls the run off.
+ * 5. SIGTERM to the supervisor stops the run: TERM, then KILL, to all of its processes.
+ * 6. The supervisor's end of the control socket closes last. By then the lock is free, and the run
+ *    file is final.
+ *
+ * A supervisor that exits without having got the go byte removes its file. The daemon removes the
+ * file of a released run, and of a supervisor that was killed. After step 2 the run does not depend
+ * on the file's name, so removing the file or its directory does not disturb the run. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/error.h"
 
-/* A supervisor keeps the two at fixed numbers, where its signal handler and a later daemon find
- * them. */
+/* A supervisor keeps the run file and the control socket at fixed numbers, where its signal handler
+ * and a later daemon find them. */
 #define RUN_FD 3
 #define CONTROL_FD 4
 
-/* Never blocks; false with errno set. */
-bool template_send(int socket, int run_fd, int control_fd);
+/* The daemon's side. None of these blocks. */
 
-/* Wait for a message; false at the socket's end. Both descriptors are -1 unless both arrived. */
-bool template_receive(int socket, int *run_fd, int *control_fd);
+/* False with errno set. The caller then closes its copies of the two descriptors. */
+bool template_send(int socket, int request_fd, int control_fd);
+
+enum supervisor_news {
+    SUPERVISOR_SILENT,
+    SUPERVISOR_READY,   /* `*run_fd` is the run file, for the caller to close */
+    SUPERVISOR_NO_FILE, /* `cause` says why; the supervisor exits */
+    SUPERVISOR_GONE,    /* or the caller had no descriptor free to receive the run file */
+};
+
+/* Take the next news from a control socket. Sets `*run_fd` and `cause` only as listed above. */
+enum supervisor_news template_hear(int control, int *run_fd, struct error *cause);
+
+/* Send the go byte; false with errno set. */
+bool template_release(int control);
+
+/* aecron-run's side. */
+
+/* Wait for a request; false at the socket's end. Both descriptors are -1 unless both arrived. */
+bool template_receive(int socket, int *request_fd, int *control_fd);
+
+/* False if the daemon cannot be reached. */
+bool template_answer_ready(int control, int run_fd);
+void template_answer_no_file(int control, const struct error *cause);

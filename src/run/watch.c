@@ -79,10 +79,10 @@ static void reap(struct watch *watch)
 }
 
 /* The first reason to stop stands, and a command that has ended by itself needs none. */
-static void decide_to_stop(struct watch *watch, enum ending reason)
+static void decide_to_stop(struct watch *watch, enum end_cause reason)
 {
-    if (watch->child && watch->result->ending == ENDING_EXITED)
-        watch->result->ending = reason;
+    if (watch->child && watch->result->end_cause == END_EXITED)
+        watch->result->end_cause = reason;
 }
 
 static void take_signal(struct watch *watch)
@@ -92,7 +92,7 @@ static void take_signal(struct watch *watch)
 
     reap(watch);
     if (stop)
-        decide_to_stop(watch, ENDING_STOPPED);
+        decide_to_stop(watch, END_STOPPED);
 }
 
 static void take_events(struct watch *watch, int64_t timeout_ms)
@@ -112,11 +112,11 @@ static void take_events(struct watch *watch, int64_t timeout_ms)
         take_signal(watch);
     if (fds[2].revents) {
         file_close(&run->timer);
-        decide_to_stop(watch, ENDING_TIMEOUT);
+        decide_to_stop(watch, END_TIMEOUT);
     }
     if ((fds[3].revents || fds[4].revents) && lease_take_event(&run->lease, !fds[3].revents) &&
-        watch->child && watch->result->ending == ENDING_EXITED) {
-        watch->result->ending = run->lease.note.ending;
+        watch->child && watch->result->end_cause == END_EXITED) {
+        watch->result->end_cause = run->lease.note.end_cause;
         snprintf(watch->result->message, sizeof(watch->result->message), "%s",
                  run->lease.note.message);
     }
@@ -185,10 +185,10 @@ void watch_run(struct run *run, pid_t child, struct run_status *result)
 
     if (run->container && run->order.task == TASK_JOB)
         watch.echo.name = run->order.name;
-    *result = (struct run_status){.ending = ENDING_EXITED, .exit_code = -1};
-    while (watch.child && result->ending == ENDING_EXITED)
+    *result = (struct run_status){.end_cause = END_EXITED, .exit_code = -1};
+    while (watch.child && result->end_cause == END_EXITED)
         take_events(&watch, -1);
-    if (result->ending != ENDING_EXITED)
+    if (result->end_cause != END_EXITED)
         stop_tree(&watch);
 
     result->started = run->report->started;

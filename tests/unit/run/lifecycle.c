@@ -14,7 +14,7 @@
 #define MARKING DEF("command", "echo >>ran")
 #define UNTIL_RELEASED "until [ -e release ]; do sleep 0.01; done"
 
-static void assert_never_ran(struct trial *trial, enum phase phase)
+static void assert_never_ran(struct trial *trial, enum run_phase phase)
 {
     trial_finish(trial);
     ck_assert_int_eq(trial->progress.phase, phase);
@@ -33,7 +33,7 @@ START_TEST(job_starts_at_the_go_byte)
     struct wall before = clock_wall();
     trial_go(&trial);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.ending, ENDING_EXITED);
+    ck_assert_int_eq(trial.progress.end_cause, END_EXITED);
     ck_assert_int_eq(trial.progress.exit_code, 3);
     ck_assert_int_eq(trial.progress.signal, 0);
     ck_assert_int_ge(trial.progress.started.ms, before.ms);
@@ -88,7 +88,7 @@ START_TEST(sigterm_before_the_slot_stops_it)
     int pidfd = runfile_open_supervisor(trial.file);
     ck_assert_int_eq(syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0), 0);
     assert_never_ran(&trial, PHASE_ENDED);
-    ck_assert_int_eq(trial.progress.ending, ENDING_STOPPED);
+    ck_assert_int_eq(trial.progress.end_cause, END_STOPPED);
     ck_assert_int_eq(trial.progress.started.ms, 0);
 }
 END_TEST
@@ -142,7 +142,7 @@ START_TEST(job_does_not_run_unless_its_start_is_recorded)
     ck_assert_int_eq(prlimit(child, RLIMIT_FSIZE, &(struct rlimit){0, 0}, NULL), 0);
     trial_go(&trial);
     assert_never_ran(&trial, PHASE_ENDED);
-    ck_assert_int_eq(trial.progress.ending, ENDING_ERROR);
+    ck_assert_int_eq(trial.progress.end_cause, END_ERROR);
 }
 END_TEST
 

@@ -306,7 +306,7 @@ const char *trial_output(const char *def)
 {
     struct trial trial = trial_run(def);
 
-    ck_assert_msg(trial.progress.ending == ENDING_EXITED && trial.progress.exit_code == 0,
+    ck_assert_msg(trial.progress.end_cause == END_EXITED && trial.progress.exit_code == 0,
                   "exit code %d: %s %.500s", trial.progress.exit_code, trial.progress.message,
                   trial.output);
     return trial.output;
@@ -316,7 +316,7 @@ const char *trial_error(const char *def)
 {
     struct trial trial = trial_run(def);
 
-    ck_assert_int_eq(trial.progress.ending, ENDING_ERROR);
+    ck_assert_int_eq(trial.progress.end_cause, END_ERROR);
     ck_assert_int_eq(trial.progress.exit_code, -1);
     ck_assert_str_eq(trial.output, "");
     return rig_printf("%s", trial.progress.message);

@@ -26,7 +26,7 @@ static struct trial stop_when_up(const char *command, const char *grace)
     trial_await_output(&trial, "up");
     kill(trial_supervisor(&trial), SIGTERM);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.ending, ENDING_STOPPED);
+    ck_assert_int_eq(trial.progress.end_cause, END_STOPPED);
     return trial;
 }
 
@@ -66,10 +66,10 @@ START_TEST(timeout_counts_from_the_start)
     struct trial trial = trial_prepare(DEF("command", "yes; sleep 200", "timeout", "60ms"));
     struct trial clock = trial_run(DEF("command", "sleep 200", "timeout", "80ms"));
 
-    ck_assert_int_eq(clock.progress.ending, ENDING_TIMEOUT);
+    ck_assert_int_eq(clock.progress.end_cause, END_TIMEOUT);
     trial_go(&trial);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.ending, ENDING_TIMEOUT);
+    ck_assert_int_eq(trial.progress.end_cause, END_TIMEOUT);
     ck_assert_int_eq(trial.progress.signal, SIGTERM);
     ck_assert_int_ge(trial.progress.duration_ms, 60);
     ck_assert_str_eq(trial_output(DEF("command", "echo quick", "timeout", "40d")), "quick\n");
@@ -81,7 +81,7 @@ START_TEST(timeout_covers_an_env_file_that_blocks)
     ck_assert_int_eq(mkfifo(rig_path("fifo"), 0600), 0);
     struct trial trial = trial_run(DEF("command", "exit 0", "env_file", "fifo", "timeout", "20ms"));
 
-    ck_assert_int_eq(trial.progress.ending, ENDING_TIMEOUT);
+    ck_assert_int_eq(trial.progress.end_cause, END_TIMEOUT);
 }
 END_TEST
 

@@ -27,7 +27,7 @@ static struct trial run_as_owner(const char *def)
 
 static void assert_refused(struct trial trial, const char *message)
 {
-    ck_assert_int_eq(trial.progress.ending, ENDING_ERROR);
+    ck_assert_int_eq(trial.progress.end_cause, END_ERROR);
     ASSERT_HAS(trial.progress.message, message);
 }
 
@@ -208,8 +208,8 @@ END_TEST
 /* SIGALRM stands in for the minute that the supervisor would wait. */
 static const struct {
     int signal;
-    enum ending ending;
-} ways_out[] = {{SIGTERM, ENDING_STOPPED}, {SIGALRM, ENDING_ERROR}};
+    enum end_cause end_cause;
+} ways_out[] = {{SIGTERM, END_STOPPED}, {SIGALRM, END_ERROR}};
 
 START_TEST(pam_module_that_hangs_is_abandoned)
 {
@@ -223,7 +223,7 @@ START_TEST(pam_module_that_hangs_is_abandoned)
     kill(trial_supervisor(&trial), ways_out[_i].signal);
     trial_finish(&trial);
     kill(module, SIGKILL);
-    ck_assert_int_eq(trial.progress.ending, ways_out[_i].ending);
+    ck_assert_int_eq(trial.progress.end_cause, ways_out[_i].end_cause);
 }
 END_TEST
 
