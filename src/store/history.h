@@ -12,7 +12,18 @@
 /* The id of an output's first piece; the others follow it. */
 #define HISTORY_PIECE_ID(run_id) ((run_id)*4096)
 
-void history_apply(struct store *store, const struct change *change);
+void history_apply(struct batch *batch, const struct change *change);
+
+/* Changes that the database may not have yet: lists of `struct change`, each in order. */
+struct history_pending {
+    const struct list *saving; /* in the commit that is in flight */
+    const struct list *unsaved;
+    int64_t saving_commit; /* what store_commits() gives once that commit stands */
+};
+
+/* Have history_each() and history_find() see these changes as if they were committed. `pending` is
+ * kept, and may be NULL. Call store_release() between a change to the lists and the next read. */
+void history_set_pending(struct store *store, const struct history_pending *pending);
 
 /* What a final row counts for against the quota, with its output. */
 int64_t history_row_bytes(const struct row *row);
@@ -47,15 +58,19 @@ void history_each_open(struct store *store, history_visitor *visit, void *contex
 
 bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era, struct wall slot);
 
-/* Deferred. Pieces are numbered from 0, and `position` is where one starts in the whole output. */
-void history_put_output(struct store *store, int64_t run_id, int piece, int64_t position,
+/* Store a piece of a run's output, after the run's final row. Pieces are numbered from 0, and
+ * `position` is where one starts in the whole output. A piece may be put again. It is ignored if
+ * the row has been pruned, or says that all its output was dropped. */
+void history_put_output(struct batch *batch, int64_t run_id, int piece, int64_t position,
                         const char *data, size_t size);
+
+/* The output of a final row cannot be stored after all: delete its pieces, and count it dropped. */
+void history_drop_output(struct batch *batch, int64_t run_id);
 
 /* As runfile_read_output(), for up to one piece. */
 void history_read_output(struct store *store, int64_t run_id, int64_t *offset, struct buf *out);
 
-/* Deferred. */
-void history_put_event(struct store *store, struct wall time, const char *kind, const char *text);
+void history_put_event(struct batch *batch, struct wall time, const char *kind, const char *text);
 
 typedef bool history_event_visitor(void *context, int64_t id, struct wall time, const char *kind,
                                    const char *text);

@@ -9,18 +9,19 @@ struct notification {
     uint32_t owner;
     const char *job;
     const char *label; /* the notifier, fit to be shown */
-    uint64_t channel;  /* letters with the same one are delivered in order */
+    uint64_t channel;  /* notifications with the same one are delivered in order */
     struct wall created;
     const char *def;   /* where it goes; see daemon/notify/target.h */
     const char *input; /* the message */
     size_t input_size;
 };
 
-typedef void outbox_visitor(void *context, const struct notification *letter);
+typedef void outbox_visitor(void *context, const struct notification *notification);
 
 /* By id. */
 void outbox_each(struct store *store, outbox_visitor *visit, void *context);
 
-/* These are deferred. */
-void outbox_put(struct store *store, const struct notification *letter);
-void outbox_drop(struct store *store, int64_t id);
+void outbox_put(struct batch *batch, const struct notification *notification);
+
+/* If the batch holds the notification's outbox_put(), that is taken out instead. */
+void outbox_drop(struct batch *batch, int64_t id);

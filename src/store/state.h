@@ -4,23 +4,23 @@
 
 #include "config/jobfile.h"
 #include "engine/jobs.h"
+#include "store/stamp.h"
 #include "store/store.h"
-
-#define STATE_BOOT_ID_SIZE 40
 
 struct daemon_state {
     struct engine_marks marks;
-    char boot_id[STATE_BOOT_ID_SIZE];
+    char boot_id[STAMP_BOOT_ID_SIZE];
     bool stopped;       /* in good order */
-    struct wall marker; /* the value of the marker file that this state already accounts for */
+    struct wall marker; /* the commit stamp's `unrecorded` that this state already accounts for */
     uint64_t seed;
     int64_t last_at_number;
-    int64_t commits; /* how often it has been saved */
+    int64_t last_event; /* the number of the latest event that was published */
+    int64_t commits;    /* how often this state has been saved */
 };
 
 /* False, with `state` as it was, for a new database or after a failure. */
 bool state_load(struct store *store, struct daemon_state *state);
-void state_save(struct store *store, const struct daemon_state *state);
+void state_save(struct batch *batch, const struct daemon_state *state);
 
 /* Raise the next ids above all that are in use: a salvaged database may have lost count. */
 void state_pass_used_ids(struct store *store, struct engine_marks *marks);
@@ -34,8 +34,8 @@ void state_each_job(struct store *store, state_job_visitor *visit, void *context
 bool state_find_job(struct store *store, uint32_t owner, const char *name, state_job_visitor *visit,
                     void *context);
 
-/* What the engine has marked as unsaved of it. */
-void state_save_job(struct store *store, const struct entry *entry);
+/* Save what the engine has marked as unsaved of the job. */
+void state_save_job(struct batch *batch, const struct entry *entry);
 
 struct saved_source {
     uint32_t id;
@@ -55,8 +55,7 @@ void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, c
  * is none. */
 bool state_load_settings(struct store *store, const char *path, struct buf *content);
 
-/* These are deferred. */
-void state_put_source(struct store *store, const struct saved_source *source);
-void state_drop_source(struct store *store, uint32_t id);
-void state_put_owner(struct store *store, uint32_t uid, const char *name);
-void state_put_settings(struct store *store, const char *path, const struct buf *content);
+void state_put_source(struct batch *batch, const struct saved_source *source);
+void state_drop_source(struct batch *batch, uint32_t id);
+void state_put_owner(struct batch *batch, uint32_t uid, const char *name);
+void state_put_settings(struct batch *batch, const char *path, const struct buf *content);

@@ -1,13 +1,18 @@
-/* store.h - aecron.db: one connection, and one transaction for each turn of the loop.
+/* store.h - aecron.db: a connection to aecron.db.
  *
- * Reads see what was last committed. A failure is sticky: calls after it do nothing, and
- * store_commit() or store_check() reports the first. */
+ * The daemon and aecron-store each have one, and never write at the same time. The daemon's opens,
+ * checks and migrates the database, and commits before and after the event loop. In between it only
+ * reads, and writes go through writer.h.
+ *
+ * The first read begins a transaction, and reads see the same commit until store_release(). A
+ * failure is sticky: later calls do nothing, and store_commit() or store_check() reports it. */
 #pragma once
 
 #include <stddef.h>
 
 #include "base/error.h"
 #include "base/instant.h"
+#include "store/batch.h"
 
 struct store;
 
@@ -28,9 +33,6 @@ void store_close(struct store *store);
 /* Let go of its files. Every call on it fails from now on. */
 void store_disconnect(struct store *store);
 
-/* Take over the deferred writes of `old`, which may be NULL, and close that. */
-void store_succeed(struct store *store, struct store *old);
-
 /* Rename a damaged database and its journal so that nothing overwrites them. It must not be open.
  * Gives the new path, which the caller frees, or NULL. */
 char *store_set_aside(const char *path, struct wall now, struct error *err);
@@ -45,21 +47,25 @@ char *store_keep_journal(struct store *store, struct wall now, struct error *err
 /* Read all of it, which takes long. False if it is damaged; what can be read of it still is. */
 bool store_verify(struct store *store);
 
-/* Writes that were deferred, and wait for store_commit(). They are kept until one succeeds. */
-size_t store_deferred_bytes(const struct store *store);
+/* Carry out the writes within the open transaction, which may take any number of batches. */
+void store_apply(struct store *store, const struct batch *batch);
 
-/* Apply the deferred writes, and make the transaction durable. After a failure nothing of it
- * stands. */
+/* Make the transaction durable. After a failure nothing of it stands. */
 bool store_commit(struct store *store, struct error *err);
+
+/* Before each writer_commit(): check that the database is still at its path, and let aecron-store
+ * write it. This connection is then read-only until store_apply(). It fails on a full disk if the
+ * database had to be opened for one process alone. */
+bool store_share(struct store *store, struct error *err);
+
+/* The `commits` of the last state_save() that was committed, or 0. */
+int64_t store_commits(struct store *store);
 
 /* End a transaction that only read, so that the journal can be reused. */
 void store_release(struct store *store);
 
 /* Empty the cache of pages. */
 void store_shed_memory(struct store *store);
-
-/* How many rows have been written since it was opened. */
-int64_t store_changes(struct store *store);
 
 /* Have the calls since the last check or commit succeeded? */
 bool store_check(struct store *store, struct error *err);
