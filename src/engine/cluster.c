@@ -13,15 +13,13 @@
 
 bool cluster_must_claim(const struct run *run)
 {
-    return !run->row.fence &&
-           (trigger_is_scheduled(run->row.trigger) || run->row.trigger == TRIGGER_AFTER);
+    return !run->row.fence && trigger_traits[run->row.trigger].shared;
 }
 
 void cluster_refused(struct run *run, enum result result, int64_t fence, const char *reason)
 {
     struct engine *engine = engine_of(run->entry);
 
-    engine->running--;
     if (result == RESULT_WAITING && !run->reason && !run->entry->gone) {
         run->row.fence = fence;
         runs_delay(engine, run, RETRY_MS);
@@ -71,7 +69,7 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
     engine_view(engine, entry, &view);
     if (!view.job.cluster)
         return;
-    if (!own && shared->result >= RESULT_OK && shared->started.ms > record->last_run.ms) {
+    if (!own && !result_is_open(shared->result) && shared->started.ms > record->last_run.ms) {
         record_add_result(record, shared->result);
         record->last_run = shared->started;
         record->last_duration_ms = MAX(shared->finished.ms - shared->started.ms, 0);

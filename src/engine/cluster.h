@@ -16,9 +16,7 @@ struct shared {
 /* Must the run win its slot, or has it that already, or does it need none? */
 bool cluster_must_claim(const struct run *run);
 
-/* Answers from the host for a started run that did not, after all, start. `result` is
- * RESULT_SKIPPED, RESULT_MISSED, or RESULT_WAITING if the slot is won (`fence`) but a lease is not
- * to be had yet. */
+/* Within the engine: see struct run_result. */
 void cluster_refused(struct run *run, enum result result, int64_t fence, const char *reason);
 
 void cluster_learn(struct engine *engine, struct entry *entry, const struct shared *shared);

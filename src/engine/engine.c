@@ -19,7 +19,7 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
         .seed = seed,
         .defaults = mem_strdup(""),
         .marks = {.next_row_id = 1, .next_job_id = 1},
-
+        .last_commit_ms = INT64_MAX,
     };
 }
 

@@ -22,7 +22,7 @@ struct engine_host {
     /* Get a supervisor ready; start() or call_off() follows. */
     void (*prepare)(void *context, struct run *run);
 
-    /* Start it, prepared or not. Answer with runs_ended() or runs_unstarted(). */
+    /* Start it, prepared or not. Answer with results_report() or runs_unstarted(). */
     void (*start)(void *context, struct run *run);
 
     /* Test its conditions. Answer with runs_probed(). */
@@ -34,10 +34,13 @@ struct engine_host {
     /* End a started run early. */
     void (*stop)(void *context, struct run *run);
 
-    /* Does the stored history have a start for this slot? */
+    /* Does the database have a start for this slot? The engine looks at unsaved rows itself. */
     bool (*was_started)(void *context, const struct entry *entry, struct wall slot);
 
     /* The rest may be NULL. */
+
+    /* Is the process of this started run over, although its result has not been reported yet? */
+    bool (*has_ended)(void *context, const struct run *run);
 
     /* Why something else has charge of this job's slots just now, or NULL. */
     const char *(*veto)(void *context, const struct entry *entry);
@@ -96,6 +99,7 @@ struct engine {
     struct engine_marks marks;
     struct gap gap;
     struct wall unrecorded_until; /* see recovery_begin() */
+    bool rebooted;                /* since the previous daemon */
     int64_t first_row_id;         /* lower ones are an earlier daemon's */
     enum {
         ENGINE_LOADING,
@@ -107,18 +111,29 @@ struct engine {
     size_t job_count;
     struct index dependents; /* positions of jobs, by the names in their `after` */
 
-    struct account *accounts;
+    struct owner_usage *usages;
     struct lock *locks;
     struct gate all_runs, user_runs;
     int64_t prepared; /* supervisors that wait for their slots */
     int64_t running;
     struct list ready;       /* runs that can take their next step */
-    struct list uncommitted; /* runs that start once their rows are saved */
+    struct list uncommitted; /* runs that start after the next commit */
+    struct list committing;  /* runs that start after the commit in flight */
 
     struct entry **unsaved_jobs;
     size_t unsaved_job_count;
     struct list unsaved_rows;
-    int64_t dropped_rows; /* for want of room to hold them */
+    bool unsaved_is_news; /* recovery could not work out all that is unsaved */
+    struct saving_job {
+        struct entry *entry;
+        bool with_def;
+    } * saving_jobs;
+    size_t saving_job_count;
+    struct list saving_rows;
+    struct mono commit_began;
+    int64_t last_commit_ms, commit_ms;
+    int64_t commit_lead_ms; /* how far ahead slow commits make every claim */
+    int64_t dropped_rows;   /* for want of room to hold them */
 
     struct buf merged; /* see engine_def() */
     struct memo memo;

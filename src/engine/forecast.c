@@ -117,7 +117,8 @@ static int64_t lock_capacity(void *context, const char *name)
 static void before_sleep(aeEventLoop *loop, void *data)
 {
     (void)loop;
-    ledger_saved(data);
+    ledger_commit_begun(data);
+    ledger_commit_succeeded(data);
 }
 
 void forecast_run(const struct forecast_options *options, forecast_report *report)

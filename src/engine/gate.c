@@ -5,19 +5,19 @@
 
 #define CATCHUPS_AT_ONCE 4
 
-struct account *gates_account(struct engine *engine, uint32_t owner)
+struct owner_usage *engine_usage(struct engine *engine, uint32_t owner)
 {
-    struct account *account;
+    struct owner_usage *usage;
 
-    HASH_FIND(hh, engine->accounts, &owner, sizeof(owner), account);
-    if (account)
-        return account;
-    account = mem_zalloc(sizeof(*account));
-    account->owner = owner;
-    account->runs.capacity = engine->limits.max_user_runs;
-    account->catchups.capacity = CATCHUPS_AT_ONCE;
-    HASH_ADD(hh, engine->accounts, owner, sizeof(owner), account);
-    return account;
+    HASH_FIND(hh, engine->usages, &owner, sizeof(owner), usage);
+    if (usage)
+        return usage;
+    usage = mem_zalloc(sizeof(*usage));
+    usage->owner = owner;
+    usage->runs.capacity = engine->limits.max_user_runs;
+    usage->catchups.capacity = CATCHUPS_AT_ONCE;
+    HASH_ADD(hh, engine->usages, owner, sizeof(owner), usage);
+    return usage;
 }
 
 static int64_t lock_capacity(const struct engine *engine, const struct lock *lock)
@@ -65,8 +65,8 @@ void gates_route(struct engine *engine, struct run *run, bool probe)
 
     run->passed = 0;
     run->gates[GATE_LOCK] = run->job.lock && !probe ? lock_get(engine, owner, run->job.lock) : NULL;
-    run->gates[GATE_CATCHUP] = catchup && !probe ? &run->account->catchups : NULL;
-    run->gates[GATE_OWNER] = user ? &run->account->runs : NULL;
+    run->gates[GATE_CATCHUP] = catchup && !probe ? &run->usage->catchups : NULL;
+    run->gates[GATE_OWNER] = user ? &run->usage->runs : NULL;
     run->gates[GATE_USERS] = user ? &engine->user_runs : NULL;
     run->gates[GATE_ALL] = &engine->all_runs;
 }
@@ -132,9 +132,9 @@ void gates_resize(struct engine *engine)
 {
     admit(engine, &engine->all_runs);
     admit(engine, &engine->user_runs);
-    for (struct account *account = engine->accounts; account; account = account->hh.next) {
-        account->runs.capacity = engine->limits.max_user_runs;
-        admit(engine, &account->runs);
+    for (struct owner_usage *usage = engine->usages; usage; usage = usage->hh.next) {
+        usage->runs.capacity = engine->limits.max_user_runs;
+        admit(engine, &usage->runs);
     }
     for (struct lock *lock = engine->locks; lock; lock = lock->hh.next) {
         lock->gate.capacity = lock_capacity(engine, lock);
@@ -144,5 +144,5 @@ void gates_resize(struct engine *engine)
 
 void gates_destroy(struct engine *engine)
 {
-    HASH_RELEASE_ALL(engine->accounts, free);
+    HASH_RELEASE_ALL(engine->usages, free);
 }

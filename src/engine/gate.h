@@ -36,7 +36,7 @@ struct lock {
 };
 
 /* What one owner uses. */
-struct account {
+struct owner_usage {
     uint32_t owner;
     int64_t jobs, job_bytes;
     int64_t run_bytes; /* the memory of its runs, waiting ones too */
@@ -46,7 +46,7 @@ struct account {
     UT_hash_handle hh;
 };
 
-struct account *gates_account(struct engine *engine, uint32_t owner) NEVER_NULL;
+struct owner_usage *engine_usage(struct engine *engine, uint32_t owner) NEVER_NULL;
 
 /* Choose the gates that a run must pass for a start, or for a probe of its conditions. */
 void gates_route(struct engine *engine, struct run *run, bool probe);

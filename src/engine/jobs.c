@@ -11,11 +11,11 @@
 /* Count the job in or out of everything that knows of the jobs that are present. */
 static void enrol(struct engine *engine, struct entry *entry, int sign)
 {
-    struct account *account = gates_account(engine, entry->owner);
+    struct owner_usage *usage = engine_usage(engine, entry->owner);
 
     engine->job_count += (size_t)sign;
-    account->jobs += sign;
-    account->job_bytes += sign * (int64_t)def_size(entry_def(entry));
+    usage->jobs += sign;
+    usage->job_bytes += sign * (int64_t)def_size(entry_def(entry));
     (sign > 0 ? after_link : after_unlink)(engine, entry);
     entry->gone = sign < 0;
 }

@@ -1,5 +1,6 @@
 #include "engine/recovery.h"
 
+#include "engine/alerts.h"
 #include "engine/late.h"
 #include "engine/ledger.h"
 #include "engine/results.h"
@@ -12,6 +13,7 @@ void recovery_begin(struct engine *engine, const struct engine_marks *marks, int
     engine->marks = *marks;
     engine->first_row_id = marks->next_row_id;
     engine->unrecorded_until = unrecorded_until;
+    engine->rebooted = marks->alive_at.ms && downtime == GAP_REBOOTED;
     if (marks->alive_at.ms)
         engine->gap = (struct gap){downtime, marks->alive_at, engine_now(engine)};
 }
@@ -42,7 +44,7 @@ void recovery_distrust(struct engine *engine)
 static bool is_in_doubt(const struct engine *engine, const struct row *row)
 {
     /* Run files are not synced, so after a power cut their absence proves nothing. */
-    if (engine->gap.kind == GAP_REBOOTED && row->result != RESULT_WAITING)
+    if (engine->rebooted && row->result != RESULT_WAITING)
         return true;
     return row->due.ms <= engine->unrecorded_until.ms;
 }
@@ -51,8 +53,7 @@ static struct run *restore(struct engine *engine, struct entry *entry, const str
 {
     struct run *run = run_new(engine, entry, engine_def(engine, entry), *row);
 
-    run->stored = true;
-    run->covered = row->result != RESULT_WAITING;
+    run->durable = row->result == RESULT_WAITING ? DURABLE_ROW : DURABLE_COVER;
     return run;
 }
 
@@ -68,6 +69,7 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
         run->row.result = RESULT_RUNNING;
         run->row.started = row->due;
         ledger_put(engine, run);
+        alerts_run_started(entry);
     }
     runs_adopt(engine, run);
     return run;
@@ -77,15 +79,8 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
  * the daemon after this one would take it for a run that never started. */
 static void give_up(struct engine *engine, struct entry *entry, const struct row *row)
 {
-    struct run_result outcome = {
-        .result = RESULT_LOST,
-        .exit_code = -1,
-        .message = engine->gap.kind == GAP_REBOOTED
-                       ? "the host went down, so its outcome is unknown"
-                       : "it left no record, so whether it ran is unknown",
-    };
-
-    results_report(recovery_started(engine, entry, row), &outcome);
+    results_report(recovery_started(engine, entry, row),
+                   &(struct run_result){.result = RESULT_LOST});
 }
 
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row)

@@ -9,7 +9,7 @@
 
 #define SOURCE_API 0
 #define RECENT_MAX 10
-#define RECENT_BITS 4
+#define RECENT_BITS 6
 
 enum alerted {
     ALERTED_FAILURE = 1 << 0,
@@ -37,10 +37,11 @@ struct record {
 /* Made on first need: most of 100,000 nightly jobs have none for most of their first day. */
 struct activity {
     struct record record;
-    struct list runs;                          /* decided and not over, oldest first */
-    struct list claims;                        /* made ahead of their slots, in order */
-    uint32_t turns;                            /* runs that are past the overlap rule */
-    uint32_t totals[RESULT_COUNT - RESULT_OK]; /* since the daemon started */
+    struct list runs;              /* decided and not over, oldest first */
+    struct list claims;            /* made ahead of their slots, in order */
+    struct list changes;           /* its rows that are unsaved or being saved */
+    uint32_t turns;                /* runs that are past the overlap rule */
+    uint32_t totals[RESULT_COUNT]; /* by result, since the daemon started */
 };
 
 struct entry {

@@ -51,6 +51,16 @@ void results_abandon(struct engine *engine, struct run *run, enum result result,
     dispose(engine, run);
 }
 
+static const char *lost_reason(const struct run *run, const struct run_result *outcome)
+{
+    const struct engine *engine = engine_of(run->entry);
+
+    if (engine->rebooted && run->row.id < engine->first_row_id)
+        return "the host went down, so its outcome is unknown";
+    return outcome->started.ms ? "its supervisor died, so its outcome is unknown"
+                               : "it left no record, so whether it ran is unknown";
+}
+
 static void judge(struct run *run, const struct run_result *outcome)
 {
     struct row *row = &run->row;
@@ -60,9 +70,11 @@ static void judge(struct run *run, const struct run_result *outcome)
     /* Another host's asking for the stop comes as the message. */
     if (row->result == RESULT_KILLED && reason && outcome->fence && !run->reason)
         run_set_reason(run, mem_strdup(reason));
-    if (row->result == RESULT_KILLED || row->result == RESULT_TIMEOUT)
+    if (row->result == RESULT_KILLED || row->result == RESULT_TIMEOUT || row->result == RESULT_LOST)
         free(reason);
-    if (row->result == RESULT_TIMEOUT) {
+    if (row->result == RESULT_LOST) {
+        reason = mem_strdup(lost_reason(run, outcome));
+    } else if (row->result == RESULT_TIMEOUT) {
         reason = mem_strdup("it ran for longer than its timeout");
     } else if (row->result == RESULT_KILLED && run->reason) {
         reason = mem_strdup(run->reason);
@@ -76,7 +88,7 @@ static void judge(struct run *run, const struct run_result *outcome)
 static void fill_row(struct engine *engine, struct row *row, const struct run_result *outcome)
 {
     row->fence = outcome->fence ? outcome->fence : row->fence;
-    row->exit_code = outcome->exit_code;
+    row->exit_code = row->result == RESULT_LOST ? -1 : outcome->exit_code;
     row->signal = outcome->signal;
     if (outcome->started.ms)
         row->started = outcome->started;
@@ -94,7 +106,8 @@ static bool deserves_retry(const struct run *run)
     /* A later attempt makes no claim, so it is only for the host that won. */
     if (run->job.cluster && !run->row.fence)
         return false;
-    if (run->row.trigger != TRIGGER_MANUAL && (entry_is_paused(run->entry) || !run->job.enabled))
+    if (!trigger_traits[run->row.trigger].by_hand &&
+        (entry_is_paused(run->entry) || !run->job.enabled))
         return false;
     return judge_allows_retry(&run->job, run->row.result, run->row.attempt) && !run->entry->gone;
 }
@@ -114,9 +127,10 @@ static void retry(struct engine *engine, struct run *run)
     ledger_detach(run);
     run_set_reason(run, NULL);
     run->row = next;
-    run->stored = run->covered = run->conditions_met = false;
+    run->conditions_met = false;
     run->false_starts = 0;
     runs_delay(engine, run, delay_ms - passed_ms);
+    runs_recheck_overlap(engine, run);
 }
 
 void results_report(struct run *run, const struct run_result *outcome)
@@ -129,6 +143,10 @@ void results_report(struct run *run, const struct run_result *outcome)
                       run->row.id < engine->first_row_id;
 
     engine->running--;
+    if (outcome->result == RESULT_WAITING || result_is_idle(outcome->result)) {
+        cluster_refused(run, outcome->result, outcome->fence, outcome->message);
+        return;
+    }
     if (run->outdated && !entry->gone)
         run_set_def(run, engine_def(engine, entry));
     judge(run, outcome);

@@ -4,9 +4,12 @@
 #include "engine/run.h"
 
 struct run_result {
-    /* RESULT_OK stands for any exit of its own, which the job's success_codes then judge, and
-     * RESULT_KILLED for any stop on request. The others are TIMEOUT, INTERRUPTED, ERROR and LOST.
-     */
+    /* RESULT_OK stands for any exit of the command's own, which success_codes then judge, and
+     * RESULT_KILLED for any stop on request. For RESULT_LOST the engine gives the reason, by
+     * whether `started` is known.
+     *
+     * A cluster may refuse the start: with RESULT_SKIPPED, RESULT_MISSED, or RESULT_WAITING if the
+     * slot is won (`fence`) but no lease is free yet. `message` then says why. */
     enum result result;
     int exit_code, signal;
     struct wall started, finished; /* 0 if unknown */

@@ -9,8 +9,8 @@ struct run *run_new(struct engine *engine, struct entry *entry, const char *def,
     /* run_set_def() fills the job, which is most of the size. */
     memset(run, 0, offsetof(struct run, job));
     run->entry = entry;
-    run->account = gates_account(engine, entry->owner);
-    run->account->run_bytes += sizeof(*run);
+    run->usage = engine_usage(engine, entry->owner);
+    run->usage->run_bytes += sizeof(*run);
     run->row = row;
     run_set_reason(run, mem_strdup(row.reason));
     run_set_def(run, def);
@@ -27,7 +27,7 @@ void run_free(struct engine *engine, struct run *run)
     ledger_detach(run);
     list_remove(run->stage == STAGE_CLAIMED ? &activity->claims : &activity->runs, &run->job_link);
     activity->turns -= run->has_turn;
-    run->account->run_bytes -= (int64_t)(sizeof(*run) + run->def_size);
+    run->usage->run_bytes -= (int64_t)(sizeof(*run) + run->def_size);
     free(run->reason);
     free(run->def);
     free(run);
@@ -45,7 +45,7 @@ void run_set_def(struct run *run, const char *def)
     struct engine *engine = engine_of(run->entry);
     size_t size = def_size(def);
 
-    run->account->run_bytes += (int64_t)size - (int64_t)run->def_size;
+    run->usage->run_bytes += (int64_t)size - (int64_t)run->def_size;
     free(run->def);
     run->def = mem_copy(def, size);
     run->def_size = size;
@@ -69,7 +69,7 @@ void run_cancel_timer(struct engine *engine, struct run *run)
 void run_unprepare(struct engine *engine, struct run *run)
 {
     engine->prepared -= run->prepared;
-    run->account->prepared -= run->prepared;
+    run->usage->prepared -= run->prepared;
     run->prepared = false;
 }
 

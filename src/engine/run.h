@@ -15,9 +15,16 @@ enum stage {
     STAGE_RUNNING,
 };
 
+/* What the database has for a run, whatever becomes of the commit in flight. */
+enum durable_row {
+    DURABLE_NOTHING,
+    DURABLE_ROW,
+    DURABLE_COVER, /* a row which says that the run may have started */
+};
+
 struct run {
     struct entry *entry;
-    struct account *account;
+    struct owner_usage *usage;
     struct row row;
     enum stage stage;
     void *process; /* the host's */
@@ -25,13 +32,12 @@ struct run {
     bool has_turn;       /* it keeps that between attempts */
     bool conditions_met; /* in this attempt */
     bool prepared;
-    bool stored;   /* the store has a row with its id */
-    bool covered;  /* and that row says that it may have started */
     bool outdated; /* the job has been edited since */
     int false_starts;
 
     aeTimeEventId timer;
-    struct change *unsaved;
+    enum durable_row durable;
+    struct change *unsaved, *saving; /* its row in the next commit, and in the one in flight */
     struct gate *gates[GATE_COUNT];
     enum gate_kind passed;
 

@@ -37,13 +37,13 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 
 static bool may_prepare(const struct engine *engine, const struct run *run)
 {
-    const struct account *account = run->account;
+    const struct owner_usage *usage = run->usage;
 
     if (conditions_exist(&run->job) ||
         engine->prepared + engine->all_runs.used >= engine->all_runs.capacity)
         return false;
-    return account->owner == OWNER_ADMIN ||
-           (account->prepared + account->runs.used < account->runs.capacity &&
+    return usage->owner == OWNER_ADMIN ||
+           (usage->prepared + usage->runs.used < usage->runs.capacity &&
             engine->prepared + engine->user_runs.used < engine->user_runs.capacity);
 }
 
@@ -60,7 +60,7 @@ void runs_claim(struct engine *engine, struct entry *entry, const struct view *v
     if (may_prepare(engine, run)) {
         run->prepared = true;
         engine->prepared++;
-        run->account->prepared++;
+        run->usage->prepared++;
         engine->host->prepare(engine->context, run);
     }
 }
@@ -138,13 +138,9 @@ static void start(struct engine *engine, struct run *run)
     run_set_reason(run, NULL);
     run->row.result = RESULT_RUNNING;
     run->row.started = engine_now(engine);
-    if (run->covered) {
+    run->stage = STAGE_COMMIT;
+    if (ledger_start(engine, run))
         runs_launch(engine, run);
-    } else {
-        run->stage = STAGE_COMMIT;
-        list_node_move(&run->node, &engine->uncommitted);
-    }
-    ledger_put(engine, run);
     alerts_run_started(run->entry);
 }
 
@@ -203,25 +199,54 @@ static void kill_run(struct engine *engine, struct run *run, const char *reason)
     }
 }
 
-/* Why the newest of the job's runs may not join the others, or NULL. */
+static bool has_ended(const struct engine *engine, const struct run *run)
+{
+    return run->stage == STAGE_RUNNING && engine->host->has_ended &&
+           engine->host->has_ended(engine->context, run);
+}
+
+/* The first run from `run` on whose process is not over. The job's newest run is always one. */
+static const struct run *first_live(const struct engine *engine, const struct run *run)
+{
+    while (has_ended(engine, run))
+        run = CONTAINER_OF(run->job_link.next, struct run, job_link);
+    return run;
+}
+
+static char *overlap_skip_reason(const struct run *other)
+{
+    return mem_printf("run %" PRId64 " was still %s, and this job has overlap: skip", other->row.id,
+                      other->stage >= STAGE_COMMIT ? "running" : "waiting");
+}
+
+void runs_recheck_overlap(struct engine *engine, struct run *run)
+{
+    struct run *next = list_item(run->job_link.next, offsetof(struct run, job_link));
+
+    if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP)
+        results_abandon(engine, next, RESULT_SKIPPED, overlap_skip_reason(run));
+}
+
+/* Why the newest of the job's runs may not join the others, or NULL. A run that has ended but is
+ * not reported yet does not count: the new one waits for that report. */
 static char *apply_overlap(struct engine *engine, struct run *run)
 {
     struct list *runs = &run->entry->activity->runs;
     const struct run *oldest = LIST_FIRST_ITEM(runs, struct run, job_link);
 
-    if (run->entry->owner != OWNER_ADMIN && run->account->run_bytes > USER_MAX_RUN_BYTES)
+    if (run->entry->owner != OWNER_ADMIN && run->usage->run_bytes > USER_MAX_RUN_BYTES)
         return mem_strdup("its owner has too many runs waiting");
-    if (runs->count == 1)
-        return NULL;
     switch (run->job.overlap) {
     case OVERLAP_SKIP:
-        return mem_printf("run %" PRId64 " was still %s, and this job has overlap: skip",
-                          oldest->row.id, oldest->stage >= STAGE_COMMIT ? "running" : "waiting");
+        oldest = first_live(engine, oldest);
+        return oldest == run ? NULL : overlap_skip_reason(oldest);
     case OVERLAP_QUEUE:
-        return runs->count == 2 ? NULL
-                                : mem_printf("one run was already queued behind run %" PRId64
-                                             ", and this job has overlap: queue",
-                                             oldest->row.id);
+        oldest = runs->count > 2 ? first_live(engine, oldest) : run;
+        if (oldest == run || oldest->job_link.next == &run->job_link)
+            return NULL;
+        return mem_printf("one run was already queued behind run %" PRId64
+                          ", and this job has overlap: queue",
+                          oldest->row.id);
     case OVERLAP_REPLACE:
         LIST_EACH (other, runs, struct run, job_link) {
             if (other != run)
@@ -238,12 +263,14 @@ static char *apply_overlap(struct engine *engine, struct run *run)
 void runs_admit(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
-    char *refusal = run->row.trigger == TRIGGER_MANUAL ? NULL : slots_refusal(engine, entry);
+    char *refusal = trigger_traits[run->row.trigger].by_hand ? NULL : slots_refusal(engine, entry);
 
     run_cancel_timer(engine, run);
     run_decide(run);
-    if (trigger_is_scheduled(run->row.trigger))
-        slots_pass(engine, entry, &run->job, run->row.slot);
+    if (trigger_is_scheduled(run->row.trigger)) {
+        slots_move_cursor(entry, &run->job, run->row.slot);
+        ledger_cursor(engine, run);
+    }
     if (refusal || (refusal = apply_overlap(engine, run)))
         results_abandon(engine, run, RESULT_SKIPPED, refusal);
     else
@@ -336,7 +363,8 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
     if (!entry->activity)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (run->stage != STAGE_RUNNING && (manual_too || run->row.trigger != TRIGGER_MANUAL))
+        if (run->stage != STAGE_RUNNING &&
+            (manual_too || !trigger_traits[run->row.trigger].by_hand))
             results_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
     }
 }

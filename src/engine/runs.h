@@ -44,6 +44,9 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
                          const char *reason);
 void runs_job_edited(struct engine *engine, struct entry *entry);
 
+/* The run goes on to another attempt, so a slot that only waited for its report does overlap. */
+void runs_recheck_overlap(struct engine *engine, struct run *run);
+
 /* From now on the job's later runs meet the overlap rule. */
 void runs_take_turn(struct run *run);
 

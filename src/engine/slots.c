@@ -14,6 +14,10 @@
 /* A session for another user takes several times as long to get ready. */
 #define LEAD_MAX_SESSION_MS (4 * SECOND_MS)
 
+/* A claim may wait for the commit in flight, a checkpoint and its own commit. */
+#define LEAD_SYNCS 6
+#define LEAD_SLOW_MAX_MS (30 * SECOND_MS)
+
 /* A claim that comes up later than this is checked against the rules for late slots. */
 #define CLAIM_GRACE_MS SECOND_MS
 
@@ -58,6 +62,7 @@ static bool first_unclaimed(const struct entry *entry, const struct view *view, 
         interval_ms =
             schedule_next(&view->schedule, *slot, &previous) ? previous.ms - slot->ms : INT64_MAX;
     int64_t lead_ms = MAX(MIN(interval_ms / 4, most_ms), LEAD_MIN_MS);
+    lead_ms = MAX(lead_ms, engine_of(entry)->commit_lead_ms);
     *claim_at = wall_add(*slot, view->jitter_ms - lead_ms);
     return true;
 }
@@ -83,10 +88,15 @@ bool slots_applies(const struct view *view, struct wall now)
            (!schedule->not_after.ms || now.ms <= schedule->not_after.ms);
 }
 
-void slots_pass(struct engine *engine, struct entry *entry, const struct job *job, struct wall slot)
+void slots_move_cursor(struct entry *entry, const struct job *job, struct wall slot)
 {
     entry->cursor = wall_latest(entry->cursor, slot);
     entry->done = job->at != NULL;
+}
+
+void slots_pass(struct engine *engine, struct entry *entry, const struct job *job, struct wall slot)
+{
+    slots_move_cursor(entry, job, slot);
     ledger_job(engine, entry);
 }
 
@@ -110,7 +120,8 @@ bool slots_has_run(struct engine *engine, const struct entry *entry, struct wall
                 return true;
         }
     }
-    return engine->host->was_started(engine->context, entry, slot);
+    return ledger_was_started(entry, slot) ||
+           engine->host->was_started(engine->context, entry, slot);
 }
 
 bool slots_was_started(struct engine *engine, const struct entry *entry, struct wall slot)
@@ -209,12 +220,12 @@ static int64_t quota_wait(struct engine *engine, struct entry *entry, struct wal
         entry->admitted = false;
         return 0;
     }
-    struct account *account = gates_account(engine, entry->owner);
-    int64_t ahead_ms = account->busy_until.ms - now.ms;
+    struct owner_usage *usage = engine_usage(engine, entry->owner);
+    int64_t ahead_ms = usage->busy_until.ms - now.ms;
     /* Further ahead than all its jobs could put it: the clock was set back. */
-    if (ahead_ms < 0 || ahead_ms > USER_BURST_MS + (account->jobs + 1) * USER_TURN_MS)
+    if (ahead_ms < 0 || ahead_ms > USER_BURST_MS + (usage->jobs + 1) * USER_TURN_MS)
         ahead_ms = 0;
-    account->busy_until = wall_add(now, ahead_ms + USER_TURN_MS);
+    usage->busy_until = wall_add(now, ahead_ms + USER_TURN_MS);
     entry->admitted = ahead_ms > USER_BURST_MS;
     return entry->admitted ? ahead_ms - USER_BURST_MS : 0;
 }
@@ -274,6 +285,19 @@ void slots_plan(struct engine *engine, struct entry *entry)
         return;
     engine_view(engine, entry, &view);
     slots_plan_view(engine, entry, &view);
+}
+
+void slots_follow_commits(struct engine *engine)
+{
+    int64_t needed_ms = LEAD_SYNCS * engine->commit_ms;
+    int64_t ample_ms = MIN(needed_ms + needed_ms / 4, LEAD_SLOW_MAX_MS);
+    bool grows = needed_ms > MAX(engine->commit_lead_ms, LEAD_MIN_MS);
+    struct entry *entry;
+
+    if (grows || ample_ms < engine->commit_lead_ms)
+        engine->commit_lead_ms = ample_ms;
+    for (uint32_t position = 0; grows && (entry = registry_next(&engine->jobs, &position));)
+        slots_plan(engine, entry);
 }
 
 void slots_begin(struct engine *engine, struct entry *entry, bool booted)

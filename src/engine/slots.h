@@ -26,6 +26,11 @@ void slots_claim_due(struct engine *engine, struct run *run);
 void slots_pass(struct engine *engine, struct entry *entry, const struct job *job,
                 struct wall slot);
 
+void slots_move_cursor(struct entry *entry, const struct job *job, struct wall slot);
+
+/* The estimate of a commit's time has changed. */
+void slots_follow_commits(struct engine *engine);
+
 /* The first slot that is not accounted for, claimed or not. */
 bool slots_first_open(const struct entry *entry, const struct view *view, struct wall *slot);
 

@@ -135,11 +135,6 @@ static bool was_started(void *context, const struct entry *entry, struct wall sl
 {
     struct world *world = context;
 
-    LIST_EACH (change, &world->engine.unsaved_rows, struct change, link) {
-        if (change->row.started.ms && change->row.slot.ms == slot.ms &&
-            change->row.job_id == entry->id)
-            return true;
-    }
     return disk_was_started(&world->disk, entry->id, slot);
 }
 
@@ -180,10 +175,12 @@ void world_commit(struct world *world)
     struct engine *engine = &world->engine;
 
     if (world->unwritable) {
-        bool mark = ledger_wants_mark(engine);
-        if (mark)
+        ledger_commit_begun(engine);
+        ledger_commit_failed(engine);
+        if (ledger_wants_stamp(engine)) {
             world->marker = wall_latest(engine_now(engine), world->marker);
-        ledger_not_saved(engine, mark);
+            ledger_stamped(engine, engine_now(engine));
+        }
         return;
     }
     engine->marks.alive_at = engine_now(engine);
@@ -193,7 +190,8 @@ void world_commit(struct world *world)
     world->downtime = GAP_CRASHED;
     LIST_EACH (process, &world->reported, struct process, link)
         process_free(&world->reported, process);
-    ledger_saved(engine);
+    ledger_commit_begun(engine);
+    ledger_commit_succeeded(engine);
 }
 
 static int64_t on_gathered(aeEventLoop *loop, aeTimeEventId id, void *data)
@@ -213,9 +211,9 @@ static void before_sleep(aeEventLoop *loop, void *data)
 
     if (!world->up)
         return;
-    if (ledger_is_urgent(&world->engine))
+    if (ledger_need(&world->engine) == LEDGER_NOW)
         world_commit(world);
-    if (!world->commit_timer && !world->unwritable && !ledger_is_empty(&world->engine))
+    if (!world->commit_timer && !world->unwritable && ledger_need(&world->engine) != LEDGER_NOTHING)
         world->commit_timer = aeCreateTimeEvent(loop, GATHER_MS, on_gathered, world, NULL);
 }
 
