@@ -6,235 +6,146 @@
 #include <unistd.h>
 
 #include "base/table.h"
-#include "daemon/exec/launcher.h"
-#include "daemon/server/server.h"
-#include "job/value.h"
+#include "store/state.h"
 
-#define FRESH_MS MINUTE_MS
-#define FRESH_IF_UNKNOWN_MS SECOND_MS
-
-struct user {
+struct known_owner {
     uint32_t uid;
     char *name;
     bool has_account;
-    struct usage usage;
+    struct holdings holdings;
     UT_hash_handle hh;
 };
 
-/* A look-up under way, or its recent answer. */
-struct question {
-    struct link link;
-    char *def; /* asks for `user` */
-    struct process *process;
-    struct mono expires;
-    bool found;
-    uint32_t uid;
+struct owners {
+    struct batch *deferred;
+    uid_t own_uid;
+    struct known_owner *by_uid;
 };
 
-struct users {
-    struct user *by_uid;
-    struct list questions;
-};
-
-static struct user *user_of(struct users *users, uint32_t uid)
+static struct known_owner *need(struct owners *owners, uint32_t uid)
 {
-    struct user *user;
+    struct known_owner *known;
 
-    HASH_FIND(hh, users->by_uid, &uid, sizeof(uid), user);
-    if (!user) {
-        user = mem_zalloc(sizeof(*user));
-        user->uid = uid;
-        user->name = mem_printf("%" PRIu32, uid);
-        HASH_ADD(hh, users->by_uid, uid, sizeof(uid), user);
+    HASH_FIND(hh, owners->by_uid, &uid, sizeof(uid), known);
+    if (!known) {
+        known = mem_zalloc(sizeof(*known));
+        known->uid = uid;
+        known->name = mem_printf("%" PRIu32, uid);
+        HASH_ADD(hh, owners->by_uid, uid, sizeof(uid), known);
     }
-    return user;
+    return known;
 }
 
 static void set_name(void *context, uint32_t uid, const char *name)
 {
-    struct user *user = user_of(context, uid);
+    struct known_owner *known = need(context, uid);
 
-    free(user->name);
-    user->name = mem_strdup(name);
+    free(known->name);
+    known->name = mem_strdup(name);
 }
 
-void owners_init(struct daemon *daemon)
+static void save_all(void *context, const struct event *event)
 {
-    const struct passwd *self = daemon->is_root ? NULL : getpwuid(geteuid());
-    char *uid = mem_printf("%u", (unsigned)geteuid());
+    struct owners *owners = context;
 
-    daemon->users = mem_zalloc(sizeof(*daemon->users));
-    set_name(daemon->users, OWNER_ADMIN, daemon->is_root ? "root" : self ? self->pw_name : uid);
-    free(uid);
-}
-
-static void question_free(struct users *users, struct question *question)
-{
-    list_remove(&users->questions, &question->link);
-    free(question->def);
-    free(question);
-}
-
-static void user_free(struct user *user)
-{
-    free(user->name);
-    free(user);
-}
-
-void owners_destroy(struct daemon *daemon)
-{
-    struct users *users = daemon->users;
-
-    LIST_EACH (question, &users->questions, struct question, link)
-        question_free(users, question);
-    HASH_RELEASE_ALL(users->by_uid, user_free);
-    free(users);
-}
-
-void owners_load(struct daemon *daemon)
-{
-    state_each_owner(daemon->store, set_name, daemon->users);
-}
-
-void owners_save_all(struct daemon *daemon)
-{
-    for (struct user *user = daemon->users->by_uid; user; user = user->hh.next) {
-        if (user->uid != OWNER_ADMIN)
-            state_put_owner(daemon->store, user->uid, user->name);
+    (void)event;
+    for (const struct known_owner *known = owners->by_uid; known; known = known->hh.next) {
+        if (known->uid != OWNER_ADMIN)
+            state_put_owner(owners->deferred, known->uid, known->name);
     }
 }
 
-uint32_t owners_owner_of(const struct daemon *daemon, uid_t uid)
+struct owners *owners_new(struct batch *deferred, struct events *events)
 {
-    return !daemon->is_root && uid == geteuid() ? OWNER_ADMIN : uid;
+    struct owners *owners = mem_zalloc(sizeof(*owners));
+
+    *owners = (struct owners){.deferred = deferred, .own_uid = geteuid()};
+    const struct passwd *self = owners->own_uid == 0 ? NULL : getpwuid(owners->own_uid);
+    char *digits = mem_printf("%u", (unsigned)owners->own_uid);
+    set_name(owners, OWNER_ADMIN, owners->own_uid == 0 ? "root" : self ? self->pw_name : digits);
+    free(digits);
+    events_subscribe(events, EVENT_BIT(EVENT_NEW_DATABASE), save_all, owners);
+    return owners;
 }
 
-const char *owners_name(struct daemon *daemon, uint32_t owner)
+static void known_free(struct known_owner *known)
 {
-    return user_of(daemon->users, owner)->name;
+    free(known->name);
+    free(known);
 }
 
-struct usage *owners_usage(struct daemon *daemon, uint32_t owner)
+void owners_free(struct owners *owners)
 {
-    return &user_of(daemon->users, owner)->usage;
+    HASH_RELEASE_ALL(owners->by_uid, known_free);
+    free(owners);
 }
 
-bool owners_has_account(struct daemon *daemon, uint32_t owner)
+void owners_load(struct owners *owners, struct store *store)
 {
-    return user_of(daemon->users, owner)->has_account;
+    state_each_owner(store, set_name, owners);
 }
 
-static void learn(struct daemon *daemon, uint32_t uid, const char *name)
+uint32_t owners_owner_of(const struct owners *owners, uid_t uid)
 {
-    if (uid == OWNER_ADMIN || strcmp(owners_name(daemon, uid), name) == 0)
-        return;
-    set_name(daemon->users, uid, name);
-    state_put_owner(daemon->store, uid, name);
+    return uid == owners->own_uid ? OWNER_ADMIN : uid;
 }
 
-void owners_suggest(struct daemon *daemon, uint32_t owner, const char *name)
+const char *owners_name(struct owners *owners, uint32_t owner)
 {
-    /* It comes from the name of a file, which may be somebody else's. */
-    if (owners_has_account(daemon, owner))
-        return;
-    for (const struct user *user = daemon->users->by_uid; user; user = user->hh.next) {
-        if (strcmp(user->name, name) == 0)
-            return;
-    }
-    learn(daemon, owner, name);
+    return need(owners, owner)->name;
 }
 
-static void on_answer(struct daemon *daemon, void *context, const struct run_status *progress)
+bool owners_find(const struct owners *owners, const char *name, uint32_t *owner)
 {
-    struct question *question = context;
-    char *name;
-
-    question->uid = (uint32_t)strtoul(progress->message, &name, 10);
-    question->found = progress->phase == PHASE_ENDED && progress->ending == ENDING_EXITED &&
-                      progress->exit_code == 0 && *name == ' ';
-    question->expires.ms =
-        aeMonoNow(daemon->loop).ms + (question->found ? FRESH_MS : FRESH_IF_UNKNOWN_MS);
-    if (question->found) {
-        learn(daemon, question->uid, name + 1);
-        user_of(daemon->users, question->uid)->has_account = true;
-    }
-    launcher_free(question->process, false);
-    question->process = NULL;
-    server_wake(daemon);
-}
-
-static enum lookup ask(struct daemon *daemon, const char *user, uint32_t *uid)
-{
-    struct users *users = daemon->users;
-    struct draft draft = {0};
-
-    LIST_EACH (question, &users->questions, struct question, link) {
-        if (!question->process && question->expires.ms < aeMonoNow(daemon->loop).ms) {
-            question_free(users, question);
-        } else if (strcmp(def_get(question->def, FIELD_USER), user) == 0) {
-            *uid = question->uid;
-            return question->process ? LOOKUP_PENDING
-                   : question->found ? LOOKUP_DONE
-                                     : LOOKUP_UNKNOWN;
+    for (const struct known_owner *known = owners->by_uid; known; known = known->hh.next) {
+        if (strcmp(known->name, name) == 0) {
+            *owner = known->uid;
+            return true;
         }
     }
-    struct question *question = mem_zalloc(sizeof(*question));
-    draft_put(&draft, FIELD_USER, user);
-    const char *def = draft_def(&draft);
-    question->def = mem_copy(def, def_size(def));
-    draft_destroy(&draft);
-    question->process = launcher_run(
-        daemon, &(struct run_request){.task = TASK_LOOKUP, .name = "lookup", .def = question->def},
-        on_answer, question);
-    list_append(&users->questions, &question->link);
-    return LOOKUP_PENDING;
+    return false;
 }
 
-enum lookup owners_refresh(struct daemon *daemon, uint32_t owner)
+struct holdings *owners_holdings(struct owners *owners, uint32_t owner)
 {
-    char digits[16];
-    uint32_t uid;
-
-    if (owner == OWNER_ADMIN || daemon->options.inspect)
-        return LOOKUP_DONE;
-    snprintf(digits, sizeof(digits), "%" PRIu32, owner);
-    enum lookup lookup = ask(daemon, digits, &uid);
-    if (lookup == LOOKUP_UNKNOWN)
-        user_of(daemon->users, owner)->has_account = false;
-    return lookup == LOOKUP_PENDING ? LOOKUP_PENDING : LOOKUP_DONE;
+    return &need(owners, owner)->holdings;
 }
 
-enum lookup owners_find(struct daemon *daemon, const char *name, uint32_t *owner)
+static void rename_owner(struct owners *owners, uint32_t owner, const char *name)
 {
-    struct error ignored;
-    int64_t uid;
-
-    *owner = OWNER_ADMIN;
-    if (strcmp(name, owners_name(daemon, OWNER_ADMIN)) == 0)
-        return LOOKUP_DONE;
-    if (number_parse(name, 0, UINT32_MAX - 1, &uid, &ignored)) {
-        *owner = owners_owner_of(daemon, (uid_t)uid);
-        return daemon->is_root || *owner == OWNER_ADMIN ? owners_refresh(daemon, *owner)
-                                                        : LOOKUP_UNKNOWN;
-    }
-    if (!daemon->is_root || !field_parse(FIELD_USER, name, &uid, &ignored) || !*name)
-        return LOOKUP_UNKNOWN;
-    enum lookup lookup = daemon->options.inspect ? LOOKUP_UNKNOWN : ask(daemon, name, owner);
-    /* The jobs of a user who has been removed still answer to the name. */
-    for (struct user *user = daemon->users->by_uid; user && lookup == LOOKUP_UNKNOWN;
-         user = user->hh.next) {
-        *owner = user->uid;
-        lookup = strcmp(user->name, name) == 0 ? LOOKUP_DONE : LOOKUP_UNKNOWN;
-    }
-    return lookup;
+    if (owner == OWNER_ADMIN || strcmp(owners_name(owners, owner), name) == 0)
+        return;
+    set_name(owners, owner, name);
+    state_put_owner(owners->deferred, owner, name);
 }
 
-void owners_reference(struct daemon *daemon, uint32_t viewer, uint32_t owner, const char *name,
+void owners_learn(struct owners *owners, uint32_t owner, const char *name)
+{
+    need(owners, owner)->has_account = name != NULL;
+    if (name)
+        rename_owner(owners, owner, name);
+}
+
+bool owners_has_account(struct owners *owners, uint32_t owner)
+{
+    return need(owners, owner)->has_account;
+}
+
+void owners_suggest(struct owners *owners, uint32_t owner, const char *name)
+{
+    uint32_t holder;
+
+    /* The name is that of a file in the spool, which may belong to somebody else. */
+    if (!owners_has_account(owners, owner) && !owners_find(owners, name, &holder))
+        rename_owner(owners, owner, name);
+}
+
+void owners_reference(struct owners *owners, uint32_t viewer, uint32_t owner, const char *name,
                       struct reference *reference)
 {
     if (viewer == owner)
         *(char *)mempcpy(reference->text, name, strnlen(name, JOB_NAME_MAX)) = '\0';
     else
-        snprintf(reference->text, sizeof(reference->text), "%.256s/%s", owners_name(daemon, owner),
+        snprintf(reference->text, sizeof(reference->text), "%.256s/%s", owners_name(owners, owner),
                  name);
 }

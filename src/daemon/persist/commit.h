@@ -1,34 +1,30 @@
-/* commit.h - when to commit, and what happens if that fails.
+/* commit.h - make changes durable without ever waiting for the disk.
  *
- * A start or a reply that waits for a commit gets one in the same turn. Anything else can be worked
- * out again after a crash, so it waits a few milliseconds for company. */
+ * A commit takes all that has changed, from the engine's ledger and the deferred writes, and hands
+ * it to the store process. One commit is in flight at a time, and what changes meanwhile gathers
+ * for the next, so a slow disk makes commits larger and not more numerous.
+ *
+ * Commits are numbered. Whatever has to wait until a change is durable, such as a reply, an alert
+ * or an undo record, notes the number that commit_need() gives, and subscribes to EVENT_COMMIT.
+ * This module knows none of those waiters.
+ *
+ * After a failure the same content is tried again from time to time. Meanwhile every number ends
+ * at once, as failed, and recurring jobs start under the commit stamp in place of a commit. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/common/helper.h"
+#include "daemon/persist/database.h"
+#include "daemon/persist/state_lock.h"
+#include "engine/ledger.h"
 
-void commit_init(struct daemon *daemon);
-void commit_destroy(struct daemon *daemon);
+struct commit;
 
-/* Before each sleep. */
-void commit_work(struct daemon *daemon);
+/* The number of the commit that will hold what has changed so far. `need` says how soon. */
+int64_t commit_need(struct commit *commit, enum ledger_need need);
 
-/* Is a full batch waiting? Bulk work then holds off, or it would force a long commit onto a slot.
- */
-bool commit_is_backed_up(const struct daemon *daemon);
+/* Why the database cannot be written, or NULL if it can. */
+const char *commit_failure(const struct commit *commit);
 
-/* Would a commit that can wait, and the `work_ms` that lead up to it, get in the way of a slot?
- * `*since` is the caller's, and starts at 0. It keeps the wait short where slots never let up. */
-bool commit_should_yield(struct daemon *daemon, int64_t work_ms, struct mono *since,
-                         int64_t patience_ms);
-
-/* Have this turn end with a commit. */
-void commit_hurry(struct daemon *daemon);
-
-/* Commit whatever waits, now, so that the store can be read. Entries that are gone may be freed. */
-void commit_flush(struct daemon *daemon);
-
-/* Try even if nothing waits, or the last attempt has only just failed. */
-void commit_force(struct daemon *daemon);
-
-/* Why the store cannot be written, or NULL if it can. */
-const char *commit_failure(const struct daemon *daemon);
+/* Is a full commit waiting behind the one in flight? Bulk work then holds off until EVENT_COMMIT,
+ * so that no claim has to wait for a long commit. */
+bool commit_is_backed_up(const struct commit *commit);

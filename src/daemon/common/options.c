@@ -1,4 +1,4 @@
-#include "daemon/options.h"
+#include "daemon/common/options.h"
 
 #include <getopt.h>
 #include <stdio.h>

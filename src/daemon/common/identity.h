@@ -1,0 +1,18 @@
+/* identity.h - tell whether a path still leads to the file that it led to before. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+/* Zeroed, it is no file. */
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
+/* Each gives no file after a failure. */
+struct file_identity identity_of_path(const char *path);
+struct file_identity identity_of_fd(int fd);
+
+bool identity_is_at(struct file_identity identity, const char *path);

@@ -1,0 +1,24 @@
+/* lookup.h - ask the name service about users. That can block, so a supervisor does it, and the
+ * answer goes to common/owners.h. */
+#pragma once
+
+#include "daemon/common/owners.h"
+#include "daemon/exec/launcher.h"
+
+enum lookup {
+    LOOKUP_DONE,
+    LOOKUP_UNKNOWN,
+    LOOKUP_PENDING, /* ask again after EVENT_PROGRESS */
+};
+
+struct lookups;
+
+struct lookups *lookups_new(aeEventLoop *loop, struct launcher *launcher, struct owners *owners,
+                            const struct events *events);
+void lookups_free(struct lookups *lookups);
+
+/* Make sure that what is known of this owner is recent. Never gives LOOKUP_UNKNOWN. */
+enum lookup lookups_refresh(struct lookups *lookups, uint32_t owner);
+
+/* The uid of the account with this name. */
+enum lookup lookups_find(struct lookups *lookups, const char *name, uint32_t *uid);
