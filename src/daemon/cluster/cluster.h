@@ -1,38 +1,60 @@
-/* cluster.h - the daemon's side of a cluster: orders for keepers, and the follower process.
- * With no cluster in the settings, none of it runs. */
+/* cluster.h - all that the rest of the daemon sees of a cluster.
+ *
+ * The daemon never talks to etcd. Each run has a lease agent for its claim and its locks, and one
+ * follower process tells the daemon what the other hosts have run. With no cluster in the
+ * settings, neither is started. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "daemon/common/helper.h"
+#include "daemon/common/notices.h"
 #include "engine/run.h"
+#include "engine/why.h"
 
-void cluster_init(struct daemon *daemon);
-void cluster_destroy(struct daemon *daemon);
+struct cluster_parts {
+    struct engine *engine;
+    const struct settings *settings;
+    struct events *events;
+    struct notices *notices;
+    struct helpers *helpers;
+    const char *state_dir;
+};
 
-/* Start, restart or stop the follower to suit the settings. */
-void cluster_settings_changed(struct daemon *daemon);
+enum cluster_state {
+    CLUSTER_NONE, /* the settings name no cluster */
+    CLUSTER_CONNECTING,
+    CLUSTER_REACHABLE,
+    CLUSTER_UNREACHABLE,
+};
 
-/* What a run's keeper is told, for the caller to free; NULL if the settings name no cluster. */
-char *cluster_order(struct daemon *daemon, const struct run *run);
+struct cluster;
 
-/* The job may be new to the cluster here, and so lack its record. */
-void cluster_job_changed(struct daemon *daemon, const struct entry *entry);
+/* Follows the settings from now on. Subscribes to EVENT_SETTINGS and EVENT_JOB, and posts
+ * NOTICE_CLUSTER. */
+struct cluster *cluster_new(const struct cluster_parts *parts);
+void cluster_free(struct cluster *cluster);
 
-/* Raise ALERT_STALE or ALERT_MISSED unless another host has, or has made it needless. If the
- * cluster cannot say, it is raised. */
-void cluster_alert(struct daemon *daemon, const struct entry *entry, const struct job *job,
-                   enum alert_kind event, const struct row *row);
+/* The instructions for a run's lease agent, which the caller frees; NULL with CLUSTER_NONE. */
+char *cluster_request_text(const struct cluster *cluster, const struct run *run);
 
-/* Gives a ticket. Blocked clients are woken at the answer. */
-int64_t cluster_reset(struct daemon *daemon, const char *job);
+/* Offer an EVENT_ALERT_DUE before it is raised. True means that the other hosts are being asked:
+ * this module then raises the event later, unless one of them has sent the alert or has made it
+ * needless. After false the caller raises it. */
+bool cluster_takes_alert(struct cluster *cluster, const struct event *event);
 
-/* False until the answer has come; `failure` is then empty if it was done. */
-bool cluster_reset_is_over(struct daemon *daemon, int64_t ticket, struct error *failure);
+/* Ask etcd to forget the job's claims. Gives a ticket above 0. EVENT_PROGRESS tells of the answer,
+ * unless that is known at once. A ticket may be abandoned. */
+int64_t cluster_reset(struct cluster *cluster, const char *job);
 
-/* "reachable", "unreachable" or "connecting"; NULL if there is no cluster. */
-const char *cluster_state(const struct daemon *daemon);
+/* False until the answer has come. `failure` is then empty if the reset was done. */
+bool cluster_reset_is_over(struct cluster *cluster, int64_t ticket, struct error *failure);
 
-/* A sentence on why it is unreachable, or NULL. */
-const char *cluster_trouble(const struct daemon *daemon);
+enum cluster_state cluster_state(const struct cluster *cluster);
 
-/* The host that last ran the job, or NULL. */
-const char *cluster_last_host(const struct daemon *daemon, const struct entry *entry);
+/* Both are NULL with CLUSTER_NONE. The state is "connecting", "reachable" or "unreachable". */
+const char *cluster_name(const struct cluster *cluster);
+const char *cluster_state_name(const struct cluster *cluster);
+
+/* Say what the cluster knows of the job, if anything, with times in `zone`. */
+void cluster_why(const struct cluster *cluster, const struct why *why, const struct entry *entry,
+                 const struct zone *zone);

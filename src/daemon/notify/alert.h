@@ -1,18 +1,26 @@
-/* alert.h - word an alert, and post a letter to each of the job's notifiers. */
+/* alert.h - turn alerts and pings into one notification for each of the job's notifiers. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/notify/notifier_test.h"
 
-/* `row` may be NULL. `run_file` has the run's output, or is -1. */
-void alert_raise(struct daemon *daemon, const struct entry *entry, const struct job *job,
-                 enum alert_kind event, const struct row *row, int run_file);
+struct alerter_parts {
+    struct engine *engine;
+    const struct settings *settings;
+    struct events *events;
+    struct owners *owners;
+    struct delivery *delivery;
+};
 
-/* Tell ping URLs of a start, or of a slot's last attempt. */
-void alert_ping(struct daemon *daemon, const struct entry *entry, const struct job *job,
-                const struct row *row, int run_file);
+struct alerter;
 
-/* Gives the number of letters. */
-size_t alert_test(struct daemon *daemon, const struct entry *entry, const void *tester);
+/* Subscribes to EVENT_ALERT_DUE and, for pings, to EVENT_RUN. Raises EVENT_ALERT_QUEUED. It reads
+ * an event's `run_file` only if its `row` is of a run that has started and is over. */
+struct alerter *alerter_new(const struct alerter_parts *parts);
+void alerter_free(struct alerter *alerter);
+
+/* Start a test of the job's notifiers, which the caller frees; NULL if the job has none. */
+struct notifier_test *alert_test(struct alerter *alerter, const struct entry *entry);
 
 /* The first name in the definition's notify.to that this owner cannot use, or NULL. */
-const char *alert_unknown_notifier(const struct daemon *daemon, uint32_t owner, const char *def);
+const char *alert_unknown_notifier(const struct settings *settings, uint32_t owner,
+                                   const char *def);

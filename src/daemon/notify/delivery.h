@@ -1,41 +1,56 @@
-/* delivery.h - deliver the outbox: at least once, in order for each job and notifier, with backoff.
- */
+/* delivery.h - the delivery queue: send the notifications of the outbox, each at least once.
+ *
+ * The notifications of one job for one notifier form a channel, and are sent in order. A channel
+ * whose notifier fails backs off, and holds up no other channel. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "daemon/common/owners.h"
+#include "daemon/exec/launcher.h"
 #include "store/outbox.h"
 
-void delivery_init(struct daemon *daemon);
-void delivery_destroy(struct daemon *daemon);
-void delivery_load(struct daemon *daemon);
-void delivery_save_all(struct daemon *daemon);
+struct delivery_parts {
+    struct engine *engine;
+    const struct settings *settings;
+    struct events *events;
+    struct owners *owners;
+    struct database *database;
+    struct commit *commit;
+    struct launcher *launcher;
+};
 
-/* Copies it, and gives it its id and date. With a `tester` it is tried once, and is not stored. */
-void delivery_post(struct daemon *daemon, const struct notification *letter, const void *tester);
+struct delivery;
 
-/* What was posted before may go now: the run that it tells of is on record, or cannot be. */
-void delivery_commit_ended(struct daemon *daemon);
+/* Subscribes to EVENT_COMMIT and EVENT_NEW_DATABASE. Free it after every notifier test and before
+ * its parts. A notification that is on its way then is left to finish, and stays in the outbox. */
+struct delivery *delivery_new(const struct delivery_parts *parts);
+void delivery_free(struct delivery *delivery);
 
-/* Before each sleep. */
-void delivery_work(struct daemon *daemon);
+/* Queue what the database's outbox holds. Call it once, before any alert can be raised. */
+void delivery_load(struct delivery *delivery);
 
-/* Is any letter still to have its first try, or in the middle of one? */
-bool delivery_has_fresh_letters(const struct daemon *daemon);
+/* Store a copy, with an id and a date, and send it when that commit is over. */
+void delivery_post(struct delivery *delivery, const struct notification *notification);
 
-/* For `viewer` and `everybody` see health_sees(). */
-int64_t delivery_backlog(const struct daemon *daemon, uint32_t viewer, bool everybody);
+/* Start the attempts that are due. Call it before each sleep of the loop. */
+void delivery_work(struct delivery *delivery);
 
-/* A sentence, with no full stop, for each job and notifier whose last try failed. */
-void delivery_each_trouble(const struct daemon *daemon,
-                           void (*visit)(void *context, const char *job, uint32_t owner,
-                                         const char *trouble),
+/* Does any notification wait for its first attempt, or is any attempt under way? */
+bool delivery_is_busy(const struct delivery *delivery);
+
+/* The number of notifications in the queue. For the other arguments see owners_may_see(). */
+int64_t delivery_count(const struct delivery *delivery, uint32_t viewer, bool everybody);
+
+/* `problem` is a sentence with no full stop. */
+typedef void delivery_problem_visitor(void *context, const char *job, uint32_t owner,
+                                      const char *problem);
+
+/* Visit each channel whose last attempt failed. */
+void delivery_each_problem(const struct delivery *delivery, delivery_problem_visitor *visit,
                            void *context);
 
-/* Blocked clients are woken as each test letter has had its try. */
-bool delivery_test_is_over(const struct daemon *daemon, const void *tester);
+/* For notifier_test.c: tests share the queue's sender, and so its limits. */
+struct sender *delivery_sender(struct delivery *delivery);
 
-/* Gives their number. `failure` is NULL for one that was delivered. */
-size_t delivery_each_trial(const struct daemon *daemon, const void *tester,
-                           void (*visit)(void *context, const char *label, const char *failure),
-                           void *context);
-void delivery_end_test(struct daemon *daemon, const void *tester);
+/* The notifier of this notification works, so the job's channels to it need back off no longer. */
+void delivery_end_backoff(struct delivery *delivery, const struct notification *delivered);

@@ -1,21 +1,22 @@
-/* health.h - what is wrong just now, and the counts of jobs, as far as one viewer may know. */
+/* health.h - list what is wrong just now, as far as one viewer may know. It keeps no state. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "daemon/common/notices.h"
+#include "daemon/common/owners.h"
 #include "protocol/resp.h"
 
-struct census {
-    int64_t jobs, running, waiting, paused, failing, stale;
-    int64_t undelivered, broken_files;
+struct health_parts {
+    struct engine *engine;
+    const struct settings *settings;
+    const struct notices *notices;
+    struct owners *owners;
+    const struct commit *commit;
+    const struct delivery *delivery;
+    const struct sources *sources;
+    const struct reload *reload;
+    struct other_cron *other_cron;
 };
-
-/* A viewer sees its own jobs; the admin, with `everybody`, sees all. */
-static inline bool health_sees(uint32_t viewer, bool everybody, uint32_t owner)
-{
-    return viewer == owner || (viewer == OWNER_ADMIN && everybody);
-}
-
-struct census health_census(struct daemon *daemon, uint32_t viewer, bool everybody);
 
 enum severity {
     SEVERITY_OK,
@@ -23,7 +24,10 @@ enum severity {
     SEVERITY_CRITICAL,
 };
 
-/* Write an array of problems, with failing and stale jobs among them if `with_jobs`. */
-enum severity health_write(struct daemon *daemon, uint32_t viewer, bool with_jobs,
+/* Write an array of problems, with failing and stale jobs among them if `with_jobs`. Gives the
+ * highest severity. */
+enum severity health_write(const struct health_parts *parts, uint32_t viewer, bool with_jobs,
                            struct resp *out);
+
+/* Write one element of such an array. */
 void health_write_one(struct resp *out, const char *kind, bool is_error, const char *message);

@@ -1,14 +1,28 @@
 /* metrics.h - Prometheus text, for clients and for the textfile. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/cluster/cluster.h"
+#include "daemon/common/owners.h"
+#include "daemon/observe/census.h"
+#include "daemon/persist/commit.h"
 
-void metrics_init(struct daemon *daemon);
-void metrics_destroy(struct daemon *daemon);
+struct metrics_parts {
+    struct census_parts census;
+    struct events *events;
+    struct owners *owners;
+    const struct database *database;
+    const struct commit *commit;
+    const struct cluster *cluster;
+    struct wall started; /* when the daemon did */
+};
 
-void metrics_count_row(struct daemon *daemon, const struct row *row);
+struct metrics;
 
-/* Append some of the text, from `cursor`, which starts at 0; gives the next, or 0 at the end.
- * For `viewer` and `everybody` see health_sees(). */
-int64_t metrics_write(struct daemon *daemon, uint32_t viewer, bool everybody, int64_t cursor,
-                      struct buf *out);
+/* Subscribes to EVENT_RUN. */
+struct metrics *metrics_new(const struct metrics_parts *parts);
+void metrics_free(struct metrics *metrics);
+
+/* Append a page of the text. `cursor` starts at 0; gives the next cursor, or 0 after the last page.
+ * For `viewer` and `everybody` see owners_may_see(). */
+int64_t metrics_write(const struct metrics *metrics, uint32_t viewer, bool everybody,
+                      int64_t cursor, struct buf *out);
