@@ -1,13 +1,26 @@
-/* textfile.h - keep the metrics in the file that the settings name, a page at a time. */
+/* textfile.h - keep the metrics in the file that the settings name. The daemon renders them a page
+ * at a time, and a helper writes them. A failure is posted as NOTICE_TEXTFILE. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "daemon/common/file_tasks.h"
+#include "daemon/common/notices.h"
 
-void textfile_init(struct daemon *daemon);
-void textfile_destroy(struct daemon *daemon);
+/* Append the page at `cursor`, which starts at 0. Gives the next cursor, or 0 at the end. Anybody
+ * may read the file, so the pages must leave out other users' jobs. */
+typedef int64_t textfile_render(void *context, int64_t cursor, struct buf *out);
 
-/* Something that the metrics tell of has changed. */
-void textfile_outdated(struct daemon *daemon);
+struct textfile_parts {
+    aeEventLoop *loop;
+    const struct settings *settings;
+    struct events *events;
+    struct notices *notices;
+    struct file_tasks *file_tasks;
+    textfile_render *render;
+    void *context;
+};
 
-/* Why it could not be written, or NULL. */
-const char *textfile_trouble(const struct daemon *daemon);
+struct textfile;
+
+struct textfile *textfile_new(const struct textfile_parts *parts);
+void textfile_free(struct textfile *textfile);

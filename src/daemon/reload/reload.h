@@ -2,57 +2,64 @@
  * the work is done in slices. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "daemon/common/file_tasks.h"
+#include "daemon/common/options.h"
+#include "daemon/common/sources.h"
+#include "daemon/exec/lookup.h"
+#include "daemon/persist/commit.h"
+#include "daemon/reload/cron_probe.h"
+#include "daemon/reload/report.h"
 
 enum reload_kind {
-    RELOAD_NOTICED, /* by the watcher */
-    RELOAD_TABLES,  /* a spool has changed; without auto_reload nothing else is read */
+    RELOAD_NOTICED,  /* by the watcher */
+    RELOAD_CRONTABS, /* a spool has changed; without auto_reload nothing else is read */
     RELOAD_ASKED,
     RELOAD_DIFF, /* it changes nothing */
 };
 
-enum change_kind {
-    CHANGE_ADDED,
-    CHANGE_CHANGED,
-    CHANGE_REMOVED,
-    CHANGE_KINDS,
+struct reload_parts {
+    const struct options *options;
+    struct settings *settings; /* the caller's, initialised; only a reload changes them */
+    struct engine *engine;     /* with the loop and the zones */
+    struct database *database;
+    const struct commit *commit;
+    struct events *events;
+    struct notices *notices;
+    struct sources *sources;
+    struct owners *owners;
+    struct lookups *lookups;
+    struct file_tasks *file_tasks;
+    struct cron_probe *cron_probe;
 };
 
-extern const char *const change_names[CHANGE_KINDS];
+struct reload;
 
-struct reload_report {
-    int64_t counts[CHANGE_KINDS];
-    bool settings_changed;
-    struct job_change {
-        enum change_kind kind;
-        uint32_t owner;
-        char *name, *path;
-        struct field_set keys; /* those that differ */
-    } * changes;               /* the first of them */
-    size_t change_count;
-    struct problems problems;
-};
+struct reload *reload_new(const struct reload_parts *parts);
+void reload_free(struct reload *reload);
 
-void reload_init(struct daemon *daemon);
-void reload_destroy(struct daemon *daemon);
+/* The three steps of start-up. Each blocks, for a few seconds if a path gives no answer. */
 
-/* At start, before and after config_load(). A path that was named must exist. */
-bool reload_check_places(const struct daemon *daemon, struct error *err);
-void reload_first_files(struct daemon *daemon);
+/* A path that was named must not be missing. This needs no database, and so no `struct reload`. */
+bool reload_check_places(const struct options *options, struct file_tasks *tasks,
+                         struct error *err);
 
-/* Gives a ticket for a reload that begins after now. Blocked clients are woken when it is over. */
-int64_t reload_request(struct daemon *daemon, enum reload_kind kind);
+/* Once the database is open. There must be good settings, if only the stored ones. Raises
+ * EVENT_SETTINGS. */
+bool reload_load_settings(struct reload *reload, struct error *err);
 
-/* NULL until then. */
-const struct reload_report *reload_report(const struct daemon *daemon, enum reload_kind kind,
+/* Once the stored jobs are in the engine, and before it starts. */
+void reload_first_files(struct reload *reload);
+
+/* Gives a ticket for a reload pass that begins after now. Its end raises EVENT_PROGRESS. */
+int64_t reload_request(struct reload *reload, enum reload_kind kind);
+
+/* NULL until that pass is over. */
+const struct reload_report *reload_report(const struct reload *reload, enum reload_kind kind,
                                           int64_t ticket);
 
 /* Before each sleep. */
-void reload_work(struct daemon *daemon);
+void reload_work(struct reload *reload);
 
 /* What is wrong with the settings or a directory, one error a line; or NULL. */
-const char *reload_errors(const struct daemon *daemon);
-
-/* How a file of this owner's is read, but for its path. */
-struct jobfile_options reload_file_options(struct daemon *daemon, enum file_format format,
-                                           uint32_t owner, const char *user);
+const char *reload_errors(const struct reload *reload);

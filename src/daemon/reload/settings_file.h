@@ -1,16 +1,11 @@
-/* settings_file.h - keep `daemon->settings` as their file has them, or as it last had them when it
- * was good. */
+/* settings_file.h - keep the settings as their file has them, or as it last had them when it was
+ * good. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "store/store.h"
 
-struct reload_pass;
-
-void config_init(struct daemon *daemon);
-void config_destroy(struct daemon *daemon);
-
-/* At start. There must be good settings, if only the last ones. */
-bool config_load(struct daemon *daemon, struct error *err);
-
-/* The first stage of a reload; see pass.h. */
-bool config_take(struct reload_pass *pass);
+/* For --inspect, which needs no `struct reload`: put the stored settings in place of `*settings`,
+ * which are initialised. No event is raised. */
+bool settings_file_load_stored(struct settings *settings, struct store *store, struct zones *zones,
+                               struct error *err);

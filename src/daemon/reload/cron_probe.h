@@ -1,0 +1,29 @@
+/* cron_probe.h - look for another cron or anacron on this host. engine/other_cron.h decides what
+ * follows from the findings. */
+#pragma once
+
+#include "config/settings.h"
+#include "daemon/common/sources.h"
+
+struct cron_probe;
+
+struct cron_probe *cron_probe_new(aeEventLoop *loop, const struct settings *settings,
+                                  const struct sources *sources);
+void cron_probe_free(struct cron_probe *probe);
+
+/* Each of these three gives a constant sentence, or NULL. */
+
+/* Is another cron daemon running, while aecrond reads the system's crontabs? */
+const char *cron_probe_cron(struct cron_probe *probe);
+
+/* Is anacron installed, while aecrond reads the anacrontab? */
+const char *cron_probe_anacron(struct cron_probe *probe);
+
+/* Why the slots of this job are not aecrond's to run; for the engine's `veto`. */
+const char *cron_probe_veto(struct cron_probe *probe, const struct entry *entry);
+
+/* At a boot, before @reboot jobs start: settle which cron runs them, by cron's own stamp file. */
+void cron_probe_settle_boot(struct cron_probe *probe);
+
+/* After a reload pass: the union of other_cron_periodic() over all jobs. */
+void cron_probe_set_periodic(struct cron_probe *probe, unsigned periodic);

@@ -1,0 +1,47 @@
+/* other_cron.h - who runs a slot of the system's crontabs and anacrontab: aecrond, or another cron
+ * or anacron on the same host? The daemon observes the facts, and the answer follows from them. */
+#pragma once
+
+#include <stdbool.h>
+
+enum other_cron_kind {
+    OTHER_CRON_NONE,
+    OTHER_CRON_BUSYBOX, /* it reads Debian's spool alone */
+    OTHER_CRON_CLASSIC, /* Debian's cron or cronie */
+    OTHER_CRON_SYSTEMD, /* it reads the anacrontab too */
+};
+
+/* Where a job comes from. */
+enum cron_file {
+    CRON_FILE_OURS, /* no other cron reads it */
+    CRON_FILE_SYSTEM,
+    CRON_FILE_DEBIAN_SPOOL,
+    CRON_FILE_RED_HAT_SPOOL,
+    CRON_FILE_ANACRONTAB,
+};
+
+struct other_cron_facts {
+    enum other_cron_kind running;
+    bool ran_boot_jobs;      /* another cron has run the @reboot jobs of this boot */
+    bool has_anacron;        /* the program */
+    bool has_anacron_script; /* /etc/cron.hourly/0anacron */
+    unsigned periodic;       /* the union of other_cron_periodic() over all jobs */
+};
+
+#define ANACRON_PROGRAM "/usr/sbin/anacron"
+
+/* Bits that say which of /etc/cron.daily and its like this job runs, and on what condition. */
+unsigned other_cron_periodic(enum cron_file file, const char *def);
+
+/* Each of these gives a constant sentence, or NULL. */
+
+/* Why the slots of this job are not aecrond's to run. */
+const char *other_cron_judge(const struct other_cron_facts *facts, enum cron_file file,
+                             const char *def);
+
+/* What is left to the cron that is running, and to anacron. */
+const char *other_cron_tell_cron(const struct other_cron_facts *facts);
+const char *other_cron_tell_anacron(const struct other_cron_facts *facts);
+
+/* At a boot: are the @reboot jobs aecrond's, so that it must tell a cron that starts later? */
+bool other_cron_leaves_boot(const struct other_cron_facts *facts);
