@@ -13,13 +13,17 @@
 #include "run/dotenv.h"
 #include "run/plain.h"
 #include "run/resources.h"
+#include "run/runfile-v2.h"
 #include "sys/clock.h"
 #include "sys/process.h"
 
+#define START_NOT_RECORDED "cannot record the start, so the job was not run"
+
 struct child {
-    const struct run *run;
+    const struct supervised_run *run;
     const struct job *job;
     struct env env;
+    struct start_mark start_mark;
 
     char **argv, **envp;
     char **plain; /* the words to try in place of argv's shell, or NULL */
@@ -40,7 +44,7 @@ static void discard_stray_signals(void)
 
 static bool leave_supervisor(struct child *child, struct error *err)
 {
-    const struct run *run = child->run;
+    const struct supervised_run *run = child->run;
 
     if (setsid() < 0 || dup2(run->input, STDIN_FILENO) < 0 ||
         dup2(run->output[1], STDOUT_FILENO) < 0 || dup2(run->output[1], STDERR_FILENO) < 0)
@@ -52,7 +56,7 @@ static bool leave_supervisor(struct child *child, struct error *err)
     return true;
 }
 
-static bool drop_privileges(const struct run *run, struct error *err)
+static bool drop_privileges(const struct supervised_run *run, struct error *err)
 {
     const struct account *account = &run->account;
 
@@ -67,7 +71,7 @@ static bool drop_privileges(const struct run *run, struct error *err)
 /* Root's jobs may use root's rights for their priority and limits. Users gain nothing. */
 static bool take_identity(struct child *child, struct error *err)
 {
-    if (child->run->order.owner == OWNER_ADMIN)
+    if (child->run->request.owner == OWNER_ADMIN)
         return resources_claim(child->job, err) && drop_privileges(child->run, err);
     return drop_privileges(child->run, err) && resources_claim(child->job, err);
 }
@@ -122,10 +126,16 @@ static bool build_environment(struct child *child, struct error *err)
     return true;
 }
 
+static bool prepare_start(struct child *child, struct error *err)
+{
+    return child->run->start_is_marked || runfile_prepare_start(RUN_FD, &child->start_mark) ||
+           error_errno(err, START_NOT_RECORDED);
+}
+
 static bool wait_for_slot(struct child *child, struct error *err)
 {
     (void)child;
-    return control_wait(-1) == VERDICT_GO || error_set(err, "the run was called off");
+    return control_wait(-1) == CONTROL_GO || error_set(err, "the run was called off");
 }
 
 static bool start_clock(struct child *child, struct error *err)
@@ -140,11 +150,11 @@ static bool start_clock(struct child *child, struct error *err)
 
 static bool mark_started(struct child *child, struct error *err)
 {
-    const struct run *run = child->run;
+    const struct supervised_run *run = child->run;
     struct wall now = clock_wall();
 
-    if (!runfile_mark_started(RUN_FD, now))
-        return error_errno(err, "cannot record the start, so the job was not run");
+    if (!run->start_is_marked && !runfile_mark_started(&child->start_mark, now))
+        return error_errno(err, START_NOT_RECORDED);
     /* A dying supervisor loses its lock before this process gets its signal, and in between the
      * daemon may have read that the run never started. */
     if (!runfile_is_locked_by(RUN_FD, run->supervisor))
@@ -213,14 +223,24 @@ static bool execute(struct child *child, struct error *err)
 }
 
 static bool (*const steps[])(struct child *, struct error *) = {
-    leave_supervisor,  take_identity, die_with_supervisor, build_arguments,
-    build_environment, wait_for_slot, /* whatever can be done ahead of the slot comes before this */
-    start_clock,       mark_started, /* nothing of the job, not even opening its paths, comes before
-                                        this */
-    enter_workdir,     read_env_file, apply_limits,        execute,
+    leave_supervisor,
+    take_identity,
+    die_with_supervisor,
+    build_arguments,
+    build_environment,
+    prepare_start,
+    /* Whatever can be done ahead of the slot comes before this step. */
+    wait_for_slot,
+    start_clock,
+    /* Nothing of the job, not even opening its paths, comes before this step. */
+    mark_started,
+    enter_workdir,
+    read_env_file,
+    apply_limits,
+    execute,
 };
 
-void child_main(const struct run *run)
+void child_main(const struct supervised_run *run)
 {
     struct child child = {.run = run, .job = &run->job};
 

@@ -4,4 +4,4 @@
 #include "run/run.h"
 
 /* Get ready, wait for the go byte, mark the run as started and exec. Failures go in the report. */
-_Noreturn void child_main(const struct run *run);
+_Noreturn void child_main(const struct supervised_run *run);

@@ -27,7 +27,7 @@ static void add_all(struct env *env, char **pairs)
     }
 }
 
-void env_add_inherited(struct env *env, const struct run *run)
+void env_add_inherited(struct env *env, const struct supervised_run *run)
 {
     const char *lang = getenv("LANG"), *zone = getenv("TZ");
 
@@ -45,14 +45,14 @@ void env_add_inherited(struct env *env, const struct run *run)
     add_all(env, session_environment(run->session));
 }
 
-void env_add_own(struct env *env, const struct run *run)
+void env_add_own(struct env *env, const struct supervised_run *run)
 {
     VALUES_EACH (pair, run->job.env)
         env_add(env, pair);
-    env_add(env, mem_printf("AECRON_JOB=%s", run->order.name));
-    env_add(env, mem_printf("AECRON_RUN_ID=%" PRId64, run->order.id));
-    env_add(env, mem_printf("AECRON_ATTEMPT=%d", run->order.attempt));
-    env_add(env, mem_printf("AECRON_SLOT=%s", run->order.slot));
+    env_add(env, mem_printf("AECRON_JOB=%s", run->request.name));
+    env_add(env, mem_printf("AECRON_RUN_ID=%" PRId64, run->request.id));
+    env_add(env, mem_printf("AECRON_ATTEMPT=%d", run->request.attempt));
+    env_add(env, mem_printf("AECRON_SLOT=%s", run->request.slot));
     if (run->lease.note.standing.fence)
         env_add(env, mem_printf("AECRON_FENCE=%" PRId64, run->lease.note.standing.fence));
 }

@@ -15,10 +15,10 @@ struct env {
 void env_add(struct env *env, const char *pair);
 
 /* What lies under env_file: the user's basics, a container's variables and PAM's. */
-void env_add_inherited(struct env *env, const struct run *run);
+void env_add_inherited(struct env *env, const struct supervised_run *run);
 
 /* What lies over it: the job's `env` and AECRON_*. */
-void env_add_own(struct env *env, const struct run *run);
+void env_add_own(struct env *env, const struct supervised_run *run);
 
 /* The winning value, or NULL. */
 const char *env_get(const struct env *env, const char *name);

@@ -43,6 +43,7 @@ void lease_prepare(struct lease *lease, const char *cluster)
 {
     int ends[2];
 
+    lease->has_cluster = *cluster;
     if (!*cluster || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return;
     pid_t middle = fork();
@@ -86,7 +87,9 @@ bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refus
                            {.fd = interrupt_fd, .events = POLLIN}};
     const struct note *note = &lease->note;
     const char *message =
-        "aecron-cluster could not be started, or gave no answer, so it was not run";
+        lease->has_cluster
+            ? "aecron-cluster could not be started, or gave no answer, so it was not run"
+            : "the job has cluster: true, but the settings name no cluster";
 
     *refusal = (struct run_status){.end_cause = END_UNDECIDED, .exit_code = -1};
     tell(lease, (struct note){.kind = NOTE_GO});

@@ -6,6 +6,7 @@
 #include "run/note.h"
 
 struct lease {
+    bool has_cluster;    /* the settings name one */
     int keeper;          /* the socket, or -1 */
     int timer;           /* expires when the run has to be stopped, or -1 */
     struct note note;    /* the latest from the keeper */

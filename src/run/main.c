@@ -51,7 +51,7 @@ static bool detach(bool container)
 int main(int argc, char **argv)
 {
     bool container = argc == 2 && strcmp(argv[1], "--container") == 0;
-    int run_fd, control_fd;
+    int request_fd, control_fd;
 
     if (argc > 1 + container || unix_socket_type(STDIN_FILENO) != SOCK_SEQPACKET) {
         fputs("aecron-run: only aecrond starts this; to run a job now, use: aectl run JOB\n",
@@ -62,12 +62,12 @@ int main(int argc, char **argv)
     if (!detach(container))
         return EXIT_FAILURE;
     /* A run that gets no supervisor reads as never started, and the daemon tries it again. */
-    while (template_receive(STDIN_FILENO, &run_fd, &control_fd)) {
-        if (run_fd >= 0 && fork() == 0) {
-            supervisor_main(run_fd, control_fd, container);
+    while (template_receive(STDIN_FILENO, &request_fd, &control_fd)) {
+        if (request_fd >= 0 && fork() == 0) {
+            supervisor_main(request_fd, control_fd, container);
             _exit(EXIT_SUCCESS);
         }
-        file_close(&run_fd);
+        file_close(&request_fd);
         file_close(&control_fd);
     }
     return EXIT_SUCCESS;

@@ -3,8 +3,8 @@
 
 #include "job/job.h"
 #include "run/account.h"
+#include "run/layout.h"
 #include "run/lease.h"
-#include "run/runfile.h"
 #include "run/template.h"
 
 /* What the child tells the supervisor without waking it, in memory that they share until exec. */
@@ -16,8 +16,8 @@ struct child_report {
     char search_path[512]; /* which PATH the command has, in words */
 };
 
-struct run {
-    struct run_request order;
+struct supervised_run {
+    struct run_request request;
     struct job job;
     struct capture capture;
     bool container; /* it gets the daemon's environment and stdout: never for other users' runs */
@@ -26,6 +26,7 @@ struct run {
     struct account account;
     struct session *session; /* or NULL */
 
+    bool start_is_marked; /* by the supervisor, so the child need not mark it */
     pid_t supervisor;
     struct child_report *report;
     int input;

@@ -5,52 +5,101 @@
 
 #include "sys/file.h"
 
-struct message {
-    char byte; /* an empty message would read as the socket's end */
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
-    struct msghdr header;
+#define MAX_FDS 2
+
+union rights_buffer {
+    struct cmsghdr align;
+    char bytes[CMSG_SPACE(MAX_FDS * sizeof(int))];
 };
 
-static void message_init(struct message *message)
+/* The message is one byte, because an empty one would read as the socket's end. */
+static bool send_fds(int socket, const int *fds, size_t count)
 {
-    *message = (struct message){
-        .data = {.iov_base = &message->byte, .iov_len = 1},
-        .header = {.msg_iov = &message->data,
-                   .msg_iovlen = 1,
-                   .msg_control = message->control,
-                   .msg_controllen = sizeof(message->control)},
+    union rights_buffer buffer = {.bytes = {0}};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){.iov_base = "", .iov_len = 1},
+        .msg_iovlen = 1,
+        .msg_control = &buffer,
+        .msg_controllen = CMSG_SPACE(count * sizeof(*fds)),
     };
-}
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
 
-bool template_send(int socket, int run_fd, int control_fd)
-{
-    const int fds[] = {run_fd, control_fd};
-    struct message message;
-
-    message_init(&message);
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message.header);
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
-    rights->cmsg_len = CMSG_LEN(sizeof(fds));
-    memcpy(CMSG_DATA(rights), fds, sizeof(fds));
-    return sendmsg(socket, &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+    rights->cmsg_len = CMSG_LEN(count * sizeof(*fds));
+    memcpy(CMSG_DATA(rights), fds, count * sizeof(*fds));
+    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
 
-bool template_receive(int socket, int *run_fd, int *control_fd)
+/* As recv(). Descriptors that did not arrive are -1. */
+static ssize_t receive_fds(int socket, struct iovec data, int flags, int fds[MAX_FDS])
 {
-    int fds[] = {-1, -1};
-    struct message message;
+    union rights_buffer buffer;
+    struct msghdr message = {
+        .msg_iov = &data,
+        .msg_iovlen = 1,
+        .msg_control = &buffer,
+        .msg_controllen = sizeof(buffer),
+    };
+    ssize_t got = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
 
-    message_init(&message);
-    if (recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC) <= 0)
-        return false;
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message.header);
+    fds[0] = fds[1] = -1;
     if (rights && rights->cmsg_type == SCM_RIGHTS)
         memcpy(fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    return got;
+}
+
+bool template_send(int socket, int request_fd, int control_fd)
+{
+    return send_fds(socket, (const int[]){request_fd, control_fd}, 2);
+}
+
+bool template_receive(int socket, int *request_fd, int *control_fd)
+{
+    int fds[MAX_FDS];
+    char byte;
+
+    if (receive_fds(socket, (struct iovec){&byte, 1}, 0, fds) <= 0)
+        return false;
     if (fds[1] < 0)
         file_close(&fds[0]);
-    *run_fd = fds[0];
+    *request_fd = fds[0];
     *control_fd = fds[1];
     return true;
+}
+
+/* An answer is a string: empty and with the run file, or else the cause. */
+bool template_answer_ready(int control, int run_fd)
+{
+    return send_fds(control, &run_fd, 1);
+}
+
+void template_answer_no_file(int control, const struct error *cause)
+{
+    send(control, cause->text, strlen(cause->text), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+enum supervisor_news template_hear(int control, int *run_fd, struct error *cause)
+{
+    char text[sizeof(cause->text)];
+    int fds[MAX_FDS];
+    ssize_t got = receive_fds(control, (struct iovec){text, sizeof(text)}, MSG_DONTWAIT, fds);
+
+    if (got < 0 && errno == EAGAIN)
+        return SUPERVISOR_SILENT;
+    if (fds[0] >= 0) {
+        *run_fd = fds[0];
+        return SUPERVISOR_READY;
+    }
+    /* A supervisor never takes the go byte out of its socket, so its exit can read as a reset. */
+    if (got <= 0 || !text[0])
+        return SUPERVISOR_GONE;
+    error_format(cause, 0, "%.*s", (int)got, text);
+    return SUPERVISOR_NO_FILE;
+}
+
+bool template_release(int control)
+{
+    return send(control, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }

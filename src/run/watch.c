@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "run/capture.h"
 #include "run/echo.h"
 #include "run/tree.h"
 #include "sys/clock.h"
@@ -22,7 +23,7 @@
 #define KILL_MS (10 * SECOND_MS) /* after this, what is left cannot be killed */
 
 struct watch {
-    struct run *run;
+    struct supervised_run *run;
     struct run_status *result;
     struct echo echo; /* in use if it has a name */
     pid_t child;      /* 0 once it has been reaped */
@@ -33,7 +34,7 @@ struct watch {
 /* Returns the number of bytes. */
 static ssize_t take_output(struct watch *watch)
 {
-    struct run *run = watch->run;
+    struct supervised_run *run = watch->run;
     char chunk[CHUNK_SIZE];
     ssize_t got = read(run->output[0], chunk, sizeof(chunk));
 
@@ -42,7 +43,7 @@ static ssize_t take_output(struct watch *watch)
             file_close(&run->output[0]);
         return 0;
     }
-    runfile_add_output(RUN_FD, &run->capture, chunk, (size_t)got);
+    capture_add(RUN_FD, &run->capture, chunk, (size_t)got);
     if (watch->echo.name)
         echo_add(&watch->echo, chunk, (size_t)got);
     return got;
@@ -97,7 +98,7 @@ static void take_signal(struct watch *watch)
 
 static void take_events(struct watch *watch, int64_t timeout_ms)
 {
-    struct run *run = watch->run;
+    struct supervised_run *run = watch->run;
     struct pollfd fds[] = {
         {.fd = run->output[0], .events = POLLIN},   {.fd = run->signals, .events = POLLIN},
         {.fd = run->timer, .events = POLLIN},       {.fd = run->lease.keeper, .events = POLLIN},
@@ -179,12 +180,12 @@ static void drain(struct watch *watch)
                  watch->echo.dropped_lines);
 }
 
-void watch_run(struct run *run, pid_t child, struct run_status *result)
+void watch_run(struct supervised_run *run, pid_t child, struct run_status *result)
 {
     struct watch watch = {.run = run, .result = result, .child = child};
 
-    if (run->container && run->order.task == TASK_JOB)
-        watch.echo.name = run->order.name;
+    if (run->container && run->request.task == TASK_JOB)
+        watch.echo.name = run->request.name;
     *result = (struct run_status){.end_cause = END_EXITED, .exit_code = -1};
     while (watch.child && result->end_cause == END_EXITED)
         take_events(&watch, -1);

@@ -5,4 +5,4 @@
 
 /* Keep the output, stop the tree at the timeout or on SIGTERM, and fill in how it ended. Closes the
  * output pipe unless something still holds its other end. */
-void watch_run(struct run *run, pid_t child, struct run_status *result);
+void watch_run(struct supervised_run *run, pid_t child, struct run_status *result);

@@ -1,4 +1,4 @@
-/* Run files. Random bytes would never pass the seals, so a sample is a recipe: the numbers of
+/* Run files. Random bytes would never pass the checksums, so a sample is a recipe: the numbers of
  * `enum knob`, then the job's output. A file is written by it and read back, and then read again
  * with a forged extent, with a word overwritten, and cut short. */
 #include "run/runfile.h"
@@ -9,6 +9,8 @@
 #include "base/mem.h"
 #include "fuzz/target.h"
 #include "job/def.h"
+#include "run/capture.h"
+#include "run/runfile-v2.h"
 
 #define READ_LIMIT 50
 
@@ -33,21 +35,21 @@ static int64_t below(int64_t knob, int64_t limit)
     return (int64_t)((uint64_t)knob % (uint64_t)limit);
 }
 
-/* Gives the size of the order's storage. */
-static size_t check_order(int fd, const struct sample *sample)
+/* Gives the size of the request's storage. */
+static size_t check_request(int fd, const struct sample *sample)
 {
     static const char def[] = {FIELD_COMMAND, 'x', '\0', '\0'};
-    struct run_request order = {.id = 7,
-                                .name = sample->text,
-                                .slot = "slot",
-                                .def = def,
-                                .input = sample->data,
-                                .input_size = sample->size},
+    struct run_request request = {.id = 7,
+                                  .name = sample->text,
+                                  .slot = "slot",
+                                  .def = def,
+                                  .input = sample->data,
+                                  .input_size = sample->size},
                        got;
     struct buf storage = {0};
 
-    REQUIRE(runfile_write_request(fd, &order) && runfile_read_request(fd, &got, &storage));
-    REQUIRE(got.id == order.id && strcmp(got.name, order.name) == 0 && def_equal(got.def, def));
+    REQUIRE(runfile_write_request(fd, &request) && runfile_read_request(fd, &got, &storage));
+    REQUIRE(got.id == request.id && strcmp(got.name, request.name) == 0 && def_equal(got.def, def));
     REQUIRE(got.input_size == sample->size && memcmp(got.input, sample->data, sample->size) == 0);
     size_t size = storage.len;
     buf_destroy(&storage);
@@ -60,7 +62,7 @@ static void check_output(int fd, struct capture capture, int64_t write_size, con
     struct buf piece = {0};
 
     for (int64_t at = 0; at < size; at += write_size)
-        runfile_add_output(fd, &capture, output + at, (size_t)MIN(write_size, size - at));
+        capture_add(fd, &capture, output + at, (size_t)MIN(write_size, size - at));
     for (int64_t offset = 0;; offset = end) {
         buf_clear(&piece);
         runfile_read_output(fd, &offset, READ_LIMIT, &piece);
@@ -76,12 +78,13 @@ static void check_output(int fd, struct capture capture, int64_t write_size, con
     buf_destroy(&piece);
 }
 
-static void check_ending(int fd, int exit_code, const char *output)
+static void check_end(int fd, int exit_code, const char *output)
 {
     struct run_status got;
+    struct start_mark mark;
 
     REQUIRE(runfile_read_status(fd, &got) && got.phase == PHASE_WAITING);
-    REQUIRE(runfile_mark_started(fd, SAMPLE_NOW));
+    REQUIRE(runfile_prepare_start(fd, &mark) && runfile_mark_started(&mark, SAMPLE_NOW));
     REQUIRE(runfile_read_status(fd, &got) && got.phase == PHASE_STARTED);
     runfile_mark_ended(fd, &(struct run_status){.exit_code = exit_code, .message = "done"});
     REQUIRE(runfile_read_status(fd, &got) && got.phase == PHASE_ENDED);
@@ -92,7 +95,7 @@ static void check_ending(int fd, int exit_code, const char *output)
 static void check_damaged(int fd, int exit_code)
 {
     struct run_status got;
-    struct run_request order;
+    struct run_request request;
     struct buf bytes = {0};
 
     /* The other readers would refuse it by the same test, which is slow. */
@@ -108,8 +111,8 @@ static void check_damaged(int fd, int exit_code)
         REQUIRE(bytes.len <= READ_LIMIT && offset >= offsets[i]);
         buf_clear(&bytes);
     }
-    if (runfile_read_request(fd, &order, &bytes))
-        REQUIRE(strlen(order.name) + strlen(order.slot) + def_size(order.def) < bytes.len);
+    if (runfile_read_request(fd, &request, &bytes))
+        REQUIRE(strlen(request.name) + strlen(request.slot) + def_size(request.def) < bytes.len);
     buf_destroy(&bytes);
 }
 
@@ -122,16 +125,15 @@ void check_runfile(const struct sample *sample)
     for (int i = 0; i < KNOB_COUNT; i++)
         knobs[i] = strtoll(output, &output, 0);
     int exit_code = (int)below(knobs[EXIT_CODE], 256);
-    struct capture capture =
-        runfile_plan_capture(check_order(fd, sample), below(knobs[MAX_OUTPUT], 300));
+    struct capture capture = capture_plan(check_request(fd, sample), below(knobs[MAX_OUTPUT], 300));
     check_output(fd, capture, 1 + below(knobs[WRITE_SIZE], 400), output);
-    check_ending(fd, exit_code, output);
+    check_end(fd, exit_code, output);
 
     struct capture forged = {{knobs[FORGED_TOTAL], knobs[FORGED_HEAD], knobs[FORGED_TAIL]},
                              knobs[FORGED_START],
                              knobs[FORGED_HEAD_ROOM],
                              knobs[FORGED_RING_ROOM]};
-    runfile_add_output(fd, &forged, "", 0);
+    runfile_mark_output(fd, &forged);
     check_damaged(fd, exit_code);
     REQUIRE(pwrite(fd, &knobs[DAMAGE], sizeof(*knobs), below(knobs[DAMAGED_AT], capture.start)) >
             0);

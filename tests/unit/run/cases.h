@@ -4,6 +4,8 @@
 #include "support/suite.h"
 
 void add_lifecycle(TCase *tcase);
+void add_handover(TCase *tcase);
+void add_format(TCase *tcase);
 void add_surroundings(TCase *tcase);
 void add_output(TCase *tcase);
 void add_stopping(TCase *tcase);

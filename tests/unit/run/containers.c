@@ -13,12 +13,12 @@ static const char *take_echo(const struct rig_template *template, struct buf *ec
     return buf_str(echo);
 }
 
-static const char *echo_of(struct run_request order)
+static const char *echo_of(struct run_request request)
 {
     const struct rig_template *template = rig_start((struct rig_template){.container = true});
     struct buf echo = {0};
 
-    ck_assert_int_eq(trial_run_order(order).progress.exit_code, 0);
+    ck_assert_int_eq(trial_run_request(request).status.exit_code, 0);
     const char *text = rig_printf("%s", take_echo(template, &echo));
     buf_destroy(&echo);
     return text;
@@ -98,9 +98,9 @@ START_TEST(reader_that_never_returns_blocks_nothing)
     rig_start((struct rig_template){.container = true});
     struct trial trial = trial_run(DEF("command", "seq 100000"));
 
-    ck_assert_int_eq(trial.progress.exit_code, 0);
+    ck_assert_int_eq(trial.status.exit_code, 0);
     ck_assert_int_eq(strlen(trial.output), 588895);
-    ASSERT_HAS(trial.progress.message, "lines were not copied to stdout");
+    ASSERT_HAS(trial.status.message, "lines were not copied to stdout");
 }
 END_TEST
 

@@ -1,6 +1,5 @@
 /* The contract of template.h and runfile.h: when a job runs, and when it must not. */
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -11,15 +10,7 @@
 #include "sys/clock.h"
 #include "sys/file.h"
 
-#define MARKING DEF("command", "echo >>ran")
 #define UNTIL_RELEASED "until [ -e release ]; do sleep 0.01; done"
-
-static void assert_never_ran(struct trial *trial, enum run_phase phase)
-{
-    trial_finish(trial);
-    ck_assert_int_eq(trial->progress.phase, phase);
-    ck_assert(!rig_exists("ran"));
-}
 
 START_TEST(job_starts_at_the_go_byte)
 {
@@ -27,17 +18,17 @@ START_TEST(job_starts_at_the_go_byte)
     struct stat info;
 
     trial_waiting_child(&trial);
-    ck_assert(runfile_read_status(trial.file, &trial.progress));
-    ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
+    ck_assert(runfile_read_status(trial.file, &trial.status));
+    ck_assert_int_eq(trial.status.phase, PHASE_WAITING);
     ck_assert(!runfile_lock(trial.file) && !rig_exists("ran"));
     struct wall before = clock_wall();
     trial_go(&trial);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.end_cause, END_EXITED);
-    ck_assert_int_eq(trial.progress.exit_code, 3);
-    ck_assert_int_eq(trial.progress.signal, 0);
-    ck_assert_int_ge(trial.progress.started.ms, before.ms);
-    ck_assert_int_ge(trial.progress.finished.ms, trial.progress.started.ms);
+    ck_assert_int_eq(trial.status.end_cause, END_EXITED);
+    ck_assert_int_eq(trial.status.exit_code, 3);
+    ck_assert_int_eq(trial.status.signal, 0);
+    ck_assert_int_ge(trial.status.started.ms, before.ms);
+    ck_assert_int_ge(trial.status.finished.ms, trial.status.started.ms);
     ck_assert_int_eq(runfile_open_supervisor(trial.file), -1);
     ck_assert(fstat(trial.file, &info) == 0 && info.st_size <= 4096);
 }
@@ -48,11 +39,11 @@ START_TEST(signal_and_usage_are_recorded)
     struct trial trial = trial_run(
         DEF("command", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; sleep 0.05; kill -9 $$"));
 
-    ck_assert_int_eq(trial.progress.signal, SIGKILL);
-    ck_assert_int_eq(trial.progress.exit_code, -1);
-    ck_assert_int_ge(trial.progress.duration_ms, 50);
-    ck_assert_int_gt(trial.progress.cpu_ms, 0);
-    ck_assert_int_gt(trial.progress.max_rss_kb, 0);
+    ck_assert_int_eq(trial.status.signal, SIGKILL);
+    ck_assert_int_eq(trial.status.exit_code, -1);
+    ck_assert_int_ge(trial.status.duration_ms, 50);
+    ck_assert_int_gt(trial.status.cpu_ms, 0);
+    ck_assert_int_gt(trial.status.max_rss_kb, 0);
 }
 END_TEST
 
@@ -64,19 +55,19 @@ START_TEST(go_byte_counts_after_the_daemon_has_died)
     file_close(&trial.control);
     WAIT_UNTIL(rig_exists("ran"));
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.exit_code, 0);
+    ck_assert_int_eq(trial.status.exit_code, 0);
 }
 END_TEST
 
 static const char *const users[] = {"", "no-such-user-here"};
 
-START_TEST(run_that_is_called_off_stays_waiting)
+START_TEST(run_that_is_called_off_removes_its_file)
 {
     struct trial trial = trial_prepare(DEF("command", "echo >ran", "user", users[_i]));
 
-    trial_supervisor(&trial);
     file_close(&trial.control);
     assert_never_ran(&trial, PHASE_WAITING);
+    ck_assert_int_ne(access(trial.path, F_OK), 0);
 }
 END_TEST
 
@@ -84,12 +75,12 @@ START_TEST(sigterm_before_the_slot_stops_it)
 {
     struct trial trial = trial_prepare(DEF("command", "echo >ran", "user", users[_i]));
 
-    trial_supervisor(&trial);
     int pidfd = runfile_open_supervisor(trial.file);
     ck_assert_int_eq(syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0), 0);
     assert_never_ran(&trial, PHASE_ENDED);
-    ck_assert_int_eq(trial.progress.end_cause, END_STOPPED);
-    ck_assert_int_eq(trial.progress.started.ms, 0);
+    ck_assert_int_eq(trial.status.end_cause, END_STOPPED);
+    ck_assert_int_eq(trial.status.started.ms, 0);
+    ck_assert_int_ne(access(trial.path, F_OK), 0);
 }
 END_TEST
 
@@ -113,7 +104,7 @@ START_TEST(started_job_outlives_its_supervisor)
     kill(trial_supervisor(&trial), SIGKILL);
     file_close(&trial.control);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.phase, PHASE_STARTED);
+    ck_assert_int_eq(trial.status.phase, PHASE_STARTED);
     rig_write("release", "", 0644);
     ck_assert_int_gt(rig_read_pid("ran"), 0);
 }
@@ -130,19 +121,22 @@ START_TEST(child_hindered_before_the_slot_is_an_error)
     WAIT_UNTIL(rig_process_has_ended(child));
     trial_go(&trial);
     assert_never_ran(&trial, PHASE_ENDED);
-    ASSERT_HAS(trial.progress.message, "before it could start");
+    ASSERT_HAS(trial.status.message, "before it could start");
 }
 END_TEST
 
-START_TEST(job_does_not_run_unless_its_start_is_recorded)
+START_TEST(start_is_marked_without_a_write)
 {
-    struct trial trial = trial_prepare(DEF("argv", "mkdir", "argv", "ran"));
+    struct trial trial = trial_prepare(DEF("argv", "sleep", "argv", "100"));
     pid_t child = trial_waiting_child(&trial);
 
     ck_assert_int_eq(prlimit(child, RLIMIT_FSIZE, &(struct rlimit){0, 0}, NULL), 0);
     trial_go(&trial);
-    assert_never_ran(&trial, PHASE_ENDED);
-    ck_assert_int_eq(trial.progress.end_cause, END_ERROR);
+    WAIT_UNTIL(runfile_read_status(trial.file, &trial.status) &&
+               trial.status.phase != PHASE_WAITING);
+    ck_assert_int_eq(trial.status.phase, PHASE_STARTED);
+    kill(trial_supervisor(&trial), SIGTERM);
+    trial_finish(&trial);
 }
 END_TEST
 
@@ -154,7 +148,7 @@ START_TEST(run_outlives_the_daemon_and_the_template)
 
     trial_go(&trial);
     trial_await_output(&trial, "a");
-    ck_assert_int_eq(trial.progress.phase, PHASE_STARTED);
+    ck_assert_int_eq(trial.status.phase, PHASE_STARTED);
     file_close(&trial.control);
     kill(template->pid, SIGKILL);
     /* The daemon learns of the template's death, and its stdout is not kept open. */
@@ -165,67 +159,8 @@ START_TEST(run_outlives_the_daemon_and_the_template)
     rig_write("release", "", 0644);
     ck_assert_int_eq(poll(&gone, 1, -1), 1);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.exit_code, 3);
+    ck_assert_int_eq(trial.status.exit_code, 3);
     ck_assert_str_eq(trial.output, "a\nb\n");
-}
-END_TEST
-
-START_TEST(unlinked_file_never_runs_but_a_memfd_does)
-{
-    struct run_request order = {.name = "demo", .slot = "", .def = MARKING};
-    struct trial trial = {.file = open(rig_path("file"), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
-
-    ck_assert(runfile_write_request(trial.file, &order) && unlink(rig_path("file")) == 0);
-    trial_send(&trial);
-    trial_go(&trial);
-    assert_never_ran(&trial, PHASE_WAITING);
-
-    trial.file = memfd_create("run", MFD_CLOEXEC);
-    ck_assert(runfile_write_request(trial.file, &order));
-    trial_send(&trial);
-    trial_go(&trial);
-    trial_finish(&trial);
-    ck_assert(rig_exists("ran"));
-}
-END_TEST
-
-START_TEST(file_runs_once_and_never_while_the_daemon_has_it)
-{
-    struct trial trial = trial_create((struct run_request){.def = MARKING});
-    struct stat info;
-
-    ck_assert(runfile_lock(trial.file));
-    for (int i = 0; i < 3; i++) {
-        trial_send(&trial);
-        trial_go(&trial);
-        trial_finish(&trial);
-        ck_assert_int_eq(trial.progress.phase, i == 0 ? PHASE_WAITING : PHASE_ENDED);
-        close(dup(trial.file)); /* releases the lock */
-    }
-    ck_assert(stat(rig_path("ran"), &info) == 0 && info.st_size == 1);
-}
-END_TEST
-
-START_TEST(damaged_files_are_told_from_short_ones)
-{
-    struct trial trial = trial_create((struct run_request){.def = MARKING});
-    off_t size = lseek(trial.file, 0, SEEK_END);
-
-    ck_assert_int_eq(ftruncate(trial.file, size - 3), 0);
-    trial_send(&trial);
-    trial_go(&trial);
-    assert_never_ran(&trial, PHASE_ENDED);
-    ASSERT_HAS(trial.progress.message, "cannot read its order");
-
-    ck_assert_int_eq(pwrite(trial.file, "!", 1, 100), 1);
-    ck_assert(!runfile_read_status(trial.file, &trial.progress));
-    ck_assert_int_eq(ftruncate(trial.file, 50), 0);
-    ck_assert(runfile_read_status(trial.file, &trial.progress));
-    ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
-
-    trial = trial_create((struct run_request){.def = MARKING});
-    ck_assert_int_eq(pwrite(trial.file, "aecron2", 7, 0), 7);
-    ck_assert(!runfile_read_status(trial.file, &trial.progress));
 }
 END_TEST
 
@@ -246,7 +181,7 @@ START_TEST(template_shrugs_off_terminal_signals_and_bad_messages)
         for (size_t i = 0; poll(&(struct pollfd){.fd = trial.control}, 1, 0) == 0; i++)
             kill(-template->pid, signals[i % ARRAY_SIZE(signals)]);
         trial_finish(&trial);
-        ck_assert_int_eq(trial.progress.exit_code, 0);
+        ck_assert_int_eq(trial.status.exit_code, 0);
     }
     WAIT_UNTIL(!rig_process_state(supervisor)); /* not even a zombie */
 }
@@ -264,16 +199,13 @@ void add_lifecycle(TCase *tcase)
     tcase_add_test(tcase, job_starts_at_the_go_byte);
     tcase_add_test(tcase, signal_and_usage_are_recorded);
     tcase_add_test(tcase, go_byte_counts_after_the_daemon_has_died);
-    suite_add_table(tcase, run_that_is_called_off_stays_waiting, users);
+    suite_add_table(tcase, run_that_is_called_off_removes_its_file, users);
     suite_add_table(tcase, sigterm_before_the_slot_stops_it, users);
     tcase_add_test(tcase, waiting_child_dies_with_its_supervisor);
     tcase_add_test(tcase, started_job_outlives_its_supervisor);
     suite_add_table(tcase, child_hindered_before_the_slot_is_an_error, hindrances);
-    tcase_add_test(tcase, job_does_not_run_unless_its_start_is_recorded);
+    tcase_add_test(tcase, start_is_marked_without_a_write);
     tcase_add_test(tcase, run_outlives_the_daemon_and_the_template);
-    tcase_add_test(tcase, unlinked_file_never_runs_but_a_memfd_does);
-    tcase_add_test(tcase, file_runs_once_and_never_while_the_daemon_has_it);
-    tcase_add_test(tcase, damaged_files_are_told_from_short_ones);
     tcase_add_test(tcase, template_shrugs_off_terminal_signals_and_bad_messages);
     tcase_add_test(tcase, lack_of_descriptors_is_recorded);
 }

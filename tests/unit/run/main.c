@@ -7,7 +7,8 @@ void suite_fill(Suite *suite)
         const char *name;
         void (*add)(TCase *);
     } cases[] = {
-        {"lifecycle", add_lifecycle}, {"surroundings", add_surroundings},
+        {"lifecycle", add_lifecycle}, {"handover", add_handover},
+        {"format", add_format},       {"surroundings", add_surroundings},
         {"output", add_output},       {"stopping", add_stopping},
         {"plain", add_plain},         {"containers", add_containers},
         {"probes", add_probes},       {"users", add_users},

@@ -19,7 +19,7 @@ static int by_text(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* The order of the environment is the one thing that may differ. */
+/* The request of the environment is the one thing that may differ. */
 static const char *sorted(const char *text)
 {
     char *rest = (char *)rig_printf("%s", text), **lines = mem_zalloc(sizeof(*lines));
@@ -48,10 +48,10 @@ static void compare(const char *line, const char *variable)
 {
     struct trial ours = run_line(line, variable, false), real = run_line(line, variable, true);
 
-    ck_assert_msg(ours.progress.exit_code == real.progress.exit_code &&
+    ck_assert_msg(ours.status.exit_code == real.status.exit_code &&
                       strcmp(sorted(ours.output), sorted(real.output)) == 0,
                   "\"%s\" with %s: %d \"%s\", but the shell gives %d \"%s\"", line, variable,
-                  ours.progress.exit_code, ours.output, real.progress.exit_code, real.output);
+                  ours.status.exit_code, ours.output, real.status.exit_code, real.output);
 }
 
 START_TEST(awkward_programs_and_variables_match_the_shell)
@@ -145,7 +145,8 @@ START_TEST(random_arguments_match_the_shell)
 }
 END_TEST
 
-/* dash hands on its variables in the order of a hash table, and aecron-run in that of the names. */
+/* dash hands on its variables in the request of a hash table, and aecron-run in that of the names.
+ */
 START_TEST(plain_words_do_skip_the_shell)
 {
     const char *direct = trial_output(DEF("command", "env"));

@@ -65,14 +65,14 @@ static const struct {
 START_TEST(probe_runs_the_condition_in_the_jobs_surroundings)
 {
     rig_write("here", "", 0644);
-    struct trial trial = trial_run_order((struct run_request){
+    struct trial trial = trial_run_request((struct run_request){
         .task = TASK_PROBE,
         .def = DEF("argv", "mkdir", "argv", "ran", "env", "A=1", "stdin", "x\n", "timeout", "1ms",
                    "require.max_load", "100000", "require.command", conditions[_i].command),
     });
 
-    ck_assert_int_eq(trial.progress.exit_code, conditions[_i].exit_code);
-    ck_assert_str_eq(trial.progress.message, conditions[_i].message);
+    ck_assert_int_eq(trial.status.exit_code, conditions[_i].exit_code);
+    ck_assert_str_eq(trial.status.message, conditions[_i].message);
     ck_assert(!rig_exists("ran"));
 }
 END_TEST
@@ -92,11 +92,11 @@ static const struct {
 
 START_TEST(lookup_gives_the_uid_and_name)
 {
-    struct trial trial = trial_run_order(
+    struct trial trial = trial_run_request(
         (struct run_request){.task = TASK_LOOKUP, .def = DEF("user", lookups[_i].user)});
 
-    ck_assert_int_eq(trial.progress.exit_code, lookups[_i].exit_code);
-    ck_assert_str_eq(trial.progress.message, lookups[_i].message);
+    ck_assert_int_eq(trial.status.exit_code, lookups[_i].exit_code);
+    ck_assert_str_eq(trial.status.message, lookups[_i].message);
 }
 END_TEST
 

@@ -5,12 +5,12 @@
 #include <glob.h>
 #include <grp.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "run/template.h"
 #include "sys/file.h"
 
 #define STRAY_FD 40
@@ -19,6 +19,7 @@
 static struct {
     char directory[32];
     struct rig_template template;
+    int serial; /* of the last run file */
     char **owned;
     size_t owned_count;
 } rig;
@@ -44,6 +45,8 @@ void rig_set_up(void)
     strcpy(rig.directory, "/tmp/aecron-run-XXXXXX");
     ck_assert_ptr_nonnull(mkdtemp(rig.directory));
     ck_assert_int_eq(chmod(rig.directory, 0755), 0);
+    /* Some tests start the template as another user. */
+    ck_assert(mkdir(rig_path(".runs"), 0) == 0 && chmod(rig_path(".runs"), 01777) == 0);
     signal(SIGPIPE, SIG_IGN);
     unsetenv("TZ");
     unsetenv("LANG");
@@ -186,52 +189,68 @@ const struct rig_template *rig_start(struct rig_template options)
     return &rig.template;
 }
 
-struct trial trial_create(struct run_request order)
+int rig_request(struct run_request request)
 {
-    const char *path = rig_path(".run-XXXXXX");
-    struct trial trial = {.file = mkostemp((char *)path, O_CLOEXEC), .control = -1};
+    int fd = memfd_create("request", MFD_CLOEXEC);
 
-    order.name = "demo";
-    order.id = 5000000007;
-    order.attempt = 2;
-    order.slot = "2031-03-01T09:00:00+01:00";
-    ck_assert(runfile_write_request(trial.file, &order));
-    return trial;
+    request.name = "demo";
+    request.id = 5000000007;
+    request.attempt = 2;
+    request.slot = "2031-03-01T09:00:00+01:00";
+    ck_assert(runfile_write_request(fd, &request));
+    return fd;
 }
 
-void trial_send(struct trial *trial)
+struct trial trial_send(int request_fd)
 {
     int ends[2];
 
     if (!rig.template.pid)
         rig_start((struct rig_template){0});
-    ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
-    ck_assert(template_send(rig.template.socket, trial->file, ends[0]));
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), 0);
+    ck_assert(template_send(rig.template.socket, request_fd, ends[0]));
     close(ends[0]);
-    trial->control = ends[1];
+    close(request_fd);
+    return (struct trial){.file = -1, .control = ends[1]};
+}
+
+void trial_await_news(const struct trial *trial)
+{
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = trial->control, .events = POLLIN}, 1, -1), 1);
+}
+
+enum supervisor_news trial_hear(struct trial *trial)
+{
+    trial_await_news(trial);
+    return template_hear(trial->control, &trial->file, &trial->cause);
+}
+
+struct trial trial_prepare_request(struct run_request request)
+{
+    request.path = rig_path(rig_printf(".runs/%d", ++rig.serial));
+    struct trial trial = trial_send(rig_request(request));
+
+    trial.path = request.path;
+    ck_assert_msg(trial_hear(&trial) == SUPERVISOR_READY, "no run file: %s", trial.cause.text);
+    return trial;
 }
 
 struct trial trial_prepare(const char *def)
 {
-    struct trial trial = trial_create((struct run_request){.def = def});
-
-    trial_send(&trial);
-    return trial;
+    return trial_prepare_request((struct run_request){.def = def});
 }
 
 void trial_go(struct trial *trial)
 {
-    ck_assert(write(trial->control, "", 1) == 1 || errno == EPIPE);
+    ck_assert(template_release(trial->control));
 }
 
 pid_t trial_supervisor(const struct trial *trial)
 {
-    for (;; poll(NULL, 0, 1)) {
-        struct flock lock = {.l_type = F_WRLCK};
-        ck_assert_int_eq(fcntl(trial->file, F_GETLK, &lock), 0);
-        if (lock.l_type != F_UNLCK)
-            return lock.l_pid;
-    }
+    struct flock lock = {.l_type = F_WRLCK};
+
+    ck_assert(fcntl(trial->file, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK);
+    return lock.l_pid;
 }
 
 pid_t trial_waiting_child(const struct trial *trial)
@@ -257,7 +276,7 @@ static void read_file(struct trial *trial)
     int64_t offset = 0;
     size_t before;
 
-    ck_assert(runfile_read_status(trial->file, &trial->progress));
+    ck_assert(runfile_read_status(trial->file, &trial->status));
     do {
         before = output.len;
         runfile_read_output(trial->file, &offset, 50000, &output);
@@ -274,10 +293,8 @@ void trial_await_output(struct trial *trial, const char *text)
 
 void trial_finish(struct trial *trial)
 {
-    struct pollfd readerless = {.fd = trial->control};
-
     if (trial->control >= 0) {
-        ck_assert_int_eq(poll(&readerless, 1, -1), 1);
+        ck_assert_int_eq(trial_hear(trial), SUPERVISOR_GONE);
         ck_assert(runfile_lock(trial->file));
     }
     WAIT_UNTIL(runfile_lock(trial->file));
@@ -285,29 +302,28 @@ void trial_finish(struct trial *trial)
     read_file(trial);
 }
 
-struct trial trial_run_order(struct run_request order)
+struct trial trial_run_request(struct run_request request)
 {
-    struct trial trial = trial_create(order);
+    struct trial trial = trial_prepare_request(request);
 
-    trial_send(&trial);
     trial_go(&trial);
     trial_finish(&trial);
     file_close(&trial.file);
-    ck_assert_int_eq(trial.progress.phase, PHASE_ENDED);
+    ck_assert_int_eq(trial.status.phase, PHASE_ENDED);
     return trial;
 }
 
 struct trial trial_run(const char *def)
 {
-    return trial_run_order((struct run_request){.def = def});
+    return trial_run_request((struct run_request){.def = def});
 }
 
 const char *trial_output(const char *def)
 {
     struct trial trial = trial_run(def);
 
-    ck_assert_msg(trial.progress.end_cause == END_EXITED && trial.progress.exit_code == 0,
-                  "exit code %d: %s %.500s", trial.progress.exit_code, trial.progress.message,
+    ck_assert_msg(trial.status.end_cause == END_EXITED && trial.status.exit_code == 0,
+                  "exit code %d: %s %.500s", trial.status.exit_code, trial.status.message,
                   trial.output);
     return trial.output;
 }
@@ -316,8 +332,15 @@ const char *trial_error(const char *def)
 {
     struct trial trial = trial_run(def);
 
-    ck_assert_int_eq(trial.progress.end_cause, END_ERROR);
-    ck_assert_int_eq(trial.progress.exit_code, -1);
+    ck_assert_int_eq(trial.status.end_cause, END_ERROR);
+    ck_assert_int_eq(trial.status.exit_code, -1);
     ck_assert_str_eq(trial.output, "");
-    return rig_printf("%s", trial.progress.message);
+    return rig_printf("%s", trial.status.message);
+}
+
+void assert_never_ran(struct trial *trial, enum run_phase phase)
+{
+    trial_finish(trial);
+    ck_assert_int_eq(trial->status.phase, phase);
+    ck_assert(!rig_exists("ran"));
 }

@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "job/job.h"
 #include "run/runfile.h"
+#include "run/template.h"
 
 #define DEF(...) rig_def((const char *const[]){__VA_ARGS__, NULL})
 
@@ -33,7 +34,9 @@ struct rig_template {
 
 struct trial {
     int file, control;
-    struct run_status progress;
+    const char *path;
+    struct error cause; /* of having no run file */
+    struct run_status status;
     const char *output; /* all that was kept */
 };
 
@@ -61,16 +64,23 @@ bool rig_process_has_ended(pid_t pid);
  * environment, and signals and descriptors that no job should see. */
 const struct rig_template *rig_start(struct rig_template options);
 
-/* A run file on disk that holds the order. Its name, id, attempt and slot are filled in. */
-struct trial trial_create(struct run_request order);
-void trial_send(struct trial *trial);
+/* A memfd that holds the request, whose name, id, attempt and slot are filled in. */
+int rig_request(struct run_request request);
 
-/* Both, for a plain job. */
+/* Send a request to the template, and close it. */
+struct trial trial_send(int request_fd);
+
+void trial_await_news(const struct trial *trial);
+
+/* Wait for the supervisor's next news, and take it. */
+enum supervisor_news trial_hear(struct trial *trial);
+
+/* Get a supervisor that is ready, with a run file on disk. */
+struct trial trial_prepare_request(struct run_request request);
 struct trial trial_prepare(const char *def);
 
 void trial_go(struct trial *trial);
 
-/* Wait until it has one. */
 pid_t trial_supervisor(const struct trial *trial);
 
 /* Wait until the supervisor's child has nothing left to do before the slot. */
@@ -83,7 +93,7 @@ void trial_await_output(struct trial *trial, const char *text);
 void trial_finish(struct trial *trial);
 
 /* From start to finish. */
-struct trial trial_run_order(struct run_request order);
+struct trial trial_run_request(struct run_request request);
 struct trial trial_run(const char *def);
 
 /* The output of a job that must exit with 0. */
@@ -91,3 +101,9 @@ const char *trial_output(const char *def);
 
 /* The message of a job that must fail to start. */
 const char *trial_error(const char *def);
+
+/* A job that leaves the file "ran". */
+#define MARKING DEF("command", "echo >>ran")
+
+/* Finish, and check that such a job has not run. */
+void assert_never_ran(struct trial *trial, enum run_phase phase);

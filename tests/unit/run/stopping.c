@@ -26,7 +26,7 @@ static struct trial stop_when_up(const char *command, const char *grace)
     trial_await_output(&trial, "up");
     kill(trial_supervisor(&trial), SIGTERM);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.end_cause, END_STOPPED);
+    ck_assert_int_eq(trial.status.end_cause, END_STOPPED);
     return trial;
 }
 
@@ -36,7 +36,7 @@ START_TEST(whole_tree_is_stopped)
     ck_assert_int_eq(mkfifo(rig_path("fifo"), 0600), 0);
     struct trial trial = stop_when_up(trees[_i].command, trees[_i].grace);
 
-    ck_assert_str_eq(trial.progress.message, "");
+    ck_assert_str_eq(trial.status.message, "");
     ck_assert_int_eq(rig_process_state(rig_read_pid("pid")), 0);
 }
 END_TEST
@@ -47,7 +47,7 @@ START_TEST(job_can_clean_up_within_its_grace)
         "trap 'sleep 0.05 && echo clean; exit 7' TERM; echo up; while :; do sleep 0.01; done",
         "1h");
 
-    ck_assert_int_eq(trial.progress.exit_code, 7);
+    ck_assert_int_eq(trial.status.exit_code, 7);
     ASSERT_HAS(trial.output, "clean\n");
 }
 END_TEST
@@ -56,8 +56,8 @@ START_TEST(kill_comes_only_after_the_grace)
 {
     struct trial trial = stop_when_up("trap '' TERM; echo up; sleep 200", "100ms");
 
-    ck_assert_int_eq(trial.progress.signal, SIGKILL);
-    ck_assert_int_ge(trial.progress.duration_ms, 99);
+    ck_assert_int_eq(trial.status.signal, SIGKILL);
+    ck_assert_int_ge(trial.status.duration_ms, 99);
 }
 END_TEST
 
@@ -66,12 +66,12 @@ START_TEST(timeout_counts_from_the_start)
     struct trial trial = trial_prepare(DEF("command", "yes; sleep 200", "timeout", "60ms"));
     struct trial clock = trial_run(DEF("command", "sleep 200", "timeout", "80ms"));
 
-    ck_assert_int_eq(clock.progress.end_cause, END_TIMEOUT);
+    ck_assert_int_eq(clock.status.end_cause, END_TIMEOUT);
     trial_go(&trial);
     trial_finish(&trial);
-    ck_assert_int_eq(trial.progress.end_cause, END_TIMEOUT);
-    ck_assert_int_eq(trial.progress.signal, SIGTERM);
-    ck_assert_int_ge(trial.progress.duration_ms, 60);
+    ck_assert_int_eq(trial.status.end_cause, END_TIMEOUT);
+    ck_assert_int_eq(trial.status.signal, SIGTERM);
+    ck_assert_int_ge(trial.status.duration_ms, 60);
     ck_assert_str_eq(trial_output(DEF("command", "echo quick", "timeout", "40d")), "quick\n");
 }
 END_TEST
@@ -81,7 +81,7 @@ START_TEST(timeout_covers_an_env_file_that_blocks)
     ck_assert_int_eq(mkfifo(rig_path("fifo"), 0600), 0);
     struct trial trial = trial_run(DEF("command", "exit 0", "env_file", "fifo", "timeout", "20ms"));
 
-    ck_assert_int_eq(trial.progress.end_cause, END_TIMEOUT);
+    ck_assert_int_eq(trial.status.end_cause, END_TIMEOUT);
 }
 END_TEST
 
@@ -93,7 +93,7 @@ START_TEST(other_runs_are_left_alone)
     stop_when_up("echo up; sleep 200", "0");
     rig_write("go", "", 0644);
     trial_finish(&other);
-    ck_assert_int_eq(other.progress.exit_code, 0);
+    ck_assert_int_eq(other.status.exit_code, 0);
 }
 END_TEST
 

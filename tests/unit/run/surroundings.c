@@ -67,13 +67,13 @@ END_TEST
 
 START_TEST(large_input_need_not_be_read)
 {
-    struct run_request order = {.input = mem_zalloc(3 * MIB), .input_size = 3 * MIB};
+    struct run_request request = {.input = mem_zalloc(3 * MIB), .input_size = 3 * MIB};
 
-    order.def = DEF("command", "wc -c", "stdin", "replaced");
-    ck_assert_str_eq(trial_run_order(order).output, "3145728\n");
-    order.def = DEF("command", "exit 0");
-    ck_assert_int_eq(trial_run_order(order).progress.exit_code, 0);
-    free((char *)order.input);
+    request.def = DEF("command", "wc -c", "stdin", "replaced");
+    ck_assert_str_eq(trial_run_request(request).output, "3145728\n");
+    request.def = DEF("command", "exit 0");
+    ck_assert_int_eq(trial_run_request(request).status.exit_code, 0);
+    free((char *)request.input);
 }
 END_TEST
 
@@ -185,8 +185,8 @@ START_TEST(missing_program_shows_the_path)
     ASSERT_HAS(trial_error(DEF("command", "x", "shell", "/gone")), "cannot run /gone");
 
     struct trial trial = trial_run(DEF("command", "found"));
-    ck_assert_int_eq(trial.progress.exit_code, 127);
-    ASSERT_HAS(trial.progress.message, "PATH=" JOB_DEFAULT_PATH);
+    ck_assert_int_eq(trial.status.exit_code, 127);
+    ASSERT_HAS(trial.status.message, "PATH=" JOB_DEFAULT_PATH);
 }
 END_TEST
 

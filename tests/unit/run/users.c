@@ -22,20 +22,20 @@ static const struct passwd *nobody(void)
 
 static struct trial run_as_owner(const char *def)
 {
-    return trial_run_order((struct run_request){.owner = nobody()->pw_uid, .def = def});
+    return trial_run_request((struct run_request){.owner = nobody()->pw_uid, .def = def});
 }
 
 static void assert_refused(struct trial trial, const char *message)
 {
-    ck_assert_int_eq(trial.progress.end_cause, END_ERROR);
-    ASSERT_HAS(trial.progress.message, message);
+    ck_assert_int_eq(trial.status.end_cause, END_ERROR);
+    ASSERT_HAS(trial.status.message, message);
 }
 
 START_TEST(unknown_user_is_an_error)
 {
     ASSERT_HAS(trial_error(DEF("command", "id", "user", "no-such-user-here")), "there is no user");
     assert_refused(
-        trial_run_order((struct run_request){.owner = STRANGER + 1, .def = DEF("argv", "id")}),
+        trial_run_request((struct run_request){.owner = STRANGER + 1, .def = DEF("argv", "id")}),
         "no user has the uid");
 }
 END_TEST
@@ -54,7 +54,7 @@ START_TEST(job_has_nothing_but_its_users_identity)
     ck_assert_str_eq(trial_output(DEF("command", command, "user", rig_printf("%u", uid))), want);
     ck_assert_str_eq(run_as_owner(DEF("command", command)).output, want);
     ck_assert_str_eq(run_as_owner(DEF("command", command, "user", "nobody")).output, want);
-    ck_assert_str_eq(trial_run_order(helper).output, want);
+    ck_assert_str_eq(trial_run_request(helper).output, want);
     assert_refused(run_as_owner(DEF("command", command, "user", "root")), "cannot run as \"root\"");
 }
 END_TEST
@@ -74,8 +74,8 @@ START_TEST(user_cannot_reach_into_the_waiting_child)
     struct trial trial = trial_prepare(DEF("command", "exit 0", "user", "nobody"));
     const char *look = rig_printf("readlink /proc/%d/fd/3", trial_waiting_child(&trial));
 
-    ck_assert_int_eq(trial_run(DEF("command", look, "user", "nobody")).progress.exit_code, 1);
-    ck_assert_int_eq(trial_run(DEF("command", look)).progress.exit_code, 0);
+    ck_assert_int_eq(trial_run(DEF("command", look, "user", "nobody")).status.exit_code, 1);
+    ck_assert_int_eq(trial_run(DEF("command", look)).status.exit_code, 0);
 }
 END_TEST
 
@@ -102,7 +102,7 @@ START_TEST(daemon_with_no_passwd_entry_runs_only_as_itself)
 }
 END_TEST
 
-START_TEST(failed_fork_leaves_the_run_waiting)
+START_TEST(failed_fork_reads_as_a_supervisor_that_has_gone)
 {
     struct rlimit before;
 
@@ -110,10 +110,9 @@ START_TEST(failed_fork_leaves_the_run_waiting)
     setrlimit(RLIMIT_NPROC, &(struct rlimit){1, before.rlim_max});
     const struct rig_template *template = rig_start((struct rig_template){.uid = STRANGER + 2});
     for (int i = 0; i < 2; i++) {
-        struct trial trial = trial_prepare(DEF("argv", "id"));
-        trial_go(&trial);
-        trial_finish(&trial);
-        ck_assert_int_eq(trial.progress.phase, PHASE_WAITING);
+        struct trial trial =
+            trial_send(rig_request((struct run_request){.def = DEF("argv", "id")}));
+        ck_assert_int_eq(trial_hear(&trial), SUPERVISOR_GONE);
     }
     ck_assert(!rig_process_has_ended(template->pid));
     /* LeakSanitizer would need a thread at its exit. */
@@ -170,19 +169,19 @@ static void use_pam_rules(const char *rules)
 
 START_TEST(pam_can_refuse_jobs_and_probes_that_name_a_user)
 {
-    struct run_request order = {.def =
-                                    DEF("argv", "id", "require.command", "id", "user", "nobody")};
+    struct run_request request = {.def =
+                                      DEF("argv", "id", "require.command", "id", "user", "nobody")};
 
     use_pam_rules("account required pam_deny.so\n");
-    assert_refused(trial_run_order(order), "PAM refused the account \"nobody\"");
-    order.task = TASK_PROBE;
-    assert_refused(trial_run_order(order), "PAM refused the account \"nobody\"");
-    order.task = TASK_HELPER;
-    ck_assert_int_eq(trial_run_order(order).progress.exit_code, 0);
+    assert_refused(trial_run_request(request), "PAM refused the account \"nobody\"");
+    request.task = TASK_PROBE;
+    assert_refused(trial_run_request(request), "PAM refused the account \"nobody\"");
+    request.task = TASK_HELPER;
+    ck_assert_int_eq(trial_run_request(request).status.exit_code, 0);
     ck_assert_str_eq(trial_output(DEF("command", "id -u")), "0\n");
     ASSERT_HAS(trial_error(DEF("command", "id", "user", "root")), "refused the account \"root\"");
     rig_write("pam/aecron", PERMIT "session required pam_deny.so\n", 0644);
-    ASSERT_HAS(trial_error(order.def), "PAM refused a session");
+    ASSERT_HAS(trial_error(request.def), "PAM refused a session");
 }
 END_TEST
 
@@ -223,7 +222,7 @@ START_TEST(pam_module_that_hangs_is_abandoned)
     kill(trial_supervisor(&trial), ways_out[_i].signal);
     trial_finish(&trial);
     kill(module, SIGKILL);
-    ck_assert_int_eq(trial.progress.end_cause, ways_out[_i].end_cause);
+    ck_assert_int_eq(trial.status.end_cause, ways_out[_i].end_cause);
 }
 END_TEST
 
@@ -237,7 +236,7 @@ void add_users(TCase *tcase)
     tcase_add_test(tcase, user_cannot_reach_into_the_waiting_child);
     tcase_add_test(tcase, only_roots_jobs_gain_priority_or_limits);
     tcase_add_test(tcase, daemon_with_no_passwd_entry_runs_only_as_itself);
-    tcase_add_test(tcase, failed_fork_leaves_the_run_waiting);
+    tcase_add_test(tcase, failed_fork_reads_as_a_supervisor_that_has_gone);
     tcase_add_test(tcase, containers_home_is_not_another_users);
     tcase_add_test(tcase, container_shares_nothing_with_other_owners);
     if (!can_test_pam())

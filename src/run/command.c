@@ -1,0 +1,164 @@
+#include "run/command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "run/child.h"
+#include "run/control.h"
+#include "run/runfile-v2.h"
+#include "run/session.h"
+#include "run/watch.h"
+#include "sys/file.h"
+
+#define SHELL_NOT_FOUND 127
+
+#define SAY(result, ...) snprintf((result)->message, sizeof((result)->message), __VA_ARGS__)
+
+/* A file in memory takes input of any size at once, whether or not the job ever reads it. */
+static bool open_input(struct supervised_run *run, struct error *err)
+{
+    const char *input = run->request.input ? run->request.input : run->job.input;
+
+    if (!input) {
+        run->input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        return run->input >= 0 || error_errno(err, "cannot open /dev/null");
+    }
+    size_t size = run->request.input ? run->request.input_size : strlen(input);
+    run->input = memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return (run->input >= 0 && file_write_fd(run->input, input, size) &&
+            fcntl(run->input, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) == 0 &&
+            lseek(run->input, 0, SEEK_SET) == 0) ||
+           error_errno(err, "cannot prepare the job's stdin");
+}
+
+static bool open_output(struct supervised_run *run, struct error *err)
+{
+    return (pipe2(run->output, O_CLOEXEC) == 0 &&
+            fcntl(run->output[0], F_SETFL, O_NONBLOCK) == 0) ||
+           error_errno(err, "cannot make a pipe for the job's output");
+}
+
+static bool open_timer(struct supervised_run *run, struct error *err)
+{
+    return !run->job.timeout_ms ||
+           (run->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) >= 0 ||
+           error_errno(err, "cannot make a timer for the timeout");
+}
+
+static bool watch_descendants(struct supervised_run *run, struct error *err)
+{
+    sigset_t wanted;
+
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGTERM);
+    sigaddset(&wanted, SIGCHLD);
+    run->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    return (run->signals >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0) ||
+           error_errno(err, "cannot watch the job's processes");
+}
+
+static bool share_report(struct supervised_run *run, struct error *err)
+{
+    run->report =
+        mmap(NULL, sizeof(*run->report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return run->report != MAP_FAILED || error_errno(err, "cannot get memory for the run");
+}
+
+static bool open_account(struct supervised_run *run, struct error *err)
+{
+    control_allow_abandon(&run->request, true);
+    bool ok = account_for_job(run->request.owner, run->job.user, &run->account, err);
+    /* Root's lines in crontabs name their user, and cron gives them a session too. */
+    bool named_root = run->job.user && geteuid() == 0;
+    if (ok && (run->account.foreign || named_root) && run->request.task != TASK_HELPER)
+        ok = session_open(&run->account, &run->session, err);
+    control_allow_abandon(&run->request, false);
+    return ok;
+}
+
+/* PAM comes last, because the user's limits then bind this process too. */
+static bool (*const preparations[])(struct supervised_run *, struct error *) = {
+    open_input, open_output, open_timer, watch_descendants, share_report, open_account,
+};
+
+static pid_t start_child(struct supervised_run *run, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(preparations); i++) {
+        if (!preparations[i](run, err))
+            return -1;
+    }
+    pid_t child = fork();
+    if (child == 0)
+        child_main(run);
+    if (child < 0)
+        error_format(err, errno, "cannot start a process");
+    session_lift_limits(run->session);
+    return child;
+}
+
+static void explain_probe(const struct job *probe, struct run_status *result)
+{
+    if (result->end_cause == END_TIMEOUT)
+        SAY(result, "require.command took over %s", duration_text(probe->timeout_ms).text);
+    else if (result->signal)
+        SAY(result, "require.command was ended by signal %d", result->signal);
+    else if (result->exit_code != 0)
+        SAY(result, "require.command exited with %d", result->exit_code);
+    /* A probe that was cut short has not shown that the condition holds, whatever its exit code. */
+    if (result->end_cause != END_EXITED)
+        result->exit_code = -1;
+}
+
+static void explain(const struct supervised_run *run, struct run_status *result)
+{
+    if (run->report->failed) {
+        result->end_cause = END_ERROR;
+        result->exit_code = -1;
+        SAY(result, "%s", run->report->error.text);
+        return;
+    }
+    if (run->request.task == TASK_PROBE)
+        explain_probe(&run->job, result);
+    size_t len = strlen(result->message);
+    if (run->job.command && result->exit_code == SHELL_NOT_FOUND)
+        snprintf(result->message + len, sizeof(result->message) - len,
+                 "%sa command was not found in %s", len ? "; " : "", run->report->search_path);
+}
+
+void command_run(struct supervised_run *run)
+{
+    struct run_status result;
+    struct error err;
+    pid_t child = start_child(run, &err);
+
+    file_close(&run->output[1]);
+    file_close(&run->input);
+    if (child < 0) {
+        file_close(&run->output[0]);
+        control_fail_at_slot(err.text);
+        return;
+    }
+    lease_started(&run->lease, child);
+    watch_run(run, child, &result);
+    if (result.started.ms) {
+        explain(run, &result);
+        /* In case the last write of the counts failed. */
+        if (run->capture.extent.total > 0)
+            runfile_mark_output(RUN_FD, &run->capture);
+
+        runfile_mark_ended(RUN_FD, &result);
+    } else if (result.end_cause == END_STOPPED) {
+        control_end_without_command(END_STOPPED, -1, "");
+    } else {
+        control_fail_at_slot(run->report->failed
+                                 ? run->report->error.text
+                                 : "its process was killed or stopped before it could start");
+    }
+}

@@ -1,0 +1,24 @@
+/* runfile-v2.h - what a supervisor writes to its run file, which is always of this version. */
+#pragma once
+
+#include "run/layout.h"
+
+/* Write all of `data` at an offset; false with errno set. */
+bool runfile_write_at(int fd, const void *data, size_t size, int64_t at);
+
+/* The means to mark a start without waiting for the disk. */
+struct start_mark {
+    int fd;
+    char *header; /* a shared mapping; NULL where the file system has none */
+};
+
+/* Do the part of marking the start that can block. False with errno set. */
+bool runfile_prepare_start(int fd, struct start_mark *mark);
+
+/* Enter PHASE_STARTED, which uses up the mark. False with errno set. */
+bool runfile_mark_started(struct start_mark *mark, struct wall started);
+
+void runfile_mark_output(int fd, const struct capture *capture);
+
+/* Enter PHASE_ENDED with all of `status` but its phase and output. Safe in a signal handler. */
+void runfile_mark_ended(int fd, const struct run_status *status);
