@@ -1,40 +1,36 @@
-/* changes.h - what clients do to jobs. All of it is checked here, and is undone if its commit
- * fails. */
+/* changes.h - what clients do to jobs. Each change takes effect in the engine at once, and is
+ * undone if its commit fails. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "daemon/common/owners.h"
+#include "daemon/common/sources.h"
+#include "daemon/persist/commit.h"
+#include "engine/admission.h"
 
-/* An error for a client. */
-struct refusal {
-    const char *code;
-    struct error why;
+struct changes_parts {
+    struct engine *engine;
+    const struct settings *settings;
+    struct events *events;
+    struct owners *owners;
+    struct sources *sources;
+    struct database *database;
+    struct commit *commit;
 };
 
-#define refuse(refusal, error_code, ...)                                                           \
-    ((refusal)->code = (error_code), error_set(&(refusal)->why, __VA_ARGS__))
+struct changes;
 
-/* A job that a client wants added. */
-struct candidate {
-    uint32_t owner;
-    char *named;
-};
+struct changes *changes_new(const struct changes_parts *parts);
+void changes_free(struct changes *changes);
 
-void changes_init(struct daemon *daemon);
-void changes_destroy(struct daemon *daemon);
-
-/* May this user have jobs like this one? A NULL `def` stands for a recurring job. */
-bool changes_allowed(struct daemon *daemon, uint32_t caller, const char *def,
-                     struct refusal *refusal);
-
-/* Add all of them or none. Their definitions have passed job_check(). Takes each `named` on
+/* Add all of the jobs or none. Their definitions have passed job_check(). Takes each `named` on
  * success. */
-bool changes_add(struct daemon *daemon, uint32_t caller, struct candidate *jobs, size_t count,
+bool changes_add(struct changes *changes, uint32_t caller, struct candidate *jobs, size_t count,
                  bool replace, struct refusal *refusal);
-bool changes_delete(struct daemon *daemon, struct entry *entry, struct refusal *refusal);
-void changes_pause(struct daemon *daemon, struct entry *entry, struct wall until,
+bool changes_delete(struct changes *changes, struct entry *entry, struct refusal *refusal);
+void changes_pause(struct changes *changes, struct entry *entry, struct wall until,
                    const char *reason);
-void changes_resume(struct daemon *daemon, struct entry *entry);
-int64_t changes_run(struct daemon *daemon, struct entry *entry);
+void changes_resume(struct changes *changes, struct entry *entry);
 
-void changes_saved(struct daemon *daemon);
-void changes_undo(struct daemon *daemon);
+/* Gives the id of the run. */
+int64_t changes_run(struct changes *changes, struct entry *entry);

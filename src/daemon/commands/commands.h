@@ -1,38 +1,71 @@
-/* commands.h - the handlers, by the file that has them. */
+/* commands.h - the handlers of the protocol's commands, and what they work on. */
 #pragma once
 
-#include "daemon/server/call.h"
+#include "daemon/common/options.h"
+#include "daemon/common/sources.h"
+#include "daemon/observe/census.h"
+#include "daemon/observe/health.h"
+#include "daemon/server/page.h"
 
-/* cmd_connection.c */
+/* The parts that only a running daemon has. */
+struct live_parts {
+    const struct options *options;
+    struct wall started;
+    struct commit *commit;
+    struct changes *changes;
+    struct backups *backups;
+    struct runner *runner;
+    struct alerter *alerter;
+    struct delivery *delivery;
+    struct cluster *cluster;
+    struct reload *reload;
+    struct other_cron *other_cron;
+    struct file_tasks *file_tasks;
+    struct metrics *metrics;
+    struct watchers *watchers;
+    struct census_parts census;
+    struct health_parts health;
+};
+
+struct command_parts {
+    const struct settings *settings;
+    struct sources *sources;
+
+    /* Exactly one of these is set. Only a command with COMMAND_OFFLINE needs to ask which. */
+    const struct live_parts *live;
+    const struct orphans *orphans; /* the run files that a stopped daemon has left */
+};
+
+/* By command. */
+extern handler *const command_handlers[COMMAND_COUNT];
+
+/* connection.c */
 handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_subscribe;
 
-/* cmd_status.c */
+/* status.c */
 handler cmd_info, cmd_status, cmd_health;
 
-/* cmd_admin.c */
+/* admin.c */
 handler cmd_reload, cmd_diff, cmd_backup, cmd_cluster_reset, cmd_metrics;
 
-/* cmd_define.c */
+/* define.c */
 handler cmd_job_add, cmd_job_replace, cmd_job_stage, cmd_job_commit, cmd_job_del, cmd_job_undelete,
     cmd_at_add;
 
-/* cmd_list.c */
+/* list.c */
 handler cmd_job_list, cmd_job_show, cmd_job_export, cmd_job_next, cmd_at_list;
 
-/* cmd_control.c */
+/* control.c */
 handler cmd_job_run, cmd_job_pause, cmd_job_resume, cmd_job_kill, cmd_job_notify;
 
-/* cmd_history.c */
+/* history.c */
 handler cmd_history, cmd_events, cmd_run_info, cmd_run_output;
 
-/* cmd_timeline.c */
+/* timeline.c */
 handler cmd_timeline;
 
-/* cmd_why.c */
+/* why.c */
 handler cmd_job_why;
 
-/* cmd_crontab.c */
+/* crontab.c */
 handler cmd_crontab_get, cmd_crontab_set, cmd_crontab_del;
-
-/* Drop the check of a table that is under way for the client. */
-void cmd_crontab_forget(struct client *client);

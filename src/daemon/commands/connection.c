@@ -3,7 +3,7 @@
 
 #include "daemon/commands/commands.h"
 #include "daemon/common/reply_map.h"
-#include "daemon/server/server.h"
+#include "daemon/observe/watchers.h"
 
 enum answer cmd_echo(struct call *call)
 {
@@ -21,17 +21,17 @@ enum answer cmd_ping(struct call *call)
 
 enum answer cmd_hello(struct call *call)
 {
-    struct reply_map facts = {0};
+    struct reply_map map = {0};
 
     if (call->count > 0 && strcmp(call->args[0], "2") != 0 && strcmp(call->args[0], "3") != 0)
         return call_fail(call, "NOPROTO", "the version of RESP is 2 or 3");
     if (call->count > 0)
         call->out->version = call->args[0][0] - '0';
-    reply_map_text(&facts, "server", "aecron");
-    reply_map_text(&facts, "version", PACKAGE_VERSION);
-    reply_map_number(&facts, "proto", call->out->version == 3 ? 3 : 2, true);
-    reply_map_text(&facts, "user", owners_name(call->daemon, call->owner));
-    reply_map_write_map(&facts, 0, call->out);
+    reply_map_text(&map, "server", "aecron");
+    reply_map_text(&map, "version", PACKAGE_VERSION);
+    reply_map_number(&map, "proto", call->out->version == 3 ? 3 : 2, true);
+    reply_map_text(&map, "user", owners_name(call->owners, call->owner));
+    reply_map_write(&map, 0, call->out);
     return ANSWER_GIVEN;
 }
 
@@ -44,7 +44,7 @@ enum answer cmd_client(struct call *call)
 
 enum answer cmd_quit(struct call *call)
 {
-    call->client->closing = true;
+    call->client->state = CLIENT_CLOSING;
     return call_ok(call);
 }
 
@@ -63,12 +63,12 @@ enum answer cmd_command(struct call *call)
     }
     resp_array(call->out, COMMAND_COUNT);
     for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++) {
-        struct reply_map facts = {0};
-        reply_map_text(&facts, "name", command->name);
-        reply_map_text(&facts, "usage", command->usage);
-        reply_map_text(&facts, "help", command->help);
-        reply_map_text(&facts, "target", targets[command->target]);
-        reply_map_write_map(&facts, 1, call->out);
+        struct reply_map map = {0};
+        reply_map_text(&map, "name", command->name);
+        reply_map_text(&map, "usage", command->usage);
+        reply_map_text(&map, "help", command->help);
+        reply_map_text(&map, "target", targets[command->target]);
+        reply_map_write(&map, 1, call->out);
         resp_text(call->out, "changes");
         resp_bool(call->out, command->flags & COMMAND_CHANGES);
     }
@@ -77,9 +77,16 @@ enum answer cmd_command(struct call *call)
 
 enum answer cmd_subscribe(struct call *call)
 {
+    struct call_options options;
+
     if (strcmp(call->args[0], "events") != 0)
         return call_fail(call, "INVALID", "the only channel is \"events\"");
-    server_subscribe(call->client);
+    call->args++;
+    call->count--;
+    if (!call_read_options(call, OPTION(AFTER), &options))
+        return ANSWER_GIVEN;
+    watchers_add(call->parts->live->watchers, call->client,
+                 options.text[OPTION_AFTER] ? options.number[OPTION_AFTER] : WATCH_FROM_NOW);
     resp_push(call->out, 3);
     resp_text(call->out, "subscribe");
     resp_text(call->out, "events");

@@ -2,24 +2,30 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/commands/changes.h"
 #include "daemon/commands/commands.h"
-#include "daemon/common/owners.h"
-#include "daemon/persist/commit.h"
-#include "daemon/server/server.h"
+#include "daemon/common/catalog.h"
 #include "job/check.h"
 
 #define STAGED_MAX_JOBS 10000
 #define STAGED_MAX_BYTES (16 * MIB)
 
-/* Roughly how many jobs are added and saved in a millisecond. */
+/* Roughly how many jobs are added in a millisecond. */
 #define BATCH_JOBS_PER_MS 300
 #define BATCH_PATIENCE 10 /* times what the batch takes */
 #define BATCH_POLL_MS 2
 
+/* The jobs that a connection has given with JOB.STAGE. */
+struct staged_jobs {
+    struct holdings *holdings;
+    struct candidate *jobs;
+    size_t count;
+    int64_t bytes;
+};
+
 /* The definition in the arguments, checked, under this name; NULL after answering with an error. */
 static char *read_job(struct call *call, const char *name, bool numbered)
 {
-    struct daemon *daemon = call->daemon;
     struct draft draft = {0}, fixed = {0};
     struct error err;
     bool ok = call->count % 2 == 0 ||
@@ -33,16 +39,16 @@ static char *read_job(struct call *call, const char *name, bool numbered)
     if (ok && (draft_has(&draft, FIELD_AT) || draft_has(&draft, FIELD_NOT_BEFORE) ||
                draft_has(&draft, FIELD_NOT_AFTER))) {
         /* A job that keeps its time may be edited after that time. */
-        const struct entry *old = daemon_find_job(daemon, call->owner, name);
+        const struct entry *old = catalog_find(call->engine, call->owner, name);
         const char *at = def_get(def, FIELD_AT),
                    *old_at = old ? def_get(entry_def(old), FIELD_AT) : NULL;
         ok = job_fix_instants(
-            &fixed, def, daemon->zones, call->owner == OWNER_ADMIN ? daemon->settings.defaults : "",
-            aeWallNow(daemon->loop), numbered || (at && old_at && strcmp(at, old_at) == 0), &err);
+            &fixed, def, call->engine->zones, call->owner == OWNER_ADMIN ? call->parts->settings->defaults : "",
+            aeWallNow(call->engine->loop), numbered || (at && old_at && strcmp(at, old_at) == 0), &err);
         def = draft_def(&fixed);
     }
     char *named =
-        ok && job_check_quietly(daemon->zones, name, def, &err) ? named_def_new(name, def) : NULL;
+        ok && job_check_quietly(call->engine->zones, name, def, &err) ? named_def_new(name, def) : NULL;
     if (!named)
         call_fail(call, "INVALID", "%s", err.text);
     draft_destroy(&draft);
@@ -57,7 +63,7 @@ static bool add_one(struct call *call, char *named, bool replace)
     struct refusal refusal;
 
     job.named = named;
-    if (!named || changes_add(call->daemon, call->client->owner, &job, 1, replace, &refusal))
+    if (!named || changes_add(call->parts->live->changes, call->client->owner, &job, 1, replace, &refusal))
         return named != NULL;
     call_refuse(call, &refusal);
     free(named);
@@ -76,28 +82,47 @@ enum answer cmd_job_replace(struct call *call)
 
 enum answer cmd_at_add(struct call *call)
 {
-    int64_t number = call->daemon->state.last_at_number;
+    int64_t number = call->database->state.last_at_number;
     char name[32];
 
     do
         snprintf(name, sizeof(name), AT_PREFIX "%" PRId64, ++number);
-    while (daemon_recall_job(call->daemon, call->owner, name));
+    while (database_recall_job(call->database, call->owner, name));
     if (add_one(call, read_job(call, name, true), false)) {
-        call->daemon->state.last_at_number = number;
+        call->database->state.last_at_number = number;
         resp_int(call->out, number);
     }
     return ANSWER_GIVEN;
 }
 
+static void release_staged(void *data)
+{
+    struct staged_jobs *staged = data;
+
+    for (size_t i = 0; i < staged->count; i++)
+        free(staged->jobs[i].named);
+    staged->holdings->staged_bytes -= staged->bytes;
+    free(staged->jobs);
+    free(staged);
+}
+
+static struct staged_jobs *staged_of(struct client *client)
+{
+    if (!client->staged.data) {
+        struct staged_jobs none = {.holdings = client->holdings};
+        client->staged = (struct attachment){mem_copy(&none, sizeof(none)), release_staged};
+    }
+    return client->staged.data;
+}
+
 enum answer cmd_job_stage(struct call *call)
 {
     struct client *client = call->client;
+    struct staged_jobs *staged = staged_of(client);
     int64_t most_bytes = STAGED_MAX_BYTES / (client->owner == OWNER_ADMIN ? 1 : 4);
-    struct usage *usage = owners_usage(call->daemon, client->owner);
     /* A user's connections share one allowance. */
-    int64_t held =
-        client->owner == OWNER_ADMIN ? (int64_t)client->staged_bytes : usage->staged_bytes;
-    bool full = client->staged_count == STAGED_MAX_JOBS || held >= most_bytes;
+    int64_t held = client->owner == OWNER_ADMIN ? staged->bytes : staged->holdings->staged_bytes;
+    bool full = staged->count == STAGED_MAX_JOBS || held >= most_bytes;
     char *named = full ? NULL : read_job(call, call->name, false);
 
     client->staging_failed |= !named;
@@ -108,44 +133,45 @@ enum answer cmd_job_stage(struct call *call)
                          STAGED_MAX_JOBS, size_rough(most_bytes).text);
     if (!named)
         return ANSWER_GIVEN;
-    size_t size = def_size(named_def(named));
-    client->staged_bytes += size;
-    usage->staged_bytes += (int64_t)size;
-    *ARRAY_PUSH(client->staged, client->staged_count) = (struct candidate){call->owner, named};
+    int64_t size = (int64_t)def_size(named_def(named));
+    staged->bytes += size;
+    staged->holdings->staged_bytes += size;
+    *ARRAY_PUSH(staged->jobs, staged->count) = (struct candidate){call->owner, named};
     return call_ok(call);
 }
 
-/* A batch cannot be cut into slices, so a large one waits for a gap between slots. */
-static bool batch_should_wait(struct client *client)
+/* A batch cannot be cut into slices, so a large one waits a while for a gap between slots. */
+static bool batch_should_wait(const struct call *call, size_t count)
 {
-    int64_t work_ms = (int64_t)client->staged_count / BATCH_JOBS_PER_MS;
-    struct mono since = {client->ticket};
-    bool wait = commit_should_yield(client->daemon, work_ms, &since, work_ms * BATCH_PATIENCE);
+    aeEventLoop *loop = call->engine->loop;
+    int64_t work_ms = (int64_t)count / BATCH_JOBS_PER_MS;
+    struct mono now = aeMonoNow(loop), *since = &call->client->continuation.since;
 
-    client->ticket = since.ms;
-    if (wait)
-        server_wake_within(client->daemon, BATCH_POLL_MS);
-    return wait;
+    if (!since->ms)
+        *since = now;
+    return now.ms - since->ms < work_ms * BATCH_PATIENCE && aeWallEventIsNear(loop, work_ms);
 }
 
 enum answer cmd_job_commit(struct call *call)
 {
     struct client *client = call->client;
+    struct staged_jobs *staged = staged_of(client);
     struct call_options options;
     struct refusal refusal;
 
     if (!call_read_options(call, OPTION(REPLACE), &options))
         return ANSWER_GIVEN;
-    if (batch_should_wait(client))
-        return ANSWER_LATER;
+    if (batch_should_wait(call, staged->count))
+        return call_retry_in(call, BATCH_POLL_MS);
     if (client->staging_failed)
         call_fail(call, "INVALID", "no job was added, because one was refused");
-    else if (changes_add(call->daemon, client->owner, client->staged, client->staged_count,
+    else if (changes_add(call->parts->live->changes, client->owner, staged->jobs, staged->count,
                          options.text[OPTION_REPLACE], &refusal))
-        resp_int(call->out, (int64_t)client->staged_count);
+        resp_int(call->out, (int64_t)staged->count);
     else
         call_refuse(call, &refusal);
-    client_drop_staged(client);
+    attachment_release(&client->staged);
+    client->staging_failed = false;
     return ANSWER_GIVEN;
 }
 
@@ -153,7 +179,7 @@ enum answer cmd_job_del(struct call *call)
 {
     struct refusal refusal;
 
-    if (!changes_delete(call->daemon, call->entry, &refusal))
+    if (!changes_delete(call->parts->live->changes, call->entry, &refusal))
         return call_refuse(call, &refusal);
     resp_int(call->out, 1);
     return ANSWER_GIVEN;

@@ -1,18 +1,17 @@
-/* Commands that read the ledger. */
+/* Commands that read the history. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "daemon/commands/commands.h"
 #include "daemon/common/reply_map.h"
+#include "daemon/exec/orphans.h"
 #include "daemon/exec/runner.h"
-#include "daemon/server/server.h"
-#include "run/runfile.h"
 #include "store/history.h"
 
-/* How often the file of a run is looked at for somebody who follows it. */
-#define FOLLOW_MS 10
+/* How often a run is looked at for a client that waits, where its file cannot be watched. */
+#define POLL_OUTPUT_MS 100
 
-struct listing {
+struct history_listing {
     struct call *call;
     struct call_options options;
     struct page page;
@@ -21,18 +20,24 @@ struct listing {
 
 static void write_row(struct call *call, const struct row *row, const char *job_name)
 {
-    struct reply_map facts;
+    struct reply_map map;
 
-    reply_map_of_row(&facts, call->daemon, call->client->owner, row, job_name);
-    reply_map_write_map(&facts, 0, call->out);
+    reply_map_of_row(&map, call->engine, call->owners, call->client->owner, row, job_name);
+    reply_map_write(&map, 0, call->out);
+}
+
+/* A run that is only claimed or waiting is not history yet. */
+static bool has_begun(const struct row *row)
+{
+    return row->result == RESULT_RUNNING || !result_is_open(row->result);
 }
 
 static bool list_row(void *context, const struct row *row, const char *job_name)
 {
-    struct listing *listing = context;
+    struct history_listing *listing = context;
     const char *const *given = listing->options.text;
 
-    if (row->result >= RESULT_RUNNING && call_sees(listing->call, row->owner) &&
+    if (has_begun(row) && call_sees(listing->call, row->owner) &&
         (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
         (!given[OPTION_STARTED] || row->started.ms) &&
         (!given[OPTION_SINCE] || row->last_slot.ms >= listing->options.number[OPTION_SINCE])) {
@@ -60,8 +65,8 @@ enum answer cmd_history(struct call *call)
 {
     unsigned allowed = OPTION(CURSOR) | OPTION(COUNT) | OPTION(FAILED) | OPTION(STARTED) |
                        OPTION(SINCE) | OPTION(UNTIL);
-    struct history_query query = history_everything(call->daemon->engine.marks.era);
-    struct listing listing = {.call = call};
+    struct history_query query = history_everything(call->engine->marks.era);
+    struct history_listing listing = {.call = call};
     const struct call_options *options = &listing.options;
     char next[80];
 
@@ -79,7 +84,7 @@ enum answer cmd_history(struct call *call)
     if (options->text[OPTION_UNTIL])
         query.until.ms = options->number[OPTION_UNTIL];
     listing.page = page_begin(call, options);
-    if (history_each(call->daemon->store, &query, list_row, &listing))
+    if (history_each(call->database->store, &query, list_row, &listing))
         return page_end(call, &listing.page, NULL);
     snprintf(next, sizeof(next), "%" PRId64 ".%" PRId64 ".%" PRId64, query.era, query.slot_ms,
              query.id);
@@ -89,13 +94,13 @@ enum answer cmd_history(struct call *call)
 static bool list_event(void *context, int64_t id, struct wall time, const char *kind,
                        const char *text)
 {
-    struct listing *listing = context;
-    struct reply_map facts = {0};
+    struct history_listing *listing = context;
+    struct reply_map map = {0};
 
-    reply_map_time(&facts, "time", daemon_host_zone(listing->call->daemon), time);
-    reply_map_text(&facts, "kind", kind);
-    reply_map_text(&facts, "text", text);
-    reply_map_write_map(&facts, 0, listing->call->out);
+    reply_map_time(&map, "time", engine_zone(listing->call->engine, NULL), time);
+    reply_map_text(&map, "kind", kind);
+    reply_map_text(&map, "text", text);
+    reply_map_write(&map, 0, listing->call->out);
     listing->last_id = id;
     listing->page.count++;
     return !page_is_full(listing->call, &listing->page);
@@ -103,7 +108,7 @@ static bool list_event(void *context, int64_t id, struct wall time, const char *
 
 enum answer cmd_events(struct call *call)
 {
-    struct listing listing = {.call = call};
+    struct history_listing listing = {.call = call};
     char next[24];
     int64_t before;
 
@@ -111,7 +116,7 @@ enum answer cmd_events(struct call *call)
         !call_read_cursor(call, &listing.options, INT64_MAX, &before))
         return ANSWER_GIVEN;
     listing.page = page_begin(call, &listing.options);
-    if (history_each_event(call->daemon->store, before ? before : INT64_MAX, list_event, &listing))
+    if (history_each_event(call->database->store, before ? before : INT64_MAX, list_event, &listing))
         return page_end(call, &listing.page, NULL);
     snprintf(next, sizeof(next), "%" PRId64, listing.last_id);
     return page_end(call, &listing.page, next);
@@ -134,24 +139,38 @@ static const struct run *live_run(const struct call *call)
     return NULL;
 }
 
+/* A run's output is in its run file until it has been copied to the database. */
+static void read_output(const struct call *call, const struct run *run, int64_t *offset,
+                        struct buf *data)
+{
+    const struct command_parts *parts = call->parts;
+    int64_t id = call->row.id;
+
+    if (run && parts->live)
+        runner_read_output(run, offset, data);
+    else if (!(parts->live ? runner_read_unsaved_output(parts->live->runner, id, offset, data)
+                           : orphans_read_output(parts->orphans, id, offset, data)))
+        history_read_output(call->database->store, id, offset, data);
+}
+
 enum answer cmd_run_output(struct call *call)
 {
     const struct run *run = live_run(call);
-    bool open = result_is_open(call->row.result) && !call->daemon->options.inspect;
+    bool open = result_is_open(call->row.result) && call->parts->live;
     struct call_options options;
     struct buf data = {0};
 
     if (!call_read_options(call, OPTION(OFFSET) | OPTION(WAIT), &options))
         return ANSWER_GIVEN;
+    bool waits = open && options.text[OPTION_WAIT];
+    /* The file is watched before it is read, so that no write can fall in between. */
+    bool is_followed = !waits || !run || runner_follow(run);
     int64_t offset = options.number[OPTION_OFFSET];
-    if (run && runner_file(run) >= 0)
-        runfile_read_output(runner_file(run), &offset, HISTORY_PIECE_BYTES, &data);
-    else if (!open)
-        history_read_output(call->daemon->store, call->row.id, &offset, &data);
-    if (data.len == 0 && open && options.text[OPTION_WAIT]) {
+    read_output(call, run, &offset, &data);
+    if (data.len == 0 && waits) {
         buf_destroy(&data);
-        server_wake_within(call->daemon, FOLLOW_MS);
-        return ANSWER_LATER;
+        call->client->continuation.awaited_run = call->row.id;
+        return is_followed && run ? ANSWER_LATER : call_retry_in(call, POLL_OUTPUT_MS);
     }
     if (data.len == 0)
         offset = MAX(options.number[OPTION_OFFSET], call->row.output_bytes);

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/common/reply_map.h"
-#include "daemon/common/sources.h"
 #include "engine/alerts.h"
 #include "engine/slots.h"
 
@@ -44,31 +43,30 @@ static void write_recent(struct resp *out, const struct record *record)
 static void write_job(struct call *call, const struct entry *entry, const struct view *view,
                       size_t more)
 {
-    struct daemon *daemon = call->daemon;
     const struct record *record = entry_record(entry);
     const struct zone *zone = view->schedule.zone;
     struct buf trigger = {0};
-    struct reply_map facts;
+    struct reply_map map;
     struct wall next;
 
-    facts.count = 0;
-    owners_reference(daemon, call->client->owner, entry->owner, entry_name(entry),
-                     &facts.reference);
+    map.count = 0;
+    owners_reference(call->owners, call->client->owner, entry->owner, entry_name(entry),
+                     &map.reference);
     job_trigger_text(&trigger, &view->job);
-    reply_map_text(&facts, "name", entry_name(entry));
-    reply_map_text(&facts, "owner", owners_name(daemon, entry->owner));
-    reply_map_text(&facts, "job", facts.reference.text);
-    reply_map_text(&facts, "source", sources_path(daemon, entry->source));
-    reply_map_text(&facts, "state",
-                   jobs_state_name(jobs_state(&daemon->engine, entry, view, &next)));
-    reply_map_text(&facts, "schedule", trigger.data);
-    reply_map_time(&facts, "next", zone, next);
-    reply_map_text(&facts, "last_result", result_name(record_result(record, 0)));
-    reply_map_time(&facts, "last_run", zone, record->last_run);
-    reply_map_time(&facts, "last_success", zone, record->last_success);
-    reply_map_number(&facts, "failures", record->failures, true);
-    reply_map_text(&facts, "description", view->job.description);
-    reply_map_write_map(&facts, more + 1, call->out);
+    reply_map_text(&map, "name", entry_name(entry));
+    reply_map_text(&map, "owner", owners_name(call->owners, entry->owner));
+    reply_map_text(&map, "job", map.reference.text);
+    reply_map_text(&map, "source", sources_path(call->parts->sources, entry->source));
+    reply_map_text(&map, "state",
+                   jobs_state_name(jobs_state(call->engine, entry, view, &next)));
+    reply_map_text(&map, "schedule", trigger.data);
+    reply_map_time(&map, "next", zone, next);
+    reply_map_text(&map, "last_result", result_name(record_result(record, 0)));
+    reply_map_time(&map, "last_run", zone, record->last_run);
+    reply_map_time(&map, "last_success", zone, record->last_success);
+    reply_map_number(&map, "failures", record->failures, true);
+    reply_map_text(&map, "description", view->job.description);
+    reply_map_write(&map, more + 1, call->out);
     write_recent(call->out, record);
     buf_destroy(&trigger);
 }
@@ -83,7 +81,7 @@ static bool write_listed(struct call *call, struct entry *entry, const void *con
     if (options->text[OPTION_FAILED] && !record->failures &&
         !result_is_failure(record_result(record, 0)))
         return false;
-    engine_view(&call->daemon->engine, entry, &view);
+    engine_view(call->engine, entry, &view);
     write_job(call, entry, &view, with_definition);
     if (with_definition) {
         resp_text(call->out, "definition");
@@ -107,19 +105,19 @@ enum answer cmd_job_show(struct call *call)
 {
     const struct entry *entry = call->entry;
     const struct record *record = entry_record(entry);
-    struct reply_map facts = {0};
+    struct reply_map map = {0};
     struct buf words = {0};
     struct view view;
 
-    engine_view(&call->daemon->engine, entry, &view);
+    engine_view(call->engine, entry, &view);
     job_trigger_words(&words, &view.job, &view.schedule);
-    reply_map_number(&facts, "line", entry->line, entry->line > 0);
-    reply_map_text(&facts, "timezone", zone_name(view.schedule.zone));
-    reply_map_text(&facts, "words", words.data);
-    reply_map_time(&facts, "paused_until", view.schedule.zone, record->paused_until);
-    reply_map_text(&facts, "pause_reason", record->pause_reason);
-    write_job(call, entry, &view, facts.count + 1);
-    reply_map_write_pairs(&facts, call->out);
+    reply_map_number(&map, "line", entry->line, entry->line > 0);
+    reply_map_text(&map, "timezone", zone_name(view.schedule.zone));
+    reply_map_text(&map, "words", words.data);
+    reply_map_time(&map, "paused_until", view.schedule.zone, record->paused_until);
+    reply_map_text(&map, "pause_reason", record->pause_reason);
+    write_job(call, entry, &view, map.count + 1);
+    reply_map_write_pairs(&map, call->out);
     resp_text(call->out, "definition");
     write_definition(call, view.def, false);
     buf_destroy(&words);
@@ -143,10 +141,10 @@ enum answer cmd_job_next(struct call *call)
     if (wanted > NEXT_MAX)
         return call_fail(call, "LIMIT", "at most %d slots can be given at once", NEXT_MAX);
     struct wall slot = options.text[OPTION_SINCE] ? (struct wall){options.number[OPTION_SINCE]}
-                                                  : aeWallNow(call->daemon->loop);
+                                                  : aeWallNow(call->engine->loop);
     size_t start = call->out->buf.len;
     int64_t count = 0;
-    engine_view(&call->daemon->engine, call->entry, &view);
+    engine_view(call->engine, call->entry, &view);
     for (; view.job.enabled && count < wanted && schedule_next(&view.schedule, slot, &slot);
          count++)
         resp_text(call->out, zone_rfc3339(view.schedule.zone, slot).text);
@@ -156,7 +154,6 @@ enum answer cmd_job_next(struct call *call)
 
 static bool write_numbered(struct call *call, struct entry *entry, const void *context)
 {
-    struct daemon *daemon = call->daemon;
     const char *name = entry_name(entry);
     struct reference reference;
     struct error ignored;
@@ -168,14 +165,14 @@ static bool write_numbered(struct call *call, struct entry *entry, const void *c
     if (!text_starts_with(name, AT_PREFIX) || !def_get(entry_def(entry), FIELD_QUEUE) ||
         !number_parse(name + strlen(AT_PREFIX), 1, INT64_MAX, &number, &ignored))
         return false;
-    engine_view(&daemon->engine, entry, &view);
-    owners_reference(daemon, call->client->owner, entry->owner, name, &reference);
+    engine_view(call->engine, entry, &view);
+    owners_reference(call->owners, call->client->owner, entry->owner, name, &reference);
     resp_array(call->out, 6);
     resp_int(call->out, number);
     resp_int(call->out, view.schedule.at.ms / SECOND_MS);
     resp_text(call->out, view.job.queue);
-    resp_text(call->out, owners_name(daemon, entry->owner));
-    resp_bool(call->out, jobs_state(&daemon->engine, entry, &view, &next) == STATE_RUNNING);
+    resp_text(call->out, owners_name(call->owners, entry->owner));
+    resp_bool(call->out, jobs_state(call->engine, entry, &view, &next) == STATE_RUNNING);
     resp_text(call->out, reference.text);
     return true;
 }

@@ -1,39 +1,38 @@
 /* TIMELINE: a few index look-ups for each cell, however many rows fall in it. */
 #include "daemon/commands/commands.h"
-#include "daemon/common/owners.h"
 #include "engine/run.h"
 #include "store/history.h"
 
 /* Least pressing first. */
 static const char ranking[] = ".N=OSRMF";
 
-struct grid {
+struct timeline_grid {
     struct wall since, until;
     int64_t count;
 };
 
-struct strip {
-    const struct grid *grid;
+struct timeline_strip {
+    const struct timeline_grid *grid;
     struct wall now;
-    bool troubles;     /* the rows are the missed and failed ones alone */
+    bool only_trouble; /* the query is for missed and failed slots alone */
     int64_t last_cell; /* that of the row seen last */
     char cells[TIMELINE_MAX_CELLS + 1];
 };
 
-static int64_t cell_of(const struct grid *grid, struct wall instant)
+static int64_t cell_of(const struct timeline_grid *grid, struct wall instant)
 {
     int64_t clipped = MIN(MAX(instant.ms, grid->since.ms), grid->until.ms - 1);
 
     return (clipped - grid->since.ms) * grid->count / (grid->until.ms - grid->since.ms);
 }
 
-static struct wall cell_start(const struct grid *grid, int64_t cell)
+static struct wall cell_start(const struct timeline_grid *grid, int64_t cell)
 {
     return wall_add(grid->since,
                     (cell * (grid->until.ms - grid->since.ms) + grid->count - 1) / grid->count);
 }
 
-static void mark(struct strip *strip, int64_t first, int64_t last, char letter)
+static void mark(struct timeline_strip *strip, int64_t first, int64_t last, char letter)
 {
     for (int64_t cell = first; cell <= last; cell++) {
         if (strchr(ranking, letter) > strchr(ranking, strip->cells[cell]))
@@ -41,9 +40,9 @@ static void mark(struct strip *strip, int64_t first, int64_t last, char letter)
     }
 }
 
-static void mark_row(struct strip *strip, const struct row *row)
+static void mark_row(struct timeline_strip *strip, const struct row *row)
 {
-    const struct grid *grid = strip->grid;
+    const struct timeline_grid *grid = strip->grid;
     bool running = row->result == RESULT_RUNNING;
     struct wall from = row->started.ms ? row->started : row->slot;
     struct wall until = running ? strip->now : wall_latest(row->finished, row->last_slot);
@@ -57,13 +56,13 @@ static void mark_row(struct strip *strip, const struct row *row)
         mark(strip, cell_of(grid, from), cell_of(grid, from), letter);
 }
 
-/* Rows come newest first. The second of a cell stops the query, which then leaps to the cell
- * before; but among troubles it looks on for a failure. */
+/* Rows come newest first. The second row in one cell stops the query, which then leaps to the cell
+ * before. The query for trouble instead reads on past missed slots, in search of a failure. */
 static bool visit_row(void *context, const struct row *row, const char *job_name)
 {
-    struct strip *strip = context;
+    struct timeline_strip *strip = context;
     int64_t cell = row->slot.ms < strip->grid->since.ms ? -1 : cell_of(strip->grid, row->slot);
-    bool crowded = cell == strip->last_cell && (!strip->troubles || row->result != RESULT_MISSED);
+    bool crowded = cell == strip->last_cell && (!strip->only_trouble || row->result != RESULT_MISSED);
 
     (void)job_name;
     mark_row(strip, row);
@@ -71,17 +70,17 @@ static bool visit_row(void *context, const struct row *row, const char *job_name
     return !crowded && cell >= 0;
 }
 
-static void mark_past(struct daemon *daemon, struct strip *strip, const struct entry *entry,
+static void mark_past(const struct call *call, struct timeline_strip *strip, const struct entry *entry,
                       bool trouble)
 {
-    struct history_query query = history_everything(daemon->engine.marks.era);
+    struct history_query query = history_everything(call->engine->marks.era);
 
     query.job_id = entry->id;
     query.trouble = trouble;
     query.until = wall_add(strip->grid->until, -1);
-    strip->troubles = trouble;
+    strip->only_trouble = trouble;
     strip->last_cell = TIMELINE_MAX_CELLS;
-    while (!history_each(daemon->store, &query, visit_row, strip)) {
+    while (!history_each(call->database->store, &query, visit_row, strip)) {
         query.era -= strip->last_cell < 0;
         query.slot_ms =
             strip->last_cell < 0 ? INT64_MAX : cell_start(strip->grid, strip->last_cell).ms - 1;
@@ -91,13 +90,13 @@ static void mark_past(struct daemon *daemon, struct strip *strip, const struct e
     }
 }
 
-static void mark_future(struct daemon *daemon, struct strip *strip, const struct entry *entry)
+static void mark_future(const struct call *call, struct timeline_strip *strip, const struct entry *entry)
 {
-    const struct grid *grid = strip->grid;
+    const struct timeline_grid *grid = strip->grid;
     struct wall after = wall_latest(strip->now, wall_add(grid->since, -1)), slot;
     struct view view;
 
-    engine_view(&daemon->engine, entry, &view);
+    engine_view(call->engine, entry, &view);
     if (entry_is_paused(entry))
         after = entry_record(entry)->paused_until.ms
                     ? wall_latest(after, entry_record(entry)->paused_until)
@@ -113,22 +112,21 @@ static void mark_future(struct daemon *daemon, struct strip *strip, const struct
 
 static bool write_strip(struct call *call, struct entry *entry, const void *context)
 {
-    struct daemon *daemon = call->daemon;
-    struct strip strip = {.grid = context, .now = aeWallNow(daemon->loop)};
+    struct timeline_strip strip = {.grid = context, .now = aeWallNow(call->engine->loop)};
     struct reference reference;
 
     memset(strip.cells, '.', (size_t)strip.grid->count);
     if (entry->activity) {
-        mark_past(daemon, &strip, entry, false);
-        mark_past(daemon, &strip, entry, true);
+        mark_past(call, &strip, entry, false);
+        mark_past(call, &strip, entry, true);
         /* The query may stop short of a run that began long ago. */
         LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
             if (run->stage == STAGE_RUNNING)
                 mark_row(&strip, &run->row);
         }
     }
-    mark_future(daemon, &strip, entry);
-    owners_reference(daemon, call->client->owner, entry->owner, entry_name(entry), &reference);
+    mark_future(call, &strip, entry);
+    owners_reference(call->owners, call->client->owner, entry->owner, entry_name(entry), &reference);
     resp_map(call->out, 2);
     resp_text(call->out, "job");
     resp_text(call->out, reference.text);
@@ -141,7 +139,7 @@ enum answer cmd_timeline(struct call *call)
 {
     struct call_options options;
     struct error err;
-    struct grid grid;
+    struct timeline_grid grid;
 
     if (!call_read_time(call, call->args[0], &grid.since) ||
         !call_read_time(call, call->args[1], &grid.until))

@@ -1,13 +1,11 @@
-/* JOB.WHY: the engine's account of a job, and what only the daemon knows: files, alerts, the store.
- */
+/* JOB.WHY: the engine's account of a job, and what only the daemon knows of files, alerts and the
+ * database. */
 #include "engine/why.h"
 #include "daemon/cluster/cluster.h"
 #include "daemon/commands/commands.h"
-#include "daemon/common/owners.h"
-#include "daemon/common/sources.h"
+#include "daemon/common/catalog.h"
 #include "daemon/notify/alert.h"
 #include "daemon/notify/delivery.h"
-#include "daemon/persist/commit.h"
 #include "daemon/reload/other_cron.h"
 #include "store/history.h"
 
@@ -21,7 +19,7 @@ struct account_of_job {
     const struct zone *zone;
     size_t sentences, rows, looked_at;
     bool gone;
-    bool trouble; /* among the rows told */
+    bool trouble; /* among the history entries that have been told */
 };
 
 static void say(void *context, const char *sentence)
@@ -66,13 +64,13 @@ static bool names_job(const struct source *source, const char *name)
 static size_t tell_broken_files(struct account_of_job *account, bool certain)
 {
     const struct call *call = account->call;
-    const char *loading = call->daemon->options.inspect        ? "start aecrond"
-                          : call->daemon->settings.auto_reload ? "it is loaded at once"
+    const char *loading = !call->parts->live ? "start aecrond"
+                          : call->parts->settings->auto_reload ? "it is loaded at once"
                                                                : "run aectl reload";
     const struct source *source;
     size_t shown = 0;
 
-    for (uint32_t id = 0; shown < FILES_SHOWN && (source = sources_next(call->daemon, &id));) {
+    for (uint32_t id = 0; shown < FILES_SHOWN && (source = sources_next(call->parts->sources, &id));) {
         if (!source->errors || source->owner != call->owner ||
             (certain && !names_job(source, call->name)))
             continue;
@@ -90,9 +88,8 @@ static size_t tell_broken_files(struct account_of_job *account, bool certain)
 
 static void tell_source(struct account_of_job *account, const struct entry *entry)
 {
-    struct daemon *daemon = account->call->daemon;
-    const struct source *source = sources_get(daemon, entry->source);
-    const char *veto = daemon->options.inspect ? NULL : other_cron_veto(daemon, entry);
+    struct call *call = account->call;
+    const struct source *source = sources_get(call->parts->sources, entry->source);
 
     if (source && source->errors) {
         sayf(account,
@@ -102,13 +99,11 @@ static void tell_source(struct account_of_job *account, const struct entry *entr
              source->path);
         say_errors(account, source);
     }
-    if (veto)
-        sayf(account, "aecrond does not run it just now: %s.", veto);
 }
 
 static void tell_gone(struct account_of_job *account, const struct entry *entry)
 {
-    struct wall now = aeWallNow(account->call->daemon->loop),
+    struct wall now = aeWallNow(account->call->engine->loop),
                 gone_at = entry_record(entry)->gone_at;
     struct phrase when = zone_casual(account->zone, wall_floor(gone_at, SECOND_MS), now);
     const char *job = account->why.reference;
@@ -122,30 +117,12 @@ static void tell_gone(struct account_of_job *account, const struct entry *entry)
              job);
 }
 
-static void tell_cluster(struct account_of_job *account, const struct entry *entry)
-{
-    struct daemon *daemon = account->call->daemon;
-    const struct record *record = entry_record(entry);
-    const char *host = cluster_last_host(daemon, entry);
-    struct wall now = aeWallNow(daemon->loop), success = record->last_success;
-
-    if (cluster_trouble(daemon) && def_get(engine_def(&daemon->engine, entry), FIELD_CLUSTER))
-        sayf(account, "Just now %s.", cluster_trouble(daemon));
-    if (host && record->recent)
-        sayf(account,
-             "In the cluster it last ran on %s. Last result: %s. Last success: %s. What follows is "
-             "this host's part.",
-             host, result_name(record_result(record, 0)),
-             success.ms ? zone_casual(account->zone, wall_floor(success, SECOND_MS), now).text
-                        : "never");
-}
-
 static bool tell_row(void *context, const struct row *row, const char *job_name)
 {
     struct account_of_job *account = context;
 
     (void)job_name;
-    account->trouble |= row->result >= RESULT_MISSED;
+    account->trouble |= result_is_trouble(row->result);
     if (!result_is_open(row->result))
         why_row(&account->why, account->zone, row, account->rows++ == 0 && !account->gone);
     return account->rows < ROWS_SHOWN && ++account->looked_at < ROWS_LOOKED_AT;
@@ -156,85 +133,97 @@ static bool tell_trouble(void *context, const struct row *row, const char *job_n
     struct account_of_job *account = context;
 
     (void)job_name;
-    say(account, "The last time before those that it went wrong:");
+    say(account, "Before those, it last went wrong here:");
     why_row(&account->why, account->zone, row, !account->gone);
     return false;
 }
 
 static void tell_rows(struct account_of_job *account, const struct entry *entry)
 {
-    struct daemon *daemon = account->call->daemon;
-    struct history_query query = history_everything(daemon->engine.marks.era);
+    struct call *call = account->call;
+    struct history_query query = history_everything(call->engine->marks.era);
 
     query.job_id = entry->id;
-    bool all = history_each(daemon->store, &query, tell_row, account);
+    bool all = history_each(call->database->store, &query, tell_row, account);
     query.trouble = true;
     if (!all && !account->trouble)
-        history_each(daemon->store, &query, tell_trouble, account);
+        history_each(call->database->store, &query, tell_trouble, account);
     if (account->rows == 0 && !(entry->activity && entry->activity->runs.count))
-        say(account, entry_record(entry)->recent ? "Its rows are no longer in the history."
+        say(account, entry_record(entry)->recent ? "Its entries are no longer in the history."
                                                  : "It has not had a slot or a run yet.");
 }
 
-static void tell_delivery(void *context, const char *job, uint32_t owner, const char *trouble)
+static void tell_delivery(void *context, const char *job, uint32_t owner, const char *problem)
 {
     struct account_of_job *account = context;
 
     if (owner == account->call->owner && strcmp(job, account->call->name) == 0)
-        sayf(account, "%s. To try it now: aectl notify-test %s", trouble, account->why.reference);
+        sayf(account, "%s. To try it now: aectl notify-test %s", problem, account->why.reference);
 }
 
+/* What keeps a running daemon from the job, apart from the job's own state. */
+static void tell_obstacles(struct account_of_job *account, const struct live_parts *live,
+                           const struct entry *entry)
+{
+    const char *veto = entry->gone ? NULL : other_cron_veto(live->other_cron, entry);
+
+    if (veto)
+        sayf(account, "aecrond does not run it just now: %s.", veto);
+    if (commit_failure(live->commit))
+        sayf(account,
+             "The database cannot be written (%s), so the latest history entries are held in "
+             "memory, and one-shots wait.",
+             commit_failure(live->commit));
+    cluster_why(live->cluster, &account->why, entry, account->zone);
+}
+
+/* Gives the name of the job's state. */
 static const char *tell_job(struct account_of_job *account, const struct entry *entry)
 {
-    struct daemon *daemon = account->call->daemon;
+    const struct call *call = account->call;
+    const struct live_parts *live = call->parts->live;
     struct view view;
     struct wall next;
 
-    account->zone = daemon_job_zone(daemon, entry->owner, entry_name(entry));
+    account->zone = catalog_zone(call->engine, entry->owner, entry_name(entry));
     account->gone = entry->gone;
-    if (daemon->options.inspect)
-        say(account,
-            "aecrond is not running, so no job starts. Slots since it stopped get their rows "
-            "when it is started again.");
+    if (!live)
+        say(account, "aecrond is not running, so no job starts. Slots since it stopped get their "
+                     "history entries when it is started again.");
     if (entry->gone && !tell_broken_files(account, true))
         tell_gone(account, entry);
     why_present(&account->why, entry);
     if (!entry->gone)
         tell_source(account, entry);
-    if (commit_failure(daemon))
-        sayf(account,
-             "The database cannot be written (%s), so the latest rows are not shown, and "
-             "one-shots wait.",
-             commit_failure(daemon));
-    tell_cluster(account, entry);
+    if (live)
+        tell_obstacles(account, live, entry);
     tell_rows(account, entry);
-    delivery_each_trouble(daemon, tell_delivery, account);
-    engine_view(&daemon->engine, entry, &view);
-    const char *unknown = alert_unknown_notifier(daemon, entry->owner, view.def);
+    if (live)
+        delivery_each_problem(live->delivery, tell_delivery, account);
+    engine_view(call->engine, entry, &view);
+    const char *unknown = alert_unknown_notifier(call->parts->settings, entry->owner, view.def);
     if (unknown)
         sayf(account, "Its alerts cannot reach \"%s\": the settings have no such notifier for it.",
              unknown);
-    return entry->gone ? "deleted"
-                       : jobs_state_name(jobs_state(&daemon->engine, entry, &view, &next));
+    return entry->gone ? "deleted" : jobs_state_name(jobs_state(call->engine, entry, &view, &next));
 }
 
 enum answer cmd_job_why(struct call *call)
 {
-    struct daemon *daemon = call->daemon;
-    const struct entry *entry = daemon_recall_job(daemon, call->owner, call->name);
+    const struct entry *entry = database_recall_job(call->database, call->owner, call->name);
     struct reference reference;
     struct account_of_job account = {
         .call = call,
-        .why = {.engine = &daemon->engine,
+        .why = {.engine = call->engine,
                 .reference = reference.text,
-                .offline = daemon->options.inspect,
+                .offline = !call->parts->live,
                 .say = say,
                 .context = &account},
     };
     size_t start = call->out->buf.len;
     const char *state = "broken";
 
-    owners_reference(daemon, call->client->owner, call->owner, call->name, &reference);
+    owners_reference(call->owners, call->client->owner, call->owner, call->name, &reference);
     resp_text(call->out, "sentences");
     size_t first = call->out->buf.len;
     if (entry) {

@@ -22,6 +22,9 @@ struct commit;
 /* The number of the commit that will hold what has changed so far. `need` says how soon. */
 int64_t commit_need(struct commit *commit, enum ledger_need need);
 
+/* Has the commit with this number succeeded or failed? */
+bool commit_is_over(const struct commit *commit, int64_t number);
+
 /* Why the database cannot be written, or NULL if it can. */
 const char *commit_failure(const struct commit *commit);
 

@@ -1,47 +1,91 @@
 #include "daemon/server/client.h"
 
-#include "daemon/common/owners.h"
 #include "sys/file.h"
 
-void client_promise(struct client *client, size_t start)
+void attachment_release(struct attachment *attachment)
+{
+    struct attachment released = *attachment;
+
+    *attachment = (struct attachment){0};
+    if (released.data)
+        released.release(released.data);
+}
+
+void client_promise(struct client *client, size_t start, int64_t commit, bool is_undone_on_failure)
 {
     *ARRAY_PUSH(client->promises, client->promise_count) =
-        (struct span){start, client->out.buf.len};
+        (struct promise){start, client->out.buf.len, commit, is_undone_on_failure};
 }
 
-void client_settle_promises(struct client *client, const char *failure)
+/* The later promises move by this much, because output before them has grown or shrunk. */
+static void move_promises(struct client *client, size_t added, size_t removed)
 {
-    if (failure && client->promise_count > 0) {
-        struct buf old = client->out.buf;
-        struct error why;
-        size_t copied = 0;
-        error_format(&why, 0, "nothing was changed: the database cannot be written: %s", failure);
-        client->out.buf = (struct buf){0};
-        for (size_t i = 0; i < client->promise_count; i++) {
-            buf_add(&client->out.buf, old.data + copied, client->promises[i].start - copied);
-            resp_error(&client->out, "STORE", why.text);
-            copied = client->promises[i].end;
-        }
-        buf_add(&client->out.buf, old.data + copied, old.len - copied);
-        buf_destroy(&old);
+    for (size_t i = 0; i < client->promise_count; i++) {
+        client->promises[i].start += added - removed;
+        client->promises[i].end += added - removed;
     }
-    client->promise_count = 0;
 }
 
-void client_drop_staged(struct client *client)
+static void turn_into_errors(struct client *client, size_t count, const char *failure)
 {
-    while (client->staged_count > 0)
-        free(client->staged[--client->staged_count].named);
-    free(client->staged);
-    client->staged = NULL;
-    owners_usage(client->daemon, client->owner)->staged_bytes -= (int64_t)client->staged_bytes;
-    client->staged_bytes = 0;
-    client->staging_failed = false;
+    struct buf old = client->out.buf;
+    struct error why;
+    size_t copied = 0;
+
+    error_format(&why, 0, "nothing was changed: the database cannot be written: %s", failure);
+    client->out.buf = (struct buf){0};
+    for (const struct promise *broken = client->promises; broken < client->promises + count;
+         broken++) {
+        if (!broken->is_undone_on_failure)
+            continue;
+        buf_add(&client->out.buf, old.data + copied, broken->start - copied);
+        resp_error(&client->out, "STORE", why.text);
+        copied = broken->end;
+    }
+    buf_add(&client->out.buf, old.data + copied, old.len - copied);
+    move_promises(client, client->out.buf.len, old.len);
+    buf_destroy(&old);
+}
+
+void client_settle_promises(struct client *client, int64_t commit, const char *failure)
+{
+    size_t settled = 0;
+
+    while (settled < client->promise_count && client->promises[settled].commit <= commit)
+        settled++;
+    if (settled == 0)
+        return;
+    if (failure)
+        turn_into_errors(client, settled, failure);
+    client->promise_count -= settled;
+    memmove(client->promises, client->promises + settled,
+            client->promise_count * sizeof(*client->promises));
+}
+
+size_t client_sendable(const struct client *client)
+{
+    return client->promise_count > 0 ? client->promises[0].start : client->out.buf.len;
+}
+
+void client_note_sent(struct client *client, size_t size)
+{
+    buf_consume(&client->out.buf, size);
+    move_promises(client, 0, size);
+}
+
+void client_end_request(struct client *client)
+{
+    attachment_release(&client->continuation.work);
+    client->continuation = (struct continuation){0};
+    if (client->state == CLIENT_ANSWERING)
+        client->state = CLIENT_READING;
 }
 
 void client_free(struct client *client)
 {
-    client_drop_staged(client);
+    client_end_request(client);
+    attachment_release(&client->staged);
+    attachment_release(&client->subscription);
     file_close(&client->fd);
     buf_destroy(&client->in);
     buf_destroy(&client->out.buf);

@@ -1,51 +1,80 @@
 /* client.h - one connection. */
 #pragma once
 
-#include "daemon/commands/changes.h"
+#include "daemon/common/owners.h"
 #include "protocol/request.h"
 #include "protocol/resp.h"
 
-/* No further request is taken while this much waits to be sent. */
+/* No further request is taken, and no event is added, while this much waits to be sent. */
 #define CLIENT_OUTPUT_PAUSE (256 * KIB)
 
+enum client_state {
+    CLIENT_READING,   /* it has no whole request on hand */
+    CLIENT_ANSWERING, /* `request` has been read, and not yet answered */
+    CLIENT_CLOSING,   /* it is closed once its replies are out */
+};
+
+/* Something that a command keeps with a connection. Zeroed, there is nothing. */
+struct attachment {
+    void *data;
+    void (*release)(void *data);
+};
+
+/* What a handler that answers later has to remember. It is zeroed for each new request. */
+struct continuation {
+    int64_t ticket;      /* for the work that the handler has asked for */
+    int64_t commit;      /* the number that it waits for */
+    int64_t awaited_run; /* whose output or end it waits for */
+    int64_t retry_ms;    /* it wants to be called again this soon, whatever happens */
+    struct mono since;   /* it has been waiting for a good moment */
+    struct attachment work;
+};
+
+/* A reply that is held back until a commit is over. */
+struct promise {
+    size_t start, end; /* in the client's output */
+    int64_t commit;
+    bool is_undone_on_failure; /* the reply then becomes an error */
+};
+
 struct client {
-    struct daemon *daemon;
+    struct server *server;
     int fd;
     uint32_t owner;
+    struct holdings *holdings; /* the owner's */
+    enum client_state state;
     struct mono active_at;
-    struct link link, subscriber_link;
+    struct link link;
     struct list_node node;        /* among the runnable or the blocked */
     struct list_node output_node; /* among those with something to send */
 
     struct buf in;
     size_t in_used;
+    bool in_has_ended;
     struct request request;
-    bool has_request; /* it has been read, and not yet answered */
-    bool at_end;      /* it will send no more */
-    bool closing;     /* once its replies are out */
-    bool subscribed;
+    struct continuation continuation;
 
     struct resp out;
-    /* Replies that promise a change. They are sent after the commit, or become errors. */
-    struct span {
-        size_t start, end;
-    } * promises;
+    struct promise *promises; /* in order */
     size_t promise_count;
 
-    /* What a command that answers later has to remember; zeroed for each new request. */
-    int64_t ticket;
-    struct table_check *table_check;
-
-    struct candidate *staged;
-    size_t staged_count, staged_bytes;
-    bool staging_failed;
+    struct attachment staged;       /* the jobs of JOB.STAGE */
+    bool staging_failed;            /* one of them was refused */
+    struct attachment subscription; /* to events */
 };
 
-/* The reply from `start` on is a promise. */
-void client_promise(struct client *client, size_t start);
+void attachment_release(struct attachment *attachment);
 
-/* Turn its promises into errors, or with NULL let them stand. */
-void client_settle_promises(struct client *client, const char *failure);
+/* Hold back the reply from `start` on. */
+void client_promise(struct client *client, size_t start, int64_t commit, bool is_undone_on_failure);
 
-void client_drop_staged(struct client *client);
+/* The commits up to `commit` are over. `failure` is NULL if they succeeded. */
+void client_settle_promises(struct client *client, int64_t commit, const char *failure);
+
+/* How much of its output may be sent now. */
+size_t client_sendable(const struct client *client);
+void client_note_sent(struct client *client, size_t size);
+
+/* The request has been answered, or the client has left: drop what was under way for it. */
+void client_end_request(struct client *client);
 void client_free(struct client *client);

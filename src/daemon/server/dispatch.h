@@ -2,9 +2,18 @@
  * command table, so that no handler can forget one. */
 #pragma once
 
+#include "daemon/exec/lookup.h"
 #include "daemon/server/call.h"
 
-enum answer dispatch_request(struct client *client);
+struct dispatcher {
+    handler *const *handlers; /* by command */
+    const struct command_parts *parts;
+    struct database *database;
+    struct owners *owners;
 
-/* It has been answered, or its client has left: drop what was under way for it. */
-void dispatch_request_over(struct client *client);
+    /* NULL where no daemon is running. Only the commands with COMMAND_OFFLINE then work. */
+    struct commit *commit;
+    struct lookups *lookups;
+};
+
+enum answer dispatch_request(const struct dispatcher *dispatcher, struct client *client);

@@ -1,20 +1,13 @@
 #include "daemon/server/server.h"
 
-#include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/common/owners.h"
-#include "daemon/persist/housekeeping.h"
-#include "daemon/server/dispatch.h"
-#include "daemon/server/listener.h"
-#include "sys/file.h"
-#include "sys/unix.h"
+#include "daemon/common/alarm.h"
+#include "daemon/server/acceptor.h"
 
 #define READ_BYTES (32 * KIB)
-#define ACCEPTS_PER_TURN 64
-#define ACCEPT_PAUSE_MS 100
-#define SUBSCRIBER_BACKLOG_MAX MIB
 
 /* A client gets this many requests in a row before the next has its turn. */
 #define REQUESTS_PER_TURN 32
@@ -23,65 +16,63 @@
 #define ADMIN_RESERVE_DIVISOR 4
 
 struct server {
-    int listener;
+    aeEventLoop *loop;
+    const struct dispatcher *dispatcher;
+    const struct settings *settings;
+    int64_t max_clients, user_clients;
+    struct acceptor acceptor;
     struct list clients; /* least recently active first */
-    struct list runnable, blocked, with_output, subscribers;
-    int64_t user_clients;
-    aeTimeEventId wake_timer;
+    struct list runnable, blocked;
+    struct list with_output;
+    struct list with_promises; /* they have sent all that they may until a commit is over */
+    struct alarm retry, idle_check;
 };
-
-void server_init(struct daemon *daemon)
-{
-    daemon->server = mem_zalloc(sizeof(*daemon->server));
-    daemon->server->listener = -1;
-}
 
 static void close_client(struct client *client)
 {
-    struct daemon *daemon = client->daemon;
-    struct server *server = daemon->server;
+    struct server *server = client->server;
 
-    aeDeleteFileEvent(daemon->loop, client->fd, AE_READABLE | AE_WRITABLE);
+    aeDeleteFileEvent(server->loop, client->fd, AE_READABLE | AE_WRITABLE);
     list_node_move(&client->node, NULL);
     list_node_move(&client->output_node, NULL);
-    if (client->subscribed)
-        list_remove(&server->subscribers, &client->subscriber_link);
     list_remove(&server->clients, &client->link);
     server->user_clients -= client->owner != OWNER_ADMIN;
-    owners_usage(daemon, client->owner)->connections--;
-    dispatch_request_over(client);
+    client->holdings->connections--;
     client_free(client);
-    if (daemon->options.inspect)
-        aeStop(daemon->loop);
 }
 
-void server_destroy(struct daemon *daemon)
+static void close_idle_clients(void *context)
 {
-    struct server *server = daemon->server;
+    struct server *server = context;
+    int64_t now_ms = aeMonoNow(server->loop).ms;
 
-    LIST_EACH (client, &server->clients, struct client, link)
+    LIST_EACH (client, &server->clients, struct client, link) {
+        int64_t left_ms = client->active_at.ms + server->settings->idle_timeout_ms - now_ms;
+        if (client->subscription.data || client->node.list || client->promise_count > 0)
+            continue;
+        if (left_ms > 0) {
+            alarm_within(&server->idle_check, left_ms);
+            return;
+        }
         close_client(client);
-    if (server->listener >= 0)
-        unlink(daemon->options.socket);
-    file_close(&server->listener);
-    free(server);
+    }
 }
 
-static void touch(struct client *client)
+static void note_activity(struct client *client)
 {
-    struct list *clients = &client->daemon->server->clients;
+    struct server *server = client->server;
 
-    client->active_at = aeMonoNow(client->daemon->loop);
-    list_remove(clients, &client->link);
-    list_append(clients, &client->link);
+    client->active_at = aeMonoNow(server->loop);
+    list_remove(&server->clients, &client->link);
+    list_append(&server->clients, &client->link);
     /* The last look for idle clients may have passed over this one, as it waited for a reply. */
-    housekeeping_within(client->daemon, client->daemon->settings.idle_timeout_ms);
+    alarm_within(&server->idle_check, server->settings->idle_timeout_ms);
 }
 
-static void note_output(struct client *client)
+void server_note_output(struct client *client)
 {
-    if (!client->output_node.list)
-        list_node_move(&client->output_node, &client->daemon->server->with_output);
+    if (client->output_node.list != &client->server->with_output)
+        list_node_move(&client->output_node, &client->server->with_output);
 }
 
 static void on_readable(aeEventLoop *loop, int fd, void *data, int mask)
@@ -89,7 +80,7 @@ static void on_readable(aeEventLoop *loop, int fd, void *data, int mask)
     struct client *client = data;
 
     (void)mask;
-    /* It has enough on hand. Reading resumes when that has been answered. */
+    /* The client has enough on hand. Reading resumes when that has been answered. */
     if (client->in.len - client->in_used >= READ_BYTES) {
         aeDeleteFileEvent(loop, fd, AE_READABLE);
         return;
@@ -99,119 +90,69 @@ static void on_readable(aeEventLoop *loop, int fd, void *data, int mask)
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (got <= 0) {
-        client->at_end = true;
+        client->in_has_ended = true;
         aeDeleteFileEvent(loop, fd, AE_READABLE);
     } else {
         buf_consume(&client->in, client->in_used);
         client->in_used = 0;
         buf_add(&client->in, bytes, (size_t)got);
-        touch(client);
+        note_activity(client);
     }
     if (!client->node.list || got <= 0)
-        list_node_move(&client->node, &client->daemon->server->runnable);
+        list_node_move(&client->node, &client->server->runnable);
 }
 
 static void on_writable(aeEventLoop *loop, int fd, void *data, int mask)
 {
     (void)mask;
     aeDeleteFileEvent(loop, fd, AE_WRITABLE);
-    note_output(data);
+    server_note_output(data);
 }
 
-static void add_client(struct daemon *daemon, int fd, uint32_t owner)
+static bool watch_input(struct client *client)
+{
+    return aeCreateFileEvent(client->server->loop, client->fd, AE_READABLE, on_readable, client) ==
+           AE_OK;
+}
+
+static void add_client(struct server *server, int fd, uint32_t owner)
 {
     struct client *client = mem_zalloc(sizeof(*client));
 
-    *client = (struct client){
-        .daemon = daemon, .fd = fd, .owner = owner, .active_at = aeMonoNow(daemon->loop)};
-    list_append(&daemon->server->clients, &client->link);
-    daemon->server->user_clients += owner != OWNER_ADMIN;
-    owners_usage(daemon, owner)->connections++;
-    if (aeCreateFileEvent(daemon->loop, fd, AE_READABLE, on_readable, client) == AE_ERR) {
+    *client = (struct client){.server = server,
+                              .fd = fd,
+                              .owner = owner,
+                              .holdings = owners_holdings(server->dispatcher->owners, owner)};
+    list_append(&server->clients, &client->link);
+    server->user_clients += owner != OWNER_ADMIN;
+    client->holdings->connections++;
+    if (!watch_input(client)) {
         close_client(client);
         return;
     }
-    housekeeping_within(daemon, daemon->settings.idle_timeout_ms);
+    note_activity(client);
     /* The first request is usually there already. */
-    on_readable(daemon->loop, fd, client, AE_READABLE);
+    on_readable(server->loop, fd, client, AE_READABLE);
 }
 
-/* The error line for a caller who is turned away, or NULL. */
-static const char *objection(struct daemon *daemon, uint32_t owner)
+static const char *admit(void *context, int fd, uid_t peer)
 {
-    const struct server *server = daemon->server;
-    int64_t most = daemon->max_clients;
+    struct server *server = context;
+    struct owners *owners = server->dispatcher->owners;
+    uint32_t owner = owners_owner_of(owners, peer);
+    int64_t most = server->max_clients;
 
-    if (owner != OWNER_ADMIN && !daemon->is_root)
+    if (owner != OWNER_ADMIN && geteuid() != 0)
         return "-NOPERM this daemon belongs to another user\r\n";
     if ((int64_t)server->clients.count >= most ||
         (owner != OWNER_ADMIN && server->user_clients >= most - most / ADMIN_RESERVE_DIVISOR))
         return "-LIMIT the daemon has too many connections; try again later\r\n";
     if (owner != OWNER_ADMIN &&
-        owners_usage(daemon, owner)->connections >= daemon->settings.users.max_connections)
+        owners_holdings(owners, owner)->connections >= server->settings->users.max_connections)
         return "-LIMIT you have as many connections as users.max_connections allows; close "
                "some\r\n";
+    add_client(server, fd, owner);
     return NULL;
-}
-
-static void on_connection(aeEventLoop *loop, int listener, void *data, int mask);
-
-static int64_t resume_accepting(aeEventLoop *loop, aeTimeEventId id, void *data)
-{
-    struct daemon *daemon = data;
-
-    (void)id;
-    return aeCreateFileEvent(loop, daemon->server->listener, AE_READABLE, on_connection, daemon) ==
-                   AE_OK
-               ? AE_NOMORE
-               : ACCEPT_PAUSE_MS;
-}
-
-static void on_connection(aeEventLoop *loop, int listener, void *data, int mask)
-{
-    struct daemon *daemon = data;
-
-    (void)mask;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        struct ucred peer;
-        socklen_t size = sizeof(peer);
-        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        /* Out of descriptors, the listener stays readable, and the loop would spin. */
-        if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-            aeDeleteFileEvent(loop, listener, AE_READABLE);
-            aeCreateTimeEvent(loop, ACCEPT_PAUSE_MS, resume_accepting, daemon, NULL);
-        }
-        if (fd < 0)
-            return;
-        bool known = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
-        const char *refusal = known ? objection(daemon, owners_owner_of(daemon, peer.uid))
-                                    : "-NOPERM the caller is unknown\r\n";
-        if (refusal) {
-            send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);
-            close(fd);
-        } else {
-            add_client(daemon, fd, owners_owner_of(daemon, peer.uid));
-        }
-    }
-}
-
-bool server_listen(struct daemon *daemon, struct error *err)
-{
-    int fd = daemon->server->listener = listener_open(daemon->options.socket, daemon->is_root, err);
-
-    return fd >= 0 &&
-           (aeCreateFileEvent(daemon->loop, fd, AE_READABLE, on_connection, daemon) == AE_OK ||
-            error_errno(err, "cannot watch the socket"));
-}
-
-bool server_serve_stdin(struct daemon *daemon, struct error *err)
-{
-    if (unix_socket_type(STDIN_FILENO) < 0)
-        return error_set(err,
-                         "--inspect needs a socket as its stdin; use aectl history, logs or why");
-    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
-    add_client(daemon, STDIN_FILENO, OWNER_ADMIN);
-    return daemon->server->clients.count > 0 || error_errno(err, "cannot watch stdin");
 }
 
 /* False if there is no whole request on hand. */
@@ -224,61 +165,63 @@ static bool take_request(struct client *client)
                       client->in.len - client->in_used, &used, &err);
 
     client->in_used += used;
-    client->ticket = 0;
-    client->has_request = status == PARSE_DONE;
-    if (status == PARSE_BAD)
+    if (status == PARSE_DONE) {
+        client->state = CLIENT_ANSWERING;
+    } else if (status == PARSE_BAD) {
         resp_error(&client->out, "ERR", err.text);
-    if (status == PARSE_MORE) {
+        client->state = CLIENT_CLOSING;
+    } else {
         buf_destroy(&client->in);
         client->in_used = 0;
+        if (client->in_has_ended || !watch_input(client))
+            client->state = CLIENT_CLOSING;
     }
-    client->closing =
-        status == PARSE_BAD ||
-        (status == PARSE_MORE &&
-         (client->at_end || aeCreateFileEvent(client->daemon->loop, client->fd, AE_READABLE,
-                                              on_readable, client) == AE_ERR));
-    return client->has_request;
+    return client->state == CLIENT_ANSWERING;
 }
 
-/* A client that has only stopped sending still wants its reply. */
-static bool has_hung_up(const struct client *client)
+/* Gives the queue in which a client waits for a later answer. */
+static struct list *block(struct client *client)
 {
-    struct pollfd state = {.fd = client->fd};
+    struct server *server = client->server;
 
-    return client->at_end && poll(&state, 1, 0) == 1;
+    /* A client that has only stopped sending still wants its reply. */
+    if (client->in_has_ended && poll(&(struct pollfd){.fd = client->fd}, 1, 0) == 1) {
+        client->state = CLIENT_CLOSING;
+        return NULL;
+    }
+    if (client->continuation.retry_ms)
+        alarm_within(&server->retry, client->continuation.retry_ms);
+    return &server->blocked;
 }
 
 /* Answer some requests, and say which queue the client belongs in now. */
 static struct list *serve(struct client *client)
 {
-    struct server *server = client->daemon->server;
+    struct server *server = client->server;
 
     for (int i = 0; i < REQUESTS_PER_TURN; i++) {
-        if (client->closing || client->out.buf.len >= CLIENT_OUTPUT_PAUSE ||
-            !(client->has_request || take_request(client)))
+        if (client->state == CLIENT_CLOSING || client->out.buf.len >= CLIENT_OUTPUT_PAUSE ||
+            (client->state == CLIENT_READING && !take_request(client)))
             return NULL;
-        if (client->request.count > 0 && dispatch_request(client) == ANSWER_LATER) {
-            client->closing = has_hung_up(client);
-            return client->closing ? NULL : &server->blocked;
-        }
-        client->has_request = false;
-        dispatch_request_over(client);
-        if (client->in_used < client->in.len && aeSliceIsOver(client->daemon->loop))
+        client->continuation.retry_ms = client->continuation.awaited_run = 0;
+        if (client->request.count > 0 &&
+            dispatch_request(server->dispatcher, client) == ANSWER_LATER)
+            return block(client);
+        client_end_request(client);
+        if (client->in_used < client->in.len && aeSliceIsOver(server->loop))
             break;
     }
     return &server->runnable;
 }
 
-void server_work(struct daemon *daemon)
+void server_work(struct server *server)
 {
-    struct list *runnable = &daemon->server->runnable;
-
-    while (runnable->first) {
-        struct client *client = LIST_FIRST_ITEM(runnable, struct client, node.link);
+    while (server->runnable.first) {
+        struct client *client = LIST_FIRST_ITEM(&server->runnable, struct client, node.link);
         list_node_move(&client->node, NULL);
-        note_output(client);
+        server_note_output(client);
         list_node_move(&client->node, serve(client));
-        if (aeSliceIsOver(daemon->loop))
+        if (aeSliceIsOver(server->loop))
             break;
     }
 }
@@ -286,104 +229,127 @@ void server_work(struct daemon *daemon)
 /* False if the client is finished with. */
 static bool send_output(struct client *client)
 {
+    struct server *server = client->server;
     struct buf *out = &client->out.buf;
     bool was_paused = out->len >= CLIENT_OUTPUT_PAUSE;
-    ssize_t sent = out->len ? send(client->fd, out->data, out->len, MSG_NOSIGNAL) : 0;
+    size_t size = client_sendable(client);
+    ssize_t sent = size ? send(client->fd, out->data, size, MSG_NOSIGNAL) : 0;
 
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         return false;
     if (sent > 0) {
-        buf_consume(out, (size_t)sent);
-        touch(client);
+        client_note_sent(client, (size_t)sent);
+        note_activity(client);
     }
     if (was_paused && out->len < CLIENT_OUTPUT_PAUSE && !client->node.list)
-        list_node_move(&client->node, &client->daemon->server->runnable);
+        list_node_move(&client->node, &server->runnable);
+    if (client->promise_count > 0)
+        list_node_move(&client->output_node, &server->with_promises);
+    if (client_sendable(client) > 0)
+        return aeCreateFileEvent(server->loop, client->fd, AE_WRITABLE, on_writable, client) ==
+               AE_OK;
     if (out->len > 0)
-        return !(client->closing && client->subscribed) &&
-               aeCreateFileEvent(client->daemon->loop, client->fd, AE_WRITABLE, on_writable,
-                                 client) == AE_OK;
+        return true;
     buf_destroy(out);
-    return !client->closing;
+    return client->state != CLIENT_CLOSING;
 }
 
-void server_send_replies(struct daemon *daemon)
+void server_send_replies(struct server *server)
 {
-    struct server *server = daemon->server;
-
     LIST_EACH (client, &server->with_output, struct client, output_node.link) {
-        if (client->promise_count > 0)
-            continue;
         list_node_move(&client->output_node, NULL);
         if (!send_output(client))
             close_client(client);
     }
     if (server->runnable.first)
-        aeSkipNextWait(daemon->loop);
+        aeSkipNextWait(server->loop);
 }
 
-void server_commit_ended(struct daemon *daemon, const char *failure)
+/* Try again the requests that wait for this run, or with 0 those that wait for anything else. */
+static void wake(struct server *server, int64_t run_id)
 {
-    LIST_EACH (client, &daemon->server->with_output, struct client, output_node.link)
-        client_settle_promises(client, failure);
-}
-
-void server_wake(struct daemon *daemon)
-{
-    LIST_EACH (client, &daemon->server->blocked, struct client, node.link) {
-        list_node_move(&client->node, &daemon->server->runnable);
-        aeSkipNextWait(daemon->loop);
+    LIST_EACH (client, &server->blocked, struct client, node.link) {
+        if (client->continuation.awaited_run == run_id) {
+            list_node_move(&client->node, &server->runnable);
+            aeSkipNextWait(server->loop);
+        }
     }
 }
 
-static int64_t on_wake(aeEventLoop *loop, aeTimeEventId id, void *data)
+static void retry_blocked(void *context)
 {
-    struct daemon *daemon = data;
+    struct server *server = context;
 
-    (void)loop, (void)id;
-    daemon->server->wake_timer = 0;
-    server_wake(daemon);
-    return AE_NOMORE;
+    LIST_EACH (client, &server->blocked, struct client, node.link) {
+        if (client->continuation.retry_ms)
+            list_node_move(&client->node, &server->runnable);
+    }
 }
 
-void server_wake_within(struct daemon *daemon, int64_t ms)
+static void settle_promises(struct server *server, const struct event *commit)
 {
-    if (!daemon->server->wake_timer)
-        daemon->server->wake_timer = aeCreateTimeEvent(daemon->loop, ms, on_wake, daemon, NULL);
+    LIST_EACH (client, &server->with_promises, struct client, output_node.link)
+        list_node_move(&client->output_node, &server->with_output);
+    LIST_EACH (client, &server->with_output, struct client, output_node.link)
+        client_settle_promises(client, commit->number, commit->text);
 }
 
-int64_t server_close_idle(struct daemon *daemon)
+static void on_event(void *context, const struct event *event)
 {
-    int64_t now_ms = aeMonoNow(daemon->loop).ms;
+    struct server *server = context;
 
-    LIST_EACH (client, &daemon->server->clients, struct client, link) {
-        int64_t left_ms = client->active_at.ms + daemon->settings.idle_timeout_ms - now_ms;
-        if (client->subscribed || client->node.list)
-            continue;
-        if (left_ms > 0)
-            return left_ms;
+    if (event->kind == EVENT_COMMIT) {
+        settle_promises(server, event);
+        wake(server, 0);
+    } else if (event->kind == EVENT_SETTINGS) {
+        if (server->clients.count > 0)
+            alarm_within(&server->idle_check, 0);
+    } else {
+        wake(server, event->kind == EVENT_RUN ? event->row->id : event->number);
+    }
+}
+
+struct server *server_new(const struct dispatcher *dispatcher, const struct settings *settings,
+                          int64_t max_clients, struct events *events)
+{
+    struct server *server = mem_zalloc(sizeof(*server));
+    aeEventLoop *loop = dispatcher->database->engine->loop;
+
+    *server = (struct server){
+        .loop = loop,
+        .dispatcher = dispatcher,
+        .settings = settings,
+        .max_clients = max_clients,
+        .acceptor = {.loop = loop, .offer = admit, .context = server, .listener = -1},
+        .retry = {.loop = loop, .ring = retry_blocked, .context = server},
+        .idle_check = {.loop = loop, .ring = close_idle_clients, .context = server},
+    };
+    events_subscribe(events,
+                     EVENT_BIT(EVENT_COMMIT) | EVENT_BIT(EVENT_PROGRESS) | EVENT_BIT(EVENT_RUN) |
+                         EVENT_BIT(EVENT_SETTINGS),
+                     on_event, server);
+    return server;
+}
+
+void server_free(struct server *server)
+{
+    LIST_EACH (client, &server->clients, struct client, link)
         close_client(client);
-    }
-    return INT64_MAX;
+    acceptor_stop(&server->acceptor);
+    free(server);
 }
 
-void server_subscribe(struct client *client)
+bool server_listen(struct server *server, int listener, struct error *err)
 {
-    if (!client->subscribed)
-        list_append(&client->daemon->server->subscribers, &client->subscriber_link);
-    client->subscribed = true;
+    return acceptor_start(&server->acceptor, listener, err);
 }
 
-const struct list *server_subscribers(const struct daemon *daemon)
+void server_adopt(struct server *server, int fd)
 {
-    return &daemon->server->subscribers;
+    add_client(server, fd, OWNER_ADMIN);
 }
 
-void server_push(struct client *client, const char *message)
+bool server_has_clients(const struct server *server)
 {
-    resp_push(&client->out, 3);
-    resp_text(&client->out, "message");
-    resp_text(&client->out, "events");
-    resp_text(&client->out, message);
-    client->closing |= client->out.buf.len > SUBSCRIBER_BACKLOG_MAX;
-    note_output(client);
+    return server->clients.count > 0;
 }

@@ -1,33 +1,28 @@
-/* server.h - the control socket: connections take turns, and replies go out after the commit. */
+/* server.h - the control socket. Connections take turns, and a reply to a change goes out only
+ * after the commit that holds the change. */
 #pragma once
 
-#include "daemon/server/client.h"
+#include "config/settings.h"
+#include "daemon/server/dispatch.h"
 
-void server_init(struct daemon *daemon);
-void server_destroy(struct daemon *daemon);
-bool server_listen(struct daemon *daemon, struct error *err);
+struct server;
 
-/* The loop stops when this one client leaves. */
-bool server_serve_stdin(struct daemon *daemon, struct error *err);
+/* `dispatcher` and `settings` are kept. */
+struct server *server_new(const struct dispatcher *dispatcher, const struct settings *settings,
+                          int64_t max_clients, struct events *events);
+void server_free(struct server *server);
 
-/* Before each sleep: answer requests until the slice is over; then, after the commit, send. */
-void server_work(struct daemon *daemon);
-void server_send_replies(struct daemon *daemon);
+/* Accept connections on this socket from now on, in place of any other. Takes the descriptor. */
+bool server_listen(struct server *server, int listener, struct error *err);
 
-/* `failure` is NULL if it succeeded. */
-void server_commit_ended(struct daemon *daemon, const char *failure);
+/* Serve a connection of the admin's that is open already. Takes the descriptor. */
+void server_adopt(struct server *server, int fd);
 
-/* Try again every request that is waiting for something: now, or shortly. */
-void server_wake(struct daemon *daemon);
-void server_wake_within(struct daemon *daemon, int64_t ms);
+bool server_has_clients(const struct server *server);
 
-/* Gives the time until another may be idle for too long, or INT64_MAX. */
-int64_t server_close_idle(struct daemon *daemon);
+/* Before each sleep: answer requests until the slice is over, and later send what may be sent. */
+void server_work(struct server *server);
+void server_send_replies(struct server *server);
 
-void server_subscribe(struct client *client);
-
-/* Subscribers, by `subscriber_link`. */
-const struct list *server_subscribers(const struct daemon *daemon);
-
-/* A subscriber that has fallen far behind is dropped. */
-void server_push(struct client *client, const char *message);
+/* Something has been added to the client's output, outside any request. */
+void server_note_output(struct client *client);

@@ -1,0 +1,48 @@
+/* undo.h - remember how jobs were before clients changed them, until the commit is over. */
+#pragma once
+
+#include "engine/jobs.h"
+
+enum undo_kind {
+    UNDO_ADD,
+    UNDO_DEFINITION,
+    UNDO_PAUSE,
+    UNDO_RUN,
+};
+
+struct undo {
+    enum undo_kind kind;
+    int64_t commit;      /* the number of the one that holds the change */
+    struct entry *entry; /* the engine keeps it until that commit has succeeded */
+    char *text;          /* its named definition, or the reason for its pause */
+    bool was_paused, was_done;
+    struct wall until;
+    int64_t run_id;
+};
+
+/* Oldest first. Zeroed, it is empty. */
+struct undo_log {
+    struct undo *undos;
+    size_t count;
+};
+
+/* How the job is now, before a change of that kind. */
+struct undo undo_of_definition(struct entry *entry);
+struct undo undo_of_pause(struct entry *entry);
+
+/* Takes its text. */
+void undo_push(struct undo_log *log, struct undo undo);
+
+/* The changes up to this commit are durable. */
+void undo_forget(struct undo_log *log, int64_t commit);
+
+/* Take back every change, newest first: the later ones were made on top of those that failed. */
+void undo_all(struct undo_log *log, struct engine *engine);
+
+void undo_destroy(struct undo_log *log);
+
+/* Of a job that a client has added. The settings' defaults are for the admin's jobs only. */
+static inline struct origin undo_api_origin(uint32_t owner)
+{
+    return (struct origin){.source = SOURCE_API, .inherits = owner == OWNER_ADMIN};
+}

@@ -1,0 +1,46 @@
+/* call_options.h - the options that commands share, such as CURSOR and MATCH. */
+#pragma once
+
+#include "daemon/server/call.h"
+
+#define GLOBS_MAX 64
+
+enum call_option {
+    OPTION_CURSOR,
+    OPTION_COUNT,
+    OPTION_MATCH,
+    OPTION_FAILED,
+    OPTION_STARTED,
+    OPTION_DEFINITIONS,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_FOR,
+    OPTION_REASON,
+    OPTION_RUN,
+    OPTION_OFFSET,
+    OPTION_WAIT,
+    OPTION_REPLACE,
+    OPTION_AFTER,
+    OPTION_KINDS,
+};
+
+#define OPTION(name) (1U << OPTION_##name)
+
+struct call_options {
+    const char *text[OPTION_KINDS]; /* NULL if it was not given */
+    int64_t number[OPTION_KINDS];   /* of a number, a duration or a time */
+    const char *globs[GLOBS_MAX];
+    size_t glob_count;
+};
+
+/* Read the remaining arguments; false after answering with an error. */
+bool call_read_options(struct call *call, unsigned allowed, struct call_options *options);
+bool call_read_time(struct call *call, const char *text, struct wall *instant);
+
+/* A CURSOR that is a number; 0 if there is none. */
+bool call_read_cursor(struct call *call, const struct call_options *options, int64_t most,
+                      int64_t *cursor);
+
+/* Does a MATCH fit the job's name or what the caller calls it? True if there is none. */
+bool call_matches(const struct call *call, const struct call_options *options,
+                  const struct entry *entry);

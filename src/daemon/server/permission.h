@@ -1,0 +1,9 @@
+/* permission.h - who may have jobs at all, by the account and by cron's and at's lists. */
+#pragma once
+
+#include "daemon/common/owners.h"
+#include "engine/admission.h"
+
+/* May this user have jobs like this one? A NULL `def` stands for a recurring job. */
+bool permission_check(struct owners *owners, uint32_t caller, const char *def,
+                      struct refusal *refusal);
