@@ -29,7 +29,7 @@ static size_t collect(const char *data, size_t size, size_t count, void *context
     return body->len <= REPLY_MAX_BYTES ? size * count : 0;
 }
 
-static size_t note_date(const char *data, size_t size, size_t count, void *context)
+static size_t take_date(const char *data, size_t size, size_t count, void *context)
 {
     struct etcd *etcd = context;
     char *header = mem_copy(data, size * count);
@@ -54,13 +54,13 @@ void etcd_init(struct etcd *etcd, json_t *settings)
         if (*json_text_at(settings, files[i].key))
             curl_easy_setopt(etcd->curl, files[i].option, json_text_at(settings, files[i].key));
     }
-    /* Only the named CA is trusted, and a proxy meant for the web is no way to a member. */
+    /* Only the named CA is trusted, and a web proxy from the environment is ignored. */
     if (*json_text_at(settings, "ca"))
         curl_easy_setopt(etcd->curl, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(etcd->curl, CURLOPT_PROXY, "");
     curl_easy_setopt(etcd->curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(etcd->curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(etcd->curl, CURLOPT_HEADERFUNCTION, note_date);
+    curl_easy_setopt(etcd->curl, CURLOPT_HEADERFUNCTION, take_date);
     curl_easy_setopt(etcd->curl, CURLOPT_HEADERDATA, etcd);
 }
 
@@ -143,8 +143,8 @@ json_t *etcd_call(struct etcd *etcd, const char *path, json_t *request)
 {
     json_t *reply = NULL;
 
-    /* A token expires, and a restarted member forgets it. A call that it was refused for did
-     * nothing. */
+    /* A token expires, and a restarted member forgets it. A call that was refused for its token had
+     * no effect, so it is safe to repeat. */
     for (int tries = 0; tries < 2 && !reply && authenticate(etcd); tries++) {
         reply = post(etcd, path, request);
         if (reply || !etcd->token || !strstr(etcd->failure.text, "auth"))
@@ -178,12 +178,12 @@ bool etcd_clock_offset(struct etcd *etcd, int64_t *offset_ms)
     return true;
 }
 
-struct pair pair_new(const char *kind, const char *name)
+struct etcd_pair pair_new(const char *kind, const char *name)
 {
-    return (struct pair){mem_printf("%s/%s", kind, name), 0, json_object()};
+    return (struct etcd_pair){mem_printf("%s/%s", kind, name), 0, json_object()};
 }
 
-void pair_destroy(struct pair *pair)
+void pair_destroy(struct etcd_pair *pair)
 {
     free(pair->key);
     json_decref(pair->value);
@@ -207,7 +207,7 @@ static json_t *whole_key(const struct etcd *etcd, const char *key, const char *s
 }
 
 /* `stored` is one of the gateway's "kvs", or NULL. */
-static void read_pair(struct pair *pair, const json_t *stored)
+static void read_pair(struct etcd_pair *pair, const json_t *stored)
 {
     struct buf text = {0};
 
@@ -223,10 +223,10 @@ static void read_pair(struct pair *pair, const json_t *stored)
 }
 
 bool etcd_each(struct etcd *etcd, const char *kind, int64_t revision,
-               void (*visit)(void *context, const char *name, const struct pair *pair),
+               void (*visit)(void *context, const char *name, const struct etcd_pair *pair),
                void *context)
 {
-    struct pair pair = pair_new(kind, "");
+    struct etcd_pair pair = pair_new(kind, "");
     struct buf key = {0};
     bool more = true, ok = true;
 
@@ -256,7 +256,8 @@ bool etcd_each(struct etcd *etcd, const char *kind, int64_t revision,
     return ok;
 }
 
-json_t *etcd_put(const struct etcd *etcd, const struct pair *pair, json_t *value, int64_t lease)
+json_t *etcd_put(const struct etcd *etcd, const struct etcd_pair *pair, json_t *value,
+                 int64_t lease)
 {
     json_t *put =
         json_pack("{s{sososo}}", "request_put", "key", whole_key(etcd, pair->key, ""), "value",
@@ -266,13 +267,13 @@ json_t *etcd_put(const struct etcd *etcd, const struct pair *pair, json_t *value
     return put;
 }
 
-json_t *etcd_delete(const struct etcd *etcd, const struct pair *pair)
+json_t *etcd_delete(const struct etcd *etcd, const struct etcd_pair *pair)
 {
     return json_pack("{s{so}}", "request_delete_range", "key", whole_key(etcd, pair->key, ""));
 }
 
-enum etcd_outcome etcd_swap(struct etcd *etcd, struct pair *pairs, size_t count, json_t *operations,
-                            int64_t *revision)
+enum etcd_result etcd_swap(struct etcd *etcd, struct etcd_pair *pairs, size_t count,
+                           json_t *operations, int64_t *revision)
 {
     json_t *compares = json_array(), *reads = json_array(), *success = json_array();
 

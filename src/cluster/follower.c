@@ -7,12 +7,12 @@
 
 #include "base/mem.h"
 #include "base/units.h"
-#include "cluster/board.h"
+#include "cluster/keys.h"
 #include "sys/clock.h"
 
 #define MESSAGE_MAX_BYTES (64 * KIB)
 #define POLL_MS 200
-#define QUESTION_PATIENCE_MS (2 * SECOND_MS)
+#define QUERY_PATIENCE_MS (2 * SECOND_MS)
 #define TIDY_MS HOUR_MS
 
 struct follower {
@@ -25,10 +25,10 @@ struct follower {
     struct wall trusted_now; /* while tidying */
 };
 
-struct question {
+struct follower_query {
     const struct follower *follower;
     const json_t *asked;
-    const struct pair *claim;
+    const struct etcd_pair *claim;
     bool yes;
 };
 
@@ -50,7 +50,7 @@ static void send_message(json_t *message)
     json_decref(message);
 }
 
-static void send_record(void *context, const char *name, const struct pair *pair)
+static void send_record(void *context, const char *name, const struct etcd_pair *pair)
 {
     (void)context;
     send_message(json_pack("{sssO}", "job", name, "record", pair->value));
@@ -59,16 +59,16 @@ static void send_record(void *context, const char *name, const struct pair *pair
 /* Nothing is listed unless etcd's revision has moved. */
 static bool poll_records(struct follower *follower)
 {
-    struct pair probe = pair_new(BOARD_RECORDS, "");
+    struct etcd_pair probe = pair_new(KEYS_RECORDS, "");
     int64_t revision = 0;
     bool ok = etcd_swap(&follower->etcd, &probe, 1, NULL, &revision) != ETCD_UNKNOWN;
 
     pair_destroy(&probe);
-    /* It goes back when etcd is restored from a snapshot. */
+    /* The revision goes back when etcd is restored from a snapshot. */
     if (ok && revision < follower->revision)
         follower->revision = 0;
     ok = ok && (revision == follower->revision ||
-                etcd_each(&follower->etcd, BOARD_RECORDS, follower->revision, send_record, NULL));
+                etcd_each(&follower->etcd, KEYS_RECORDS, follower->revision, send_record, NULL));
     if (ok)
         follower->revision = revision;
     return ok;
@@ -93,59 +93,59 @@ static void follow(struct follower *follower)
 /* The first host to write an alert's stamp in the record is the one to send it. */
 static bool take_alert(void *context, json_t *record)
 {
-    struct question *question = context;
-    const char *op = json_text_at(question->asked, "op");
-    int64_t instant = json_number_at(question->asked, "instant");
+    struct follower_query *query = context;
+    const char *op = json_text_at(query->asked, "op");
+    int64_t instant = json_number_at(query->asked, "instant");
     bool stale = strcmp(op, "stale") == 0;
-    json_t *signature = json_pack("[OO]", json_object_get(question->follower->etcd.settings, "id"),
-                                  json_object_get(question->asked, "id"));
+    json_t *signature = json_pack("[OO]", json_object_get(query->follower->etcd.settings, "id"),
+                                  json_object_get(query->asked, "id"));
 
     /* For `stale` a success is due since the instant; for `missed` it is the slot. */
     bool needless =
         stale ? json_number_at(record, "last_success") > instant || json_number_at(record, "stale")
-              : json_number_at(question->claim->value, "slot") >= instant ||
+              : json_number_at(query->claim->value, "slot") >= instant ||
                     json_number_at(record, "missed") == instant;
-    question->yes = !needless || json_equal(signature, json_object_get(record, "alerted_by"));
+    query->yes = !needless || json_equal(signature, json_object_get(record, "alerted_by"));
     json_object_set_new(record, "alerted_by", signature);
-    board_set_number(record, op, stale ? 1 : instant);
+    keys_set_number(record, op, stale ? 1 : instant);
     return !needless;
 }
 
 static bool reset_mark(void *context, json_t *claim)
 {
-    struct question *question = context;
-    struct mark mark = board_read_mark(claim);
+    struct follower_query *query = context;
+    struct claim_mark mark = keys_read_mark(claim);
 
     mark_reset(&mark, clock_wall());
-    board_write_mark(claim, &mark, clock_wall());
-    return question->yes = true;
+    keys_write_mark(claim, &mark, clock_wall());
+    return query->yes = true;
 }
 
 static void answer(struct follower *follower, const json_t *asked)
 {
     const char *job = json_text_at(asked, "job");
     bool reset = strcmp(json_text_at(asked, "op"), "reset") == 0;
-    struct pair pairs[] = {pair_new(BOARD_RECORDS, job), pair_new(BOARD_CLAIMS, job)};
-    struct question question = {follower, asked, &pairs[1], false};
-    bool ok = follower->reachable &&
-              board_update(&follower->etcd, reset ? pairs + 1 : pairs, reset ? 1 : 2,
-                           reset ? reset_mark : take_alert, &question,
-                           (struct mono){clock_mono().ms + QUESTION_PATIENCE_MS});
+    struct etcd_pair pairs[] = {pair_new(KEYS_RECORDS, job), pair_new(KEYS_CLAIMS, job)};
+    struct follower_query query = {follower, asked, &pairs[1], false};
+    bool ok =
+        follower->reachable && keys_update(&follower->etcd, reset ? pairs + 1 : pairs,
+                                           reset ? 1 : 2, reset ? reset_mark : take_alert, &query,
+                                           (struct mono){clock_mono().ms + QUERY_PATIENCE_MS});
 
-    send_message(json_pack("{sOsbso*}", "id", json_object_get(asked, "id"), "yes", question.yes,
+    send_message(json_pack("{sOsbso*}", "id", json_object_get(asked, "id"), "yes", query.yes,
                            "failure", ok ? NULL : json_of_text(follower->etcd.failure.text)));
     pair_destroy(&pairs[0]);
     pair_destroy(&pairs[1]);
 }
 
-static void remove_if_old(void *context, const char *name, const struct pair *claim)
+static void remove_if_old(void *context, const char *name, const struct etcd_pair *claim)
 {
     struct follower *follower = context;
     struct etcd *etcd = &follower->etcd;
 
     if (follower->trusted_now.ms - json_number_at(claim->value, "changed") < MARK_KEPT_MS)
         return;
-    struct pair same = pair_new(BOARD_CLAIMS, name), record = pair_new(BOARD_RECORDS, name);
+    struct etcd_pair same = pair_new(KEYS_CLAIMS, name), record = pair_new(KEYS_RECORDS, name);
     same.revision = claim->revision;
     etcd_swap(etcd, &same, 1,
               json_pack("[oo]", etcd_delete(etcd, &same), etcd_delete(etcd, &record)), NULL);
@@ -153,7 +153,8 @@ static void remove_if_old(void *context, const char *name, const struct pair *cl
     pair_destroy(&record);
 }
 
-/* etcd keeps every old value until it is told otherwise. Another host may have been first. */
+/* etcd keeps every old value until it is told otherwise. The call fails if another host compacted
+ * first, which is no reason to change endpoints. */
 static void compact(struct follower *follower)
 {
     int64_t every_ms = json_number_at(follower->etcd.settings, "compact");
@@ -180,10 +181,10 @@ static void tidy(struct follower *follower)
     /* Both clocks have to say that a key is old. */
     follower->trusted_now = wall_add(clock_wall(), MIN(offset_ms, 0));
     follower->next_tidy.ms = clock_mono().ms + TIDY_MS;
-    etcd_each(&follower->etcd, BOARD_CLAIMS, 0, remove_if_old, follower);
+    etcd_each(&follower->etcd, KEYS_CLAIMS, 0, remove_if_old, follower);
 }
 
-/* Until it is time to poll again; false when the daemon has gone. */
+/* Handle the daemon's messages until the next poll; false when the daemon has gone. */
 static bool take_messages(struct follower *follower)
 {
     struct pollfd daemon = {.fd = STDIN_FILENO, .events = POLLIN};
@@ -203,11 +204,11 @@ static bool take_messages(struct follower *follower)
     return true;
 }
 
-void follower_main(const json_t *order)
+void follower_main(const json_t *request)
 {
     struct follower follower = {.revision = 0};
 
-    etcd_init(&follower.etcd, json_object_get(order, "cluster"));
+    etcd_init(&follower.etcd, json_object_get(request, "cluster"));
     do {
         follow(&follower);
         if (follower.reachable)

@@ -1,18 +1,18 @@
-/* follower.h - `aecron-cluster follow`: the daemon's one standing contact with etcd.
+/* follower.h - `aecron-cluster follow`: the daemon's one permanent connection to etcd.
  *
  * Its stdin is a SOCK_SEQPACKET socket, and each message is a JSON object. It sends
  *
  *   {"reachable", "endpoint", "failure"}   when that changes
  *   {"job", "record"}                      for each record that is new or has changed
- *   {"id", "yes", "failure"}               in answer to a question
+ *   {"id", "yes", "failure"}               in answer to a query
  *
- * and takes {"op": "resync"}, and the questions {"id", "job", "op", "instant"}, where `op` is
+ * and takes {"op": "resync"}, and the queries {"id", "job", "op", "instant"}, where `op` is
  * "stale" or "missed" (is this host the one to alert?) or "reset". */
 #pragma once
 
 #include <jansson.h>
 
-void follower_main(const json_t *order);
+void follower_main(const json_t *request);
 
 /* The next message on stdin; NULL at its end. */
 json_t *follower_receive(void);

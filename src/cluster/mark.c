@@ -5,12 +5,12 @@ static bool is_future(struct wall instant, struct wall now)
     return instant.ms - now.ms > MARK_TOLERANCE_MS;
 }
 
-bool mark_needs_witness(const struct mark *mark, struct wall slot, struct wall own_now)
+bool mark_needs_witness(const struct claim_mark *mark, struct wall slot, struct wall own_now)
 {
     return is_future(slot, mark->slot) || is_future(mark->slot, own_now);
 }
 
-bool mark_recover(struct mark *mark, struct wall now)
+bool mark_recover(struct claim_mark *mark, struct wall now)
 {
     if (!is_future(mark->slot, now))
         return false;
@@ -23,7 +23,7 @@ bool mark_recover(struct mark *mark, struct wall now)
     return true;
 }
 
-enum mark_verdict mark_judge(const struct mark *mark, struct wall slot, struct wall now)
+enum mark_verdict mark_judge(const struct claim_mark *mark, struct wall slot, struct wall now)
 {
     if (is_future(slot, now))
         return MARK_EARLY;
@@ -34,7 +34,7 @@ enum mark_verdict mark_judge(const struct mark *mark, struct wall slot, struct w
     return now.ms - slot.ms > MARK_KEPT_MS - DAY_MS && !mark->slot.ms ? MARK_TOO_OLD : MARK_FREE;
 }
 
-void mark_claim(struct mark *mark, struct wall slot)
+void mark_claim(struct claim_mark *mark, struct wall slot)
 {
     if (is_future(slot, mark->slot)) {
         mark->before_leap = mark->slot;
@@ -43,9 +43,9 @@ void mark_claim(struct mark *mark, struct wall slot)
     mark->slot = slot;
 }
 
-void mark_reset(struct mark *mark, struct wall now)
+void mark_reset(struct claim_mark *mark, struct wall now)
 {
     struct wall slot = mark->slot.ms < now.ms ? mark->slot : now;
 
-    *mark = (struct mark){.slot = slot, .before_leap = slot, .after_leap = slot};
+    *mark = (struct claim_mark){.slot = slot, .before_leap = slot, .after_leap = slot};
 }

@@ -16,7 +16,7 @@
 #define MARK_KEPT_MS (90 * DAY_MS)
 
 /* Zeroed, nothing has been claimed. */
-struct mark {
+struct claim_mark {
     struct wall slot;
     struct wall before_leap, after_leap; /* the two sides of the latest long gap between claims */
     struct wall spent_from, spent_until; /* claimed by a clock that was ahead */
@@ -31,14 +31,14 @@ enum mark_verdict {
     MARK_TOO_OLD,
 };
 
-/* Does the verdict hang on a clock, so that it takes more than our own? */
-bool mark_needs_witness(const struct mark *mark, struct wall slot, struct wall own_now);
+/* Does the verdict depend on the time, so that the clocks of etcd's members must confirm ours? */
+bool mark_needs_witness(const struct claim_mark *mark, struct wall slot, struct wall own_now);
 
-/* Take it back if it is in the future; true if it was. */
-bool mark_recover(struct mark *mark, struct wall now);
+/* Take the mark back if it is in the future; true if it was. */
+bool mark_recover(struct claim_mark *mark, struct wall now);
 
-enum mark_verdict mark_judge(const struct mark *mark, struct wall slot, struct wall now);
-void mark_claim(struct mark *mark, struct wall slot);
+enum mark_verdict mark_judge(const struct claim_mark *mark, struct wall slot, struct wall now);
+void mark_claim(struct claim_mark *mark, struct wall slot);
 
-/* An operator's word that no slot after `now` has run. */
-void mark_reset(struct mark *mark, struct wall now);
+/* Record an operator's assurance that no slot after `now` has run. */
+void mark_reset(struct claim_mark *mark, struct wall now);

@@ -53,7 +53,7 @@ static void check_command(struct check *check)
     VALUES_EACH (word, job->argv)
         size += strlen(word) + 1;
     if (size > FIELD_COMMAND_MAX + 1)
-        report(check, true, FIELD_ARGV, "command: %zu bytes is over the limit of %d", size - 1,
+        report(check, true, FIELD_ARGV, "command: %zu bytes exceeds the maximum of %d", size - 1,
                (int)FIELD_COMMAND_MAX);
     if (job->argv.count && !*item_value(job->argv.first))
         report(check, true, FIELD_ARGV, "command: the program's name is empty");

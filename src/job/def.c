@@ -113,8 +113,7 @@ static bool add_one(struct draft *draft, enum field_id id, const char *value, st
     if (!field_parse(id, value, &number, err))
         return false;
     if (draft->items.len + strlen(value) > DEF_MAX_SIZE)
-        return error_set(err, "the job is larger than the limit of %s",
-                         size_rough(DEF_MAX_SIZE).text);
+        return error_set(err, "the job exceeds the maximum of %s", size_rough(DEF_MAX_SIZE).text);
     draft_put(draft, id, value);
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "job/job.h"
 
 /* What other schedulers call our keys, and keys that people put one level too high. */
 static const struct {
@@ -91,15 +92,27 @@ static struct phrase spell(const struct field *field, int64_t number)
     return out;
 }
 
+static bool is_text(const struct field *field)
+{
+    return field->type == TYPE_TEXT || field->type == TYPE_INSTANT;
+}
+
+static int64_t default_number(const struct field *field)
+{
+    if (is_text(field) || (field->flags & FIELD_LIST))
+        return 0;
+    return *(const int64_t *)((const char *)&job_defaults + field->offset);
+}
+
 struct phrase field_default(enum field_id id)
 {
     const struct field *field = &fields[id];
     bool zero_counts = field->type == TYPE_CHOICE || field->type == TYPE_BOOLEAN;
+    int64_t number = default_number(field);
 
-    if ((field->flags & FIELD_LIST) || field->initial < field->low ||
-        (field->initial == 0 && !zero_counts))
+    if ((field->flags & FIELD_LIST) || number < field->low || (number == 0 && !zero_counts))
         return (struct phrase){""};
-    return spell(field, field->initial);
+    return spell(field, number);
 }
 
 static bool parse_choice(const struct field *field, const char *value, int64_t *number,
@@ -159,7 +172,7 @@ static bool check_text(const struct field *field, const char *value, struct erro
     size_t len = strlen(value);
 
     if (len > (size_t)field->high && field->high > 1)
-        return error_set(err, "%zu bytes is over the limit of %" PRId64, len, field->high);
+        return error_set(err, "%zu bytes exceeds the maximum of %" PRId64, len, field->high);
     for (size_t i = 0; i < len && !(field->flags & FIELD_MULTILINE); i++) {
         if ((unsigned char)value[i] < ' ' && value[i] != '\t')
             return error_set(err, "the value holds a line break or another control character");
@@ -171,19 +184,21 @@ bool field_parse(enum field_id id, const char *value, int64_t *number, struct er
 {
     const struct field *field = &fields[id];
 
-    *number = field->initial;
+    *number = default_number(field);
     if (!value[0]) {
         bool needed = id != FIELD_ARGV && (field->flags & (FIELD_TRIGGER | FIELD_PROGRAM));
         return !needed || error_set(err, "the value is empty");
     }
-    if (field->type == TYPE_TEXT || field->type == TYPE_INSTANT)
+    if (is_text(field))
         return check_text(field, value, err);
     if (!parse_number(field, value, number, err))
         return false;
     if (*number < field->low)
-        return error_set(err, "%.60s is under the least, %s", value, spell(field, field->low).text);
+        return error_set(err, "%.60s is below the minimum of %s", value,
+                         spell(field, field->low).text);
     if (*number > field->high)
-        return error_set(err, "%.60s is over the most, %s", value, spell(field, field->high).text);
+        return error_set(err, "%.60s exceeds the maximum of %s", value,
+                         spell(field, field->high).text);
     return true;
 }
 
@@ -192,5 +207,5 @@ int64_t field_number(enum field_id id, const char *value)
     struct error ignored;
     int64_t number;
 
-    return field_parse(id, value, &number, &ignored) ? number : fields[id].initial;
+    return field_parse(id, value, &number, &ignored) ? number : default_number(&fields[id]);
 }

@@ -75,7 +75,7 @@ enum field_id {
     FIELD_COUNT,
 };
 
-/* Zeroed, it is empty. It grows with the table. */
+/* A zeroed set is empty. Its size follows FIELD_COUNT. */
 struct field_set {
     uint64_t words[(FIELD_COUNT + 63) / 64];
 };
@@ -126,7 +126,6 @@ struct field {
     enum field_type type;
     unsigned flags;
     int64_t low, high;          /* of the number; for text, `high` is its greatest length */
-    int64_t initial;            /* the number if the key is absent; below `low` means none */
     const char *const *choices; /* ended by NULL */
     bool (*check)(const char *value, struct error *err);
     size_t offset; /* in struct job */
@@ -138,13 +137,13 @@ extern const struct field fields[FIELD_COUNT];
 /* By key, or FIELD_NONE with a message that guesses what was meant. */
 enum field_id field_find(const char *key, struct error *err);
 
-/* Its key in YAML, in JSON and in messages. */
+/* The field's key in YAML, in JSON and in messages. */
 static inline const char *field_written_key(enum field_id id)
 {
     return fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key;
 }
 
-/* The name of its aectl flag, without the dashes. */
+/* The name of the field's aectl flag, without the dashes. */
 struct phrase field_flag(enum field_id id);
 
 /* Check one value, and give its number if it has one. The message does not name the key. */

@@ -1,4 +1,4 @@
-/* The table itself; field.c has the functions that read it. */
+/* The table of fields and their defaults. field.c has the functions that read them. */
 #include "base/instant.h"
 #include "job/field.h"
 #include "job/job.h"
@@ -16,6 +16,17 @@
     .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 #define LINE_MAX_BYTES 4096
+
+const struct job job_defaults = {
+    .enabled = true,
+    .umask = 022,
+    .require.wait_ms = -1,
+    .kill_grace_ms = 10 * SECOND_MS,
+    .retry = {.attempts = 1, .delay_ms = 10 * SECOND_MS, .backoff = 1000},
+    .nice = -21,
+    .max_output = MIB,
+    .notify.after_failures = 1,
+};
 
 const struct field fields[FIELD_COUNT] = {
     [FIELD_DESCRIPTION] = {.key = "description",
@@ -65,7 +76,6 @@ const struct field fields[FIELD_COUNT] = {
     [FIELD_ENABLED] = {.key = "enabled",
                        BOOLEAN(enabled),
                        .flags = FIELD_TIMING,
-                       .initial = 1,
                        .example = "false",
                        .help = "Whether the job has slots at all"},
     [FIELD_JITTER] = {.key = "jitter",
@@ -118,7 +128,6 @@ const struct field fields[FIELD_COUNT] = {
                      .type = TYPE_OCTAL,
                      MEMBER(umask),
                      .high = 0777,
-                     .initial = 022,
                      .example = "027",
                      .help = "The file mode mask"},
     [FIELD_ENV] = {.key = "env",
@@ -164,7 +173,6 @@ const struct field fields[FIELD_COUNT] = {
     [FIELD_REQUIRE_WAIT] =
         {.key = "require.wait",
          DURATION(require.wait_ms),
-         .initial = -1,
          .example = "30m",
          .help =
              "How long to wait for the conditions (until the next slot, or 1d if there is none)"},
@@ -174,17 +182,14 @@ const struct field fields[FIELD_COUNT] = {
                        .help = "Stop an attempt that takes longer than this"},
     [FIELD_KILL_GRACE] = {.key = "kill_grace",
                           DURATION(kill_grace_ms),
-                          .initial = 10 * SECOND_MS,
                           .example = "1m",
                           .help = "The time from TERM to KILL when a run is stopped"},
     [FIELD_RETRY_ATTEMPTS] = {.key = "retry.attempts",
                               NUMBER(retry.attempts, 1, 1000000),
-                              .initial = 1,
                               .example = "3",
                               .help = "How often to try a slot, counting the first"},
     [FIELD_RETRY_DELAY] = {.key = "retry.delay",
                            DURATION(retry.delay_ms),
-                           .initial = 10 * SECOND_MS,
                            .example = "5m",
                            .help = "The wait before the second attempt"},
     [FIELD_RETRY_BACKOFF] = {.key = "retry.backoff",
@@ -192,7 +197,6 @@ const struct field fields[FIELD_COUNT] = {
                              MEMBER(retry.backoff),
                              .low = 1000,
                              .high = 1000000,
-                             .initial = 1000,
                              .example = "2",
                              .help = "Each further wait is this many times the last"},
     [FIELD_RETRY_MAX_DELAY] = {.key = "retry.max_delay",
@@ -206,7 +210,6 @@ const struct field fields[FIELD_COUNT] = {
                              .help = "The exit codes that mean success (0)"},
     [FIELD_NICE] = {.key = "nice",
                     NUMBER(nice, -20, 19),
-                    .initial = -21,
                     .example = "10",
                     .help = "The CPU priority, from -20 to 19 (the daemon's)"},
     [FIELD_IONICE] = {.key = "ionice",
@@ -228,7 +231,6 @@ const struct field fields[FIELD_COUNT] = {
                              .help = "The most open files for each process"},
     [FIELD_MAX_OUTPUT] = {.key = "max_output",
                           SIZE(max_output, FIELD_OUTPUT_MAX),
-                          .initial = MIB,
                           .example = "64K",
                           .help = "How much of a run's output to keep, half from each end"},
     [FIELD_NOTIFY_TO] = {.key = "notify.to",
@@ -269,7 +271,6 @@ const struct field fields[FIELD_COUNT] = {
                            .help = "The events to alert on (failure, recovery, stale, missed)"},
     [FIELD_NOTIFY_AFTER_FAILURES] = {.key = "notify.after_failures",
                                      NUMBER(notify.after_failures, 1, 1000000),
-                                     .initial = 1,
                                      .example = "3",
                                      .help = "How many slots in a row must fail before the alert"},
     [FIELD_NOTIFY_MAIL_FROM] = {.key = "notify.mail_from",

@@ -5,16 +5,6 @@
 #include "schedule/timespec.h"
 #include "schedule/words.h"
 
-/* The few fields whose `initial` is not 0; a test holds this to the table. Walking the whole table
- * for them would be most of the cost of unpacking. */
-static const enum field_id preset[] = {
-    FIELD_ENABLED,        FIELD_UMASK,
-    FIELD_REQUIRE_WAIT,   FIELD_KILL_GRACE,
-    FIELD_RETRY_ATTEMPTS, FIELD_RETRY_DELAY,
-    FIELD_RETRY_BACKOFF,  FIELD_NICE,
-    FIELD_MAX_OUTPUT,     FIELD_NOTIFY_AFTER_FAILURES,
-};
-
 static void *member(struct job *job, enum field_id id)
 {
     return (char *)job + fields[id].offset;
@@ -22,9 +12,7 @@ static void *member(struct job *job, enum field_id id)
 
 void job_unpack(struct job *job, const char *def)
 {
-    *job = (struct job){0};
-    for (size_t i = 0; i < sizeof(preset) / sizeof(preset[0]); i++)
-        *(int64_t *)member(job, preset[i]) = fields[preset[i]].initial;
+    *job = job_defaults;
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
         const char *value = item_value(item);

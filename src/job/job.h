@@ -35,8 +35,8 @@ enum alert_kind {
     ALERT_FAILED_OUTPUT,
 };
 
-/* It points into the definition. Absent text is NULL; for absent numbers see `initial` in the
- * table.
+/* The pointers lead into the definition. Absent text is NULL, and absent numbers are as in
+ * `job_defaults`.
  */
 struct job {
     const char *description;
@@ -81,22 +81,25 @@ struct job {
     const char *queue;
 };
 
+/* A job with no keys. A number below its field's `low` means that the key has no default. */
+extern const struct job job_defaults;
+
 void job_unpack(struct job *job, const char *def);
 
-/* Work out its slots. `seed` stands for the host and the job: see job_seed(). On failure `*culprit`
- * is the key at fault. */
+/* Work out the job's slots. `seed` stands for the host and the job: see job_seed(). On failure
+ * `*culprit` is the key at fault. */
 bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
                   struct schedule *schedule, enum field_id *culprit, struct error *err);
 
 uint64_t job_seed(uint64_t host_seed, uint32_t owner, const char *name);
 
-/* Append what starts it, as written: "30 2 * * *", "every 5m", "after backup". */
+/* Append what starts the job, as written: "30 2 * * *", "every 5m", "after backup". */
 void job_trigger_text(struct buf *out, const struct job *job);
 
 /* Append the same in words. */
 void job_trigger_words(struct buf *out, const struct job *job, const struct schedule *schedule);
 
-/* Append its command as a line of the shell. */
+/* Append the job's command as a line of the shell. */
 void job_command_text(struct buf *out, const struct job *job);
 
 /* The value that `env` gives a variable, or NULL. */

@@ -18,8 +18,8 @@ bool value_check_name(const char *value, struct error *err)
         return error_set(
             err, "\"%.60s\" is not a name; use letters, digits, \".\", \"_\" and \"-\"", value);
     if (len > JOB_NAME_MAX)
-        return error_set(err, "\"%.30s...\" is longer than the limit of %d characters for a name",
-                         value, JOB_NAME_MAX);
+        return error_set(err, "\"%.30s...\" exceeds the maximum of %d characters for a name", value,
+                         JOB_NAME_MAX);
     return true;
 }
 
@@ -98,7 +98,7 @@ bool value_check_ionice(const char *value, struct error *err)
 
 bool value_check_address(const char *value, struct error *err)
 {
-    /* To sendmail these start an option, a program, a file and an included list. */
+    /* To sendmail these characters start an option, a program, a file and an included list. */
     if (strchr("-|/:", value[0]) || strpbrk(value, "|`\t"))
         return error_set(err, "\"%.60s\" is not a mail address", value);
     return true;

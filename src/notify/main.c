@@ -26,11 +26,11 @@ static const char *take_line(struct buf *input, size_t *at)
 
     while ((unsigned char)*end >= ' ')
         end++;
-    size_t ending = end[0] == '\n' ? 1 : end[0] == '\r' && end[1] == '\n' ? 2 : 0;
-    if (ending == 0)
+    size_t end_size = end[0] == '\n' ? 1 : end[0] == '\r' && end[1] == '\n' ? 2 : 0;
+    if (end_size == 0)
         return NULL;
     *end = '\0';
-    *at += (size_t)(end - line) + ending;
+    *at += (size_t)(end - line) + end_size;
     return line;
 }
 
@@ -43,7 +43,7 @@ static bool read_post(struct buf *input, struct post *post, struct error *err)
     if (input->len == 0 || !(post->url = take_line(input, &at)) ||
         !(post->type = take_line(input, &at)))
         return error_set(err, "stdin must hold a URL line, a content type line and the body");
-    /* With redirects off, this alone decides the protocol. */
+    /* With redirects off, this check alone decides the protocol. */
     if (strncasecmp(post->url, "http://", 7) != 0 && strncasecmp(post->url, "https://", 8) != 0)
         return error_set(err, "the URL must start with http:// or https://");
     post->body = input->data + at;

@@ -89,7 +89,7 @@ bool account_become(const struct account *account, struct error *err)
     gid_t gid = account->gid;
 
     /* A new effective uid makes the process as dumpable as fs.suid_dumpable says. The saved uid
-     * keeps the user out until that is put right, and so goes last. */
+     * keeps the user from tracing the process until it is undumpable again, and so changes last. */
     if (setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, 0) < 0 ||
         prctl(PR_SET_DUMPABLE, 0L) < 0 || setresuid(uid, uid, uid) < 0)
         return error_errno(err, "cannot become the user \"%s\"", account->name);

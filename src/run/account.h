@@ -13,7 +13,8 @@ struct account {
     bool foreign; /* not the daemon's own user */
 };
 
-/* By name or else by number; NULL is the daemon's own user, who alone needs no passwd entry. */
+/* Find a user by name or else by number. NULL is the daemon's own user, who is the only one that
+ * needs no passwd entry. */
 bool account_find(const char *user, struct account *account, struct error *err);
 
 /* The account for a job of `owner` with the key `user`, which may be NULL; fails unless it is one
@@ -22,5 +23,5 @@ bool account_for_job(uint32_t owner, const char *user, struct account *account, 
 
 bool account_join_groups(const struct account *account, struct error *err);
 
-/* Take its gid and uid for good. Its user cannot inspect the process until that calls exec. */
+/* Take the account's gid and uid for good. The user cannot inspect the process before its exec. */
 bool account_become(const struct account *account, struct error *err);

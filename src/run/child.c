@@ -10,8 +10,8 @@
 
 #include "base/mem.h"
 #include "run/control.h"
+#include "run/direct_exec.h"
 #include "run/dotenv.h"
-#include "run/plain.h"
 #include "run/resources.h"
 #include "run/runfile-v2.h"
 #include "sys/clock.h"
@@ -19,14 +19,14 @@
 
 #define START_NOT_RECORDED "cannot record the start, so the job was not run"
 
-struct child {
+struct job_process {
     const struct supervised_run *run;
     const struct job *job;
     struct env env;
     struct start_mark start_mark;
 
     char **argv, **envp;
-    char **plain; /* the words to try in place of argv's shell, or NULL */
+    char **direct; /* the words to try in place of argv's shell, or NULL */
     char pwd[sizeof("PWD=") + PATH_MAX];
 };
 
@@ -42,7 +42,7 @@ static void discard_stray_signals(void)
         continue;
 }
 
-static bool leave_supervisor(struct child *child, struct error *err)
+static bool leave_supervisor(struct job_process *child, struct error *err)
 {
     const struct supervised_run *run = child->run;
 
@@ -62,28 +62,28 @@ static bool drop_privileges(const struct supervised_run *run, struct error *err)
 
     if (!account->foreign)
         return true;
-    /* Or the job could not open /dev/stdout. */
+    /* The job can open /dev/stdout only if its user owns the pipe. */
     if (fchown(STDOUT_FILENO, account->uid, account->gid) < 0)
         return error_errno(err, "cannot give the output pipe to \"%s\"", account->name);
     return (run->session || account_join_groups(account, err)) && account_become(account, err);
 }
 
 /* Root's jobs may use root's rights for their priority and limits. Users gain nothing. */
-static bool take_identity(struct child *child, struct error *err)
+static bool take_identity(struct job_process *child, struct error *err)
 {
     if (child->run->request.owner == OWNER_ADMIN)
         return resources_claim(child->job, err) && drop_privileges(child->run, err);
     return drop_privileges(child->run, err) && resources_claim(child->job, err);
 }
 
-/* A change of user clears the setting, so this comes after it. */
-static bool die_with_supervisor(struct child *child, struct error *err)
+/* A change of user clears PR_SET_PDEATHSIG, so this step follows take_identity(). */
+static bool die_with_supervisor(struct job_process *child, struct error *err)
 {
     return (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && getppid() == child->run->supervisor) ||
            error_set(err, "the supervisor has gone");
 }
 
-static bool build_arguments(struct child *child, struct error *err)
+static bool build_arguments(struct job_process *child, struct error *err)
 {
     const struct job *job = child->job;
     char **word = child->argv = mem_zalloc((job->argv.count + 4) * sizeof(*word));
@@ -98,21 +98,21 @@ static bool build_arguments(struct child *child, struct error *err)
     return child->argv[0] || error_set(err, "the job has no command");
 }
 
-/* Settle all that depends on the whole environment. */
-static void finish_environment(struct child *child)
+/* Do what has to wait until the environment is complete. */
+static void finish_environment(struct job_process *child)
 {
     const struct job *job = child->job;
     struct env *env = &child->env;
 
     /* The shell may turn a death by signal into an exit code that success_codes accepts. */
     if (job->command && strcmp(child->argv[0], JOB_DEFAULT_SHELL) == 0 && !job->success_codes.count)
-        child->plain = plain_words(job->command, env);
-    if (child->plain)
+        child->direct = direct_exec_words(job->command, env);
+    if (child->direct)
         env_add(env, strcpy(child->pwd, "PWD="));
     child->envp = env_export(env);
 }
 
-static bool build_environment(struct child *child, struct error *err)
+static bool build_environment(struct job_process *child, struct error *err)
 {
     struct child_report *report = child->run->report;
 
@@ -126,19 +126,19 @@ static bool build_environment(struct child *child, struct error *err)
     return true;
 }
 
-static bool prepare_start(struct child *child, struct error *err)
+static bool prepare_start(struct job_process *child, struct error *err)
 {
     return child->run->start_is_marked || runfile_prepare_start(RUN_FD, &child->start_mark) ||
            error_errno(err, START_NOT_RECORDED);
 }
 
-static bool wait_for_slot(struct child *child, struct error *err)
+static bool wait_for_slot(struct job_process *child, struct error *err)
 {
     (void)child;
     return control_wait(-1) == CONTROL_GO || error_set(err, "the run was called off");
 }
 
-static bool start_clock(struct child *child, struct error *err)
+static bool start_clock(struct job_process *child, struct error *err)
 {
     int64_t ms = child->job->timeout_ms;
     struct itimerspec after = clock_expiry(ms);
@@ -148,7 +148,7 @@ static bool start_clock(struct child *child, struct error *err)
            error_errno(err, "cannot set the timeout");
 }
 
-static bool mark_started(struct child *child, struct error *err)
+static bool mark_started(struct job_process *child, struct error *err)
 {
     const struct supervised_run *run = child->run;
     struct wall now = clock_wall();
@@ -161,13 +161,14 @@ static bool mark_started(struct child *child, struct error *err)
         return error_set(err, "the supervisor has gone");
     run->report->started = now;
     prctl(PR_SET_PDEATHSIG, 0L);
-    /* The paths that follow are the user's choice, and could name these through /proc/self/fd. */
+    /* The paths that follow are the user's choice, and could name these descriptors through
+     * /proc/self/fd. */
     close(RUN_FD);
     close(CONTROL_FD);
     return true;
 }
 
-static bool enter_workdir(struct child *child, struct error *err)
+static bool enter_workdir(struct job_process *child, struct error *err)
 {
     const char *workdir = child->job->workdir, *home = env_get(&child->env, "HOME");
 
@@ -181,7 +182,7 @@ static bool enter_workdir(struct child *child, struct error *err)
            error_errno(err, "cannot enter the workdir %s/%s", home, workdir);
 }
 
-static bool read_env_file(struct child *child, struct error *err)
+static bool read_env_file(struct job_process *child, struct error *err)
 {
     struct child_report *report = child->run->report;
 
@@ -198,17 +199,17 @@ static bool read_env_file(struct child *child, struct error *err)
     return child->job->workdir || enter_workdir(child, err);
 }
 
-static bool apply_limits(struct child *child, struct error *err)
+static bool apply_limits(struct job_process *child, struct error *err)
 {
     return resources_limit(child->job, err);
 }
 
-static bool execute(struct child *child, struct error *err)
+static bool execute(struct job_process *child, struct error *err)
 {
     const char *program = child->argv[0];
 
-    if (child->plain && getcwd(child->pwd + strlen("PWD="), PATH_MAX))
-        plain_exec(child->plain, child->envp, env_get(&child->env, "PATH"));
+    if (child->direct && getcwd(child->pwd + strlen("PWD="), PATH_MAX))
+        direct_exec(child->direct, child->envp, env_get(&child->env, "PATH"));
     environ = child->envp;
     execvp(program, child->argv);
     if (errno == ENOENT && !strchr(program, '/'))
@@ -222,7 +223,7 @@ static bool execute(struct child *child, struct error *err)
     return error_errno(err, "cannot run %.200s", program);
 }
 
-static bool (*const steps[])(struct child *, struct error *) = {
+static bool (*const steps[])(struct job_process *, struct error *) = {
     leave_supervisor,
     take_identity,
     die_with_supervisor,
@@ -242,7 +243,7 @@ static bool (*const steps[])(struct child *, struct error *) = {
 
 void child_main(const struct supervised_run *run)
 {
-    struct child child = {.run = run, .job = &run->job};
+    struct job_process child = {.run = run, .job = &run->job};
 
     for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i](&child, &run->report->error); i++)
         continue;

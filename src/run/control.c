@@ -96,7 +96,7 @@ static void abandon(int number)
     if (number == SIGTERM)
         control_end_without_command(END_STOPPED, -1, "");
     else
-        control_fail_at_slot("looking up the user, or PAM, took over a minute");
+        control_fail_at_slot("looking up the user, or PAM, took more than a minute");
     control_remove_unreleased(abandoned_path);
     _exit(EXIT_SUCCESS);
 }

@@ -3,5 +3,5 @@
 
 #include "run/env.h"
 
-/* Add the file's variables. A message gives the line, and nothing of what is in the file. */
+/* Add the file's variables. A message gives the line number, but never the file's content. */
 bool dotenv_load(const char *path, struct env *env, struct error *err);

@@ -53,8 +53,8 @@ void env_add_own(struct env *env, const struct supervised_run *run)
     env_add(env, mem_printf("AECRON_RUN_ID=%" PRId64, run->request.id));
     env_add(env, mem_printf("AECRON_ATTEMPT=%d", run->request.attempt));
     env_add(env, mem_printf("AECRON_SLOT=%s", run->request.slot));
-    if (run->lease.note.standing.fence)
-        env_add(env, mem_printf("AECRON_FENCE=%" PRId64, run->lease.note.standing.fence));
+    if (run->lease.latest.standing.fence)
+        env_add(env, mem_printf("AECRON_FENCE=%" PRId64, run->lease.latest.standing.fence));
 }
 
 const char *env_get(const struct env *env, const char *name)
@@ -77,9 +77,9 @@ static int compare_names(const char *a, const char *b)
 static int by_name_then_latest(const void *left, const void *right)
 {
     const char **a = *(const char **const *)left, **b = *(const char **const *)right;
-    int order = compare_names(*a, *b);
+    int request = compare_names(*a, *b);
 
-    return order ? order : (a < b) - (a > b);
+    return request ? request : (a < b) - (a > b);
 }
 
 char **env_export(const struct env *env)

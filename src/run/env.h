@@ -1,5 +1,5 @@
 /* env.h - a run's environment, built in layers of which the later wins.
- * It lives until exec, so nothing here is freed. */
+ * The environment lives until exec, so nothing here is freed. */
 #pragma once
 
 #include <stddef.h>
@@ -14,10 +14,10 @@ struct env {
 /* Borrows `pair`. */
 void env_add(struct env *env, const char *pair);
 
-/* What lies under env_file: the user's basics, a container's variables and PAM's. */
+/* The layers below env_file: the user's basics, a container's variables and PAM's. */
 void env_add_inherited(struct env *env, const struct supervised_run *run);
 
-/* What lies over it: the job's `env` and AECRON_*. */
+/* The layers above env_file: the job's `env` and AECRON_*. */
 void env_add_own(struct env *env, const struct supervised_run *run);
 
 /* The winning value, or NULL. */

@@ -24,7 +24,8 @@ static void settle_signals(void)
     signal(SIGCHLD, SIG_IGN);
 }
 
-/* A terminal can stall like a pipe. The daemon leaves it blocking, since a shell may share it. */
+/* A terminal can stall like a pipe. The daemon leaves its own descriptor blocking, since a shell
+ * may share that. */
 static void reopen_terminal(void)
 {
     int fd = open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -61,7 +62,7 @@ int main(int argc, char **argv)
     settle_signals();
     if (!detach(container))
         return EXIT_FAILURE;
-    /* A run that gets no supervisor reads as never started, and the daemon tries it again. */
+    /* If the fork fails, the daemon sees the control socket close, and tries again. */
     while (template_receive(STDIN_FILENO, &request_fd, &control_fd)) {
         if (request_fd >= 0 && fork() == 0) {
             supervisor_main(request_fd, control_fd, container);

@@ -13,7 +13,7 @@
 
 static bool set_nice(const struct job *job, struct error *err)
 {
-    if (job->nice == fields[FIELD_NICE].initial)
+    if (job->nice == job_defaults.nice)
         return true;
     return setpriority(PRIO_PROCESS, 0, (int)job->nice) == 0 ||
            error_errno(err, "cannot set nice to %d (only root can lower it)", (int)job->nice);

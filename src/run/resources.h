@@ -3,8 +3,9 @@
 
 #include "job/job.h"
 
-/* All that may need privilege: set the priorities, and raise the hard limits that are too low. */
+/* Do the part that may need privilege: set the priorities, and raise the hard limits that are too
+ * low. */
 bool resources_claim(const struct job *job, struct error *err);
 
-/* Set the limits. They bind our own code too, so nothing but exec should follow. */
+/* Set the limits. They bind aecron-run too, so nothing but exec should follow. */
 bool resources_limit(const struct job *job, struct error *err);

@@ -20,7 +20,7 @@ struct supervised_run {
     struct run_request request;
     struct job job;
     struct capture capture;
-    bool container; /* it gets the daemon's environment and stdout: never for other users' runs */
+    bool container; /* the job gets the daemon's environment and stdout; only for OWNER_ADMIN */
 
     struct lease lease;
     struct account account;

@@ -5,13 +5,13 @@
 
 struct session;
 
-/* Join the account's groups, check that it may be used, and open a session, which changes the
- * calling process. In a build without PAM it does nothing, and `*session` is NULL. */
+/* Join the account's groups, check that the account may be used, and open a session, which changes
+ * the calling process. In a build without PAM this does nothing, and `*session` is NULL. */
 bool session_open(const struct account *account, struct session **session, struct error *err);
 
-/* The rest take NULL too. */
+/* The other functions accept a NULL session. */
 
-/* Its variables as NAME=VALUE, ending in NULL; or NULL. */
+/* The session's variables as NAME=VALUE, ending in NULL; or NULL. */
 char **session_environment(struct session *session);
 
 /* The user's limits are for the job. Call this after the fork, to lift them from the supervisor. */

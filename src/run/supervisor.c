@@ -92,7 +92,7 @@ void supervisor_main(int request_fd, int control_fd, bool container)
         .input = -1,
         .output = {-1, -1},
         .timer = -1,
-        .lease = {.keeper = -1, .timer = -1},
+        .lease = {.agent = -1, .timer = -1},
     };
     struct buf storage = {0};
     struct error err;

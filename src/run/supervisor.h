@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* For a fresh fork of the template, which exits when this returns. */
+/* Call this in a fresh fork of the template, and exit when it returns. */
 void supervisor_main(int request_fd, int control_fd, bool container);

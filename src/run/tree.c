@@ -18,19 +18,19 @@
 #define STAT_GROUP 5
 #define STAT_START_TIME 22
 
-struct process {
+struct tree_process {
     long long pid, parent, group;
-    long long born; /* with the pid, it names one process for good */
+    long long born; /* with the pid, this identifies a process */
     bool taken;
 };
 
-struct processes {
-    struct process *items;
+struct tree_processes {
+    struct tree_process *items;
     size_t count;
 };
 
 /* `name` is the process's directory in /proc. */
-static bool read_process(const char *name, struct process *process)
+static bool read_process(const char *name, struct tree_process *process)
 {
     char path[300], line[1024];
     long long numbers[STAT_START_TIME + 1];
@@ -48,7 +48,7 @@ static bool read_process(const char *name, struct process *process)
     at += strlen(") S");
     for (int field = STAT_STATE + 1; field <= STAT_START_TIME; field++)
         numbers[field] = strtoll(at, &at, 10);
-    *process = (struct process){
+    *process = (struct tree_process){
         .pid = strtoll(line, NULL, 10),
         .parent = numbers[STAT_PARENT],
         .group = numbers[STAT_GROUP],
@@ -59,16 +59,16 @@ static bool read_process(const char *name, struct process *process)
 
 static int by_parent(const void *left, const void *right)
 {
-    const struct process *a = left, *b = right;
+    const struct tree_process *a = left, *b = right;
 
     return (a->parent > b->parent) - (a->parent < b->parent);
 }
 
 /* Every process of the host, in the order of their parents. */
-static struct processes list_processes(void)
+static struct tree_processes list_processes(void)
 {
-    struct processes all = {0};
-    struct process process;
+    struct tree_processes all = {0};
+    struct tree_process process;
     DIR *directory = opendir("/proc");
 
     if (!directory)
@@ -83,15 +83,16 @@ static struct processes list_processes(void)
     return all;
 }
 
-static void take_children(struct processes *all, struct process parent, struct processes *tree)
+static void take_children(struct tree_processes *all, struct tree_process parent,
+                          struct tree_processes *tree)
 {
-    struct process key = {.parent = parent.pid}, *end = all->items + all->count;
-    struct process *child = bsearch(&key, all->items, all->count, sizeof(key), by_parent);
+    struct tree_process key = {.parent = parent.pid}, *end = all->items + all->count;
+    struct tree_process *child = bsearch(&key, all->items, all->count, sizeof(key), by_parent);
 
     while (child && child > all->items && child[-1].parent == parent.pid)
         child--;
     for (; child && child < end && child->parent == parent.pid; child++) {
-        /* One that is older than its parent belongs to an earlier holder of that pid. */
+        /* A child that is older than its parent belongs to an earlier holder of that pid. */
         if (!child->taken && child->born >= parent.born)
             *ARRAY_PUSH(tree->items, tree->count) = *child;
         child->taken = true;
@@ -99,10 +100,10 @@ static void take_children(struct processes *all, struct process parent, struct p
 }
 
 /* This process first, and then its descendants. */
-static struct processes list_tree(void)
+static struct tree_processes list_tree(void)
 {
-    struct processes all = list_processes(), tree = {0};
-    struct process self;
+    struct tree_processes all = list_processes(), tree = {0};
+    struct tree_process self;
 
     if (all.count > 0 && read_process("self", &self))
         *ARRAY_PUSH(tree.items, tree.count) = self;
@@ -115,10 +116,10 @@ static struct processes list_tree(void)
 /* An open directory of /proc stays with its process, so the pid cannot change hands after the
  * check.
  */
-static void signal_process(const struct process *process, int signal)
+static void signal_process(const struct tree_process *process, int signal)
 {
     char path[40];
-    struct process now;
+    struct tree_process now;
 
     snprintf(path, sizeof(path), "/proc/%lld", process->pid);
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -131,8 +132,9 @@ static void signal_process(const struct process *process, int signal)
 
 void tree_signal(pid_t leader, int signal)
 {
-    /* Listed first, so that what the job starts in order to clean up is left to do so. */
-    struct processes tree = list_tree();
+    /* The list is made before any signal, to spare processes that the job then starts to clean up.
+     */
+    struct tree_processes tree = list_tree();
 
     if (leader) {
         /* A child that has only just been forked has no group of its own yet. */

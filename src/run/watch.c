@@ -12,7 +12,7 @@
 
 #include "base/mem.h"
 #include "run/capture.h"
-#include "run/echo.h"
+#include "run/tee.h"
 #include "run/tree.h"
 #include "sys/clock.h"
 #include "sys/file.h"
@@ -20,19 +20,19 @@
 #define CHUNK_SIZE (64 * KIB)
 #define DRAIN_MS 100             /* for a `tee` or `logger` that ends just after the command */
 #define KILL_AGAIN_MS 100        /* for what was forked while the last signals went out */
-#define KILL_MS (10 * SECOND_MS) /* after this, what is left cannot be killed */
+#define KILL_MS (10 * SECOND_MS) /* after this, the remaining processes count as unkillable */
 
-struct watch {
+struct run_watch {
     struct supervised_run *run;
     struct run_status *result;
-    struct echo echo; /* in use if it has a name */
-    pid_t child;      /* 0 once it has been reaped */
+    struct stdout_tee tee; /* unused if its name is NULL */
+    pid_t child;           /* 0 once it has been reaped */
     bool tree_is_empty;
     int64_t cpu_us;
 };
 
 /* Returns the number of bytes. */
-static ssize_t take_output(struct watch *watch)
+static ssize_t take_output(struct run_watch *watch)
 {
     struct supervised_run *run = watch->run;
     char chunk[CHUNK_SIZE];
@@ -44,8 +44,8 @@ static ssize_t take_output(struct watch *watch)
         return 0;
     }
     capture_add(RUN_FD, &run->capture, chunk, (size_t)got);
-    if (watch->echo.name)
-        echo_add(&watch->echo, chunk, (size_t)got);
+    if (watch->tee.name)
+        tee_add(&watch->tee, chunk, (size_t)got);
     return got;
 }
 
@@ -54,7 +54,7 @@ static int64_t microseconds(struct timeval time)
     return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
 }
 
-static void reap(struct watch *watch)
+static void reap(struct run_watch *watch)
 {
     struct run_status *result = watch->result;
     struct rusage usage;
@@ -63,7 +63,8 @@ static void reap(struct watch *watch)
 
     while ((pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0) {
         if (WIFSTOPPED(status)) {
-            /* Its user could otherwise hold the run up for ever, before the timeout has begun. */
+            /* A user could stop the job's process before its timeout starts, and so hold up the run
+             * for ever. */
             if (pid == watch->child && !watch->run->report->started.ms)
                 kill(pid, SIGKILL);
             continue;
@@ -80,13 +81,13 @@ static void reap(struct watch *watch)
 }
 
 /* The first reason to stop stands, and a command that has ended by itself needs none. */
-static void decide_to_stop(struct watch *watch, enum end_cause reason)
+static void decide_to_stop(struct run_watch *watch, enum end_cause reason)
 {
     if (watch->child && watch->result->end_cause == END_EXITED)
         watch->result->end_cause = reason;
 }
 
-static void take_signal(struct watch *watch)
+static void take_signal(struct run_watch *watch)
 {
     struct signalfd_siginfo info;
     bool stop = read(watch->run->signals, &info, sizeof(info)) > 0 && info.ssi_signo == SIGTERM;
@@ -96,12 +97,12 @@ static void take_signal(struct watch *watch)
         decide_to_stop(watch, END_STOPPED);
 }
 
-static void take_events(struct watch *watch, int64_t timeout_ms)
+static void take_events(struct run_watch *watch, int64_t timeout_ms)
 {
     struct supervised_run *run = watch->run;
     struct pollfd fds[] = {
         {.fd = run->output[0], .events = POLLIN},   {.fd = run->signals, .events = POLLIN},
-        {.fd = run->timer, .events = POLLIN},       {.fd = run->lease.keeper, .events = POLLIN},
+        {.fd = run->timer, .events = POLLIN},       {.fd = run->lease.agent, .events = POLLIN},
         {.fd = run->lease.timer, .events = POLLIN},
     };
 
@@ -117,23 +118,24 @@ static void take_events(struct watch *watch, int64_t timeout_ms)
     }
     if ((fds[3].revents || fds[4].revents) && lease_take_event(&run->lease, !fds[3].revents) &&
         watch->child && watch->result->end_cause == END_EXITED) {
-        watch->result->end_cause = run->lease.note.end_cause;
+        watch->result->end_cause = run->lease.latest.end_cause;
         snprintf(watch->result->message, sizeof(watch->result->message), "%s",
-                 run->lease.note.message);
+                 run->lease.latest.text);
     }
 }
 
-static bool tree_is_empty(const struct watch *watch)
+static bool tree_is_empty(const struct run_watch *watch)
 {
     return watch->tree_is_empty;
 }
 
-static bool output_is_closed(const struct watch *watch)
+static bool output_is_closed(const struct run_watch *watch)
 {
     return watch->run->output[0] < 0;
 }
 
-static bool wait_until(struct watch *watch, bool (*done)(const struct watch *), int64_t limit_ms)
+static bool wait_until(struct run_watch *watch, bool (*done)(const struct run_watch *),
+                       int64_t limit_ms)
 {
     int64_t deadline_ms = clock_mono().ms + limit_ms;
 
@@ -142,7 +144,7 @@ static bool wait_until(struct watch *watch, bool (*done)(const struct watch *), 
     return done(watch);
 }
 
-static void stop_tree(struct watch *watch)
+static void stop_tree(struct run_watch *watch)
 {
     int64_t until_ms = clock_mono().ms + watch->run->job.kill_grace_ms, left_ms;
 
@@ -161,31 +163,32 @@ static void stop_tree(struct watch *watch)
              "some of its processes could not be killed, and may still be running");
 }
 
-static void drain(struct watch *watch)
+static void drain(struct run_watch *watch)
 {
     struct run_status *result = watch->result;
     int owed = 0;
 
-    /* What is in the pipe now may be the command's own, so all of it is kept, however slowly. */
+    /* The command itself may have written what is in the pipe now, so no time limit applies to
+     * those bytes. */
     ioctl(watch->run->output[0], FIONREAD, &owed);
     for (ssize_t got = 1; owed > 0 && got > 0; owed -= (int)got)
         got = take_output(watch);
     wait_until(watch, output_is_closed, DRAIN_MS);
-    if (!watch->echo.name)
+    if (!watch->tee.name)
         return;
-    echo_finish(&watch->echo);
-    if (watch->echo.dropped_lines && !result->message[0])
+    tee_finish(&watch->tee);
+    if (watch->tee.dropped_lines && !result->message[0])
         snprintf(result->message, sizeof(result->message),
                  "%" PRId64 " lines were not copied to stdout, which was not read in time",
-                 watch->echo.dropped_lines);
+                 watch->tee.dropped_lines);
 }
 
 void watch_run(struct supervised_run *run, pid_t child, struct run_status *result)
 {
-    struct watch watch = {.run = run, .result = result, .child = child};
+    struct run_watch watch = {.run = run, .result = result, .child = child};
 
     if (run->container && run->request.task == TASK_JOB)
-        watch.echo.name = run->request.name;
+        watch.tee.name = run->request.name;
     *result = (struct run_status){.end_cause = END_EXITED, .exit_code = -1};
     while (watch.child && result->end_cause == END_EXITED)
         take_events(&watch, -1);

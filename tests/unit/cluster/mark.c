@@ -26,7 +26,7 @@ static const struct {
 
 START_TEST(a_slot_is_judged_by_the_mark_and_the_clock)
 {
-    struct mark mark = {.slot = at(verdicts[_i].claimed)};
+    struct claim_mark mark = {.slot = at(verdicts[_i].claimed)};
 
     ck_assert_int_eq(mark_judge(&mark, at(verdicts[_i].slot), at(0)), verdicts[_i].want);
 }
@@ -34,7 +34,7 @@ END_TEST
 
 START_TEST(slots_that_a_fast_clock_ran_stay_spent_until_a_reset)
 {
-    struct mark mark = {.slot = at(-SECOND_MS)};
+    struct claim_mark mark = {.slot = at(-SECOND_MS)};
 
     mark_claim(&mark, at(2 * HOUR_MS));
     mark_claim(&mark, at(2 * HOUR_MS + SECOND_MS));
@@ -57,7 +57,7 @@ START_TEST(no_slot_is_granted_twice_and_no_clock_silences_the_job)
         PERIOD_MS = 10000
     };
     struct random random = {(uint64_t)_i};
-    struct mark mark = {.slot = at(-1)};
+    struct claim_mark mark = {.slot = at(-1)};
     bool granted[SLOTS + 3] = {false};
     int count = 0;
 

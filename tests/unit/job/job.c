@@ -53,10 +53,11 @@ START_TEST(each_field_agrees_with_itself)
     if ((field->flags & FIELD_LIST) || field->type == TYPE_TEXT || field->type == TYPE_INSTANT)
         return;
     job_unpack(&job, "");
-    ck_assert_int_eq(*(const int64_t *)((char *)&job + field->offset), field->initial);
+    int64_t unpacked = *(const int64_t *)((char *)&job + field->offset);
+    ck_assert_int_eq(field_number(_i, ""), unpacked);
     if (initial.text[0]) {
         ck_assert(field_parse(_i, initial.text, &number, &err));
-        ck_assert_int_eq(number, field->initial);
+        ck_assert_int_eq(number, unpacked);
     }
 }
 END_TEST
@@ -84,10 +85,10 @@ END_TEST
 static const struct {
     const char *keys, *message;
 } bad_values[] = {
-    {"every=9ms", "under the least"},
-    {"max_output=65M", "over the most"},
+    {"every=9ms", "below the minimum of"},
+    {"max_output=65M", "exceeds the maximum of"},
     {"umask=8", "octal"},
-    {"umask=1000", "over the most"},
+    {"umask=1000", "exceeds the maximum of"},
     {"overlap=never", "skip, queue, replace or allow"},
     {"lock=a|lock=b", "twice"},
     {"after=a,,b", "empty"},

@@ -9,7 +9,7 @@ void add_format(TCase *tcase);
 void add_surroundings(TCase *tcase);
 void add_output(TCase *tcase);
 void add_stopping(TCase *tcase);
-void add_plain(TCase *tcase);
+void add_direct_exec(TCase *tcase);
 void add_containers(TCase *tcase);
 void add_probes(TCase *tcase);
 void add_users(TCase *tcase);

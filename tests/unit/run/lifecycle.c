@@ -153,7 +153,7 @@ START_TEST(run_outlives_the_daemon_and_the_template)
     kill(template->pid, SIGKILL);
     /* The daemon learns of the template's death, and its stdout is not kept open. */
     ck_assert_int_eq(poll(&(struct pollfd){.fd = template->socket}, 1, -1), 1);
-    ck_assert_int_eq(poll(&(struct pollfd){.fd = template->echo}, 1, -1), 1);
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = template->out}, 1, -1), 1);
     struct pollfd gone = {.fd = runfile_open_supervisor(trial.file), .events = POLLIN};
     ck_assert_int_ge(gone.fd, 0);
     rig_write("release", "", 0644);

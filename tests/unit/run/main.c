@@ -7,11 +7,11 @@ void suite_fill(Suite *suite)
         const char *name;
         void (*add)(TCase *);
     } cases[] = {
-        {"lifecycle", add_lifecycle}, {"handover", add_handover},
-        {"format", add_format},       {"surroundings", add_surroundings},
-        {"output", add_output},       {"stopping", add_stopping},
-        {"plain", add_plain},         {"containers", add_containers},
-        {"probes", add_probes},       {"users", add_users},
+        {"lifecycle", add_lifecycle},     {"handover", add_handover},
+        {"format", add_format},           {"surroundings", add_surroundings},
+        {"output", add_output},           {"stopping", add_stopping},
+        {"direct_exec", add_direct_exec}, {"containers", add_containers},
+        {"probes", add_probes},           {"users", add_users},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

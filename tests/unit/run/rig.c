@@ -57,7 +57,7 @@ static void stop_template(void)
     if (!rig.template.pid)
         return;
     close(rig.template.socket);
-    close(rig.template.echo);
+    close(rig.template.out);
     waitpid(rig.template.pid, NULL, 0);
     rig.template.pid = 0;
 }
@@ -145,7 +145,7 @@ bool rig_process_has_ended(pid_t pid)
     return !state || state == 'Z';
 }
 
-static _Noreturn void exec_template(struct rig_template options, int socket, int echo)
+static _Noreturn void exec_template(struct rig_template options, int socket, int out)
 {
     const char *build = getenv("AECRON_BUILD");
     char *argv[] = {"aecron-run", options.container ? "--container" : NULL, NULL};
@@ -155,8 +155,8 @@ static _Noreturn void exec_template(struct rig_template options, int socket, int
     sigset_t blocked;
 
     dup2(socket, STDIN_FILENO);
-    dup2(echo, STDOUT_FILENO);
-    dup2(echo, STRAY_FD);
+    dup2(out, STDOUT_FILENO);
+    dup2(out, STRAY_FD);
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGUSR1);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
@@ -173,18 +173,18 @@ static _Noreturn void exec_template(struct rig_template options, int socket, int
 
 const struct rig_template *rig_start(struct rig_template options)
 {
-    int sockets[2], echo[2];
+    int sockets[2], out[2];
 
     stop_template();
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);
-    ck_assert_int_eq(pipe2(echo, O_CLOEXEC | O_NONBLOCK), 0);
+    ck_assert_int_eq(pipe2(out, O_CLOEXEC | O_NONBLOCK), 0);
     options.pid = fork();
     if (options.pid == 0)
-        exec_template(options, sockets[1], echo[1]);
+        exec_template(options, sockets[1], out[1]);
     close(sockets[1]);
-    close(echo[1]);
+    close(out[1]);
     options.socket = sockets[0];
-    options.echo = echo[0];
+    options.out = out[0];
     rig.template = options;
     return &rig.template;
 }

@@ -29,7 +29,7 @@ struct rig_template {
 
     pid_t pid;
     int socket;
-    int echo; /* the other end of its stdout */
+    int out; /* the other end of its stdout */
 };
 
 struct trial {

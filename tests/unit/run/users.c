@@ -132,12 +132,12 @@ END_TEST
 
 START_TEST(container_shares_nothing_with_other_owners)
 {
-    char echoed;
+    char byte;
 
     setenv("SECRET", "token", 1);
     const struct rig_template *template = rig_start((struct rig_template){.container = true});
     ck_assert_str_eq(run_as_owner(DEF("command", "echo \"[$SECRET]\"")).output, "[]\n");
-    ck_assert_int_lt(read(template->echo, &echoed, 1), 1);
+    ck_assert_int_lt(read(template->out, &byte, 1), 1);
 }
 END_TEST
 

@@ -1,4 +1,4 @@
-#include "run/plain.h"
+#include "run/direct_exec.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ static const char *const own_words[] = {
     "ulimit",   "umask",  "unalias", "unset", "until", "wait",   "while", NULL,
 };
 
-/* It checks or changes these when it finds them in its environment. */
+/* dash checks or changes these variables when it finds them in its environment. */
 static const char *const own_variables[] = {"IFS",  "LINENO", "OLDPWD", "OPTIND",
                                             "PPID", "PWD",    "_",      NULL};
 
@@ -56,7 +56,7 @@ static bool is_plain(const char *line)
            !memchr(program, '=', len) && !text_is_among(own_words, program, len);
 }
 
-char **plain_words(const char *line, const struct env *env)
+char **direct_exec_words(const char *line, const struct env *env)
 {
     if (!is_plain(line) || !shell_would_keep(env) || !shell_is_dash())
         return NULL;
@@ -72,7 +72,7 @@ char **plain_words(const char *line, const struct env *env)
     return words;
 }
 
-void plain_exec(char **words, char **envp, const char *search_path)
+void direct_exec(char **words, char **envp, const char *search_path)
 {
     char file[PATH_MAX];
     size_t name_size = strlen(words[0]) + 1;

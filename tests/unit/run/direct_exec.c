@@ -19,7 +19,7 @@ static int by_text(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* The request of the environment is the one thing that may differ. */
+/* The order of the environment is the one thing that may differ. */
 static const char *sorted(const char *text)
 {
     char *rest = (char *)rig_printf("%s", text), **lines = mem_zalloc(sizeof(*lines));
@@ -145,7 +145,7 @@ START_TEST(random_arguments_match_the_shell)
 }
 END_TEST
 
-/* dash hands on its variables in the request of a hash table, and aecron-run in that of the names.
+/* dash hands on its variables in the order of a hash table, and aecron-run in that of the names.
  */
 START_TEST(plain_words_do_skip_the_shell)
 {
@@ -158,7 +158,7 @@ START_TEST(plain_words_do_skip_the_shell)
 }
 END_TEST
 
-void add_plain(TCase *tcase)
+void add_direct_exec(TCase *tcase)
 {
     char *shell = realpath("/bin/sh", NULL);
 

@@ -1,0 +1,33 @@
+/* keys.h - what a cluster keeps in etcd, under /aecron/NAME/:
+ *
+ *   claims/JOB     the claim mark; who claimed last, with which token; a run that is to be replaced
+ *   records/JOB    the last result and success, failures in a row, and what has been alerted on
+ *   running/JOB    the run that overlap rules see; deleted with its lease
+ *   locks/NAME/N   each holder of a lock; likewise
+ */
+#pragma once
+
+#include "cluster/etcd.h"
+#include "cluster/mark.h"
+
+#define KEYS_CLAIMS "claims"
+#define KEYS_RECORDS "records"
+#define KEYS_RUNNING "running"
+#define KEYS_LOCKS "locks"
+
+struct claim_mark keys_read_mark(const json_t *claim);
+
+/* Also dates the claim, for the removal of old keys. */
+void keys_write_mark(json_t *claim, const struct claim_mark *mark, struct wall now);
+
+void keys_set_number(json_t *object, const char *key, int64_t number);
+
+/* Change the first pair's value: `change` gets a copy, and gives false to leave it. `change` is
+ * called again after a conflict or an unclear answer, so it must recognise a value that it has
+ * already changed. False if no answer came by `deadline`, though every endpoint was tried. */
+bool keys_update(struct etcd *etcd, struct etcd_pair *pairs, size_t count,
+                 bool (*change)(void *context, json_t *value), void *context, struct mono deadline);
+
+/* After a failure: false if it is time to give up. Waits a little once every endpoint has failed.
+ */
+bool keys_try_again(const struct etcd *etcd, size_t *failures, struct mono deadline);

@@ -1,0 +1,12 @@
+/* limiter.h - the claim limiter, which lets only so many of a host's lease agents claim at once.
+ *
+ * A thousand requests at once would each take longer than their timeout, and be sent again. So an
+ * agent first locks one of a few bytes of the file `lanes`, and the kernel frees that byte however
+ * the agent ends. The limiter only sets the pace: a claim is just as safe without it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `fd` may be -1. False if no byte came free within `patience_s`, which may be 0. */
+bool limiter_enter(int fd, unsigned patience_s);
+void limiter_leave(int fd);
