@@ -12,4 +12,3 @@ void add_stopping(TCase *tcase);
 void add_direct_exec(TCase *tcase);
 void add_containers(TCase *tcase);
 void add_probes(TCase *tcase);
-void add_users(TCase *tcase);

@@ -194,6 +194,15 @@ START_TEST(lack_of_descriptors_is_recorded)
 }
 END_TEST
 
+START_TEST(unknown_user_is_an_error)
+{
+    ASSERT_HAS(trial_error(DEF("command", "id", "user", "no-such-user-here")), "there is no user");
+    assert_refused(
+        trial_run_request((struct run_request){.owner = 2500010203U, .def = DEF("argv", "id")}),
+        "no user has the uid");
+}
+END_TEST
+
 void add_lifecycle(TCase *tcase)
 {
     tcase_add_test(tcase, job_starts_at_the_go_byte);
@@ -207,5 +216,6 @@ void add_lifecycle(TCase *tcase)
     tcase_add_test(tcase, start_is_marked_without_a_write);
     tcase_add_test(tcase, run_outlives_the_daemon_and_the_template);
     tcase_add_test(tcase, template_shrugs_off_terminal_signals_and_bad_messages);
+    tcase_add_test(tcase, unknown_user_is_an_error);
     tcase_add_test(tcase, lack_of_descriptors_is_recorded);
 }

@@ -40,7 +40,7 @@ const char *rig_printf(const char *format, ...)
     return own(buf_take(&text));
 }
 
-void rig_set_up(void)
+static void set_up(void)
 {
     strcpy(rig.directory, "/tmp/aecron-run-XXXXXX");
     ck_assert_ptr_nonnull(mkdtemp(rig.directory));
@@ -71,7 +71,7 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
     return 0;
 }
 
-void rig_tear_down(void)
+static void tear_down(void)
 {
     stop_template();
     nftw(rig.directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
@@ -343,4 +343,18 @@ void assert_never_ran(struct trial *trial, enum run_phase phase)
     trial_finish(trial);
     ck_assert_int_eq(trial->status.phase, phase);
     ck_assert(!rig_exists("ran"));
+}
+
+void assert_refused(struct trial trial, const char *message)
+{
+    ck_assert_int_eq(trial.status.end_cause, END_ERROR);
+    ASSERT_HAS(trial.status.message, message);
+}
+
+TCase *rig_case(Suite *suite, const char *name)
+{
+    TCase *tcase = suite_case(suite, name);
+
+    tcase_add_checked_fixture(tcase, set_up, tear_down);
+    return tcase;
 }

@@ -13,6 +13,7 @@
 #include "job/job.h"
 #include "run/runfile.h"
 #include "run/template.h"
+#include "support/suite.h"
 
 #define DEF(...) rig_def((const char *const[]){__VA_ARGS__, NULL})
 
@@ -40,8 +41,8 @@ struct trial {
     const char *output; /* all that was kept */
 };
 
-void rig_set_up(void);
-void rig_tear_down(void);
+/* Add a case whose fixture is the rig. */
+TCase *rig_case(Suite *suite, const char *name);
 
 const char *rig_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 
@@ -101,6 +102,9 @@ const char *trial_output(const char *def);
 
 /* The message of a job that must fail to start. */
 const char *trial_error(const char *def);
+
+/* Check that the run could not start, and that its message holds `message`. */
+void assert_refused(struct trial trial, const char *message);
 
 /* A job that leaves the file "ran". */
 #define MARKING DEF("command", "echo >>ran")
