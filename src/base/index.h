@@ -1,5 +1,6 @@
 /* index.h - a hash index over items that the caller keeps in an array.
- * It costs about 10 bytes an item where uthash costs 56, which is felt with 100,000 jobs. */
+ * It costs about 10 bytes an item where uthash costs 56, which matters with 100,000 jobs.
+ * Items with equal hashes are searched one by one, so keys must be distinct, or nearly so. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,30 +1,13 @@
 #include "engine/after.h"
 
-#include "engine/ledger.h"
+#include "engine/presence.h"
 #include "engine/runs.h"
-#include "engine/slots.h"
-
-static void each_parent(struct engine *engine, struct entry *entry,
-                        void (*apply)(struct index *, uint64_t, uint32_t))
-{
-    for (const char *name = def_get(entry_def(entry), FIELD_AFTER); name; name = values_next(name))
-        apply(&engine->dependents, registry_hash(entry->owner, name), registry_position(entry));
-}
-
-void after_link(struct engine *engine, struct entry *entry)
-{
-    each_parent(engine, entry, index_add);
-}
-
-void after_unlink(struct engine *engine, struct entry *entry)
-{
-    each_parent(engine, entry, index_remove);
-}
+#include "engine/unsaved.h"
 
 void after_reset(struct engine *engine, struct entry *entry)
 {
     entry_activity(entry)->record.triggered_tick = engine->marks.next_row_id++;
-    ledger_job(engine, entry);
+    unsaved_job(engine, entry);
 }
 
 bool after_is_met(const struct engine *engine, const struct entry *entry, const char *name)
@@ -34,14 +17,22 @@ bool after_is_met(const struct engine *engine, const struct entry *entry, const 
     return parent && entry_record(parent)->succeeded_tick > entry_record(entry)->triggered_tick;
 }
 
-static bool all_met(const struct engine *engine, const struct entry *entry)
+/* The search starts where the previous one stopped and wraps around. With many parents, a round of
+ * their successes therefore passes each name about twice, not once for each success. */
+static bool all_met(const struct engine *engine, struct entry *entry)
 {
-    for (const char *name = def_get(entry_def(entry), FIELD_AFTER); name;
-         name = values_next(name)) {
-        if (!after_is_met(engine, entry, name))
-            return false;
+    size_t *unmet_offset = &entry->activity->parents->unmet_offset;
+    const char *first = def_get(entry_def(entry), FIELD_AFTER);
+    const char *start = first + *unmet_offset, *name = start;
+
+    while (after_is_met(engine, entry, name)) {
+        name = values_next(name);
+        name = name ? name : first;
+        if (name == start)
+            return true;
     }
-    return true;
+    *unmet_offset = (size_t)(name - first);
+    return false;
 }
 
 /* Every host of a cluster works out the same instant, and so claims the same slot. */
@@ -55,27 +46,31 @@ static struct wall latest_success(const struct engine *engine, const struct entr
     return latest;
 }
 
-void after_succeeded(struct engine *engine, struct entry *parent)
+static void release(struct engine *engine, struct entry *entry)
 {
+    struct wall now = engine_now(engine);
     struct view view;
 
-    parent->activity->record.succeeded_tick = engine->marks.next_row_id;
-    if (engine->dependents.count == 0)
+    engine_view(engine, entry, &view);
+    if (!view_applies(&view, now))
         return;
-    uint64_t hash = registry_hash(parent->owner, entry_name(parent));
-    for (uint32_t probe = 0, position; index_next(&engine->dependents, hash, &probe, &position);) {
-        struct entry *entry = registry_at(&engine->jobs, position);
-        if (!all_met(engine, entry))
-            continue;
-        struct wall now = engine_now(engine);
-        engine_view(engine, entry, &view);
-        if (!slots_applies(&view, now))
-            continue;
-        struct row row = ledger_new_row(engine, entry, TRIGGER_AFTER,
-                                        view.job.cluster ? latest_success(engine, entry) : now);
-        row.due = now;
-        entry_activity(entry)->record.triggered_tick = row.id;
-        ledger_job(engine, entry);
-        runs_begin(engine, entry, view.def, row);
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_AFTER,
+                                     view.job.cluster ? latest_success(engine, entry) : now);
+    row.due = now;
+    entry->activity->record.triggered_tick = row.id;
+    unsaved_job(engine, entry);
+    runs_begin(engine, entry, view.def, row);
+}
+
+void after_succeeded(struct engine *engine, struct entry *parent)
+{
+    struct dependents *dependents = presence_dependents(engine, parent);
+
+    parent->activity->record.succeeded_tick = engine->marks.next_row_id;
+    if (!dependents)
+        return;
+    LIST_EACH (edge, &dependents->links, struct parent_link, link) {
+        if (all_met(engine, edge->dependent))
+            release(engine, edge->dependent);
     }
 }

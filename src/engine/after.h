@@ -3,14 +3,10 @@
 
 #include "engine/engine.h"
 
-/* Enter or remove the job's `after` in the index. */
-void after_link(struct engine *engine, struct entry *entry);
-void after_unlink(struct engine *engine, struct entry *entry);
-
-/* From now on only new successes count for it. */
+/* From now on only new successes of its parents count for the job. */
 void after_reset(struct engine *engine, struct entry *entry);
 
-/* Start each job for which this was the last success that it lacked. */
+/* The parent has succeeded. Start each of its dependents that waits for no other job. */
 void after_succeeded(struct engine *engine, struct entry *parent);
 
 /* Has the job of this name succeeded since `entry` was last triggered? */

@@ -1,7 +1,6 @@
 #include "engine/alerts.h"
 
-#include "engine/ledger.h"
-#include "engine/slots.h"
+#include "engine/unsaved.h"
 
 static void raise_event(struct engine *engine, const struct entry *entry, const struct job *job,
                         enum alert_kind event, const struct row *row)
@@ -10,7 +9,7 @@ static void raise_event(struct engine *engine, const struct entry *entry, const 
         engine->host->alert(engine->context, entry, job, event, row);
 }
 
-/* Raise it unless it stands raised. */
+/* Raise the alert, unless `flag` says that it has been raised and has not cleared since. */
 static void raise_once(struct engine *engine, struct entry *entry, const struct job *job,
                        enum alert_kind event, enum alerted flag, const struct row *row)
 {
@@ -19,7 +18,7 @@ static void raise_once(struct engine *engine, struct entry *entry, const struct 
     if (record->alerted & flag)
         return;
     record->alerted |= flag;
-    ledger_job(engine, entry);
+    unsaved_job(engine, entry);
     raise_event(engine, entry, job, event, row);
 }
 
@@ -32,7 +31,6 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
                          const struct row *row)
 {
     struct record *record = &entry->activity->record;
-    bool was_stale = alerts_is_stale(entry);
 
     if (record->alerted & (ALERTED_FAILURE | ALERTED_STALE))
         raise_event(engine, entry, job, ALERT_RECOVERY, row);
@@ -40,8 +38,6 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
     record->failures = 0;
     record->alerted &= ~(ALERTED_FAILURE | ALERTED_STALE);
     raise_event(engine, entry, job, ALERT_SUCCESS, row);
-    if (was_stale)
-        slots_plan(engine, entry);
 }
 
 void alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
@@ -72,7 +68,7 @@ struct wall alerts_watch(struct engine *engine, struct entry *entry, const struc
         if (entry_record(entry)->watched_since.ms) {
             entry->activity->record.watched_since.ms = 0;
             entry->activity->record.alerted &= ~ALERTED_STALE;
-            ledger_job(engine, entry);
+            unsaved_job(engine, entry);
         }
         return (struct wall){0};
     }
@@ -82,7 +78,7 @@ struct wall alerts_watch(struct engine *engine, struct entry *entry, const struc
     bool succeeded = record->last_success.ms && record->last_success.ms <= now.ms + STEP_LIMIT_MS;
     if (!record->watched_since.ms || record->watched_since.ms > now.ms) {
         record->watched_since = now;
-        ledger_job(engine, entry);
+        unsaved_job(engine, entry);
     }
     struct wall due = wall_add(
         wall_latest(succeeded ? record->last_success : (struct wall){0}, record->watched_since),

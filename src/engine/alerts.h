@@ -5,13 +5,13 @@
 
 void alerts_run_started(struct entry *entry);
 
-/* For the last attempt at a slot. */
+/* Call this only for the last attempt at a slot. */
 void alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
                       const struct row *row);
 void alerts_missed(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row);
 
-/* Raise `stale` if that is due. Gives when to call again, or 0. */
+/* Raise `stale` if the job is overdue for a success. Returns when to call again, or 0. */
 struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct job *job);
 
 static inline bool alerts_is_stale(const struct entry *entry)

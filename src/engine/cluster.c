@@ -1,14 +1,13 @@
 #include "engine/cluster.h"
 
 #include "engine/after.h"
-#include "engine/ledger.h"
-#include "engine/results.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
+#include "engine/unsaved.h"
 
 #define RETRY_MS 500
 
-/* On a host that is new to the job, an older success than this sets nothing off. */
+/* On a host that is new to the job, a success older than this starts no dependents. */
 #define NEWS_MS MINUTE_MS
 
 bool cluster_must_claim(const struct run *run)
@@ -16,24 +15,35 @@ bool cluster_must_claim(const struct run *run)
     return !run->row.fence && trigger_traits[run->row.trigger].shared;
 }
 
-void cluster_refused(struct run *run, enum result result, int64_t fence, const char *reason)
+bool cluster_may_retry(const struct run *run)
+{
+    return !run->job.cluster || run->row.fence;
+}
+
+const char *cluster_stop_reason(const struct run_result *reported)
+{
+    return reported->fence && reported->message && *reported->message ? reported->message : NULL;
+}
+
+void cluster_run_refused(struct run *run, const struct run_result *reported)
 {
     struct engine *engine = engine_of(run->entry);
 
-    if (result == RESULT_WAITING && !run->reason && !run->entry->gone) {
-        run->row.fence = fence;
-        runs_delay(engine, run, RETRY_MS);
-        run_set_reason(run, mem_strdup(reason));
-    } else if (result == RESULT_WAITING) {
-        results_abandon(engine, run, run->reason ? RESULT_KILLED : RESULT_SKIPPED,
-                        mem_strdup(run->reason ? run->reason : "the job was removed"));
+    if (reported->result != RESULT_WAITING) {
+        runs_abandon(engine, run, reported->result, mem_strdup(reported->message));
+    } else if (run_is_stopping(run)) {
+        runs_abandon(engine, run, RESULT_KILLED, mem_strdup(run->reason));
+    } else if (run->entry->gone) {
+        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup("the job was removed"));
     } else {
-        results_abandon(engine, run, result, mem_strdup(reason));
+        run->row.fence = reported->fence;
+        runs_delay(engine, run, RETRY_MS);
+        run_set_reason(run, mem_strdup(reported->message));
     }
-    runs_settle(engine);
 }
 
-void cluster_take_standing(struct entry *entry, const struct job *job, int64_t failures, bool stale)
+/* The cluster's count of failures, and whether it has raised `stale`, replace this host's. */
+static void take_standing(struct entry *entry, const struct job *job, int64_t failures, bool stale)
 {
     struct record *record = &entry_activity(entry)->record;
 
@@ -43,7 +53,15 @@ void cluster_take_standing(struct entry *entry, const struct job *job, int64_t f
                        (stale ? ALERTED_STALE : 0);
 }
 
-/* Its own end will account for it. */
+void cluster_run_ended(struct run *run, const struct run_result *reported)
+{
+    if (!reported->fence)
+        return;
+    run->row.fence = reported->fence;
+    take_standing(run->entry, &run->job, reported->cluster_failures, reported->cluster_stale);
+}
+
+/* Is the cluster's latest run one of this host's? The report of its end accounts for such a run. */
 static bool is_own_run(const struct entry *entry, const struct shared *shared)
 {
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
@@ -58,8 +76,8 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
 {
     struct record *record = &entry_activity(entry)->record;
     bool own = is_own_run(entry, shared);
-    /* Own successes set off what waits for them as they end; another's may hide behind one's
-     * record. */
+    /* A success here starts its dependents as it ends. But a run here that did not succeed may have
+     * followed another host's success, which is news. */
     bool succeeded =
         shared->last_success.ms > record->last_success.ms && !(own && shared->result == RESULT_OK);
     bool is_news =
@@ -78,9 +96,9 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
     if (succeeded)
         record->last_success = shared->last_success;
     if (!own)
-        cluster_take_standing(entry, &view.job, shared->failures, shared->stale);
-    ledger_job(engine, entry);
-    slots_plan_view(engine, entry, &view);
+        take_standing(entry, &view.job, shared->failures, shared->stale);
+    unsaved_job(engine, entry);
+    slots_plan(engine, entry);
     if (succeeded && is_news)
         after_succeeded(engine, entry);
     runs_settle(engine);

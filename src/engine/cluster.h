@@ -1,7 +1,7 @@
-/* cluster.h - what other hosts' runs mean for a job here. The claims themselves are the host's. */
+/* cluster.h - what other hosts' runs mean for a job here. The host talks to the cluster. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/results.h"
 
 /* A job's record as the cluster has it. */
 struct shared {
@@ -13,14 +13,28 @@ struct shared {
     bool from_a_namesake; /* or that of a host of this name, such as the previous daemon */
 };
 
-/* Must the run win its slot, or has it that already, or does it need none? */
+/* Does the run still have to win its slot from the other hosts? */
 bool cluster_must_claim(const struct run *run);
 
-/* Within the engine: see struct run_result. */
-void cluster_refused(struct run *run, enum result result, int64_t fence, const char *reason);
-
+/* Take the cluster's record of a job into the record here. */
 void cluster_learn(struct engine *engine, struct entry *entry, const struct shared *shared);
 
-/* Within the engine: the cluster's count of failures, and whether it has said "stale", prevail. */
-void cluster_take_standing(struct entry *entry, const struct job *job, int64_t failures,
-                           bool stale);
+/* Within the engine: */
+
+/* The cluster did not let the run start. See struct run_result. */
+void cluster_run_refused(struct run *run, const struct run_result *reported);
+
+/* Take the run's token, and what the cluster knew of its job. */
+void cluster_run_ended(struct run *run, const struct run_result *reported);
+
+/* Why another host asked for a killed run to stop, or NULL if none did. */
+const char *cluster_stop_reason(const struct run_result *reported);
+
+/* A later attempt makes no claim, so in a cluster only the host that won the slot retries it. */
+bool cluster_may_retry(const struct run *run);
+
+/* In a cluster, a slot that is skipped here has usually run on another host. */
+static inline bool cluster_has_result_elsewhere(const struct job *job, const struct row *row)
+{
+    return job->cluster && row->result == RESULT_SKIPPED;
+}

@@ -5,12 +5,12 @@
 
 #define CONDITIONS_RETRY_MS (5 * SECOND_MS)
 
-/* Are there any that only the host can test? */
+/* Does the job have conditions that only the host can test? */
 bool conditions_need_probe(const struct job *job);
 bool conditions_exist(const struct job *job);
 
-/* False if the run is outside its hours, and so has been delayed or skipped. */
-bool conditions_check_hours(struct engine *engine, struct run *run);
+/* 0 if the job is within require.hours; else the time until it is worth asking again. */
+int64_t conditions_hours_wait(struct engine *engine, const struct job *job);
 
-/* Try again in `retry_ms`, or skip the run if its wait is over. */
-void conditions_unmet(struct engine *engine, struct run *run, const char *why, int64_t retry_ms);
+/* When the run stops waiting for its conditions, and is skipped. */
+struct wall conditions_deadline(struct engine *engine, const struct run *run);

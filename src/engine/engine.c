@@ -1,12 +1,27 @@
+/* A change of the defaults or the zones, or a step back of the clock, concerns every job. With many
+ * jobs, visiting them all at once would hold up the loop, so a sweep visits them in slices. Each
+ * job is first marked with the instant of the change. Whatever touches a marked job before the
+ * sweep gets there calls slots_refresh(), and so no slot is handled under the old rules.
+ *
+ * If slots have moved, a commit made in mid-sweep holds some cursors of the old rules and some of
+ * the new. Its marks say so, and the next daemon skips the slots that it cannot be sure of. */
 #include "engine/engine.h"
 
 #include "base/hash.h"
-#include "engine/ledger.h"
+#include "engine/presence.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
+#include "engine/unsaved.h"
 
 /* Of max_runs, users' jobs together get all but this part. */
 #define ADMIN_RESERVE_DIVISOR 4
+
+/* A slice ends when its time is up, or after this many jobs. */
+#define SWEEP_SLICE_JOBS 2048
+#define SWEEP_JOBS_PER_LOOK 16
+
+/* The value of `marks.rules` while a sweep moves slots. */
+#define RULES_IN_MID_SWEEP INT64_MIN
 
 void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, uint64_t seed,
                  const struct engine_host *host, void *context)
@@ -23,51 +38,32 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
     };
 }
 
+static void discard_job(struct engine *engine, struct entry *entry)
+{
+    aeDeleteTimeEvent(engine->loop, entry->timer);
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->claims, struct run, job_link)
+        run_free(engine, run);
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link)
+        run_free(engine, run);
+    if (!entry->gone)
+        presence_leave(engine, entry);
+}
+
 void engine_destroy(struct engine *engine)
 {
     struct entry *entry;
 
-    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
-        aeDeleteTimeEvent(engine->loop, entry->timer);
-        runs_discard(engine, entry);
-    }
-    ledger_destroy(engine);
+    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));)
+        discard_job(engine, entry);
+    aeDeleteTimeEvent(engine->loop, engine->sweep.timer);
+    free(engine->sweep.moved_at);
+    unsaved_destroy(engine);
     gates_destroy(engine);
     registry_destroy(&engine->jobs);
-    index_destroy(&engine->dependents);
     buf_destroy(&engine->merged);
     free(engine->defaults);
-}
-
-const char *engine_def(struct engine *engine, const struct entry *entry)
-{
-    if (!entry->inherits || !engine->defaults[0])
-        return entry_def_in(entry, &engine->merged);
-    def_merge(&engine->merged, entry_def(entry), engine->defaults);
-    return engine->merged.data;
-}
-
-void engine_view(struct engine *engine, const struct entry *entry, struct view *view)
-{
-    enum field_id culprit;
-    struct error err;
-
-    view->def = engine_def(engine, entry);
-    memo_unpack(&engine->memo, entry->id, &view->job, view->def, def_size(view->def));
-    uint64_t seed = job_seed(view->job.cluster ? engine->cluster_seed : engine->seed, entry->owner,
-                             entry_name(entry));
-    view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;
-    view->broken = !job_schedule(&view->job, engine->zones, seed, &view->schedule, &culprit, &err);
-    if (view->broken)
-        schedule_init(&view->schedule, engine_zone(engine, NULL));
-}
-
-const struct zone *engine_zone(struct engine *engine, const char *name)
-{
-    struct error err;
-    const struct zone *zone = zones_get(engine->zones, name, &err);
-
-    return zone ? zone : zones_get(engine->zones, NULL, &err);
 }
 
 static int64_t rules_hash(struct engine *engine)
@@ -79,31 +75,78 @@ static int64_t rules_hash(struct engine *engine)
     return (int64_t)hash_text(hash, zone_name(zones_get(engine->zones, NULL, &err)));
 }
 
-/* Slots have moved at `instant`, and none that now falls before it was ever due. */
-static void rules_changed(struct engine *engine, struct wall instant)
+static void sweep_one(struct engine *engine)
 {
-    struct entry *entry;
+    struct sweep *sweep = &engine->sweep;
+    struct entry *entry = registry_at(&engine->jobs, sweep->position);
 
-    for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
-        slots_rules_changed(engine, entry, instant);
-    engine->marks.rules = rules_hash(engine);
+    if (entry && !entry->gone && !slots_refresh(engine, entry))
+        slots_follow_lead(engine, entry);
+    sweep->position = sweep->position + 1 < sweep->end ? sweep->position + 1 : 0;
+    sweep->left--;
 }
 
-static void plan_all(struct engine *engine)
+static int64_t on_sweep(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
-    struct entry *entry;
+    struct engine *engine = data;
+    struct sweep *sweep = &engine->sweep;
 
-    for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
-        runs_revoke_claims(engine, entry);
-        runs_job_edited(engine, entry);
-        slots_plan(engine, entry);
+    (void)id;
+    for (int jobs = 1; sweep->left > 0 && jobs <= SWEEP_SLICE_JOBS; jobs++) {
+        sweep_one(engine);
+        if (jobs % SWEEP_JOBS_PER_LOOK == 0 && aeSliceIsOver(loop))
+            break;
     }
+    runs_settle(engine);
+    if (sweep->left > 0)
+        return 0;
+    free(sweep->moved_at);
+    *sweep = (struct sweep){0};
+    if (engine->marks.rules == RULES_IN_MID_SWEEP)
+        engine->marks.rules = rules_hash(engine);
+    return AE_NOMORE;
+}
+
+/* A sweep that is under way goes on from where it is, for a whole round more. */
+static void sweep_begin(struct engine *engine)
+{
+    struct sweep *sweep = &engine->sweep;
+
+    sweep->left = sweep->end = engine->jobs.end;
+    if (!sweep->timer)
+        sweep->timer = aeCreateTimeEvent(engine->loop, 0, on_sweep, engine, NULL);
+}
+
+/* Have every job planned again. A job that is still marked from an earlier change keeps that
+ * instant, as if it had gone straight to the newest rules then. */
+static void sweep_all(struct engine *engine, bool slots_moved)
+{
+    struct sweep *sweep = &engine->sweep;
+    int64_t mark = slots_moved ? engine_now(engine).ms : SWEEP_UNMOVED;
+
+    sweep->moved_at = mem_resize(sweep->moved_at, engine->jobs.end, sizeof(*sweep->moved_at));
+    for (uint32_t i = 0; i < engine->jobs.end; i++) {
+        bool marked = i < sweep->count && sweep->moved_at[i].ms;
+        sweep->moved_at[i].ms = marked ? MIN(sweep->moved_at[i].ms, mark) : mark;
+    }
+    sweep->count = engine->jobs.end;
+    if (slots_moved)
+        engine->marks.rules = RULES_IN_MID_SWEEP;
+    sweep_begin(engine);
+}
+
+void engine_lead_grew(struct engine *engine)
+{
+    if (engine->phase == ENGINE_ACTIVE)
+        sweep_begin(engine);
 }
 
 void engine_configure(struct engine *engine, const char *defaults, struct engine_limits limits)
 {
     uint64_t cluster_seed = limits.cluster ? hash_text(0, limits.cluster) : 0;
     bool differ = !def_equal(defaults, engine->defaults) || cluster_seed != engine->cluster_seed;
+    bool moves_slots = cluster_seed != engine->cluster_seed ||
+                       def_hash(defaults, FIELD_TIMING) != def_hash(engine->defaults, FIELD_TIMING);
 
     free(engine->defaults);
     engine->defaults = mem_copy(defaults, def_size(defaults));
@@ -113,11 +156,9 @@ void engine_configure(struct engine *engine, const char *defaults, struct engine
     engine->user_runs.capacity =
         MAX(limits.max_runs - MAX(limits.max_runs / ADMIN_RESERVE_DIVISOR, 1), 1);
     gates_resize(engine);
-    if (differ && engine->phase == ENGINE_ACTIVE) {
-        if (engine->marks.rules != rules_hash(engine))
-            rules_changed(engine, engine_now(engine));
-        plan_all(engine);
-    }
+    engine->edition += differ;
+    if (differ && engine->phase == ENGINE_ACTIVE)
+        sweep_all(engine, moves_slots);
     runs_settle(engine);
 }
 
@@ -134,8 +175,11 @@ void engine_start(struct engine *engine, bool booted)
 
     if (engine->marks.alive_at.ms - now.ms > STEP_LIMIT_MS)
         note_set_back(engine, engine->marks.alive_at);
-    if (engine->marks.alive_at.ms && engine->marks.rules != rules_hash(engine))
-        rules_changed(engine, engine->marks.alive_at);
+    if (engine->marks.alive_at.ms && engine->marks.rules != rules_hash(engine)) {
+        for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
+            slots_rules_changed(engine, entry, engine->marks.alive_at,
+                                engine->marks.rules == RULES_IN_MID_SWEEP);
+    }
     engine->marks.rules = rules_hash(engine);
     engine->phase = ENGINE_ACTIVE;
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
@@ -148,8 +192,12 @@ void engine_stop(struct engine *engine)
     struct entry *entry;
 
     engine->phase = ENGINE_STOPPING;
-    for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
-        runs_revoke_claims(engine, entry);
+    for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
+        if (!entry->activity || entry->activity->claims.count == 0)
+            continue;
+        slots_refresh(engine, entry);
+        slots_revoke_claims(engine, entry);
+    }
 }
 
 void engine_clock_jumped(struct engine *engine, aeClockJump jump)
@@ -163,18 +211,22 @@ void engine_clock_jumped(struct engine *engine, aeClockJump jump)
             engine->gap = (struct gap){jump.suspendMs > 0 ? GAP_SUSPENDED : GAP_STEPPED,
                                        wall_add(now, -forward_ms), now};
         engine->gap.until = now;
+        engine->sweep.set_back_to.ms = 0;
         return;
     }
     engine->gap.kind = GAP_NONE;
     if (-forward_ms > STEP_LIMIT_MS)
         note_set_back(engine, wall_add(now, -forward_ms));
     /* Timers are absolute, so after a small step they are right as they stand. */
-    if (-forward_ms > LATE_LIMIT_MS)
-        plan_all(engine);
+    if (-forward_ms > LATE_LIMIT_MS && engine->phase == ENGINE_ACTIVE) {
+        engine->sweep.set_back_to = now;
+        sweep_all(engine, false);
+    }
 }
 
 void engine_zones_changed(struct engine *engine)
 {
-    rules_changed(engine, engine_now(engine));
-    plan_all(engine);
+    /* In any other phase, the next engine_start() notices a new zone. */
+    if (engine->phase == ENGINE_ACTIVE)
+        sweep_all(engine, true);
 }

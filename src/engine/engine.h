@@ -1,16 +1,35 @@
 /* engine.h - all policy, with no system calls. Time comes from the ae loop, which may be simulated.
  *
- * Events come in through this header, jobs.h, runs.h, ledger.h and recovery.h. Effects go out
- * through `struct engine_host`, and through the ledger of what is still to be saved. */
+ * Events come in through this header, jobs.h, runs.h, results.h, ledger.h and recovery.h. Effects
+ * go out through `struct engine_host`, and through the ledger of what is still to be saved.
+ *
+ * Each file calls only those on later lines:
+ *
+ *     ledger, recovery       commits, and taking over from the previous daemon
+ *     engine, jobs, results  changes of the settings and the clock, of jobs, and the ends of runs
+ *     cluster
+ *     after, slots           what makes runs: other jobs' successes, and each job's timer
+ *     late                   slots that came with no claim
+ *     runs                   from a run's slot to its start
+ *     run, alerts, conditions, presence
+ *     gate, unsaved, view
+ *     registry
+ *
+ * A lower file that makes work for a higher one puts a run on `ready`, or brings a job's timer
+ * forward. */
 #pragma once
 
 #include "engine/gate.h"
-#include "engine/memo.h"
-#include "engine/registry.h"
-#include "job/job.h"
+#include "engine/view.h"
 
 /* A slot that is less late than this simply runs. */
 #define LATE_LIMIT_MS (5 * MINUTE_MS)
+
+/* No slot is claimed less far ahead than this. */
+#define LEAD_MIN_MS INT64_C(100)
+
+/* A deadline that is due however the clock is set. */
+#define WAKE_AT_ONCE ((struct wall){1})
 
 /* A larger step of the clock is a correction, not a change of time. */
 #define STEP_LIMIT_MS (3 * HOUR_MS)
@@ -22,10 +41,10 @@ struct engine_host {
     /* Get a supervisor ready; start() or call_off() follows. */
     void (*prepare)(void *context, struct run *run);
 
-    /* Start it, prepared or not. Answer with results_report() or runs_unstarted(). */
+    /* Start the run, prepared or not. Answer with results_report() or runs_unstarted(). */
     void (*start)(void *context, struct run *run);
 
-    /* Test its conditions. Answer with runs_probed(). */
+    /* Test the run's conditions. Answer with runs_probed(). */
     void (*probe)(void *context, struct run *run);
 
     /* Forget a run that is prepared or being probed, and do not answer for it. */
@@ -42,7 +61,7 @@ struct engine_host {
     /* Is the process of this started run over, although its result has not been reported yet? */
     bool (*has_ended)(void *context, const struct run *run);
 
-    /* Why something else has charge of this job's slots just now, or NULL. */
+    /* Why another scheduler runs this job's slots just now, or NULL. */
     const char *(*veto)(void *context, const struct entry *entry);
 
     /* A run has started, or a row is final. */
@@ -69,7 +88,7 @@ struct engine_marks {
     int64_t era;
     struct wall high_water; /* the clock has been set back from here: earlier slots may have run */
     struct wall alive_at;
-    int64_t rules; /* a hash of what places slots, other than the jobs' own keys */
+    int64_t rules; /* a hash of the seeds, defaults and host zone, on which slots depend */
 };
 
 /* The latest stretch of the wall clock that the daemon did not see pass. */
@@ -85,22 +104,36 @@ struct gap {
     struct wall from, until;
 };
 
+/* A visit to every job, made in slices, after a change that concerns them all. See engine.c. */
+struct sweep {
+    aeTimeEventId timer;
+    uint32_t position, end, left; /* it wraps around at `end`, until no position is left */
+
+    /* By position: when the job's slots moved, SWEEP_UNMOVED if it only needs planning again, or 0
+     * if it is up to date. */
+    struct wall *moved_at;
+    uint32_t count;
+    struct wall set_back_to; /* what the clock showed after a step back, or 0 */
+};
+
+#define SWEEP_UNMOVED INT64_MAX
+
 struct engine {
     aeEventLoop *loop;
     struct zones *zones;
     const struct engine_host *host;
     void *context;
     uint64_t seed;
-    uint64_t
-        cluster_seed; /* in its place for jobs with `cluster`, so that hosts agree on their slots */
+    uint64_t cluster_seed; /* the seed of jobs with `cluster`, so that hosts agree on slots */
 
     char *defaults;
+    uint32_t edition; /* how often the defaults have changed */
     struct engine_limits limits;
     struct engine_marks marks;
     struct gap gap;
     struct wall unrecorded_until; /* see recovery_begin() */
     bool rebooted;                /* since the previous daemon */
-    int64_t first_row_id;         /* lower ones are an earlier daemon's */
+    int64_t first_row_id;         /* lower ids are an earlier daemon's */
     enum {
         ENGINE_LOADING,
         ENGINE_ACTIVE,
@@ -109,7 +142,8 @@ struct engine {
 
     struct registry jobs;
     size_t job_count;
-    struct index dependents; /* positions of jobs, by the names in their `after` */
+    struct dependents *dependents; /* jobs, by the names in their `after` */
+    struct sweep sweep;
 
     struct owner_usage *usages;
     struct lock *locks;
@@ -133,19 +167,9 @@ struct engine {
     struct mono commit_began;
     int64_t last_commit_ms, commit_ms;
     int64_t commit_lead_ms; /* how far ahead slow commits make every claim */
-    int64_t dropped_rows;   /* for want of room to hold them */
+    int64_t dropped_rows;   /* over LEDGER_MAX_ROWS while commits failed */
 
     struct buf merged; /* see engine_def() */
-    struct memo memo;
-};
-
-/* A job, unpacked. It holds until the job changes or another view is made. */
-struct view {
-    const char *def;
-    struct job job;
-    struct schedule schedule;
-    int64_t jitter_ms; /* this job's share of it */
-    bool broken;       /* its zone has gone from the host; it has no slots */
 };
 
 /* The engine does nothing until engine_start(), so that it can be loaded in any order. */
@@ -164,6 +188,9 @@ void engine_stop(struct engine *engine);
 void engine_clock_jumped(struct engine *engine, aeClockJump jump);
 void engine_zones_changed(struct engine *engine);
 
+/* Within the engine: `commit_lead_ms` has grown, so bring forward the timers that are armed. */
+void engine_lead_grew(struct engine *engine);
+
 static inline struct engine *engine_of(const struct entry *entry)
 {
     return CONTAINER_OF(registry_of(entry), struct engine, jobs);
@@ -173,10 +200,3 @@ static inline struct wall engine_now(const struct engine *engine)
 {
     return aeWallNow(engine->loop);
 }
-
-/* The definition with the settings' defaults in it; it holds until the next call. */
-const char *engine_def(struct engine *engine, const struct entry *entry);
-void engine_view(struct engine *engine, const struct entry *entry, struct view *view);
-
-/* A job's zone by name; the host's for NULL, or if that zone has gone. */
-const struct zone *engine_zone(struct engine *engine, const char *name);

@@ -17,8 +17,8 @@ struct forecast {
     bool stopped;
 };
 
-/* A pretended process: a timer that answers for its run. */
-struct pretence {
+/* A timer that stands in for the process of a run. */
+struct forecast_process {
     struct run *run;
     aeTimeEventId timer;
     enum result result;
@@ -26,9 +26,9 @@ struct pretence {
 
 static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
-    struct pretence *pretence = data;
-    struct run *run = pretence->run;
-    bool ok = pretence->result == RESULT_OK;
+    struct forecast_process *process = data;
+    struct run *run = process->run;
+    bool ok = process->result == RESULT_OK;
     const char *code =
         run->job.success_codes.count ? item_value(run->job.success_codes.first) : "0";
 
@@ -38,7 +38,7 @@ static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
         runs_probed(run, true, NULL);
     else
         results_report(run, &(struct run_result){
-                                .result = pretence->result,
+                                .result = process->result,
                                 .exit_code = ok ? (int)field_number(FIELD_SUCCESS_CODES, code) : -1,
                                 .signal = ok ? 0 : SIGTERM,
                                 .duration_ms = aeWallNow(loop).ms - run->row.started.ms,
@@ -55,21 +55,21 @@ static void on_finalize(aeEventLoop *loop, void *data)
 static void call_off(void *context, struct run *run)
 {
     struct forecast *forecast = context;
-    struct pretence *pretence = run->process;
+    struct forecast_process *process = run->process;
 
-    if (pretence)
-        aeDeleteTimeEvent(forecast->engine.loop, pretence->timer);
+    if (process)
+        aeDeleteTimeEvent(forecast->engine.loop, process->timer);
     run->process = NULL;
 }
 
-static void pretend(struct forecast *forecast, struct run *run, int64_t ms, enum result result)
+static void end_after(struct forecast *forecast, struct run *run, int64_t ms, enum result result)
 {
-    struct pretence *pretence = mem_zalloc(sizeof(*pretence));
+    struct forecast_process *process = mem_zalloc(sizeof(*process));
 
     call_off(forecast, run);
-    *pretence = (struct pretence){.run = run, .result = result};
-    pretence->timer = aeCreateTimeEvent(forecast->engine.loop, ms, on_end, pretence, on_finalize);
-    run->process = pretence;
+    *process = (struct forecast_process){.run = run, .result = result};
+    process->timer = aeCreateTimeEvent(forecast->engine.loop, ms, on_end, process, on_finalize);
+    run->process = process;
 }
 
 static void start(void *context, struct run *run)
@@ -78,14 +78,14 @@ static void start(void *context, struct run *run)
     int64_t duration_ms = forecast->options->duration_ms, timeout_ms = run->job.timeout_ms;
 
     if (timeout_ms && timeout_ms < duration_ms)
-        pretend(forecast, run, timeout_ms, RESULT_TIMEOUT);
+        end_after(forecast, run, timeout_ms, RESULT_TIMEOUT);
     else
-        pretend(forecast, run, duration_ms, RESULT_OK);
+        end_after(forecast, run, duration_ms, RESULT_OK);
 }
 
 static void end_now(void *context, struct run *run)
 {
-    pretend(context, run, 0, RESULT_KILLED);
+    end_after(context, run, 0, RESULT_KILLED);
 }
 
 static bool was_started(void *context, const struct entry *entry, struct wall slot)

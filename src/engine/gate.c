@@ -1,7 +1,7 @@
 #include "engine/gate.h"
 
 #include "base/table.h"
-#include "engine/runs.h"
+#include "engine/run.h"
 
 #define CATCHUPS_AT_ONCE 4
 

@@ -1,4 +1,4 @@
-/* gate.h - what only so many runs may hold at once: locks and the limits on concurrency.
+/* gate.h - locks and the limits on concurrency. A gate has room for a number of runs at once.
  * Runs pass their gates in one fixed order, so none can wait for another in a circle, and each gate
  * serves first come, first served. */
 #pragma once
@@ -41,7 +41,7 @@ struct owner_usage {
     int64_t jobs, job_bytes;
     int64_t run_bytes; /* the memory of its runs, waiting ones too */
     int64_t prepared;
-    struct wall busy_until; /* its slots so far have used its share of the loop until then */
+    struct wall busy_until; /* its jobs have used up their share of the loop until then */
     struct gate runs, catchups;
     UT_hash_handle hh;
 };
@@ -51,13 +51,14 @@ struct owner_usage *engine_usage(struct engine *engine, uint32_t owner) NEVER_NU
 /* Choose the gates that a run must pass for a start, or for a probe of its conditions. */
 void gates_route(struct engine *engine, struct run *run, bool probe);
 
-/* Pass as many as there is room in; true if that is all. If not, the run is queued, and is put on
- * the ready list when its turn comes. `force` is for a run that is going already. */
+/* Enter the run's gates as far as they have room; true once it is through all. If not, the run is
+ * queued, and is put on the ready list when its turn comes. `force` is for a run that has started.
+ */
 bool gates_pass(struct run *run, bool force);
 
 void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind);
 
-/* Leave all that it holds or waits for. */
+/* Leave every gate that the run holds or waits at. */
 void gates_leave(struct engine *engine, struct run *run);
 
 /* Take up changed limits. */

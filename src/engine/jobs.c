@@ -2,23 +2,12 @@
 
 #include "engine/after.h"
 #include "engine/late.h"
-#include "engine/ledger.h"
+#include "engine/presence.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
+#include "engine/unsaved.h"
 
 #define LINE_MAX_STORED 0xffffffU
-
-/* Count the job in or out of everything that knows of the jobs that are present. */
-static void enrol(struct engine *engine, struct entry *entry, int sign)
-{
-    struct owner_usage *usage = engine_usage(engine, entry->owner);
-
-    engine->job_count += (size_t)sign;
-    usage->jobs += sign;
-    usage->job_bytes += sign * (int64_t)def_size(entry_def(entry));
-    (sign > 0 ? after_link : after_unlink)(engine, entry);
-    entry->gone = sign < 0;
-}
 
 static void set_origin(struct entry *entry, struct origin origin)
 {
@@ -43,18 +32,17 @@ struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved)
         entry->activity->record.pause_reason = mem_strdup(record->pause_reason);
     }
     if (saved->gone)
-        ledger_job(engine, entry);
+        unsaved_job(engine, entry);
     else
-        enrol(engine, entry, +1);
+        presence_enter(engine, entry);
     return entry;
 }
 
-/* Before its schedule changes or goes: no slot that came under the old one is left without a row.
- */
+/* The job's schedule is about to change or go. Give a row to each slot that was due under it. */
 static void close_schedule(struct engine *engine, struct entry *entry, const struct view *view,
                            struct wall now)
 {
-    char *refusal = entry_is_paused(entry) ? slots_refusal(engine, entry) : NULL;
+    char *refusal = entry_is_paused(entry) ? runs_refusal(engine, entry) : NULL;
 
     entry->backlog = false;
     late_account(engine, entry, view, now, refusal ? RESULT_SKIPPED : RESULT_MISSED,
@@ -62,7 +50,7 @@ static void close_schedule(struct engine *engine, struct entry *entry, const str
     free(refusal);
 }
 
-/* A job that is new, back, or has new times: it has no missed past. */
+/* A job that is new, has come back or has a new schedule has missed no slots. */
 static void start_afresh(struct engine *engine, struct entry *entry, const struct view *view,
                          struct wall now)
 {
@@ -74,7 +62,7 @@ static void start_afresh(struct engine *engine, struct entry *entry, const struc
     if (!view->job.at || entry->done || at.ms > wall_latest(now, entry->cursor).ms)
         return;
     /* Whoever adds a job for "now" means this minute, and at(1) may ask for the past outright. */
-    if (entry->activity && slots_has_run(engine, entry, at))
+    if (entry->activity && late_has_run(engine, entry, at))
         entry->done = true;
     else if (entry->source != SOURCE_API || (!view->job.queue && now.ms - at.ms > 2 * MINUTE_MS))
         late_account(engine, entry, view, now, RESULT_MISSED,
@@ -88,16 +76,17 @@ static struct entry *add(struct engine *engine, uint32_t owner, char *named, str
 
     entry->id = (uint32_t)engine->marks.next_job_id++;
     set_origin(entry, origin);
-    enrol(engine, entry, +1);
+    presence_enter(engine, entry);
     engine_view(engine, entry, &view);
     start_afresh(engine, entry, &view, engine_now(engine));
     slots_plan_view(engine, entry, &view);
     return entry;
 }
 
-/* Do its slots go on as if nothing had happened? So too for a file that was only briefly absent. */
-static bool keeps_its_past(const struct entry *entry, const char *def, struct origin origin,
-                           struct wall now)
+/* Does the job keep its cursor? It does if its timing stays the same, even after its file was
+ * briefly absent. */
+static bool keeps_cursor(const struct entry *entry, const char *def, struct origin origin,
+                         struct wall now)
 {
     if (entry->gone &&
         (origin.source == SOURCE_API || now.ms - entry_record(entry)->gone_at.ms >= LATE_LIMIT_MS))
@@ -109,10 +98,11 @@ static bool keeps_its_past(const struct entry *entry, const char *def, struct or
 static void change(struct engine *engine, struct entry *entry, char *named, struct origin origin)
 {
     struct wall now = engine_now(engine);
-    bool continues = keeps_its_past(entry, named_def(named), origin, now);
+    bool continues = keeps_cursor(entry, named_def(named), origin, now);
     struct view view;
 
-    runs_revoke_claims(engine, entry);
+    slots_refresh(engine, entry);
+    slots_revoke_claims(engine, entry);
     engine_view(engine, entry, &view);
     struct wall old_at = view.schedule.at;
     const char *at = def_get(named_def(named), FIELD_AT);
@@ -120,10 +110,10 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     if (!entry->gone && !continues && !keeps_at)
         close_schedule(engine, entry, &view, now);
     if (!entry->gone)
-        enrol(engine, entry, -1);
+        presence_leave(engine, entry);
     registry_redefine(&engine->jobs, entry, named);
     set_origin(entry, origin);
-    enrol(engine, entry, +1);
+    presence_enter(engine, entry);
     if (entry->activity)
         entry->activity->record.gone_at.ms = 0;
     runs_job_edited(engine, entry);
@@ -154,7 +144,7 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
         set_origin(entry, origin);
     }
     entry->unsaved_def = true;
-    ledger_job(engine, entry);
+    unsaved_job(engine, entry);
     runs_settle(engine);
     return entry;
 }
@@ -166,29 +156,19 @@ void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct or
 
     entry->done |= done;
     slots_plan(engine, entry);
-}
-
-void jobs_retire(struct engine *engine, struct entry *entry)
-{
-    if (entry->gone)
-        return;
-    enrol(engine, entry, -1);
-    aeDeleteTimeEvent(engine->loop, entry->timer);
-    entry->timer = 0;
-    entry->backlog = false;
-    entry_activity(entry)->record.gone_at = engine_now(engine);
-    ledger_job(engine, entry);
+    runs_settle(engine);
 }
 
 void jobs_remove(struct engine *engine, struct entry *entry)
 {
     struct view view;
 
-    runs_revoke_claims(engine, entry);
+    slots_refresh(engine, entry);
+    slots_revoke_claims(engine, entry);
     engine_view(engine, entry, &view);
     if (!view.job.at)
         close_schedule(engine, entry, &view, engine_now(engine));
-    jobs_retire(engine, entry);
+    presence_retire(engine, entry);
     runs_cancel_waiting(engine, entry, true, "the job was removed");
     runs_settle(engine);
 }
@@ -197,34 +177,20 @@ void jobs_pause(struct engine *engine, struct entry *entry, struct wall until, c
 {
     struct record *record = &entry_activity(entry)->record;
 
-    runs_revoke_claims(engine, entry);
+    slots_refresh(engine, entry);
+    slots_revoke_claims(engine, entry);
     if (!record->paused_at.ms)
         record->paused_at = engine_now(engine);
     record->paused_until = until;
     free(record->pause_reason);
     record->pause_reason = mem_strdup(reason);
-    ledger_job(engine, entry);
+    unsaved_job(engine, entry);
 
-    char *refusal = slots_refusal(engine, entry);
+    char *refusal = runs_refusal(engine, entry);
     runs_cancel_waiting(engine, entry, false, refusal);
     free(refusal);
     slots_plan(engine, entry);
     runs_settle(engine);
-}
-
-void jobs_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
-                    struct wall instant)
-{
-    struct record *record = &entry->activity->record;
-    char *refusal = slots_refusal(engine, entry);
-
-    entry->backlog = false;
-    late_account(engine, entry, view, instant, RESULT_SKIPPED, refusal);
-    free(refusal);
-    free(record->pause_reason);
-    record->pause_reason = NULL;
-    record->paused_at.ms = record->paused_until.ms = 0;
-    ledger_job(engine, entry);
 }
 
 void jobs_resume(struct engine *engine, struct entry *entry)
@@ -233,9 +199,11 @@ void jobs_resume(struct engine *engine, struct entry *entry)
 
     if (!entry_is_paused(entry))
         return;
+    slots_refresh(engine, entry);
     engine_view(engine, entry, &view);
-    jobs_end_pause(engine, entry, &view, engine_now(engine));
+    late_end_pause(engine, entry, &view, engine_now(engine));
     slots_plan_view(engine, entry, &view);
+    runs_settle(engine);
 }
 
 enum job_state jobs_state(struct engine *engine, const struct entry *entry, const struct view *view,

@@ -18,18 +18,18 @@ struct saved_job {
     const struct record *record; /* NULL if it has never had one */
 };
 
-/* Bring a stored job into memory as it was. One that is gone leaves again at the next commit,
+/* Bring a stored job into memory as it was. A gone job is freed again at the next commit,
  * unless it has a run by then or is put back. */
 struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved);
 
-/* Add a job or change it; takes `named`. If it has a stored past, restore that first. */
+/* Add a job or change it; takes `named`. If the database knows the job, restore it first. */
 struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struct origin origin);
 
 /* Undo a change or a removal. `done` is as it was then, so that a one-shot is not revived. */
 void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
                    bool done);
 
-/* Its running runs go on, and those that wait are skipped. */
+/* The job's running runs go on, and its waiting runs are skipped. */
 void jobs_remove(struct engine *engine, struct entry *entry);
 
 /* `until` may be 0 and `reason` NULL. */
@@ -48,12 +48,3 @@ enum job_state {
 enum job_state jobs_state(struct engine *engine, const struct entry *entry, const struct view *view,
                           struct wall *next);
 const char *jobs_state_name(enum job_state state);
-
-/* Within the engine: */
-
-/* Take away a job that has no claims or waiting runs. */
-void jobs_retire(struct engine *engine, struct entry *entry);
-
-/* Skip the slots that were due by `instant`, and lift the pause. */
-void jobs_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
-                    struct wall instant);

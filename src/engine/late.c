@@ -1,10 +1,9 @@
 #include "engine/late.h"
 
 #include "engine/alerts.h"
-#include "engine/jobs.h"
-#include "engine/ledger.h"
+#include "engine/presence.h"
 #include "engine/runs.h"
-#include "engine/slots.h"
+#include "engine/unsaved.h"
 
 #define CATCHUP_ALL_DEFAULT_MS DAY_MS
 
@@ -63,9 +62,9 @@ void late_account(struct engine *engine, struct entry *entry, const struct view 
 {
     struct wall first, bound = wall_add(until, -view->jitter_ms);
 
-    if (!slots_first_open(entry, view, &first) || first.ms > bound.ms)
+    if (!view_first_open(entry, view, &first) || first.ms > bound.ms)
         return;
-    struct row row = ledger_new_row(engine, entry, TRIGGER_SCHEDULE, first);
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_SCHEDULE, first);
     row.due = wall_add(first, view->jitter_ms);
     char *cause = reason ? NULL : late_reason(engine, entry, &view->job, row.due);
     row.result = result;
@@ -74,25 +73,43 @@ void late_account(struct engine *engine, struct entry *entry, const struct view 
         row.count += schedule_count(&view->schedule, first, bound);
     else
         row.last_slot = first;
-    slots_pass(engine, entry, &view->job, row.last_slot);
-    ledger_close(engine, entry, &view->job, &row, NULL);
-    /* A short stall that costs a quick job one slot is no reason to wake anybody. */
+    unsaved_pass_slot(engine, entry, &view->job, row.last_slot);
+    unsaved_close(engine, entry, &view->job, &row, NULL);
+    /* A short stall that costs a quick job one slot is not worth an alert. */
     if (result == RESULT_MISSED &&
         (reason || in_gap(engine, row.due) || engine_now(engine).ms - row.due.ms >= LATE_LIMIT_MS))
         alerts_missed(engine, entry, &view->job, &row);
     free(cause);
     if (view->job.queue && !entry->activity->runs.count)
-        jobs_retire(engine, entry);
+        presence_retire(engine, entry);
+}
+
+bool late_has_run(struct engine *engine, const struct entry *entry, struct wall slot)
+{
+    /* A run that waits may not be stored yet. */
+    if (entry->activity) {
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (run->row.slot.ms == slot.ms && trigger_is_scheduled(run->row.trigger))
+                return true;
+        }
+    }
+    return unsaved_has_start(entry, slot) ||
+           engine->host->was_started(engine->context, entry, slot);
+}
+
+bool late_is_repeat(struct engine *engine, const struct entry *entry, struct wall slot)
+{
+    return slot.ms <= engine->marks.high_water.ms && late_has_run(engine, entry, slot);
 }
 
 static void run_slot(struct engine *engine, struct entry *entry, const struct view *view,
                      struct wall slot, enum trigger trigger, struct wall now)
 {
-    if (slots_was_started(engine, entry, slot)) {
-        slots_pass(engine, entry, &view->job, slot);
+    if (late_is_repeat(engine, entry, slot)) {
+        unsaved_pass_slot(engine, entry, &view->job, slot);
         return;
     }
-    struct row row = ledger_new_row(engine, entry, trigger, slot);
+    struct row row = unsaved_new_row(engine, entry, trigger, slot);
     row.due = trigger == TRIGGER_CATCHUP ? now : wall_add(slot, view->jitter_ms);
     runs_begin(engine, entry, view->def, row);
 }
@@ -110,7 +127,7 @@ static void catch_up_all(struct engine *engine, struct entry *entry, const struc
     late_account(engine, entry, view,
                  fresh && expired.ms >= last_due.ms ? wall_add(last_due, -1) : expired,
                  RESULT_MISSED, NULL);
-    if (!slots_first_open(entry, view, &slot) || slot.ms > last.ms)
+    if (!view_first_open(entry, view, &slot) || slot.ms > last.ms)
         return;
     bool ordinary = slot.ms == last.ms && fresh;
     entry->backlog |= !ordinary;
@@ -130,7 +147,7 @@ static bool may_catch_up(const struct engine *engine, const struct view *view, s
         return true;
     if (job->catchup == CATCHUP_ONCE)
         return !job->catchup_within_ms || now.ms - due.ms <= job->catchup_within_ms;
-    /* As in cron, and as across a change of offset. */
+    /* As in cron, a job at a fixed time of day still runs after a short step forward. */
     return gap->kind == GAP_STEPPED && in_gap(engine, due) &&
            gap->until.ms - gap->from.ms < STEP_LIMIT_MS && schedule_is_fixed_time(&view->schedule);
 }
@@ -140,9 +157,9 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
 {
     struct wall first, last;
 
-    if (!slots_first_open(entry, view, &first) || first.ms + view->jitter_ms > now.ms)
+    if (!view_first_open(entry, view, &first) || first.ms + view->jitter_ms > now.ms)
         return;
-    char *refusal = slots_refusal(engine, entry);
+    char *refusal = runs_refusal(engine, entry);
     if (refusal) {
         entry->backlog = false;
         late_account(engine, entry, view, now, RESULT_SKIPPED, refusal);
@@ -157,9 +174,24 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
     }
     struct wall due = wall_add(last, view->jitter_ms);
     bool fresh = now.ms - due.ms < LATE_LIMIT_MS;
-    bool expired = view->job.at && !slots_applies(view, now);
+    bool expired = view->job.at && !view_applies(view, now);
     bool runs = !expired && (fresh || may_catch_up(engine, view, due, now));
     late_account(engine, entry, view, runs ? wall_add(due, -1) : due, RESULT_MISSED, NULL);
     if (runs)
         run_slot(engine, entry, view, last, fresh ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP, now);
+}
+
+void late_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
+                    struct wall instant)
+{
+    struct record *record = &entry->activity->record;
+    char *refusal = runs_refusal(engine, entry);
+
+    entry->backlog = false;
+    late_account(engine, entry, view, instant, RESULT_SKIPPED, refusal);
+    free(refusal);
+    free(record->pause_reason);
+    record->pause_reason = NULL;
+    record->paused_at.ms = record->paused_until.ms = 0;
+    unsaved_job(engine, entry);
 }

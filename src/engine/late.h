@@ -1,4 +1,4 @@
-/* late.h - slots that came due with no claim: which of them run, and what is said of the rest. */
+/* late.h - slots that came due with no claim: which of them run, and why the rest do not. */
 #pragma once
 
 #include "engine/engine.h"
@@ -7,11 +7,21 @@
 void late_handle(struct engine *engine, struct entry *entry, const struct view *view,
                  struct wall now);
 
-/* Put in one row the open slots that were due by `until`, if there are any. A NULL `reason` is that
- * they were missed for whatever kept the daemon from them. */
+/* Account in one row for the open slots that were due by `until`, if there are any. A NULL `reason`
+ * stands for late_reason(). */
 void late_account(struct engine *engine, struct entry *entry, const struct view *view,
                   struct wall until, enum result result, const char *reason);
 
-/* Why a slot that was due then did not run; the caller frees it. */
+/* Why a slot that was due at `due` was missed. The caller frees it. */
 char *late_reason(struct engine *engine, const struct entry *entry, const struct job *job,
                   struct wall due);
+
+/* Skip the slots that were due by `instant`, and lift the job's pause. */
+void late_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
+                    struct wall instant);
+
+/* Has a run for this slot started, or is one waiting to? */
+bool late_has_run(struct engine *engine, const struct entry *entry, struct wall slot);
+
+/* Did this slot come before the clock was set back, and have a run then? */
+bool late_is_repeat(struct engine *engine, const struct entry *entry, struct wall slot);

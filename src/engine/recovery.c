@@ -2,10 +2,9 @@
 
 #include "engine/alerts.h"
 #include "engine/late.h"
-#include "engine/ledger.h"
 #include "engine/results.h"
 #include "engine/runs.h"
-#include "engine/slots.h"
+#include "engine/unsaved.h"
 
 void recovery_begin(struct engine *engine, const struct engine_marks *marks, int downtime,
                     struct wall unrecorded_until)
@@ -40,7 +39,7 @@ void recovery_distrust(struct engine *engine)
     }
 }
 
-/* Could the run of this open row have started and left no trace? */
+/* Could the run of this open row have started and left no run file? */
 static bool is_in_doubt(const struct engine *engine, const struct row *row)
 {
     /* Run files are not synced, so after a power cut their absence proves nothing. */
@@ -63,20 +62,20 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
 
     run_decide(run);
     if (row->result == RESULT_CLAIMED)
-        slots_pass(engine, entry, &run->job, row->slot);
+        unsaved_pass_slot(engine, entry, &run->job, row->slot);
     if (row->result != RESULT_RUNNING) {
         run_set_reason(run, NULL);
         run->row.result = RESULT_RUNNING;
         run->row.started = row->due;
-        ledger_put(engine, run);
+        unsaved_put(engine, run);
         alerts_run_started(entry);
     }
     runs_adopt(engine, run);
     return run;
 }
 
-/* The doubt goes with the first commit, which records this boot and the marker. So must the row, or
- * the daemon after this one would take it for a run that never started. */
+/* The first commit records this boot and cancels the commit stamp, which are the grounds for doubt.
+ * The row must be closed in that commit, or a later daemon would take the run for unstarted. */
 static void give_up(struct engine *engine, struct entry *entry, const struct row *row)
 {
     results_report(recovery_started(engine, entry, row),
@@ -92,20 +91,19 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
     struct run *run = restore(engine, entry, row);
     int64_t late_ms = engine_now(engine).ms - row->due.ms;
 
-    /* Its slot is still open, and is claimed again or counted late like any other. */
+    /* The claim's slot is still open, and is claimed again or counted late like any other. */
     if (row->result == RESULT_CLAIMED && (run->job.at || row->slot.ms > entry->cursor.ms)) {
-        ledger_drop(engine, run);
+        unsaved_drop(engine, run);
         run_free(engine, run);
         return;
     }
     run_decide(run);
     if (entry->gone || (row->result == RESULT_RUNNING && row->reason)) {
-        results_abandon(engine, run, entry->gone ? RESULT_SKIPPED : RESULT_KILLED,
-                        mem_strdup(entry->gone ? "the job was removed" : row->reason));
+        runs_abandon(engine, run, entry->gone ? RESULT_SKIPPED : RESULT_KILLED,
+                     mem_strdup(entry->gone ? "the job was removed" : row->reason));
     } else if (row->result != RESULT_WAITING && row->trigger == TRIGGER_SCHEDULE &&
                row->attempt == 1 && late_ms >= LATE_LIMIT_MS && !run->job.at && !run->job.catchup) {
-        results_abandon(engine, run, RESULT_MISSED,
-                        late_reason(engine, entry, &run->job, row->due));
+        runs_abandon(engine, run, RESULT_MISSED, late_reason(engine, entry, &run->job, row->due));
     } else if (row->attempt > 1) {
         /* A newer run may have replaced it and started, with no commit in between. */
         if (entry->activity->turns == 0)
@@ -132,7 +130,8 @@ struct run *recovery_unrecorded(struct engine *engine, struct entry *entry, cons
     struct view view;
 
     engine_view(engine, entry, &view);
-    struct row row = ledger_new_row(engine, entry, likely_trigger(&view, known->slot), known->slot);
+    struct row row =
+        unsaved_new_row(engine, entry, likely_trigger(&view, known->slot), known->slot);
     row.id = known->id;
     row.attempt = known->attempt;
     row.result = RESULT_RUNNING;
@@ -140,11 +139,11 @@ struct run *recovery_unrecorded(struct engine *engine, struct entry *entry, cons
     if (row.trigger == TRIGGER_SCHEDULE) {
         late_account(engine, entry, &view, wall_add(row.slot, view.jitter_ms - 1), RESULT_LOST,
                      "the database has no record of it, so whether it ran is unknown");
-        slots_pass(engine, entry, &view.job, row.slot);
+        unsaved_pass_slot(engine, entry, &view.job, row.slot);
     }
     struct run *run = run_new(engine, entry, view.def, row);
     run_decide(run);
-    ledger_put(engine, run);
+    unsaved_put(engine, run);
     runs_adopt(engine, run);
     return run;
 }

@@ -3,23 +3,29 @@
 #include <assert.h>
 
 #include "base/hash.h"
-#include "engine/tails.h"
 
 /* A chunk is aligned to its size, so that an entry finds its position and the registry from its own
  * address, and carries neither. */
 #define CHUNK_BYTES ((uintptr_t)1 << 18)
 #define CHUNK_ENTRIES (CHUNK_BYTES / sizeof(struct entry) - 1)
 
-struct chunk {
+/* A shorter tail costs more to share than to repeat. */
+#define TAIL_MIN_BYTES 24
+
+/* A tail's block starts with the number of jobs that have it. */
+#define TAIL_HEADER sizeof(uint32_t)
+
+struct registry_chunk {
     struct registry *registry;
     uint32_t first;
     struct entry entries[CHUNK_ENTRIES];
 };
-static_assert(sizeof(struct chunk) <= CHUNK_BYTES, "the header fits in place of one entry");
+static_assert(sizeof(struct registry_chunk) <= CHUNK_BYTES,
+              "the header fits in place of one entry");
 
-static const struct chunk *chunk_of(const struct entry *entry)
+static const struct registry_chunk *chunk_of(const struct entry *entry)
 {
-    return (const struct chunk *)((uintptr_t)entry & ~(CHUNK_BYTES - 1));
+    return (const struct registry_chunk *)((uintptr_t)entry & ~(CHUNK_BYTES - 1));
 }
 
 static struct entry *cell(const struct registry *registry, uint32_t position)
@@ -27,25 +33,22 @@ static struct entry *cell(const struct registry *registry, uint32_t position)
     return &registry->chunks[position / CHUNK_ENTRIES]->entries[position % CHUNK_ENTRIES];
 }
 
-static struct tail *tail_after(const char *head, size_t head_size)
+const char *entry_name(const struct entry *entry)
 {
-    struct tail *tail;
-
-    memcpy(&tail, head + head_size, sizeof(tail));
-    return tail;
+    return slab_at(&registry_of(entry)->texts, entry->text);
 }
 
 const char *entry_def_in(const struct entry *entry, struct buf *room)
 {
-    const char *head = named_def(entry->named);
+    const struct slab *texts = &registry_of(entry)->texts;
+    const char *name = entry_name(entry), *head = named_def(name);
 
-    if (!entry->has_tail)
+    if (!entry->tail)
         return head;
-    size_t head_size = def_size(head);
-    const struct tail *tail = tail_after(head, head_size);
     buf_clear(room);
-    buf_add(room, head, head_size - 1);
-    buf_add(room, tail->items, tail->size - 1);
+    buf_add(room, head, slab_size(texts, entry->text) - (size_t)(head - name));
+    buf_add(room, slab_at(texts, entry->tail) + TAIL_HEADER,
+            slab_size(texts, entry->tail) - TAIL_HEADER);
     return room->data;
 }
 
@@ -54,29 +57,72 @@ const char *entry_def(const struct entry *entry)
     return entry_def_in(entry, &registry_of(entry)->joined);
 }
 
-static void drop_text(struct entry *entry)
+/* Where the tail of `def` starts, or NULL if the definition is better kept whole. */
+static const char *find_tail(const char *def)
 {
-    if (entry->has_tail) {
-        const char *head = named_def(entry->named);
-        tails_give_back(&registry_of(entry)->tails, tail_after(head, def_size(head)));
+    DEF_EACH (item, def) {
+        /* A search through `after` uses many definitions at once, so they cannot be joined. */
+        if (item_field(item) == FIELD_AFTER)
+            break;
+        if (item_field(item) > FIELD_ARGV)
+            return def_size(item) > TAIL_MIN_BYTES ? item : NULL;
     }
-    free(entry->named);
+    return NULL;
+}
+
+/* Returns the new count. */
+static uint32_t count_tail_user(struct registry *registry, uint32_t tail, int sign)
+{
+    char *header = slab_at(&registry->texts, tail);
+    uint32_t users;
+
+    memcpy(&users, header, TAIL_HEADER);
+    users += (uint32_t)sign;
+    memcpy(header, &users, TAIL_HEADER);
+    return users;
+}
+
+static uint32_t take_tail(struct registry *registry, const char *items)
+{
+    struct slab *texts = &registry->texts;
+    size_t size = def_size(items);
+    uint64_t hash = hash_bytes(0, items, size);
+    uint32_t tail;
+
+    for (uint32_t probe = 0; index_next(&registry->tails, hash, &probe, &tail);) {
+        if (def_equal(slab_at(texts, tail) + TAIL_HEADER, items)) {
+            count_tail_user(registry, tail, +1);
+            return tail;
+        }
+    }
+    tail = slab_take(texts, TAIL_HEADER + size);
+    memcpy(mempcpy(slab_at(texts, tail), &(uint32_t){1}, TAIL_HEADER), items, size);
+    index_add(&registry->tails, hash, tail);
+    return tail;
+}
+
+static void drop_text(struct registry *registry, const struct entry *entry)
+{
+    if (entry->text)
+        slab_give_back(&registry->texts, entry->text);
+    if (!entry->tail || count_tail_user(registry, entry->tail, -1) > 0)
+        return;
+    const char *items = slab_at(&registry->texts, entry->tail) + TAIL_HEADER;
+    index_remove(&registry->tails, hash_bytes(0, items, def_size(items)), entry->tail);
+    slab_give_back(&registry->texts, entry->tail);
 }
 
 void registry_redefine(struct registry *registry, struct entry *entry, char *named)
 {
-    const char *rest = tails_find_start(named_def(named));
-    struct tail *tail = rest ? tails_take(&registry->tails, rest) : NULL;
+    const char *def = named_def(named), *rest = find_tail(def);
+    size_t size = (size_t)((rest ? rest : def + def_size(def)) - named);
+    uint32_t tail = rest ? take_tail(registry, rest) : 0;
+    uint32_t text = slab_take(&registry->texts, size);
 
-    drop_text(entry);
-    entry->has_tail = tail != NULL;
-    entry->named = named;
-    if (!tail)
-        return;
-    size_t size = (size_t)(rest - named);
-    entry->named = mem_resize(NULL, size + 1 + sizeof(tail), 1);
-    *(char *)mempcpy(entry->named, named, size) = '\0';
-    memcpy(entry->named + size + 1, &tail, sizeof(tail));
+    memcpy(slab_at(&registry->texts, text), named, size);
+    drop_text(registry, entry);
+    entry->text = text;
+    entry->tail = tail;
     free(named);
 }
 
@@ -85,7 +131,6 @@ static void entry_destroy(struct entry *entry)
     if (entry->activity)
         free(entry->activity->record.pause_reason);
     free(entry->activity);
-    drop_text(entry);
     *entry = (struct entry){0};
 }
 
@@ -98,6 +143,8 @@ void registry_destroy(struct registry *registry)
     free(registry->chunks);
     free(registry->vacant);
     index_destroy(&registry->by_name);
+    index_destroy(&registry->tails);
+    slab_destroy(&registry->texts);
     buf_destroy(&registry->joined);
 }
 
@@ -106,7 +153,7 @@ static uint32_t take_position(struct registry *registry)
     if (registry->vacant_count > 0)
         return registry->vacant[--registry->vacant_count];
     if (registry->end == registry->chunk_count * CHUNK_ENTRIES) {
-        struct chunk *chunk = mem_aligned(CHUNK_BYTES);
+        struct registry_chunk *chunk = mem_aligned(CHUNK_BYTES);
         chunk->registry = registry;
         chunk->first = registry->end;
         *ARRAY_PUSH(registry->chunks, registry->chunk_count) = chunk;
@@ -130,6 +177,7 @@ void registry_remove(struct registry *registry, struct entry *entry)
     uint32_t position = registry_position(entry);
 
     index_remove(&registry->by_name, registry_hash(entry->owner, entry_name(entry)), position);
+    drop_text(registry, entry);
     entry_destroy(entry);
     *ARRAY_PUSH(registry->vacant, registry->vacant_count) = position;
 }
@@ -150,7 +198,7 @@ struct entry *registry_at(const struct registry *registry, uint32_t position)
 {
     struct entry *entry = position < registry->end ? cell(registry, position) : NULL;
 
-    return entry && entry->named ? entry : NULL;
+    return entry && entry->text ? entry : NULL;
 }
 
 struct entry *registry_next_any(const struct registry *registry, uint32_t *position)
@@ -158,7 +206,7 @@ struct entry *registry_next_any(const struct registry *registry, uint32_t *posit
     while (*position < registry->end) {
         struct entry *entry = cell(registry, (*position)++);
 
-        if (entry->named)
+        if (entry->text)
             return entry;
     }
     return NULL;

@@ -1,9 +1,15 @@
-/* registry.h - every job in memory, by owner and name. An entry never moves. */
+/* registry.h - every job in memory, by owner and name. An entry never moves.
+ *
+ * Most of the daemon's memory is here. A job is a 48-byte entry, a cell of the index, and its text
+ * in a slab: the name, then the definition. The keys that follow the command are much the same
+ * throughout a crontab or a file, and are often half of the text. That part, the tail, is kept once
+ * for all the jobs that have it. */
 #pragma once
 
 #include "ae/ae.h"
 #include "base/index.h"
 #include "base/list.h"
+#include "base/slab.h"
 #include "job/def.h"
 #include "job/result.h"
 
@@ -17,35 +23,36 @@ enum alerted {
     ALERTED_MISSED = 1 << 2,
 };
 
-/* What is remembered of a job besides its cursor. It is stored, and outlasts the definition. */
+/* A job's stored state besides its cursor. It is kept when the job is changed or removed. */
 struct record {
     struct wall last_run, last_success;
     struct wall watched_since; /* when it first had expect_success_within */
     struct wall gone_at;
     int64_t recent; /* results, the newest in the lowest bits */
     int64_t last_duration_ms;
-    int64_t failures; /* slots in a row */
+    int64_t failures; /* consecutive slots that failed */
     int64_t alerted;
 
-    /* For `after`, on the clock of row ids, which never goes back. */
+    /* For `after`. A tick is a row id: unlike times, row ids never go back. */
     int64_t succeeded_tick, triggered_tick;
 
     struct wall paused_at, paused_until;
     char *pause_reason;
 };
 
-/* Made on first need: most of 100,000 nightly jobs have none for most of their first day. */
+/* The rest of a job's state. It is made on first need, so a job that has never run has none. */
 struct activity {
     struct record record;
     struct list runs;              /* decided and not over, oldest first */
     struct list claims;            /* made ahead of their slots, in order */
     struct list changes;           /* its rows that are unsaved or being saved */
+    struct parent_links *parents;  /* or NULL if it has no `after` */
     uint32_t turns;                /* runs that are past the overlap rule */
     uint32_t totals[RESULT_COUNT]; /* by result, since the daemon started */
 };
 
 struct entry {
-    char *named; /* its name and own definition; see entry_def() */
+    uint32_t text, tail; /* blocks of the slab; `tail` is 0 if the whole definition is in `text` */
     struct activity *activity;
     aeTimeEventId timer;
     struct wall cursor; /* slots up to this one are accounted for */
@@ -53,26 +60,25 @@ struct entry {
     uint32_t owner;
     uint32_t source;
     unsigned line : 24;
-    bool has_tail : 1;    /* the definition is followed by the address of the rest */
     bool inherits : 1;    /* the settings' defaults apply */
     bool done : 1;        /* a one-shot that has had its slot */
-    bool gone : 1;        /* it stays until its runs are over and it is saved */
+    bool gone : 1;        /* removed, but kept until its runs are over and it is saved */
     bool backlog : 1;     /* it has slots left to catch up */
     bool admitted : 1;    /* its timer has already waited for its owner's quota */
-    bool unsaved : 1;     /* its state */
+    bool unsaved : 1;     /* the next commit saves its state */
     bool unsaved_def : 1; /* and its definition */
 };
 
 struct registry {
-
-    struct chunk **chunks;
+    struct registry_chunk **chunks;
     size_t chunk_count;
     uint32_t end; /* of the positions that have ever been used */
     uint32_t *vacant;
     size_t vacant_count;
     struct index by_name;
-    struct tail *tails;
-    struct buf joined; /* see entry_def() */
+    struct slab texts;
+    struct index tails; /* blocks of `texts`, by their content */
+    struct buf joined;  /* see entry_def() */
 };
 
 void registry_destroy(struct registry *registry);
@@ -92,22 +98,21 @@ struct entry *registry_at(const struct registry *registry, uint32_t position);
  * Jobs may come and go between calls. */
 struct entry *registry_next(const struct registry *registry, uint32_t *position);
 
-/* The same, but gone ones too. */
+/* The same, but it finds gone jobs too. */
 struct entry *registry_next_any(const struct registry *registry, uint32_t *position);
 
 uint32_t registry_position(const struct entry *entry);
 struct registry *registry_of(const struct entry *entry);
 uint64_t registry_hash(uint32_t owner, const char *name);
 
-static inline const char *entry_name(const struct entry *entry)
-{
-    return entry->named;
-}
+/* The name is valid until the job changes. */
+const char *entry_name(const struct entry *entry) NEVER_NULL;
 
-/* It holds until this is asked of another job, or for a job with `after` until the job changes. */
+/* The job's own definition, without defaults. It is valid until entry_def() is called for another
+ * job. That of a job with `after` is valid until the job changes. */
 const char *entry_def(const struct entry *entry);
 
-/* The same, but using `room` where it needs any. */
+/* The same, but a definition that has to be joined is put in `room`. */
 const char *entry_def_in(const struct entry *entry, struct buf *room);
 
 struct activity *entry_activity(struct entry *entry) NEVER_NULL;

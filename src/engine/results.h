@@ -1,4 +1,4 @@
-/* results.h - how a run ends: its result, a retry, and what it sets off. */
+/* results.h - how a run ends: its result, a retry, and the jobs that wait for it. */
 #pragma once
 
 #include "engine/run.h"
@@ -22,13 +22,14 @@ struct run_result {
     bool cluster_stale;
 };
 
-/* From the host. The run is freed, or becomes the next attempt. */
-void results_report(struct run *run, const struct run_result *outcome);
+/* The host's answer to start(). The run is freed, or becomes the next attempt. */
+void results_report(struct run *run, const struct run_result *reported);
+
+/* The host's answer if the run provably did not start, for a `cause` that may pass. The start is
+ * tried again a few times. */
+void runs_unstarted(struct run *run, const char *cause);
 
 /* Within the engine: */
-
-/* End a run that has not started. Takes `reason`. */
-void results_abandon(struct engine *engine, struct run *run, enum result result, char *reason);
 
 /* The wait before `attempt`, which is 2 or more. */
 int64_t results_retry_delay(const struct job *job, int attempt);

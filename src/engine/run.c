@@ -1,19 +1,39 @@
 #include "engine/run.h"
 
-#include "engine/ledger.h"
+#include "engine/conditions.h"
+#include "engine/unsaved.h"
+
+static void set_def(struct run *run, const char *def)
+{
+    size_t size = def_size(def);
+
+    run->usage->run_bytes += (int64_t)size - (int64_t)run->def_size;
+    free(run->def);
+    run->def = mem_copy(def, size);
+    run->def_size = size;
+    run->edited = false;
+    run->edition = engine_of(run->entry)->edition;
+    job_unpack(&run->job, run->def);
+}
+
+void run_update_def(struct engine *engine, struct run *run)
+{
+    if (run_is_outdated(run))
+        set_def(run, engine_def(engine, run->entry));
+}
 
 struct run *run_new(struct engine *engine, struct entry *entry, const char *def, struct row row)
 {
     struct run *run = mem_resize(NULL, 1, sizeof(*run));
 
-    /* run_set_def() fills the job, which is most of the size. */
+    /* set_def() fills the job, which is most of the size. */
     memset(run, 0, offsetof(struct run, job));
     run->entry = entry;
     run->usage = engine_usage(engine, entry->owner);
     run->usage->run_bytes += sizeof(*run);
     run->row = row;
     run_set_reason(run, mem_strdup(row.reason));
-    run_set_def(run, def);
+    set_def(run, def);
     list_append(&entry_activity(entry)->claims, &run->job_link);
     return run;
 }
@@ -24,7 +44,7 @@ void run_free(struct engine *engine, struct run *run)
 
     run_cancel_timer(engine, run);
     gates_leave(engine, run);
-    ledger_detach(run);
+    unsaved_detach(run);
     list_remove(run->stage == STAGE_CLAIMED ? &activity->claims : &activity->runs, &run->job_link);
     activity->turns -= run->has_turn;
     run->usage->run_bytes -= (int64_t)(sizeof(*run) + run->def_size);
@@ -40,19 +60,6 @@ void run_decide(struct run *run)
     run->stage = STAGE_TURN;
 }
 
-void run_set_def(struct run *run, const char *def)
-{
-    struct engine *engine = engine_of(run->entry);
-    size_t size = def_size(def);
-
-    run->usage->run_bytes += (int64_t)size - (int64_t)run->def_size;
-    free(run->def);
-    run->def = mem_copy(def, size);
-    run->def_size = size;
-    run->outdated = false;
-    memo_unpack(&engine->memo, run->entry->id, &run->job, run->def, size);
-}
-
 void run_set_reason(struct run *run, char *reason)
 {
     free(run->reason);
@@ -64,6 +71,28 @@ void run_cancel_timer(struct engine *engine, struct run *run)
     if (run->timer)
         aeDeleteTimeEvent(engine->loop, run->timer);
     run->timer = 0;
+}
+
+static bool may_prepare(const struct engine *engine, const struct run *run)
+{
+    const struct owner_usage *usage = run->usage;
+
+    if (conditions_exist(&run->job) ||
+        engine->prepared + engine->all_runs.used >= engine->all_runs.capacity)
+        return false;
+    return usage->owner == OWNER_ADMIN ||
+           (usage->prepared + usage->runs.used < usage->runs.capacity &&
+            engine->prepared + engine->user_runs.used < engine->user_runs.capacity);
+}
+
+void run_prepare(struct engine *engine, struct run *run)
+{
+    if (!may_prepare(engine, run))
+        return;
+    run->prepared = true;
+    engine->prepared++;
+    run->usage->prepared++;
+    engine->host->prepare(engine->context, run);
 }
 
 void run_unprepare(struct engine *engine, struct run *run)

@@ -5,13 +5,13 @@
 
 /* In the order that a run passes through them. */
 enum stage {
-    STAGE_CLAIMED, /* its slot has not come, and nothing is decided */
-    STAGE_DELAYED, /* until `row.due`, or for another try at its conditions */
-    STAGE_TURN,    /* for the job's previous run */
-    STAGE_PROBE_GATES,
+    STAGE_CLAIMED,     /* its slot has not come, and nothing is decided */
+    STAGE_DELAYED,     /* waits until `row.due`, or for another try at its conditions */
+    STAGE_TURN,        /* waits for the job's previous run */
+    STAGE_PROBE_GATES, /* waits for room to test its conditions */
     STAGE_PROBING,
-    STAGE_GATES,
-    STAGE_COMMIT, /* for its row to be saved */
+    STAGE_GATES,  /* waits for its lock, or for room to start */
+    STAGE_COMMIT, /* waits for a commit that covers it */
     STAGE_RUNNING,
 };
 
@@ -29,10 +29,11 @@ struct run {
     enum stage stage;
     void *process; /* the host's */
 
-    bool has_turn;       /* it keeps that between attempts */
+    bool has_turn;       /* it is past the overlap rule, and stays so between attempts */
     bool conditions_met; /* in this attempt */
-    bool prepared;
-    bool outdated; /* the job has been edited since */
+    bool prepared;       /* a supervisor waits for its slot */
+    bool edited;         /* the job has been edited since `def` was copied */
+    uint32_t edition;    /* of the engine's defaults in `def` */
     int false_starts;
 
     aeTimeEventId timer;
@@ -42,7 +43,7 @@ struct run {
     enum gate_kind passed;
 
     struct link job_link, lock_link;
-    struct list_node node; /* among the ready or the uncommitted, or at a gate */
+    struct list_node node; /* on a list of the engine, or waiting at a gate */
 
     char *reason; /* what row.reason points to */
     char *def;
@@ -50,22 +51,43 @@ struct run {
     struct job job;
 };
 
-/* In STAGE_CLAIMED and on the job's list of claims. `row` gives what the job cannot. */
+/* The new run is in STAGE_CLAIMED, and on the job's list of claims. */
 struct run *run_new(struct engine *engine, struct entry *entry, const char *def, struct row row);
 void run_free(struct engine *engine, struct run *run);
 
-/* Move it from the job's claims to its runs. */
+/* Move the run from the job's claims to its runs. */
 void run_decide(struct run *run);
 
-void run_set_def(struct run *run, const char *def);
+/* Take up the job's present definition, if the job or the defaults have changed. */
+void run_update_def(struct engine *engine, struct run *run);
 
 /* Takes `reason`, which may be NULL. */
 void run_set_reason(struct run *run, char *reason);
 
 void run_cancel_timer(struct engine *engine, struct run *run);
 
-/* Let go of its waiting supervisor or its probe, if it has one. */
+/* Get a supervisor ready for a claim, if the limits leave room for one. */
+void run_prepare(struct engine *engine, struct run *run);
+
+/* Stop counting the run's supervisor as one that waits. */
+void run_unprepare(struct engine *engine, struct run *run);
+
+/* Dismiss the run's waiting supervisor or its probe, if it has one. */
 void run_call_off(struct engine *engine, struct run *run);
 
-/* It no longer counts as a waiting supervisor. */
-void run_unprepare(struct engine *engine, struct run *run);
+static inline bool run_is_outdated(const struct run *run)
+{
+    return run->edited || run->edition != engine_of(run->entry)->edition;
+}
+
+/* Has a started run been told to stop? The reason is stored, so the next daemon knows it too. */
+static inline bool run_is_stopping(const struct run *run)
+{
+    return run->stage == STAGE_RUNNING && run->reason;
+}
+
+/* Does the database have a row for the run, or is one in flight? */
+static inline bool run_has_row(const struct run *run)
+{
+    return run->durable != DURABLE_NOTHING || run->saving;
+}

@@ -4,17 +4,13 @@
 
 #include "engine/alerts.h"
 #include "engine/conditions.h"
-#include "engine/ledger.h"
-#include "engine/results.h"
-#include "engine/slots.h"
+#include "engine/presence.h"
+#include "engine/unsaved.h"
 
 /* A long catch-up run keeps others waiting no longer than this. */
 #define CATCHUP_HOLD_MS (30 * SECOND_MS)
 
-#define FALSE_STARTS_MAX 8
-#define FALSE_START_DELAY_MS 50
-
-/* Bounds on what waits, where runs may pile up. */
+/* Bounds for jobs whose runs may pile up. */
 #define JOB_MAX_RUNS 10000
 #define USER_MAX_RUN_BYTES (64 * MIB)
 
@@ -25,9 +21,7 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 
     (void)loop, (void)id;
     run->timer = 0;
-    if (run->stage == STAGE_CLAIMED)
-        slots_claim_due(engine, run);
-    else if (run->stage == STAGE_RUNNING)
+    if (run->stage == STAGE_RUNNING)
         gates_leave_one(engine, run, GATE_CATCHUP);
     else
         list_node_move(&run->node, &engine->ready);
@@ -35,55 +29,47 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     return AE_NOMORE;
 }
 
-static bool may_prepare(const struct engine *engine, const struct run *run)
+void runs_dispose(struct engine *engine, struct run *run)
 {
-    const struct owner_usage *usage = run->usage;
+    struct entry *entry = run->entry;
+    struct activity *activity = entry->activity;
+    bool spent = run->job.queue && entry->done;
 
-    if (conditions_exist(&run->job) ||
-        engine->prepared + engine->all_runs.used >= engine->all_runs.capacity)
-        return false;
-    return usage->owner == OWNER_ADMIN ||
-           (usage->prepared + usage->runs.used < usage->runs.capacity &&
-            engine->prepared + engine->user_runs.used < engine->user_runs.capacity);
-}
-
-void runs_claim(struct engine *engine, struct entry *entry, const struct view *view,
-                struct wall slot)
-{
-    struct run *run =
-        run_new(engine, entry, view->def, ledger_new_row(engine, entry, TRIGGER_SCHEDULE, slot));
-
-    run->row.due = wall_add(slot, view->jitter_ms);
-    run->row.result = RESULT_CLAIMED;
-    run->timer = aeCreateWallEvent(engine->loop, run->row.due, on_timer, run, NULL);
-    ledger_put(engine, run);
-    if (may_prepare(engine, run)) {
-        run->prepared = true;
-        engine->prepared++;
-        run->usage->prepared++;
-        engine->host->prepare(engine->context, run);
-    }
-}
-
-void runs_revoke_claims(struct engine *engine, struct entry *entry)
-{
-    if (!entry->activity)
+    run_free(engine, run);
+    struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
+    if (next && next->stage == STAGE_TURN && activity->turns == 0)
+        list_node_move(&next->node, &engine->ready);
+    if (next || entry->gone)
         return;
-    LIST_EACH (run, &entry->activity->claims, struct run, job_link) {
-        run_call_off(engine, run);
-        ledger_drop(engine, run);
-        run_free(engine, run);
+    if (spent) {
+        presence_retire(engine, entry);
+    } else if (entry->backlog) {
+        entry->admitted = false;
+        aeRearmWallEvent(engine->loop, entry->timer, WAKE_AT_ONCE);
     }
 }
 
-/* It cannot start yet. Its stored row must say so, or a power cut would leave it in doubt. */
+void runs_abandon(struct engine *engine, struct run *run, enum result result, char *reason)
+{
+    run_call_off(engine, run);
+    run_set_reason(run, reason);
+    run->row.result = result;
+    run->row.started.ms = 0;
+    unsaved_close(engine, run->entry, &run->job, &run->row, run);
+    if (result == RESULT_MISSED)
+        alerts_missed(engine, run->entry, &run->job, &run->row);
+    runs_dispose(engine, run);
+}
+
+/* The run cannot start yet. Its stored row must say so, or after a power cut the next daemon could
+ * not tell whether it had started. */
 static void hold(struct engine *engine, struct run *run)
 {
     run_call_off(engine, run);
     if (run->row.result != RESULT_WAITING) {
         run->row.result = RESULT_WAITING;
         run->row.started.ms = 0;
-        ledger_put(engine, run);
+        unsaved_put(engine, run);
     }
 }
 
@@ -116,6 +102,7 @@ static void mark_running(struct engine *engine, struct run *run)
 
 void runs_launch(struct engine *engine, struct run *run)
 {
+    run->row.started = engine_now(engine);
     engine->host->start(engine->context, run);
     run_unprepare(engine, run);
     mark_running(engine, run);
@@ -133,41 +120,70 @@ void runs_adopt(struct engine *engine, struct run *run)
 
 static void start(struct engine *engine, struct run *run)
 {
-    if (run->outdated)
-        run_set_def(run, engine_def(engine, run->entry));
+    run_update_def(engine, run);
     run_set_reason(run, NULL);
     run->row.result = RESULT_RUNNING;
     run->row.started = engine_now(engine);
     run->stage = STAGE_COMMIT;
-    if (ledger_start(engine, run))
+    if (unsaved_start(engine, run))
         runs_launch(engine, run);
     alerts_run_started(run->entry);
 }
 
-/* A run that is not yet on its way through gates. False if it has to wait, or is over. */
+/* Try the run's conditions again in `retry_ms`, or skip it if its wait is over. Takes `why`. */
+static void wait_for_conditions(struct engine *engine, struct run *run, char *why, int64_t retry_ms)
+{
+    int64_t left_ms = conditions_deadline(engine, run).ms - engine_now(engine).ms;
+
+    if (left_ms > 0) {
+        runs_delay(engine, run, MIN(left_ms, retry_ms));
+        run_set_reason(run, why);
+        return;
+    }
+    runs_abandon(engine, run, RESULT_SKIPPED,
+                 mem_printf("its conditions were not met in time: %s", why));
+    free(why);
+}
+
+/* Choose the gates for a probe or for a start. False if the run has to wait, or is over. */
 static bool choose_route(struct engine *engine, struct run *run)
 {
-    if (run->outdated)
-        run_set_def(run, engine_def(engine, run->entry));
+    run_update_def(engine, run);
     if (!run->has_turn && run->entry->activity->turns > 0 && run->job.overlap != OVERLAP_ALLOW) {
         run->stage = STAGE_TURN;
         hold(engine, run);
         return false;
     }
     runs_take_turn(run);
-    if (!run->conditions_met && !conditions_check_hours(engine, run))
+    int64_t wait_ms = run->conditions_met ? 0 : conditions_hours_wait(engine, &run->job);
+    if (wait_ms > 0) {
+        wait_for_conditions(engine, run,
+                            mem_printf("it is outside require.hours %s", run->job.require.hours),
+                            wait_ms);
         return false;
+    }
     bool probe = !run->conditions_met && conditions_need_probe(&run->job);
     run->stage = probe ? STAGE_PROBE_GATES : STAGE_GATES;
     gates_route(engine, run, probe);
     return true;
 }
 
+/* A run starts with its job's present definition, and so must queue for the present lock. */
+static bool queues_for_old_lock(struct engine *engine, const struct run *run)
+{
+    if (run->stage != STAGE_GATES || !run_is_outdated(run))
+        return false;
+    const char *lock = def_get(engine_def(engine, run->entry), FIELD_LOCK);
+    return strcmp(lock ? lock : "", run->job.lock ? run->job.lock : "") != 0;
+}
+
 static void advance(struct engine *engine, struct run *run)
 {
     if (run->stage <= STAGE_TURN && !choose_route(engine, run))
         return;
-    if (!gates_pass(run, false)) {
+    if (queues_for_old_lock(engine, run)) {
+        runs_delay(engine, run, 0);
+    } else if (!gates_pass(run, false)) {
         hold(engine, run);
     } else if (run->stage == STAGE_GATES) {
         start(engine, run);
@@ -190,11 +206,10 @@ void runs_settle(struct engine *engine)
 static void kill_run(struct engine *engine, struct run *run, const char *reason)
 {
     if (run->stage != STAGE_RUNNING) {
-        results_abandon(engine, run, RESULT_KILLED, mem_strdup(reason));
-    } else if (!run->reason) {
-        /* A stored reason on a running row is how the next daemon learns that this was asked. */
+        runs_abandon(engine, run, RESULT_KILLED, mem_strdup(reason));
+    } else if (!run_is_stopping(run)) {
         run_set_reason(run, mem_strdup(reason));
-        ledger_put(engine, run);
+        unsaved_put(engine, run);
         engine->host->stop(engine->context, run);
     }
 }
@@ -224,7 +239,7 @@ void runs_recheck_overlap(struct engine *engine, struct run *run)
     struct run *next = list_item(run->job_link.next, offsetof(struct run, job_link));
 
     if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP)
-        results_abandon(engine, next, RESULT_SKIPPED, overlap_skip_reason(run));
+        runs_abandon(engine, next, RESULT_SKIPPED, overlap_skip_reason(run));
 }
 
 /* Why the newest of the job's runs may not join the others, or NULL. A run that has ended but is
@@ -260,19 +275,28 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     }
 }
 
+char *runs_refusal(struct engine *engine, const struct entry *entry)
+{
+    const struct record *record = entry_record(entry);
+
+    if (record->paused_at.ms && record->pause_reason)
+        return mem_printf("the job was paused: %s", record->pause_reason);
+    if (record->paused_at.ms)
+        return mem_strdup("the job was paused");
+    return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
+}
+
 void runs_admit(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
-    char *refusal = trigger_traits[run->row.trigger].by_hand ? NULL : slots_refusal(engine, entry);
+    char *refusal = trigger_traits[run->row.trigger].by_hand ? NULL : runs_refusal(engine, entry);
 
     run_cancel_timer(engine, run);
     run_decide(run);
-    if (trigger_is_scheduled(run->row.trigger)) {
-        slots_move_cursor(entry, &run->job, run->row.slot);
-        ledger_cursor(engine, run);
-    }
+    if (trigger_is_scheduled(run->row.trigger))
+        unsaved_pass_run(engine, run);
     if (refusal || (refusal = apply_overlap(engine, run)))
-        results_abandon(engine, run, RESULT_SKIPPED, refusal);
+        runs_abandon(engine, run, RESULT_SKIPPED, refusal);
     else
         list_node_move(&run->node, &engine->ready);
 }
@@ -281,8 +305,7 @@ int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, 
 {
     struct run *run = run_new(engine, entry, def, row);
 
-    /* If the engine is stopping, this is as far as the run gets; the next one takes it from here.
-     */
+    /* If the engine is stopping, the run stays waiting for the next daemon. */
     hold(engine, run);
     runs_admit(engine, run);
     return row.id;
@@ -291,7 +314,7 @@ int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, 
 int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger trigger)
 {
     int64_t id = runs_begin(engine, entry, engine_def(engine, entry),
-                            ledger_new_row(engine, entry, trigger, engine_now(engine)));
+                            unsaved_new_row(engine, entry, trigger, engine_now(engine)));
 
     runs_settle(engine);
     return id;
@@ -306,26 +329,7 @@ void runs_probed(struct run *run, bool met, const char *message)
     if (met)
         runs_delay(engine, run, 0);
     else
-        conditions_unmet(engine, run, message, CONDITIONS_RETRY_MS);
-    runs_settle(engine);
-}
-
-void runs_unstarted(struct run *run, const char *cause)
-{
-    struct engine *engine = engine_of(run->entry);
-
-    if (run->reason || ++run->false_starts == FALSE_STARTS_MAX) {
-        results_report(run,
-                       &(struct run_result){.result = run->reason ? RESULT_KILLED : RESULT_ERROR,
-                                            .exit_code = -1,
-                                            .message = cause});
-        return;
-    }
-    engine->running--;
-    runs_delay(engine, run,
-               MAX(FALSE_START_DELAY_MS << run->false_starts,
-                   MIN(run->row.due.ms - engine_now(engine).ms, LATE_LIMIT_MS)));
-    run_set_reason(run, mem_strdup(cause));
+        wait_for_conditions(engine, run, mem_strdup(message), CONDITIONS_RETRY_MS);
     runs_settle(engine);
 }
 
@@ -365,15 +369,8 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         if (run->stage != STAGE_RUNNING &&
             (manual_too || !trigger_traits[run->row.trigger].by_hand))
-            results_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
+            runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
     }
-}
-
-static bool has_other_lock(struct engine *engine, const struct run *run)
-{
-    const char *lock = def_get(engine_def(engine, run->entry), FIELD_LOCK);
-
-    return strcmp(lock ? lock : "", run->job.lock ? run->job.lock : "") != 0;
 }
 
 void runs_job_edited(struct engine *engine, struct entry *entry)
@@ -381,19 +378,8 @@ void runs_job_edited(struct engine *engine, struct entry *entry)
     if (!entry->activity)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        run->outdated = true;
-        /* It will start as the job is now, and so must queue for the lock that it has now. */
-        if (run->stage == STAGE_GATES && has_other_lock(engine, run))
+        run->edited = true;
+        if (queues_for_old_lock(engine, run))
             runs_delay(engine, run, 0);
     }
-}
-
-void runs_discard(struct engine *engine, struct entry *entry)
-{
-    if (!entry->activity)
-        return;
-    LIST_EACH (run, &entry->activity->claims, struct run, job_link)
-        run_free(engine, run);
-    LIST_EACH (run, &entry->activity->runs, struct run, job_link)
-        run_free(engine, run);
 }

@@ -1,22 +1,17 @@
 #include "engine/slots.h"
 
 #include "engine/alerts.h"
-#include "engine/jobs.h"
 #include "engine/late.h"
-#include "engine/ledger.h"
 #include "engine/runs.h"
+#include "engine/unsaved.h"
 
-/* A slot is claimed ahead by a quarter of its interval, within these bounds. That takes the commit
- * and the fork out of its lateness, even for a thousand jobs at once. */
-#define LEAD_MIN_MS INT64_C(100)
+/* A slot is claimed ahead by a quarter of its interval, from LEAD_MIN_MS up to this. That keeps the
+ * commit and the fork out of its lateness, even for a thousand jobs at once. Slow commits make the
+ * lead longer; see ledger.c. */
 #define LEAD_MAX_MS SECOND_MS
 
 /* A session for another user takes several times as long to get ready. */
 #define LEAD_MAX_SESSION_MS (4 * SECOND_MS)
-
-/* A claim may wait for the commit in flight, a checkpoint and its own commit. */
-#define LEAD_SYNCS 6
-#define LEAD_SLOW_MAX_MS (30 * SECOND_MS)
 
 /* A claim that comes up later than this is checked against the rules for late slots. */
 #define CLAIM_GRACE_MS SECOND_MS
@@ -34,30 +29,24 @@ static struct run *last_claim(const struct entry *entry)
                            : NULL;
 }
 
-bool slots_first_open(const struct entry *entry, const struct view *view, struct wall *slot)
+static int64_t longest_lead_ms(const struct entry *entry, const struct job *job)
 {
-    if (!view->job.enabled)
-        return false;
-    if (view->schedule.kind != SCHEDULE_ONCE)
-        return schedule_next(&view->schedule, entry->cursor, slot);
-    /* A flag, not the cursor: a change of zone moves the instant, and must not revive the job. */
-    return !entry->done && schedule_next(&view->schedule, wall_add(view->schedule.at, -1), slot);
+    return job->user || entry->owner != OWNER_ADMIN ? LEAD_MAX_SESSION_MS : LEAD_MAX_MS;
 }
 
 /* The first slot that is neither accounted for nor claimed, and when to claim it. */
 static bool first_unclaimed(const struct entry *entry, const struct view *view, struct wall *slot,
                             struct wall *claim_at)
 {
-    const struct run *claim = last_claim(entry);
-    struct wall previous = claim ? claim->row.slot : entry->cursor;
+    const struct run *ahead = last_claim(entry);
+    struct wall previous = ahead ? ahead->row.slot : entry->cursor;
 
-    if (claim ? !schedule_next(&view->schedule, previous, slot)
-              : !slots_first_open(entry, view, slot))
+    if (ahead ? !schedule_next(&view->schedule, previous, slot)
+              : !view_first_open(entry, view, slot))
         return false;
-    int64_t most_ms =
-        view->job.user || entry->owner != OWNER_ADMIN ? LEAD_MAX_SESSION_MS : LEAD_MAX_MS;
+    int64_t most_ms = longest_lead_ms(entry, &view->job);
     int64_t interval_ms = slot->ms - previous.ms;
-    /* A new job's cursor is no slot, and says nothing of its pace. */
+    /* A new job's cursor is not a slot, so its interval is measured to the slot after. */
     if (interval_ms < 4 * most_ms && !entry->activity)
         interval_ms =
             schedule_next(&view->schedule, *slot, &previous) ? previous.ms - slot->ms : INT64_MAX;
@@ -72,61 +61,12 @@ bool slots_next_start(struct engine *engine, const struct entry *entry, const st
 {
     struct wall after = wall_latest(entry->cursor, wall_add(engine_now(engine), -view->jitter_ms));
     bool found = view->schedule.kind == SCHEDULE_ONCE
-                     ? slots_first_open(entry, view, start)
+                     ? view_first_open(entry, view, start)
                      : view->job.enabled && schedule_next(&view->schedule, after, start);
 
     if (found)
         start->ms += view->jitter_ms;
     return found;
-}
-
-bool slots_applies(const struct view *view, struct wall now)
-{
-    const struct schedule *schedule = &view->schedule;
-
-    return view->job.enabled && now.ms >= schedule->not_before.ms &&
-           (!schedule->not_after.ms || now.ms <= schedule->not_after.ms);
-}
-
-void slots_move_cursor(struct entry *entry, const struct job *job, struct wall slot)
-{
-    entry->cursor = wall_latest(entry->cursor, slot);
-    entry->done = job->at != NULL;
-}
-
-void slots_pass(struct engine *engine, struct entry *entry, const struct job *job, struct wall slot)
-{
-    slots_move_cursor(entry, job, slot);
-    ledger_job(engine, entry);
-}
-
-char *slots_refusal(struct engine *engine, const struct entry *entry)
-{
-    const struct record *record = entry_record(entry);
-
-    if (record->paused_at.ms && record->pause_reason)
-        return mem_printf("the job was paused: %s", record->pause_reason);
-    if (record->paused_at.ms)
-        return mem_strdup("the job was paused");
-    return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
-}
-
-bool slots_has_run(struct engine *engine, const struct entry *entry, struct wall slot)
-{
-    /* One that waits may not be stored yet. */
-    if (entry->activity) {
-        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-            if (run->row.slot.ms == slot.ms && trigger_is_scheduled(run->row.trigger))
-                return true;
-        }
-    }
-    return ledger_was_started(entry, slot) ||
-           engine->host->was_started(engine->context, entry, slot);
-}
-
-bool slots_was_started(struct engine *engine, const struct entry *entry, struct wall slot)
-{
-    return slot.ms <= engine->marks.high_water.ms && slots_has_run(engine, entry, slot);
 }
 
 static struct wall earliest(struct wall a, struct wall b)
@@ -141,17 +81,18 @@ static struct wall slot_wake(struct engine *engine, const struct entry *entry,
     struct wall slot, wake;
 
     if (entry->backlog && entry->activity->runs.count > 0) {
-        /* The end of the run brings the next one; this only lets old slots expire meanwhile. */
+        /* runs_dispose() brings this timer forward. Until then it lets old slots expire. */
+        struct wall now = engine_now(engine);
         return slots_next_start(engine, entry, view, &wake)
-                   ? wall_latest(wake, wall_add(engine_now(engine), SECOND_MS))
-                   : (struct wall){0};
+                   ? wall_latest(wake, wall_add(now, SECOND_MS))
+                   : wall_add(now, DAY_MS);
     }
     if (!first_unclaimed(entry, view, &slot, &wake))
         return (struct wall){0};
     if (entry_is_paused(entry))
         return wall_latest(wall_add(slot, view->jitter_ms),
                            wall_add(engine_now(engine), PAUSED_TALLY_MS));
-    return wall_latest(wake, (struct wall){1});
+    return wall_latest(wake, WAKE_AT_ONCE);
 }
 
 static struct wall next_wake(struct engine *engine, struct entry *entry, const struct view *view)
@@ -160,6 +101,17 @@ static struct wall next_wake(struct engine *engine, struct entry *entry, const s
 
     wake = earliest(wake, entry_record(entry)->paused_until);
     return earliest(wake, slot_wake(engine, entry, view));
+}
+
+void slots_revoke_claims(struct engine *engine, struct entry *entry)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->claims, struct run, job_link) {
+        run_call_off(engine, run);
+        unsaved_drop(engine, run);
+        run_free(engine, run);
+    }
 }
 
 /* Admit the claims that are due, unless newer slots or their age have overtaken them. */
@@ -175,11 +127,63 @@ static void settle_claims(struct engine *engine, struct entry *entry, const stru
         if (late_ms >= LATE_LIMIT_MS ||
             (late_ms > CLAIM_GRACE_MS && schedule_next(&view->schedule, run->row.slot, &next) &&
              next.ms + view->jitter_ms <= now.ms)) {
-            runs_revoke_claims(engine, entry);
+            slots_revoke_claims(engine, entry);
             return;
         }
         runs_admit(engine, run);
     }
+}
+
+static void claim_came_due(struct engine *engine, struct run *run)
+{
+    struct entry *entry = run->entry;
+    struct wall now = engine_now(engine);
+    struct view view;
+
+    if (now.ms - run->row.due.ms <= CLAIM_GRACE_MS) {
+        runs_admit(engine, run);
+        return;
+    }
+    engine_view(engine, entry, &view);
+    settle_claims(engine, entry, &view, now);
+    slots_plan_view(engine, entry, &view);
+}
+
+static int64_t on_claim_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct run *run = data;
+    struct engine *engine = engine_of(run->entry);
+    int64_t early_ms = run->row.due.ms - aeGetTimeEventDeadline(loop, id);
+
+    /* A refresh revokes the claim. */
+    if (!slots_refresh(engine, run->entry)) {
+        if (early_ms > 0) {
+            run_prepare(engine, run);
+            return early_ms;
+        }
+        run->timer = 0;
+        claim_came_due(engine, run);
+    }
+    runs_settle(engine);
+    return AE_NOMORE;
+}
+
+/* However far ahead slow commits move a claim, its supervisor is not needed any earlier. */
+static void claim(struct engine *engine, struct entry *entry, const struct view *view,
+                  struct wall slot)
+{
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_SCHEDULE, slot);
+
+    row.due = wall_add(slot, view->jitter_ms);
+    row.result = RESULT_CLAIMED;
+    struct run *run = run_new(engine, entry, view->def, row);
+    struct wall prepare_at = wall_add(row.due, -longest_lead_ms(entry, &view->job));
+    bool later = prepare_at.ms > engine_now(engine).ms;
+    run->timer =
+        aeCreateWallEvent(engine->loop, later ? prepare_at : row.due, on_claim_timer, run, NULL);
+    unsaved_put(engine, run);
+    if (!later)
+        run_prepare(engine, run);
 }
 
 static void end_timed_pause(struct engine *engine, struct entry *entry, const struct view *view,
@@ -188,7 +192,7 @@ static void end_timed_pause(struct engine *engine, struct entry *entry, const st
     struct wall until = entry_record(entry)->paused_until;
 
     if (until.ms && until.ms <= now.ms)
-        jobs_end_pause(engine, entry, view, wall_add(until, -1));
+        late_end_pause(engine, entry, view, wall_add(until, -1));
 }
 
 static void attend(struct engine *engine, struct entry *entry, const struct view *view,
@@ -207,10 +211,10 @@ static void attend(struct engine *engine, struct entry *entry, const struct view
     entry->backlog = false;
     if (claim_at.ms > now.ms || entry_is_paused(entry))
         return;
-    if (!slots_was_started(engine, entry, slot))
-        runs_claim(engine, entry, view, slot);
+    if (!late_is_repeat(engine, entry, slot))
+        claim(engine, entry, view, slot);
     else if (!last_claim(entry))
-        slots_pass(engine, entry, &view->job, slot);
+        unsaved_pass_slot(engine, entry, &view->job, slot);
 }
 
 /* How long a user's job must wait for its share of the loop. */
@@ -222,7 +226,7 @@ static int64_t quota_wait(struct engine *engine, struct entry *entry, struct wal
     }
     struct owner_usage *usage = engine_usage(engine, entry->owner);
     int64_t ahead_ms = usage->busy_until.ms - now.ms;
-    /* Further ahead than all its jobs could put it: the clock was set back. */
+    /* If it is further ahead than all the owner's jobs could put it, the clock was set back. */
     if (ahead_ms < 0 || ahead_ms > USER_BURST_MS + (usage->jobs + 1) * USER_TURN_MS)
         ahead_ms = 0;
     usage->busy_until = wall_add(now, ahead_ms + USER_TURN_MS);
@@ -236,9 +240,14 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     struct engine *engine = engine_of(entry);
     struct wall now = engine_now(engine), wake = {0};
     int64_t deadline = aeGetTimeEventDeadline(loop, id);
-    int64_t wait_ms = quota_wait(engine, entry, now);
     struct view view;
 
+    /* A refresh arms or deletes this timer itself. */
+    if (slots_refresh(engine, entry)) {
+        runs_settle(engine);
+        return AE_NOMORE;
+    }
+    int64_t wait_ms = quota_wait(engine, entry, now);
     if (wait_ms > 0)
         return MAX(now.ms + wait_ms - deadline, 0);
     if (engine->phase == ENGINE_ACTIVE) {
@@ -257,16 +266,23 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     return wake.ms ? MAX(wake.ms - deadline, 0) : AE_NOMORE;
 }
 
+/* A cursor far ahead of `now` would silence the job. It comes back, and `high_water` keeps the
+ * slots that have run from running again. */
+static void follow_set_back(struct engine *engine, struct entry *entry, const struct view *view,
+                            struct wall now)
+{
+    if (entry->cursor.ms - now.ms <= STEP_LIMIT_MS)
+        return;
+    engine->marks.high_water = wall_latest(engine->marks.high_water, entry->cursor);
+    entry->cursor = wall_add(now, -view->jitter_ms);
+    unsaved_job(engine, entry);
+}
+
 void slots_plan_view(struct engine *engine, struct entry *entry, const struct view *view)
 {
     if (engine->phase != ENGINE_ACTIVE || entry->gone)
         return;
-    struct wall now = engine_now(engine);
-    if (entry->cursor.ms - now.ms > STEP_LIMIT_MS) {
-        engine->marks.high_water = wall_latest(engine->marks.high_water, entry->cursor);
-        entry->cursor = wall_add(now, -view->jitter_ms);
-        ledger_job(engine, entry);
-    }
+    follow_set_back(engine, entry, view, engine_now(engine));
     struct wall wake = next_wake(engine, entry, view);
     entry->admitted = false;
     if (!wake.ms) {
@@ -281,22 +297,19 @@ void slots_plan(struct engine *engine, struct entry *entry)
 {
     struct view view;
 
-    if (engine->phase != ENGINE_ACTIVE || entry->gone)
+    if (engine->phase != ENGINE_ACTIVE || entry->gone || slots_refresh(engine, entry))
         return;
     engine_view(engine, entry, &view);
     slots_plan_view(engine, entry, &view);
 }
 
-void slots_follow_commits(struct engine *engine)
+void slots_follow_lead(struct engine *engine, struct entry *entry)
 {
-    int64_t needed_ms = LEAD_SYNCS * engine->commit_ms;
-    int64_t ample_ms = MIN(needed_ms + needed_ms / 4, LEAD_SLOW_MAX_MS);
-    bool grows = needed_ms > MAX(engine->commit_lead_ms, LEAD_MIN_MS);
-    struct entry *entry;
+    int64_t in_ms = aeGetTimeEventDeadline(engine->loop, entry->timer) - engine_now(engine).ms;
+    /* A job with a long interval has the longest usual lead already. */
+    bool is_enough = engine->commit_lead_ms <= LEAD_MAX_MS && in_ms > 4 * LEAD_MAX_MS;
 
-    if (grows || ample_ms < engine->commit_lead_ms)
-        engine->commit_lead_ms = ample_ms;
-    for (uint32_t position = 0; grows && (entry = registry_next(&engine->jobs, &position));)
+    if (in_ms > 0 && !is_enough && !entry->admitted)
         slots_plan(engine, entry);
 }
 
@@ -305,7 +318,7 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     struct view view;
 
     engine_view(engine, entry, &view);
-    /* A pause may have run out unrecorded, and slots have started since. */
+    /* A pause may have ended while nothing could be saved, and slots may have started since. */
     end_timed_pause(engine, entry, &view, engine->unrecorded_until);
     if (engine->unrecorded_until.ms && !view.job.at && !entry_is_paused(entry))
         late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
@@ -314,52 +327,62 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     if (!booted || view.schedule.kind != SCHEDULE_BOOT)
         return;
     struct wall now = engine_now(engine);
-    if (slots_applies(&view, now))
-        runs_begin(engine, entry, view.def, ledger_new_row(engine, entry, TRIGGER_BOOT, now));
+    if (view_applies(&view, now))
+        runs_begin(engine, entry, view.def, unsaved_new_row(engine, entry, TRIGGER_BOOT, now));
 }
 
-void slots_claim_due(struct engine *engine, struct run *run)
+/* Does the job have slots that came due under the old rules, and are still to be dealt with? */
+static bool has_overdue_slots(struct engine *engine, const struct entry *entry, struct wall instant)
 {
-    struct entry *entry = run->entry;
-    struct wall now = engine_now(engine);
-    struct view view;
-
-    if (now.ms - run->row.due.ms <= CLAIM_GRACE_MS) {
-        runs_admit(engine, run);
-        return;
-    }
-    engine_view(engine, entry, &view);
-    settle_claims(engine, entry, &view, now);
-    slots_plan_view(engine, entry, &view);
-}
-
-/* Is its cursor behind on purpose, for slots that came under the old rules? */
-static bool has_slots_in_hand(struct engine *engine, const struct entry *entry, struct wall instant)
-{
-    const struct run *claim =
+    const struct run *ahead =
         entry->activity ? LIST_FIRST_ITEM(&entry->activity->claims, struct run, job_link) : NULL;
 
-    return entry->backlog || entry->admitted || (claim && claim->row.due.ms <= instant.ms) ||
+    return entry->backlog || entry->admitted || (ahead && ahead->row.due.ms <= instant.ms) ||
            (entry->timer && aeGetTimeEventDeadline(engine->loop, entry->timer) <= instant.ms);
 }
 
-void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall instant)
+void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall instant,
+                         bool may_be_real)
 {
     struct wall slot;
     struct view view;
 
-    if (has_slots_in_hand(engine, entry, instant))
+    if (has_overdue_slots(engine, entry, instant))
         return;
     engine_view(engine, entry, &view);
     struct wall bound = wall_add(instant, -view.jitter_ms);
-    if (view.job.at || !slots_first_open(entry, &view, &slot) || slot.ms > bound.ms)
+    if (view.job.at || !view_first_open(entry, &view, &slot) || slot.ms > bound.ms)
         return;
-    /* A paused job's slots are counted in arrears, and a backlog is not stored as such. */
+    /* A paused job's slots are counted some time after they come. A job that catches up may have
+     * had a backlog, which is not stored. */
     if (entry_is_paused(entry))
         late_handle(engine, entry, &view, instant);
-    else if (engine->phase == ENGINE_LOADING && view.job.catchup == CATCHUP_ALL)
+    else if (may_be_real || (engine->phase == ENGINE_LOADING && view.job.catchup == CATCHUP_ALL))
         late_account(engine, entry, &view, instant, RESULT_SKIPPED,
                      "the host's zone or the defaults changed before this slot could start");
     else
-        slots_pass(engine, entry, &view.job, bound);
+        unsaved_pass_slot(engine, entry, &view.job, bound);
+}
+
+bool slots_refresh(struct engine *engine, struct entry *entry)
+{
+    struct sweep *sweep = &engine->sweep;
+    struct view view;
+
+    if (sweep->count == 0)
+        return false;
+    uint32_t position = registry_position(entry);
+    if (position >= sweep->count || !sweep->moved_at[position].ms || entry->gone)
+        return false;
+    struct wall moved_at = sweep->moved_at[position];
+    sweep->moved_at[position].ms = 0;
+    if (moved_at.ms != SWEEP_UNMOVED)
+        slots_rules_changed(engine, entry, moved_at, false);
+    slots_revoke_claims(engine, entry);
+    runs_job_edited(engine, entry);
+    engine_view(engine, entry, &view);
+    if (sweep->set_back_to.ms)
+        follow_set_back(engine, entry, &view, sweep->set_back_to);
+    slots_plan_view(engine, entry, &view);
+    return true;
 }

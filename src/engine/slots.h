@@ -1,5 +1,8 @@
-/* slots.h - each job's time event: claim the coming slot, and move the cursor over those that came.
- */
+/* slots.h - each job's time event, which claims the coming slots and notices late ones.
+ *
+ * A claim is a run that is made ahead of its slot, so that its row is durable and its supervisor is
+ * ready when the slot comes. The claim has a timer of its own for that moment. A job has several
+ * claims at once if its interval is shorter than that lead. */
 #pragma once
 
 #include "engine/run.h"
@@ -10,41 +13,25 @@ bool slots_next_start(struct engine *engine, const struct entry *entry, const st
 
 /* Within the engine: */
 
-/* Arm the job's time event for whatever it needs next. It starts nothing itself. */
+/* Arm the job's time event for whatever it needs next. This starts nothing by itself. */
 void slots_plan(struct engine *engine, struct entry *entry);
 
-/* The same with a view at hand. */
+/* The same for a job that slots_refresh() has nothing to do for, with a view at hand. */
 void slots_plan_view(struct engine *engine, struct entry *entry, const struct view *view);
 
-/* As the engine starts. */
+/* Plan the job as the engine starts. */
 void slots_begin(struct engine *engine, struct entry *entry, bool booted);
 
-/* The timer of a claim has fired. */
-void slots_claim_due(struct engine *engine, struct run *run);
+void slots_revoke_claims(struct engine *engine, struct entry *entry);
 
-/* Slots up to this one are accounted for. */
-void slots_pass(struct engine *engine, struct entry *entry, const struct job *job,
-                struct wall slot);
+/* If a sweep has yet to reach the job, do its work now and return true. This must come before
+ * anything that uses the job's cursor, claims or timer. */
+bool slots_refresh(struct engine *engine, struct entry *entry);
 
-void slots_move_cursor(struct entry *entry, const struct job *job, struct wall slot);
+/* Bring the job's timer forward if its claim now needs a longer lead. */
+void slots_follow_lead(struct engine *engine, struct entry *entry);
 
-/* The estimate of a commit's time has changed. */
-void slots_follow_commits(struct engine *engine);
-
-/* The first slot that is not accounted for, claimed or not. */
-bool slots_first_open(const struct entry *entry, const struct view *view, struct wall *slot);
-
-/* Its slots have moved at `instant`; see engine_zones_changed(). */
-void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall instant);
-
-/* Is it enabled, and within not_before and not_after? */
-bool slots_applies(const struct view *view, struct wall now);
-
-/* Why its slots are skipped just now, or NULL. The caller frees it. */
-char *slots_refusal(struct engine *engine, const struct entry *entry);
-
-/* Has a run for this slot started, or is one waiting to? */
-bool slots_has_run(struct engine *engine, const struct entry *entry, struct wall slot);
-
-/* Could this slot have started before the clock was set back, and did it? */
-bool slots_was_started(struct engine *engine, const struct entry *entry, struct wall slot);
+/* The job's slots moved at `instant`, so those that now lie before it were never due. If some of
+ * them `may_be_real`, they all get a row as skipped. */
+void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall instant,
+                         bool may_be_real);

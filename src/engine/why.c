@@ -9,7 +9,7 @@
 
 #define RUNS_SHOWN 5
 
-struct teller {
+struct why_writer {
     const struct why *why;
     const struct entry *entry;
     struct view view;
@@ -17,33 +17,33 @@ struct teller {
     struct buf text;
 };
 
-static struct phrase when(const struct teller *teller, struct wall instant)
+static struct phrase when(const struct why_writer *writer, struct wall instant)
 {
-    return zone_casual(teller->view.schedule.zone, wall_floor(instant, SECOND_MS), teller->now);
+    return zone_casual(writer->view.schedule.zone, wall_floor(instant, SECOND_MS), writer->now);
 }
 
-static void finish(struct teller *teller)
+static void finish(struct why_writer *writer)
 {
-    teller->why->say(teller->why->context, buf_str(&teller->text));
-    buf_clear(&teller->text);
+    writer->why->say(writer->why->context, buf_str(&writer->text));
+    buf_clear(&writer->text);
 }
 
-static void add_lock_wait(struct teller *teller, const struct run *run)
+static void add_lock_wait(struct why_writer *writer, const struct run *run)
 {
     const struct lock *lock = CONTAINER_OF(run->gates[GATE_LOCK], struct lock, gate);
     size_t shown = 0;
 
-    buf_printf(&teller->text, "for the lock %s", lock->name);
+    buf_printf(&writer->text, "for the lock %s", lock->name);
     LIST_EACH (holder, &lock->holders, struct run, lock_link) {
         if (shown++ == RUNS_SHOWN)
             break;
-        buf_printf(&teller->text, "%s %s (run %" PRId64 ")",
+        buf_printf(&writer->text, "%s %s (run %" PRId64 ")",
                    shown == 1 ? ", which is held by" : ",", entry_name(holder->entry),
                    holder->row.id);
     }
 }
 
-static void add_wait(struct teller *teller, const struct run *run)
+static void add_wait(struct why_writer *writer, const struct run *run)
 {
     static const char *const gates[GATE_COUNT + 1] = {
         [GATE_CATCHUP] = "for other late runs, which start a few at a time",
@@ -52,16 +52,16 @@ static void add_wait(struct teller *teller, const struct run *run)
         [GATE_ALL] = "because max_runs runs are going",
         [GATE_COUNT] = "for aecrond",
     };
-    struct buf *text = &teller->text;
+    struct buf *text = &writer->text;
 
-    if (teller->why->offline)
+    if (writer->why->offline)
         buf_add_str(text, "for aecrond to start");
     else if (run->stage == STAGE_TURN)
         buf_add_str(text, "for the previous run to end");
     else if (run->stage == STAGE_COMMIT)
         buf_add_str(text, "until its start can be written to the database; see: aectl status");
     else if (run->stage == STAGE_GATES && run->passed == GATE_LOCK)
-        add_lock_wait(teller, run);
+        add_lock_wait(writer, run);
     else if (run->stage == STAGE_GATES || run->stage == STAGE_PROBE_GATES)
         buf_add_str(text, gates[run->passed]);
     else if (run->reason)
@@ -69,134 +69,134 @@ static void add_wait(struct teller *teller, const struct run *run)
     else if (run->stage == STAGE_PROBING)
         buf_add_str(text, "while its conditions are tested");
     else
-        buf_printf(text, "until %s", when(teller, run->row.due).text);
+        buf_printf(text, "until %s", when(writer, run->row.due).text);
 }
 
-static void tell_run(struct teller *teller, const struct run *run)
+static void tell_run(struct why_writer *writer, const struct run *run)
 {
     const struct row *row = &run->row;
-    const char *job = teller->why->reference;
+    const char *job = writer->why->reference;
 
-    buf_printf(&teller->text, "Run %" PRId64 ", for %s", row->id, when(teller, row->slot).text);
+    buf_printf(&writer->text, "Run %" PRId64 ", for %s", row->id, when(writer, row->slot).text);
     if (row->attempt > 1)
-        buf_printf(&teller->text, " (attempt %d of %" PRId64 ")", row->attempt,
+        buf_printf(&writer->text, " (attempt %d of %" PRId64 ")", row->attempt,
                    run->job.retry.attempts);
     if (run->stage == STAGE_RUNNING) {
-        buf_printf(&teller->text,
+        buf_printf(&writer->text,
                    ", has been running for %s. To follow it: aectl logs -f %s. To stop it: aectl "
                    "kill %s",
-                   duration_rough(MAX(teller->now.ms - row->started.ms, 0)).text, job, job);
+                   duration_rough(MAX(writer->now.ms - row->started.ms, 0)).text, job, job);
     } else {
-        buf_add_str(&teller->text, ", is waiting ");
-        add_wait(teller, run);
-        buf_add_char(&teller->text, '.');
+        buf_add_str(&writer->text, ", is waiting ");
+        add_wait(writer, run);
+        buf_add_char(&writer->text, '.');
     }
-    finish(teller);
+    finish(writer);
 }
 
-static void tell_runs(struct teller *teller)
+static void tell_runs(struct why_writer *writer)
 {
-    const struct activity *activity = teller->entry->activity;
+    const struct activity *activity = writer->entry->activity;
     size_t shown = 0;
 
     if (!activity)
         return;
     LIST_EACH (run, &activity->runs, struct run, job_link) {
         if (shown++ == RUNS_SHOWN) {
-            buf_printf(&teller->text, "%zu more runs are running or waiting.",
+            buf_printf(&writer->text, "%zu more runs are running or waiting.",
                        activity->runs.count - RUNS_SHOWN);
-            finish(teller);
+            finish(writer);
             break;
         }
-        tell_run(teller, run);
+        tell_run(writer, run);
     }
 }
 
-static void tell_pause(struct teller *teller)
+static void tell_pause(struct why_writer *writer)
 {
-    const struct record *record = entry_record(teller->entry);
+    const struct record *record = entry_record(writer->entry);
 
-    buf_printf(&teller->text, "It has been paused since %s", when(teller, record->paused_at).text);
+    buf_printf(&writer->text, "It has been paused since %s", when(writer, record->paused_at).text);
     if (record->paused_until.ms)
-        buf_printf(&teller->text, ", until %s", when(teller, record->paused_until).text);
+        buf_printf(&writer->text, ", until %s", when(writer, record->paused_until).text);
     if (record->pause_reason)
-        buf_printf(&teller->text, " (%s)", record->pause_reason);
-    buf_printf(&teller->text, ". To resume it: aectl resume %s", teller->why->reference);
-    finish(teller);
+        buf_printf(&writer->text, " (%s)", record->pause_reason);
+    buf_printf(&writer->text, ". To resume it: aectl resume %s", writer->why->reference);
+    finish(writer);
 }
 
-static void tell_parents(struct teller *teller)
+static void tell_parents(struct why_writer *writer)
 {
-    struct engine *engine = teller->why->engine;
+    struct engine *engine = writer->why->engine;
 
-    VALUES_EACH (name, teller->view.job.after) {
-        const struct entry *parent = registry_find(&engine->jobs, teller->entry->owner, name);
+    VALUES_EACH (name, writer->view.job.after) {
+        const struct entry *parent = registry_find(&engine->jobs, writer->entry->owner, name);
         if (!parent || parent->gone)
-            buf_printf(&teller->text,
+            buf_printf(&writer->text,
                        "It waits for %s, but there is no such job. Add it, or correct "
                        "`after`.",
                        name);
-        else if (!after_is_met(engine, teller->entry, name))
-            buf_printf(&teller->text, "It waits for %s to succeed. See: aectl why %s", name, name);
+        else if (!after_is_met(engine, writer->entry, name))
+            buf_printf(&writer->text, "It waits for %s to succeed. See: aectl why %s", name, name);
         else
-            buf_printf(&teller->text, "%s has succeeded since it last ran.", name);
-        finish(teller);
+            buf_printf(&writer->text, "%s has succeeded since it last ran.", name);
+        finish(writer);
     }
 }
 
-static void tell_schedule(struct teller *teller)
+static void tell_schedule(struct why_writer *writer)
 {
-    struct engine *engine = teller->why->engine;
-    const struct view *view = &teller->view;
-    const char *job = teller->why->reference;
+    struct engine *engine = writer->why->engine;
+    const struct view *view = &writer->view;
+    const char *job = writer->why->reference;
     struct wall next;
-    enum job_state state = jobs_state(engine, teller->entry, view, &next);
+    enum job_state state = jobs_state(engine, writer->entry, view, &next);
 
     if (view->broken) {
-        buf_printf(&teller->text,
+        buf_printf(&writer->text,
                    "%s has no slots, because its zone %s is no longer on this host. "
                    "Install tzdata.",
                    job, view->job.timezone ? view->job.timezone : "");
-        finish(teller);
+        finish(writer);
         return;
     }
-    buf_printf(&teller->text, "%s runs ", job);
-    job_trigger_words(&teller->text, &view->job, &view->schedule);
-    buf_add_char(&teller->text, '.');
+    buf_printf(&writer->text, "%s runs ", job);
+    job_trigger_words(&writer->text, &view->job, &view->schedule);
+    buf_add_char(&writer->text, '.');
     if (!view->job.enabled)
-        buf_add_str(&teller->text, " But it has enabled: false, so it has no slots.");
-    else if (next.ms && !teller->why->offline)
-        buf_printf(&teller->text, " Next: %s, in %s.",
-                   zone_casual(view->schedule.zone, next, teller->now).text,
-                   duration_rough(MAX(next.ms - teller->now.ms, 0)).text);
+        buf_add_str(&writer->text, " But it has enabled: false, so it has no slots.");
+    else if (next.ms && !writer->why->offline)
+        buf_printf(&writer->text, " Next: %s, in %s.",
+                   zone_casual(view->schedule.zone, next, writer->now).text,
+                   duration_rough(MAX(next.ms - writer->now.ms, 0)).text);
     else if (state == STATE_DONE)
-        buf_add_str(&teller->text, " It has no slots left.");
-    finish(teller);
+        buf_add_str(&writer->text, " It has no slots left.");
+    finish(writer);
 }
 
 void why_present(const struct why *why, const struct entry *entry)
 {
-    struct teller teller = {.why = why, .entry = entry, .now = engine_now(why->engine)};
+    struct why_writer writer = {.why = why, .entry = entry, .now = engine_now(why->engine)};
     const struct record *record = entry_record(entry);
 
-    engine_view(why->engine, entry, &teller.view);
+    engine_view(why->engine, entry, &writer.view);
     if (!entry->gone) {
-        tell_schedule(&teller);
+        tell_schedule(&writer);
         if (entry_is_paused(entry))
-            tell_pause(&teller);
-        tell_parents(&teller);
+            tell_pause(&writer);
+        tell_parents(&writer);
     }
     if (!entry->gone && alerts_is_stale(entry)) {
-        buf_printf(&teller.text, "It is stale: it should succeed within %s, and ",
-                   duration_text(teller.view.job.expect_success_within_ms).text);
+        buf_printf(&writer.text, "It is stale: it should succeed within %s, and ",
+                   duration_text(writer.view.job.expect_success_within_ms).text);
         if (record->last_success.ms)
-            buf_printf(&teller.text, "last did at %s.", when(&teller, record->last_success).text);
+            buf_printf(&writer.text, "last did at %s.", when(&writer, record->last_success).text);
         else
-            buf_add_str(&teller.text, "never has.");
-        finish(&teller);
+            buf_add_str(&writer.text, "never has.");
+        finish(&writer);
     }
-    tell_runs(&teller);
-    buf_destroy(&teller.text);
+    tell_runs(&writer);
+    buf_destroy(&writer.text);
 }
 
 void why_result(struct buf *out, const struct row *row)

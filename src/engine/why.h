@@ -11,10 +11,10 @@ struct why {
     void *context;
 };
 
-/* What the job is doing and waiting for now. */
+/* Say what the job is doing and waiting for now. */
 void why_present(const struct why *why, const struct entry *entry);
 
-/* What became of a row's slots. `latest` adds advice. */
+/* Say what became of a row's slots. `latest` adds advice. */
 void why_row(const struct why *why, const struct zone *zone, const struct row *row, bool latest);
 
 /* Append how a row ended, without its slot: "failed with exit code 3 after 2s". */

@@ -36,6 +36,21 @@ static bool is_first_start(struct world *world, struct audited_job *job, const s
     return true;
 }
 
+/* Whatever becomes of the commit in flight, the next daemon must learn that the run may have begun.
+ */
+static bool is_on_record(struct world *world, const struct row *row)
+{
+    const struct disk_batch *batch = &world->commits.batch;
+    enum result stored = disk_row(&world->disk, row->id)->result;
+
+    for (size_t i = 0; i < batch->change_count; i++) {
+        if (batch->changes[i].row.id == row->id && batch->changes[i].row.result == RESULT_WAITING)
+            stored = RESULT_WAITING;
+    }
+    return stored == RESULT_CLAIMED || stored == RESULT_RUNNING ||
+           row->due.ms <= commits_stamp(&world->commits).ms;
+}
+
 void audit_start(struct world *world, const struct run *run)
 {
     struct audit *audit = CONTAINER_OF(world, struct audit, world);
@@ -48,9 +63,10 @@ void audit_start(struct world *world, const struct run *run)
     audit->latest = wall_latest(audit->latest, aeWallNow(world->loop));
     if (trigger_is_scheduled(run->row.trigger))
         require(audit, is_first_start(world, job, run), "twice", name, slot);
+    require(audit, is_on_record(world, &run->row), "uncommitted", name, slot);
     require(audit, slot <= audit->latest.ms, "early", name, slot);
     LIST_EACH (process, &world->processes, struct process, link) {
-        if (!process->outcome.started.ms || process->outcome.finished.ms)
+        if (!process->result.started.ms || process->result.finished.ms)
             continue;
         all++;
         users += process->owner != OWNER_ADMIN;
@@ -86,7 +102,7 @@ static bool will_wake(struct world *world, const struct run *run)
         return run->passed < GATE_COUNT && run->node.list == &run->gates[run->passed]->waiting &&
                run->gates[run->passed]->used >= run->gates[run->passed]->capacity;
     case STAGE_COMMIT:
-        return world->unwritable;
+        return world->commits.state != COMMIT_IDLE || world->commits.begin_timer;
     default:
         return run->process && is_armed(world, ((struct process *)run->process)->timer);
     }

@@ -37,7 +37,7 @@ struct audit {
     struct error broken;
 };
 
-/* As a process starts: not twice, not early, and within every limit. */
+/* As a process starts: not twice, not early, not before its commit, and within every limit. */
 void audit_start(struct world *world, const struct run *run);
 
 /* As the daemon has gone down. */

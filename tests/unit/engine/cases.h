@@ -6,3 +6,4 @@
 void clocks_add(Suite *suite);
 void lives_add(Suite *suite);
 void runs_add(Suite *suite);
+void slow_disk_add(Suite *suite);

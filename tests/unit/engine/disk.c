@@ -28,25 +28,68 @@ struct row *disk_row(struct disk *disk, int64_t id)
     return &disk->pages[id / PAGE_ROWS][id % PAGE_ROWS];
 }
 
-static void save_job(struct disk *disk, const struct entry *entry)
+static struct disk_job copy_job(const struct entry *entry)
 {
-    while (disk->job_count <= entry->id)
-        *ARRAY_PUSH(disk->jobs, disk->job_count) = (struct disk_job){0};
-    struct disk_job *job = &disk->jobs[entry->id];
+    struct disk_job job = {
+        .named = entry->unsaved_def ? named_def_new(entry_name(entry), entry_def(entry)) : NULL,
+        .saved = {.id = entry->id,
+                  .owner = entry->owner,
+                  .origin = {entry->source, entry->line, entry->inherits},
+                  .cursor = entry->cursor,
+                  .done = entry->done,
+                  .gone = entry->gone},
+        .record = *entry_record(entry),
+    };
 
-    if (entry->unsaved_def) {
-        free(job->named);
-        job->named = named_def_new(entry_name(entry), entry_def(entry));
-        job->saved.origin = (struct origin){entry->source, entry->line, entry->inherits};
+    job.record.pause_reason = mem_strdup(job.record.pause_reason);
+    return job;
+}
+
+void disk_batch_init(struct disk_batch *batch, const struct engine *engine)
+{
+    *batch = (struct disk_batch){
+        .jobs = mem_resize(NULL, engine->unsaved_job_count, sizeof(*batch->jobs)),
+        .changes = mem_resize(NULL, engine->unsaved_rows.count, sizeof(*batch->changes)),
+        .marks = engine->marks,
+    };
+    for (size_t i = 0; i < engine->unsaved_job_count; i++)
+        batch->jobs[batch->job_count++] = copy_job(engine->unsaved_jobs[i]);
+    LIST_EACH (change, &engine->unsaved_rows, struct change, link) {
+        batch->changes[batch->change_count] = *change;
+        batch->changes[batch->change_count++].row.reason = mem_strdup(change->row.reason);
     }
-    job->saved.id = entry->id;
-    job->saved.owner = entry->owner;
-    job->saved.cursor = entry->cursor;
-    job->saved.done = entry->done;
-    job->saved.gone = entry->gone;
+}
+
+void disk_batch_destroy(struct disk_batch *batch)
+{
+    for (size_t i = 0; i < batch->job_count; i++) {
+        free(batch->jobs[i].named);
+        free(batch->jobs[i].record.pause_reason);
+    }
+    for (size_t i = 0; i < batch->change_count; i++)
+        free((char *)batch->changes[i].row.reason);
+    free(batch->jobs);
+    free(batch->changes);
+    *batch = (struct disk_batch){0};
+}
+
+static void save_job(struct disk *disk, const struct disk_job *copy)
+{
+    while (disk->job_count <= copy->saved.id)
+        *ARRAY_PUSH(disk->jobs, disk->job_count) = (struct disk_job){0};
+    struct disk_job *job = &disk->jobs[copy->saved.id];
+    struct origin origin = job->saved.origin;
+
+    job->saved = copy->saved;
+    if (copy->named) {
+        free(job->named);
+        job->named = named_def_new(copy->named, named_def(copy->named));
+    } else {
+        job->saved.origin = origin;
+    }
     free(job->record.pause_reason);
-    job->record = *entry_record(entry);
-    job->record.pause_reason = mem_strdup(job->record.pause_reason);
+    job->record = copy->record;
+    job->record.pause_reason = mem_strdup(copy->record.pause_reason);
 }
 
 static bool join_previous(struct disk *disk, const struct row *row)
@@ -84,13 +127,13 @@ static void save_row(struct disk *disk, const struct change *change)
     row->reason = mem_strdup(change->row.reason);
 }
 
-void disk_commit(struct disk *disk, const struct engine *engine)
+void disk_apply(struct disk *disk, const struct disk_batch *batch)
 {
-    for (size_t i = 0; i < engine->unsaved_job_count; i++)
-        save_job(disk, engine->unsaved_jobs[i]);
-    LIST_EACH (change, &engine->unsaved_rows, struct change, link)
-        save_row(disk, change);
-    disk->marks = engine->marks;
+    for (size_t i = 0; i < batch->job_count; i++)
+        save_job(disk, &batch->jobs[i]);
+    for (size_t i = 0; i < batch->change_count; i++)
+        save_row(disk, &batch->changes[i]);
+    disk->marks = batch->marks;
 }
 
 struct disk_job *disk_find(struct disk *disk, uint32_t owner, const char *name)

@@ -14,6 +14,15 @@ struct disk_job {
     size_t indexed;
 };
 
+/* A commit as the host has serialised it. */
+struct disk_batch {
+    struct disk_job *jobs; /* `named` is NULL if the definition is not saved */
+    size_t job_count;
+    struct change *changes;
+    size_t change_count;
+    struct engine_marks marks;
+};
+
 struct disk {
     struct engine_marks marks;
     struct disk_job *jobs; /* by id */
@@ -25,8 +34,10 @@ struct disk {
 
 void disk_destroy(struct disk *disk);
 
-/* Save all that is in the engine's ledger. */
-void disk_commit(struct disk *disk, const struct engine *engine);
+/* Copy all that is unsaved in the engine's ledger. */
+void disk_batch_init(struct disk_batch *batch, const struct engine *engine);
+void disk_batch_destroy(struct disk_batch *batch);
+void disk_apply(struct disk *disk, const struct disk_batch *batch);
 
 /* Its result is RESULT_NONE if there is no such row. */
 struct row *disk_row(struct disk *disk, int64_t id);

@@ -87,8 +87,8 @@ START_TEST(rows_held_for_a_full_disk_are_bounded)
     struct world *world = begin(&watched);
 
     world_put(world, OWNER_ADMIN, "a", "every=1s", 1);
-    world_commit(world);
-    world->unwritable = true;
+    commits_flush(world);
+    world->commits.unwritable = true;
     aeSimulateRun(world->loop, (LEDGER_MAX_ROWS + 500) * SECOND_MS);
     ck_assert_int_eq(watched.starts[0], LEDGER_MAX_ROWS + 500);
     ck_assert_int_eq(world->engine.unsaved_rows.count, LEDGER_MAX_ROWS);
@@ -109,23 +109,6 @@ START_TEST(a_one_shot_that_is_put_back_stays_done)
     aeSimulateRun(world->loop, DAY_MS);
     ck_assert_int_eq(watched.starts[0], 0);
     end(world);
-}
-END_TEST
-
-START_TEST(a_remembered_job_points_into_the_callers_definition)
-{
-    struct memo memo = {0};
-    struct draft draft = {0};
-    struct job want, got;
-
-    world_parse(&draft, "after=a; after=b; at=2031-03-01; command=x; timeout=1m; env=A=b");
-    memo_unpack(&memo, 1, &got, draft_def(&draft), def_size(draft_def(&draft)));
-    char *copy = mem_copy(draft_def(&draft), def_size(draft_def(&draft)));
-    job_unpack(&want, copy);
-    memo_unpack(&memo, 1, &got, copy, def_size(copy));
-    ck_assert_mem_eq(&got, &want, sizeof(want));
-    draft_destroy(&draft);
-    free(copy);
 }
 END_TEST
 
@@ -191,9 +174,9 @@ void suite_fill(Suite *suite)
     tcase_add_test(tcase, a_greedy_user_gets_a_bounded_share);
     tcase_add_test(tcase, rows_held_for_a_full_disk_are_bounded);
     tcase_add_test(tcase, a_one_shot_that_is_put_back_stays_done);
-    tcase_add_test(tcase, a_remembered_job_points_into_the_callers_definition);
     suite_add_table(tcase, a_forecast_follows_policy_until_told_to_stop, forecasts);
     clocks_add(suite);
     lives_add(suite);
     runs_add(suite);
+    slow_disk_add(suite);
 }

@@ -6,6 +6,16 @@ static const struct scenario scenarios[] = {
     {"overlap skip",
      "job a every=1m; command=150s| until 00:04| rows a ok, skipped*2, running| "
      "why a run 1 was still running, and this job has overlap: skip| state a running|"},
+    {"a run that ended during a stall makes no skip",
+     "job a every=1m; command=57s| until 00:01:56| stall 4s| wait 1s| rows a ok, running|"},
+    {"a slot waits for the report of a run that has ended",
+     "job a every=1m; command=57s| reports 5s| until 00:02:30| starts a 00:01, a 00:02:02|"},
+    {"that slot is skipped if the run is retried",
+     "job a every=1m; command=57s:1; retry.attempts=2; retry.delay=9s| reports 5s| until 00:02:30| "
+     "starts a 00:01, a 00:02:06| why a was still waiting, and this job has overlap: skip|"},
+    {"a run that has ended takes no place in the queue",
+     "job a every=1m; command=117s; overlap=queue| reports 5s| until 00:03:30| "
+     "rows a ok, running, waiting|"},
     {"overlap queue", "job a every=1m; command=150s; overlap=queue| until 00:03| "
                       "why a is waiting for the previous run to end| restart| until 00:03:40| "
                       "starts a 00:01, a 00:03:30| rows a ok, running, skipped|"},

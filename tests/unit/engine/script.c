@@ -19,6 +19,7 @@ struct play {
     struct buf got;
     char *job, *rest; /* of the line */
     uint32_t owner;
+    int64_t commit_ms;
 };
 
 static int64_t duration(const char *text)
@@ -58,6 +59,11 @@ static void on_alert(struct world *world, const struct entry *entry, enum alert_
     add_item(&CONTAINER_OF(world, struct play, world)->alerts, job_alert_name(event));
 }
 
+static int64_t commit_duration_ms(struct world *world)
+{
+    return CONTAINER_OF(world, struct play, world)->commit_ms;
+}
+
 static struct entry *entry_of(struct play *play)
 {
     struct entry *entry = registry_find(&play->world.engine.jobs, play->owner, play->job);
@@ -93,7 +99,11 @@ VERB(cut, world_stop(world, GAP_REBOOTED))
 VERB(restart, world_stop(world, GAP_STOPPED), world_start(world))
 VERB(drain, engine_stop(&world->engine), runs_interrupt(&world->engine))
 VERB(distrust, recovery_distrust(&world->engine), ledger_save_all(&world->engine))
-VERB(disk, world->unwritable = strcmp(play->rest, "full") == 0)
+VERB(disk, world->commits.unwritable = strcmp(play->rest, "full") == 0)
+VERB(commits, play->commit_ms = duration(play->rest))
+VERB(failures, world->commits.failures = (int)strtol(play->rest, NULL, 10))
+VERB(lands, world->commits.crash_lands = true)
+VERB(reports, world->report_ms = duration(play->rest))
 VERB(conditions, world->unmet = strcmp(play->rest, "unmet") == 0)
 VERB(misfires, world->misfires = (int)strtol(play->rest, NULL, 10))
 VERB(veto, world->veto = "cron is running")
@@ -142,7 +152,7 @@ static void list_rows(struct play *play, const struct why *why)
 
     for (size_t i = 0; job && i < job->row_count; i++) {
         const struct row *row = disk_row(disk, job->row_ids[i]);
-        if (row->result <= RESULT_CLAIMED)
+        if (row->result == RESULT_NONE || row->result == RESULT_CLAIMED)
             continue;
         if (why) {
             why_row(why, play->utc, row, true);
@@ -207,6 +217,10 @@ static const struct verb {
     ROW(drain, 0),
     ROW(distrust, SAVED),
     ROW(disk, SAVED),
+    ROW(commits, 0),
+    ROW(failures, 0),
+    ROW(lands, 0),
+    ROW(reports, 0),
     ROW(conditions, 0),
     ROW(misfires, 0),
     ROW(veto, 0),
@@ -246,10 +260,10 @@ static void play_line(struct play *play, const struct scenario *scenario, char *
     play->rest = line;
     buf_clear(&play->got);
     if (verb->flags & EXPECTS && play->world.up)
-        world_commit(&play->world);
+        commits_flush(&play->world);
     verb->act(play, &play->world);
     if (verb->flags & SAVED && play->world.up)
-        world_commit(&play->world);
+        commits_flush(&play->world);
     if (verb->flags & EXPECTS)
         ck_assert_msg(strcmp(buf_str(&play->got), line) == 0, "%s: %s: want \"%s\", got \"%.900s\"",
                       scenario->name, name, line, buf_str(&play->got));
@@ -267,6 +281,7 @@ void script_play(const struct scenario *scenario)
     world_init(&play.world, zones, BEGINNING);
     play.world.on_start = on_start;
     play.world.on_alert = on_alert;
+    play.world.commits.duration_ms = commit_duration_ms;
     world_start(&play.world);
     for (char *line; (line = strsep(&rest, "|")) && *line;)
         play_line(&play, scenario, line);

@@ -18,7 +18,9 @@ struct simulation {
     struct audit audit;
     struct world *world;
     struct random random;
-    bool sets_back; /* in half of the seeds, since it blunts the check for early starts */
+    bool sets_back;       /* in half of the seeds, since it blunts the check for early starts */
+    int64_t sync_ms;      /* the most that a sync takes just now */
+    int64_t edited_after; /* the latest commit that had begun before the latest edit */
     struct planned {
         struct buf timing;
         struct period period; /* that is going on; every_ms is 0 if it has no slots */
@@ -50,6 +52,13 @@ static int64_t some_time(struct simulation *sim, int64_t longest_ms)
     int64_t halvings = roll(sim, -6, 14);
 
     return roll(sim, 0, longest_ms >> MAX(halvings, 0));
+}
+
+static int64_t commit_duration_ms(struct world *world)
+{
+    struct simulation *sim = CONTAINER_OF(world, struct simulation, audit.world);
+
+    return roll(sim, 0, sim->sync_ms) * (roll(sim, 0, 30) ? 1 : 4);
 }
 
 static void end_period(struct simulation *sim, int index)
@@ -155,7 +164,54 @@ static void act_as_user(struct simulation *sim)
         runs_kill(engine, entry, 0, "killed by a user");
     else
         jobs_resume(engine, entry);
-    world_commit(sim->world);
+    if (!entry || action <= 4)
+        sim->edited_after = sim->world->commits.begun;
+    commits_begin(sim->world);
+}
+
+/* No job's slots depend on the default zone, so the audit expects them all as before. */
+static void change_rules(struct simulation *sim)
+{
+    struct world *world = sim->world;
+
+    if (roll(sim, 0, 1)) {
+        engine_zones_changed(&world->engine);
+    } else {
+        draft_clear(&world->defaults);
+        world_parse(&world->defaults, PICK(sim, "", "timezone=UTC", "lock=one"));
+        world_configure(world);
+        sim->edited_after = world->commits.begun;
+    }
+    if (roll(sim, 0, 1))
+        commits_begin(world);
+}
+
+static void change_disk(struct simulation *sim)
+{
+    static const int64_t syncs_ms[] = {0, 3, 3, 40, 500, 3000};
+
+    sim->sync_ms = syncs_ms[roll(sim, 0, ARRAY_SIZE(syncs_ms) - 1)];
+    sim->world->commits.failures = roll(sim, 0, 1) ? 0 : (int)roll(sim, 1, 4);
+}
+
+static void save_all(struct world *world)
+{
+    world->commits.unwritable = false;
+    world->commits.failures = 0;
+    commits_flush(world);
+}
+
+/* The audit takes every edit of a job for confirmed, so the daemon does not go down before it is.
+ */
+static void go_down(struct simulation *sim, int how)
+{
+    struct commits *commits = &sim->world->commits;
+
+    if (commits->durable <= sim->edited_after)
+        save_all(sim->world);
+    commits->crash_lands = roll(sim, 0, 1);
+    world_stop(sim->world, how);
+    audit_crash(&sim->audit);
 }
 
 /* A backlog may hold slots that now lie ahead again, and an edit may then take them away. */
@@ -190,23 +246,25 @@ static void move_clock(struct simulation *sim)
 static void happen(struct simulation *sim)
 {
     struct world *world = sim->world;
-    int64_t event = roll(sim, 0, 19);
+    int64_t event = roll(sim, 0, 21);
 
     if (event < 3) {
         move_clock(sim);
     } else if (!world->up) {
         world_start(world);
     } else if (event < 7) {
-        world_stop(world, event == 3 ? GAP_STOPPED : event == 4 ? GAP_REBOOTED : GAP_CRASHED);
-        audit_crash(&sim->audit);
+        go_down(sim, event == 3 ? GAP_STOPPED : event == 4 ? GAP_REBOOTED : GAP_CRASHED);
     } else if (event == 7) {
         world->unmet = roll(sim, 0, 2) == 0;
         world->misfires = (int)roll(sim, 0, 2);
+        world->report_ms = roll(sim, 0, 2) ? 0 : some_time(sim, 10 * SECOND_MS);
     } else if (event == 8) {
-        engine_zones_changed(&world->engine);
-    } else if (event == 9 || world->unwritable) {
-        world->unwritable = !world->unwritable;
-        world_commit(world);
+        change_rules(sim);
+    } else if (event < 11) {
+        change_disk(sim);
+    } else if (event == 11 || world->commits.unwritable) {
+        world->commits.unwritable = !world->commits.unwritable;
+        commits_begin(world);
     } else {
         act_as_user(sim);
     }
@@ -218,7 +276,8 @@ static void pass_time(struct simulation *sim, int64_t calm_ms)
     int64_t ms = some_time(sim, calm_ms);
 
     if (roll(sim, 0, 1))
-        ms += 2 * MINUTE_MS - (now(sim).ms + ms) % MINUTE_MS + roll(sim, -30, 15);
+        ms += 2 * MINUTE_MS - (now(sim).ms + ms) % MINUTE_MS + roll(sim, -30, 15) +
+              (roll(sim, 0, 1) ? 0 : roll(sim, -sim->sync_ms, 2 * sim->sync_ms));
     aeSimulateRun(sim->world->loop, ms);
     if (sim->world->up)
         audit_wakes(&sim->audit);
@@ -228,10 +287,9 @@ static void wind_down(struct simulation *sim)
 {
     struct world *world = sim->world;
 
-    world->unwritable = false;
     if (!world->up)
         world_start(world);
-    world_commit(world);
+    save_all(world);
     aeSimulateRun(world->loop, MINUTE_MS);
     /* One-shots are audited too, now that none can be overdue. */
     for (int index = 0; index < AUDIT_JOBS; index++) {
@@ -249,6 +307,7 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
 
     world_init(sim.world, zones, BEGINNING);
     sim.world->on_start = audit_start;
+    sim.world->commits.duration_ms = commit_duration_ms;
     sim.world->limits = (struct engine_limits){.max_runs = roll(&sim, 2, 8)};
     sim.world->limits.max_user_runs = roll(&sim, 1, 2);
     sim.sets_back = options->seed % 2;
@@ -258,7 +317,8 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
         sim.audit.jobs[index].may_overlap = index == 3;
         put_job(&sim, index);
     }
-    world_commit(sim.world);
+    commits_flush(sim.world);
+    change_disk(&sim);
     for (int i = 0; i < options->events && !sim.audit.broken.text[0]; i++) {
         if (roll(&sim, 0, 3))
             pass_time(&sim, options->calm_ms);

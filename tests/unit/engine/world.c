@@ -7,7 +7,6 @@
 #include "engine/recovery.h"
 #include "engine/runs.h"
 
-#define GATHER_MS 20
 #define HOST_SEED 7
 
 static void process_free(struct list *list, struct process *process)
@@ -25,26 +24,30 @@ static void report(struct world *world, struct process *process)
     if (run->stage == STAGE_PROBING) {
         process_free(&world->processes, process);
         runs_probed(run, !world->unmet, "the host is on battery");
-    } else if (process->outcome.result == RESULT_NONE) {
+    } else if (process->result.result == RESULT_NONE) {
         process_free(&world->processes, process);
         runs_unstarted(run, "no process could be made");
     } else {
         list_remove(&world->processes, &process->link);
         list_append(&world->reported, &process->link);
-        results_report(run, &process->outcome);
+        process->reported_after = world->commits.begun;
+        results_report(run, &process->result);
     }
 }
 
 static int64_t on_end(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
     struct process *process = data;
-    struct run_result *outcome = &process->outcome;
+    struct run_result *result = &process->result;
 
-    (void)id;
     process->timer = 0;
-    if (!outcome->finished.ms) {
-        outcome->finished = aeWallNow(loop);
-        outcome->duration_ms = MAX(outcome->finished.ms - outcome->started.ms, 0);
+    if (!result->finished.ms) {
+        result->finished = aeWallNow(loop);
+        result->duration_ms = MAX(result->finished.ms - result->started.ms, 0);
+        if (result->started.ms && process->world->report_ms) {
+            process->timer = id;
+            return process->world->report_ms;
+        }
     }
     if (process->run)
         report(process->world, process);
@@ -66,7 +69,7 @@ static struct process *spawn(struct world *world, struct run *run, enum result r
                                 .id = run->row.id,
                                 .job_id = run->entry->id,
                                 .owner = run->entry->owner,
-                                .outcome.result = result};
+                                .result.result = result};
     list_append(&world->processes, &process->link);
     end_in(process, ms);
     run->process = process;
@@ -105,9 +108,9 @@ static void start(void *context, struct run *run)
     struct process *process = too_long ? spawn(world, run, RESULT_TIMEOUT, run->job.timeout_ms)
                                        : spawn(world, run, RESULT_OK, ms);
     const char *codes = run->job.command ? strchr(run->job.command, ':') : NULL;
-    process->outcome.started = aeWallNow(world->loop);
-    process->outcome.exit_code = next_exit_code(world, process->job_id, codes);
-    process->outcome.output_bytes = process->outcome.exit_code > 1;
+    process->result.started = aeWallNow(world->loop);
+    process->result.exit_code = next_exit_code(world, process->job_id, codes);
+    process->result.output_bytes = process->result.exit_code > 1;
     if (run->job.lock)
         process->lock = run->job.lock[0];
 }
@@ -124,10 +127,10 @@ static void stop(void *context, struct run *run)
     struct process *process = run->process;
 
     (void)context;
-    if (process->outcome.finished.ms || !process->outcome.started.ms || process->outcome.signal)
+    if (process->result.finished.ms || !process->result.started.ms || process->result.signal)
         return;
-    process->outcome.result = RESULT_KILLED;
-    process->outcome.signal = SIGTERM;
+    process->result.result = RESULT_KILLED;
+    process->result.signal = SIGTERM;
     end_in(process, SECOND_MS);
 }
 
@@ -136,6 +139,16 @@ static bool was_started(void *context, const struct entry *entry, struct wall sl
     struct world *world = context;
 
     return disk_was_started(&world->disk, entry->id, slot);
+}
+
+/* After a stall, a process has ended although its timer has yet to fire. */
+static bool has_ended(void *context, const struct run *run)
+{
+    const struct process *process = run->process;
+    aeEventLoop *loop = ((struct world *)context)->loop;
+
+    return process->result.finished.ms ||
+           aeGetTimeEventDeadline(loop, process->timer) < aeMonoNow(loop).ms;
 }
 
 static const char *veto(void *context, const struct entry *entry)
@@ -160,61 +173,21 @@ static int64_t lock_capacity(void *context, const char *name)
     return strcmp(name, WORLD_WIDE_LOCK) == 0 ? 2 : 1;
 }
 
-/* Only the marker tells that what follows from such a run may have happened already. */
-static bool has_unreported_ending(const struct world *world)
+void world_remove_run_files(struct world *world)
 {
-    LIST_EACH (process, &world->processes, struct process, link) {
-        if (process->outcome.finished.ms)
-            return true;
+    LIST_EACH (process, &world->reported, struct process, link) {
+        if (process->reported_after < world->commits.durable)
+            process_free(&world->reported, process);
     }
-    return false;
-}
-
-void world_commit(struct world *world)
-{
-    struct engine *engine = &world->engine;
-
-    if (world->unwritable) {
-        ledger_commit_begun(engine);
-        ledger_commit_failed(engine);
-        if (ledger_wants_stamp(engine)) {
-            world->marker = wall_latest(engine_now(engine), world->marker);
-            ledger_stamped(engine, engine_now(engine));
-        }
-        return;
-    }
-    engine->marks.alive_at = engine_now(engine);
-    disk_commit(&world->disk, engine);
-    if (world->marker.ms && !has_unreported_ending(world))
-        world->marker.ms = 0;
-    world->downtime = GAP_CRASHED;
-    LIST_EACH (process, &world->reported, struct process, link)
-        process_free(&world->reported, process);
-    ledger_commit_begun(engine);
-    ledger_commit_succeeded(engine);
-}
-
-static int64_t on_gathered(aeEventLoop *loop, aeTimeEventId id, void *data)
-{
-    struct world *world = data;
-
-    (void)loop, (void)id;
-    world->commit_timer = 0;
-    if (world->up)
-        world_commit(world);
-    return AE_NOMORE;
 }
 
 static void before_sleep(aeEventLoop *loop, void *data)
 {
     struct world *world = data;
 
-    if (!world->up)
-        return;
-    if (ledger_need(&world->engine) == LEDGER_NOW)
-        world_commit(world);
-    if (!world->commit_timer && !world->unwritable && ledger_need(&world->engine) != LEDGER_NOTHING)
-        world->commit_timer = aeCreateTimeEvent(loop, GATHER_MS, on_gathered, world, NULL);
+    (void)loop;
+    if (world->up)
+        commits_before_sleep(world);
 }
 
 static void on_jump(aeEventLoop *loop, aeClockJump jump, void *data)
@@ -313,6 +286,7 @@ void world_start(struct world *world)
         .call_off = call_off,
         .stop = stop,
         .was_started = was_started,
+        .has_ended = has_ended,
         .veto = veto,
         .alert = alert,
         .lock_capacity = lock_capacity,
@@ -322,7 +296,8 @@ void world_start(struct world *world)
     aeSimulateRun(world->loop, 0);
     engine_init(&world->engine, world->loop, world->zones, HOST_SEED, &host, world);
     world_configure(world);
-    recovery_begin(&world->engine, &world->disk.marks, world->downtime, world->marker);
+    recovery_begin(&world->engine, &world->disk.marks, world->downtime,
+                   commits_stamp(&world->commits));
     for (size_t i = 0; i < world->disk.job_count; i++) {
         if (world->disk.jobs[i].named && !world->disk.jobs[i].saved.gone)
             disk_restore(&world->disk.jobs[i], &world->engine);
@@ -330,17 +305,19 @@ void world_start(struct world *world)
     take_open_rows(world);
     world->up = true;
     engine_start(&world->engine, world->downtime == GAP_REBOOTED);
-    world_commit(world);
+    commits_begin(world);
 }
 
 void world_stop(struct world *world, int how)
 {
     if (world->up && how == GAP_STOPPED) {
         engine_stop(&world->engine);
-        world_commit(world);
+        commits_flush(world);
     }
-    if (world->up)
+    if (world->up) {
+        commits_crash(world);
         engine_destroy(&world->engine);
+    }
     world->up = false;
     world->downtime = world->downtime == GAP_REBOOTED ? GAP_REBOOTED : how;
     LIST_EACH (process, &world->reported, struct process, link) {
@@ -349,7 +326,7 @@ void world_stop(struct world *world, int how)
     }
     LIST_EACH (process, &world->processes, struct process, link) {
         process->run = NULL;
-        if (how == GAP_REBOOTED || !process->outcome.started.ms)
+        if (how == GAP_REBOOTED || !process->result.started.ms)
             process_free(&world->processes, process);
     }
 }

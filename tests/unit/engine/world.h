@@ -1,11 +1,11 @@
 /* world.h - the real engine on the simulated clock, with a host that acts as aecrond does.
  *
- * A job's command says what its pretended process does. "5m:110" takes five minutes, exits with 1
+ * A job's command says what its simulated process does. "5m:110" takes five minutes, exits with 1
  * on the job's first two starts, and with 0 from then on. */
 #pragma once
 
 #include "engine/results.h"
-#include "unit/engine/disk.h"
+#include "unit/engine/commits.h"
 
 /* The admin's lock of this name has room for two. */
 #define WORLD_WIDE_LOCK "pair"
@@ -18,7 +18,8 @@ struct process {
     uint32_t job_id, owner;
     char lock; /* the first letter of the lock that it started under */
     aeTimeEventId timer;
-    struct run_result outcome; /* `finished` is set once it has ended */
+    int64_t reported_after;   /* the number of the latest commit that had begun by then */
+    struct run_result result; /* `finished` is set once it has ended */
 };
 
 struct world {
@@ -31,12 +32,11 @@ struct world {
     int downtime; /* as the next daemon will see it */
 
     struct disk disk;
-    bool unwritable;
-    struct wall marker; /* 0 once the store has caught up */
-    aeTimeEventId commit_timer;
+    struct commits commits;
 
     struct list processes; /* not yet reported */
-    struct list reported;  /* their traces stay until the next commit */
+    struct list reported;  /* their run files stay until their results are durable */
+    int64_t report_ms;     /* from the end of a process to its report */
     size_t *start_counts;  /* by job id */
     size_t counted_jobs;
     bool unmet;   /* every condition */
@@ -57,7 +57,7 @@ void world_start(struct world *world);
 /* `how` is GAP_STOPPED, GAP_CRASHED, or GAP_REBOOTED for a power cut. */
 void world_stop(struct world *world, int how);
 
-void world_commit(struct world *world);
+void world_remove_run_files(struct world *world);
 void world_configure(struct world *world);
 
 /* Add "key=value; key=value" to a draft. A mistake in it aborts. */

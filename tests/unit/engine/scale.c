@@ -1,0 +1,248 @@
+/* scale.c - work with many jobs is linear, and is done in slices. The engine that is linked here
+ * counts the basic blocks that it executes, so no test depends on the speed of the machine. */
+#include <stdio.h>
+
+#include "ae/simulated.h"
+#include "engine/runs.h"
+#include "support/suite.h"
+#include "unit/engine/world.h"
+
+#define NOON ((struct wall){INT64_C(1780315200000)})
+#define FEW 500
+#define MANY 20000
+
+static int64_t blocks;
+static int starts[MANY + 1]; /* by job id */
+static struct wall latest_slot;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler names it. */
+void __sanitizer_cov_trace_pc(void);
+
+void __sanitizer_cov_trace_pc(void)
+{
+    blocks++;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void on_start(struct world *world, const struct run *run)
+{
+    (void)world;
+    starts[run->entry->id]++;
+    latest_slot = wall_latest(latest_slot, run->row.slot);
+}
+
+static void begin(struct world *world)
+{
+    setenv("TZ", "UTC", 1);
+    memset(starts, 0, sizeof(starts));
+    latest_slot.ms = 0;
+    world_init(world, zones_new(), NOON);
+    world->on_start = on_start;
+    world_start(world);
+}
+
+static void end(struct world *world)
+{
+    world_destroy(world);
+    zones_free(world->zones);
+}
+
+/* Names are `prefix` and a number. Unlike world_put(), this does not search the disk for each. */
+static void put_jobs(struct world *world, char prefix, int count, const char *keys)
+{
+    struct draft draft = {0};
+    char name[16];
+
+    world_parse(&draft, keys);
+    for (int i = 0; i < count; i++) {
+        snprintf(name, sizeof(name), "%c%d", prefix, i);
+        jobs_put(&world->engine, OWNER_ADMIN, named_def_new(name, draft_def(&draft)),
+                 (struct origin){.source = 1, .inherits = true});
+    }
+    draft_destroy(&draft);
+}
+
+static void run_jobs(struct world *world, int count)
+{
+    for (int i = 0; i < count; i++) {
+        runs_trigger(&world->engine, registry_at(&world->engine.jobs, (uint32_t)i), TRIGGER_MANUAL);
+        aeSimulateRun(world->loop, SECOND_MS);
+    }
+}
+
+static void remove_jobs(struct world *world)
+{
+    struct entry *entry;
+
+    for (uint32_t position = 0; (entry = registry_next(&world->engine.jobs, &position));)
+        jobs_remove(&world->engine, entry);
+}
+
+static void many_wait_for_one(struct world *world, int count)
+{
+    put_jobs(world, 'p', 1, "schedule=@manual");
+    put_jobs(world, 'c', count, "after=p0");
+    run_jobs(world, 1);
+}
+
+static void one_waits_for_many(struct world *world, int count)
+{
+    struct buf keys = {0};
+
+    for (int i = 0; i < count; i++)
+        buf_printf(&keys, "after=p%d;", i);
+    put_jobs(world, 'p', count, "schedule=@manual");
+    put_jobs(world, 'c', 1, keys.data);
+    buf_destroy(&keys);
+    run_jobs(world, count);
+}
+
+/* Each slot is looked for among the rows that are not saved yet. */
+static void slots_come_again(struct world *world, int count)
+{
+    put_jobs(world, 'a', count + 1, "every=1d");
+    world->engine.marks.high_water = wall_add(NOON, 2 * DAY_MS);
+    aeSimulateRun(world->loop, DAY_MS);
+}
+
+static void (*const shapes[])(struct world *, int) = {many_wait_for_one, one_waits_for_many,
+                                                      slots_come_again};
+
+static int64_t work_for(void (*shape)(struct world *, int), int count)
+{
+    struct world world;
+
+    begin(&world);
+    blocks = 0;
+    shape(&world, count);
+    remove_jobs(&world);
+    int64_t work = blocks;
+    ck_assert_int_eq(starts[1], 1);
+    ck_assert_int_eq(starts[count + 1], 1);
+    end(&world);
+    return work;
+}
+
+START_TEST(eight_times_the_jobs_are_eight_times_the_work)
+{
+    ck_assert_int_lt(work_for(shapes[_i], 8 * FEW), 10 * work_for(shapes[_i], FEW));
+}
+END_TEST
+
+static void take_turn(struct world *world)
+{
+    aeProcessEvents(world->loop, AE_TIME_EVENTS | AE_DONT_WAIT);
+}
+
+static void move_to_paris(struct world *world)
+{
+    world_parse(&world->defaults, "timezone=Europe/Paris");
+    world_configure(world);
+}
+
+static void change_zones(struct world *world)
+{
+    engine_zones_changed(&world->engine);
+}
+
+static void set_clock_back(struct world *world)
+{
+    aeSimulateStep(world->loop, -5 * HOUR_MS);
+    take_turn(world);
+}
+
+static void (*const changes[])(struct world *) = {move_to_paris, change_zones, set_clock_back};
+
+START_TEST(a_change_for_all_jobs_is_made_in_slices)
+{
+    struct world world;
+
+    begin(&world);
+    put_jobs(&world, 'a', MANY, "schedule=0 13 * * *");
+    blocks = 0;
+    changes[_i](&world);
+    int64_t longest = blocks;
+    while (world.engine.sweep.timer) {
+        int64_t before = blocks;
+        take_turn(&world);
+        longest = MAX(longest, blocks - before);
+    }
+    ck_assert_int_lt(longest, blocks / 5);
+    end(&world);
+}
+END_TEST
+
+enum interruption {
+    NOT_INTERRUPTED,
+    BY_THE_OLD_SLOT,
+    BY_A_CRASH,
+    BY_A_STOP,
+    INTERRUPTION_COUNT,
+};
+
+/* The jobs are claimed for 13:00 UTC when their slots move to 11:00 UTC, which has passed. */
+START_TEST(no_slot_runs_under_the_old_rules)
+{
+    const int count = MANY / 4;
+    struct world world;
+
+    begin(&world);
+    put_jobs(&world, 'a', count, "schedule=0 13 * * *; catchup=once");
+    aeSimulateRun(world.loop, HOUR_MS - 500);
+    move_to_paris(&world);
+    take_turn(&world);
+    commits_flush(&world);
+    ck_assert_int_gt(world.engine.sweep.left, count / 2);
+    if (_i == BY_THE_OLD_SLOT) {
+        aeSimulateStall(world.loop, 500);
+    } else if (_i != NOT_INTERRUPTED) {
+        world_stop(&world, _i == BY_A_CRASH ? GAP_CRASHED : GAP_STOPPED);
+        world_start(&world);
+    }
+    aeSimulateRun(world.loop, 23 * HOUR_MS);
+    ck_assert_int_eq(latest_slot.ms, NOON.ms + 23 * HOUR_MS);
+    for (int id = 1; id <= count; id++) {
+        if (starts[id] != 1)
+            ck_abort_msg("job %d started %d times", id, starts[id]);
+    }
+    end(&world);
+}
+END_TEST
+
+/* At 14:00 in Paris it is noon UTC, so the new slot comes just after the change. */
+START_TEST(a_slot_that_comes_in_mid_sweep_has_a_row)
+{
+    const int count = MANY / 4;
+    struct world world;
+
+    begin(&world);
+    aeSimulateStep(world.loop, -SECOND_MS);
+    put_jobs(&world, 'a', count, "schedule=0 14 * * *");
+    move_to_paris(&world);
+    take_turn(&world);
+    aeSimulateStall(world.loop, 2 * SECOND_MS);
+    commits_flush(&world);
+    if (_i) {
+        world_stop(&world, GAP_CRASHED);
+        world_start(&world);
+    }
+    aeSimulateRun(world.loop, 3 * HOUR_MS);
+    for (int id = 1; id <= count; id++) {
+        const struct disk_job *job = &world.disk.jobs[id];
+        const struct row *row = job->row_count ? disk_row(&world.disk, job->row_ids[0]) : NULL;
+        if (job->row_count != 1 || row->slot.ms != NOON.ms || starts[id] != !_i)
+            ck_abort_msg("job %d has %zu rows and %d starts", id, job->row_count, starts[id]);
+    }
+    end(&world);
+}
+END_TEST
+
+void suite_fill(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "scale");
+
+    suite_add_table(tcase, eight_times_the_jobs_are_eight_times_the_work, shapes);
+    suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
+    tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);
+    tcase_add_loop_test(tcase, a_slot_that_comes_in_mid_sweep_has_a_row, 0, 2);
+}
