@@ -3,132 +3,66 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/json.h"
-#include "daemon/common/events.h"
-#include "daemon/common/helper.h"
-#include "daemon/notify/alert.h"
-#include "daemon/observe/textfile.h"
-#include "daemon/server/server.h"
+#include "daemon/cluster/questions.h"
+#include "daemon/common/catalog.h"
 #include "engine/cluster.h"
 #include "sys/clock.h"
-#include "sys/file.h"
 
-#define RESTART_MS (2 * SECOND_MS)
-#define RESYNC_MS 50
-#define MESSAGE_MAX_BYTES (4 * KIB)
-
-/* A transaction of etcd's holds 128 operations, and each place of a lock takes one. */
+/* An etcd transaction holds 128 operations, and each place of a lock takes one. */
 #define LOCK_CAPACITY_MAX 100
 
-struct question {
-    struct link link;
-    int64_t id;
-    char *job;
-    bool is_reset, answered;
-    struct error failure;
-    enum alert_kind event;
-    struct row row;
-    char *reason;
-};
-
 struct cluster {
-    json_t *settings; /* NULL if there is no cluster */
-    char id[17];      /* hosts may share a name */
-    int follower;
-    aeTimeEventId restart_timer, resync_timer;
-    bool known, reachable;
-    int64_t endpoint;
-    struct error trouble;
-    struct list questions;
-    int64_t last_question;
-    json_t *hosts; /* by job */
+    struct cluster_parts parts;
+    char id[17]; /* of this daemon; a host's name will not do, since hosts may share one */
+    enum cluster_state state;
+    struct cluster_questions questions;
+
+    /* NULL or 0 with CLUSTER_NONE: */
+    json_t *settings; /* as aecron-cluster takes them */
+    struct follower_link *follower;
+    json_t *last_hosts; /* for each job's name, the host that last ran it */
+    int64_t endpoint;   /* the index of the etcd endpoint that the follower uses */
 };
 
-void cluster_init(struct daemon *daemon)
-{
-    uint64_t random;
+static const char *const state_names[] = {
+    [CLUSTER_NONE] = NULL,
+    [CLUSTER_CONNECTING] = "connecting",
+    [CLUSTER_REACHABLE] = "reachable",
+    [CLUSTER_UNREACHABLE] = "unreachable",
+};
 
-    /* Early in a boot the kernel may have no entropy yet. */
-    if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
-        random = (uint64_t)clock_mono_us();
-    daemon->cluster = mem_zalloc(sizeof(*daemon->cluster));
-    snprintf(daemon->cluster->id, sizeof(daemon->cluster->id), "%016" PRIx64, random);
-    daemon->cluster->follower = -1;
+static void become_reachable(struct cluster *cluster)
+{
+    bool was_unreachable = cluster->state == CLUSTER_UNREACHABLE;
+
+    cluster->state = CLUSTER_REACHABLE;
+    notices_set(cluster->parts.notices, NOTICE_CLUSTER, NULL);
+    if (was_unreachable)
+        events_announce(cluster->parts.events, "cluster",
+                        "the cluster's etcd can be reached again");
 }
 
-static void question_free(struct cluster *cluster, struct question *question)
+static void become_unreachable(struct cluster *cluster, const char *reason)
 {
-    list_remove(&cluster->questions, &question->link);
-    free(question->job);
-    free(question->reason);
-    free(question);
-}
+    bool was_unreachable = cluster->state == CLUSTER_UNREACHABLE;
+    struct error problem;
 
-void cluster_destroy(struct daemon *daemon)
-{
-    struct cluster *cluster = daemon->cluster;
-
-    LIST_EACH (question, &cluster->questions, struct question, link)
-        question_free(cluster, question);
-    file_close(&cluster->follower);
-    json_decref(cluster->settings);
-    json_decref(cluster->hosts);
-    free(cluster);
-}
-
-static void settle(struct daemon *daemon, struct question *question, bool yes, const char *failure)
-{
-    const struct entry *entry = daemon_find_job(daemon, OWNER_ADMIN, question->job);
-    struct view view;
-
-    if (question->is_reset) {
-        question->answered = true;
-        error_format(&question->failure, 0, "%s", failure ? failure : "");
-        server_wake(daemon);
-        return;
-    }
-    if (entry && (yes || failure)) {
-        engine_view(&daemon->engine, entry, &view);
-        alert_raise(daemon, entry, &view.job, question->event,
-                    question->row.id ? &question->row : NULL, -1);
-    }
-    question_free(daemon->cluster, question);
-}
-
-/* Takes the message. */
-static bool tell(const struct cluster *cluster, json_t *message)
-{
-    char *text = json_dumps(message, JSON_COMPACT);
-    bool sent =
-        text && send(cluster->follower, text, strlen(text), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
-
-    free(text);
-    json_decref(message);
-    return sent;
-}
-
-static void set_reachable(struct daemon *daemon, bool reachable, const char *failure)
-{
-    struct cluster *cluster = daemon->cluster;
-    bool changed = cluster->known ? reachable != cluster->reachable : !reachable;
-
-    cluster->known = true;
-    cluster->reachable = reachable;
-    error_format(&cluster->trouble, 0,
+    error_format(&problem, 0,
                  "the cluster's etcd cannot be reached, so jobs with cluster: true do not run (%s)",
-                 failure);
-    if (changed)
-        feed_daemon(daemon, "cluster", "%s",
-                    reachable ? "the cluster's etcd can be reached again" : cluster->trouble.text);
+                 reason);
+    cluster->state = CLUSTER_UNREACHABLE;
+    notices_set(cluster->parts.notices, NOTICE_CLUSTER, problem.text);
+    if (!was_unreachable)
+        events_announce(cluster->parts.events, "cluster", "%s", problem.text);
 }
 
-static void take_record(struct daemon *daemon, const char *name, const json_t *record)
+static void take_record(struct cluster *cluster, const char *name, const json_t *record)
 {
-    struct cluster *cluster = daemon->cluster;
-    struct entry *entry = daemon_find_job(daemon, OWNER_ADMIN, name);
+    struct entry *entry = catalog_find(cluster->parts.engine, OWNER_ADMIN, name);
+    json_t *host = json_object_get(record, "host");
     struct shared shared = {
         .result = result_find(json_text_at(record, "result")),
         .slot = {json_number_at(record, "slot")},
@@ -138,94 +72,47 @@ static void take_record(struct daemon *daemon, const char *name, const json_t *r
         .failures = json_number_at(record, "failures"),
         .stale = json_number_at(record, "stale"),
         .from_here = strcmp(json_text_at(record, "id"), cluster->id) == 0,
-        .from_a_namesake =
-            json_equal(json_object_get(record, "host"), json_object_get(cluster->settings, "host")),
+        .from_a_namesake = json_equal(host, json_object_get(cluster->settings, "host")),
     };
 
     if (!entry)
         return;
-    json_object_set(cluster->hosts, name, json_object_get(record, "host"));
-    cluster_learn(&daemon->engine, entry, &shared);
-    textfile_outdated(daemon);
+    json_object_set(cluster->last_hosts, name, host);
+    cluster_learn(cluster->parts.engine, entry, &shared);
+    events_raise_bare(cluster->parts.events, EVENT_STATUS);
 }
 
-static void take_message(struct daemon *daemon, const json_t *message)
+static void on_message(void *context, const json_t *message)
 {
-    struct cluster *cluster = daemon->cluster;
-    const char *failure = json_string_value(json_object_get(message, "failure"));
+    struct cluster *cluster = context;
+    const json_t *record = json_object_get(message, "record");
+    const json_t *reachable = json_object_get(message, "reachable");
 
-    if (json_object_get(message, "record"))
-        take_record(daemon, json_text_at(message, "job"), json_object_get(message, "record"));
-    if (json_object_get(message, "reachable")) {
+    if (record)
+        take_record(cluster, json_text_at(message, "job"), record);
+    if (reachable) {
         cluster->endpoint = json_number_at(message, "endpoint");
-        set_reachable(daemon, json_is_true(json_object_get(message, "reachable")),
-                      failure ? failure : "");
+        if (json_is_true(reachable))
+            become_reachable(cluster);
+        else
+            become_unreachable(cluster, json_text_at(message, "failure"));
     }
-    LIST_EACH (question, &cluster->questions, struct question, link) {
-        if (question->id == json_number_at(message, "id")) {
-            settle(daemon, question, json_is_true(json_object_get(message, "yes")), failure);
-            break;
-        }
-    }
+    questions_take_answer(&cluster->questions, message);
 }
 
-static void drop_follower(struct daemon *daemon)
+static void on_follower_lost(void *context, const char *reason)
 {
-    struct cluster *cluster = daemon->cluster;
+    struct cluster *cluster = context;
 
-    aeDeleteTimeEvent(daemon->loop, cluster->restart_timer);
-    if (cluster->follower >= 0)
-        aeDeleteFileEvent(daemon->loop, cluster->follower, AE_READABLE);
-    file_close(&cluster->follower);
-    LIST_EACH (question, &cluster->questions, struct question, link) {
-        if (!question->answered)
-            settle(daemon, question, false, "aecron-cluster ended");
-    }
+    questions_fail_all(&cluster->questions);
+    become_unreachable(cluster, reason);
 }
 
-static int64_t start_follower(aeEventLoop *loop, aeTimeEventId id, void *data);
+static const struct follower_handlers handlers = {.received = on_message, .lost = on_follower_lost};
 
-static void on_message(aeEventLoop *loop, int fd, void *data, int mask)
+static json_t *settings_json(const struct cluster *cluster)
 {
-    struct daemon *daemon = data;
-    char text[MESSAGE_MAX_BYTES];
-    ssize_t size = recv(fd, text, sizeof(text), MSG_DONTWAIT);
-
-    (void)mask;
-    if (size > 0) {
-        json_t *message = json_loadb(text, (size_t)size, 0, NULL);
-        take_message(daemon, message);
-        json_decref(message);
-    } else if (size == 0 || errno != EAGAIN) {
-        drop_follower(daemon);
-        set_reachable(daemon, false, "aecron-cluster ended");
-        daemon->cluster->restart_timer =
-            aeCreateTimeEvent(loop, RESTART_MS, start_follower, daemon, NULL);
-    }
-}
-
-static int64_t start_follower(aeEventLoop *loop, aeTimeEventId id, void *data)
-{
-    struct daemon *daemon = data;
-    struct cluster *cluster = daemon->cluster;
-    struct error err;
-
-    (void)id;
-    cluster->follower = helper_start(daemon, "aecron-cluster", "follow", false, &err);
-    if (cluster->follower >= 0 &&
-        aeCreateFileEvent(loop, cluster->follower, AE_READABLE, on_message, daemon) == AE_OK) {
-        tell(cluster, json_pack("{sO}", "cluster", cluster->settings));
-        return AE_NOMORE;
-    }
-    set_reachable(daemon, false,
-                  cluster->follower < 0 ? err.text : "aecron-cluster cannot be watched");
-    file_close(&cluster->follower);
-    return RESTART_MS;
-}
-
-static json_t *settings_json(struct daemon *daemon)
-{
-    const struct settings *settings = &daemon->settings;
+    const struct settings *settings = cluster->parts.settings;
     char host[HOST_NAME_MAX + 1] = "";
     json_t *endpoints = json_array();
 
@@ -234,163 +121,171 @@ static json_t *settings_json(struct daemon *daemon)
     for (size_t i = 0; i < settings->cluster.etcd.count; i++)
         json_array_append_new(endpoints, json_string(settings->cluster.etcd.items[i]));
     return json_pack("{ss so ss so ss* ss* ss* ss* ss* sI sI}", "name", settings->cluster.name,
-                     "host", json_of_text(name), "id", daemon->cluster->id, "etcd", endpoints, "ca",
+                     "host", json_of_text(name), "id", cluster->id, "etcd", endpoints, "ca",
                      settings->cluster.ca, "cert", settings->cluster.cert, "key",
                      settings->cluster.key, "user", settings->cluster.user, "password",
                      settings->cluster.password, "lease", (json_int_t)settings->cluster.lease_ms,
                      "compact", (json_int_t)settings->cluster.compact_ms);
 }
 
-void cluster_settings_changed(struct daemon *daemon)
+static void leave(struct cluster *cluster)
 {
-    struct cluster *cluster = daemon->cluster;
-    json_t *settings = daemon->settings.cluster.name ? settings_json(daemon) : NULL;
+    follower_free(cluster->follower);
+    json_decref(cluster->settings);
+    json_decref(cluster->last_hosts);
+    cluster->follower = NULL;
+    cluster->settings = cluster->last_hosts = NULL;
+    cluster->endpoint = 0;
+    cluster->state = CLUSTER_NONE;
+}
 
-    if (json_equal(settings, cluster->settings) || daemon->options.inspect) {
+static void join(struct cluster *cluster, json_t *settings)
+{
+    cluster->settings = settings;
+    cluster->last_hosts = json_object();
+    cluster->follower = follower_new(cluster->parts.engine->loop, cluster->parts.helpers, settings,
+                                     &handlers, cluster);
+    cluster->state = CLUSTER_CONNECTING;
+}
+
+/* Start, restart or stop the follower to suit the settings. */
+static void follow_settings(struct cluster *cluster)
+{
+    json_t *settings = cluster->parts.settings->cluster.name ? settings_json(cluster) : NULL;
+
+    if (json_equal(settings, cluster->settings)) {
         json_decref(settings);
         return;
     }
-    drop_follower(daemon);
-    json_decref(cluster->settings);
-    json_decref(cluster->hosts);
-    cluster->settings = settings;
-    cluster->hosts = settings ? json_object() : NULL;
-    cluster->known = false;
-    cluster->endpoint = 0;
+    leave(cluster);
     if (settings)
-        cluster->restart_timer = aeCreateTimeEvent(daemon->loop, 0, start_follower, daemon, NULL);
+        join(cluster, settings);
+    questions_fail_all(&cluster->questions);
+    notices_set(cluster->parts.notices, NOTICE_CLUSTER, NULL);
 }
 
-char *cluster_order(struct daemon *daemon, const struct run *run)
+static void on_settings(void *context, const struct event *event)
 {
-    const struct cluster *cluster = daemon->cluster;
-    const struct job *job = &run->job;
-    int64_t capacity = job->lock ? settings_lock_capacity(&daemon->settings, job->lock) : 0;
+    (void)event;
+    follow_settings(context);
+}
 
-    if (!cluster->settings)
+/* The follower's record of a job is ignored until the job exists here, so a change asks again. */
+static void on_job(void *context, const struct event *event)
+{
+    struct cluster *cluster = context;
+    const struct entry *entry = event->entry;
+
+    if (cluster->state == CLUSTER_NONE || entry->owner != OWNER_ADMIN)
+        return;
+    if (entry->gone)
+        json_object_del(cluster->last_hosts, entry_name(entry));
+    else if (def_get(engine_def(cluster->parts.engine, entry), FIELD_CLUSTER))
+        follower_resync(cluster->follower);
+}
+
+struct cluster *cluster_new(const struct cluster_parts *parts)
+{
+    struct cluster *cluster = mem_zalloc(sizeof(*cluster));
+    uint64_t random;
+
+    *cluster = (struct cluster){.parts = *parts,
+                                .questions = {.engine = parts->engine, .events = parts->events}};
+    /* Early in a boot the kernel may have no entropy yet. */
+    if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
+        random = (uint64_t)clock_mono_us();
+    snprintf(cluster->id, sizeof(cluster->id), "%016" PRIx64, random);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_SETTINGS), on_settings, cluster);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_JOB), on_job, cluster);
+    follow_settings(cluster);
+    return cluster;
+}
+
+void cluster_free(struct cluster *cluster)
+{
+    leave(cluster);
+    questions_destroy(&cluster->questions);
+    free(cluster);
+}
+
+char *cluster_request_text(const struct cluster *cluster, const struct run *run)
+{
+    const struct job *job = &run->job;
+    int64_t capacity = job->lock ? settings_lock_capacity(cluster->parts.settings, job->lock) : 0;
+
+    if (cluster->state == CLUSTER_NONE)
         return NULL;
     json_t *settings = json_copy(cluster->settings);
     json_object_set_new(settings, "endpoint", json_integer(cluster->endpoint));
-    char *lanes = daemon_path(daemon, "lanes");
-    json_t *order = json_pack("{so so ss sI sb sb sb sb ss* sI}", "cluster", settings, "lanes",
-                              json_of_text(lanes), "job", entry_name(run->entry), "slot",
-                              (json_int_t)run->row.slot.ms, "claim", cluster_must_claim(run),
-                              "exclusive", job->overlap != OVERLAP_ALLOW, "replace",
-                              job->overlap == OVERLAP_REPLACE && run->row.attempt == 1, "patient",
-                              job->overlap != OVERLAP_SKIP || run->row.fence, "lock", job->lock,
-                              "capacity", (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
-    char *text = json_dumps(order, JSON_COMPACT);
-    json_decref(order);
-    free(lanes);
+    char *limiter_path = mem_printf("%s/lanes", cluster->parts.state_dir);
+    json_t *request = json_pack("{so so ss sI sb sb sb sb ss* sI}", "cluster", settings, "lanes",
+                                json_of_text(limiter_path), "job", entry_name(run->entry), "slot",
+                                (json_int_t)run->row.slot.ms, "claim", cluster_must_claim(run),
+                                "exclusive", job->overlap != OVERLAP_ALLOW, "replace",
+                                job->overlap == OVERLAP_REPLACE && run->row.attempt == 1, "patient",
+                                job->overlap != OVERLAP_SKIP || run->row.fence, "lock", job->lock,
+                                "capacity", (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
+    char *text = json_dumps(request, JSON_COMPACT);
+    json_decref(request);
+    free(limiter_path);
     return text;
 }
 
-static int64_t on_resync(aeEventLoop *loop, aeTimeEventId id, void *data)
+/* Every host finds that a job is stale or has missed a slot. Other alerts follow from a run, which
+ * only one host has. */
+bool cluster_takes_alert(struct cluster *cluster, const struct event *event)
 {
-    struct cluster *cluster = data;
-
-    (void)loop, (void)id;
-    if (cluster->follower >= 0 && !tell(cluster, json_pack("{ss}", "op", "resync")))
-        return RESYNC_MS;
-    cluster->resync_timer = 0;
-    return AE_NOMORE;
+    return event->job->cluster && (event->alert == ALERT_STALE || event->alert == ALERT_MISSED) &&
+           questions_ask_alert(&cluster->questions, cluster->follower, event);
 }
 
-void cluster_job_changed(struct daemon *daemon, const struct entry *entry)
+int64_t cluster_reset(struct cluster *cluster, const char *job)
 {
-    struct cluster *cluster = daemon->cluster;
-
-    if (cluster->follower < 0 || entry->owner != OWNER_ADMIN)
-        return;
-    if (entry->gone)
-        json_object_del(cluster->hosts, entry_name(entry));
-    else if (!cluster->resync_timer && def_get(engine_def(&daemon->engine, entry), FIELD_CLUSTER))
-        cluster->resync_timer =
-            aeCreateTimeEvent(daemon->loop, RESYNC_MS, on_resync, cluster, NULL);
+    return questions_ask_reset(&cluster->questions, cluster->follower, job);
 }
 
-static struct question *question_new(struct cluster *cluster, const char *job)
+bool cluster_reset_is_over(struct cluster *cluster, int64_t ticket, struct error *failure)
 {
-    struct question *question = mem_zalloc(sizeof(*question));
-
-    question->id = ++cluster->last_question;
-    question->job = mem_strdup(job);
-    list_append(&cluster->questions, &question->link);
-    return question;
+    return questions_collect_reset(&cluster->questions, ticket, failure);
 }
 
-static bool ask(struct cluster *cluster, const struct question *question, const char *op,
-                struct wall instant)
+enum cluster_state cluster_state(const struct cluster *cluster)
 {
-    return tell(cluster, json_pack("{sI ss ss sI}", "id", (json_int_t)question->id, "job",
-                                   question->job, "op", op, "instant", (json_int_t)instant.ms));
+    return cluster->state;
 }
 
-void cluster_alert(struct daemon *daemon, const struct entry *entry, const struct job *job,
-                   enum alert_kind event, const struct row *row)
+const char *cluster_name(const struct cluster *cluster)
 {
-    struct cluster *cluster = daemon->cluster;
-    struct question *question = question_new(cluster, entry_name(entry));
+    return json_string_value(json_object_get(cluster->settings, "name"));
+}
 
-    /* Alerts can come as the engine starts, before the loop has turned. */
-    if (cluster->settings && !cluster->known && cluster->follower < 0 &&
-        start_follower(daemon->loop, 0, daemon) == AE_NOMORE)
-        aeDeleteTimeEvent(daemon->loop, cluster->restart_timer);
-    question->event = event;
-    if (row) {
-        question->row = *row;
-        question->row.reason = question->reason = mem_strdup(row->reason);
+const char *cluster_state_name(const struct cluster *cluster)
+{
+    return state_names[cluster->state];
+}
+
+void cluster_why(const struct cluster *cluster, const struct why *why, const struct entry *entry,
+                 const struct zone *zone)
+{
+    struct engine *engine = cluster->parts.engine;
+    const struct record *record = entry_record(entry);
+    const char *problem = cluster->parts.notices->texts[NOTICE_CLUSTER];
+    const char *host = json_string_value(json_object_get(cluster->last_hosts, entry_name(entry)));
+    struct wall success = wall_floor(record->last_success, SECOND_MS);
+    struct buf sentence = {0};
+
+    if (problem && def_get(engine_def(engine, entry), FIELD_CLUSTER)) {
+        buf_printf(&sentence, "Just now %s.", problem);
+        why->say(why->context, sentence.data);
     }
-    if (!ask(cluster, question, job_alert_name(event),
-             row ? row->slot : wall_add(aeWallNow(daemon->loop), -job->expect_success_within_ms))) {
-        question_free(cluster, question);
-        alert_raise(daemon, entry, job, event, row, -1);
+    if (host && entry->owner == OWNER_ADMIN && record->recent) {
+        buf_clear(&sentence);
+        buf_printf(&sentence,
+                   "In the cluster it last ran on %s. Last result: %s. Last success: %s. What "
+                   "follows is this host's part.",
+                   host, result_name(record_result(record, 0)),
+                   success.ms ? zone_casual(zone, success, engine_now(engine)).text : "never");
+        why->say(why->context, sentence.data);
     }
-}
-
-int64_t cluster_reset(struct daemon *daemon, const char *job)
-{
-    struct question *question = question_new(daemon->cluster, job);
-
-    question->is_reset = true;
-    if (!ask(daemon->cluster, question, "reset", (struct wall){0}))
-        settle(daemon, question, false, "aecron-cluster is not running");
-    return question->id;
-}
-
-bool cluster_reset_is_over(struct daemon *daemon, int64_t ticket, struct error *failure)
-{
-    LIST_EACH (question, &daemon->cluster->questions, struct question, link) {
-        if (question->id == ticket && question->answered) {
-            *failure = question->failure;
-            question_free(daemon->cluster, question);
-            return true;
-        }
-    }
-    return false;
-}
-
-const char *cluster_state(const struct daemon *daemon)
-{
-    const struct cluster *cluster = daemon->cluster;
-
-    return !cluster->settings   ? NULL
-           : !cluster->known    ? "connecting"
-           : cluster->reachable ? "reachable"
-                                : "unreachable";
-}
-
-const char *cluster_trouble(const struct daemon *daemon)
-{
-    const struct cluster *cluster = daemon->cluster;
-
-    return cluster->settings && cluster->known && !cluster->reachable ? cluster->trouble.text
-                                                                      : NULL;
-}
-
-const char *cluster_last_host(const struct daemon *daemon, const struct entry *entry)
-{
-    return entry->owner == OWNER_ADMIN
-               ? json_string_value(json_object_get(daemon->cluster->hosts, entry_name(entry)))
-               : NULL;
+    buf_destroy(&sentence);
 }

@@ -42,8 +42,8 @@ char *cluster_request_text(const struct cluster *cluster, const struct run *run)
  * needless. After false the caller raises it. */
 bool cluster_takes_alert(struct cluster *cluster, const struct event *event);
 
-/* Ask etcd to forget the job's claims. Gives a ticket above 0. EVENT_PROGRESS tells of the answer,
- * unless that is known at once. A ticket may be abandoned. */
+/* Let the job's slots from now on be claimed again. Gives a ticket above 0. EVENT_PROGRESS tells of
+ * the answer, unless that is known at once. A ticket may be abandoned. */
 int64_t cluster_reset(struct cluster *cluster, const char *job);
 
 /* False until the answer has come. `failure` is then empty if the reset was done. */

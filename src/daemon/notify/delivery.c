@@ -1,411 +1,372 @@
+/* A notification goes into the outbox in the same commit as the run that it tells of, and is sent
+ * only when that commit is over. Nobody is therefore told of a run that a crash makes the daemon
+ * forget. A commit that fails counts as over, because alerts matter most when the disk is broken.
+ *
+ * A notification leaves the outbox after its delivery, so a crash can repeat it but cannot lose it.
+ * The next one of the channel waits for the commit that removes it. A crash thus repeats at most
+ * the latest notification of a channel, and never sends "failure" again after "recovery". */
 #include "daemon/notify/delivery.h"
 
-#include <inttypes.h>
-
 #include "base/log.h"
-#include "daemon/common/owners.h"
-#include "daemon/exec/launcher.h"
-#include "daemon/notify/target.h"
-#include "daemon/observe/health.h"
-#include "daemon/observe/textfile.h"
-#include "daemon/server/server.h"
+#include "base/table.h"
+#include "daemon/common/alarm.h"
+#include "daemon/notify/notification.h"
+#include "daemon/notify/sender.h"
+#include "engine/backoff.h"
 
-#define FIRST_RETRY_MS SECOND_MS
-#define LONGEST_RETRY_MS (10 * MINUTE_MS)
-#define GIVE_UP_MS (3 * DAY_MS)
-
-/* Each owner has these to itself. */
-#define ADMIN_AT_ONCE 16
-#define USER_AT_ONCE 2
-#define ADMIN_MAX_BYTES (64 * MIB)
-#define USER_MAX_BYTES (8 * MIB)
-#define CHANNEL_MAX_LETTERS 1000
-
-struct held {
+struct queued_notification {
     struct link link;
-    struct notification letter; /* it points into `bytes` */
-    size_t size;
-    char bytes[];
+    struct notification *notification;
+    int64_t commit; /* the number of the commit that it waits for */
 };
 
-struct channel {
+/* What the oldest notification of a channel is doing. */
+enum channel_state {
+    CHANNEL_IDLE, /* only within a call of this module */
+    CHANNEL_AWAITING_COMMIT,
+    CHANNEL_ATTEMPTING, /* the sender has it, queued or under way */
+    CHANNEL_BACKING_OFF,
+};
+
+struct delivery_channel {
     uint64_t key;
-    struct daemon *daemon;
-    struct list letters; /* never empty */
-    const void *tester;
-    struct process *process;
-    struct draft command; /* the process borrows these two */
-    struct buf input;
-    aeTimeEventId timer;
-    int failures;
-    char *failure;         /* of the last try */
-    struct list_node node; /* in one of the courier's lists, unless it waits for its timer */
-    struct link test_link;
+    struct delivery *delivery;
+    struct list queue; /* oldest first, and never empty */
+
+    enum channel_state state;
+    struct link awaiting_link;        /* with CHANNEL_AWAITING_COMMIT */
+    struct delivery_attempt *attempt; /* with CHANNEL_ATTEMPTING */
+    struct alarm retry;               /* with CHANNEL_BACKING_OFF */
+
+    int failures;  /* attempts in a row */
+    char *failure; /* of the last attempt, or NULL */
     UT_hash_handle hh;
 };
 
-struct courier {
-    struct channel *channels;
-    struct list unsaved, fresh, retries, sending, tests;
+struct delivery {
+    struct delivery_parts parts;
+    struct sender *sender;
+    struct delivery_channel *channels;
+    struct list awaiting; /* the channels with CHANNEL_AWAITING_COMMIT */
     int64_t last_id;
+    int64_t last_commit; /* the highest number that is over */
 };
 
-void delivery_init(struct daemon *daemon)
+static struct queued_notification *first(const struct delivery_channel *channel)
 {
-    daemon->courier = mem_zalloc(sizeof(*daemon->courier));
+    return CONTAINER_OF(channel->queue.first, struct queued_notification, link);
 }
 
-static struct held *head(const struct channel *channel)
+static struct holdings *holdings_of(const struct delivery *delivery,
+                                    const struct notification *notification)
 {
-    return CONTAINER_OF(channel->letters.first, struct held, link);
+    return owners_holdings(delivery->parts.owners, notification->owner);
 }
 
-static void release(struct channel *channel, struct held *held)
+static void enqueue(struct delivery_channel *channel, const struct notification *notification,
+                    int64_t commit)
 {
-    owners_usage(channel->daemon, held->letter.owner)->letter_bytes -= (int64_t)held->size;
-    list_remove(&channel->letters, &held->link);
-    free(held);
+    struct delivery *delivery = channel->delivery;
+    struct queued_notification *queued = mem_zalloc(sizeof(*queued));
+
+    queued->notification = notification_copy(notification);
+    queued->commit = commit;
+    list_append(&channel->queue, &queued->link);
+    holdings_of(delivery, notification)->notification_bytes +=
+        (int64_t)notification_size(notification);
+    delivery->last_id = MAX(delivery->last_id, notification->id);
 }
 
-static void channel_free(struct channel *channel)
+static void dequeue(struct delivery_channel *channel, struct queued_notification *queued)
 {
-    struct courier *courier = channel->daemon->courier;
+    holdings_of(channel->delivery, queued->notification)->notification_bytes -=
+        (int64_t)notification_size(queued->notification);
+    list_remove(&channel->queue, &queued->link);
+    free(queued->notification);
+    free(queued);
+}
 
-    LIST_EACH (held, &channel->letters, struct held, link)
-        release(channel, held);
-    aeDeleteTimeEvent(channel->daemon->loop, channel->timer);
-    list_node_move(&channel->node, NULL);
-    if (channel->tester)
-        list_remove(&courier->tests, &channel->test_link);
-    else
-        HASH_DELETE(hh, courier->channels, channel);
-    draft_destroy(&channel->command);
-    buf_destroy(&channel->input);
+/* Remove a notification from the outbox too. Its successor waits until that is durable. */
+static void discard(struct delivery_channel *channel, struct queued_notification *queued)
+{
+    const struct delivery_parts *parts = &channel->delivery->parts;
+
+    outbox_drop(&parts->database->deferred, queued->notification->id);
+    int64_t commit = commit_need(parts->commit, LEDGER_SOON);
+    if (queued->link.next)
+        CONTAINER_OF(queued->link.next, struct queued_notification, link)->commit = commit;
+    dequeue(channel, queued);
+}
+
+static void make_idle(struct delivery_channel *channel)
+{
+    switch (channel->state) {
+    case CHANNEL_IDLE:
+        break;
+    case CHANNEL_AWAITING_COMMIT:
+        list_remove(&channel->delivery->awaiting, &channel->awaiting_link);
+        break;
+    case CHANNEL_ATTEMPTING:
+        sender_cancel(channel->attempt);
+        break;
+    case CHANNEL_BACKING_OFF:
+        alarm_cancel(&channel->retry);
+        break;
+    }
+    channel->state = CHANNEL_IDLE;
+}
+
+static void channel_free(struct delivery_channel *channel)
+{
+    make_idle(channel);
+    LIST_EACH (queued, &channel->queue, struct queued_notification, link)
+        dequeue(channel, queued);
+    HASH_DELETE(hh, channel->delivery->channels, channel);
     free(channel->failure);
     free(channel);
 }
 
-void delivery_destroy(struct daemon *daemon)
-{
-    struct courier *courier = daemon->courier;
+static void on_attempt_ended(void *context, const char *failure);
 
-    for (struct channel *channel = courier->channels, *next; channel; channel = next) {
-        next = channel->hh.next;
+/* Have the channel's oldest notification sent as soon as its commit allows, or free the channel if
+ * it has none. */
+static void advance(struct delivery_channel *channel)
+{
+    struct delivery *delivery = channel->delivery;
+
+    make_idle(channel);
+    if (channel->queue.count == 0) {
         channel_free(channel);
+    } else if (first(channel)->commit > delivery->last_commit) {
+        channel->state = CHANNEL_AWAITING_COMMIT;
+        list_append(&delivery->awaiting, &channel->awaiting_link);
+    } else {
+        channel->state = CHANNEL_ATTEMPTING;
+        channel->attempt = sender_submit(delivery->sender, first(channel)->notification,
+                                         channel->failures + 1, on_attempt_ended, channel);
     }
-    free(courier);
 }
 
-static const char *keep(char **place, const void *data, size_t size)
+static void on_backoff_over(void *context)
 {
-    char *kept = *place;
-
-    *place = mempcpy(kept, data, size);
-    return kept;
+    advance(context);
 }
 
-static struct held *copy(const struct notification *letter)
+static void warn_about(const struct delivery_channel *channel, const char *what, const char *why)
 {
-    size_t job = strlen(letter->job) + 1, label = strlen(letter->label) + 1,
-           def = def_size(letter->def);
-    size_t size = sizeof(struct held) + job + label + def + letter->input_size;
-    struct held *held = mem_resize(NULL, size, 1);
-    char *place = held->bytes;
+    const struct notification *notification = first(channel)->notification;
+    struct reference reference;
 
-    *held = (struct held){.letter = *letter, .size = size};
-    held->letter.job = keep(&place, letter->job, job);
-    held->letter.label = keep(&place, letter->label, label);
-    held->letter.def = keep(&place, letter->def, def);
-    held->letter.input = keep(&place, letter->input, letter->input_size);
-    return held;
+    owners_reference(channel->delivery->parts.owners, OWNER_ADMIN, notification->owner,
+                     notification->job, &reference);
+    log_write(LOG_LEVEL_WARNING, reference.text, "an alert to %s %s: %s", notification->label, what,
+              why);
 }
 
-static struct channel *hold(struct daemon *daemon, const struct notification *letter,
-                            const void *tester)
+static void on_attempt_ended(void *context, const char *failure)
 {
-    struct courier *courier = daemon->courier;
-    struct channel *channel = NULL;
-    struct held *held = copy(letter);
+    struct delivery_channel *channel = context;
+    const struct delivery_parts *parts = &channel->delivery->parts;
+    int64_t age_ms = engine_now(parts->engine).ms - first(channel)->notification->created.ms;
 
-    if (!tester)
-        HASH_FIND(hh, courier->channels, &letter->channel, sizeof(letter->channel), channel);
+    channel->state = CHANNEL_IDLE;
+    channel->failures = failure ? channel->failures + 1 : 0;
+    free(channel->failure);
+    channel->failure = mem_strdup(failure);
+    if (failure && !backoff_gives_up(channel->failures, age_ms)) {
+        if (channel->failures == 1)
+            warn_about(channel, "failed, and will be tried again", failure);
+        channel->state = CHANNEL_BACKING_OFF;
+        alarm_within(&channel->retry, backoff_delay_ms(channel->failures));
+        return;
+    }
+    if (failure)
+        warn_about(channel, "was given up", failure);
+    discard(channel, first(channel));
+    advance(channel);
+    events_raise_bare(parts->events, EVENT_STATUS);
+}
+
+static struct delivery_channel *add(struct delivery *delivery,
+                                    const struct notification *notification, int64_t commit)
+{
+    struct delivery_channel *channel;
+
+    HASH_FIND(hh, delivery->channels, &notification->channel, sizeof(channel->key), channel);
     if (!channel) {
         channel = mem_zalloc(sizeof(*channel));
-        *channel = (struct channel){.key = letter->channel, .daemon = daemon, .tester = tester};
-        if (tester)
-            list_append(&courier->tests, &channel->test_link);
-        else
-            HASH_ADD(hh, courier->channels, key, sizeof(channel->key), channel);
-        list_node_move(&channel->node, tester ? &courier->fresh : &courier->unsaved);
+        *channel = (struct delivery_channel){.key = notification->channel,
+                                             .delivery = delivery,
+                                             .retry = {.loop = delivery->parts.engine->loop,
+                                                       .ring = on_backoff_over,
+                                                       .context = channel}};
+        HASH_ADD(hh, delivery->channels, key, sizeof(channel->key), channel);
     }
-    owners_usage(daemon, letter->owner)->letter_bytes += (int64_t)held->size;
-    list_append(&channel->letters, &held->link);
-    courier->last_id = MAX(courier->last_id, letter->id);
+    enqueue(channel, notification, commit);
     return channel;
 }
 
-static void take_saved(void *context, const struct notification *letter)
+static enum backoff_overflow overflow_of(const struct delivery_channel *channel)
 {
-    hold(context, letter, NULL);
+    const struct notification *notification = first(channel)->notification;
+
+    return backoff_overflow(&(struct channel_load){
+        .owner = notification->owner,
+        .count = channel->queue.count,
+        .owner_bytes = holdings_of(channel->delivery, notification)->notification_bytes,
+        .first_is_running =
+            channel->state == CHANNEL_ATTEMPTING && sender_has_started(channel->attempt)});
 }
 
-void delivery_load(struct daemon *daemon)
+/* This may leave the channel idle, and even empty. */
+static void drop_overflow(struct delivery_channel *channel)
 {
-    outbox_each(daemon->store, take_saved, daemon);
+    enum backoff_overflow overflow;
+
+    while ((overflow = overflow_of(channel)) == OVERFLOW_DROP_SECOND) {
+        warn_about(channel, "was dropped", "too many are waiting");
+        discard(channel, CONTAINER_OF(first(channel)->link.next, struct queued_notification, link));
+    }
+    if (overflow == OVERFLOW_DROP_FIRST) {
+        warn_about(channel, "was dropped", "the outbox is full");
+        /* A backoff concerns the notifier, so it goes on for the next notification. */
+        if (channel->state != CHANNEL_BACKING_OFF)
+            make_idle(channel);
+        discard(channel, first(channel));
+    }
 }
 
-void delivery_save_all(struct daemon *daemon)
+void delivery_post(struct delivery *delivery, const struct notification *notification)
 {
-    for (const struct channel *channel = daemon->courier->channels; channel;
+    const struct delivery_parts *parts = &delivery->parts;
+    struct notification dated = *notification;
+
+    dated.id = delivery->last_id + 1;
+    dated.created = engine_now(parts->engine);
+    outbox_put(&parts->database->deferred, &dated);
+    struct delivery_channel *channel =
+        add(delivery, &dated, commit_need(parts->commit, LEDGER_SOON));
+    drop_overflow(channel);
+    if (channel->state == CHANNEL_IDLE)
+        advance(channel);
+    events_raise_bare(parts->events, EVENT_STATUS);
+}
+
+static void add_stored(void *context, const struct notification *notification)
+{
+    struct delivery_channel *channel = add(context, notification, 0);
+
+    if (channel->state == CHANNEL_IDLE)
+        advance(channel);
+}
+
+void delivery_load(struct delivery *delivery)
+{
+    outbox_each(delivery->parts.database->store, add_stored, delivery);
+}
+
+static void on_commit(void *context, const struct event *event)
+{
+    struct delivery *delivery = context;
+
+    delivery->last_commit = MAX(delivery->last_commit, event->number);
+    LIST_EACH (channel, &delivery->awaiting, struct delivery_channel, awaiting_link) {
+        if (first(channel)->commit <= delivery->last_commit)
+            advance(channel);
+    }
+}
+
+static void on_new_database(void *context, const struct event *event)
+{
+    struct delivery *delivery = context;
+    struct batch *deferred = &delivery->parts.database->deferred;
+
+    (void)event;
+    for (struct delivery_channel *channel = delivery->channels; channel;
          channel = channel->hh.next) {
-        LIST_EACH (held, &channel->letters, struct held, link)
-            outbox_put(daemon->store, &held->letter);
-    }
-}
-
-static void log_about(struct daemon *daemon, const struct notification *letter, const char *what,
-                      const char *why)
-{
-    struct reference reference;
-
-    owners_reference(daemon, OWNER_ADMIN, letter->owner, letter->job, &reference);
-    log_write(LOG_LEVEL_WARNING, reference.text, "an alert to %s %s: %s", letter->label, what, why);
-}
-
-static void discard(struct channel *channel, struct held *held)
-{
-    outbox_drop(channel->daemon->store, held->letter.id);
-    release(channel, held);
-    textfile_outdated(channel->daemon);
-}
-
-void delivery_post(struct daemon *daemon, const struct notification *letter, const void *tester)
-{
-    int64_t most_bytes = letter->owner == OWNER_ADMIN ? ADMIN_MAX_BYTES : USER_MAX_BYTES;
-    const struct usage *usage = owners_usage(daemon, letter->owner);
-    struct notification dated = *letter;
-
-    dated.id = daemon->courier->last_id + 1;
-    dated.created = aeWallNow(daemon->loop);
-    struct channel *channel = hold(daemon, &dated, tester);
-    if (tester)
-        return;
-    outbox_put(daemon->store, &dated);
-    /* The first letter may be on its way, and the last is the news. One that has no backlog of its
-     * own is never pushed out by another's. */
-    while (channel->letters.count > 2 &&
-           (channel->letters.count > CHANNEL_MAX_LETTERS || usage->letter_bytes > most_bytes)) {
-        log_about(daemon, letter, "was dropped", "too many are waiting");
-        discard(channel, CONTAINER_OF(channel->letters.first->next, struct held, link));
-    }
-    if (usage->letter_bytes > 2 * most_bytes && !channel->process) {
-        log_about(daemon, letter, "was dropped", "the outbox is full");
-        discard(channel, head(channel));
-        if (channel->letters.count == 0)
-            channel_free(channel);
-    }
-}
-
-void delivery_commit_ended(struct daemon *daemon)
-{
-    LIST_EACH (channel, &daemon->courier->unsaved, struct channel, node.link)
-        list_node_move(&channel->node, &daemon->courier->fresh);
-}
-
-static int64_t on_retry(aeEventLoop *loop, aeTimeEventId id, void *data)
-{
-    struct channel *channel = data;
-
-    (void)loop, (void)id;
-    channel->timer = 0;
-    list_node_move(&channel->node, &channel->daemon->courier->retries);
-    return AE_NOMORE;
-}
-
-/* A test has got through, so the letters that wait for the same notifier need wait no longer. */
-static void end_backoff(struct daemon *daemon, const struct notification *test)
-{
-    for (struct channel *channel = daemon->courier->channels; channel; channel = channel->hh.next) {
-        const struct notification *letter = &head(channel)->letter;
-        if (channel->timer && letter->owner == test->owner && strcmp(letter->job, test->job) == 0 &&
-            strcmp(letter->label, test->label) == 0) {
-            aeDeleteTimeEvent(daemon->loop, channel->timer);
-            on_retry(daemon->loop, 0, channel);
+        LIST_EACH (queued, &channel->queue, struct queued_notification, link) {
+            /* An earlier put may still be unsaved, and a later drop would cancel only one. */
+            outbox_drop(deferred, queued->notification->id);
+            outbox_put(deferred, queued->notification);
         }
     }
 }
 
-/* NULL if it was delivered. */
-static char *describe_failure(const struct process *process, const struct run_status *progress)
+struct delivery *delivery_new(const struct delivery_parts *parts)
 {
-    struct buf said = {0};
-    int64_t offset = 0;
+    struct delivery *delivery = mem_zalloc(sizeof(*delivery));
 
-    if (progress->phase != PHASE_ENDED || progress->ending == ENDING_ERROR)
-        return mem_strdup(progress->message[0] ? progress->message : "its supervisor died");
-    if (progress->ending != ENDING_EXITED)
-        return mem_strdup("it timed out");
-    if (progress->exit_code == 0)
-        return NULL;
-    runfile_read_output(launcher_file(process), &offset, 200, &said);
-    char *failure =
-        mem_printf("%s %d%s%.*s", progress->signal ? "it was killed by signal" : "it exited with",
-                   progress->signal ? progress->signal : progress->exit_code, said.len ? ": " : "",
-                   (int)strcspn(buf_str(&said), "\n"), buf_str(&said));
-    buf_destroy(&said);
-    return failure;
+    delivery->parts = *parts;
+    delivery->sender = sender_new(parts->engine, parts->settings, parts->owners, parts->launcher);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_COMMIT), on_commit, delivery);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_NEW_DATABASE), on_new_database, delivery);
+    return delivery;
 }
 
-static void stop_sending(struct channel *channel)
+void delivery_free(struct delivery *delivery)
 {
-    owners_usage(channel->daemon, head(channel)->letter.owner)->deliveries--;
-    launcher_free(channel->process, false);
-    channel->process = NULL;
-    draft_destroy(&channel->command);
-    buf_destroy(&channel->input);
-    list_node_move(&channel->node, NULL);
-}
-
-static void on_tried(struct daemon *daemon, void *context, const struct run_status *progress)
-{
-    struct channel *channel = context;
-    const struct notification *letter = &head(channel)->letter;
-
-    free(channel->failure);
-    channel->failure = describe_failure(channel->process, progress);
-    channel->failures = channel->failure ? channel->failures + 1 : 0;
-    stop_sending(channel);
-    if (channel->tester) {
-        if (!channel->failure)
-            end_backoff(daemon, letter);
-        server_wake(daemon);
-        return;
-    }
-    bool expired =
-        channel->failures > 10 && aeWallNow(daemon->loop).ms - letter->created.ms > GIVE_UP_MS;
-    if (channel->failures == 1 || expired)
-        log_about(daemon, letter, expired ? "was given up" : "failed, and will be tried again",
-                  channel->failure);
-    if (!channel->failure || expired)
-        discard(channel, head(channel));
-    if (channel->letters.count == 0)
+    sender_free(delivery->sender);
+    for (struct delivery_channel *channel = delivery->channels, *next; channel; channel = next) {
+        next = channel->hh.next;
+        /* Its attempt has gone with the sender. */
+        if (channel->state == CHANNEL_ATTEMPTING)
+            channel->state = CHANNEL_IDLE;
         channel_free(channel);
-    else if (!channel->failure || expired)
-        list_node_move(&channel->node, &daemon->courier->unsaved);
-    else
-        channel->timer = aeCreateTimeEvent(
-            daemon->loop, MIN(FIRST_RETRY_MS << MIN(channel->failures - 1, 20), LONGEST_RETRY_MS),
-            on_retry, channel, NULL);
-}
-
-static void start_sending(struct channel *channel)
-{
-    struct daemon *daemon = channel->daemon;
-    const struct notification *letter = &head(channel)->letter;
-    struct draft *command = &channel->command;
-
-    owners_usage(daemon, letter->owner)->deliveries++;
-    list_node_move(&channel->node, &daemon->courier->sending);
-    envelope_open(daemon, letter, command, &channel->input);
-    struct run_request order = {.task = TASK_HELPER,
-                                .owner =
-                                    draft_has(command, FIELD_USER) ? OWNER_ADMIN : letter->owner,
-                                .name = letter->job,
-                                .attempt = channel->failures + 1,
-                                .def = draft_def(command),
-                                .input = buf_str(&channel->input),
-                                .input_size = channel->input.len};
-    channel->process = launcher_run(daemon, &order, on_tried, channel);
-}
-
-static void send_from(struct daemon *daemon, struct list *queue)
-{
-    LIST_EACH (channel, queue, struct channel, node.link) {
-        const struct notification *letter = &head(channel)->letter;
-        const struct usage *usage = owners_usage(daemon, letter->owner);
-        int64_t most = letter->owner == OWNER_ADMIN ? ADMIN_AT_ONCE : USER_AT_ONCE;
-        /* Retries to a notifier that hangs leave room for the others. */
-        if (usage->deliveries < (queue == &daemon->courier->retries ? most / 2 : most))
-            start_sending(channel);
     }
+    free(delivery);
 }
 
-void delivery_work(struct daemon *daemon)
+void delivery_work(struct delivery *delivery)
 {
-    send_from(daemon, &daemon->courier->fresh);
-    send_from(daemon, &daemon->courier->retries);
+    sender_work(delivery->sender);
 }
 
-bool delivery_has_fresh_letters(const struct daemon *daemon)
+bool delivery_is_busy(const struct delivery *delivery)
 {
-    const struct courier *courier = daemon->courier;
-
-    return courier->unsaved.count || courier->fresh.count || courier->sending.count;
+    return delivery->awaiting.count || sender_is_busy(delivery->sender);
 }
 
-int64_t delivery_backlog(const struct daemon *daemon, uint32_t viewer, bool everybody)
+int64_t delivery_count(const struct delivery *delivery, uint32_t viewer, bool everybody)
 {
     int64_t count = 0;
 
-    for (const struct channel *channel = daemon->courier->channels; channel;
-         channel = channel->hh.next)
-        count += health_sees(viewer, everybody, head(channel)->letter.owner)
-                     ? (int64_t)channel->letters.count
-                     : 0;
+    for (struct delivery_channel *channel = delivery->channels; channel;
+         channel = channel->hh.next) {
+        if (owners_may_see(viewer, everybody, first(channel)->notification->owner))
+            count += (int64_t)channel->queue.count;
+    }
     return count;
 }
 
-void delivery_each_trouble(const struct daemon *daemon,
-                           void (*visit)(void *context, const char *job, uint32_t owner,
-                                         const char *trouble),
+void delivery_each_problem(const struct delivery *delivery, delivery_problem_visitor *visit,
                            void *context)
 {
-    struct error trouble;
+    struct error problem;
 
-    for (const struct channel *channel = daemon->courier->channels; channel;
+    for (struct delivery_channel *channel = delivery->channels; channel;
          channel = channel->hh.next) {
-        const struct notification *letter = &head(channel)->letter;
+        const struct notification *notification = first(channel)->notification;
         if (!channel->failure)
             continue;
-        error_format(&trouble, 0, "Delivery to %s has failed (%s); %zu waiting, to be tried again",
-                     letter->label, channel->failure, channel->letters.count);
-        visit(context, letter->job, letter->owner, trouble.text);
+        error_format(&problem, 0, "Delivery to %s has failed (%s); %zu waiting, to be tried again",
+                     notification->label, channel->failure, channel->queue.count);
+        visit(context, notification->job, notification->owner, problem.text);
     }
 }
 
-bool delivery_test_is_over(const struct daemon *daemon, const void *tester)
+struct sender *delivery_sender(struct delivery *delivery)
 {
-    LIST_EACH (channel, &daemon->courier->tests, struct channel, test_link) {
-        if (channel->tester == tester && channel->node.list)
-            return false;
-    }
-    return true;
+    return delivery->sender;
 }
 
-size_t delivery_each_trial(const struct daemon *daemon, const void *tester,
-                           void (*visit)(void *context, const char *label, const char *failure),
-                           void *context)
+void delivery_end_backoff(struct delivery *delivery, const struct notification *delivered)
 {
-    size_t count = 0;
-
-    LIST_EACH (channel, &daemon->courier->tests, struct channel, test_link) {
-        if (channel->tester == tester) {
-            visit(context, head(channel)->letter.label, channel->failure);
-            count++;
-        }
-    }
-    return count;
-}
-
-void delivery_end_test(struct daemon *daemon, const void *tester)
-{
-    LIST_EACH (channel, &daemon->courier->tests, struct channel, test_link) {
-        if (channel->tester != tester)
-            continue;
-        if (channel->process) {
-            launcher_stop(channel->process);
-            stop_sending(channel);
-        }
-        channel_free(channel);
+    for (struct delivery_channel *channel = delivery->channels; channel;
+         channel = channel->hh.next) {
+        const struct notification *waiting = first(channel)->notification;
+        if (channel->state == CHANNEL_BACKING_OFF && waiting->owner == delivered->owner &&
+            strcmp(waiting->job, delivered->job) == 0 &&
+            strcmp(waiting->label, delivered->label) == 0)
+            advance(channel);
     }
 }

@@ -1,26 +1,28 @@
-/* target.h - where a letter goes, and the command that takes it there.
+/* target.h - where a notification goes, and the command that takes it there.
  *
- * The command is made anew for each try, so that putting a URL, a notifier's command or the
- * sendmail setting right also frees the letters that wait. */
+ * The command is made anew for each attempt. Correcting a URL, a notifier's command or the sendmail
+ * setting therefore also frees the notifications that already wait. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "config/settings.h"
+#include "engine/engine.h"
 #include "store/outbox.h"
 
-struct envelope {
+struct notify_target {
     enum notifier_kind kind;
-    const char *name;   /* in the settings, or NULL for the job's own */
-    const char *target; /* mail may have several, with commas between */
+    const char *name;    /* of the notifier in the settings, or NULL for the job's own */
+    const char *address; /* a URL, a command, or mail addresses with commas between */
 
     /* Each may be NULL. */
-    const char *user;   /* who sends the mail, if not the job's owner */
-    const char *sender; /* of mail */
-    const char *signal; /* to append to a ping URL's path */
+    const char *user;      /* who sends the mail, if not the job's owner */
+    const char *mail_from; /* for sendmail -f */
+    const char *ping_path; /* to append to a ping URL's path */
 };
 
-/* As the `def` of a letter. */
-void envelope_pack(const struct envelope *envelope, struct draft *draft);
+/* Make the `def` of a notification. The outbox stores it, so its fields must not change. */
+void target_pack(const struct notify_target *target, struct draft *draft);
 
 /* Fill in a helper's definition and its stdin. It has a `user` only if that is not the owner. */
-void envelope_open(struct daemon *daemon, const struct notification *letter, struct draft *command,
-                   struct buf *input);
+void target_command(struct engine *engine, const struct settings *settings,
+                    const struct notification *notification, struct draft *command,
+                    struct buf *input);

@@ -15,7 +15,7 @@ struct health_parts {
     const struct delivery *delivery;
     const struct sources *sources;
     const struct reload *reload;
-    struct other_cron *other_cron;
+    struct cron_probe *cron_probe;
 };
 
 enum severity {

@@ -3,10 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "daemon/cluster/cluster.h"
-#include "daemon/common/owners.h"
-#include "daemon/observe/health.h"
-#include "daemon/persist/commit.h"
 #include "engine/alerts.h"
 #include "engine/run.h"
 
@@ -23,27 +19,19 @@ struct histogram {
 };
 
 struct metrics {
+    struct metrics_parts parts;
     int64_t rows[RESULT_COUNT];
     struct histogram lateness, duration;
 };
 
 /* One job's lines in one family. */
-struct sample {
-    struct daemon *daemon;
+struct job_sample {
+    struct engine *engine;
+    struct owners *owners;
     const struct entry *entry;
     const char *name;
     struct buf *out;
 };
-
-void metrics_init(struct daemon *daemon)
-{
-    daemon->metrics = mem_zalloc(sizeof(*daemon->metrics));
-}
-
-void metrics_destroy(struct daemon *daemon)
-{
-    free(daemon->metrics);
-}
 
 static void observe(struct histogram *histogram, const int64_t *bounds_ms, int64_t ms)
 {
@@ -53,10 +41,13 @@ static void observe(struct histogram *histogram, const int64_t *bounds_ms, int64
     histogram->sum_ms += ms;
 }
 
-void metrics_count_row(struct daemon *daemon, const struct row *row)
+static void on_run(void *context, const struct event *event)
 {
-    struct metrics *metrics = daemon->metrics;
+    struct metrics *metrics = context;
+    const struct row *row = event->row;
 
+    if (result_is_open(row->result))
+        return;
     metrics->rows[row->result] += row->count;
     if (!row->finished.ms)
         return;
@@ -64,6 +55,21 @@ void metrics_count_row(struct daemon *daemon, const struct row *row)
     observe(&metrics->lateness, lateness_bounds_ms, MAX(row->started.ms - row->due.ms, 0));
 }
 
+struct metrics *metrics_new(const struct metrics_parts *parts)
+{
+    struct metrics *metrics = mem_zalloc(sizeof(*metrics));
+
+    metrics->parts = *parts;
+    events_subscribe(parts->events, EVENT_BIT(EVENT_RUN), on_run, metrics);
+    return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    free(metrics);
+}
+
+/* `before` ends with the opening quote. */
 static void add_label(struct buf *out, const char *before, const char *value)
 {
     struct buf valid = {0};
@@ -77,8 +83,7 @@ static void add_label(struct buf *out, const char *before, const char *value)
     for (const char *at = buf_str(&valid); *at; at++) {
         if (strchr("\\\"\n", *at))
             buf_add_char(out, '\\');
-        /* The format has no escape for other control characters, and this text reaches terminals.
-         */
+        /* The format cannot escape other control characters, and terminals show this text. */
         buf_add_char(out, *at == '\n' ? 'n' : (unsigned char)*at < ' ' || *at == 0x7f ? ' ' : *at);
     }
     buf_add_char(out, '"');
@@ -95,71 +100,71 @@ static void add_value(struct buf *out, int64_t thousandths)
 }
 
 /* Prometheus gives every series its own `job` label, so ours has another name. */
-static void add_sample(const struct sample *sample, const char *label, const char *value,
+static void add_sample(const struct job_sample *sample, const char *label, const char *value,
                        int64_t thousandths)
 {
     buf_add_str(sample->out, sample->name);
     add_label(sample->out, "{aecron_job=\"", entry_name(sample->entry));
-    add_label(sample->out, ",owner=\"", owners_name(sample->daemon, sample->entry->owner));
+    add_label(sample->out, ",owner=\"", owners_name(sample->owners, sample->entry->owner));
     if (label)
         add_label(sample->out, label, value);
     buf_add_char(sample->out, '}');
     add_value(sample->out, thousandths);
 }
 
-static void job_info(const struct sample *sample)
+static void job_info(const struct job_sample *sample)
 {
     const char *description = def_get(entry_def(sample->entry), FIELD_DESCRIPTION);
 
     add_sample(sample, ",description=\"", description ? description : "", 1000);
 }
 
-static void job_last_success(const struct sample *sample)
+static void job_last_success(const struct job_sample *sample)
 {
     add_sample(sample, NULL, NULL, entry_record(sample->entry)->last_success.ms);
 }
 
-static void job_last_duration(const struct sample *sample)
+static void job_last_duration(const struct job_sample *sample)
 {
     if (entry_record(sample->entry)->recent)
         add_sample(sample, NULL, NULL, entry_record(sample->entry)->last_duration_ms);
 }
 
-static void job_next(const struct sample *sample)
+static void job_next(const struct job_sample *sample)
 {
     struct view view;
     struct wall next;
 
-    engine_view(&sample->daemon->engine, sample->entry, &view);
-    jobs_state(&sample->daemon->engine, sample->entry, &view, &next);
+    engine_view(sample->engine, sample->entry, &view);
+    jobs_state(sample->engine, sample->entry, &view, &next);
     if (next.ms)
         add_sample(sample, NULL, NULL, next.ms);
 }
 
-static void job_failures(const struct sample *sample)
+static void job_failures(const struct job_sample *sample)
 {
     add_sample(sample, NULL, NULL, entry_record(sample->entry)->failures * 1000);
 }
 
-static void job_stale(const struct sample *sample)
+static void job_stale(const struct job_sample *sample)
 {
     if (entry_record(sample->entry)->watched_since.ms)
         add_sample(sample, NULL, NULL, alerts_is_stale(sample->entry) * 1000);
 }
 
-static void job_paused(const struct sample *sample)
+static void job_paused(const struct job_sample *sample)
 {
     add_sample(sample, NULL, NULL, entry_is_paused(sample->entry) * 1000);
 }
 
-/* A counter has to be seen at 0 for its first increase to count, so the usual results always are.
- */
-static void job_runs(const struct sample *sample)
+/* Prometheus misses the first increase of a counter that it has not seen at 0, so the usual results
+ * are always written. */
+static void job_runs(const struct job_sample *sample)
 {
     const struct activity *activity = sample->entry->activity;
 
-    for (enum result result = RESULT_OK; result < RESULT_COUNT; result++) {
-        int64_t total = activity ? activity->totals[result - RESULT_OK] : 0;
+    for (enum result result = 0; result < RESULT_COUNT; result++) {
+        int64_t total = activity ? activity->totals[result] : 0;
         if (total || result == RESULT_OK || result == RESULT_FAILED)
             add_sample(sample, ",result=\"", result_name(result), total * 1000);
     }
@@ -167,7 +172,7 @@ static void job_runs(const struct sample *sample)
 
 static const struct {
     const char *name, *type, *help;
-    void (*write)(const struct sample *sample);
+    void (*write)(const struct job_sample *sample);
 } job_families[] = {
     {"aecron_job_info", "gauge", "A job that is loaded.", job_info},
     {"aecron_job_last_success_timestamp_seconds", "gauge",
@@ -205,40 +210,43 @@ static void add_histogram(struct buf *out, const char *name, const char *help,
     add_value(out, histogram->sum_ms);
 }
 
-/* These mix every owner's runs. */
-static void add_admin_families(struct daemon *daemon, struct buf *out)
+/* Only the admin sees these, because they tell of every owner's runs. */
+static void add_admin_families(const struct metrics *metrics, struct buf *out)
 {
-    const struct metrics *metrics = daemon->metrics;
+    const struct metrics_parts *parts = &metrics->parts;
+    enum cluster_state cluster = cluster_state(parts->cluster);
 
-    if (cluster_state(daemon))
+    if (cluster != CLUSTER_NONE)
         add_gauge(out, "aecron_cluster_reachable", "Whether the cluster's etcd answers.",
-                  cluster_trouble(daemon) ? 0 : 1000);
+                  cluster == CLUSTER_UNREACHABLE ? 0 : 1000);
     add_gauge(out, "aecron_store_size_bytes", "The size of the database's content.",
-              store_used_bytes(daemon->store) * 1000);
+              store_used_bytes(parts->database->store) * 1000);
     add_family(out, "aecron_loop_longest_turn_seconds", "gauge",
                "The longest turn of the event loop.");
     buf_printf(out, "aecron_loop_longest_turn_seconds %.6f\n",
-               (double)aeLongestTurnUs(daemon->loop) / 1e6);
+               (double)aeLongestTurnUs(parts->census.engine->loop) / 1e6);
     add_family(out, "aecron_runs_total", "counter",
                "Runs and idle slots since the daemon started.");
-    for (enum result result = RESULT_OK; result < RESULT_COUNT; result++)
-        buf_printf(out, "aecron_runs_total{result=\"%s\"} %" PRId64 "\n", result_name(result),
-                   metrics->rows[result]);
+    for (enum result result = 0; result < RESULT_COUNT; result++) {
+        if (!result_is_open(result))
+            buf_printf(out, "aecron_runs_total{result=\"%s\"} %" PRId64 "\n", result_name(result),
+                       metrics->rows[result]);
+    }
     add_histogram(out, "aecron_run_lateness_seconds", "From when a run was due to its start.",
                   &metrics->lateness, lateness_bounds_ms);
     add_histogram(out, "aecron_run_duration_seconds", "How long runs took.", &metrics->duration,
                   duration_bounds_ms);
 }
 
-static void add_daemon_families(struct daemon *daemon, uint32_t viewer, bool everybody,
+static void add_daemon_families(const struct metrics *metrics, uint32_t viewer, bool everybody,
                                 struct buf *out)
 {
-    struct census census = health_census(daemon, viewer, everybody);
+    const struct metrics_parts *parts = &metrics->parts;
+    struct census census = census_take(&parts->census, viewer, everybody);
 
     add_family(out, "aecron_build_info", "gauge", "The daemon's version.");
     buf_add_str(out, "aecron_build_info{version=\"" PACKAGE_VERSION "\"} 1\n");
-    add_gauge(out, "aecron_start_timestamp_seconds", "When the daemon started.",
-              daemon->started.ms);
+    add_gauge(out, "aecron_start_timestamp_seconds", "When the daemon started.", parts->started.ms);
     add_gauge(out, "aecron_jobs", "Jobs that are loaded.", census.jobs * 1000);
     add_gauge(out, "aecron_runs_running", "Runs that are going.", census.running * 1000);
     add_gauge(out, "aecron_runs_waiting", "Runs that wait to start.", census.waiting * 1000);
@@ -246,26 +254,31 @@ static void add_daemon_families(struct daemon *daemon, uint32_t viewer, bool eve
     add_gauge(out, "aecron_reload_broken_files", "Files that have errors.",
               census.broken_files * 1000);
     add_gauge(out, "aecron_store_writable", "Whether the database can be written.",
-              commit_failure(daemon) ? 0 : 1000);
+              commit_failure(parts->commit) ? 0 : 1000);
     if (viewer == OWNER_ADMIN)
-        add_admin_families(daemon, out);
+        add_admin_families(metrics, out);
 }
 
-/* A cursor is the family's number, from 1, above a position in the registry. */
-int64_t metrics_write(struct daemon *daemon, uint32_t viewer, bool everybody, int64_t cursor,
-                      struct buf *out)
+/* A cursor has the family's number, from 1, in its high half, and a position in the registry in its
+ * low half. */
+int64_t metrics_write(const struct metrics *metrics, uint32_t viewer, bool everybody,
+                      int64_t cursor, struct buf *out)
 {
+    struct engine *engine = metrics->parts.census.engine;
     uint32_t position = (uint32_t)cursor, looks = 0;
 
     if (cursor == 0)
-        add_daemon_families(daemon, viewer, everybody, out);
+        add_daemon_families(metrics, viewer, everybody, out);
     for (int64_t i = MAX((cursor >> 32) - 1, 0); i < (int64_t)ARRAY_SIZE(job_families);
          i++, position = 0) {
-        struct sample sample = {.daemon = daemon, .name = job_families[i].name, .out = out};
+        struct job_sample sample = {.engine = engine,
+                                    .owners = metrics->parts.owners,
+                                    .name = job_families[i].name,
+                                    .out = out};
         if (position == 0)
             add_family(out, sample.name, job_families[i].type, job_families[i].help);
-        while ((sample.entry = registry_next(&daemon->engine.jobs, &position))) {
-            if (health_sees(viewer, everybody, sample.entry->owner))
+        while ((sample.entry = registry_next(&engine->jobs, &position))) {
+            if (owners_may_see(viewer, everybody, sample.entry->owner))
                 job_families[i].write(&sample);
             if (out->len >= PAGE_BYTES || ++looks == PAGE_JOBS)
                 return (i + 1) << 32 | position;
