@@ -206,7 +206,7 @@ void engine_clock_jumped(struct engine *engine, aeClockJump jump)
     int64_t forward_ms = jump.stepMs + jump.suspendMs;
 
     if (forward_ms > 0) {
-        /* Waking often comes with a small correction, which must not hide the sleep. */
+        /* A small step often follows a resume, and must not replace the suspend as the gap. */
         if (engine->gap.until.ms < now.ms - forward_ms - SECOND_MS || forward_ms > LATE_LIMIT_MS)
             engine->gap = (struct gap){jump.suspendMs > 0 ? GAP_SUSPENDED : GAP_STEPPED,
                                        wall_add(now, -forward_ms), now};

@@ -11,8 +11,9 @@
  *     after, slots           what makes runs: other jobs' successes, and each job's timer
  *     late                   slots that came with no claim
  *     runs                   from a run's slot to its start
- *     run, alerts, conditions, presence
- *     gate, unsaved, view
+ *     run, alerts, presence
+ *     gate, unsaved, conditions
+ *     view
  *     registry
  *
  * A lower file that makes work for a higher one puts a run on `ready`, or brings a job's timer
@@ -85,7 +86,7 @@ struct engine_limits {
 /* What is stored about the engine as a whole. */
 struct engine_marks {
     int64_t next_row_id, next_job_id;
-    int64_t era;
+    int64_t era;            /* how often the clock has been set far back */
     struct wall high_water; /* the clock has been set back from here: earlier slots may have run */
     struct wall alive_at;
     int64_t rules; /* a hash of the seeds, defaults and host zone, on which slots depend */
@@ -117,6 +118,12 @@ struct sweep {
 };
 
 #define SWEEP_UNMOVED INT64_MAX
+
+/* A job in the commit that is in flight. */
+struct saving_job {
+    struct entry *entry;
+    bool with_def;
+};
 
 struct engine {
     aeEventLoop *loop;
@@ -158,14 +165,12 @@ struct engine {
     size_t unsaved_job_count;
     struct list unsaved_rows;
     bool unsaved_is_news; /* recovery could not work out all that is unsaved */
-    struct saving_job {
-        struct entry *entry;
-        bool with_def;
-    } * saving_jobs;
+    struct saving_job *saving_jobs;
     size_t saving_job_count;
     struct list saving_rows;
     struct mono commit_began;
-    int64_t last_commit_ms, commit_ms;
+    int64_t last_commit_ms; /* INT64_MAX at first, so the first commit sets the estimate */
+    int64_t commit_ms;      /* the estimate */
     int64_t commit_lead_ms; /* how far ahead slow commits make every claim */
     int64_t dropped_rows;   /* over LEDGER_MAX_ROWS while commits failed */
 

@@ -127,8 +127,9 @@ static inline bool entry_is_paused(const struct entry *entry)
 
 static inline void record_add_result(struct record *record, enum result result)
 {
-    record->recent =
-        (record->recent << RECENT_BITS | result) & ((INT64_C(1) << RECENT_BITS * RECENT_MAX) - 1);
+    int64_t kept = record->recent & ((INT64_C(1) << RECENT_BITS * (RECENT_MAX - 1)) - 1);
+
+    record->recent = kept << RECENT_BITS | result;
 }
 
 /* The result of the `age`th latest row, from 0; RESULT_NONE if there is none. */

@@ -112,6 +112,18 @@ START_TEST(a_one_shot_that_is_put_back_stays_done)
 }
 END_TEST
 
+START_TEST(a_record_keeps_the_latest_results)
+{
+    struct record record = {0};
+
+    for (int i = 0; i < 3 * RECENT_MAX; i++)
+        record_add_result(&record, i % 2 ? RESULT_LOST : RESULT_OK);
+    for (int age = 0; age < RECENT_MAX; age++)
+        ck_assert_int_eq(record_result(&record, age), age % 2 ? RESULT_OK : RESULT_LOST);
+    ck_assert_int_eq(record_result(&record, RECENT_MAX), RESULT_NONE);
+}
+END_TEST
+
 static const struct {
     const char *a, *b, *want;
 } forecasts[] = {
@@ -174,6 +186,7 @@ void suite_fill(Suite *suite)
     tcase_add_test(tcase, a_greedy_user_gets_a_bounded_share);
     tcase_add_test(tcase, rows_held_for_a_full_disk_are_bounded);
     tcase_add_test(tcase, a_one_shot_that_is_put_back_stays_done);
+    tcase_add_test(tcase, a_record_keeps_the_latest_results);
     suite_add_table(tcase, a_forecast_follows_policy_until_told_to_stop, forecasts);
     clocks_add(suite);
     lives_add(suite);

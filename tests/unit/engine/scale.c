@@ -174,33 +174,34 @@ END_TEST
 
 enum interruption {
     NOT_INTERRUPTED,
-    BY_THE_OLD_SLOT,
+    BY_THE_OLD_CLAIM,
+    BY_THE_OLD_TIMER,
     BY_A_CRASH,
     BY_A_STOP,
     INTERRUPTION_COUNT,
 };
 
-/* The jobs are claimed for 13:00 UTC when their slots move to 11:00 UTC, which has passed. */
+/* The jobs are nearly due, at 15:00 UTC, when their slots move to 13:00 UTC, which has passed. */
 START_TEST(no_slot_runs_under_the_old_rules)
 {
     const int count = MANY / 4;
     struct world world;
 
     begin(&world);
-    put_jobs(&world, 'a', count, "schedule=0 13 * * *; catchup=once");
-    aeSimulateRun(world.loop, HOUR_MS - 500);
+    put_jobs(&world, 'a', count, "schedule=0 15 * * *; catchup=once");
+    aeSimulateRun(world.loop, 3 * HOUR_MS - (_i == BY_THE_OLD_TIMER ? 1500 : 500));
     move_to_paris(&world);
     take_turn(&world);
     commits_flush(&world);
     ck_assert_int_gt(world.engine.sweep.left, count / 2);
-    if (_i == BY_THE_OLD_SLOT) {
+    if (_i == BY_THE_OLD_CLAIM || _i == BY_THE_OLD_TIMER) {
         aeSimulateStall(world.loop, 500);
     } else if (_i != NOT_INTERRUPTED) {
         world_stop(&world, _i == BY_A_CRASH ? GAP_CRASHED : GAP_STOPPED);
         world_start(&world);
     }
     aeSimulateRun(world.loop, 23 * HOUR_MS);
-    ck_assert_int_eq(latest_slot.ms, NOON.ms + 23 * HOUR_MS);
+    ck_assert_int_eq(latest_slot.ms, NOON.ms + 25 * HOUR_MS);
     for (int id = 1; id <= count; id++) {
         if (starts[id] != 1)
             ck_abort_msg("job %d started %d times", id, starts[id]);
