@@ -35,6 +35,7 @@ include src/engine/local.am
 include src/config/local.am
 include src/store/local.am
 include src/run/local.am
+include src/files/local.am
 include src/notify/local.am
 include src/cluster/local.am
 include src/daemon/local.am

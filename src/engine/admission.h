@@ -39,11 +39,13 @@ bool admission_judge_batch(struct engine *engine, const struct client_batch *bat
 
 /* The steps, for a caller that must not be held up. */
 
-/* Jobs of one owner that are to take the place of all that `source` has now. */
+/* Jobs of one owner that are to take the place of all that `source` has now. With SOURCE_API they
+ * are added to those. */
 struct offer {
     uint32_t source, owner;
     size_t count;
     bool divisible; /* a clash of names costs one job, and not the whole offer */
+    bool overwrites; /* its jobs may replace those that clients have added */
 };
 
 struct offered_job {

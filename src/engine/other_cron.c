@@ -1,0 +1,141 @@
+#include "engine/other_cron.h"
+
+#include <strings.h>
+
+#include "base/mem.h"
+#include "job/def.h"
+
+static const char *const directories[] = {"/etc/cron.daily", "/etc/cron.weekly",
+                                          "/etc/cron.monthly", "/etc/cron.yearly"};
+
+/* When a job runs one of `directories`. Each condition has its own group of bits in `periodic`. */
+enum periodic_condition {
+    PERIODIC_ALWAYS,
+    PERIODIC_UNLESS_PROGRAM, /* Debian's lines test for the anacron program */
+    PERIODIC_UNLESS_SCRIPT,  /* and cronie's for its hourly script */
+    PERIODIC_ANACRONTAB,
+};
+
+const char *other_cron_tell_cron(const struct other_cron_facts *facts)
+{
+    static const char *const sentences[] = {
+        [OTHER_CRON_BUSYBOX] = "another cron daemon is running (busybox's), and the crontabs in "
+                               "/var/spool/cron/crontabs are left to it; stop it to have aecrond "
+                               "run them",
+        [OTHER_CRON_CLASSIC] = "another cron daemon is running, and the system's crontabs are left "
+                               "to it; stop it to have aecrond run them",
+        [OTHER_CRON_SYSTEMD] =
+            "systemd-cron is enabled, and the system's crontabs and anacrontab are left to it; to "
+            "have aecrond run them: systemctl disable --now cron.target",
+    };
+
+    return sentences[facts->running];
+}
+
+const char *other_cron_tell_anacron(const struct other_cron_facts *facts)
+{
+    return facts->has_anacron ? "anacron is installed, and /etc/anacrontab is left to it" : NULL;
+}
+
+bool other_cron_leaves_boot(const struct other_cron_facts *facts)
+{
+    return !facts->ran_boot_jobs &&
+           (facts->running == OTHER_CRON_NONE || facts->running == OTHER_CRON_BUSYBOX);
+}
+
+/* The directory itself, and not a script in it or a longer name. */
+static bool names_directory(const char *command, const char *directory)
+{
+    for (const char *at = command; (at = strstr(at, directory));) {
+        at += strlen(directory);
+        if (strchr(" \t;&|)<>\"'", at[strspn(at, "/")]))
+            return true;
+    }
+    return false;
+}
+
+/* A bit for each of `directories` whose scripts the job runs. Users' crontabs do not count. */
+static unsigned directories_run(enum cron_file file, const char *def)
+{
+    bool counts = file == CRON_FILE_SYSTEM || file == CRON_FILE_ANACRONTAB;
+    const char *command = counts ? def_get(def, FIELD_COMMAND) : NULL;
+    unsigned run = 0;
+
+    if (!command || !strstr(command, "run-parts"))
+        return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
+        run |= names_directory(command, directories[i]) ? 1U << i : 0;
+    return run;
+}
+
+/* Of a job that runs one of `directories`. */
+static enum periodic_condition condition_of(enum cron_file file, const char *def)
+{
+    const char *command = def_get(def, FIELD_COMMAND);
+
+    if (file == CRON_FILE_ANACRONTAB)
+        return PERIODIC_ANACRONTAB;
+    if (strstr(command, "0anacron"))
+        return PERIODIC_UNLESS_SCRIPT;
+    return strstr(command, ANACRON_PROGRAM) ? PERIODIC_UNLESS_PROGRAM : PERIODIC_ALWAYS;
+}
+
+unsigned other_cron_periodic(enum cron_file file, const char *def)
+{
+    unsigned run = directories_run(file, def);
+
+    return run ? run << condition_of(file, def) * ARRAY_SIZE(directories) : 0;
+}
+
+/* Is each directory in `run` run by some job on this condition? */
+static bool are_run(const struct other_cron_facts *facts, unsigned run,
+                    enum periodic_condition condition)
+{
+    return run && (facts->periodic >> condition * ARRAY_SIZE(directories) & run) == run;
+}
+
+/* A line that would give way to anacron also gives way to the anacrontab that aecrond reads, since
+ * only the anacrontab catches up on a host that is off at the hour. */
+static const char *judge_crontab(const struct other_cron_facts *facts, enum cron_file file,
+                                 const char *def)
+{
+    const char *schedule = def_get(def, FIELD_SCHEDULE);
+
+    if (facts->running == OTHER_CRON_CLASSIC ||
+        (facts->running == OTHER_CRON_BUSYBOX && file == CRON_FILE_DEBIAN_SPOOL))
+        return other_cron_tell_cron(facts);
+    if (facts->ran_boot_jobs && schedule && strcasecmp(schedule, "@reboot") == 0)
+        return "another cron daemon has run the @reboot jobs of this boot";
+    if (are_run(facts, directories_run(file, def), PERIODIC_ANACRONTAB) &&
+        condition_of(file, def) != PERIODIC_ALWAYS && !facts->has_anacron)
+        return "the same directory is run from /etc/anacrontab, which catches up after downtime";
+    return NULL;
+}
+
+/* Another cron does not know that aecrond reads the anacrontab. Where anacron is not installed, it
+ * runs the lines that test for anacron, so the anacrontab must give way to those too. */
+static const char *judge_anacrontab(const struct other_cron_facts *facts, const char *def)
+{
+    unsigned run = directories_run(CRON_FILE_ANACRONTAB, def);
+    bool unless_anacron =
+        are_run(facts, run, PERIODIC_UNLESS_PROGRAM) ||
+        (are_run(facts, run, PERIODIC_UNLESS_SCRIPT) && !facts->has_anacron_script);
+
+    if (facts->has_anacron)
+        return other_cron_tell_anacron(facts);
+    if (are_run(facts, run, PERIODIC_ALWAYS) ||
+        (unless_anacron && facts->running == OTHER_CRON_CLASSIC))
+        return "the same directory is run from the system's crontab";
+    return NULL;
+}
+
+const char *other_cron_judge(const struct other_cron_facts *facts, enum cron_file file,
+                             const char *def)
+{
+    if (file == CRON_FILE_OURS)
+        return NULL;
+    if (facts->running == OTHER_CRON_SYSTEMD)
+        return other_cron_tell_cron(facts);
+    return file == CRON_FILE_ANACRONTAB ? judge_anacrontab(facts, def)
+                                        : judge_crontab(facts, file, def);
+}

@@ -1,0 +1,172 @@
+#include "files/places.h"
+
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "config/directory.h"
+#include "config/spool.h"
+#include "files/stable_read.h"
+#include "files/walk.h"
+#include "sys/file.h"
+
+#define SETTINGS_MAX_BYTES MIB
+
+void places_probe(struct file_worker *worker, const struct file_record *request)
+{
+    struct directory directory;
+    struct error ignored;
+    struct stat info;
+    char start[2];
+
+    watchdog_touch(worker->watchdog, request->name, WATCHDOG_READ_MS);
+    if (lstat(request->name, &info) < 0)
+        return;
+    if (S_ISDIR(info.st_mode) && directory_list(request->name, &directory, &ignored))
+        directory_destroy(&directory);
+    else if (S_ISREG(info.st_mode))
+        file_read_line(request->name, start, sizeof(start));
+}
+
+/* A path that gives no answer may well be there. */
+void places_check_exists(struct file_worker *worker, const struct file_record *request)
+{
+    struct error err;
+    bool ok = !walk_reach(worker, request->name, (struct walk_interest){0}, &err) ||
+              access(request->name, F_OK) == 0 ||
+              error_errno(&err, "%s %s", request->data, request->name);
+
+    worker_give_result(worker, ok ? 0 : errno, NULL, &err);
+}
+
+static int compare_known(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+void places_begin_scan(struct file_worker *worker, const struct file_record *request)
+{
+    worker->scan.flags = request->flags;
+    worker->scan.seed = hash_text(hash_text(0, PACKAGE_VERSION), request->name);
+    worker->scan.known = mem_copy(request->data, request->size);
+    worker->scan.known_count = request->size / sizeof(uint64_t);
+    qsort(worker->scan.known, worker->scan.known_count, sizeof(uint64_t), compare_known);
+    if (worker->inotify >= 0 || request->flags & SCAN_WATCHES)
+        walk_watch_zones(worker);
+}
+
+static struct walk_interest interest_in(const struct file_worker *worker, uint32_t flags,
+                                        uint32_t format)
+{
+    return (struct walk_interest){worker->scan.flags & SCAN_WATCHES ? flags : 0, format};
+}
+
+void places_read_settings(struct file_worker *worker, const struct file_record *request)
+{
+    struct stable_read file = {request->name, TRUST_ROOT, .limit = SETTINGS_MAX_BYTES};
+    int error = walk_reach(worker, file.path, interest_in(worker, WATCH_ENTRY, 0), &file.err)
+                    ? stable_read(worker, &file)
+                    : FILES_ERROR_SILENT;
+
+    worker_give_result(worker, error, &file.content, &file.err);
+    buf_destroy(&file.content);
+}
+
+static bool is_spool(const struct file_record *place)
+{
+    return place->flags & PLACE_SYSTEM && place->format == FORMAT_CRONTAB;
+}
+
+static void give_message(struct file_worker *worker, struct file_record answer,
+                         enum file_record_kind kind, const char *message)
+{
+    answer.kind = kind;
+    file_record_put_text(&worker->answers, answer, message);
+}
+
+/* The fingerprint covers the content, and whatever else decides what jobs are made of it. It is
+ * never 0. */
+static void give_content(struct file_worker *worker, struct file_record answer,
+                         const struct buf *content)
+{
+    uint64_t hash = hash_bytes(worker->scan.seed, content->data, content->len);
+
+    answer.number = hash_number(hash_number(hash, answer.format), answer.uid) | 1;
+    uint64_t known = file_record_known(answer.name, answer.number);
+    bool is_known =
+        bsearch(&known, worker->scan.known, worker->scan.known_count, sizeof(known), compare_known);
+    answer.kind = is_known ? ANSWER_UNCHANGED : ANSWER_CHANGED;
+    answer.data = content->data;
+    answer.size = is_known ? 0 : content->len;
+    file_record_put(&worker->answers, &answer);
+}
+
+/* `answer` describes a file that has been reached. A crontab in a spool belongs to the file's owner,
+ * and the supervisor checks that owner against the file's name. */
+static void read_file(struct file_worker *worker, struct file_record answer, bool is_link)
+{
+    struct stable_read file = {answer.name, is_spool(&answer) ? TRUST_SPOOL : TRUST_ROOT,
+                               .limit = answer.uid == 0 ? JOBFILE_MAX_BYTES : SPOOL_MAX_BYTES};
+    int error = stable_read(worker, &file);
+
+    if (!error && is_spool(&answer))
+        answer.uid = file.info.st_uid;
+    if (!error)
+        give_content(worker, answer, &file.content);
+    else if (error != ENOENT)
+        give_message(worker, answer, ANSWER_UNREADABLE, file.err.text);
+    else if (answer.flags & PLACE_REQUIRED)
+        give_message(worker, answer, ANSWER_MISSING, "it no longer exists, so it has no jobs");
+    else if (is_link)
+        give_message(worker, answer, ANSWER_MISSING, "it is a link to nothing, so it has no jobs");
+    buf_destroy(&file.content);
+}
+
+/* `directory` is where the place leads, without links. */
+static void read_entry(struct file_worker *worker, const struct file_record *place,
+                       const char *directory, const char *name)
+{
+    char *path = mem_printf("%s/%s", place->name, name);
+    char *resolved = mem_printf("%s/%s", directory, name);
+    struct file_record answer = {
+        .name = path, .format = place->format, .flags = place->flags & PLACE_SYSTEM};
+    struct stat info = {0};
+    struct error err;
+    bool ok = walk_enter(worker, resolved, &err);
+
+    if (ok && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && !is_spool(place))
+        ok = walk_reach(worker, path, interest_in(worker, WATCH_ENTRY, 0), &err);
+    answer.uid = is_spool(place) ? info.st_uid : 0;
+    if (!ok)
+        give_message(worker, answer, ANSWER_UNREADABLE, err.text);
+    else if (!S_ISDIR(info.st_mode))
+        read_file(worker, answer, S_ISLNK(info.st_mode));
+    free(resolved);
+    free(path);
+}
+
+void places_read(struct file_worker *worker, const struct file_record *request)
+{
+    bool may_be_directory = request->flags & PLACE_SYSTEM || request->format == FORMAT_YAML;
+    struct file_record answer = *request;
+    struct directory directory = {0};
+    struct error err;
+    char *resolved =
+        walk_path(worker, request->name, interest_in(worker, WATCH_FORMAT, request->format), &err);
+
+    if (resolved && may_be_directory && directory_list(request->name, &directory, &err)) {
+        for (size_t i = 0; i < directory.count; i++) {
+            if (!directory_why_ignored((enum file_format)request->format, directory.names[i]))
+                read_entry(worker, request, resolved, directory.names[i]);
+        }
+    } else if (!resolved || (may_be_directory && errno != ENOENT && errno != ENOTDIR)) {
+        answer.error = errno;
+        give_message(worker, answer, ANSWER_UNLISTED, err.text);
+    } else if (!is_spool(request)) {
+        read_file(worker, answer, false);
+    }
+    directory_destroy(&directory);
+    free(resolved);
+}
