@@ -10,8 +10,8 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now $(SANITIZERS)
 ARFLAGS = cr
 
 # Each library imports only from those after it.
-LAYERS = src/libstore.a src/libconfig.a src/libengine.a src/libprotocol.a src/libjob.a \
-	src/libschedule.a src/libae.a src/libsys.a src/libbase.a
+LAYERS = src/libfiles.a src/libstore.a src/libconfig.a src/libengine.a src/libprotocol.a \
+	src/libjob.a src/libschedule.a src/libae.a src/libsys.a src/libbase.a
 
 noinst_LIBRARIES = $(LAYERS)
 bin_PROGRAMS =

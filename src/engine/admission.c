@@ -67,7 +67,7 @@ struct admission {
     size_t copy_count;
 
     enum admission_stage stage;
-    uint32_t at, at_job; /* within the stage */
+    uint32_t at, at_job;         /* within the stage */
     struct cycle_search *search; /* from the job `at`, if it has begun */
     int round;
     bool round_refused;
@@ -322,7 +322,8 @@ static bool names_step(struct admission *admission)
 
 static struct job_load growth_of(const struct judged_offer *offer)
 {
-    return (struct job_load){offer->new.jobs - offer->old.jobs, offer->new.bytes - offer->old.bytes};
+    return (struct job_load){offer->new.jobs - offer->old.jobs,
+                             offer->new.bytes - offer->old.bytes};
 }
 
 static void grant(struct admission *admission, const struct judged_offer *offer)
@@ -496,7 +497,8 @@ bool admission_step(struct admission *admission)
     return true;
 }
 
-/* A client's batch is judged as one offer for each job, and the first objection refuses them all. */
+/* A client's batch is judged as one offer for each job, and the first objection refuses them all.
+ */
 
 struct batch_verdict {
     const struct client_batch *batch;

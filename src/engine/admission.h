@@ -44,7 +44,7 @@ bool admission_judge_batch(struct engine *engine, const struct client_batch *bat
 struct offer {
     uint32_t source, owner;
     size_t count;
-    bool divisible; /* a clash of names costs one job, and not the whole offer */
+    bool divisible;  /* a clash of names costs one job, and not the whole offer */
     bool overwrites; /* its jobs may replace those that clients have added */
 };
 

@@ -19,20 +19,20 @@ static void avoid(struct file_worker *worker, const struct file_record *request)
     *ARRAY_PUSH(worker->avoided, worker->avoided_count) = mem_strdup(request->name);
 }
 
-static void (*const handlers[REQUEST_END])(struct file_worker *, const struct file_record *) = {
-    [REQUEST_AVOID] = avoid,
-    [REQUEST_PROBE] = places_probe,
-    [REQUEST_EXISTS] = places_check_exists,
-    [REQUEST_SCAN] = places_begin_scan,
-    [REQUEST_SETTINGS] = places_read_settings,
-    [REQUEST_PLACE] = places_read,
-    [REQUEST_CRONTAB_READ] = writes_serve_crontab,
-    [REQUEST_CRONTAB_INSTALL] = writes_serve_crontab,
-    [REQUEST_CRONTAB_REMOVE] = writes_serve_crontab,
-    [REQUEST_BACKUPS] = writes_set_backups,
-    [REQUEST_TEXT_OPEN] = writes_open_text,
-    [REQUEST_TEXT_PAGE] = writes_add_page,
-    [REQUEST_TEXT_CLOSE] = writes_close_text,
+static void (*const handlers[ASK_END])(struct file_worker *, const struct file_record *) = {
+    [ASK_AVOID] = avoid,
+    [ASK_PROBE] = places_probe,
+    [ASK_EXISTS] = places_check_exists,
+    [ASK_SCAN] = places_begin_scan,
+    [ASK_SETTINGS] = places_read_settings,
+    [ASK_PLACE] = places_read,
+    [ASK_CRONTAB_READ] = writes_serve_crontab,
+    [ASK_CRONTAB_INSTALL] = writes_serve_crontab,
+    [ASK_CRONTAB_REMOVE] = writes_serve_crontab,
+    [ASK_BACKUPS] = writes_set_backups,
+    [ASK_TEXT_OPEN] = writes_open_text,
+    [ASK_TEXT_PAGE] = writes_add_page,
+    [ASK_TEXT_CLOSE] = writes_close_text,
 };
 
 /* False once the daemon has nothing more to send. */
@@ -40,8 +40,10 @@ static bool receive(struct file_worker *worker, struct buf *in)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct iovec piece = {buf_reserve(in, PIECE_BYTES), PIECE_BYTES};
-    struct msghdr message = {
-        .msg_iov = &piece, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+    struct msghdr message = {.msg_iov = &piece,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof(control)};
     ssize_t got = recvmsg(STDIN_FILENO, &message, MSG_CMSG_CLOEXEC);
 
     if (got <= 0)
@@ -60,8 +62,8 @@ static bool serve(struct file_worker *worker, struct buf *in)
     while (receive(worker, in)) {
         size_t offset = 0;
         while (file_record_take(in->data, in->len, &offset, &request)) {
-            if (request.kind >= REQUEST_END)
-                return request.kind == REQUEST_END;
+            if (request.kind >= ASK_END)
+                return request.kind == ASK_END;
             handlers[request.kind](worker, &request);
             watchdog_touch(worker->watchdog, NULL, 0);
         }
@@ -87,7 +89,7 @@ int main(void)
     worker.watchdog = watchdog_start(STDIN_FILENO);
     bool ok = worker.watchdog && serve(&worker, &in);
     writes_drop_text(&worker);
-    file_record_put(&out, &(struct file_record){.kind = ANSWER_ALL,
+    file_record_put(&out, &(struct file_record){.kind = TELL_ALL,
                                                 .data = worker.answers.data,
                                                 .size = worker.answers.len});
     /* The watchdog's thread is still running, so nothing is taken apart. */

@@ -53,14 +53,16 @@ void places_begin_scan(struct file_worker *worker, const struct file_record *req
     worker->scan.known = mem_copy(request->data, request->size);
     worker->scan.known_count = request->size / sizeof(uint64_t);
     qsort(worker->scan.known, worker->scan.known_count, sizeof(uint64_t), compare_known);
-    if (worker->inotify >= 0 || request->flags & SCAN_WATCHES)
+    if (worker->inotify >= 0)
         walk_watch_zones(worker);
 }
 
 static struct walk_interest interest_in(const struct file_worker *worker, uint32_t flags,
                                         uint32_t format)
 {
-    return (struct walk_interest){worker->scan.flags & SCAN_WATCHES ? flags : 0, format};
+    bool watches = worker->inotify >= 0 && worker->scan.flags & SCAN_AUTO_RELOAD;
+
+    return (struct walk_interest){watches ? flags : 0, format};
 }
 
 void places_read_settings(struct file_worker *worker, const struct file_record *request)
@@ -97,14 +99,14 @@ static void give_content(struct file_worker *worker, struct file_record answer,
     uint64_t known = file_record_known(answer.name, answer.number);
     bool is_known =
         bsearch(&known, worker->scan.known, worker->scan.known_count, sizeof(known), compare_known);
-    answer.kind = is_known ? ANSWER_UNCHANGED : ANSWER_CHANGED;
+    answer.kind = is_known ? TELL_UNCHANGED : TELL_CHANGED;
     answer.data = content->data;
     answer.size = is_known ? 0 : content->len;
     file_record_put(&worker->answers, &answer);
 }
 
-/* `answer` describes a file that has been reached. A crontab in a spool belongs to the file's owner,
- * and the supervisor checks that owner against the file's name. */
+/* `answer` describes a file that has been reached. A crontab in a spool belongs to the file's
+ * owner, and the supervisor checks that owner against the file's name. */
 static void read_file(struct file_worker *worker, struct file_record answer, bool is_link)
 {
     struct stable_read file = {answer.name, is_spool(&answer) ? TRUST_SPOOL : TRUST_ROOT,
@@ -116,11 +118,11 @@ static void read_file(struct file_worker *worker, struct file_record answer, boo
     if (!error)
         give_content(worker, answer, &file.content);
     else if (error != ENOENT)
-        give_message(worker, answer, ANSWER_UNREADABLE, file.err.text);
+        give_message(worker, answer, TELL_UNREADABLE, file.err.text);
     else if (answer.flags & PLACE_REQUIRED)
-        give_message(worker, answer, ANSWER_MISSING, "it no longer exists, so it has no jobs");
+        give_message(worker, answer, TELL_MISSING, "it no longer exists, so it has no jobs");
     else if (is_link)
-        give_message(worker, answer, ANSWER_MISSING, "it is a link to nothing, so it has no jobs");
+        give_message(worker, answer, TELL_MISSING, "it is a link to nothing, so it has no jobs");
     buf_destroy(&file.content);
 }
 
@@ -140,7 +142,7 @@ static void read_entry(struct file_worker *worker, const struct file_record *pla
         ok = walk_reach(worker, path, interest_in(worker, WATCH_ENTRY, 0), &err);
     answer.uid = is_spool(place) ? info.st_uid : 0;
     if (!ok)
-        give_message(worker, answer, ANSWER_UNREADABLE, err.text);
+        give_message(worker, answer, TELL_UNREADABLE, err.text);
     else if (!S_ISDIR(info.st_mode))
         read_file(worker, answer, S_ISLNK(info.st_mode));
     free(resolved);
@@ -163,7 +165,7 @@ void places_read(struct file_worker *worker, const struct file_record *request)
         }
     } else if (!resolved || (may_be_directory && errno != ENOENT && errno != ENOTDIR)) {
         answer.error = errno;
-        give_message(worker, answer, ANSWER_UNLISTED, err.text);
+        give_message(worker, answer, TELL_UNLISTED, err.text);
     } else if (!is_spool(request)) {
         read_file(worker, answer, false);
     }

@@ -1,6 +1,6 @@
-/* A command that is cut off still parses, so only the writer's having closed a file shows that it is
- * whole. A lease tells that: it is refused while anybody has the file open for writing, and it holds
- * off new writers. Where no lease is to be had, the file's age has to do. */
+/* A command that is cut off still parses, so only the writer's having closed a file shows that it
+ * is whole. A lease tells that: it is refused while anybody has the file open for writing, and it
+ * holds off new writers. Where no lease is to be had, the file's age has to do. */
 #include "files/stable_read.h"
 
 #include <fcntl.h>
@@ -52,7 +52,8 @@ static enum read_status check_settled(const struct file_worker *worker, struct s
         return fstat(fd, &file->info) == 0 ? READ_OK : fail(file);
     if (errno == EAGAIN && !is_remote(fd))
         return READ_CHANGING;
-    int64_t changed_ms = file->info.st_mtim.tv_sec * SECOND_MS + file->info.st_mtim.tv_nsec / 1000000;
+    int64_t changed_ms =
+        file->info.st_mtim.tv_sec * SECOND_MS + file->info.st_mtim.tv_nsec / 1000000;
     bool is_old = imaxabs(clock_wall().ms - changed_ms) >= FILES_STILL_MS;
     return is_old || worker->scan.flags & SCAN_HURRIED ? READ_OK : READ_TOO_NEW;
 }
@@ -87,7 +88,8 @@ static enum read_status read_whole(struct file_worker *worker, struct stable_rea
 
 static enum read_status read_once(struct file_worker *worker, struct stable_read *file)
 {
-    int fd = trust_open(file->path, geteuid() == 0 ? file->trust : TRUST_ANY, &file->info, &file->err);
+    int fd =
+        trust_open(file->path, geteuid() == 0 ? file->trust : TRUST_ANY, &file->info, &file->err);
     enum read_status status = fd < 0 ? READ_FAILED : check_settled(worker, file, fd);
 
     if (status == READ_OK)
@@ -109,8 +111,8 @@ int stable_read(struct file_worker *worker, struct stable_read *file)
     }
     if (status == READ_OK || status == READ_FAILED)
         return status == READ_OK ? 0 : errno;
-    file_record_put(&worker->answers, &(struct file_record){.kind = ANSWER_UNSETTLED});
+    file_record_put(&worker->answers, &(struct file_record){.kind = TELL_UNSETTLED});
     error_format(&file->err, 0, "it is still being written; %s when that has finished",
-                 worker->scan.flags & SCAN_WATCHES ? "it is read" : "run aectl reload");
+                 worker->scan.flags & SCAN_AUTO_RELOAD ? "it is read" : "run aectl reload");
     return EAGAIN;
 }

@@ -37,14 +37,14 @@ static void watch_directory(struct file_worker *worker, const char *directory,
     uint32_t events = watch.flags ? ENTRY_EVENTS : SELF_EVENTS;
     int number = inotify_add_watch(worker->inotify, path, events | IN_MASK_ADD | IN_ONLYDIR);
 
-    watch.kind = ANSWER_WATCH;
+    watch.kind = TELL_WATCH;
     watch.number = (uint64_t)number;
     if (number >= 0)
         file_record_put(&worker->answers, &watch);
     else if (watch.flags && errno != ENOENT && errno != ENOTDIR)
-        file_record_put(&worker->answers, &(struct file_record){.kind = ANSWER_UNWATCHED,
-                                                                .name = path,
-                                                                .error = errno});
+        file_record_put(
+            &worker->answers,
+            &(struct file_record){.kind = TELL_UNWATCHED, .name = path, .error = errno});
 }
 
 bool walk_enter(struct file_worker *worker, const char *resolved, struct error *err)

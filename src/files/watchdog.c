@@ -28,7 +28,7 @@ static bool tick(struct watchdog *watchdog)
     bool stuck = watchdog->path.len > 0 && watchdog->left_ms < 0;
     if (stuck) {
         file_record_put(&report,
-                        &(struct file_record){.kind = ANSWER_SILENT, .name = watchdog->path.data});
+                        &(struct file_record){.kind = TELL_SILENT, .name = watchdog->path.data});
         file_write_fd(watchdog->socket, report.data, report.len);
     }
     pthread_mutex_unlock(&watchdog->mutex);

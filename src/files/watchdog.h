@@ -17,8 +17,8 @@ struct watchdog;
 /* It writes to `socket`, and lasts until the process exits. NULL if there can be no thread. */
 struct watchdog *watchdog_start(int socket);
 
-/* The calls from now on touch `path`, and must be over within `patience_ms`. With NULL they may take
- * any time. */
+/* The calls from now on touch `path`, and must be over within `patience_ms`. With NULL they may
+ * take any time. */
 void watchdog_touch(struct watchdog *watchdog, const char *path, int64_t patience_ms);
 
 /* Start the time again: the path has answered, and there is more to do with it. */

@@ -13,8 +13,8 @@ struct file_record_head {
 void file_record_put(struct buf *out, const struct file_record *record)
 {
     const char *name = record->name ? record->name : "";
-    struct file_record_head head = {record->kind,  record->flags,          record->format,
-                                    record->uid,   record->error,          (uint32_t)strlen(name),
+    struct file_record_head head = {record->kind,   record->flags, record->format,
+                                    record->uid,    record->error, (uint32_t)strlen(name),
                                     record->number, record->size};
 
     buf_add(out, &head, sizeof(head));
@@ -42,9 +42,8 @@ bool file_record_take(const char *bytes, size_t size, size_t *offset, struct fil
     if (head.size > left || whole > left)
         return false;
     const char *name = bytes + *offset + sizeof(head);
-    *record = (struct file_record){head.kind,   head.flags, head.format,
-                                   head.uid,    head.error, head.number,
-                                   name,        name + head.name_size + 1,
+    *record = (struct file_record){head.kind,  head.flags,  head.format, head.uid,
+                                   head.error, head.number, name,        name + head.name_size + 1,
                                    head.size};
     *offset += whole;
     return true;

@@ -1,8 +1,8 @@
 /* wire.h - what the daemon and aecron-files say to each other over a stream socket.
  *
- * The daemon sends requests, the last of which is REQUEST_END. The helper carries them out in order,
- * and then sends one record: ANSWER_ALL, whose data is all the other answers. If a path holds the
- * helper up, it sends ANSWER_SILENT first, and whatever follows that is void. */
+ * The daemon sends requests, the last of which is ASK_END. The helper carries them out in order,
+ * and then sends one record: TELL_ALL, whose data is all the other answers. If a path holds the
+ * helper up, it sends TELL_SILENT first, and whatever follows that is void. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,53 +17,54 @@
 
 /* Each comment names the members that a kind uses. */
 enum file_record_kind {
-    REQUEST_AVOID,  /* `name`: a path without links that is not to be touched */
-    REQUEST_PROBE,  /* `name`: touch this path and nothing more */
-    REQUEST_EXISTS, /* `name`, and its option as `data`. Gives ANSWER_RESULT */
+    ASK_AVOID,  /* `name`: a path without links that is not to be touched */
+    ASK_PROBE,  /* `name`: touch this path and nothing more */
+    ASK_EXISTS, /* `name`, and its option as `data`. Gives TELL_RESULT */
 
     /* The start of a scan: SCAN_ `flags`, `name` (who gets a crontab's mail by default), and `data`
-     * (file_record_known() of each file whose content is not wanted again). If an inotify descriptor
-     * has come with the first byte, the zones are watched. */
-    REQUEST_SCAN,
-    REQUEST_SETTINGS, /* `name`. Gives ANSWER_RESULT with the content */
-    REQUEST_PLACE,    /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
+     * (file_record_known() of each file whose content is not wanted again). If an inotify
+     * descriptor has come with the first byte, the zones are watched. */
+    ASK_SCAN,
+    ASK_SETTINGS, /* `name`. Gives TELL_RESULT with the content */
+    ASK_PLACE,    /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
 
-    /* Each of these three has the user's `name`, and gives ANSWER_RESULT. A change follows
-     * REQUEST_BACKUPS, whose `name` is the directory for replaced crontabs. */
-    REQUEST_CRONTAB_READ,
-    REQUEST_CRONTAB_INSTALL, /* `uid` and `data` */
-    REQUEST_CRONTAB_REMOVE,
-    REQUEST_BACKUPS,
+    /* Each of these three has the user's `name`, and gives TELL_RESULT. A change follows
+     * ASK_BACKUPS, whose `name` is the directory for replaced crontabs. */
+    ASK_CRONTAB_READ,
+    ASK_CRONTAB_INSTALL, /* `uid` and `data` */
+    ASK_CRONTAB_REMOVE,
+    ASK_BACKUPS,
 
-    REQUEST_TEXT_OPEN,  /* `name`: a file to replace, which anybody may read */
-    REQUEST_TEXT_PAGE,  /* `data` */
-    REQUEST_TEXT_CLOSE, /* gives ANSWER_RESULT */
+    ASK_TEXT_OPEN,  /* `name`: a file to replace, which anybody may read */
+    ASK_TEXT_PAGE,  /* `data` */
+    ASK_TEXT_CLOSE, /* gives TELL_RESULT */
 
-    REQUEST_END,
+    ASK_END,
 
-    ANSWER_ALL,
-    ANSWER_SILENT, /* `name`: the path, without links */
-    ANSWER_RESULT, /* `data`, which is a message if there is an `error` */
+    TELL_ALL,
+    TELL_SILENT, /* `name`: the path, without links */
+    TELL_RESULT, /* `data`, which is a message if there is an `error` */
 
     /* A file of jobs: `name`, `format`, PLACE_ `flags` and its owner's `uid`. */
-    ANSWER_CHANGED, /* with its fingerprint as `number`, and its content as `data` */
-    ANSWER_UNCHANGED,
-    ANSWER_UNREADABLE, /* with a message as `data` */
+    TELL_CHANGED, /* with its fingerprint as `number`, and its content as `data` */
+    TELL_UNCHANGED,
+    TELL_UNREADABLE, /* with a message as `data` */
 
     /* These two have a `name`, and a message as `data`. */
-    ANSWER_MISSING,  /* a file that should be there */
-    ANSWER_UNLISTED, /* a place, with `format`, `flags` and `error`; its files may well be there */
+    TELL_MISSING,  /* a file that should be there */
+    TELL_UNLISTED, /* a place, with `format`, `flags` and `error`; its files may well be there */
 
     /* The inotify watch `number` is needed. With WATCH_ENTRY in `flags`, events matter that concern
-     * the entry `name`. With WATCH_FORMAT, those do that concern a file which `format` would read. */
-    ANSWER_WATCH,
-    ANSWER_UNWATCHED, /* `name` and `error` */
-    ANSWER_UNSETTLED, /* a file is still being written, so scan again in FILES_STILL_MS */
+     * the entry `name`. With WATCH_FORMAT, those do that concern a file which `format` would read.
+     */
+    TELL_WATCH,
+    TELL_UNWATCHED, /* `name` and `error` */
+    TELL_UNSETTLED, /* a file is still being written, so scan again in FILES_STILL_MS */
 };
 
 enum {
-    SCAN_WATCHES = 1 << 0, /* watch the way to every file, and not only the zones */
-    SCAN_HURRIED = 1 << 1, /* take a file that may be too new, and do not wait for it */
+    SCAN_AUTO_RELOAD = 1 << 0, /* watch the way to every file, and not only the zones */
+    SCAN_HURRIED = 1 << 1,     /* take a file that may be too new, and do not wait for it */
 
     PLACE_SYSTEM = 1 << 0, /* one of cron's or anacron's own */
     PLACE_REQUIRED = 1 << 1,

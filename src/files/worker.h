@@ -33,7 +33,7 @@ struct file_worker {
 static inline void worker_give_result(struct file_worker *worker, int error,
                                       const struct buf *content, const struct error *err)
 {
-    struct file_record result = {.kind = ANSWER_RESULT, .error = error};
+    struct file_record result = {.kind = TELL_RESULT, .error = error};
 
     if (error) {
         file_record_put_text(&worker->answers, result, err->text);

@@ -21,10 +21,10 @@ static bool use_spool(struct file_worker *worker, const struct file_record *requ
     /* Red Hat's spool is on the way to Debian's. */
     if (!walk_reach(worker, SPOOL_DEBIAN, (struct walk_interest){0}, err))
         return false;
-    if (request->kind == REQUEST_CRONTAB_READ)
+    if (request->kind == ASK_CRONTAB_READ)
         return spool_read(request->name, content, err);
     watchdog_renew(worker->watchdog, WATCHDOG_SYNC_MS);
-    if (request->kind == REQUEST_CRONTAB_REMOVE)
+    if (request->kind == ASK_CRONTAB_REMOVE)
         return spool_remove(request->name, worker->backups, err);
     return spool_install(request->name, request->uid, request->data, request->size, worker->backups,
                          err);

@@ -2,19 +2,34 @@
 
 #include <assert.h>
 
+#include "base/text.h"
+#include "config/spool.h"
+#include "store/state.h"
+
 /* Ids are reused, so they stay near the number of files. A stored one past this is not believed. */
 #define ID_MAX (1U << 24)
 
 struct sources {
+    struct batch *deferred;
     struct source **by_id; /* from 1 */
     size_t end;
     uint32_t first_vacant;
     struct source *by_path;
 };
 
-void sources_init(struct daemon *daemon)
+static void on_new_database(void *context, const struct event *event)
 {
-    daemon->sources = mem_zalloc(sizeof(*daemon->sources));
+    (void)event;
+    sources_forget_hashes(context);
+}
+
+struct sources *sources_new(struct batch *deferred, struct events *events)
+{
+    struct sources *sources = mem_zalloc(sizeof(*sources));
+
+    sources->deferred = deferred;
+    events_subscribe(events, EVENT_BIT(EVENT_NEW_DATABASE), on_new_database, sources);
+    return sources;
 }
 
 static void forget(struct sources *sources, struct source *source)
@@ -29,14 +44,16 @@ static void forget(struct sources *sources, struct source *source)
     free(source);
 }
 
-void sources_destroy(struct daemon *daemon)
+void sources_free(struct sources *sources)
 {
     struct source *source;
 
-    for (uint32_t id = 0; (source = sources_next(daemon, &id));)
-        forget(daemon->sources, source);
-    free(daemon->sources->by_id);
-    free(daemon->sources);
+    if (!sources)
+        return;
+    for (uint32_t id = 0; (source = sources_next(sources, &id));)
+        forget(sources, source);
+    free(sources->by_id);
+    free(sources);
 }
 
 static struct source *add(struct sources *sources, uint32_t id, const char *path)
@@ -54,85 +71,93 @@ static struct source *add(struct sources *sources, uint32_t id, const char *path
 
 static void take_saved(void *context, const struct saved_source *saved)
 {
-    struct daemon *daemon = context;
+    struct sources *sources = context;
 
-    if (saved->id == SOURCE_API || saved->id > ID_MAX || sources_get(daemon, saved->id))
+    if (saved->id == SOURCE_API || saved->id > ID_MAX || sources_get(sources, saved->id))
         return;
-    struct source *source = add(daemon->sources, saved->id, saved->path);
+    struct source *source = add(sources, saved->id, saved->path);
     source->format = saved->format;
     source->owner = saved->owner;
     source->hash = saved->hash;
     source->errors = mem_strdup(saved->errors);
 }
 
-void sources_load(struct daemon *daemon)
+void sources_load(struct sources *sources, struct store *store)
 {
-    state_each_source(daemon->store, take_saved, daemon);
+    state_each_source(store, take_saved, sources);
 }
 
-void sources_count_job(struct daemon *daemon, uint32_t id)
+void sources_count_job(struct sources *sources, uint32_t id)
 {
-    struct source *source = sources_get(daemon, id);
+    struct source *source = sources_get(sources, id);
 
     if (source)
         source->jobs++;
 }
 
-void sources_save(struct daemon *daemon, const struct source *source)
+void sources_save(struct sources *sources, const struct source *source)
 {
-    state_put_source(daemon->store,
+    state_put_source(sources->deferred,
                      &(struct saved_source){source->id, source->path, source->format, source->owner,
                                             source->hash, source->errors});
 }
 
-void sources_save_all(struct daemon *daemon)
+void sources_forget_hashes(struct sources *sources)
 {
     struct source *source;
 
-    /* Some of their jobs may have gone with the old store. */
-    for (uint32_t id = 0; (source = sources_next(daemon, &id));) {
+    for (uint32_t id = 0; (source = sources_next(sources, &id));) {
         source->hash = 0;
-        sources_save(daemon, source);
+        sources_save(sources, source);
     }
 }
 
-struct source *sources_get(const struct daemon *daemon, uint32_t id)
+struct source *sources_get(const struct sources *sources, uint32_t id)
 {
-    return id < daemon->sources->end ? daemon->sources->by_id[id] : NULL;
+    return id < sources->end ? sources->by_id[id] : NULL;
 }
 
-struct source *sources_next(const struct daemon *daemon, uint32_t *id)
+struct source *sources_next(const struct sources *sources, uint32_t *id)
 {
-    while (++*id < daemon->sources->end) {
-        if (daemon->sources->by_id[*id])
-            return daemon->sources->by_id[*id];
+    while (++*id < sources->end) {
+        if (sources->by_id[*id])
+            return sources->by_id[*id];
     }
     return NULL;
 }
 
-const char *sources_path(const struct daemon *daemon, uint32_t id)
+const char *sources_path(const struct sources *sources, uint32_t id)
 {
-    const struct source *source = sources_get(daemon, id);
+    const struct source *source = sources_get(sources, id);
 
     return source ? source->path : id == SOURCE_API ? "api" : "a file that has gone";
 }
 
-struct source *sources_need(struct daemon *daemon, const char *path)
+struct source *sources_need(struct sources *sources, const char *path)
 {
-    struct sources *sources = daemon->sources;
     struct source *source;
 
     HASH_FIND(hh, sources->by_path, path, strlen(path), source);
     if (source)
         return source;
-    while (sources->first_vacant == SOURCE_API || sources_get(daemon, sources->first_vacant))
+    while (sources->first_vacant == SOURCE_API || sources_get(sources, sources->first_vacant))
         sources->first_vacant++;
     return add(sources, sources->first_vacant, path);
 }
 
-void sources_remove(struct daemon *daemon, struct source *source)
+void sources_remove(struct sources *sources, struct source *source)
 {
     if (source->hash || source->errors || source->jobs)
-        state_drop_source(daemon->store, source->id);
-    forget(daemon->sources, source);
+        state_drop_source(sources->deferred, source->id);
+    forget(sources, source);
+}
+
+enum cron_file source_cron_file(const struct source *source)
+{
+    if (!source || !source->system)
+        return CRON_FILE_OURS;
+    if (source->format != FORMAT_CRONTAB)
+        return source->format == FORMAT_ANACRONTAB ? CRON_FILE_ANACRONTAB : CRON_FILE_SYSTEM;
+    return text_starts_with(source->path, SPOOL_DEBIAN "/") ? CRON_FILE_DEBIAN_SPOOL
+                                                            : CRON_FILE_RED_HAT_SPOOL;
 }

@@ -1,107 +1,131 @@
 #include "daemon/observe/textfile.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "daemon/common/alarm.h"
+#include "sys/clock.h"
 
-#include "daemon/observe/metrics.h"
-#include "sys/file.h"
-
-/* It is rewritten after a change, but rests this long, or ten times as long as it took. */
-#define TEXTFILE_REST_MS SECOND_MS
-#define TEXTFILE_REST_FACTOR 10
+/* The file is rewritten after a change, but rests this long, or ten times as long as rendering
+ * took. */
+#define REST_MS SECOND_MS
+#define REST_FACTOR 10
 
 struct textfile {
-    aeTimeEventId timer;
+    struct textfile_parts parts;
+    struct alarm alarm;
     bool outdated;
-    struct mono began, rested;
-    int fd; /* of the unfinished textfile, or -1 */
-    char *temporary;
-    int64_t cursor;
-    struct error trouble;
+    bool is_posting; /* its own notice */
+    struct mono rested;
+
+    /* While the file is being written: */
+    struct file_task *task;
+    char *path;
+    int64_t cursor, render_us;
 };
 
-void textfile_init(struct daemon *daemon)
+static void schedule(struct textfile *textfile)
 {
-    daemon->textfile = mem_zalloc(sizeof(*daemon->textfile));
-    daemon->textfile->fd = -1;
+    if (textfile->outdated && !textfile->task)
+        alarm_within(&textfile->alarm, textfile->rested.ms - aeMonoNow(textfile->parts.loop).ms);
 }
 
-static void drop_temporary(struct textfile *textfile)
+/* The notice raises EVENT_STATUS, which is no reason to write again. */
+static void set_notice(struct textfile *textfile, const char *text)
 {
-    if (textfile->fd >= 0)
-        unlink(textfile->temporary);
-    file_close(&textfile->fd);
-    free(textfile->temporary);
-    textfile->temporary = NULL;
+    textfile->is_posting = true;
+    notices_set(textfile->parts.notices, NOTICE_TEXTFILE, text);
+    textfile->is_posting = false;
 }
 
-void textfile_destroy(struct daemon *daemon)
+static void finish(struct textfile *textfile, const struct file_record *result)
 {
-    drop_temporary(daemon->textfile);
-    free(daemon->textfile);
+    int64_t now_ms = aeMonoNow(textfile->parts.loop).ms;
+    struct error err;
+
+    if (result->error)
+        error_format(&err, 0, "cannot write the metrics to %s: %s", textfile->path, result->data);
+    set_notice(textfile, result->error ? err.text : NULL);
+    textfile->rested.ms = now_ms + MAX(textfile->render_us / 1000 * REST_FACTOR, REST_MS);
+    file_task_free(textfile->task);
+    textfile->task = NULL;
+    schedule(textfile);
 }
 
-/* Anybody may read the file, so it leaves out other users' jobs. */
-static bool write_page(struct daemon *daemon, const char *path)
+static void add_page(struct textfile *textfile)
 {
-    struct textfile *textfile = daemon->textfile;
-    struct buf text = {0};
+    struct buf page = {0};
+    int64_t began_us = clock_mono_us();
 
-    if (textfile->fd < 0) {
-        textfile->outdated = false;
-        textfile->cursor = 0;
-        textfile->began = aeMonoNow(daemon->loop);
-        textfile->temporary = mem_printf("%s.XXXXXX", path);
-        textfile->fd = mkostemp(textfile->temporary, O_CLOEXEC);
-        if (textfile->fd < 0 || fchmod(textfile->fd, 0644) < 0)
-            return false;
+    textfile->cursor = textfile->parts.render(textfile->parts.context, textfile->cursor, &page);
+    file_task_ask(textfile->task,
+                  &(struct file_record){ASK_TEXT_PAGE, .data = page.data, .size = page.len});
+    buf_destroy(&page);
+    textfile->render_us += clock_mono_us() - began_us;
+    if (textfile->cursor == 0) {
+        file_task_ask(textfile->task, &(struct file_record){.kind = ASK_TEXT_CLOSE});
+        file_task_end_request(textfile->task);
     }
-    textfile->cursor = metrics_write(daemon, OWNER_ADMIN, false, textfile->cursor, &text);
-    bool ok = file_write_fd(textfile->fd, text.data, text.len);
-    buf_destroy(&text);
-    if (ok && textfile->cursor == 0 && (ok = rename(textfile->temporary, path) == 0))
-        file_close(&textfile->fd);
-    return ok;
 }
 
-static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+static void go_on(void *context)
 {
-    struct daemon *daemon = data;
-    struct textfile *textfile = daemon->textfile;
-    const char *path = daemon->settings.metrics_textfile;
+    struct textfile *textfile = context;
+    struct file_record result;
 
-    (void)id;
-    if (path && !write_page(daemon, path))
-        error_format(&textfile->trouble, errno, "cannot write the metrics to %s", path);
-    else if (path && textfile->cursor != 0)
-        return 0;
-    else
-        textfile->trouble.text[0] = '\0';
-    drop_temporary(textfile);
-    int64_t now_ms = aeMonoNow(loop).ms;
-    textfile->rested.ms =
-        now_ms + MAX((now_ms - textfile->began.ms) * TEXTFILE_REST_FACTOR, TEXTFILE_REST_MS);
-    textfile->timer = 0;
-    if (textfile->outdated)
-        textfile_outdated(daemon);
-    return AE_NOMORE;
+    if (file_task_state(textfile->task) == FILE_TASK_RUNNING)
+        add_page(textfile);
+    if (file_task_next(textfile->task, &result))
+        finish(textfile, &result);
 }
 
-void textfile_outdated(struct daemon *daemon)
+static void begin(void *context)
 {
-    struct textfile *textfile = daemon->textfile;
+    struct textfile *textfile = context;
+    const char *path = textfile->parts.settings->metrics_textfile;
 
+    textfile->outdated = false;
+    if (!path) {
+        set_notice(textfile, NULL);
+        return;
+    }
+    free(textfile->path);
+    textfile->path = mem_strdup(path);
+    textfile->cursor = 0;
+    textfile->render_us = 0;
+    textfile->task = file_task_start(textfile->parts.file_tasks, -1, go_on, textfile);
+    file_task_ask(textfile->task, &(struct file_record){ASK_TEXT_OPEN, .name = path});
+    go_on(textfile);
+}
+
+static void on_event(void *context, const struct event *event)
+{
+    struct textfile *textfile = context;
+    bool was_in_use = event->kind == EVENT_SETTINGS && textfile->path;
+
+    if (textfile->is_posting || textfile->outdated ||
+        !(textfile->parts.settings->metrics_textfile || was_in_use))
+        return;
     textfile->outdated = true;
-    if (!textfile->timer && !daemon->options.inspect &&
-        (daemon->settings.metrics_textfile || textfile->trouble.text[0]))
-        textfile->timer = aeCreateTimeEvent(
-            daemon->loop, MAX(textfile->rested.ms - aeMonoNow(daemon->loop).ms, 0), on_timer,
-            daemon, NULL);
+    schedule(textfile);
 }
 
-const char *textfile_trouble(const struct daemon *daemon)
+struct textfile *textfile_new(const struct textfile_parts *parts)
 {
-    return daemon->textfile->trouble.text[0] ? daemon->textfile->trouble.text : NULL;
+    struct textfile *textfile = mem_zalloc(sizeof(*textfile));
+
+    *textfile = (struct textfile){.parts = *parts, .alarm = {parts->loop, begin, textfile}};
+    events_subscribe(parts->events,
+                     EVENT_BIT(EVENT_RUN) | EVENT_BIT(EVENT_JOB) | EVENT_BIT(EVENT_DAEMON) |
+                         EVENT_BIT(EVENT_ALERT_QUEUED) | EVENT_BIT(EVENT_SETTINGS) |
+                         EVENT_BIT(EVENT_STATUS),
+                     on_event, textfile);
+    return textfile;
+}
+
+void textfile_free(struct textfile *textfile)
+{
+    if (!textfile)
+        return;
+    alarm_cancel(&textfile->alarm);
+    file_task_free(textfile->task);
+    free(textfile->path);
+    free(textfile);
 }

@@ -1,177 +1,158 @@
-/* The last stages of a reload: give the engine the changes, or for a diff only report them. */
-#include "base/log.h"
-#include "daemon/common/events.h"
-#include "daemon/reload/other_cron.h"
-#include "daemon/reload/pass.h"
+#include "daemon/reload/apply.h"
 
-#define CHANGES_SHOWN 1000
+#include "daemon/common/catalog.h"
+
 #define NAMES_MAX_BYTES (64 * KIB)
+#define FREES_PER_STEP 1000
 
-static void note_change(struct reload_pass *pass, enum change_kind kind, uint32_t owner,
-                        const char *name, const char *path, struct field_set keys)
+static void raise_job(const struct applier *applier, const struct entry *entry, const char *name)
 {
-    struct reload_report *report = &pass->report;
-
-    report->counts[kind]++;
-    if (report->change_count < CHANGES_SHOWN)
-        *ARRAY_PUSH(report->changes, report->change_count) =
-            (struct job_change){kind, owner, mem_strdup(name), mem_strdup(path), keys};
+    events_raise(applier->events, &(struct event){.kind = EVENT_JOB, .entry = entry, .name = name});
 }
 
-bool apply_removals(struct reload_pass *pass)
+bool apply_removals(struct applier *applier, const struct admission *admission)
 {
-    struct daemon *daemon = pass->daemon;
-    struct entry *entry = registry_next(&daemon->engine.jobs, &pass->position);
-    const struct source *source = entry ? sources_get(daemon, entry->source) : NULL;
-    struct staged *file;
+    struct entry *entry = registry_next(&applier->engine->jobs, &applier->position);
 
     if (!entry || entry->source == SOURCE_API)
         return entry != NULL;
+    const struct source *source = sources_get(applier->sources, entry->source);
     if (source && source->fate == FATE_KEEP) {
-        pass->directories |= other_cron_directories_run_by(source, entry_def(entry));
-    } else if (!verify_find(pass, entry->owner, entry_name(entry), NULL, &file)) {
-        note_change(pass, CHANGE_REMOVED, entry->owner, entry_name(entry),
-                    sources_path(daemon, entry->source), (struct field_set){0});
-        if (!pass->dry) {
-            jobs_remove(&daemon->engine, entry);
-            feed_job(daemon, entry, "deleted");
+        if (source->system)
+            applier->periodic |= other_cron_periodic(source_cron_file(source), entry_def(entry));
+    } else if (!admission_has(admission, entry->owner, entry_name(entry))) {
+        reload_report_add(applier->report, CHANGE_REMOVED, entry->owner, entry_name(entry),
+                          sources_path(applier->sources, entry->source), (struct field_set){0});
+        if (!applier->dry) {
+            jobs_remove(applier->engine, entry);
+            raise_job(applier, entry, "deleted");
         }
     }
     return true;
 }
 
-/* False if the job cannot be taken after all. */
-static bool find_past(struct reload_pass *pass, struct staged *file, const struct file_job *job,
-                      const struct entry **old)
+/* Find the job that has this name now. False if the new one cannot be taken after all. */
+static bool find_old(struct applier *applier, struct staged_file *file, const struct file_job *job,
+                     const struct entry **old)
 {
-    struct daemon *daemon = pass->daemon;
     struct error err;
 
-    *old = pass->dry ? daemon_find_job(daemon, file->owner, job->named)
-                     : daemon_recall_job(daemon, file->owner, job->named);
-    if (!store_check(daemon->store, &err)) {
-        problems_add(&file->file.problems, true, file->source->path, job->line, 0, "%s", err.text);
+    *old = applier->dry ? catalog_find(applier->engine, file->owner, job->named)
+                        : database_recall_job(applier->database, file->owner, job->named);
+    if (!store_check(applier->database->store, &err)) {
+        staged_file_complain(file, job, "%s", err.text);
         return false;
     }
     *old = *old && !(*old)->gone ? *old : NULL;
-    /* A client may have taken the name since it was checked. */
-    if (*old && (*old)->source == SOURCE_API)
-        verify_report_clash(file, job, "api", 0);
-    return !*old || (*old)->source != SOURCE_API;
+    if (!*old || (*old)->source != SOURCE_API)
+        return true;
+    /* A client has taken the name since it was checked. */
+    staged_file_report_clash(file, job, applier->sources, SOURCE_API, 0);
+    return false;
 }
 
-bool apply_jobs(struct reload_pass *pass)
+/* If the daemon dies with half of the file's jobs stored, the file must not pass for unchanged,
+ * whichever version is there then. */
+static void begin_file(struct applier *applier, const struct staged_file *file)
 {
-    struct daemon *daemon = pass->daemon;
-    const struct entry *old;
-    struct staged *file;
-    struct file_job *job = verify_next_job(pass, &file);
-
-    if (!job || !find_past(pass, file, job, &old))
-        return job != NULL;
     struct source *source = file->source;
-    struct field_set keys =
-        old ? def_differences(entry_def(old), named_def(job->named)) : (struct field_set){0};
+
+    source->format = file->format;
+    source->owner = file->owner;
+    source->hash = 0;
+    sources_save(applier->sources, source);
+}
+
+static void apply_job(struct applier *applier, struct staged_file *file, struct file_job *job)
+{
+    const struct source *source = file->source;
+    const char *def = named_def(job->named);
+    const struct entry *old;
+
+    if (!find_old(applier, file, job, &old))
+        return;
+    struct field_set keys = old ? def_differences(entry_def(old), def) : (struct field_set){0};
     bool is_news = !old || field_set_next(&keys, FIELD_NONE);
     if (is_news)
-        note_change(pass, old ? CHANGE_CHANGED : CHANGE_ADDED, file->owner, job->named,
-                    source->path, keys);
-    if (pass->dry)
-        return true;
-    if (!file->begun) {
-        /* If we die half way, the file must not pass for unchanged, whichever version is there
-         * then. */
-        file->begun = true;
-        source->format = file->format;
-        source->owner = file->owner;
-        source->hash = 0;
-        sources_save(daemon, source);
-    }
-    pass->directories |= other_cron_directories_run_by(source, named_def(job->named));
-    struct entry *entry =
-        jobs_put(&daemon->engine, file->owner, job->named,
-                 (struct origin){source->id, job->line, file->format == FORMAT_YAML});
+        reload_report_add(applier->report, old ? CHANGE_CHANGED : CHANGE_ADDED, file->owner,
+                          job->named, source->path, keys);
+    if (applier->dry)
+        return;
+    if (file->taken_jobs++ == 0)
+        begin_file(applier, file);
+    applier->periodic |= other_cron_periodic(source_cron_file(source), def);
+    struct origin origin = {source->id, job->line, file->format == FORMAT_YAML};
+    struct entry *entry = jobs_put(applier->engine, file->owner, job->named, origin);
     job->named = NULL;
     if (is_news)
-        feed_job(daemon, entry, old ? "changed" : "added");
+        raise_job(applier, entry, old ? "changed" : "added");
+}
+
+bool apply_jobs(struct applier *applier)
+{
+    if (applier->at_file == applier->staging->count) {
+        applier->at_file = 0;
+        return false;
+    }
+    struct staged_file *file = &applier->staging->files[applier->at_file];
+    if (file->source->fate != FATE_REPLACE || applier->at_job == file->parsed.count) {
+        applier->at_file++;
+        applier->at_job = 0;
+        return true;
+    }
+    struct file_job *job = &file->parsed.jobs[applier->at_job++];
+    if (!job->broken)
+        apply_job(applier, file, job);
     return true;
 }
 
-void apply_log_problems(const struct problems *problems)
-{
-    struct buf line = {0};
-
-    for (size_t i = 0; i < MIN(problems->count, PROBLEMS_SHOWN); i++) {
-        buf_clear(&line);
-        problem_text(&line, &problems->items[i]);
-        log_write(problems->items[i].is_error ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, NULL, "%s",
-                  line.data);
-    }
-    buf_destroy(&line);
-}
-
-void apply_errors(struct reload_pass *pass, const struct problems *problems, char **errors)
-{
-    char *lines = problems_error_lines(problems);
-    bool changed = strcmp(lines ? lines : "", *errors ? *errors : "") != 0;
-
-    /* A file that stays broken is read at every reload, but logged once. */
-    if (!lines || changed || pass->daemon->engine.phase == ENGINE_LOADING)
-        apply_log_problems(problems);
-    pass->errors_changed |= changed;
-    free(*errors);
-    *errors = lines;
-}
-
-static char *unloaded_names(const struct jobfile *file)
+static char *unloaded_names(const struct jobfile *parsed)
 {
     struct buf names = {0};
 
-    for (size_t i = 0; i < file->count && names.len < NAMES_MAX_BYTES; i++) {
-        if (file->jobs[i].named)
-            buf_printf(&names, " %s ", file->jobs[i].named);
+    for (size_t i = 0; i < parsed->count && names.len < NAMES_MAX_BYTES; i++) {
+        if (parsed->jobs[i].named)
+            buf_printf(&names, " %s ", parsed->jobs[i].named);
     }
     return names.data;
 }
 
-static void update_source(struct reload_pass *pass, const struct staged *file)
+static void update_source(struct applier *applier, const struct staged_file *file)
 {
     struct source *source = file->source;
 
-    apply_errors(pass, &file->file.problems, &source->errors);
+    reload_report_set_errors(applier->report, &file->parsed.problems,
+                             applier->engine->phase == ENGINE_LOADING, &source->errors);
     free(source->names);
-    source->names = source->errors ? unloaded_names(&file->file) : NULL;
+    source->names = source->errors ? unloaded_names(&file->parsed) : NULL;
     source->kept = source->fate == FATE_KEEP;
     if (!source->kept) {
         source->hash = file->hash;
-        source->jobs = file->good_jobs;
+        source->jobs = file->taken_jobs;
     }
     if (!source->kept || !source->jobs) {
         source->format = file->format;
         source->owner = file->owner;
     }
-    sources_save(pass->daemon, source);
+    sources_save(applier->sources, source);
 }
 
-/* A step frees a part of one file's jobs, which may be a million. */
-static bool release_some(struct jobfile *file)
+/* A file may have a million jobs, so they are freed a part at a time. `at_job` counts the parts. */
+bool apply_sources(struct applier *applier)
 {
-    for (size_t i = 0; i < 1000 && file->count > 0; i++)
-        free(file->jobs[--file->count].named);
-    return file->count > 0;
-}
-
-bool apply_sources(struct reload_pass *pass)
-{
-    if (pass->at_file == pass->file_count)
+    if (applier->at_file == applier->staging->count)
         return false;
-    struct staged *file = &pass->files[pass->at_file];
-    if (file->examined) {
-        if (!pass->dry)
-            update_source(pass, file);
-        problems_add_all(&pass->report.problems, &file->file.problems);
-        file->examined = false;
+    struct staged_file *file = &applier->staging->files[applier->at_file];
+    if (applier->at_job++ == 0) {
+        if (!applier->dry)
+            update_source(applier, file);
+        problems_add_all(&applier->report->problems, &file->parsed.problems);
     }
-    pass->at_file += !release_some(&file->file);
+    for (size_t i = 0; i < FREES_PER_STEP && file->parsed.count > 0; i++)
+        free(file->parsed.jobs[--file->parsed.count].named);
+    if (file->parsed.count == 0) {
+        applier->at_file++;
+        applier->at_job = 0;
+    }
     return true;
 }

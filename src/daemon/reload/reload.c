@@ -1,264 +1,271 @@
 #include "daemon/reload/reload.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
-#include "daemon/common/events.h"
-#include "daemon/common/owners.h"
-#include "daemon/observe/textfile.h"
-#include "daemon/persist/commit.h"
 #include "daemon/reload/pass.h"
-#include "daemon/reload/settings_file.h"
-#include "daemon/reload/watcher.h"
-#include "daemon/server/server.h"
-
-/* After one with more jobs than this, the memory that it used is given back. */
-#define LARGE_PASS_JOBS 10000
 
 /* Looking at the clock costs as much as the smallest steps. */
 #define STEPS_PER_LOOK 4
 
-const char *const change_names[CHANGE_KINDS] = {"added", "changed", "removed"};
-
-/* Reloads, and diffs. */
-struct queue {
-    int64_t requested, begun, finished; /* tickets */
-    struct reload_report report;
+/* Requests for passes of one kind. A ticket is the number of the pass that serves it. */
+struct pass_queue {
+    int64_t requested, begun, finished;
+    struct reload_report report; /* of the last to finish */
 };
 
 struct reload {
-    struct queue queues[2]; /* by `dry` */
-    bool asked;
-    struct reload_pass *pass;
-    size_t stage;
-
+    struct reload_parts parts;
+    struct settings_file settings_file;
+    struct watcher *watcher;
+    int64_t files_epoch;
     char *errors;
+
+    struct pass_queue reloads, diffs;
+    bool is_asked; /* one of the requests for the next reload is RELOAD_ASKED */
+
+    /* The pass under way, if any. */
+    struct reload_pass *pass;
+    enum reload_kind kind;
 };
 
-static bool end_scan(struct reload_pass *pass);
-
-static bool (*const stages[])(struct reload_pass *) = {
-    config_take, scan_list,      scan_read,  end_scan,
-    verify_step, apply_removals, apply_jobs, apply_sources,
-};
-
-void reload_init(struct daemon *daemon)
+static void on_noticed(void *context)
 {
-    daemon->reload = mem_zalloc(sizeof(*daemon->reload));
+    reload_request(context, RELOAD_NOTICED);
 }
 
-static void report_destroy(struct reload_report *report)
+static void on_new_database(void *context, const struct event *event)
 {
-    for (size_t i = 0; i < report->change_count; i++) {
-        free(report->changes[i].name);
-        free(report->changes[i].path);
-    }
-    free(report->changes);
-    problems_destroy(&report->problems);
-    *report = (struct reload_report){0};
+    const struct reload *reload = context;
+
+    (void)event;
+    settings_file_save(&reload->settings_file);
 }
 
-static void pass_free(struct reload_pass *pass)
+struct reload *reload_new(const struct reload_parts *parts)
 {
-    if (!pass)
+    struct reload *reload = mem_zalloc(sizeof(*reload));
+
+    reload->parts = *parts;
+    reload->settings_file = (struct settings_file){.options = parts->options,
+                                                   .zones = parts->engine->zones,
+                                                   .database = parts->database,
+                                                   .events = parts->events,
+                                                   .in_force = parts->settings};
+    settings_file_init(&reload->settings_file);
+    reload->watcher = watcher_new(parts->engine->loop, parts->notices, on_noticed, reload);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_NEW_DATABASE), on_new_database, reload);
+    return reload;
+}
+
+void reload_free(struct reload *reload)
+{
+    if (!reload)
         return;
-    aeDeleteTimeEvent(pass->daemon->loop, pass->rest);
-    if (pass->reader)
-        jobfile_reader_free(pass->reader);
-    stable_read_destroy(&pass->intake);
-    for (size_t i = 0; i < pass->file_count; i++) {
-        jobfile_destroy(&pass->files[i].file);
-        free(pass->files[i].user);
-    }
-    free(pass->files);
-    free(pass->jobs);
-    free(pass->waiters);
-    index_destroy(&pass->by_name);
-    report_destroy(&pass->report);
-    free(pass);
-}
-
-void reload_destroy(struct daemon *daemon)
-{
-    struct reload *reload = daemon->reload;
-
-    pass_free(reload->pass);
-    report_destroy(&reload->queues[0].report);
-    report_destroy(&reload->queues[1].report);
-
+    reload_pass_free(reload->pass);
+    reload_report_destroy(&reload->reloads.report);
+    reload_report_destroy(&reload->diffs.report);
+    watcher_free(reload->watcher);
+    settings_file_destroy(&reload->settings_file);
     free(reload->errors);
     free(reload);
 }
 
-struct jobfile_options reload_file_options(struct daemon *daemon, enum file_format format,
-                                           uint32_t owner, const char *user)
+static void ask_exists(struct file_tasks *tasks, struct file_task **task, const char *option,
+                       const char *path)
 {
-    bool admin = owner == OWNER_ADMIN;
-    /* A container prints its jobs' output, and seldom has a mailer. */
-    const char *reader = daemon->options.container ? NULL : owners_name(daemon, OWNER_ADMIN);
-
-    return (struct jobfile_options){
-        .format = format,
-        .zones = daemon->zones,
-        .now = aeWallNow(daemon->loop),
-        .user = user,
-        .owner = user ? user : reader,
-        .max_jobs = admin ? 0 : (size_t)daemon->settings.users.max_jobs,
-        .max_bytes = admin ? 0 : USER_MAX_JOB_BYTES,
-    };
+    if (!*task)
+        *task = file_task_start(tasks, -1, NULL, NULL);
+    file_task_ask(*task, &(struct file_record){ASK_EXISTS, .name = path, .data = option,
+                                               .size = strlen(option)});
 }
 
-bool reload_check_places(const struct daemon *daemon, struct error *err)
+/* Where the helper gives no answer, the first pass tells of that. */
+bool reload_check_places(const struct options *options, struct file_tasks *tasks, struct error *err)
 {
-    const struct options *options = &daemon->options;
+    struct file_task *task = NULL;
+    struct file_record result;
+    bool ok = true;
 
-    if (options->config_required && access(options->config, F_OK) < 0)
-        return error_errno(err, "--config %s", options->config);
-    for (const struct job_path *place = options->places;
-         place < options->places + options->place_count; place++) {
-        if (place->required && access(place->path, F_OK) < 0)
-            return error_errno(err, "%s %s", place->format == FORMAT_YAML ? "--jobs" : "--crontab",
-                               place->path);
+    if (options->config_required)
+        ask_exists(tasks, &task, "--config", options->config);
+    for (size_t i = 0; i < options->place_count; i++) {
+        const struct job_path *place = &options->places[i];
+        if (place->required)
+            ask_exists(tasks, &task, place->format == FORMAT_YAML ? "--jobs" : "--crontab",
+                       place->path);
     }
-    return true;
+    if (!task)
+        return true;
+    file_task_end_request(task);
+    file_task_wait(task);
+    while (ok && file_task_state(task) != FILE_TASK_SILENT && file_task_next(task, &result))
+        ok = !result.error || error_set(err, "%s", result.data);
+    file_task_free(task);
+    return ok;
 }
 
-static void begin_pass(struct daemon *daemon, bool dry)
+bool reload_load_settings(struct reload *reload, struct error *err)
 {
-    struct reload *reload = daemon->reload;
-    struct reload_pass *pass = reload->pass = mem_zalloc(sizeof(*pass));
+    const char *path = reload->parts.options->config;
+    struct file_record result;
 
-    *pass = (struct reload_pass){
-        .daemon = daemon, .dry = dry, .asked = !dry && reload->asked, .intake.fd = -1};
-    pass->spools_only = !dry && !pass->asked && !daemon->settings.auto_reload &&
-                        daemon->engine.phase != ENGINE_LOADING;
-    reload->stage = 0;
-    reload->queues[dry].begun = reload->queues[dry].requested;
-    if (!dry) {
-        reload->asked = false;
-        watcher_begin(daemon);
-        if (daemon->options.config)
-            watcher_add(daemon, daemon->options.config, FORMAT_YAML);
-    }
+    if (!path)
+        return settings_file_load(&reload->settings_file, NULL, err);
+    struct file_task *task = file_task_start(reload->parts.file_tasks, -1, NULL, NULL);
+    file_task_ask(task, &(struct file_record){ASK_SCAN, .flags = SCAN_HURRIED | SCAN_AUTO_RELOAD});
+    file_task_ask(task, &(struct file_record){ASK_SETTINGS, .name = path});
+    file_task_end_request(task);
+    file_task_wait(task);
+    while (file_task_next(task, &result) && result.kind != TELL_RESULT)
+        continue;
+    bool ok = settings_file_load(&reload->settings_file, &result, err);
+    file_task_free(task);
+    return ok;
 }
 
-/* The report's problems so far are those that belong to no file of jobs. */
-static bool end_scan(struct reload_pass *pass)
+static struct pass_queue *queue_for(struct reload *reload, enum reload_kind kind)
 {
-    if (pass->dry)
-        return false;
-    if (!pass->spools_only)
-        apply_errors(pass, &pass->report.problems, &pass->daemon->reload->errors);
-    watcher_end(pass->daemon);
-    return false;
+    return kind == RELOAD_DIFF ? &reload->diffs : &reload->reloads;
 }
 
-static void announce(const struct reload_pass *pass)
+static void begin_pass(struct reload *reload, enum reload_kind kind)
 {
-    const struct reload_report *report = &pass->report;
+    struct pass_queue *queue = queue_for(reload, kind);
+
+    queue->begun = queue->requested;
+    reload->kind = kind;
+    reload->is_asked &= kind == RELOAD_DIFF;
+    reload->pass = reload_pass_new(&(struct pass_plan){
+        .parts = &reload->parts,
+        .settings_file = &reload->settings_file,
+        .watcher = reload->watcher,
+        .errors = &reload->errors,
+        .scope = kind == RELOAD_CRONTABS ? SCAN_SPOOLS : SCAN_EVERYTHING,
+        .dry = kind == RELOAD_DIFF,
+    });
+}
+
+static void announce(const struct reload *reload, const struct reload_report *report)
+{
     const int64_t *counts = report->counts;
 
-    if (pass->daemon->engine.phase != ENGINE_LOADING &&
-        (pass->asked || report->change_count || report->settings_changed || pass->errors_changed))
-        feed_daemon(pass->daemon, "reload",
-                    "reloaded: %" PRId64 " added, %" PRId64 " changed, %" PRId64 " removed%s%s",
-                    counts[CHANGE_ADDED], counts[CHANGE_CHANGED], counts[CHANGE_REMOVED],
-                    report->settings_changed ? "; new settings" : "",
-                    report->problems.errors ? "; some files have errors" : "");
+    if (reload->kind == RELOAD_ASKED || report->change_count || report->settings_changed ||
+        report->errors_changed)
+        events_announce(reload->parts.events, "reload",
+                        "reloaded: %" PRId64 " added, %" PRId64 " changed, %" PRId64 " removed%s%s",
+                        counts[CHANGE_ADDED], counts[CHANGE_CHANGED], counts[CHANGE_REMOVED],
+                        report->settings_changed ? "; new settings" : "",
+                        report->problems.errors ? "; some files have errors" : "");
 }
 
-static void end_pass(struct daemon *daemon)
+static void step(struct reload *reload)
 {
-    struct reload *reload = daemon->reload;
-    struct reload_pass *pass = reload->pass;
-    struct queue *queue = &reload->queues[pass->dry];
-    struct source *source;
+    struct pass_queue *queue = queue_for(reload, reload->kind);
 
-    for (uint32_t id = 0; (source = sources_next(daemon, &id));) {
-        bool never_loaded = !source->hash && !source->errors && !source->jobs;
-        if (pass->dry ? never_loaded : source->fate == FATE_REMOVE)
-            sources_remove(daemon, source);
-    }
-    if (!pass->dry) {
-        daemon->rival.directories = pass->directories;
-        announce(pass);
-        textfile_outdated(daemon);
-    }
-    report_destroy(&queue->report);
-    queue->report = pass->report;
+    if (reload_pass_step(reload->pass))
+        return;
+    reload_report_destroy(&queue->report);
+    queue->report = reload_pass_take_report(reload->pass);
     queue->finished = queue->begun;
-    pass->report = (struct reload_report){0};
-    bool was_large = pass->job_count > LARGE_PASS_JOBS;
-    pass_free(pass);
-    if (was_large)
-        mem_trim();
+    reload_pass_free(reload->pass);
     reload->pass = NULL;
-    server_wake(daemon);
+    if (reload->kind != RELOAD_DIFF && reload->parts.engine->phase != ENGINE_LOADING)
+        announce(reload, &queue->report);
+    events_raise_bare(reload->parts.events, EVENT_PROGRESS);
 }
 
-static void step(struct daemon *daemon)
+void reload_first_files(struct reload *reload)
 {
-    struct reload *reload = daemon->reload;
-
-    reload->stage += !stages[reload->stage](reload->pass);
-    if (reload->stage == ARRAY_SIZE(stages))
-        end_pass(daemon);
+    begin_pass(reload, RELOAD_NOTICED);
+    while (reload->pass) {
+        struct file_task *awaited = reload_pass_awaited(reload->pass);
+        if (awaited)
+            file_task_wait(awaited);
+        step(reload);
+    }
 }
 
-void reload_first_files(struct daemon *daemon)
+static void check_zones(struct reload *reload)
 {
-    begin_pass(daemon, false);
-    while (daemon->reload->pass)
-        step(daemon);
+    struct engine *engine = reload->parts.engine;
+
+    if (!zones_refresh(engine->zones))
+        return;
+    engine_zones_changed(engine);
+    events_announce(reload->parts.events, "zone", "the time zones changed; the host's is %s",
+                    zone_name(engine_zone(engine, NULL)));
 }
 
-int64_t reload_request(struct daemon *daemon, enum reload_kind kind)
+int64_t reload_request(struct reload *reload, enum reload_kind kind)
 {
-    struct queue *queue = &daemon->reload->queues[kind == RELOAD_DIFF];
+    struct pass_queue *queue = queue_for(reload, kind);
 
     if (kind != RELOAD_DIFF)
-        watcher_check_zones(daemon);
-    if (kind == RELOAD_NOTICED && !daemon->settings.auto_reload)
+        check_zones(reload);
+    if (kind == RELOAD_NOTICED && !reload->parts.settings->auto_reload)
         return 0;
-    daemon->reload->asked |= kind == RELOAD_ASKED;
-    aeSkipNextWait(daemon->loop);
+    reload->is_asked |= kind == RELOAD_ASKED;
+    aeSkipNextWait(reload->parts.engine->loop);
     return queue->requested = queue->begun + 1;
 }
 
-const struct reload_report *reload_report(const struct daemon *daemon, enum reload_kind kind,
+const struct reload_report *reload_report(const struct reload *reload, enum reload_kind kind,
                                           int64_t ticket)
 {
-    const struct queue *queue = &daemon->reload->queues[kind == RELOAD_DIFF];
+    const struct pass_queue *queue = kind == RELOAD_DIFF ? &reload->diffs : &reload->reloads;
 
     return queue->finished >= ticket ? &queue->report : NULL;
 }
 
-static bool is_wanted(const struct queue *queue)
+static bool is_wanted(const struct pass_queue *queue)
 {
     return queue->requested > queue->begun;
 }
 
+/* After a diff a reload goes first, so that neither kind can starve the other. */
+static void begin_wanted_pass(struct reload *reload)
+{
+    bool reload_is_wanted = is_wanted(&reload->reloads);
+
+    if (is_wanted(&reload->diffs) && !(reload_is_wanted && reload->kind == RELOAD_DIFF))
+        begin_pass(reload, RELOAD_DIFF);
+    else if (reload_is_wanted && reload->is_asked)
+        begin_pass(reload, RELOAD_ASKED);
+    else if (reload_is_wanted)
+        begin_pass(reload, reload->parts.settings->auto_reload ? RELOAD_NOTICED : RELOAD_CRONTABS);
+}
+
+/* The helper's answer and the end of a commit both come as file events, which wake the loop. */
 static bool can_step(const struct reload *reload)
 {
-    return reload->pass && !reload->pass->rest;
+    return reload->pass && !reload_pass_awaited(reload->pass) &&
+           !commit_is_backed_up(reload->parts.commit);
 }
 
-void reload_work(struct daemon *daemon)
+void reload_work(struct reload *reload)
 {
-    struct reload *reload = daemon->reload;
-    const struct queue *queues = reload->queues;
+    aeEventLoop *loop = reload->parts.engine->loop;
+    int64_t files_epoch = file_tasks_epoch(reload->parts.file_tasks);
 
-    if (!reload->pass && (is_wanted(&queues[0]) || is_wanted(&queues[1])))
-        begin_pass(daemon, is_wanted(&queues[1]));
-    for (int steps = 1; can_step(reload) && !commit_is_backed_up(daemon) &&
-                        (steps % STEPS_PER_LOOK || !aeSliceIsOver(daemon->loop));
+    if (reload->files_epoch != files_epoch)
+        reload_request(reload, RELOAD_CRONTABS);
+    reload->files_epoch = files_epoch;
+    if (!reload->pass)
+        begin_wanted_pass(reload);
+    for (int steps = 1; can_step(reload) && (steps % STEPS_PER_LOOK || !aeSliceIsOver(loop));
          steps++)
-        step(daemon);
-    if (reload->pass ? can_step(reload) : is_wanted(&queues[0]) || is_wanted(&queues[1]))
-        aeSkipNextWait(daemon->loop);
+        step(reload);
+    if (reload->pass ? can_step(reload) : is_wanted(&reload->reloads) || is_wanted(&reload->diffs))
+        aeSkipNextWait(loop);
 }
 
-const char *reload_errors(const struct daemon *daemon)
+const char *reload_errors(const struct reload *reload)
 {
-    return daemon->reload->errors;
+    return reload->errors;
+}
+
+struct jobfile_options reload_crontab_options(const struct reload *reload, uint32_t owner,
+                                              const char *user)
+{
+    return scan_file_options(&reload->parts, reload->parts.settings, FORMAT_CRONTAB, owner, user);
 }

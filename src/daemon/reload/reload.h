@@ -2,13 +2,7 @@
  * the work is done in slices. */
 #pragma once
 
-#include "config/settings.h"
-#include "daemon/common/file_tasks.h"
-#include "daemon/common/options.h"
-#include "daemon/common/sources.h"
-#include "daemon/exec/lookup.h"
-#include "daemon/persist/commit.h"
-#include "daemon/reload/cron_probe.h"
+#include "daemon/reload/parts.h"
 #include "daemon/reload/report.h"
 
 enum reload_kind {
@@ -16,21 +10,6 @@ enum reload_kind {
     RELOAD_CRONTABS, /* a spool has changed; without auto_reload nothing else is read */
     RELOAD_ASKED,
     RELOAD_DIFF, /* it changes nothing */
-};
-
-struct reload_parts {
-    const struct options *options;
-    struct settings *settings; /* the caller's, initialised; only a reload changes them */
-    struct engine *engine;     /* with the loop and the zones */
-    struct database *database;
-    const struct commit *commit;
-    struct events *events;
-    struct notices *notices;
-    struct sources *sources;
-    struct owners *owners;
-    struct lookups *lookups;
-    struct file_tasks *file_tasks;
-    struct cron_probe *cron_probe;
 };
 
 struct reload;
@@ -63,3 +42,7 @@ void reload_work(struct reload *reload);
 
 /* What is wrong with the settings or a directory, one error a line; or NULL. */
 const char *reload_errors(const struct reload *reload);
+
+/* How a crontab of this user's would be parsed, but for its path. */
+struct jobfile_options reload_crontab_options(const struct reload *reload, uint32_t owner,
+                                              const char *user);

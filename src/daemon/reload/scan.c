@@ -1,18 +1,12 @@
-/* The first stages of a reload: which files there are, and what is in those that have changed. */
+#include "daemon/reload/scan.h"
+
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "base/text.h"
-#include "config/directory.h"
 #include "config/spool.h"
-#include "daemon/common/owners.h"
-#include "daemon/reload/pass.h"
-#include "daemon/reload/watcher.h"
+#include "engine/quota.h"
 
-/* Timers and files are stamped by different clocks. */
-#define REST_MARGIN_MS 10
-
-static const struct system_place {
+static const struct {
     const char *path;
     enum file_format format;
 } system_places[] = {
@@ -21,197 +15,211 @@ static const struct system_place {
     {SYSTEM_ANACRONTAB, FORMAT_ANACRONTAB},
 };
 
-static void add_file(struct reload_pass *pass, const char *path, struct staged like,
-                     const char *user)
-{
-    const char *config = pass->daemon->options.config;
-
-    like.source = sources_need(pass->daemon, path);
-    if (like.source->fate != FATE_REMOVE || (config && strcmp(path, config) == 0))
-        return;
-    like.source->fate = FATE_KEEP;
-    like.source->system = like.system;
-    like.user = mem_strdup(user);
-    *ARRAY_PUSH(pass->files, pass->file_count) = like;
-}
-
-/* Its files may well be there still, so their jobs stay. */
-static void keep_directory(struct reload_pass *pass, const char *path, const struct error *err)
-{
-    size_t len = strlen(path);
-    struct source *source;
-
-    problems_add(&pass->report.problems, true, path, 0, 0, "%s", err->text);
-    for (uint32_t id = 0; (source = sources_next(pass->daemon, &id));) {
-        if (text_starts_with(source->path, path) && source->path[len] == '/')
-            source->fate = FATE_KEEP;
-    }
-}
-
-static bool is_spool(bool system, enum file_format format)
+static bool is_spool(bool system, uint32_t format)
 {
     return system && format == FORMAT_CRONTAB;
 }
 
-static void add_place(struct reload_pass *pass, const char *path, struct staged like)
+/* Who gets the mail of the admin's crontabs. A container prints its jobs' output, and seldom has a
+ * mailer. */
+static const char *default_recipient(const struct reload_parts *parts)
 {
-    bool spool = is_spool(like.system, like.format);
-    bool may_be_directory = like.system || like.format == FORMAT_YAML;
-    struct directory directory = {0};
-    struct error err;
-
-    if (pass->spools_only && !spool)
-        return;
-    if (!pass->dry)
-        watcher_add(pass->daemon, path, like.format);
-    if (!may_be_directory || !directory_list(path, &directory, &err)) {
-        if (may_be_directory && errno != ENOENT && errno != ENOTDIR)
-            keep_directory(pass, path, &err);
-        else if (!spool)
-            add_file(pass, path, like, NULL);
-        return;
-    }
-    like.listed = true;
-    like.required = false;
-    for (size_t i = 0; i < directory.count; i++) {
-        if (directory_why_ignored(like.format, directory.names[i]))
-            continue;
-        char *file = mem_printf("%s/%s", path, directory.names[i]);
-        add_file(pass, file, like, spool ? directory.names[i] : NULL);
-        free(file);
-    }
-    directory_destroy(&directory);
+    return parts->options->container ? NULL : owners_name(parts->owners, OWNER_ADMIN);
 }
 
-bool scan_list(struct reload_pass *pass)
+struct jobfile_options scan_file_options(const struct reload_parts *parts,
+                                         const struct settings *settings, enum file_format format,
+                                         uint32_t owner, const char *user)
 {
-    const struct options *options = &pass->daemon->options;
+    struct job_load limit = quota_limit(owner, settings->users.max_jobs);
+
+    return (struct jobfile_options){
+        .format = format,
+        .zones = parts->engine->zones,
+        .now = engine_now(parts->engine),
+        .user = user,
+        .owner = user ? user : default_recipient(parts),
+        .max_jobs = (size_t)limit.jobs,
+        .max_bytes = (size_t)limit.bytes,
+    };
+}
+
+void scan_destroy(struct file_scan *scan)
+{
+    if (scan->reader)
+        jobfile_reader_free(scan->reader);
+    scan->reader = NULL;
+}
+
+/* A file with errors is parsed in every pass, since the cause may lie in another file. */
+static void ask_to_begin(const struct file_scan *scan, struct file_task *task)
+{
+    const struct reload_parts *parts = scan->parts;
+    struct file_record request = {ASK_SCAN, .name = default_recipient(parts)};
+    const struct source *source;
+    struct buf known = {0};
+
+    for (uint32_t id = 0; (source = sources_next(parts->sources, &id));) {
+        uint64_t number = file_record_known(source->path, source->hash);
+        if (source->hash && !source->errors)
+            buf_add(&known, &number, sizeof(number));
+    }
+    request.flags = (scan->settings->auto_reload ? SCAN_AUTO_RELOAD : 0) |
+                    (parts->engine->phase == ENGINE_LOADING ? SCAN_HURRIED : 0);
+    request.data = known.data;
+    request.size = known.len;
+    file_task_ask(task, &request);
+    buf_destroy(&known);
+}
+
+static void ask_for_place(const struct file_scan *scan, struct file_task *task, const char *path,
+                          enum file_format format, uint32_t flags)
+{
+    if (scan->scope == SCAN_EVERYTHING || is_spool(flags & PLACE_SYSTEM, format))
+        file_task_ask(task, &(struct file_record){ASK_PLACE, flags, format, .name = path});
+}
+
+void scan_ask(const struct file_scan *scan, struct file_task *task)
+{
+    const struct options *options = scan->parts->options;
+
+    ask_to_begin(scan, task);
+    if (options->config && scan->scope == SCAN_EVERYTHING)
+        file_task_ask(task, &(struct file_record){ASK_SETTINGS, .name = options->config});
+    for (size_t i = 0; i < options->place_count; i++)
+        ask_for_place(scan, task, options->places[i].path, options->places[i].format,
+                      options->places[i].required ? PLACE_REQUIRED : 0);
+    if (scan->settings->system_crontabs && geteuid() == 0) {
+        for (size_t i = 0; i < ARRAY_SIZE(system_places); i++)
+            ask_for_place(scan, task, system_places[i].path, system_places[i].format, PLACE_SYSTEM);
+    }
+    file_task_end_request(task);
+}
+
+void scan_begin(struct file_scan *scan)
+{
     struct source *source;
 
-    for (uint32_t id = 0; (source = sources_next(pass->daemon, &id));)
-        source->fate = pass->spools_only && !is_spool(source->system, source->format) ? FATE_KEEP
-                                                                                      : FATE_REMOVE;
-    for (const struct job_path *place = options->places;
-         place < options->places + options->place_count; place++)
-        add_place(pass, place->path,
-                  (struct staged){.format = place->format, .required = place->required});
-    if (pass->settings->system_crontabs && !pass->daemon->is_root)
-        problems_add(&pass->report.problems, true, options->config, 0, 0,
+    for (uint32_t id = 0; (source = sources_next(scan->parts->sources, &id));) {
+        bool in_scope = scan->scope == SCAN_EVERYTHING || is_spool(source->system, source->format);
+        source->fate = in_scope ? FATE_REMOVE : FATE_KEEP;
+    }
+    if (scan->settings->system_crontabs && geteuid() != 0)
+        problems_add(scan->problems, true, scan->parts->options->config, 0, 0,
                      "system_crontabs needs a daemon that runs as root");
-    else if (pass->settings->system_crontabs)
-        for (size_t i = 0; i < ARRAY_SIZE(system_places); i++)
-            add_place(pass, system_places[i].path,
-                      (struct staged){.format = system_places[i].format, .system = true});
-    return false;
 }
 
-static int64_t end_rest(aeEventLoop *loop, aeTimeEventId id, void *data)
+/* False if another place has led to the same file already. */
+static bool keep(struct source *source, const struct file_record *answer)
 {
-    struct reload_pass *pass = data;
-
-    (void)loop, (void)id;
-    pass->rest = 0;
-    return AE_NOMORE;
-}
-
-bool scan_waits_for(struct reload_pass *pass, const struct stable_read *intake)
-{
-    if (!intake->too_new || pass->rested)
+    if (source->fate != FATE_REMOVE)
         return false;
-    pass->rested = true;
-    pass->rest = aeCreateTimeEvent(pass->daemon->loop, INTAKE_STILL_MS + REST_MARGIN_MS, end_rest,
-                                   pass, NULL);
+    source->fate = FATE_KEEP;
+    source->system = answer->flags & PLACE_SYSTEM;
     return true;
 }
 
-/* False if it is not a file to read after all. */
-static bool open_file(struct reload_pass *pass, struct staged *file)
+static struct staged_file *stage(struct file_scan *scan, struct source *source, uint32_t format,
+                                 uint32_t owner)
 {
-    const char *path = file->source->path;
-    struct stat info = {0};
+    struct staged_file *file = ARRAY_PUSH(scan->staging->files, scan->staging->count);
 
-    if (file->listed && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && !pass->dry)
-        watcher_add(pass->daemon, path, file->format);
-    if (S_ISDIR(info.st_mode))
-        return false;
-    /* A table belongs to the file's owner. The supervisor holds that to the name of the file. */
-    file->owner = file->user ? owners_owner_of(pass->daemon, info.st_uid) : OWNER_ADMIN;
-    stable_read_open(&pass->intake, pass->daemon, path, file->user ? TRUST_SPOOL : TRUST_ROOT,
-                     file->owner == OWNER_ADMIN ? JOBFILE_MAX_BYTES : SPOOL_MAX_BYTES);
-    if (file->user && !pass->intake.failed)
-        file->owner = owners_owner_of(pass->daemon, pass->intake.info.st_uid);
-    if (pass->intake.absent && (file->required || S_ISLNK(info.st_mode)))
-        problems_add(&pass->report.problems, true, path, 0, 0, "%s, so it has no jobs",
-                     file->required ? "it no longer exists" : "it is a link to nothing");
-    return !pass->intake.absent;
+    *file = (struct staged_file){source, (enum file_format)format, .owner = owner};
+    return file;
 }
 
-/* Of the content, and whatever else decides what jobs the reader makes of it. */
-static uint64_t fingerprint(const struct reload_pass *pass, const struct staged *file)
+/* Is `path` the place itself, or an entry of it? */
+static bool is_in_place(const char *path, const char *place)
 {
-    uint64_t hash = hash_text(pass->intake.hash, PACKAGE_VERSION);
+    const char *rest = text_starts_with(path, place) ? path + strlen(place) : NULL;
 
-    hash = hash_text(hash, pass->options.owner ? pass->options.owner : "");
-    return hash_number(hash_number(hash, file->format), file->owner) | 1;
+    return rest && (!*rest || (*rest == '/' && !strchr(rest + 1, '/')));
 }
 
-/* False if there is nothing to parse. */
-static bool begin_parsing(struct reload_pass *pass, struct staged *file)
+/* `system` is not stored, and at start-up another cron may have charge of such a file's jobs. */
+void scan_keep_all(struct file_scan *scan, const char *reason)
 {
-    struct daemon *daemon = pass->daemon;
-    const struct stable_read *intake = &pass->intake;
-    struct source *source = file->source;
+    struct source *source;
 
-    pass->options = reload_file_options(daemon, file->format, file->owner, file->user);
-    pass->options.path = source->path;
-    file->hash = fingerprint(pass, file);
-    file->examined = intake->failed || file->hash != source->hash || source->errors;
-    if (intake->failed)
-        problems_add(&file->file.problems, true, source->path, 0, 0, "%s", intake->err.text);
-    if (intake->failed || !file->examined)
-        return false;
-    if (file->user && file->owner != OWNER_ADMIN && !pass->dry) {
-        owners_suggest(daemon, file->owner, file->user);
-        owners_refresh(daemon, file->owner);
+    for (uint32_t id = 0; (source = sources_next(scan->parts->sources, &id));) {
+        source->fate = FATE_KEEP;
+        for (size_t i = 0; scan->settings->system_crontabs && i < ARRAY_SIZE(system_places); i++)
+            source->system |= is_in_place(source->path, system_places[i].path);
     }
-
-    pass->reader = jobfile_reader_new(&pass->options, buf_str(&intake->content),
-                                      intake->content.len, &file->file);
-    return true;
+    problems_add(scan->problems, true, "aecrond", 0, 0, "no file can be read: %s", reason);
 }
 
-static void next_file(struct reload_pass *pass)
+/* The files of the place may well be there still, so their jobs stay. If it gives no answer, each
+ * of them gets the error, so that `aectl why` tells of it. */
+static void take_unlisted(struct file_scan *scan, const struct file_record *answer)
 {
-    stable_read_destroy(&pass->intake);
-    pass->reading = false;
-    pass->at_file++;
-}
+    bool is_told = false;
+    struct source *source;
 
-bool scan_read(struct reload_pass *pass)
-{
-    if (pass->at_file == pass->file_count) {
-        pass->at_file = 0;
-        return false;
-    }
-    struct staged *file = &pass->files[pass->at_file];
-    if (pass->reader) {
-        if (jobfile_reader_step(pass->reader))
-            return true;
-        jobfile_reader_free(pass->reader);
-        pass->reader = NULL;
-        file->source->fate = file->file.unusable ? FATE_KEEP : FATE_REPLACE;
-        next_file(pass);
-    } else if (!pass->reading) {
-        pass->reading = open_file(pass, file);
-        if (!pass->reading) {
-            file->source->fate = FATE_REMOVE;
-            next_file(pass);
+    for (uint32_t id = 0; (source = sources_next(scan->parts->sources, &id));) {
+        if (is_in_place(source->path, answer->name) && keep(source, answer) &&
+            answer->error == FILES_ERROR_SILENT) {
+            staged_file_complain(stage(scan, source, source->format, source->owner), NULL, "%s",
+                                 answer->data);
+            is_told = true;
         }
-    } else if (scan_waits_for(pass, &pass->intake)) {
-        stable_read_destroy(&pass->intake);
-        pass->reading = false;
-    } else if (!stable_read_step(&pass->intake, pass->daemon) && !begin_parsing(pass, file)) {
-        next_file(pass);
     }
+    if (!is_told)
+        problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
+}
+
+static void begin_parsing(struct file_scan *scan, struct staged_file *file,
+                          const struct file_record *answer)
+{
+    const struct reload_parts *parts = scan->parts;
+    const char *path = file->source->path;
+    const char *user = is_spool(file->source->system, file->format) ? strrchr(path, '/') + 1 : NULL;
+
+    if (file->owner != OWNER_ADMIN && !scan->dry) {
+        owners_suggest(parts->owners, file->owner, user);
+        lookups_refresh(parts->lookups, file->owner);
+    }
+    file->hash = answer->number;
+    scan->options = scan_file_options(parts, scan->settings, file->format, file->owner, user);
+    scan->options.path = path;
+    scan->reader = jobfile_reader_new(&scan->options, answer->data, answer->size, &file->parsed);
+}
+
+static void take_file(struct file_scan *scan, const struct file_record *answer)
+{
+    const char *config = scan->parts->options->config;
+
+    if (config && strcmp(answer->name, config) == 0)
+        return;
+    struct source *source = sources_need(scan->parts->sources, answer->name);
+    if (!keep(source, answer) || answer->kind == TELL_UNCHANGED)
+        return;
+    struct staged_file *file =
+        stage(scan, source, answer->format, owners_owner_of(scan->parts->owners, answer->uid));
+    if (answer->kind == TELL_UNREADABLE)
+        staged_file_complain(file, NULL, "%s", answer->data);
+    else
+        begin_parsing(scan, file, answer);
+}
+
+void scan_take(struct file_scan *scan, const struct file_record *answer)
+{
+    if (answer->kind == TELL_MISSING)
+        problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
+    else if (answer->kind == TELL_UNLISTED)
+        take_unlisted(scan, answer);
+    else
+        take_file(scan, answer);
+}
+
+bool scan_parse(struct file_scan *scan)
+{
+    if (!scan->reader)
+        return false;
+    if (jobfile_reader_step(scan->reader))
+        return true;
+    scan_destroy(scan);
+    struct staged_file *file = &scan->staging->files[scan->staging->count - 1];
+    file->source->fate = file->parsed.unusable ? FATE_KEEP : FATE_REPLACE;
     return true;
 }

@@ -1,130 +1,122 @@
 #include "daemon/reload/settings_file.h"
 
-#include "daemon/persist/housekeeping.h"
-#include "daemon/reload/pass.h"
-#include "daemon/reload/watcher.h"
+#include "daemon/reload/report.h"
 
-#define SETTINGS_MAX_BYTES MIB
+#define NO_GOOD_SETTINGS "the settings have errors, and there are no earlier ones to go on with"
 
-struct config {
-    struct settings proposed; /* read, and not adopted */
-    struct buf text;          /* of those that are in force */
-};
-
-void config_init(struct daemon *daemon)
+void settings_file_init(struct settings_file *file)
 {
-    daemon->config = mem_zalloc(sizeof(*daemon->config));
-    settings_init(&daemon->config->proposed);
-    settings_init(&daemon->settings);
+    settings_init(&file->proposed);
 }
 
-void config_destroy(struct daemon *daemon)
+void settings_file_destroy(struct settings_file *file)
 {
-    settings_destroy(&daemon->settings);
-    settings_destroy(&daemon->config->proposed);
-    buf_destroy(&daemon->config->text);
-    free(daemon->config);
+    settings_destroy(&file->proposed);
+    buf_destroy(&file->text);
 }
 
-/* No file is as good as an empty one, unless it was named. `pass` is NULL at start. */
-static bool read_text(struct daemon *daemon, struct reload_pass *pass, struct buf *text,
-                      struct problems *problems)
+static bool parse(struct settings *settings, const char *path, const char *text, size_t size,
+                  struct zones *zones, struct problems *problems)
 {
-    const char *path = daemon->options.config;
-    struct stable_read intake;
+    settings_destroy(settings);
+    settings_init(settings);
+    return size == 0 || settings_read(settings, path, text, size, zones, problems);
+}
 
-    if (!path)
+static size_t content_size(const struct file_record *result)
+{
+    return result->error ? 0 : result->size;
+}
+
+/* No file is as good as an empty one, unless it was named. */
+static bool is_readable(const struct settings_file *file, const struct file_record *result,
+                        struct problems *problems)
+{
+    if (!result->error || (result->error == ENOENT && !file->options->config_required))
         return true;
-    stable_read_open(&intake, daemon, path, TRUST_ROOT, SETTINGS_MAX_BYTES);
-    while (stable_read_step(&intake, daemon))
-        continue;
-    bool ok = !intake.failed || (intake.absent && !daemon->options.config_required);
-    if (ok)
-        buf_add(text, intake.content.data, intake.content.len);
-    else if (!pass || !scan_waits_for(pass, &intake))
-        problems_add(problems, true, path, 0, 0, "%s", intake.err.text);
-    stable_read_destroy(&intake);
-    return ok;
+    problems_add(problems, true, file->options->config, 0, 0, "%s", result->data);
+    return false;
 }
 
-/* Into `config->proposed`. */
-static bool parse(struct daemon *daemon, const struct buf *text, struct problems *problems)
+static bool parse_proposal(struct settings_file *file, const struct file_record *result,
+                           struct problems *problems)
 {
-    struct settings *proposed = &daemon->config->proposed;
-
-    settings_destroy(proposed);
-    settings_init(proposed);
-    return text->len == 0 || settings_read(proposed, daemon->options.config, text->data, text->len,
-                                           daemon->zones, problems);
+    return parse(&file->proposed, file->options->config, result->data, content_size(result),
+                 file->zones, problems);
 }
 
-static void adopt(struct daemon *daemon, const struct buf *text)
+bool settings_file_propose(struct settings_file *file, const struct file_record *result,
+                           struct problems *problems)
 {
-    struct config *config = daemon->config;
-    struct settings old = daemon->settings;
-    bool vanished = text->len == 0 && config->text.len > 0;
+    size_t size = content_size(result);
+    bool same = size == file->text.len && memcmp(result->data, buf_str(&file->text), size) == 0;
 
-    daemon->settings = config->proposed;
-    config->proposed = old;
-    buf_clear(&config->text);
-    buf_add(&config->text, text->data, text->len);
-    if (!daemon->options.inspect)
-        state_put_settings(daemon->store, daemon->options.config ? daemon->options.config : "",
-                           text);
-    daemon_apply_settings(daemon);
-    if (vanished)
-        housekeeping_spare_history(daemon);
+    return is_readable(file, result, problems) && !same && parse_proposal(file, result, problems);
 }
 
-bool config_load(struct daemon *daemon, struct error *err)
+void settings_file_save(const struct settings_file *file)
 {
-    bool inspect = daemon->options.inspect;
-    struct problems problems = {0}, ignored = {0};
+    const char *path = file->options->config;
+
+    state_put_settings(&file->database->deferred, path ? path : "", &file->text);
+}
+
+void settings_file_adopt(struct settings_file *file, const struct file_record *result)
+{
+    struct settings old = *file->in_force;
+    bool vanished = content_size(result) == 0 && file->text.len > 0;
+
+    *file->in_force = file->proposed;
+    file->proposed = old;
+    buf_clear(&file->text);
+    buf_add(&file->text, result->data, content_size(result));
+    settings_file_save(file);
+    events_raise(file->events,
+                 &(struct event){.kind = EVENT_SETTINGS, .name = vanished ? "vanished" : NULL});
+}
+
+static bool adopt_stored(struct settings_file *file)
+{
+    struct problems ignored = {0};
     struct buf text = {0};
-    bool ok =
-        !inspect && read_text(daemon, NULL, &text, &problems) && parse(daemon, &text, &problems);
+    bool ok = state_load_settings(file->database->store, file->options->config, &text);
+    struct file_record stored = {.data = buf_str(&text), .size = text.len};
 
+    ok = ok && parse_proposal(file, &stored, &ignored);
     if (ok)
-        apply_log_problems(&problems);
-    if (!ok) {
-        buf_clear(&text);
-        bool stored =
-            state_load_settings(daemon->store, inspect ? NULL : daemon->options.config, &text);
-        ok = (stored || inspect) && parse(daemon, &text, &ignored);
-    }
-    if (ok) {
-        adopt(daemon, &text);
-    } else {
-        apply_log_problems(&problems);
-        error_format(err, 0,
-                     "the settings have errors, and there are no earlier ones to go on with");
-    }
-    problems_destroy(&problems);
+        settings_file_adopt(file, &stored);
     problems_destroy(&ignored);
     buf_destroy(&text);
     return ok;
 }
 
-bool config_take(struct reload_pass *pass)
+bool settings_file_load(struct settings_file *file, const struct file_record *result,
+                        struct error *err)
 {
-    struct daemon *daemon = pass->daemon;
-    struct config *config = daemon->config;
-    struct problems *problems = &pass->report.problems;
+    const struct file_record *content = result ? result : &(struct file_record){.data = ""};
+    struct problems problems = {0};
+    bool is_good =
+        is_readable(file, content, &problems) && parse_proposal(file, content, &problems);
+    bool is_stored = !is_good && adopt_stored(file);
+
+    /* With the stored settings in force, the first reload pass logs what is wrong with the file. */
+    if (!is_stored)
+        reload_log_problems(&problems);
+    if (is_good)
+        settings_file_adopt(file, content);
+    problems_destroy(&problems);
+    return is_good || is_stored || error_set(err, NO_GOOD_SETTINGS);
+}
+
+bool settings_file_load_stored(struct settings *settings, struct store *store, struct zones *zones,
+                               struct error *err)
+{
+    struct problems ignored = {0};
     struct buf text = {0};
 
-    pass->settings = &daemon->settings;
-    pass->report.settings_changed =
-        !pass->spools_only && read_text(daemon, pass, &text, problems) &&
-        (text.len != config->text.len ||
-         memcmp(buf_str(&text), buf_str(&config->text), text.len) != 0) &&
-        parse(daemon, &text, problems);
-    if (pass->report.settings_changed && pass->dry)
-        pass->settings = &config->proposed;
-    else if (pass->report.settings_changed)
-        adopt(daemon, &text);
+    state_load_settings(store, NULL, &text);
+    bool ok = parse(settings, "the stored settings", text.data, text.len, zones, &ignored);
+    problems_destroy(&ignored);
     buf_destroy(&text);
-    /* They may have turned auto_reload on. */
-    if (!pass->dry && pass->report.settings_changed)
-        watcher_add(daemon, daemon->options.config, FORMAT_YAML);
-    return pass->rest != 0;
+    return ok || error_set(err, NO_GOOD_SETTINGS);
 }

@@ -3,7 +3,38 @@
 #pragma once
 
 #include "config/settings.h"
-#include "store/store.h"
+#include "daemon/common/options.h"
+#include "daemon/persist/database.h"
+#include "files/wire.h"
+
+struct settings_file {
+    const struct options *options;
+    struct zones *zones;
+    struct database *database;
+    const struct events *events;
+
+    struct settings *in_force;
+    struct buf text;          /* of those in force */
+    struct settings proposed; /* the latest to have been parsed, unless they were adopted */
+};
+
+/* The members up to `in_force` are the caller's to set first. */
+void settings_file_init(struct settings_file *file);
+void settings_file_destroy(struct settings_file *file);
+
+/* At start: adopt what `result` holds, which is the answer to ASK_SETTINGS, or NULL if there is no
+ * file. If that cannot be used, adopt the stored settings. */
+bool settings_file_load(struct settings_file *file, const struct file_record *result,
+                        struct error *err);
+
+/* Does `result` hold good settings that differ from those in force? They are then `proposed`. */
+bool settings_file_propose(struct settings_file *file, const struct file_record *result,
+                           struct problems *problems);
+
+/* Put those that were proposed from `result` in force, and raise EVENT_SETTINGS. */
+void settings_file_adopt(struct settings_file *file, const struct file_record *result);
+
+void settings_file_save(const struct settings_file *file);
 
 /* For --inspect, which needs no `struct reload`: put the stored settings in place of `*settings`,
  * which are initialised. No event is raised. */

@@ -1,26 +1,31 @@
 /* watcher.h - notice that files, or the host's zone, may have changed.
  *
- * Directories are watched, never files, since editors replace those. Each link on the way to a file
- * is watched too. A reload says afresh what it depends on, before it reads it. */
+ * The helper that scans the files adds the inotify watches, before it reads what they cover. It
+ * tells of each, and so every scan says afresh which events matter. Until it has, events are left
+ * unread. Where a watch cannot be added, the files are polled and NOTICE_WATCHER says so. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/common/notices.h"
+#include "files/wire.h"
 
-void watcher_init(struct daemon *daemon);
-void watcher_destroy(struct daemon *daemon);
+/* How often the files are looked at when inotify cannot be relied on. */
+#define WATCHER_POLL_MS (10 * SECOND_MS)
 
-/* Between these two, everything that is still of interest is added again. */
-void watcher_begin(struct daemon *daemon);
-void watcher_end(struct daemon *daemon);
+struct watcher;
 
-/* A path that need not exist. If it is a directory, so are its entries that `format` would read. */
-void watcher_add(struct daemon *daemon, const char *path, enum file_format format);
+/* `noticed` is called from the loop once the changes have quietened. */
+struct watcher *watcher_new(aeEventLoop *loop, struct notices *notices,
+                            void (*noticed)(void *context), void *context);
+void watcher_free(struct watcher *watcher);
 
-/* Look at the files again after a while, with or without an event. */
-void watcher_check_within(struct daemon *daemon, int64_t ms);
+/* Before a scan. Gives the inotify descriptor for the helper, or -1. */
+int watcher_begin(struct watcher *watcher);
 
-/* Read the zones again, and tell the engine if they have changed. */
-void watcher_check_zones(struct daemon *daemon);
+/* Take a TELL_WATCH, TELL_UNWATCHED or TELL_UNSETTLED. */
+void watcher_take(struct watcher *watcher, const struct file_record *answer);
 
-/* Why changes are being polled for, or NULL. */
-const char *watcher_trouble(const struct daemon *daemon);
+/* After a whole scan: drop the watches that it has not told of. */
+void watcher_end(struct watcher *watcher);
+
+/* After a scan that failed: keep the watches as they were, and call `noticed` after a while. */
+void watcher_give_up(struct watcher *watcher);

@@ -1,0 +1,28 @@
+/* apply.h - give the engine the changes that have been admitted, or for a diff only report them. */
+#pragma once
+
+#include "daemon/persist/database.h"
+#include "daemon/reload/report.h"
+#include "daemon/reload/staging.h"
+#include "engine/admission.h"
+
+struct applier {
+    struct engine *engine;
+    struct database *database;
+    const struct events *events;
+    struct sources *sources;
+    struct staging *staging;
+    struct reload_report *report;
+    bool dry;
+
+    unsigned periodic; /* the union of other_cron_periodic() over the jobs that there will be */
+
+    /* Where the present stage has got to. */
+    uint32_t position;
+    size_t at_file, at_job;
+};
+
+/* The three stages, in order. Each takes a small step, and gives false when it is over. */
+bool apply_removals(struct applier *applier, const struct admission *admission);
+bool apply_jobs(struct applier *applier);
+bool apply_sources(struct applier *applier);
