@@ -1,59 +1,280 @@
 #include "daemon/daemon.h"
 
+#include <unistd.h>
+
 #include "daemon/cluster/cluster.h"
+#include "daemon/commands/changes.h"
+#include "daemon/common/file_tasks.h"
+#include "daemon/exec/runner.h"
+#include "daemon/guard.h"
+#include "daemon/host.h"
+#include "daemon/notify/alert.h"
+#include "daemon/observe/log.h"
+#include "daemon/observe/metrics.h"
 #include "daemon/observe/textfile.h"
-#include "daemon/persist/housekeeping.h"
+#include "daemon/observe/watchers.h"
+#include "daemon/persist/backup.h"
+#include "daemon/persist/pruner.h"
+#include "daemon/reload/cron_probe.h"
+#include "daemon/signals.h"
 
-char *daemon_path(const struct daemon *daemon, const char *name)
+static void on_settings(void *context, const struct event *event)
 {
-    return mem_printf("%s/%s", daemon->options.state_dir, name);
+    struct daemon *daemon = context;
+
+    (void)event;
+    host_configure(&daemon->engine, &daemon->settings, daemon->instance->max_runs);
 }
 
-const struct zone *daemon_host_zone(struct daemon *daemon)
+static void assemble_common(struct daemon *daemon, aeEventLoop *loop)
 {
-    return engine_zone(&daemon->engine, NULL);
+    settings_init(&daemon->settings);
+    engine_init(&daemon->engine, loop, zones_new(), 0, &host_of_daemon, daemon);
+    events_subscribe(&daemon->events, EVENT_BIT(EVENT_SETTINGS), on_settings, daemon);
+    daemon->notices.events = &daemon->events;
+    daemon->helpers.nofile = daemon->instance->original_nofile;
+    daemon->owners = owners_new(&daemon->database.deferred, &daemon->events);
+    daemon->sources = sources_new(&daemon->database.deferred, &daemon->events);
+    daemon->file_tasks = file_tasks_new(loop, &daemon->helpers, &daemon->events);
 }
 
-const struct zone *daemon_job_zone(struct daemon *daemon, uint32_t owner, const char *name)
+static void assemble_persist(struct daemon *daemon, struct state_lock *lock)
 {
-    const struct entry *entry = registry_find(&daemon->engine.jobs, owner, name);
-    const char *zone = entry ? def_get(engine_def(&daemon->engine, entry), FIELD_TIMEZONE) : NULL;
+    const char *state_dir = daemon->options->state_dir;
 
-    return engine_zone(&daemon->engine, zone && *zone ? zone : NULL);
+    daemon->database = (struct database){.state_dir = state_dir,
+                                         .engine = &daemon->engine,
+                                         .events = &daemon->events,
+                                         .notices = &daemon->notices};
+    store_process_init(&daemon->store_process, daemon->engine.loop, state_dir, &daemon->helpers);
+    cover_init(&daemon->cover, &daemon->database, &daemon->store_process, lock);
+    daemon->persist =
+        (struct commit_parts){&daemon->database, &daemon->store_process, lock, &daemon->cover};
+    daemon->commit = commit_new(&daemon->persist);
+    daemon->pruner =
+        pruner_new(&daemon->persist, daemon->commit, &daemon->settings, &daemon->events);
+    daemon->backups = backups_new(&daemon->store_process, &daemon->database);
 }
 
-struct entry *daemon_find_job(struct daemon *daemon, uint32_t owner, const char *name)
+static void assemble_exec(struct daemon *daemon)
 {
-    struct entry *entry = registry_find(&daemon->engine.jobs, owner, name);
-
-    return entry && !entry->gone ? entry : NULL;
+    run_files_init(&daemon->run_files, daemon->options->state_dir);
+    daemon->launcher = launcher_new(&(struct launcher_parts){
+        .persist = &daemon->persist,
+        .files = &daemon->run_files,
+        .helpers = &daemon->helpers,
+        .events = &daemon->events,
+        .container = daemon->options->container,
+    });
+    daemon->outputs = outputs_new(&daemon->persist, daemon->commit, &daemon->events);
+    daemon->runner = runner_new(&daemon->database, daemon->launcher, daemon->outputs);
+    daemon->lookups =
+        lookups_new(daemon->engine.loop, daemon->launcher, daemon->owners, &daemon->events);
 }
 
-static void restore(void *context, const struct saved_job *job)
+static void assemble_notify(struct daemon *daemon)
 {
-    jobs_restore(context, job);
+    daemon->delivery = delivery_new(&(struct delivery_parts){
+        .engine = &daemon->engine,
+        .settings = &daemon->settings,
+        .events = &daemon->events,
+        .owners = daemon->owners,
+        .database = &daemon->database,
+        .commit = daemon->commit,
+        .launcher = daemon->launcher,
+    });
+    daemon->alerter = alerter_new(&(struct alerter_parts){
+        .engine = &daemon->engine,
+        .settings = &daemon->settings,
+        .events = &daemon->events,
+        .owners = daemon->owners,
+        .delivery = daemon->delivery,
+    });
+    daemon->cluster = cluster_new(&(struct cluster_parts){
+        .engine = &daemon->engine,
+        .settings = &daemon->settings,
+        .events = &daemon->events,
+        .notices = &daemon->notices,
+        .helpers = &daemon->helpers,
+        .state_dir = daemon->options->state_dir,
+    });
 }
 
-struct entry *daemon_recall_job(struct daemon *daemon, uint32_t owner, const char *name)
+static void assemble_reload(struct daemon *daemon)
 {
-    struct entry *entry = registry_find(&daemon->engine.jobs, owner, name);
-
-    /* While every job that ever had an id is in memory, the store has no other. */
-    if (entry || daemon->engine.marks.next_job_id - 1 == daemon->engine.jobs.by_name.count ||
-        !state_find_job(daemon->store, owner, name, restore, &daemon->engine))
-        return entry;
-    return registry_find(&daemon->engine.jobs, owner, name);
+    daemon->cron_probe = cron_probe_new(daemon->engine.loop, &daemon->settings, daemon->sources);
+    daemon->reload = reload_new(&(struct reload_parts){
+        .options = daemon->options,
+        .settings = &daemon->settings,
+        .engine = &daemon->engine,
+        .database = &daemon->database,
+        .commit = daemon->commit,
+        .events = &daemon->events,
+        .notices = &daemon->notices,
+        .sources = daemon->sources,
+        .owners = daemon->owners,
+        .lookups = daemon->lookups,
+        .file_tasks = daemon->file_tasks,
+        .cron_probe = daemon->cron_probe,
+    });
 }
 
-void daemon_apply_settings(struct daemon *daemon)
+static struct census_parts census_parts_of(struct daemon *daemon)
 {
-    const struct settings *settings = &daemon->settings;
+    return (struct census_parts){&daemon->engine, daemon->delivery, daemon->sources, daemon->reload};
+}
 
-    engine_configure(&daemon->engine, settings->defaults,
-                     (struct engine_limits){.max_runs = MIN(settings->max_runs, daemon->max_runs),
-                                            .max_user_runs = settings->users.max_runs,
-                                            .cluster = settings->cluster.name});
-    cluster_settings_changed(daemon);
-    housekeeping_settings_changed(daemon);
-    textfile_outdated(daemon);
+/* Anybody may read the textfile, so it leaves out other users' jobs. */
+static int64_t render_textfile(void *metrics, int64_t cursor, struct buf *out)
+{
+    return metrics_write(metrics, OWNER_ADMIN, false, cursor, out);
+}
+
+static void assemble_observe(struct daemon *daemon)
+{
+    daemon->event_log =
+        event_log_new(&daemon->events, daemon->owners, &daemon->database, daemon->commit);
+    backlog_init(&daemon->backlog, &daemon->database, daemon->commit, &daemon->events);
+    daemon->watchers = watchers_new(&daemon->backlog, daemon->owners);
+    daemon->metrics = metrics_new(&(struct metrics_parts){
+        .census = census_parts_of(daemon),
+        .events = &daemon->events,
+        .owners = daemon->owners,
+        .database = &daemon->database,
+        .commit = daemon->commit,
+        .cluster = daemon->cluster,
+        .started = engine_now(&daemon->engine),
+    });
+    daemon->textfile = textfile_new(&(struct textfile_parts){
+        .loop = daemon->engine.loop,
+        .settings = &daemon->settings,
+        .events = &daemon->events,
+        .notices = &daemon->notices,
+        .file_tasks = daemon->file_tasks,
+        .render = render_textfile,
+        .context = daemon->metrics,
+    });
+}
+
+static struct live_parts live_parts_of(struct daemon *daemon)
+{
+    return (struct live_parts){
+        .options = daemon->options,
+        .started = engine_now(&daemon->engine),
+        .commit = daemon->commit,
+        .changes = daemon->changes,
+        .backups = daemon->backups,
+        .outputs = daemon->outputs,
+        .alerter = daemon->alerter,
+        .delivery = daemon->delivery,
+        .cluster = daemon->cluster,
+        .reload = daemon->reload,
+        .cron_probe = daemon->cron_probe,
+        .file_tasks = daemon->file_tasks,
+        .metrics = daemon->metrics,
+        .watchers = daemon->watchers,
+        .census = census_parts_of(daemon),
+        .health = {.engine = &daemon->engine,
+                   .settings = &daemon->settings,
+                   .notices = &daemon->notices,
+                   .owners = daemon->owners,
+                   .commit = daemon->commit,
+                   .delivery = daemon->delivery,
+                   .sources = daemon->sources,
+                   .reload = daemon->reload,
+                   .cron_probe = daemon->cron_probe},
+    };
+}
+
+static void assemble_server(struct daemon *daemon)
+{
+    daemon->changes = changes_new(&(struct changes_parts){
+        .engine = &daemon->engine,
+        .settings = &daemon->settings,
+        .events = &daemon->events,
+        .owners = daemon->owners,
+        .sources = daemon->sources,
+        .database = &daemon->database,
+        .commit = daemon->commit,
+    });
+    daemon->live_parts = live_parts_of(daemon);
+    daemon->command_parts = (struct command_parts){
+        .settings = &daemon->settings, .sources = daemon->sources, .live = &daemon->live_parts};
+    daemon->dispatcher = (struct dispatcher){
+        .handlers = command_handlers,
+        .parts = &daemon->command_parts,
+        .database = &daemon->database,
+        .owners = daemon->owners,
+        .commit = daemon->commit,
+        .lookups = daemon->lookups,
+    };
+    daemon->server = server_new(&daemon->dispatcher, &daemon->settings,
+                                daemon->instance->max_clients, &daemon->events);
+}
+
+void daemon_assemble(struct daemon *daemon, aeEventLoop *loop, const struct options *options,
+                     const struct instance *instance, struct state_lock *lock)
+{
+    *daemon = (struct daemon){.options = options, .instance = instance};
+    assemble_common(daemon, loop);
+    assemble_persist(daemon, lock);
+    assemble_exec(daemon);
+    assemble_notify(daemon);
+    assemble_reload(daemon);
+    assemble_observe(daemon);
+    assemble_server(daemon);
+    daemon->guard = guard_new(&(struct guard_parts){options, &daemon->persist, &daemon->run_files,
+                                                    daemon->launcher, daemon->server});
+    daemon->signals = signals_new(&(struct signals_parts){
+        .engine = &daemon->engine,
+        .settings = &daemon->settings,
+        .helpers = &daemon->helpers,
+        .reload = daemon->reload,
+        .delivery = daemon->delivery,
+        .always_drains = options->container || getpid() == 1,
+    });
+}
+
+void daemon_dismantle(struct daemon *daemon)
+{
+    struct zones *zones = daemon->engine.zones;
+
+    events_destroy(&daemon->events);
+    signals_free(daemon->signals);
+    guard_free(daemon->guard);
+    server_free(daemon->server);
+    changes_free(daemon->changes);
+
+    textfile_free(daemon->textfile);
+    metrics_free(daemon->metrics);
+    watchers_free(daemon->watchers);
+    backlog_destroy(&daemon->backlog);
+    event_log_free(daemon->event_log);
+
+    reload_free(daemon->reload);
+    cron_probe_free(daemon->cron_probe);
+    cluster_free(daemon->cluster);
+    alerter_free(daemon->alerter);
+    delivery_free(daemon->delivery);
+
+    lookups_free(daemon->lookups);
+    runner_free(daemon->runner);
+    outputs_free(daemon->outputs);
+    launcher_free(daemon->launcher);
+    run_files_destroy(&daemon->run_files);
+
+    store_process_destroy(&daemon->store_process);
+    backups_free(daemon->backups);
+    pruner_free(daemon->pruner);
+    database_destroy(&daemon->database);
+    commit_free(daemon->commit);
+
+    file_tasks_free(daemon->file_tasks);
+    sources_free(daemon->sources);
+    owners_free(daemon->owners);
+    helpers_destroy(&daemon->helpers);
+    notices_destroy(&daemon->notices);
+    engine_destroy(&daemon->engine);
+    zones_free(zones);
+    settings_destroy(&daemon->settings);
 }

@@ -1,74 +1,64 @@
-/* daemon.h - the parts of aecrond. Each keeps its own state, and holds no policy about jobs. */
+/* daemon.h - all the parts of aecrond, and how they are wired together. Only the files of this
+ * directory see this; each part below it is given the few others that it uses. */
 #pragma once
 
-#include <sys/resource.h>
-
-#include "config/settings.h"
-#include "daemon/options.h"
-#include "engine/engine.h"
-#include "store/state.h"
-
-#define DAEMON_MAX_JOBS 1000000
-#define USER_MAX_JOB_BYTES (32 * MIB)
+#include "daemon/commands/commands.h"
+#include "daemon/instance.h"
+#include "daemon/observe/backlog.h"
+#include "daemon/persist/commit.h"
+#include "daemon/exec/run_files.h"
+#include "daemon/server/dispatch.h"
 
 struct daemon {
-    struct options options;
+    const struct options *options;
+    const struct instance *instance;
+
     struct settings settings;
-    bool is_root;
-    struct rlimit original_nofile;
-    int64_t max_clients, max_runs; /* as far as descriptors go */
-    struct wall started;
-
-    aeEventLoop *loop;
-    struct zones *zones;
     struct engine engine;
-    struct store *store;
-    struct daemon_state state; /* the engine has the live marks */
-
-    struct instance *instance;
-    struct config *config;
-    struct marker *marker;
-    struct commit *commit;
-    struct changes *changes;
-    struct launcher *launcher;
-    struct runner *runner;
-    struct courier *courier;
-    struct cluster *cluster;
+    struct events events;
+    struct notices notices;
+    struct helpers helpers;
+    struct owners *owners;
     struct sources *sources;
-    struct watcher *watcher;
+    struct file_tasks *file_tasks;
+
+    struct database database;
+    struct store_process store_process;
+    struct cover cover;
+    struct commit_parts persist;
+    struct commit *commit;
+    struct pruner *pruner;
+    struct backups *backups;
+
+    struct run_files run_files;
+    struct launcher *launcher;
+    struct outputs *outputs;
+    struct runner *runner;
+    struct lookups *lookups;
+
+    struct delivery *delivery;
+    struct alerter *alerter;
+    struct cluster *cluster;
+    struct cron_probe *cron_probe;
     struct reload *reload;
-    struct users *users;
-    struct server *server;
-    struct housekeeping *housekeeping;
+
+    struct event_log *event_log;
+    struct backlog backlog;
+    struct watchers *watchers;
     struct metrics *metrics;
     struct textfile *textfile;
+
+    struct changes *changes;
+    struct live_parts live_parts;
+    struct command_parts command_parts;
+    struct dispatcher dispatcher;
+    struct server *server;
+
+    struct guard *guard;
     struct signals *signals;
-    struct traces *traces; /* during the start */
-    struct backup *backup; /* while one is being made */
-    char *set_aside;       /* a sentence about a damaged database, or NULL */
-    bool store_is_moved;   /* it has been set aside, and there is no new one yet */
-    bool store_is_behind;  /* at start it lacked commits that had been made */
-    struct {
-        struct mono checked;
-        unsigned running; /* an enum rival */
-        bool had_boot;
-        unsigned directories; /* see other_cron_directories_run_by() */
-    } rival;
 };
 
-/* A path in the state directory, which the caller frees. */
-char *daemon_path(const struct daemon *daemon, const char *name);
-
-const struct zone *daemon_host_zone(struct daemon *daemon);
-
-/* The zone of the job with this name; the host's if there is no such job. */
-const struct zone *daemon_job_zone(struct daemon *daemon, uint32_t owner, const char *name);
-
-/* The job, unless it is gone. */
-struct entry *daemon_find_job(struct daemon *daemon, uint32_t owner, const char *name);
-
-/* The same, but one that is gone is brought back from the store, until the next commit. */
-struct entry *daemon_recall_job(struct daemon *daemon, uint32_t owner, const char *name);
-
-/* Put `daemon->settings` into effect. */
-void daemon_apply_settings(struct daemon *daemon);
+/* This opens nothing, and so cannot fail. */
+void daemon_assemble(struct daemon *daemon, aeEventLoop *loop, const struct options *options,
+                     const struct instance *instance, struct state_lock *lock);
+void daemon_dismantle(struct daemon *daemon);

@@ -3,92 +3,101 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/notify/delivery.h"
-#include "daemon/reload/reload.h"
+#include "daemon/common/alarm.h"
 #include "engine/runs.h"
 #include "sys/file.h"
 
-/* After the last run, for the alerts about it. */
+/* After the last run, for the alerts about it: this, and the time of a few commits. */
 #define DELIVERY_GRACE_MS (2 * SECOND_MS)
+#define DELIVERY_GRACE_COMMITS 3
 
 struct signals {
+    struct signals_parts parts;
     int fd;
     enum {
         DRAIN_NONE,
-        DRAIN_WAITING,
-        DRAIN_INTERRUPTING,
-        DRAIN_DELIVERING
+        DRAIN_WAITING,      /* for the runs to end by themselves */
+        DRAIN_INTERRUPTING, /* they have been told to stop */
+        DRAIN_DELIVERING,   /* only notifications are left */
     } drain;
-    aeTimeEventId timer;
+    struct alarm limit; /* on the present stage of the drain */
 };
 
-static void interrupt(struct daemon *daemon)
+static void interrupt(struct signals *signals)
 {
-    daemon->signals->drain = DRAIN_INTERRUPTING;
-    runs_interrupt(&daemon->engine);
+    signals->drain = DRAIN_INTERRUPTING;
+    runs_interrupt(signals->parts.engine);
 }
 
-static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+static void on_limit(void *context)
 {
-    struct daemon *daemon = data;
+    struct signals *signals = context;
 
-    (void)id;
-    if (daemon->signals->drain == DRAIN_WAITING)
-        interrupt(daemon);
-    else if (daemon->signals->drain == DRAIN_DELIVERING)
-        aeStop(loop);
-    return AE_NOMORE;
+    if (signals->drain == DRAIN_WAITING)
+        interrupt(signals);
+    else if (signals->drain == DRAIN_DELIVERING)
+        aeStop(signals->limit.loop);
 }
 
-static void arm(struct daemon *daemon, int64_t ms)
+static void drain(struct signals *signals)
 {
-    aeDeleteTimeEvent(daemon->loop, daemon->signals->timer);
-    daemon->signals->timer = aeCreateTimeEvent(daemon->loop, ms, on_timer, daemon, NULL);
-}
+    struct engine *engine = signals->parts.engine;
+    int64_t drain_ms = signals->parts.settings->drain_ms;
 
-static void drain(struct daemon *daemon)
-{
-    if (daemon->signals->drain == DRAIN_WAITING)
-        interrupt(daemon);
-    if (daemon->signals->drain != DRAIN_NONE)
+    if (signals->drain == DRAIN_WAITING)
+        interrupt(signals);
+    if (signals->drain != DRAIN_NONE)
         return;
-    daemon->signals->drain = DRAIN_WAITING;
-    engine_stop(&daemon->engine);
-    if (daemon->engine.running > 0)
-        log_info("stopping: waiting up to %s for %" PRId64 " runs",
-                 duration_text(daemon->settings.drain_ms).text, daemon->engine.running);
-    arm(daemon, daemon->settings.drain_ms);
+    signals->drain = DRAIN_WAITING;
+    engine_stop(engine);
+    if (engine->running > 0)
+        log_info("stopping: waiting up to %s for %" PRId64 " runs", duration_text(drain_ms).text,
+                 engine->running);
+    alarm_within(&signals->limit, drain_ms);
 }
 
 static void on_signal(aeEventLoop *loop, int fd, void *data, int mask)
 {
-    struct daemon *daemon = data;
+    struct signals *signals = data;
     struct signalfd_siginfo info;
 
     (void)mask;
     while (read(fd, &info, sizeof(info)) == sizeof(info)) {
-        /* As PID 1 we also get orphans. No job's status is among them: its supervisor has that. */
-        if (info.ssi_signo == SIGCHLD) {
-            while (waitpid(-1, NULL, WNOHANG) > 0)
-                continue;
-        } else if (info.ssi_signo == SIGHUP) {
-            reload_request(daemon, RELOAD_ASKED);
-        } else if (info.ssi_signo == SIGINT || daemon->options.container || getpid() == 1) {
-            drain(daemon);
-        } else {
+        if (info.ssi_signo == SIGCHLD)
+            helpers_reap(signals->parts.helpers);
+        else if (info.ssi_signo == SIGHUP)
+            reload_request(signals->parts.reload, RELOAD_ASKED);
+        else if (info.ssi_signo == SIGINT || signals->parts.always_drains)
+            drain(signals);
+        else
             aeStop(loop);
-        }
     }
 }
 
-bool signals_start(struct daemon *daemon, struct error *err)
+struct signals *signals_new(const struct signals_parts *parts)
+{
+    struct signals *signals = mem_zalloc(sizeof(*signals));
+
+    *signals = (struct signals){
+        .parts = *parts,
+        .fd = -1,
+        .limit = {.loop = parts->engine->loop, .ring = on_limit, .context = signals},
+    };
+    return signals;
+}
+
+void signals_free(struct signals *signals)
+{
+    file_close(&signals->fd);
+    free(signals);
+}
+
+bool signals_start(struct signals *signals, struct error *err)
 {
     static const int handled[] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
-    struct signals *signals = daemon->signals = mem_zalloc(sizeof(*signals));
     sigset_t set;
 
     sigemptyset(&set);
@@ -97,28 +106,23 @@ bool signals_start(struct daemon *daemon, struct error *err)
     sigprocmask(SIG_SETMASK, &set, NULL);
     signals->fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
     if (signals->fd < 0 ||
-        aeCreateFileEvent(daemon->loop, signals->fd, AE_READABLE, on_signal, daemon) == AE_ERR)
+        aeCreateFileEvent(signals->limit.loop, signals->fd, AE_READABLE, on_signal, signals) == AE_ERR)
         return error_errno(err, "cannot listen for signals");
     return true;
 }
 
-void signals_destroy(struct daemon *daemon)
+void signals_work(struct signals *signals)
 {
-    if (daemon->signals)
-        file_close(&daemon->signals->fd);
-    free(daemon->signals);
-}
+    const struct engine *engine = signals->parts.engine;
 
-void signals_work(struct daemon *daemon)
-{
-    struct signals *signals = daemon->signals;
-
-    if (signals->drain == DRAIN_NONE || daemon->engine.running > 0)
+    if (signals->drain == DRAIN_NONE || engine->running > 0)
         return;
-    if (!delivery_has_fresh_letters(daemon)) {
-        aeStop(daemon->loop);
+    if (!delivery_is_busy(signals->parts.delivery)) {
+        aeStop(engine->loop);
     } else if (signals->drain != DRAIN_DELIVERING) {
         signals->drain = DRAIN_DELIVERING;
-        arm(daemon, DELIVERY_GRACE_MS);
+        alarm_cancel(&signals->limit);
+        alarm_within(&signals->limit,
+                     DELIVERY_GRACE_MS + DELIVERY_GRACE_COMMITS * ledger_commit_ms(engine));
     }
 }

@@ -14,12 +14,12 @@ struct live_parts {
     struct commit *commit;
     struct changes *changes;
     struct backups *backups;
-    struct runner *runner;
+    struct outputs *outputs;
     struct alerter *alerter;
     struct delivery *delivery;
     struct cluster *cluster;
     struct reload *reload;
-    struct other_cron *other_cron;
+    struct cron_probe *cron_probe;
     struct file_tasks *file_tasks;
     struct metrics *metrics;
     struct watchers *watchers;

@@ -148,7 +148,7 @@ static void read_output(const struct call *call, const struct run *run, int64_t 
 
     if (run && parts->live)
         runner_read_output(run, offset, data);
-    else if (!(parts->live ? runner_read_unsaved_output(parts->live->runner, id, offset, data)
+    else if (!(parts->live ? outputs_read(parts->live->outputs, id, offset, data)
                            : orphans_read_output(parts->orphans, id, offset, data)))
         history_read_output(call->database->store, id, offset, data);
 }

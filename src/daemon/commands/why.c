@@ -6,7 +6,7 @@
 #include "daemon/common/catalog.h"
 #include "daemon/notify/alert.h"
 #include "daemon/notify/delivery.h"
-#include "daemon/reload/other_cron.h"
+#include "daemon/reload/cron_probe.h"
 #include "store/history.h"
 
 #define ROWS_SHOWN 5
@@ -165,7 +165,7 @@ static void tell_delivery(void *context, const char *job, uint32_t owner, const 
 static void tell_obstacles(struct account_of_job *account, const struct live_parts *live,
                            const struct entry *entry)
 {
-    const char *veto = entry->gone ? NULL : other_cron_veto(live->other_cron, entry);
+    const char *veto = entry->gone ? NULL : cron_probe_veto(live->cron_probe, entry);
 
     if (veto)
         sayf(account, "aecrond does not run it just now: %s.", veto);

@@ -29,8 +29,8 @@ enum event_kind {
 
     /* The rest stay within the daemon. */
 
-    /* Every commit up to `number` is over. If they did not succeed, `text` says why, and their
-     * content goes into a later one. Subscribers may change the engine. */
+    /* Every commit up to `number` is over, and wrote about `bytes`. If they did not succeed,
+     * `text` says why, and their content goes into a later one. Subscribers may change the engine. */
     EVENT_COMMIT,
 
     /* The commit stamp covers what was due by `until`, unless `text` says why not. */
@@ -39,7 +39,8 @@ enum event_kind {
     /* The database is a new and empty one, so whatever belongs in it is to be written again. */
     EVENT_NEW_DATABASE,
 
-    /* Other settings are in force. Subscribers may change the engine. */
+    /* Other settings are in force. The `name` is "vanished" if their file has gone or is empty.
+     * Subscribers may change the engine. */
     EVENT_SETTINGS,
 
     /* Something else has changed that the status or the metrics report. */
@@ -50,7 +51,7 @@ enum event_kind {
     EVENT_PROGRESS,
 };
 
-/* What it points to holds only during the call. */
+/* Members that its kind does not name are unset. What it points to holds only during the call. */
 struct event {
     enum event_kind kind;
     const char *name, *text;
@@ -60,7 +61,7 @@ struct event {
     int run_file;          /* with the output of a run that has just ended, or -1 */
     enum alert_kind alert;
     bool provisional; /* the change is undone if its commit fails */
-    int64_t number;
+    int64_t number, bytes;
     struct wall until;
 };
 

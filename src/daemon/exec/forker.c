@@ -1,17 +1,60 @@
 #include "daemon/exec/forker.h"
 
-#include "daemon/common/helper.h"
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
 #include "run/template.h"
 #include "sys/file.h"
 
 #define PROGRAM "aecron-run"
+#define PATIENCE_MS (3 * SECOND_MS)
 
-static void disconnect(struct forker *forker)
+void forker_stop(struct forker *forker)
 {
     if (forker->socket >= 0)
-        aeDeleteFileEvent(forker->daemon->loop, forker->socket, AE_READABLE | AE_WRITABLE);
+        aeDeleteFileEvent(forker->patience.loop, forker->socket, AE_WRITABLE);
     file_close(&forker->socket);
-    forker->full = false;
+    forker->is_full = false;
+    alarm_cancel(&forker->patience);
+}
+
+/* If the template has read every request, it is the supervisors that are slow, as on a busy disk. */
+static void check_template(void *context)
+{
+    struct forker *forker = context;
+    int unread = 0;
+
+    if (ioctl(forker->socket, SIOCOUTQ, &unread) < 0 || unread == 0)
+        return;
+    log_warning(PROGRAM " has stopped taking requests, and is replaced");
+    helpers_kill(forker->helpers, forker->pid);
+    forker_stop(forker);
+}
+
+void forker_init(struct forker *forker, aeEventLoop *loop, struct helpers *helpers, bool container)
+{
+    *forker = (struct forker){
+        .helpers = helpers,
+        .container = container,
+        .socket = -1,
+        .patience = {.loop = loop, .ring = check_template, .context = forker},
+    };
+}
+
+bool forker_start(struct forker *forker, struct error *err)
+{
+    struct helper_command command = {
+        .name = PROGRAM,
+        .arguments = (char *[]){forker->container ? "--container" : NULL, NULL},
+        .socket_type = SOCK_SEQPACKET,
+        .with_stdout = forker->container,
+    };
+
+    forker_stop(forker);
+    forker->socket = helpers_start(forker->helpers, &command, &forker->pid, err);
+    return forker->socket >= 0;
 }
 
 static void on_writable(aeEventLoop *loop, int fd, void *data, int mask)
@@ -20,44 +63,32 @@ static void on_writable(aeEventLoop *loop, int fd, void *data, int mask)
 
     (void)mask;
     aeDeleteFileEvent(loop, fd, AE_WRITABLE);
-    forker->full = false;
+    forker->is_full = false;
 }
 
-static bool connect_template(struct forker *forker, struct error *err)
+bool forker_send(struct forker *forker, int request_fd, int control_fd, struct error *err)
 {
-    bool container = forker->daemon->options.container;
+    bool sent = template_send(forker->socket, request_fd, control_fd);
 
-    disconnect(forker);
-    forker->socket =
-        helper_start(forker->daemon, PROGRAM, container ? "--container" : NULL, container, err);
-    return forker->socket >= 0;
-}
-
-bool forker_start(struct forker *forker, struct daemon *daemon, struct error *err)
-{
-    *forker = (struct forker){daemon, -1, false};
-    return connect_template(forker, err);
-}
-
-void forker_stop(struct forker *forker)
-{
-    if (!forker->daemon)
-        return;
-    disconnect(forker);
-}
-
-bool forker_send(struct forker *forker, int run_fd, int control_fd, struct error *err)
-{
-    if (template_send(forker->socket, run_fd, control_fd))
-        return true;
-    if (errno == EPIPE || errno == ECONNRESET || errno == EBADF) {
-        if (!connect_template(forker, err))
+    if (!sent && (errno == EPIPE || errno == ECONNRESET || errno == EBADF)) {
+        if (!forker_start(forker, err))
             return false;
-        if (template_send(forker->socket, run_fd, control_fd))
-            return true;
+        sent = template_send(forker->socket, request_fd, control_fd);
     }
-    if (errno == EAGAIN)
-        forker->full = aeCreateFileEvent(forker->daemon->loop, forker->socket, AE_WRITABLE,
-                                         on_writable, forker) == AE_OK;
-    return error_errno(err, "cannot reach " PROGRAM);
+    if (!sent) {
+        bool is_full = errno == EAGAIN;
+        error_format(err, errno, "cannot reach " PROGRAM);
+        forker->is_full = is_full && aeCreateFileEvent(forker->patience.loop, forker->socket,
+                                                       AE_WRITABLE, on_writable, forker) == AE_OK;
+    }
+    if (sent || forker->is_full)
+        alarm_within(&forker->patience, PATIENCE_MS);
+    return sent;
+}
+
+void forker_note_answer(struct forker *forker, bool more)
+{
+    alarm_cancel(&forker->patience);
+    if (more)
+        alarm_within(&forker->patience, PATIENCE_MS);
 }

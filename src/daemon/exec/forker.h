@@ -1,17 +1,25 @@
-/* forker.h - the template process, which is started again whenever it is found dead. */
+/* forker.h - the template process. It is started again whenever it is found dead, and replaced if
+ * it stops taking requests. The requests that go with it read as supervisors that have gone. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/common/alarm.h"
+#include "daemon/common/helper.h"
 
 struct forker {
-    struct daemon *daemon;
-
-    int socket;
-    bool full; /* it takes no more orders until the loop says so */
+    struct helpers *helpers;
+    bool container;
+    int socket; /* or -1 */
+    pid_t pid;
+    bool is_full; /* it takes no more requests until the loop says so */
+    struct alarm patience;
 };
 
-bool forker_start(struct forker *forker, struct daemon *daemon, struct error *err);
+void forker_init(struct forker *forker, aeEventLoop *loop, struct helpers *helpers, bool container);
+bool forker_start(struct forker *forker, struct error *err);
 void forker_stop(struct forker *forker);
 
-/* After a failure, `full` says whether to try again later. */
-bool forker_send(struct forker *forker, int run_fd, int control_fd, struct error *err);
+/* After a failure, `is_full` says whether to try again later. */
+bool forker_send(struct forker *forker, int request_fd, int control_fd, struct error *err);
+
+/* A supervisor has answered. `more` says whether others have yet to. */
+void forker_note_answer(struct forker *forker, bool more);

@@ -1,384 +1,446 @@
 #include "daemon/exec/launcher.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
-#include "base/hash.h"
 #include "daemon/exec/forker.h"
-#include "daemon/persist/stamp.h"
+#include "daemon/exec/output_watch.h"
+#include "daemon/exec/tether.h"
+#include "run/template.h"
 #include "sys/file.h"
 
-/* For a supervisor that cannot be reached yet, or lives in another pid namespace. */
-#define RETRY_MS 20
-#define RETRY_MAX_MS SECOND_MS
+/* This bounds the descriptors that are in transit, and keeps an urgent request from waiting behind
+ * a thousand others. */
+#define ASKED_MAX 64
+
+/* Each state has a list of the processes that are in it. */
+enum process_state {
+    PROCESS_IDLE,      /* getting it ready failed, so that is tried again at its release */
+    PROCESS_QUEUED,    /* it is to be asked for */
+    PROCESS_URGENT,    /* the same, and it has been released */
+    PROCESS_UNCOVERED, /* it can have no file on the disk, and waits for the commit stamp */
+    PROCESS_ASKED,     /* its supervisor has yet to answer */
+    PROCESS_READY,     /* its supervisor waits for the release */
+    PROCESS_HELD,      /* it has been released, but the daemon has lost its lock */
+    PROCESS_RUNNING,
+    PROCESS_STOPPED, /* before it could start; `ended` has yet to be called */
+    PROCESS_ENDED,
+    PROCESS_STATES,
+};
 
 struct launcher {
+    struct launcher_parts parts;
+    aeEventLoop *loop;
     struct forker forker;
-    int directory;
-    struct list urgent, pending; /* not yet sent to the template; the first are released */
-    struct list sent;
-    size_t in_memory; /* jobs whose files are */
+    struct output_watch output_watch;
+    struct list processes[PROCESS_STATES];
 };
 
 struct process {
-    struct daemon *daemon;
+    struct launcher *launcher;
+    enum process_state state;
     struct list_node node;
-    struct run_request order;
-    struct phrase slot;
-    char name[JOB_NAME_MAX + 1];
     process_ended *ended;
     void *context;
 
-    int file;
-    int watched;  /* the control pipe, or an adopted supervisor's pidfd */
-    int far_end;  /* of the pipe, until it is sent */
-    bool on_disk; /* else the file is in memory */
-    bool adopted, released, stopping, in_memory;
-    aeTimeEventId timer;
-    int64_t retry_ms;
+    struct run_request request;
+    struct phrase slot;
+    char name[JOB_NAME_MAX + 1];
+    bool is_released;
+    struct wall needs_cover; /* since when the commit stamp stands in for its file; or 0 */
+
+    struct run_file file;
+    int control;           /* the socket to its supervisor, or -1 */
+    struct tether *tether; /* for a supervisor that was adopted or is being stopped; or NULL */
 };
 
-static struct phrase file_name(int64_t id)
+static void enter(struct process *process, enum process_state state)
 {
-    struct phrase name;
+    struct launcher *launcher = process->launcher;
+    bool was_asked = process->state == PROCESS_ASKED;
 
-    snprintf(name.text, sizeof(name.text), "%" PRId64, id);
-    return name;
+    process->state = state;
+    list_node_move(&process->node, &launcher->processes[state]);
+    if (was_asked)
+        forker_note_answer(&launcher->forker, launcher->processes[PROCESS_ASKED].count > 0);
 }
 
-static int open_file(const struct launcher *launcher, int64_t id, int flags)
+static struct process *first_in(const struct launcher *launcher, enum process_state state)
 {
-    return openat(launcher->directory, file_name(id).text, flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW,
-                  0600);
+    return LIST_FIRST_ITEM(&launcher->processes[state], struct process, node.link);
 }
 
-int launcher_open_file(const struct daemon *daemon, int64_t id)
-{
-    errno = ENOENT;
-    return daemon->launcher->directory < 0 ? -1 : open_file(daemon->launcher, id, 0);
-}
-
-struct phrase launcher_memory_name(const struct daemon *daemon)
-{
-    struct stat info = {0};
-    struct phrase name;
-
-    /* Whatever path leads to the state, and unlike that of any other daemon. */
-    fstat(daemon->launcher->directory, &info);
-    snprintf(name.text, sizeof(name.text), "aecron-run-%016" PRIx64,
-             hash_number(info.st_dev, info.st_ino));
-    return name;
-}
-
-void launcher_remove_file(struct daemon *daemon, int64_t id)
-{
-    unlinkat(daemon->launcher->directory, file_name(id).text, 0);
-}
-
-bool launcher_start(struct daemon *daemon, struct error *err)
-{
-    struct launcher *launcher = daemon->launcher = mem_zalloc(sizeof(*launcher));
-    char *path = daemon_path(daemon, LAUNCHER_DIRECTORY);
-    bool ok = daemon->options.inspect || file_make_directory(path, 0700, err);
-
-    launcher->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-    if (!daemon->options.inspect)
-        ok = ok && (launcher->directory >= 0 || error_errno(err, "cannot open %s", path)) &&
-             forker_start(&launcher->forker, daemon, err);
-    free(path);
-    return ok;
-}
-
-void launcher_destroy(struct daemon *daemon)
-{
-    struct launcher *launcher = daemon->launcher;
-
-    if (!launcher)
-        return;
-    struct list *lists[] = {&launcher->urgent, &launcher->pending, &launcher->sent};
-    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        LIST_EACH (process, lists[i], struct process, node.link)
-            launcher_free(process, process->released);
-    }
-    forker_stop(&launcher->forker);
-    file_close(&launcher->directory);
-    free(launcher);
-}
-
-static struct process *process_new(struct daemon *daemon, process_ended *ended, void *context)
+static struct process *process_new(struct launcher *launcher, process_ended *ended, void *context)
 {
     struct process *process = mem_zalloc(sizeof(*process));
 
-    *process = (struct process){.daemon = daemon,
-                                .ended = ended,
-                                .context = context,
-                                .file = -1,
-                                .watched = -1,
-                                .far_end = -1,
-                                .retry_ms = RETRY_MS};
+    *process = (struct process){
+        .launcher = launcher, .ended = ended, .context = context, .file.fd = -1, .control = -1};
     return process;
 }
 
-static void stop_watching(struct process *process)
+static void let_go_of_supervisor(struct process *process)
 {
-    aeEventLoop *loop = process->daemon->loop;
-
-    if (process->watched >= 0)
-        aeDeleteFileEvent(loop, process->watched, AE_READABLE);
-    file_close(&process->watched);
-    file_close(&process->far_end);
-    aeDeleteTimeEvent(loop, process->timer);
-    process->timer = 0;
+    if (process->control >= 0)
+        aeDeleteFileEvent(process->launcher->loop, process->control, AE_READABLE);
+    file_close(&process->control);
+    tether_free(process->tether);
+    process->tether = NULL;
 }
 
-/* Drop what an attempt to order a supervisor left. */
-static void reset(struct process *process, bool keep_file)
+/* A supervisor that is called off removes its own file. The file is closed here first, because the
+ * last close of a removed file waits for the disk. */
+static void call_off(struct process *process)
 {
-    stop_watching(process);
-    if (process->on_disk && !keep_file)
-        launcher_remove_file(process->daemon, process->order.id);
-    process->on_disk = false;
-    file_close(&process->file);
+    run_file_destroy(&process->file);
+    let_go_of_supervisor(process);
 }
 
-void launcher_free(struct process *process, bool keep_file)
+static void rely_on_stamp(struct process *process)
 {
-    reset(process, keep_file);
-    process->daemon->launcher->in_memory -= process->in_memory;
+    struct launcher *launcher = process->launcher;
+
+    launcher->parts.persist->cover->runs_without_files += !process->needs_cover.ms;
+    process->needs_cover = aeWallNow(launcher->loop);
+}
+
+void launcher_forget(struct process *process)
+{
+    call_off(process);
+    process->launcher->parts.persist->cover->runs_without_files -= process->needs_cover.ms != 0;
+    enter(process, PROCESS_ENDED);
     list_node_move(&process->node, NULL);
-    free((char *)process->order.cluster);
+    free((char *)process->request.cluster);
     free(process);
 }
 
+struct run_file launcher_take_file(struct process *process)
+{
+    struct run_file file = process->file;
+
+    process->file = (struct run_file){.fd = -1};
+    launcher_forget(process);
+    return file;
+}
+
+/* No supervisor is at work on it, and nothing has run. */
 static void give_up(struct process *process, const char *cause)
 {
-    struct run_status progress = {.phase = PHASE_WAITING};
+    struct run_status status = {.phase = PHASE_WAITING};
 
-    reset(process, false);
-    /* If it was only being got ready, it is ordered again when it is released. */
-    list_node_move(&process->node, &process->daemon->launcher->sent);
-    if (!process->released)
+    if (process->file.path)
+        writer_remove(process->launcher->parts.persist->process->writer, process->file.path);
+    call_off(process);
+    enter(process, process->is_released ? PROCESS_ENDED : PROCESS_IDLE);
+    if (!process->is_released)
         return;
-    snprintf(progress.message, sizeof(progress.message), "%s", cause);
-    process->ended(process->daemon, process->context, &progress);
+    snprintf(status.message, sizeof(status.message), "%s", cause);
+    process->ended(process->context, &status);
 }
 
-static void conclude(struct process *process)
+static void on_supervisor_gone(void *context)
 {
-    struct run_status progress;
+    struct process *process = context;
+    struct run_status status = {.phase = PHASE_WAITING};
 
-    stop_watching(process);
-    if (process->file < 0 || !runfile_read_status(process->file, &progress))
-        progress = (struct run_status){.phase = process->released ? PHASE_STARTED : PHASE_WAITING};
-    if (progress.phase == PHASE_WAITING || !process->released)
+    if (process->state == PROCESS_RUNNING && !runfile_read_status(process->file.fd, &status))
+        status = (struct run_status){.phase = PHASE_STARTED};
+    if (status.phase == PHASE_WAITING) {
         give_up(process, "its supervisor could not be started, or was killed");
-    else
-        process->ended(process->daemon, process->context, &progress);
+        return;
+    }
+    let_go_of_supervisor(process);
+    enter(process, PROCESS_ENDED);
+    process->ended(process->context, &status);
 }
 
-static void on_gone(aeEventLoop *loop, int fd, void *data, int mask)
+/* Its supervisor is ready, and it has been released. */
+static void start(struct process *process)
 {
-    (void)loop, (void)fd, (void)mask;
-    conclude(data);
+    if (process->request.task == TASK_JOB &&
+        !state_lock_holds(process->launcher->parts.persist->lock)) {
+        enter(process, PROCESS_HELD);
+    } else if (template_release(process->control)) {
+        enter(process, PROCESS_RUNNING);
+    } else {
+        /* The end of the socket then reports that nothing ran. */
+        shutdown(process->control, SHUT_WR);
+        enter(process, PROCESS_READY);
+    }
 }
 
-static bool signal_supervisor(const struct process *process)
+static void on_ready(struct process *process, int fd)
 {
-    int pidfd = process->file < 0 ? -1 : runfile_open_supervisor(process->file);
-    bool sent = pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0) == 0;
-
-    file_close(&pidfd);
-    return sent;
+    process->file.fd = fd;
+    if (!process->is_released) {
+        enter(process, PROCESS_READY);
+        return;
+    }
+    start(process);
+    if (process->request.task == TASK_JOB)
+        events_raise(process->launcher->parts.events,
+                     &(struct event){.kind = EVENT_PROGRESS, .number = process->request.id});
 }
 
-static bool watch(struct process *process)
+static void on_no_file(struct process *process, const char *cause)
 {
-    return process->watched >= 0 && aeCreateFileEvent(process->daemon->loop, process->watched,
-                                                      AE_READABLE, on_gone, process) == AE_OK;
+    bool may_go_in_memory = process->is_released && process->file.path;
+
+    call_off(process);
+    if (!may_go_in_memory) {
+        give_up(process, cause);
+        return;
+    }
+    rely_on_stamp(process);
+    enter(process, PROCESS_UNCOVERED);
 }
 
-static bool has_gone(const struct process *adopted)
-{
-    return adopted->file < 0 || runfile_lock(adopted->file);
-}
-
-static int64_t on_retry(aeEventLoop *loop, aeTimeEventId id, void *data)
+static void on_news(aeEventLoop *loop, int control, void *data, int mask)
 {
     struct process *process = data;
+    struct error cause;
+    int fd;
 
-    (void)loop, (void)id;
-    if (process->adopted && process->watched < 0) {
-        if (has_gone(process)) {
-            conclude(process);
-            return AE_NOMORE;
-        }
-        process->watched = runfile_open_supervisor(process->file);
-        if (!watch(process))
-            file_close(&process->watched);
+    (void)loop, (void)mask;
+    switch (template_hear(control, &fd, &cause)) {
+    case SUPERVISOR_READY:
+        on_ready(process, fd);
+        break;
+    case SUPERVISOR_NO_FILE:
+        on_no_file(process, cause.text);
+        break;
+    case SUPERVISOR_GONE:
+        on_supervisor_gone(process);
+        break;
+    case SUPERVISOR_SILENT:
+        break;
     }
-    process->stopping = process->stopping && !signal_supervisor(process);
-    if (!process->stopping && (process->watched >= 0 || !process->adopted)) {
-        process->timer = 0;
-        return AE_NOMORE;
-    }
-    return process->retry_ms = MIN(process->retry_ms * 2, RETRY_MAX_MS);
 }
 
-static void retry_soon(struct process *process, int64_t ms)
+static bool send_request(struct process *process, struct error *err)
 {
-    if (!process->timer)
-        process->timer = aeCreateTimeEvent(process->daemon->loop, ms, on_retry, process, NULL);
+    struct launcher *launcher = process->launcher;
+    int request = memfd_create(run_files_memory_name(launcher->parts.files).text, MFD_CLOEXEC);
+    int ends[2] = {-1, -1};
+    bool ok = (request >= 0 && runfile_write_request(request, &process->request) &&
+               socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
+               aeCreateFileEvent(launcher->loop, ends[0], AE_READABLE, on_news, process) == AE_OK) ||
+              error_errno(err, "cannot ask for its supervisor");
+
+    process->control = ends[0];
+    ok = ok && forker_send(&launcher->forker, request, ends[1], err);
+    file_close(&request);
+    file_close(&ends[1]);
+    return ok;
 }
 
-void launcher_stop(struct process *process)
+static void ask(struct process *process)
 {
-    process->stopping = !signal_supervisor(process);
-    if (process->stopping)
-        retry_soon(process, RETRY_MS);
-}
-
-struct process *launcher_prepare(struct daemon *daemon, const struct run_request *order,
-                                 process_ended *ended, void *context)
-{
-    struct process *process = process_new(daemon, ended, context);
-
-    process->order = *order;
-    snprintf(process->slot.text, sizeof(process->slot.text), "%s", order->slot ? order->slot : "");
-    process->order.slot = process->slot.text;
-    snprintf(process->name, sizeof(process->name), "%s", order->name);
-    process->order.name = process->name;
-    process->order.cluster = mem_strdup(order->cluster);
-    list_node_move(&process->node, &daemon->launcher->pending);
-    return process;
-}
-
-static bool let_go(struct process *process)
-{
-    return write(process->watched, "", 1) == 1;
-}
-
-void launcher_release(struct process *process)
-{
-    struct launcher *launcher = process->daemon->launcher;
-
-    process->released = true;
-    if (process->node.list == &launcher->sent && process->on_disk && let_go(process))
-        return;
-    reset(process, false);
-    list_node_move(&process->node, &launcher->urgent);
-}
-
-struct process *launcher_run(struct daemon *daemon, const struct run_request *order,
-                             process_ended *ended, void *context)
-{
-    struct process *process = launcher_prepare(daemon, order, ended, context);
-
-    launcher_release(process);
-    return process;
-}
-
-static bool write_file(struct process *process, struct error *err)
-{
-    struct launcher *launcher = process->daemon->launcher;
-
-    if (process->order.task == TASK_JOB) {
-        process->file = open_file(launcher, process->order.id, O_CREAT | O_EXCL);
-        process->on_disk = process->file >= 0;
-        if (process->on_disk && runfile_write_request(process->file, &process->order))
-            return true;
-        error_format(err, errno, "cannot write its file in %s/runs",
-                     process->daemon->options.state_dir);
-        reset(process, false);
-        /* A job may be what frees the disk, so it runs, with the marker in place of a file. */
-        if (!process->released || !marker_cover_now(process->daemon))
-            return false;
-        launcher->in_memory += !process->in_memory;
-        process->in_memory = true;
-    }
-    process->file = memfd_create(launcher_memory_name(process->daemon).text, MFD_CLOEXEC);
-    return (process->file >= 0 && runfile_write_request(process->file, &process->order)) ||
-           error_errno(err, "cannot make its file in memory");
-}
-
-static bool make_pipe(struct process *process, struct error *err)
-{
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot make a pipe");
-    process->far_end = ends[0];
-    process->watched = ends[1];
-    return (watch(process) && (!process->released || let_go(process))) ||
-           error_errno(err, "cannot use a pipe");
-}
-
-static void send_order(struct launcher *launcher, struct process *process)
-{
+    struct launcher *launcher = process->launcher;
     struct error err;
 
-    /* One that the template had no room for is ready as it is. */
-    bool ready = process->far_end >= 0 || (write_file(process, &err) && make_pipe(process, &err));
-    if (ready && forker_send(&launcher->forker, process->file, process->far_end, &err)) {
-        file_close(&process->far_end);
-        list_node_move(&process->node, &launcher->sent);
-        if (process->stopping)
-            retry_soon(process, RETRY_MS);
-    } else if (!launcher->forker.full) {
-        give_up(process, err.text);
+    process->file.id = process->request.id;
+    if (process->request.task == TASK_JOB && !process->needs_cover.ms)
+        process->file.path = run_files_new_path(launcher->parts.files, process->request.id);
+    process->request.path = process->file.path;
+    if (send_request(process, &err)) {
+        enter(process, PROCESS_ASKED);
+        return;
     }
+    call_off(process);
+    if (!launcher->forker.is_full)
+        give_up(process, err.text);
 }
 
-void launcher_work(struct daemon *daemon, bool all)
+void launcher_work(struct launcher *launcher)
 {
-    struct launcher *launcher = daemon->launcher;
+    struct process *process;
 
-    while (!launcher->forker.full && (launcher->urgent.first || launcher->pending.first)) {
-        struct list *list = launcher->urgent.first ? &launcher->urgent : &launcher->pending;
-        send_order(launcher, LIST_FIRST_ITEM(list, struct process, node.link));
-        if (!all && aeSliceIsOver(daemon->loop)) {
-            aeSkipNextWait(daemon->loop);
+    while ((process = first_in(launcher, PROCESS_STOPPED)))
+        give_up(process, "it was stopped before it could start");
+    while ((process = first_in(launcher, PROCESS_HELD)) &&
+           state_lock_holds(launcher->parts.persist->lock))
+        start(process);
+    if (first_in(launcher, PROCESS_UNCOVERED))
+        cover_request(launcher->parts.persist->cover);
+    while (!launcher->forker.is_full && launcher->processes[PROCESS_ASKED].count < ASKED_MAX &&
+           ((process = first_in(launcher, PROCESS_URGENT)) ||
+            (process = first_in(launcher, PROCESS_QUEUED)))) {
+        ask(process);
+        if (aeSliceIsOver(launcher->loop)) {
+            aeSkipNextWait(launcher->loop);
             return;
         }
     }
 }
 
-int launcher_file(const struct process *process)
+static void on_stamp(void *context, const struct event *stamp)
 {
-    return process->file;
+    struct launcher *launcher = context;
+    struct process *process;
+    struct error cause;
+
+    if (stamp->text) {
+        error_format(&cause, 0, "cannot write its file in %s, nor the commit stamp: %s",
+                     launcher->parts.files->directory, stamp->text);
+        while ((process = first_in(launcher, PROCESS_UNCOVERED)))
+            give_up(process, cause.text);
+        return;
+    }
+    LIST_EACH (waiting, &launcher->processes[PROCESS_UNCOVERED], struct process, node.link) {
+        if (waiting->needs_cover.ms <= stamp->until.ms)
+            enter(waiting, PROCESS_URGENT);
+        else /* in case the clock has been set back */
+            waiting->needs_cover = aeWallNow(launcher->loop);
+    }
 }
 
-size_t launcher_jobs_in_memory(const struct daemon *daemon)
+struct process *launcher_prepare(struct launcher *launcher, const struct run_request *request,
+                                 process_ended *ended, void *context)
 {
-    return daemon->launcher->in_memory;
-}
+    struct process *process = process_new(launcher, ended, context);
 
-struct process *launcher_adopt(struct daemon *daemon, const struct trace *trace,
-                               process_ended *ended, void *context)
-{
-    struct process *process = process_new(daemon, ended, context);
-
-    process->order.id = trace->id;
-    process->adopted = process->released = true;
-    process->file = trace->file;
-    process->on_disk = trace->on_disk && trace->file >= 0;
-    process->in_memory = !trace->on_disk;
-    daemon->launcher->in_memory += process->in_memory;
-    list_node_move(&process->node, &daemon->launcher->sent);
-    if (!daemon->options.inspect)
-        retry_soon(process, 0);
+    process->request = *request;
+    snprintf(process->slot.text, sizeof(process->slot.text), "%s",
+             request->slot ? request->slot : "");
+    process->request.slot = process->slot.text;
+    snprintf(process->name, sizeof(process->name), "%s", request->name);
+    process->request.name = process->name;
+    process->request.cluster = mem_strdup(request->cluster);
+    enter(process, PROCESS_QUEUED);
     return process;
 }
 
-void launcher_conclude_gone(struct daemon *daemon)
+void launcher_release(struct process *process)
 {
-    LIST_EACH (process, &daemon->launcher->sent, struct process, node.link) {
-        if (process->adopted && has_gone(process))
-            conclude(process);
+    process->is_released = true;
+    if (process->state == PROCESS_READY)
+        start(process);
+    else if (process->state != PROCESS_ASKED)
+        enter(process, PROCESS_URGENT);
+}
+
+struct process *launcher_run(struct launcher *launcher, const struct run_request *request,
+                             process_ended *ended, void *context)
+{
+    struct process *process = launcher_prepare(launcher, request, ended, context);
+
+    launcher_release(process);
+    return process;
+}
+
+void launcher_stop(struct process *process)
+{
+    if (process->state == PROCESS_RUNNING) {
+        if (!process->tether)
+            process->tether = tether_new(process->launcher->loop, process->file.fd, NULL, NULL);
+        tether_stop(process->tether);
+    } else if (process->state != PROCESS_ENDED) {
+        call_off(process);
+        enter(process, PROCESS_STOPPED);
+        aeSkipNextWait(process->launcher->loop);
     }
+}
+
+int launcher_file(const struct process *process)
+{
+    return process->file.fd;
+}
+
+bool launcher_has_ended(const struct process *process)
+{
+    return process->state == PROCESS_RUNNING && !runfile_is_supervised(process->file.fd);
+}
+
+bool launcher_follow(struct process *process)
+{
+    /* One that has no file yet raises the event when it gets one. */
+    return process->file.fd < 0 ||
+           output_watch_add(&process->launcher->output_watch, process->file.id, process->file.fd);
+}
+
+bool launcher_is_starting(const struct launcher *launcher)
+{
+    LIST_EACH (process, &launcher->processes[PROCESS_ASKED], struct process, node.link) {
+        if (process->is_released)
+            return true;
+    }
+    return first_in(launcher, PROCESS_URGENT) != NULL;
+}
+
+static bool has_lost_its_name(const struct run_file *file)
+{
+    return file->path && !identity_is_at(identity_of_fd(file->fd), file->path);
+}
+
+void launcher_check_files(struct launcher *launcher)
+{
+    static const enum process_state unstarted[] = {PROCESS_ASKED, PROCESS_READY, PROCESS_HELD};
+
+    for (size_t i = 0; i < ARRAY_SIZE(unstarted); i++) {
+        LIST_EACH (process, &launcher->processes[unstarted[i]], struct process, node.link) {
+            if (has_lost_its_name(&process->file)) {
+                call_off(process);
+                enter(process, process->is_released ? PROCESS_URGENT : PROCESS_QUEUED);
+            }
+        }
+    }
+    LIST_EACH (process, &launcher->processes[PROCESS_RUNNING], struct process, node.link) {
+        if (has_lost_its_name(&process->file))
+            rely_on_stamp(process);
+    }
+}
+
+struct process *launcher_adopt(struct launcher *launcher, struct run_file file,
+                               process_ended *ended, void *context)
+{
+    struct process *process = process_new(launcher, ended, context);
+
+    process->file = file;
+    process->is_released = true;
+    process->tether = tether_new(launcher->loop, file.fd, on_supervisor_gone, process);
+    if (!file.path)
+        rely_on_stamp(process);
+    enter(process, PROCESS_RUNNING);
+    return process;
+}
+
+void launcher_report_gone(struct launcher *launcher)
+{
+    LIST_EACH (process, &launcher->processes[PROCESS_RUNNING], struct process, node.link) {
+        if (process->file.fd < 0 || runfile_lock(process->file.fd))
+            on_supervisor_gone(process);
+    }
+}
+
+struct launcher *launcher_new(const struct launcher_parts *parts)
+{
+    struct launcher *launcher = mem_zalloc(sizeof(*launcher));
+    aeEventLoop *loop = parts->persist->database->engine->loop;
+
+    *launcher = (struct launcher){
+        .parts = *parts,
+        .loop = loop,
+        .output_watch = {.loop = loop, .events = parts->events, .inotify = -1},
+    };
+    forker_init(&launcher->forker, loop, parts->helpers, parts->container);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_STAMP), on_stamp, launcher);
+    return launcher;
+}
+
+bool launcher_start(struct launcher *launcher, struct error *err)
+{
+    return forker_start(&launcher->forker, err);
+}
+
+void launcher_free(struct launcher *launcher)
+{
+    for (enum process_state state = 0; state < PROCESS_STATES; state++) {
+        LIST_EACH (process, &launcher->processes[state], struct process, node.link)
+            launcher_forget(process);
+    }
+    forker_stop(&launcher->forker);
+    output_watch_destroy(&launcher->output_watch);
+    free(launcher);
 }

@@ -1,211 +1,270 @@
 #include "daemon/exec/orphans.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/order.h"
 #include "base/text.h"
 #include "config/directory.h"
 #include "run/template.h"
+#include "store/history.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
 /* How long, in all, the previous daemon's waiting supervisors get to notice that it has gone. */
 #define PATIENCE_MS SECOND_MS
 
-struct found {
-    int64_t id;      /* first, for order_numbers() */
-    int memory_file; /* or -1, for one in runs/ */
-    bool taken;
+struct orphan {
+    struct run_file file; /* it is open only if it has no path */
+    int64_t serial;
+    bool is_taken;
 };
 
-struct traces {
-    struct found *items; /* by id */
+struct orphans {
+    const struct run_files *files;
+    struct orphan *items; /* by id, and the latest of one id first */
     size_t count;
     struct mono patience_ends;
 };
 
-static bool is_waiting(int file)
+/* Is this what /proc shows for a run file of ours that is in memory, or has been removed? */
+static bool is_nameless_run_file(const struct run_files *files, const char *target)
 {
-    struct run_status progress;
-
-    return runfile_read_status(file, &progress) && progress.phase == PHASE_WAITING;
+    if (text_starts_with(target, "/memfd:"))
+        return strstr(target, run_files_memory_name(files).text) != NULL;
+    return text_starts_with(target, files->directory) && target[strlen(files->directory)] == '/';
 }
 
-/* `order` points into `storage`. */
-static bool read_job_order(int file, struct run_request *order, struct buf *storage)
+/* The run file with no name that this process has, or -1. Any user can call a file so, but cannot
+ * have it belong to the daemon's user. */
+static int open_nameless(const struct run_files *files, const char *pid)
 {
-    return file >= 0 && runfile_read_request(file, order, storage) && order->task == TASK_JOB;
-}
-
-/* The run file in memory that this process of ours has, or -1. Any user can name a file so, but
- * not have it belong to us. */
-static int open_in_memory(struct daemon *daemon, const char *pid)
-{
-    char path[300], target[100] = "";
+    char path[300], target[PATH_MAX] = "";
     struct stat info;
 
     snprintf(path, sizeof(path), "/proc/%s", pid);
     if (stat(path, &info) < 0 || info.st_uid != geteuid())
         return -1;
     snprintf(path, sizeof(path), "/proc/%s/fd/%d", pid, RUN_FD);
-    if (readlink(path, target, sizeof(target) - 1) < 0 || !text_starts_with(target, "/memfd:") ||
-        !strstr(target, launcher_memory_name(daemon).text))
+    if (readlink(path, target, sizeof(target) - 1) < 0 || !is_nameless_run_file(files, target))
         return -1;
-    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file >= 0 && (fstat(file, &info) < 0 || info.st_uid != geteuid() || info.st_nlink > 0))
-        file_close(&file);
-    return file;
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && (fstat(fd, &info) < 0 || info.st_uid != geteuid() || info.st_nlink > 0))
+        file_close(&fd);
+    return fd;
 }
 
-static void find_in_memory(struct daemon *daemon, const char *pid)
+static void find_in_process(struct orphans *orphans, const char *pid)
 {
-    struct traces *traces = daemon->traces;
-    int file = open_in_memory(daemon, pid);
+    int fd = open_nameless(orphans->files, pid);
     struct buf storage = {0};
-    struct run_request order;
+    struct run_request request;
 
-    /* A job's process has the file too, until it starts. */
-    if (read_job_order(file, &order, &storage) &&
-        runfile_is_locked_by(file, (pid_t)strtol(pid, NULL, 10)))
-        *ARRAY_PUSH(traces->items, traces->count) = (struct found){order.id, file, false};
+    /* A job's process has the file too, until it starts, but only the supervisor has the lock. */
+    if (fd >= 0 && runfile_read_request(fd, &request, &storage) && request.task == TASK_JOB &&
+        runfile_is_locked_by(fd, (pid_t)strtol(pid, NULL, 10)))
+        *ARRAY_PUSH(orphans->items, orphans->count) =
+            (struct orphan){{request.id, fd, NULL}, INT64_MAX, false};
     else
-        file_close(&file);
+        file_close(&fd);
     buf_destroy(&storage);
 }
 
-static void find_on_disk(struct daemon *daemon, const char *name)
+static void find_on_disk(struct orphans *orphans, const char *name)
 {
-    struct traces *traces = daemon->traces;
-    struct error ignored;
-    int64_t id;
+    struct orphan orphan = {.file.fd = -1};
 
-    if (number_parse(name, 1, INT64_MAX, &id, &ignored))
-        *ARRAY_PUSH(traces->items, traces->count) = (struct found){id, -1, false};
+    if (!run_files_parse_name(name, &orphan.file.id, &orphan.serial))
+        return;
+    orphan.file.path = mem_printf("%s/%s", orphans->files->directory, name);
+    *ARRAY_PUSH(orphans->items, orphans->count) = orphan;
 }
 
-static void search(struct daemon *daemon, const char *path,
-                   void (*find)(struct daemon *, const char *name))
+static void search(struct orphans *orphans, const char *path,
+                   void (*find)(struct orphans *, const char *name))
 {
     struct directory directory;
     struct error ignored;
 
     directory_list(path, &directory, &ignored);
     for (size_t i = 0; i < directory.count; i++)
-        find(daemon, directory.names[i]);
+        find(orphans, directory.names[i]);
     directory_destroy(&directory);
 }
 
-static struct trace open_trace(struct daemon *daemon, int64_t id, const struct found *found)
+static int compare(const void *left, const void *right)
 {
-    if (found && found->memory_file >= 0)
-        return (struct trace){id, fcntl(found->memory_file, F_DUPFD_CLOEXEC, 0), false};
-    return (struct trace){id, launcher_open_file(daemon, id), true};
+    const struct orphan *a = left, *b = right;
+
+    if (a->file.id != b->file.id)
+        return a->file.id < b->file.id ? -1 : 1;
+    return (a->serial < b->serial) - (a->serial > b->serial);
 }
 
-static bool is_going(int file)
+struct orphans *orphans_find(const struct run_files *files, bool in_processes)
 {
-    return file >= 0 && runfile_is_supervised(file);
+    struct orphans *orphans = mem_zalloc(sizeof(*orphans));
+
+    orphans->files = files;
+    search(orphans, files->directory, find_on_disk);
+    if (in_processes)
+        search(orphans, "/proc", find_in_process);
+    if (orphans->count > 0)
+        qsort(orphans->items, orphans->count, sizeof(*orphans->items), compare);
+    return orphans;
 }
 
-int64_t orphans_gather(struct daemon *daemon)
+void orphans_free(struct orphans *orphans)
 {
-    struct traces *traces = daemon->traces = mem_zalloc(sizeof(*traces));
-    char *path = daemon_path(daemon, LAUNCHER_DIRECTORY);
+    if (!orphans)
+        return;
+    for (size_t i = 0; i < orphans->count; i++)
+        run_file_destroy(&orphans->items[i].file);
+    free(orphans->items);
+    free(orphans);
+}
+
+/* The index of the first with at least this id. */
+static size_t first_from(const struct orphans *orphans, int64_t id)
+{
+    size_t low = 0, high = orphans->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (orphans->items[middle].file.id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool has_id(const struct orphans *orphans, size_t index, int64_t id)
+{
+    return index < orphans->count && orphans->items[index].file.id == id;
+}
+
+/* If its descriptor is -1, errno says why. */
+static struct run_file open_orphan(const struct orphan *orphan)
+{
+    struct run_file file = {orphan->file.id, -1, mem_strdup(orphan->file.path)};
+
+    file.fd = file.path ? run_file_open(file.path) : fcntl(orphan->file.fd, F_DUPFD_CLOEXEC, 0);
+    return file;
+}
+
+static bool is_going(const struct run_file *file)
+{
+    return file->fd >= 0 && runfile_is_supervised(file->fd);
+}
+
+static bool is_waiting(const struct run_file *file)
+{
+    struct run_status status;
+
+    return runfile_read_status(file->fd, &status) && status.phase == PHASE_WAITING;
+}
+
+int64_t orphans_highest_id(const struct orphans *orphans)
+{
     int64_t highest = 0;
 
-    search(daemon, path, find_on_disk);
-    free(path);
-    /* Only a daemon that had to go on without records keeps a job's file in memory. */
-    if (daemon->engine.unrecorded_until.ms)
-        search(daemon, "/proc", find_in_memory);
-    if (traces->count > 0)
-        qsort(traces->items, traces->count, sizeof(*traces->items), order_numbers);
-    for (size_t i = traces->count; !highest && i-- > 0;) {
-        struct trace trace = open_trace(daemon, traces->items[i].id, &traces->items[i]);
-
-        highest = is_going(trace.file) ? trace.id : 0;
-        file_close(&trace.file);
+    for (size_t i = orphans->count; !highest && i-- > 0;) {
+        struct run_file file = open_orphan(&orphans->items[i]);
+        highest = is_going(&file) ? file.id : 0;
+        run_file_destroy(&file);
     }
     return highest;
 }
 
-/* Wait until its supervisor has either started the run or given it up. */
-static bool may_have_started(struct daemon *daemon, const struct trace *trace)
+/* Wait until the supervisor has either started the run or given it up. */
+static bool may_have_started(struct orphans *orphans, const struct run_file *file)
 {
-    struct traces *traces = daemon->traces;
-
-    if (daemon->options.inspect)
-        return !is_waiting(trace->file);
-    if (!traces->patience_ends.ms)
-        traces->patience_ends.ms = clock_mono().ms + PATIENCE_MS;
-    while (is_waiting(trace->file)) {
-        if (runfile_lock(trace->file) && is_waiting(trace->file)) {
-            launcher_remove_file(daemon, trace->id);
-            return false;
-        }
-        if (clock_mono().ms >= traces->patience_ends.ms)
-            break;
+    if (!orphans->patience_ends.ms)
+        orphans->patience_ends.ms = clock_mono().ms + PATIENCE_MS;
+    while (is_waiting(file) && clock_mono().ms < orphans->patience_ends.ms &&
+           !runfile_lock(file->fd))
         poll(NULL, 0, 1);
+    if (!runfile_lock(file->fd) || !is_waiting(file))
+        return true;
+    /* A supervisor of version 1 that has yet to take the lock looks for the name. */
+    if (file->path)
+        unlink(file->path);
+    return false;
+}
+
+bool orphans_take(struct orphans *orphans, int64_t id, struct run_file *file)
+{
+    for (size_t i = first_from(orphans, id); has_id(orphans, i, id); i++) {
+        *file = open_orphan(&orphans->items[i]);
+        if (file->fd < 0 ? errno != ENOENT : may_have_started(orphans, file)) {
+            orphans->items[i].is_taken = true;
+            return true;
+        }
+        run_file_destroy(file);
     }
-    return true;
+    return false;
 }
 
-bool orphans_take(struct daemon *daemon, int64_t id, struct trace *trace)
+void orphans_offer_going(struct orphans *orphans, orphan_taker *take, void *context)
 {
-    const struct traces *traces = daemon->traces;
-    struct found *found =
-        traces->count ? bsearch(&id, traces->items, traces->count, sizeof(*found), order_numbers)
-                      : NULL;
-
-    *trace = open_trace(daemon, id, found);
-    if (found)
-        found->taken = true;
-    if (trace->file < 0)
-        return errno != ENOENT;
-    if (!may_have_started(daemon, trace))
-        file_close(&trace->file);
-    return trace->file >= 0;
-}
-
-void orphans_offer(struct daemon *daemon,
-                   bool (*take)(struct daemon *, const struct trace *, const struct run_request *))
-{
-    for (size_t i = 0; i < daemon->traces->count; i++) {
-        struct found *found = &daemon->traces->items[i];
-        struct buf storage = {0};
-        struct run_request order;
-
-        if (found->taken)
+    for (size_t i = 0; i < orphans->count; i++) {
+        struct orphan *orphan = &orphans->items[i];
+        if (orphan->is_taken)
             continue;
-        struct trace trace = open_trace(daemon, found->id, found);
-        found->taken = is_going(trace.file) && may_have_started(daemon, &trace) &&
-                       read_job_order(trace.file, &order, &storage) && take(daemon, &trace, &order);
-        if (!found->taken)
-            file_close(&trace.file);
-        buf_destroy(&storage);
+        struct run_file file = open_orphan(orphan);
+        orphan->is_taken =
+            is_going(&file) && may_have_started(orphans, &file) && take(context, file);
+        if (!orphan->is_taken)
+            run_file_destroy(&file);
     }
 }
 
-void orphans_sweep(struct daemon *daemon)
+void orphans_sweep(struct orphans *orphans, orphan_taker *take, void *context)
 {
-    for (size_t i = 0; i < daemon->traces->count; i++) {
-        if (!daemon->traces->items[i].taken)
-            launcher_remove_file(daemon, daemon->traces->items[i].id);
+    for (size_t i = 0; i < orphans->count; i++) {
+        struct orphan *orphan = &orphans->items[i];
+        if (orphan->is_taken || !orphan->file.path)
+            continue;
+        struct run_file file = open_orphan(orphan);
+        if (file.fd < 0 || !take(context, file)) {
+            run_file_destroy(&file);
+            unlink(orphan->file.path);
+        }
     }
-    orphans_destroy(daemon);
 }
 
-void orphans_destroy(struct daemon *daemon)
+/* The file in which the run has started, or else a closed one. */
+static struct run_file open_started(const struct orphans *orphans, int64_t id)
 {
-    if (!daemon->traces)
-        return;
-    for (size_t i = 0; i < daemon->traces->count; i++)
-        file_close(&daemon->traces->items[i].memory_file);
-    free(daemon->traces->items);
-    free(daemon->traces);
-    daemon->traces = NULL;
+    for (size_t i = first_from(orphans, id); has_id(orphans, i, id); i++) {
+        struct run_file file = open_orphan(&orphans->items[i]);
+        if (file.fd >= 0 && !is_waiting(&file))
+            return file;
+        run_file_destroy(&file);
+    }
+    return (struct run_file){.fd = -1};
+}
+
+bool orphans_has_started(const struct orphans *orphans, int64_t id)
+{
+    struct run_file file = open_started(orphans, id);
+    bool found = file.fd >= 0;
+
+    run_file_destroy(&file);
+    return found;
+}
+
+bool orphans_read_output(const struct orphans *orphans, int64_t id, int64_t *offset,
+                         struct buf *out)
+{
+    struct run_file file = open_started(orphans, id);
+    bool found = file.fd >= 0;
+
+    if (found)
+        runfile_read_output(file.fd, offset, HISTORY_PIECE_BYTES, out);
+    run_file_destroy(&file);
+    return found;
 }

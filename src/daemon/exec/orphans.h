@@ -1,22 +1,37 @@
-/* orphans.h - at start: the files that the previous daemon's runs have left, in runs/ or in memory.
- */
+/* orphans.h - the run files that the previous daemon has left: in runs/, or only in the hands of
+ * their supervisors. This runs before the loop does, and so may wait for the disk. */
 #pragma once
 
-#include "daemon/exec/launcher.h"
+#include "daemon/exec/run_files.h"
 
-/* Find them. Gives the highest id of a run that is going, or 0. */
-int64_t orphans_gather(struct daemon *daemon);
+struct orphans;
+
+/* With `in_processes`, also search for files that have no name. */
+struct orphans *orphans_find(const struct run_files *files, bool in_processes);
+
+/* Accepts NULL. */
+void orphans_free(struct orphans *orphans);
+
+/* The highest id of a run that is going, or 0. */
+int64_t orphans_highest_id(const struct orphans *orphans);
 
 /* Is there a file that says, or may yet say, that this run started? If not, there never will be.
  * The caller takes the file. */
-bool orphans_take(struct daemon *daemon, int64_t id, struct trace *trace);
+bool orphans_take(struct orphans *orphans, int64_t id, struct run_file *file);
 
-/* Offer each run that is going and has not been taken, oldest first. `take` gives true if it has
- * taken the file. */
-void orphans_offer(struct daemon *daemon,
-                   bool (*take)(struct daemon *, const struct trace *, const struct run_request *));
+/* True if it has taken the file. */
+typedef bool orphan_taker(void *context, struct run_file file);
 
-/* Remove the files that nothing has taken. */
-void orphans_sweep(struct daemon *daemon);
+/* Offer each run that is going and has not been taken, oldest first. */
+void orphans_offer_going(struct orphans *orphans, orphan_taker *take, void *context);
 
-void orphans_destroy(struct daemon *daemon);
+/* Offer each file in runs/ that has not been taken, and remove those that are not wanted. */
+void orphans_sweep(struct orphans *orphans, orphan_taker *take, void *context);
+
+/* For a reader, which must neither wait nor change anything: */
+
+bool orphans_has_started(const struct orphans *orphans, int64_t id);
+
+/* As runfile_read_output(), for up to one piece. False if the run has no file. */
+bool orphans_read_output(const struct orphans *orphans, int64_t id, int64_t *offset,
+                         struct buf *out);

@@ -1,225 +1,135 @@
 #include "daemon/exec/runner.h"
 
-#include "daemon/cluster/cluster.h"
-#include "daemon/common/events.h"
-#include "daemon/exec/launcher.h"
-#include "daemon/exec/orphans.h"
-#include "daemon/notify/alert.h"
-#include "daemon/persist/commit.h"
-#include "daemon/reload/other_cron.h"
-#include "daemon/server/server.h"
-#include "engine/cluster.h"
+#include "daemon/common/catalog.h"
 #include "engine/recovery.h"
 #include "engine/results.h"
 #include "engine/runs.h"
 #include "schedule/timespec.h"
 #include "store/history.h"
 
-/* Output that waits for a commit: enough to keep one short, and the most while none succeeds. */
-#define OUTPUT_PER_COMMIT (256 * KIB)
-#define OUTPUT_HELD_MAX (16 * MIB)
-
 struct runner {
-    struct list collecting;
-    int64_t *finished; /* ids whose files go after the next commit */
-    size_t finished_count;
-    int ending_file; /* of the run that the engine is being told of, or -1 */
+    struct database *database;
+    struct launcher *launcher;
+    struct outputs *outputs;
+    struct list assignments;
+    const struct run_file *ending; /* or NULL */
 };
 
-/* A run that has ended, while its output is copied. */
-struct collection {
+/* What a run's `process` points to. */
+struct assignment {
     struct link link;
+    struct runner *runner;
     struct run *run;
-    struct run_status progress;
-    int64_t offset, kept;
-    int piece;
+    struct process *process;
 };
 
-void runner_init(struct daemon *daemon)
+struct runner *runner_new(struct database *database, struct launcher *launcher,
+                          struct outputs *outputs)
 {
-    daemon->runner = mem_zalloc(sizeof(*daemon->runner));
-    daemon->runner->ending_file = -1;
+    struct runner runner = {database, launcher, outputs, {0}, NULL};
+
+    return mem_copy(&runner, sizeof(runner));
 }
 
-void runner_destroy(struct daemon *daemon)
+static struct assignment *assign(struct runner *runner, struct run *run)
 {
-    LIST_EACH (collection, &daemon->runner->collecting, struct collection, link)
-        free(collection);
-    free(daemon->runner->finished);
-    free(daemon->runner);
+    struct assignment *assignment = run->process = mem_zalloc(sizeof(*assignment));
+
+    *assignment = (struct assignment){.runner = runner, .run = run};
+    list_append(&runner->assignments, &assignment->link);
+    return assignment;
 }
 
-int runner_file(const struct run *run)
+/* Gives the process, which the caller has the launcher forget. */
+static struct process *unassign(struct assignment *assignment)
 {
-    return run->process && run->stage == STAGE_RUNNING ? launcher_file(run->process) : -1;
+    struct process *process = assignment->process;
+
+    assignment->run->process = NULL;
+    list_remove(&assignment->runner->assignments, &assignment->link);
+    free(assignment);
+    return process;
 }
 
-static struct run_result outcome_of(const struct daemon *daemon,
-                                    const struct collection *collection)
+void runner_free(struct runner *runner)
 {
-    const struct run_status *progress = &collection->progress;
-    struct run_result outcome = {
+    LIST_EACH (assignment, &runner->assignments, struct assignment, link)
+        launcher_forget(unassign(assignment));
+    free(runner);
+}
+
+static struct process *process_of(const struct run *run)
+{
+    return ((const struct assignment *)run->process)->process;
+}
+
+static struct run_result result_of(const struct run_status *status)
+{
+    struct run_result result = {
         .result = RESULT_LOST,
         .exit_code = -1,
-        .started = progress->started,
-        .output_bytes = progress->output.total,
-        .dropped_bytes = progress->output.total - collection->kept,
-        .message = "its supervisor died, so its outcome is unknown",
+        .started = status->started,
+        .output_bytes = status->output.total,
+        .dropped_bytes = status->output.total - runfile_kept_bytes(status),
     };
 
-    if (progress->phase == PHASE_ENDED) {
-        outcome.result = ending_result(progress->ending);
-        outcome.exit_code = progress->exit_code;
-        outcome.signal = progress->signal;
-        outcome.finished = progress->finished;
-        outcome.duration_ms = progress->duration_ms;
-        outcome.cpu_ms = progress->cpu_ms;
-        outcome.max_rss_kb = progress->max_rss_kb;
-        outcome.message = progress->message;
-        outcome.fence = progress->standing.fence;
-        outcome.cluster_failures = progress->standing.failures;
-        outcome.cluster_stale = progress->standing.stale;
-    } else if (collection->run->row.id < daemon->engine.first_row_id &&
-               daemon->engine.gap.kind == GAP_REBOOTED) {
-        outcome.message = "the host went down, so its outcome is unknown";
-    } else if (!progress->started.ms) {
-        outcome.message = "it left no record, so whether it ran is unknown";
+    if (status->phase != PHASE_ENDED)
+        return result;
+    result.result = end_cause_result(status->end_cause);
+    result.exit_code = status->exit_code;
+    result.signal = status->signal;
+    result.finished = status->finished;
+    result.duration_ms = status->duration_ms;
+    result.cpu_ms = status->cpu_ms;
+    result.max_rss_kb = status->max_rss_kb;
+    result.message = status->message;
+    result.fence = status->standing.fence;
+    result.cluster_failures = status->standing.failures;
+    result.cluster_stale = status->standing.stale;
+    return result;
+}
+
+/* Where the output that has to be copied ends. */
+static int64_t output_end(const struct run_status *status)
+{
+    return runfile_kept_bytes(status) > 0 ? status->output.total : 0;
+}
+
+static void on_ended(void *context, const struct run_status *status)
+{
+    struct assignment *assignment = context;
+    struct runner *runner = assignment->runner;
+    struct run *run = assignment->run;
+    struct run_result result = result_of(status);
+    bool has_row = ledger_has_row(run);
+    struct run_file file = launcher_take_file(unassign(assignment));
+
+    if (status->phase == PHASE_WAITING) {
+        runs_unstarted(run, status->message);
+        return;
     }
-    return outcome;
+    runner->ending = &file;
+    results_report(run, &result);
+    runner->ending = NULL;
+    outputs_add(runner->outputs, file, output_end(status), has_row);
 }
 
-static void report(struct daemon *daemon, const struct collection *collection)
+static void on_probed(void *context, const struct run_status *status)
 {
-    struct runner *runner = daemon->runner;
-    struct run *run = collection->run;
-    struct process *process = run->process;
-    struct run_result outcome = outcome_of(daemon, collection);
-    bool stored = run->stored;
+    struct assignment *assignment = context;
+    struct run *run = assignment->run;
 
-    if (stored)
-        *ARRAY_PUSH(runner->finished, runner->finished_count) = run->row.id;
-    run->process = NULL;
-    runner->ending_file = launcher_file(process);
-    if (outcome.result == RESULT_SKIPPED || outcome.result == RESULT_MISSED ||
-        outcome.result == RESULT_WAITING)
-        cluster_refused(run, outcome.result, outcome.fence, outcome.message);
-    else
-        results_report(run, &outcome);
-    runner->ending_file = -1;
-    launcher_free(process, stored);
+    launcher_forget(unassign(assignment));
+    runs_probed(run, launcher_succeeded(status),
+                status->message[0] ? status->message : "they could not be tested");
 }
 
-/* Copy one piece; false when there are no more. */
-static bool collect(struct daemon *daemon, struct collection *collection)
+static void request(struct runner *runner, struct run *run, enum task task, const char *cluster)
 {
-    int64_t total = collection->progress.output.total;
-    struct buf piece = {0};
-
-    if (collection->offset >= total || store_deferred_bytes(daemon->store) > OUTPUT_HELD_MAX)
-        return false;
-    runfile_read_output(runner_file(collection->run), &collection->offset, HISTORY_PIECE_BYTES,
-                        &piece);
-    int64_t size = (int64_t)piece.len;
-    if (size > 0)
-        history_put_output(daemon->store, collection->run->row.id, collection->piece++,
-                           collection->offset, piece.data, piece.len);
-    collection->offset += size;
-    collection->kept += size;
-    buf_destroy(&piece);
-    return size > 0 && collection->offset < total;
-}
-
-static void on_ended(struct daemon *daemon, void *context, const struct run_status *progress)
-{
-    struct collection collection = {.run = context, .progress = *progress};
-    struct run *run = context;
-
-    if (progress->phase == PHASE_WAITING) {
-        launcher_free(run->process, false);
-        run->process = NULL;
-        runs_unstarted(run, progress->message);
-    } else if (daemon->engine.phase == ENGINE_LOADING ||
-               progress->output.total > HISTORY_PIECE_BYTES / 16 || collect(daemon, &collection)) {
-        struct collection *slow = mem_copy(&collection, sizeof(collection));
-        list_append(&daemon->runner->collecting, &slow->link);
-    } else {
-        report(daemon, &collection);
-    }
-}
-
-void runner_collect_ended(struct daemon *daemon)
-{
-    bool writable = true;
-    struct error ignored;
-
-    launcher_conclude_gone(daemon);
-    LIST_EACH (collection, &daemon->runner->collecting, struct collection, link) {
-        for (bool more = true; more;) {
-            more = collect(daemon, collection);
-            if (writable && store_deferred_bytes(daemon->store) >= OUTPUT_HELD_MAX / 4)
-                writable = store_commit(daemon->store, &ignored);
-        }
-    }
-}
-
-void runner_report_ended(struct daemon *daemon)
-{
-    LIST_EACH (collection, &daemon->runner->collecting, struct collection, link) {
-        report(daemon, collection);
-        free(collection);
-    }
-    daemon->runner->collecting = (struct list){0};
-}
-
-void runner_work(struct daemon *daemon)
-{
-    struct list *collecting = &daemon->runner->collecting;
-
-    while (collecting->first) {
-        struct collection *collection = LIST_FIRST_ITEM(collecting, struct collection, link);
-        list_remove(collecting, &collection->link);
-        if (collect(daemon, collection)) {
-            list_append(collecting, &collection->link);
-        } else {
-            report(daemon, collection);
-            free(collection);
-        }
-        if (store_deferred_bytes(daemon->store) >= OUTPUT_PER_COMMIT ||
-            aeSliceIsOver(daemon->loop)) {
-            commit_hurry(daemon);
-            aeSkipNextWait(daemon->loop);
-            return;
-        }
-    }
-}
-
-void runner_saved(struct daemon *daemon)
-{
-    struct runner *runner = daemon->runner;
-
-    while (runner->finished_count > 0)
-        launcher_remove_file(daemon, runner->finished[--runner->finished_count]);
-}
-
-static void on_probed(struct daemon *daemon, void *context, const struct run_status *progress)
-{
-    struct run *run = context;
-    bool met = progress->phase == PHASE_ENDED && progress->ending == ENDING_EXITED &&
-               progress->exit_code == 0;
-
-    (void)daemon;
-    launcher_free(run->process, false);
-    run->process = NULL;
-    runs_probed(run, met, progress->message[0] ? progress->message : "they could not be tested");
-}
-
-static void order_for(struct daemon *daemon, struct run *run, enum task task)
-{
-    struct phrase slot =
-        zone_rfc3339(engine_zone(&daemon->engine, run->job.timezone), run->row.slot);
-    char *cluster = run->job.cluster ? cluster_order(daemon, run) : NULL;
-    struct run_request order = {
-        .cluster = cluster,
+    struct assignment *assignment = assign(runner, run);
+    const struct zone *zone = engine_zone(runner->database->engine, run->job.timezone);
+    struct phrase slot = zone_rfc3339(zone, run->row.slot);
+    struct run_request request = {
         .task = task,
         .id = run->row.id,
         .attempt = run->row.attempt,
@@ -227,133 +137,146 @@ static void order_for(struct daemon *daemon, struct run *run, enum task task)
         .name = entry_name(run->entry),
         .slot = slot.text,
         .def = run->def,
+        .cluster = cluster,
+        .slot_ms = run->row.slot.ms,
+        .due_ms = run->row.due.ms,
+        .trigger = run->row.trigger,
     };
 
-    run->process = launcher_prepare(daemon, &order, task == TASK_JOB ? on_ended : on_probed, run);
-    free(cluster);
+    assignment->process = launcher_prepare(runner->launcher, &request,
+                                           task == TASK_JOB ? on_ended : on_probed, assignment);
 }
 
-static void prepare(void *context, struct run *run)
+void runner_prepare(struct runner *runner, struct run *run, const char *cluster)
 {
-    order_for(context, run, TASK_JOB);
+    request(runner, run, TASK_JOB, cluster);
 }
 
-static void start(void *context, struct run *run)
+void runner_start(struct run *run)
 {
-    if (!run->process)
-        prepare(context, run);
-    launcher_release(run->process);
+    launcher_release(process_of(run));
 }
 
-static void probe(void *context, struct run *run)
+void runner_probe(struct runner *runner, struct run *run)
 {
-    order_for(context, run, TASK_PROBE);
-    launcher_release(run->process);
+    request(runner, run, TASK_PROBE, NULL);
+    runner_start(run);
 }
 
-static void stop(void *context, struct run *run)
+void runner_stop(struct run *run)
 {
-    (void)context;
-    launcher_stop(run->process);
+    launcher_stop(process_of(run));
 }
 
-static void call_off(void *context, struct run *run)
+void runner_call_off(struct run *run)
 {
     if (run->stage == STAGE_PROBING)
-        stop(context, run);
-    launcher_free(run->process, false);
-    run->process = NULL;
+        runner_stop(run);
+    launcher_forget(unassign(run->process));
 }
 
-static bool was_started(void *context, const struct entry *entry, struct wall slot)
+bool runner_has_ended(const struct run *run)
 {
-    struct daemon *daemon = context;
-
-    /* The store has yet to hear of the latest rows. */
-    LIST_EACH (change, &daemon->engine.unsaved_rows, struct change, link) {
-        const struct row *row = &change->row;
-        if (row->job_id == entry->id && row->slot.ms == slot.ms && row->started.ms &&
-            trigger_is_scheduled(row->trigger))
-            return true;
-    }
-    return history_was_started(daemon->store, entry->id, daemon->engine.marks.era, slot);
+    return run->process && launcher_has_ended(process_of(run));
 }
 
-static const char *veto(void *context, const struct entry *entry)
+int runner_ending_file(const struct runner *runner, int64_t run_id)
 {
-    return other_cron_veto(context, entry);
+    return runner->ending && runner->ending->id == run_id ? runner->ending->fd : -1;
 }
 
-static void on_report(void *context, const struct entry *entry, const struct job *job,
-                      const struct row *row)
+static bool is_running(const struct run *run)
 {
-    struct daemon *daemon = context;
-
-    feed_row(daemon, entry, job, row);
-    alert_ping(daemon, entry, job, row, daemon->runner->ending_file);
+    return run->process && run->stage == STAGE_RUNNING;
 }
 
-static void on_alert(void *context, const struct entry *entry, const struct job *job,
-                     enum alert_kind event, const struct row *row)
+void runner_read_output(const struct run *run, int64_t *offset, struct buf *out)
 {
-    struct daemon *daemon = context;
-    bool ran = row && row->started.ms;
-
-    if (job->cluster && (event == ALERT_STALE || event == ALERT_MISSED))
-        cluster_alert(daemon, entry, job, event, row);
-    else
-        alert_raise(daemon, entry, job, event, row, ran ? daemon->runner->ending_file : -1);
+    if (is_running(run) && launcher_file(process_of(run)) >= 0)
+        runfile_read_output(launcher_file(process_of(run)), offset, HISTORY_PIECE_BYTES, out);
 }
 
-static int64_t lock_capacity(void *context, const char *name)
+/* The start of a run that is not running yet raises EVENT_RUN. */
+bool runner_follow(const struct run *run)
 {
-    return settings_lock_capacity(&((struct daemon *)context)->settings, name);
+    return !is_running(run) || launcher_follow(process_of(run));
 }
 
-const struct engine_host runner_host = {
-    .prepare = prepare,
-    .start = start,
-    .probe = probe,
-    .call_off = call_off,
-    .stop = stop,
-    .was_started = was_started,
-    .veto = veto,
-    .report = on_report,
-    .alert = on_alert,
-    .lock_capacity = lock_capacity,
-};
-
-bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row)
+static void adopt(struct runner *runner, struct run *run, struct run_file file)
 {
-    struct trace trace;
+    struct assignment *assignment = assign(runner, run);
 
-    if (!orphans_take(daemon, row->id, &trace))
+    assignment->process = launcher_adopt(runner->launcher, file, on_ended, assignment);
+}
+
+bool runner_adopt(struct runner *runner, struct orphans *orphans, struct entry *entry,
+                  const struct row *row)
+{
+    struct run_file file;
+
+    if (!orphans_take(orphans, row->id, &file))
         return false;
-    struct run *run = recovery_started(&daemon->engine, entry, row);
-    run->process = launcher_adopt(daemon, &trace, on_ended, run);
-    if (run->reason && !daemon->options.inspect)
-        launcher_stop(run->process);
+    struct run *run = recovery_started(runner->database->engine, entry, row);
+    adopt(runner, run, file);
+    /* A reason on a running entry means that the run had been asked to stop. */
+    if (run->reason)
+        runner_stop(run);
     return true;
 }
 
-static bool adopt_unrecorded(struct daemon *daemon, const struct trace *trace,
-                             const struct run_request *order)
+static bool adopt_unrecorded(void *context, struct run_file file)
 {
-    struct entry *entry = daemon_find_job(daemon, order->owner, order->name);
-    struct row row = {.id = trace->id, .attempt = order->attempt};
-    struct run_status progress;
+    struct runner *runner = context;
+    struct engine *engine = runner->database->engine;
+    struct row row = {.id = file.id};
+    struct run_request request;
+    struct run_status status;
+    struct buf storage = {0};
+    struct entry *entry = NULL;
     struct error ignored;
 
-    if (!entry || !runfile_read_status(trace->file, &progress) ||
-        !timespec_parse_absolute(order->slot, daemon_host_zone(daemon), &row.slot, &ignored))
-        return false;
-    row.started = progress.started;
-    struct run *run = recovery_unrecorded(&daemon->engine, entry, &row);
-    run->process = launcher_adopt(daemon, trace, on_ended, run);
+    if (runfile_read_request(file.fd, &request, &storage) && request.task == TASK_JOB &&
+        runfile_read_status(file.fd, &status) &&
+        timespec_parse_absolute(request.slot, engine_zone(engine, NULL), &row.slot, &ignored))
+        entry = catalog_find(engine, request.owner, request.name);
+    if (entry) {
+        row.attempt = request.attempt;
+        row.started = status.started;
+        adopt(runner, recovery_unrecorded(engine, entry, &row), file);
+    }
+    buf_destroy(&storage);
+    return entry != NULL;
+}
+
+void runner_adopt_unrecorded(struct runner *runner, struct orphans *orphans)
+{
+    orphans_offer_going(orphans, adopt_unrecorded, runner);
+}
+
+static bool keep_row(void *context, const struct row *row, const char *job_name)
+{
+    (void)job_name;
+    *(struct row *)context = *row;
     return true;
 }
 
-void runner_adopt_unrecorded(struct daemon *daemon)
+/* The id alone is not enough: that of a run which was never recorded is given out again. */
+static bool resume_copy(void *context, struct run_file file)
 {
-    orphans_offer(daemon, adopt_unrecorded);
+    struct runner *runner = context;
+    struct run_status status;
+    struct row row;
+
+    if (!runfile_read_status(file.fd, &status) || output_end(&status) == 0 ||
+        !history_find(runner->database->store, file.id, keep_row, &row) ||
+        result_is_open(row.result) || row.started.ms != status.started.ms ||
+        row.output_bytes != status.output.total)
+        return false;
+    outputs_add(runner->outputs, file, output_end(&status), false);
+    return true;
+}
+
+void runner_sweep(struct runner *runner, struct orphans *orphans)
+{
+    orphans_sweep(orphans, resume_copy, runner);
 }

@@ -1,32 +1,45 @@
-/* runner.h - the engine's host: it gives runs to the launcher, and brings back outcomes and output.
- */
+/* runner.h - give the engine's runs to the launcher, and bring back their results and output. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/exec/launcher.h"
+#include "daemon/exec/orphans.h"
+#include "daemon/exec/outputs.h"
 #include "engine/run.h"
 
-extern const struct engine_host runner_host;
+struct runner;
 
-void runner_init(struct daemon *daemon);
-void runner_destroy(struct daemon *daemon);
+struct runner *runner_new(struct database *database, struct launcher *launcher,
+                          struct outputs *outputs);
 
-/* Take up a row that the previous daemon left open; false if its run left no trace. */
-bool runner_adopt(struct daemon *daemon, struct entry *entry, const struct row *row);
+/* Before the launcher. Runs that have started go on. */
+void runner_free(struct runner *runner);
 
-/* Then the runs that are going with no row, as far as their jobs are known by now. */
-void runner_adopt_unrecorded(struct daemon *daemon);
+/* These carry out the requests of `struct engine_host`. `cluster` is the text for the run's lease
+ * agent, or NULL. A run must be prepared before it is started. */
+void runner_prepare(struct runner *runner, struct run *run, const char *cluster);
+void runner_start(struct run *run);
+void runner_probe(struct runner *runner, struct run *run);
+void runner_call_off(struct run *run);
+void runner_stop(struct run *run);
+bool runner_has_ended(const struct run *run);
 
-/* Runs that ended while no daemon was there must not stand in the way of late slots. So before the
- * engine starts, their output is copied, and once their jobs are up to date they are reported.
- * The first commits what is deferred, and so must come before any file is applied. */
-void runner_collect_ended(struct daemon *daemon);
-void runner_report_ended(struct daemon *daemon);
+/* The file of this run while the engine is being told of its end; else -1. */
+int runner_ending_file(const struct runner *runner, int64_t run_id);
 
-/* Move ended runs' output to the store until the slice is over. */
-void runner_work(struct daemon *daemon);
+/* As runfile_read_output(), for up to one piece of a run that is not over. */
+void runner_read_output(const struct run *run, int64_t *offset, struct buf *out);
 
-/* The rows of the runs that have ended are durable. */
-void runner_saved(struct daemon *daemon);
+/* Have EVENT_PROGRESS raised when the run has more output; false if that cannot be arranged. */
+bool runner_follow(const struct run *run);
 
-/* The file of a run that has not been recorded yet, or -1. */
-int runner_file(const struct run *run);
+/* At start, in this order: */
+
+/* Take up an open history entry; false if its run left no sign of having started. */
+bool runner_adopt(struct runner *runner, struct orphans *orphans, struct entry *entry,
+                  const struct row *row);
+
+/* Take up the runs that are going with no history entry, as far as their jobs are known by now. */
+void runner_adopt_unrecorded(struct runner *runner, struct orphans *orphans);
+
+/* Copy the output that the previous daemon had not finished with, and remove the other files. */
+void runner_sweep(struct runner *runner, struct orphans *orphans);

@@ -3,196 +3,75 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "daemon/commands/changes.h"
-#include "daemon/common/events.h"
-#include "daemon/exec/launcher.h"
-#include "daemon/exec/runner.h"
-#include "daemon/notify/delivery.h"
-#include "daemon/observe/textfile.h"
-#include "daemon/persist/housekeeping.h"
-#include "daemon/persist/restore.h"
-#include "daemon/persist/stamp.h"
-#include "daemon/server/server.h"
 #include "store/history.h"
-#include "sys/clock.h"
 
-#define GATHER_MS 20
-#define GATHER_MAX_CHANGES 500
+/* With this many changes a commit does not wait for more, and with this many it is full. */
+#define ENOUGH_CHANGES 500
+#define FULL_CHANGES 2000
 
-/* A commit with its checkpoint takes a few milliseconds. Claims are made at least 100 ms ahead, and
- * have to be durable by then; behind a burst of slots it takes this many changes to force one. */
-#define YIELD_AHEAD_MS 4
-#define YIELD_MAX_MS 20
-#define YIELD_MAX_CHANGES 4000
-#define RETRY_MS SECOND_MS
+/* A commit that is made in this process is applied in parts of this size. */
+#define DIRECT_PART_BYTES (64 * KIB)
+
+/* A failing commit is tried again after this many times what it took, within these bounds. */
+#define RETRY_FACTOR 100
+#define RETRY_MIN_MS SECOND_MS
 #define RETRY_MAX_MS (10 * SECOND_MS)
 
-/* A failing commit may take this part of the loop's time. */
-#define RETRY_SHARE 100
+#define STALLED_MS (15 * SECOND_MS)
+
+/* How long a change may wait for company. */
+static const int64_t gather_ms[] = {
+    [LEDGER_EVENTUALLY] = 5 * SECOND_MS,
+    [LEDGER_SOON] = 20,
+    [LEDGER_NOW] = 0,
+};
+
+/* The commit in flight. */
+struct flight {
+    int64_t number; /* 0 if there is none */
+    struct mono began;
+    struct daemon_state state;
+    struct batch deferred; /* kept, in case they have to go again */
+    int64_t bytes;
+};
 
 struct commit {
-    aeTimeEventId timer;
-    bool due;      /* something waits for it */
-    bool gathered; /* nothing does, but it is time */
-    struct mono yielding_since;
-    bool failing;
-    struct error failure;
+    struct commit_parts parts;
+    struct engine *engine;
+    int64_t next, over;    /* the numbers of the next commit, and of the last that has ended */
+    enum ledger_need need; /* the most that has been asked of the next */
+    struct mono deadline;  /* for it to begin; 0 while nothing waits */
+    struct flight flight;
+    struct history_pending pending;
+    struct alarm wake, stall;
+
+    /* The store process only continues a database that has this daemon's last commit. The first
+     * commit to a database is therefore made in this process. */
+    bool database_is_ours;
+
+    struct error failure; /* of the last commit; empty if that succeeded */
     struct mono next_try;
 };
 
-void commit_init(struct daemon *daemon)
+static struct mono now_of(const struct commit *commit)
 {
-    daemon->commit = mem_zalloc(sizeof(*daemon->commit));
+    return aeMonoNow(commit->engine->loop);
 }
 
-void commit_destroy(struct daemon *daemon)
+const char *commit_failure(const struct commit *commit)
 {
-    free(daemon->commit);
+    return commit->failure.text[0] ? commit->failure.text : NULL;
 }
 
-const char *commit_failure(const struct daemon *daemon)
+int64_t commit_need(struct commit *commit, enum ledger_need need)
 {
-    return daemon->commit->failing ? daemon->commit->failure.text : NULL;
+    commit->need = MAX(commit->need, need);
+    return commit->next;
 }
 
-void commit_hurry(struct daemon *daemon)
+bool commit_is_over(const struct commit *commit, int64_t number)
 {
-    daemon->commit->due = true;
-}
-
-static bool has_work(const struct daemon *daemon)
-{
-    return !ledger_is_empty(&daemon->engine) || store_deferred_bytes(daemon->store) > 0 ||
-           daemon->commit->failing;
-}
-
-static bool write_all(struct daemon *daemon, struct error *err)
-{
-    struct engine *engine = &daemon->engine;
-    struct daemon_state state = daemon->state;
-    int64_t bytes = 0;
-
-    /* After a failed read, a job may have been taken for new that is not. */
-    if (!store_check(daemon->store, err))
-        return false;
-    for (size_t i = 0; i < engine->unsaved_job_count; i++)
-        state_save_job(daemon->store, engine->unsaved_jobs[i]);
-    LIST_EACH (change, &engine->unsaved_rows, struct change, link) {
-        history_apply(daemon->store, change);
-        bytes += result_is_open(change->row.result) ? 0 : history_row_bytes(&change->row);
-    }
-    engine->marks.alive_at = engine_now(engine);
-    state.marks = engine->marks;
-    state.commits++;
-    if (launcher_jobs_in_memory(daemon) == 0)
-        state.marker = marker_note(daemon)->unrecorded;
-    state_save(daemon->store, &state);
-    if (!store_commit(daemon->store, err))
-        return false;
-    daemon->state = state;
-    housekeeping_history_grew(daemon, bytes);
-    return true;
-}
-
-/* Damage that this very commit comes across is dealt with at once. */
-static bool save(struct daemon *daemon, struct error *err)
-{
-    if (!store_is_damaged(daemon->store) && write_all(daemon, err))
-        return true;
-    return store_is_damaged(daemon->store) && restore_replace_store(daemon, err) &&
-           write_all(daemon, err);
-}
-
-static void succeed(struct daemon *daemon)
-{
-    struct engine *engine = &daemon->engine;
-    struct commit *commit = daemon->commit;
-
-    marker_committed(daemon);
-    ledger_saved(engine);
-    runner_saved(daemon);
-    changes_saved(daemon);
-    if (commit->failing) {
-        commit->failing = false;
-        feed_daemon(daemon, "store",
-                    "the database can be written again, after \"%s\"; %" PRId64
-                    " rows could not be held meanwhile",
-                    commit->failure.text, engine->dropped_rows);
-        engine->dropped_rows = 0;
-    }
-}
-
-/* Recurring jobs go on, since one of them may free the disk. */
-static void carry_on(struct daemon *daemon)
-{
-    changes_undo(daemon);
-    server_commit_ended(daemon, daemon->commit->failure.text);
-    ledger_not_saved(&daemon->engine,
-                     ledger_wants_mark(&daemon->engine) && marker_cover_now(daemon));
-}
-
-void commit_force(struct daemon *daemon)
-{
-    struct commit *commit = daemon->commit;
-    struct mono began = clock_mono();
-    struct error err;
-
-    if (daemon->options.inspect)
-        return;
-    commit->due = commit->gathered = false;
-    commit->yielding_since.ms = 0;
-    aeDeleteTimeEvent(daemon->loop, commit->timer);
-    commit->timer = 0;
-    if (save(daemon, &err)) {
-        server_commit_ended(daemon, NULL);
-        succeed(daemon);
-    } else {
-        if (!commit->failing)
-            log_error("cannot write the database: %s", err.text);
-        struct mono now = clock_mono();
-        commit->failing = true;
-        commit->failure = err;
-        commit->next_try.ms =
-            now.ms + MIN(MAX((now.ms - began.ms) * RETRY_SHARE, RETRY_MS), RETRY_MAX_MS);
-        carry_on(daemon);
-    }
-    delivery_commit_ended(daemon);
-    textfile_outdated(daemon);
-}
-
-static int64_t until_next_try(const struct daemon *daemon)
-{
-    return daemon->commit->failing ? daemon->commit->next_try.ms - aeMonoNow(daemon->loop).ms : 0;
-}
-
-void commit_flush(struct daemon *daemon)
-{
-    if (has_work(daemon) && until_next_try(daemon) <= 0)
-        commit_force(daemon);
-}
-
-static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
-{
-    struct commit *commit = data;
-
-    (void)loop, (void)id;
-    commit->timer = 0;
-    commit->gathered = true;
-    return AE_NOMORE;
-}
-
-bool commit_should_yield(struct daemon *daemon, int64_t work_ms, struct mono *since,
-                         int64_t patience_ms)
-{
-    struct mono now = aeMonoNow(daemon->loop);
-
-    if (!since->ms)
-        *since = now;
-    if (now.ms - since->ms < patience_ms &&
-        aeWallEventIsNear(daemon->loop, work_ms + YIELD_AHEAD_MS))
-        return true;
-    since->ms = 0;
-    return false;
+    return number <= commit->over;
 }
 
 static size_t count_changes(const struct engine *engine)
@@ -200,37 +79,322 @@ static size_t count_changes(const struct engine *engine)
     return engine->unsaved_rows.count + engine->unsaved_job_count;
 }
 
-bool commit_is_backed_up(const struct daemon *daemon)
+bool commit_is_backed_up(const struct commit *commit)
 {
-    return !daemon->commit->failing && count_changes(&daemon->engine) >= GATHER_MAX_CHANGES;
+    return commit->flight.number && count_changes(commit->engine) >= FULL_CHANGES;
 }
 
-static bool is_time(struct daemon *daemon)
+static int64_t take_number(struct commit *commit)
 {
-    struct commit *commit = daemon->commit;
-    const struct engine *engine = &daemon->engine;
-    size_t changes = count_changes(engine);
-
-    if (commit->due || ledger_is_urgent(engine) || store_is_damaged(daemon->store) ||
-        changes >= YIELD_MAX_CHANGES)
-        return true;
-    return (commit->gathered || changes >= GATHER_MAX_CHANGES) &&
-           !commit_should_yield(daemon, 0, &commit->yielding_since, YIELD_MAX_MS);
+    commit->need = LEDGER_NOTHING;
+    commit->deadline.ms = 0;
+    return commit->next++;
 }
 
-void commit_work(struct daemon *daemon)
+static void tell_waiters(struct commit *commit, int64_t number, int64_t bytes)
 {
-    struct commit *commit = daemon->commit;
-    int64_t wait_ms = until_next_try(daemon);
+    commit->over = MAX(commit->over, number);
+    events_raise(commit->parts.database->events, &(struct event){.kind = EVENT_COMMIT,
+                                                                 .number = number,
+                                                                 .bytes = bytes,
+                                                                 .text = commit_failure(commit)});
+    /* The waiters may have work for the parts that have had their turn before this sleep. */
+    aeSkipNextWait(commit->engine->loop);
+}
 
-    if (wait_ms > 0) {
-        carry_on(daemon);
-        delivery_commit_ended(daemon);
-    } else if (is_time(daemon)) {
-        commit_force(daemon);
+/* The changes since the failed commit began were made on top of it, so their number fails too. */
+static void fail(struct commit *commit, const char *failure, struct mono began)
+{
+    struct mono now = now_of(commit);
+
+    if (!commit_failure(commit)) {
+        log_error("cannot write the database: %s", failure);
+        events_raise_bare(commit->parts.database->events, EVENT_STATUS);
     }
-    if (!commit->timer && (has_work(daemon) || commit->due))
-        commit->timer = aeCreateTimeEvent(daemon->loop, MAX(until_next_try(daemon), GATHER_MS),
-                                          on_timer, commit, NULL);
-    store_release(daemon->store);
+    error_format(&commit->failure, 0, "%s", failure);
+    commit->next_try.ms =
+        now.ms + MIN(MAX((now.ms - began.ms) * RETRY_FACTOR, RETRY_MIN_MS), RETRY_MAX_MS);
+    tell_waiters(commit, take_number(commit), 0);
+}
+
+/* Hand the ledger and the deferred writes to `batch`. With a `store`, apply them on the way. */
+static void take_off(struct commit *commit, struct batch *batch, struct store *store)
+{
+    struct database *database = commit->parts.database;
+    struct engine *engine = commit->engine;
+    struct flight *flight = &commit->flight;
+
+    engine->marks.alive_at = engine_now(engine);
+    *flight = (struct flight){take_number(commit), now_of(commit), database->state,
+                              database->deferred, 0};
+    database->deferred = (struct batch){0};
+    flight->state.marks = engine->marks;
+    flight->state.commits++;
+    if (cover_may_be_cancelled(commit->parts.cover))
+        flight->state.marker = database->stamp.unrecorded;
+    for (size_t i = 0; i < engine->unsaved_job_count; i++) {
+        state_save_job(batch, engine->unsaved_jobs[i]);
+        if (store && batch_size(batch) >= DIRECT_PART_BYTES) {
+            store_apply(store, batch);
+            batch_clear(batch);
+        }
+    }
+    LIST_EACH (change, &engine->unsaved_rows, struct change, link)
+        history_apply(batch, change);
+    batch_append(batch, &flight->deferred);
+    state_save(batch, &flight->state);
+    flight->bytes = (int64_t)batch_size(batch);
+    commit->pending.saving_commit = flight->state.commits;
+}
+
+/* The commit stamp as it will be once the commit in flight has succeeded. */
+static struct stamp stamp_after(const struct commit *commit)
+{
+    const struct daemon_state *state = &commit->flight.state;
+    struct stamp stamp = {.unrecorded = commit->parts.database->stamp.unrecorded,
+                          .commits = state->commits,
+                          .next_row_id = state->marks.next_row_id};
+
+    memcpy(stamp.boot_id, state->boot_id, sizeof(stamp.boot_id));
+    return stamp;
+}
+
+static struct flight land(struct commit *commit)
+{
+    struct flight flight = commit->flight;
+
+    commit->flight = (struct flight){0};
+    alarm_cancel(&commit->stall);
+    notices_set(commit->parts.database->notices, NOTICE_DISK_STALLED, NULL);
+    /* A read that began before the commit would not see it. */
+    store_release(commit->parts.database->store);
+    return flight;
+}
+
+static void succeed(struct commit *commit)
+{
+    struct database *database = commit->parts.database;
+    struct error past_failure = commit->failure;
+
+    database->stamp = stamp_after(commit);
+    struct flight flight = land(commit);
+    database->state.commits = flight.state.commits;
+    database->state.marker = flight.state.marker;
+    batch_destroy(&flight.deferred);
+    commit->failure.text[0] = '\0';
+    ledger_commit_succeeded(commit->engine);
+    tell_waiters(commit, flight.number, flight.bytes);
+    if (!past_failure.text[0])
+        return;
+    events_announce(database->events, "store",
+                    "the database can be written again, after \"%s\"; %" PRId64
+                    " history entries could not be held meanwhile",
+                    past_failure.text, commit->engine->dropped_rows);
+    commit->engine->dropped_rows = 0;
+}
+
+/* What the commit in flight held is to go with the next. Gives when it began. */
+static struct mono put_back(struct commit *commit)
+{
+    struct database *database = commit->parts.database;
+    struct flight flight = land(commit);
+
+    batch_append(&flight.deferred, &database->deferred);
+    batch_destroy(&database->deferred);
+    database->deferred = flight.deferred;
+    ledger_commit_failed(commit->engine);
+    return flight.began;
+}
+
+static bool meets_damage(const struct commit *commit)
+{
+    return commit->parts.process->met_damage || store_is_damaged(commit->parts.database->store);
+}
+
+static bool try_directly(struct commit *commit, struct error *err)
+{
+    struct database *database = commit->parts.database;
+    struct batch batch = {0};
+    struct error ignored;
+
+    /* After a failed read, a job may have been taken for new that is not. */
+    if (!store_check(database->store, err))
+        return false;
+    take_off(commit, &batch, database->store);
+    store_apply(database->store, &batch);
+    batch_destroy(&batch);
+    ledger_commit_begun(commit->engine);
+    if (!store_commit(database->store, err)) {
+        put_back(commit);
+        return false;
+    }
+    commit->database_is_ours = true;
+    history_set_pending(database->store, &commit->pending);
+    succeed(commit);
+    /* The stamp may lag behind the database, so it needs no sync, and a failure does no harm. */
+    database_write_stamp(database, false, &ignored);
+    return true;
+}
+
+static bool replace_database(struct commit *commit, struct error *err)
+{
+    commit->database_is_ours = false;
+    if (!database_replace(commit->parts.database, err))
+        return false;
+    commit->parts.process->met_damage = false;
+    return true;
+}
+
+void commit_at_once(struct commit *commit)
+{
+    struct error err;
+
+    writer_finish(commit->parts.process->writer);
+    struct mono began = now_of(commit);
+    if (!state_lock_holds(commit->parts.lock)) {
+        fail(commit, "the state directory is not this daemon's any more", began);
+        return;
+    }
+    /* Damage that this very commit comes across is dealt with too. */
+    bool ok = !meets_damage(commit) && try_directly(commit, &err);
+    if (!ok && meets_damage(commit))
+        ok = replace_database(commit, &err) && try_directly(commit, &err);
+    if (ok)
+        return;
+    history_set_pending(commit->parts.database->store, &commit->pending);
+    fail(commit, err.text, began);
+}
+
+/* The store process may have died between the commit and its answer. */
+static bool stands_all_the_same(const struct commit *commit)
+{
+    struct store *store = commit->parts.database->store;
+    struct error ignored;
+
+    store_release(store);
+    bool stands = store_commits(store) == commit->flight.state.commits;
+    return store_check(store, &ignored) && stands;
+}
+
+static void on_answer(void *context, const char *failure)
+{
+    struct commit *commit = context;
+
+    if (!failure || (!meets_damage(commit) && stands_all_the_same(commit))) {
+        succeed(commit);
+        return;
+    }
+    struct mono began = put_back(commit);
+    /* With damage the waiters go on waiting, for the commit to the database that replaces it. */
+    if (!meets_damage(commit))
+        fail(commit, failure, began);
+}
+
+static void on_stall(void *context)
+{
+    struct commit *commit = context;
+    struct error text;
+
+    error_format(&text, 0,
+                 "the disk has not finished a write to the database in %s, so jobs and changes "
+                 "wait; check the disk under %s",
+                 duration_text(STALLED_MS).text, commit->parts.database->state_dir);
+    log_error("%s", text.text);
+    notices_set(commit->parts.database->notices, NOTICE_DISK_STALLED, text.text);
+}
+
+static void begin(struct commit *commit)
+{
+    struct store *store = commit->parts.database->store;
+    struct batch batch = {0};
+    struct error err;
+
+    if (!commit->database_is_ours || meets_damage(commit)) {
+        commit_at_once(commit);
+    } else if (!store_check(store, &err) || !store_share(store, &err)) {
+        fail(commit, err.text, now_of(commit));
+    } else {
+        take_off(commit, &batch, NULL);
+        struct stamp stamp = stamp_after(commit);
+        writer_commit(commit->parts.process->writer, &batch, &stamp);
+        batch_destroy(&batch);
+        ledger_commit_begun(commit->engine);
+        alarm_within(&commit->stall, STALLED_MS);
+    }
+}
+
+/* How soon what has changed has to be committed, whoever may wait for it. */
+static enum ledger_need need_of_changes(const struct commit *commit)
+{
+    enum ledger_need need = ledger_need(commit->engine);
+
+    if (count_changes(commit->engine) >= ENOUGH_CHANGES || meets_damage(commit))
+        return LEDGER_NOW;
+    return batch_size(&commit->parts.database->deferred) > 0 ? MAX(need, LEDGER_SOON) : need;
+}
+
+/* While commits fail: recurring jobs go on, since one of them may free the disk. */
+static void carry_on(struct commit *commit)
+{
+    if (ledger_wants_stamp(commit->engine))
+        cover_request(commit->parts.cover);
+    if (commit->need != LEDGER_NOTHING)
+        tell_waiters(commit, take_number(commit), 0);
+    commit->deadline = commit->next_try;
+}
+
+static void set_deadline(struct commit *commit)
+{
+    enum ledger_need changes = need_of_changes(commit), need = MAX(changes, commit->need);
+
+    if (need == LEDGER_NOTHING)
+        return;
+    /* The waiters' changes were all in earlier commits. */
+    if (changes == LEDGER_NOTHING && !commit->flight.number) {
+        tell_waiters(commit, take_number(commit), 0);
+        return;
+    }
+    int64_t latest_ms = now_of(commit).ms + gather_ms[need];
+    commit->deadline.ms = commit->deadline.ms ? MIN(commit->deadline.ms, latest_ms) : latest_ms;
+}
+
+void commit_work(struct commit *commit)
+{
+    if (commit_failure(commit))
+        carry_on(commit);
+    else
+        set_deadline(commit);
+    if (commit->deadline.ms && !commit->flight.number) {
+        int64_t wait_ms = commit->deadline.ms - now_of(commit).ms;
+        if (wait_ms > 0) {
+            alarm_within(&commit->wake, wait_ms);
+        } else if (state_lock_holds(commit->parts.lock)) {
+            alarm_cancel(&commit->wake);
+            begin(commit);
+        }
+    }
+    store_release(commit->parts.database->store);
+}
+
+struct commit *commit_new(const struct commit_parts *parts)
+{
+    struct commit *commit = mem_zalloc(sizeof(*commit));
+    struct engine *engine = parts->database->engine;
+
+    *commit = (struct commit){
+        .parts = *parts,
+        .engine = engine,
+        .next = 1,
+        .pending = {.saving = &engine->saving_rows, .unsaved = &engine->unsaved_rows},
+        .wake = {.loop = engine->loop},
+        .stall = {.loop = engine->loop, .ring = on_stall, .context = commit},
+    };
+    parts->process->listeners[STORE_ANSWER_COMMIT] = (struct store_listener){on_answer, commit};
+    return commit;
+}
+
+void commit_free(struct commit *commit)
+{
+    batch_destroy(&commit->flight.deferred);
+    free(commit);
 }

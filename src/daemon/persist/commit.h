@@ -12,12 +12,27 @@
  * at once, as failed, and recurring jobs start under the commit stamp in place of a commit. */
 #pragma once
 
-#include "daemon/common/helper.h"
-#include "daemon/persist/database.h"
-#include "daemon/persist/state_lock.h"
+#include "daemon/persist/cover.h"
 #include "engine/ledger.h"
 
+struct commit_parts {
+    struct database *database;
+    struct store_process *process;
+    struct state_lock *lock;
+    struct cover *cover;
+};
+
 struct commit;
+
+struct commit *commit_new(const struct commit_parts *parts);
+void commit_free(struct commit *commit);
+
+/* Before each sleep: begin a commit if it is time. */
+void commit_work(struct commit *commit);
+
+/* Before and after the loop: end the store process, and commit in this one, which waits for the
+ * disk. */
+void commit_at_once(struct commit *commit);
 
 /* The number of the commit that will hold what has changed so far. `need` says how soon. */
 int64_t commit_need(struct commit *commit, enum ledger_need need);

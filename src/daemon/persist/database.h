@@ -27,6 +27,9 @@ void database_destroy(struct database *database);
 /* A path in the state directory, which the caller frees. */
 char *database_path(const struct database *database, const char *name);
 
+/* Write `stamp` from this process, which waits for the disk. */
+bool database_write_stamp(const struct database *database, bool sync, struct error *err);
+
 /* Open it for a daemon, setting aside what is damaged, and read `state` and `stamp`. With
  * `keeps_seed` the stored seed of the jitter prevails over the host's. */
 bool database_open(struct database *database, bool keeps_seed, struct error *err);

@@ -1,16 +1,21 @@
-/* restore.h - open the state, and take over what the previous daemon left in it. */
+/* restore.h - bring what the previous daemon left in the database back into the engine. Call these
+ * in order, once the database is open. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/common/sources.h"
+#include "daemon/persist/database.h"
 
-/* Open the store and read the daemon's own row. `*booted` says whether this is a new boot. */
-bool restore_open(struct daemon *daemon, bool *booted, struct error *err);
+/* Tell the engine how the previous daemon ended. `has_run_files` is false if their directory has
+ * gone. True if the host has restarted since. */
+bool restore_begin(struct database *database, bool has_run_files);
 
-/* Load files' records, owners, jobs, open runs and undelivered alerts. The settings come first. */
-bool restore_load(struct daemon *daemon, struct error *err);
+/* The engine must have the settings by now. */
+void restore_jobs(struct database *database, struct sources *sources);
 
-/* When the files have been read too. */
-void restore_finish(struct daemon *daemon);
+/* Take up the run of an open history entry; false if it left no sign of having started. */
+typedef bool restore_adopter(void *context, struct entry *entry, const struct row *row);
 
-/* Set a damaged database aside, and have all that is in memory saved to a new one. */
-bool restore_replace_store(struct daemon *daemon, struct error *err);
+void restore_open_runs(struct database *database, restore_adopter *adopt, void *context);
+
+/* Allow for a database that is damaged or has lost commits. Not for a mere reader. */
+bool restore_repair(struct database *database, struct sources *sources, struct error *err);

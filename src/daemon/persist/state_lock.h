@@ -8,6 +8,7 @@
 #include "daemon/common/identity.h"
 
 struct state_lock {
+    const char *state_dir;
     char *path;
     int fd;
     struct file_identity identity;

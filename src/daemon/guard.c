@@ -1,0 +1,202 @@
+#include "daemon/guard.h"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "daemon/instance.h"
+#include "daemon/server/listener.h"
+#include "sys/file.h"
+
+#define SETTLE_MS SECOND_MS
+#define RETRY_MS (10 * SECOND_MS)
+
+struct guard {
+    struct guard_parts parts;
+    struct database *database;
+    int inotify;
+    char *stamp_path;
+    struct file_identity stamp, socket;
+    struct alarm repair;
+    struct error failure; /* of the last repair, or empty */
+    bool has_lost_lock_once;
+    bool is_defeated;
+};
+
+static bool state_is_in_place(const struct guard *guard)
+{
+    const struct run_files *run_files = guard->parts.run_files;
+
+    return state_lock_holds(guard->parts.persist->lock) &&
+           identity_is_at(guard->stamp, guard->stamp_path) &&
+           identity_is_at(run_files->identity, run_files->directory);
+}
+
+static bool socket_is_in_place(const struct guard *guard)
+{
+    return identity_is_at(guard->socket, guard->parts.options->socket);
+}
+
+/* Files are watched, and not their directories, which may be as busy as /tmp. A change of
+ * attributes is how inotify tells that an open file has lost its name. */
+static void watch(struct guard *guard)
+{
+    const struct options *options = guard->parts.options;
+    char *socket_directory = file_parent(options->socket);
+    const struct {
+        const char *path;
+        uint32_t mask;
+    } watches[] = {
+        {options->state_dir, IN_MOVE_SELF | IN_DELETE | IN_MOVE},
+        {socket_directory, IN_MOVE_SELF},
+        {options->socket, IN_MOVE_SELF | IN_ATTRIB},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(watches); i++)
+        inotify_add_watch(guard->inotify, watches[i].path, watches[i].mask | IN_MASK_ADD);
+    free(socket_directory);
+}
+
+/* Runs may have started that the files now at these paths know nothing of, so the stamp is to
+ * cover all that was due by now. */
+static bool restore_state(struct guard *guard, struct error *err)
+{
+    const struct commit_parts *persist = guard->parts.persist;
+
+    if (!instance_lock_state(guard->parts.options, persist->lock, err) ||
+        !cover_at_once(persist->cover, err))
+        return false;
+    guard->stamp = identity_of_path(guard->stamp_path);
+    bool ok = run_files_make_directory(guard->parts.run_files, err);
+    launcher_check_files(guard->parts.launcher);
+    return ok;
+}
+
+bool guard_listen(struct guard *guard, struct error *err)
+{
+    const char *path = guard->parts.options->socket;
+    int fd = listener_clear_the_way(path, err) ? listener_open(path, geteuid() == 0, err) : -1;
+
+    if (fd < 0)
+        return false;
+    guard->socket = identity_of_path(path);
+    return server_listen(guard->parts.server, fd, err);
+}
+
+/* A daemon that is about to be refused for another reason holds the lock for a moment, so the first
+ * sight of another holder is not final. */
+static void note_failure(struct guard *guard, const struct error *err, bool lock_is_taken)
+{
+    if (lock_is_taken && guard->has_lost_lock_once) {
+        error_format(&guard->failure, 0,
+                     "the state directory was removed or replaced, and %s; this one has stopped, "
+                     "so that no job runs twice",
+                     err->text);
+        guard->is_defeated = true;
+        aeStop(guard->repair.loop);
+        return;
+    }
+    if (strcmp(guard->failure.text, err->text) != 0)
+        log_error("cannot put back what was removed or replaced: %s", err->text);
+    guard->failure = *err;
+    guard->has_lost_lock_once = lock_is_taken;
+    alarm_within(&guard->repair, lock_is_taken ? SETTLE_MS : RETRY_MS);
+}
+
+static void repair(void *context)
+{
+    struct guard *guard = context;
+    const struct options *options = guard->parts.options;
+    bool state_was_in_place = state_is_in_place(guard);
+    struct error err;
+
+    if (!state_was_in_place && !restore_state(guard, &err)) {
+        note_failure(guard, &err, guard->parts.persist->lock->is_lost && errno == EAGAIN);
+        return;
+    }
+    if (!state_was_in_place)
+        events_announce(guard->database->events, "store",
+                        "files in %s were removed or replaced; the lock, the commit stamp and "
+                        "runs/ are back",
+                        options->state_dir);
+    guard->has_lost_lock_once = false;
+    if (socket_is_in_place(guard)) {
+        guard->failure.text[0] = '\0';
+    } else if (guard_listen(guard, &err)) {
+        guard->failure.text[0] = '\0';
+        events_announce(guard->database->events, "socket",
+                        "the socket %s was removed or replaced, and is back", options->socket);
+    } else {
+        note_failure(guard, &err, false);
+    }
+    watch(guard);
+}
+
+static void on_change(aeEventLoop *loop, int fd, void *data, int mask)
+{
+    struct guard *guard = data;
+    _Alignas(struct inotify_event) char events[4 * KIB];
+
+    (void)loop, (void)mask;
+    if (read(fd, events, sizeof(events)) <= 0 ||
+        (state_is_in_place(guard) && socket_is_in_place(guard)))
+        return;
+    /* A run whose file has gone must not start with it. */
+    launcher_check_files(guard->parts.launcher);
+    alarm_within(&guard->repair, SETTLE_MS);
+}
+
+struct guard *guard_new(const struct guard_parts *parts)
+{
+    struct guard *guard = mem_zalloc(sizeof(*guard));
+    struct database *database = parts->persist->database;
+
+    *guard = (struct guard){
+        .parts = *parts,
+        .database = database,
+        .inotify = -1,
+        .stamp_path = database_path(database, STAMP_FILE),
+        .repair = {.loop = database->engine->loop, .ring = repair, .context = guard},
+    };
+    return guard;
+}
+
+void guard_free(struct guard *guard)
+{
+    if (socket_is_in_place(guard))
+        unlink(guard->parts.options->socket);
+    file_close(&guard->inotify);
+    free(guard->stamp_path);
+    free(guard);
+}
+
+/* Without inotify a lost lock is still noticed, at the next start or commit. */
+void guard_start(struct guard *guard)
+{
+    guard->stamp = identity_of_path(guard->stamp_path);
+    guard->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (guard->inotify >= 0)
+        aeCreateFileEvent(guard->repair.loop, guard->inotify, AE_READABLE, on_change, guard);
+    watch(guard);
+}
+
+void guard_work(struct guard *guard)
+{
+    if (guard->parts.persist->lock->is_lost && !alarm_is_set(&guard->repair))
+        alarm_within(&guard->repair, SETTLE_MS);
+}
+
+/* A directory that has gone altogether is left so: it has nothing that could run again. */
+void guard_finish(struct guard *guard)
+{
+    struct error err;
+
+    if (!state_is_in_place(guard) && access(guard->parts.options->state_dir, F_OK) == 0 &&
+        !restore_state(guard, &err))
+        log_error("cannot put back what was removed or replaced: %s", err.text);
+}
+
+const char *guard_defeat(const struct guard *guard)
+{
+    return guard->is_defeated ? guard->failure.text : NULL;
+}

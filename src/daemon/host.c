@@ -1,0 +1,117 @@
+#include "daemon/host.h"
+
+#include "daemon/cluster/cluster.h"
+#include "daemon/daemon.h"
+#include "daemon/exec/runner.h"
+#include "daemon/reload/cron_probe.h"
+#include "store/history.h"
+
+static void prepare(void *context, struct run *run)
+{
+    struct daemon *daemon = context;
+    char *cluster = run->job.cluster ? cluster_request_text(daemon->cluster, run) : NULL;
+
+    runner_prepare(daemon->runner, run, cluster);
+    free(cluster);
+}
+
+static void start(void *context, struct run *run)
+{
+    if (!run->process)
+        prepare(context, run);
+    runner_start(run);
+}
+
+static void probe(void *context, struct run *run)
+{
+    runner_probe(((struct daemon *)context)->runner, run);
+}
+
+static void call_off(void *context, struct run *run)
+{
+    (void)context;
+    runner_call_off(run);
+}
+
+static void stop(void *context, struct run *run)
+{
+    (void)context;
+    runner_stop(run);
+}
+
+static bool has_ended(void *context, const struct run *run)
+{
+    (void)context;
+    return runner_has_ended(run);
+}
+
+static bool was_started(void *context, const struct entry *entry, struct wall slot)
+{
+    struct daemon *daemon = context;
+
+    return history_was_started(daemon->database.store, entry->id, daemon->engine.marks.era, slot);
+}
+
+static const char *veto(void *context, const struct entry *entry)
+{
+    return cron_probe_veto(((struct daemon *)context)->cron_probe, entry);
+}
+
+static int run_file_of(const struct daemon *daemon, const struct row *row)
+{
+    return row ? runner_ending_file(daemon->runner, row->id) : -1;
+}
+
+static void report(void *context, const struct entry *entry, const struct job *job,
+                   const struct row *row)
+{
+    struct daemon *daemon = context;
+
+    events_raise(&daemon->events, &(struct event){.kind = EVENT_RUN,
+                                                  .entry = entry,
+                                                  .job = job,
+                                                  .row = row,
+                                                  .run_file = run_file_of(daemon, row)});
+}
+
+static void alert(void *context, const struct entry *entry, const struct job *job,
+                  enum alert_kind kind, const struct row *row)
+{
+    struct daemon *daemon = context;
+    struct event event = {.kind = EVENT_ALERT_DUE,
+                          .entry = entry,
+                          .job = job,
+                          .alert = kind,
+                          .row = row,
+                          .run_file = run_file_of(daemon, row)};
+
+    if (!cluster_takes_alert(daemon->cluster, &event))
+        events_raise(&daemon->events, &event);
+}
+
+static int64_t lock_capacity(void *context, const char *name)
+{
+    return settings_lock_capacity(&((struct daemon *)context)->settings, name);
+}
+
+const struct engine_host host_of_daemon = {
+    .prepare = prepare,
+    .start = start,
+    .probe = probe,
+    .call_off = call_off,
+    .stop = stop,
+    .has_ended = has_ended,
+    .was_started = was_started,
+    .veto = veto,
+    .report = report,
+    .alert = alert,
+    .lock_capacity = lock_capacity,
+};
+
+void host_configure(struct engine *engine, const struct settings *settings, int64_t max_runs)
+{
+    engine_configure(engine, settings->defaults,
+                     (struct engine_limits){.max_runs = MIN(settings->max_runs, max_runs),
+                                            .max_user_runs = settings->users.max_runs,
+                                            .cluster = settings->cluster.name});
+}

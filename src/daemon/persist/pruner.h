@@ -1,0 +1,12 @@
+/* pruner.h - decide when the store process is to prune the history. Nothing wakes while no history
+ * is written, except once more when its newest entry has grown old. */
+#pragma once
+
+#include "config/settings.h"
+#include "daemon/persist/commit.h"
+
+struct pruner;
+
+struct pruner *pruner_new(const struct commit_parts *parts, const struct commit *commit,
+                          const struct settings *settings, struct events *events);
+void pruner_free(struct pruner *pruner);
