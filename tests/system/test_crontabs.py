@@ -21,7 +21,7 @@ class TablesTest(HostTest):
         return name
 
     def start_other(self, name, program="/bin/sh", **popen):
-        """A stand-in that only looks like a cron. realcron.py has the real ones."""
+        """A stand-in that only looks like a cron. test_real_cron.py has the real ones."""
         path = shutil.copy(program, f"/run/{name}")
         other = subprocess.Popen([path], stdin=subprocess.PIPE, **popen)
         self.addCleanup(other.communicate)
