@@ -5,8 +5,8 @@
 #include "base/hash.h"
 #include "base/index.h"
 #include "base/mem.h"
-#include "config/naming.h"
-#include "config/writer.h"
+#include "config/crontab/naming.h"
+#include "config/yaml/writer.h"
 #include "job/job.h"
 #include "schedule/lint.h"
 

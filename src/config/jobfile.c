@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "base/mem.h"
-#include "config/table.h"
-#include "config/yamlfile.h"
+#include "config/crontab/reader.h"
+#include "config/yaml/reader.h"
 
 const char *const file_format_names[] = {
     [FORMAT_YAML] = "yaml",

@@ -5,8 +5,8 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "config/stream.h"
-#include "config/yamljob.h"
+#include "config/yaml/job.h"
+#include "config/yaml/stream.h"
 #include "job/value.h"
 #include "schedule/timespec.h"
 

@@ -1,6 +1,6 @@
-#include "ctl/cmd.h"
+#include "ctl/dispatch.h"
 
 int main(int argc, char **argv)
 {
-    return cmd_main((const char *const *)argv + (argc > 0), (size_t)(argc - (argc > 0)));
+    return dispatch_main((const char *const *)argv + (argc > 0), (size_t)(argc - (argc > 0)));
 }

@@ -2,7 +2,7 @@
 #include "base/mem.h"
 #include "config/import.h"
 #include "config/settings.h"
-#include "config/writer.h"
+#include "config/yaml/writer.h"
 #include "fuzz/target.h"
 #include "job/check.h"
 

@@ -1,5 +1,5 @@
-#include "config/stream.h"
-#include "config/yamltext.h"
+#include "config/yaml/stream.h"
+#include "config/yaml/text.h"
 #include "helpers.h"
 
 #define JOB "jobs: {a: {every: 1m, command: "

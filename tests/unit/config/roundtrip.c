@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "config/import.h"
-#include "config/writer.h"
+#include "config/yaml/writer.h"
 #include "helpers.h"
 #include "sys/file.h"
 

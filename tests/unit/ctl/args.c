@@ -1,6 +1,7 @@
 #include "base/mem.h"
 #include "cases.h"
-#include "ctl/cmd.h"
+#include "ctl/cmdline.h"
+#include "ctl/help.h"
 
 static const struct {
     const char *words[9];
@@ -85,7 +86,7 @@ START_TEST(each_help_has_an_example_and_fits_80_columns)
         char *call = mem_printf("aectl %s", entry->cmd->name);
         size_t longest = 0;
         ck_assert_msg(strstr(entry->cmd->example, call), "%s", call);
-        cmd_print_help(&ctl, entry->cmd);
+        help_print(&ctl, entry->cmd);
         for (char *rest = ctl.console.out.data; rest;) {
             size_t width = strlen(strsep(&rest, "\n"));
             longest = MAX(longest, width);

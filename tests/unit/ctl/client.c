@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 #include "cases.h"
-#include "ctl/pager.h"
+#include "ctl/client/pager.h"
 #include "sys/file.h"
 
 /* A client whose daemon has already sent all its replies, and then ended its side. */

@@ -2,11 +2,11 @@
 
 #include "base/mem.h"
 #include "cases.h"
-#include "ctl/atd.h"
-#include "ctl/inputs.h"
-#include "ctl/oneshot.h"
-#include "ctl/program.h"
-#include "ctl/tojson.h"
+#include "ctl/commands/atd.h"
+#include "ctl/common/inputs.h"
+#include "ctl/common/oneshot.h"
+#include "ctl/common/program.h"
+#include "ctl/view/tojson.h"
 
 static void check_json(struct draft *draft, const char *expected)
 {

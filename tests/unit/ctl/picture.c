@@ -1,10 +1,10 @@
-#include "ctl/picture.h"
+#include "ctl/view/picture.h"
 
 #include <string.h>
 
 #include "base/mem.h"
 #include "cases.h"
-#include "ctl/times.h"
+#include "ctl/view/times.h"
 #include "support/random.h"
 
 /* Saturday 2027-03-27 18:00 UTC; Berlin's clocks go forward that night. */

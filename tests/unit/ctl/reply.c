@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "cases.h"
-#include "ctl/tojson.h"
+#include "ctl/view/tojson.h"
 #include "protocol/resp.h"
 #include "support/random.h"
 

@@ -1,4 +1,4 @@
-#include "ctl/table.h"
+#include "ctl/view/table.h"
 
 #include "base/mem.h"
 #include "cases.h"

@@ -1,6 +1,0 @@
-/* anacrontab.h - a job in an anacrontab, as a schedule that catches up. */
-#pragma once
-
-#include "config/line.h"
-
-bool anacrontab_read_line(struct table_line *line);

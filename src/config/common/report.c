@@ -1,0 +1,18 @@
+#include "config/common/report.h"
+
+#include <stdio.h>
+
+void report_add(const struct report *report, bool is_error, struct place place, const char *format,
+                ...)
+{
+    struct error message;
+    va_list args;
+
+    if (!is_error && !report->warnings)
+        return;
+    va_start(args, format);
+    vsnprintf(message.text, sizeof(message.text), format, args);
+    va_end(args);
+    problems_add(report->problems, is_error, report->path, place.line, place.column, "%s",
+                 message.text);
+}

@@ -1,0 +1,32 @@
+/* report.h - where the readers of one file send their problems. */
+#pragma once
+
+#include "config/common/problemlist.h"
+
+#define REPORT_TEMPLATE "\"{{\" looks like a template that was not filled in"
+
+/* Text copied from a web page often has it, and YAML does not take it for a blank. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+struct place {
+    uint32_t line, column; /* as in struct problem */
+};
+
+struct report {
+    const char *path;
+    struct problems *problems;
+    bool warnings; /* are they wanted? */
+};
+
+void report_add(const struct report *report, bool is_error, struct place place, const char *format,
+                ...) PRINTF_LIKE(4, 5);
+
+/* Are there so many errors that no more would be kept? */
+static inline bool report_is_full(const struct report *report)
+{
+    return report->problems->errors >= PROBLEMS_MAX;
+}
+
+/* It gives false, like error_set(). */
+#define report_error(report, ...) (report_add(report, true, __VA_ARGS__), error_false())
+#define report_warning(report, ...) report_add(report, false, __VA_ARGS__)

@@ -1,6 +1,0 @@
-/* crontab.h - a job in a user's or the system's crontab, with the meaning that cron gives it. */
-#pragma once
-
-#include "config/line.h"
-
-bool crontab_read_line(struct table_line *line);

@@ -1,0 +1,6 @@
+/* anacrontab.h - a job in an anacrontab, as a schedule that catches up. */
+#pragma once
+
+#include "config/crontab/line.h"
+
+bool anacrontab_read_line(struct table_line *line);

@@ -1,0 +1,31 @@
+/* variables.h - the NAME = VALUE lines of a table, and what they mean for the jobs below. */
+#pragma once
+
+#include "base/index.h"
+#include "config/common/jobtypes.h"
+#include "config/common/report.h"
+
+#define CRON_DEFAULT_PATH "/usr/bin:/bin:/usr/sbin:/sbin"
+
+struct variables {
+    enum file_format format;
+    const struct report *report;
+    char **pairs; /* NAME=VALUE, each name once */
+    size_t count, bytes;
+    struct index by_name;
+
+    /* The values of the keys that some names stand for. NULL is unset. */
+    char *keys[FIELD_COUNT];
+};
+
+void variables_init(struct variables *variables, enum file_format format,
+                    const struct report *report);
+void variables_destroy(struct variables *variables);
+
+/* If the line is a setting, good or bad, take it and give true. */
+bool variables_read(struct variables *variables, const char *line, struct place place);
+
+/* Add the environment and the keys to a job. Its mail goes to `user`, which may be NULL, unless
+ * MAILTO is set; `when` is the event. */
+void variables_apply(const struct variables *variables, struct draft *draft, const char *user,
+                     const char *when);

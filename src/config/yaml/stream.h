@@ -1,0 +1,33 @@
+/* stream.h - a YAML file as a series of small trees, built from libyaml's events.
+ *
+ * One top-level key may hold a mapping of any length. Its entries are handed over one by one and
+ * then forgotten, so the tree of the document has only what is left. */
+#pragma once
+
+#include "base/units.h"
+#include "config/yaml/node.h"
+
+#define STREAM_MAX_DEPTH 32
+
+/* Weights are bytes of text, and this much for each value. */
+#define STREAM_NODE_WEIGHT 64
+#define STREAM_MAX_TREE_WEIGHT (16 * MIB)
+#define STREAM_MAX_ALIAS_WEIGHT (1024 * MIB)
+
+enum stream_item {
+    STREAM_MORE,     /* nothing yet */
+    STREAM_ENTRY,    /* the node is a key in the long mapping, and its `next` the value */
+    STREAM_DOCUMENT, /* the node is the root */
+    STREAM_END,
+    STREAM_FAILED, /* the cause has been reported, and the rest cannot be read */
+};
+
+struct stream;
+
+/* The arguments must outlive it. `long_key` may be NULL. */
+struct stream *stream_new(const char *content, size_t size, const char *long_key,
+                          const struct report *report);
+void stream_free(struct stream *stream);
+
+/* Do a bounded amount of work. The node is valid until the next call. */
+enum stream_item stream_next(struct stream *stream, const struct node **node);

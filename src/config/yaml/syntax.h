@@ -1,0 +1,16 @@
+/* syntax.h - say what libyaml's error means to whoever wrote the file. */
+#pragma once
+
+#include <yaml.h>
+
+#include "config/yaml/text.h"
+
+static inline struct place syntax_place(yaml_mark_t mark)
+{
+    return (struct place){(uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
+}
+
+/* Report the parser's error, with the likely fix. Only schedules and commands are quoted from the
+ * file, and nothing `in_env`, since other values may be secrets. */
+void syntax_explain(const yaml_parser_t *parser, struct yamltext *source, bool in_env,
+                    const struct report *report);

@@ -1,0 +1,89 @@
+/* client.h - a connection to the daemon. It is made when the first reply is awaited. */
+#pragma once
+
+#include "ctl/client/endpoint.h"
+#include "ctl/view/console.h"
+#include "job/def.h"
+#include "protocol/command.h"
+#include "protocol/reply.h"
+#include "protocol/resp.h"
+
+#define CLIENT_TIMEOUT_MS 60000
+#define CLIENT_NO_TIMEOUT (-1)
+
+enum client_failure {
+    CLIENT_FINE,
+    CLIENT_REFUSED, /* the daemon answered with an error */
+    CLIENT_DOWN,    /* there is no daemon, or it went away or does not answer */
+    CLIENT_BROKEN,
+};
+
+struct client {
+    struct endpoint endpoint;
+    bool may_inspect; /* with no daemon, answer from its state */
+    int timeout_ms;   /* for each reply */
+
+    enum client_failure failure; /* of the last call */
+    char code[16];               /* of a refusal */
+    char *path;                  /* of the socket, once it has been found */
+    pid_t inspector;             /* the process that answers in the daemon's place, or 0 */
+
+    struct console *console;
+    struct error *err; /* filled by each call that fails */
+    int fd;
+    bool greeted;
+    struct resp out;
+    size_t sent;
+    struct reply_reader reader;
+    const struct reply *ready;
+};
+
+/* The words of a request. */
+struct query {
+    struct resp words;
+    size_t count;
+};
+
+struct query query_start(enum command_id command);
+void query_add(struct query *query, const char *word);
+void query_add_bytes(struct query *query, const char *data, size_t size);
+void query_add_number(struct query *query, int64_t number);
+void query_add_definition(struct query *query, const char *def);
+
+/* Add both, unless `value` is NULL. */
+void query_add_option(struct query *query, const char *option, const char *value);
+
+void client_init(struct client *client, struct console *console, struct error *err);
+void client_destroy(struct client *client);
+
+/* Drop the connection and what is under way. The next request goes to the same socket. */
+void client_close(struct client *client);
+
+/* Queue a request, and release the query. Any number may be under way. */
+void client_send(struct client *client, struct query *query);
+
+/* The same for a command with one argument, or none if that is NULL. */
+void client_send_simple(struct client *client, enum command_id command, const char *argument);
+
+/* On an open connection, pass on what is queued as far as that needs no waiting. */
+void client_push(struct client *client);
+
+/* Wait a while; true if client_receive() has a reply or a failure to give at once. */
+bool client_wait(struct client *client, int timeout_ms);
+
+/* The next reply, which is valid until the next is awaited; NULL for a refusal or any failure. */
+const struct reply *client_receive(struct client *client);
+
+/* Send, and receive. */
+const struct reply *client_ask(struct client *client, struct query *query);
+const struct reply *client_call(struct client *client, enum command_id command,
+                                const char *argument);
+
+/* After a failure: if a daemon that had answered has gone, wait a while for the next one on the
+ * same socket. True if the request can be made again. */
+bool client_await_restart(struct client *client);
+
+bool client_refused_as(const struct client *client, const char *code);
+
+/* Put a definition from a reply in a draft, and give it. */
+const char *client_definition(const struct reply *reply, struct draft *draft);

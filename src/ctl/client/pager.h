@@ -1,0 +1,22 @@
+/* pager.h - the items of a paged command, one by one. */
+#pragma once
+
+#include "ctl/client/client.h"
+
+/* Set `client`, `query` and perhaps `limit`, and zero the rest. */
+struct pager {
+    struct client *client;
+    struct query query;
+    int64_t limit; /* the most items to give; 0 for all */
+
+    int64_t received;
+    bool started, asked, failed;
+    const struct reply *next, *end;
+};
+
+/* The next item, valid until the next call; NULL at the end or after a failure. A page that is not
+ * an array is one item. The client is busy until the end. */
+const struct reply *pager_next(struct pager *pager);
+
+/* Release it; false if it failed. */
+bool pager_finish(struct pager *pager);

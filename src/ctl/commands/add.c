@@ -1,0 +1,305 @@
+/* add and at. */
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "ctl/commands/cmd.h"
+#include "ctl/common/inputs.h"
+#include "ctl/common/jobview.h"
+#include "ctl/common/oneshot.h"
+#include "ctl/common/program.h"
+#include "ctl/view/times.h"
+#include "ctl/view/tojson.h"
+#include "job/check.h"
+#include "schedule/timespec.h"
+#include "sys/file.h"
+
+/* A path on a command line is meant from the caller's directory, which the daemon does not know. */
+static bool add_flag(struct draft *draft, enum field_id id, const char *value, struct error *err)
+{
+    if ((id != FIELD_WORKDIR && id != FIELD_ENV_FILE) || strchr("/~", value[0]))
+        return draft_add(draft, id, value, err);
+    char *path = strcmp(value, ".") == 0 ? getcwd(NULL, 0) : file_absolute(value);
+    bool ok = draft_add(draft, id, path ? path : value, err);
+    free(path);
+    return ok;
+}
+
+/* The job that the flags, and the words after "--", describe. */
+static bool read_command_line(struct ctl *ctl, struct draft *draft)
+{
+    const struct args *args = &ctl->args;
+    bool one_word = args->count - args->before_dashes == 1;
+
+    if (args->count > args->before_dashes && ctl_flag(ctl, "command"))
+        return ctl_misuse(ctl, "give the command after \"--\" or with --command, not both");
+    for (size_t i = 0; i < args->given_count; i++) {
+        enum field_id id = args->given[i].flag->field;
+        if (id && !add_flag(draft, id, args->given[i].value, &ctl->err))
+            return false;
+    }
+    for (size_t i = args->before_dashes; i < args->count; i++) {
+        if (!draft_add(draft, one_word ? FIELD_COMMAND : FIELD_ARGV, args->words[i], &ctl->err))
+            return false;
+    }
+    return true;
+}
+
+static void tell_finding(void *context, bool is_error, enum field_id id, const char *message)
+{
+    struct ctl *ctl = context;
+
+    (void)id;
+    console_note(&ctl->console, "%s%s", is_error ? "" : "warning: ", message);
+}
+
+static void warn_about_program(struct ctl *ctl, const char *def)
+{
+    struct program_finder finder = {.path = getenv("PATH")};
+    struct error warning;
+    struct job job;
+
+    job_unpack(&job, def);
+    const char *start = job.argv.count ? item_value(job.argv.first) : job.command;
+    if (program_is_callers_only(&finder, &job, &warning))
+        console_note(&ctl->console, "warning: %s", warning.text);
+    else if (start && !job.workdir &&
+             (text_starts_with(start, "./") || text_starts_with(start, "../")))
+        console_note(
+            &ctl->console,
+            "warning: the job starts in its user's home; to start it here, add --workdir .");
+    program_finder_destroy(&finder);
+}
+
+/* Put in `out` the definition with its times fixed, and tell what is wrong with it. */
+static bool prepare(struct ctl *ctl, const char *name, const char *def, struct draft *out)
+{
+    struct job_checker checker = {
+        .zones = ctl->zones, .now = ctl->now, .report = tell_finding, .context = ctl};
+
+    if (!job_fix_instants(out, def, ctl->zones, "", ctl->now, false, &ctl->err))
+        return false;
+    /* "now" is the start of this minute: that has passed, but the job runs at once. */
+    const char *at = def_get(draft_def(out), FIELD_AT);
+    if (at)
+        checker.now.ms = MIN(ctl->now.ms, ctl_parse_instant(ctl, at).ms - 1);
+    if (!job_check(&checker, name, draft_def(out)))
+        return ctl_fail_quietly(ctl, EXIT_FAILED);
+    warn_about_program(ctl, draft_def(out));
+    return true;
+}
+
+static bool send_job(struct ctl *ctl, const char *name, const char *def)
+{
+    bool replace = ctl_flag(ctl, "replace");
+    struct query query = query_start(replace ? COMMAND_JOB_REPLACE : COMMAND_JOB_ADD);
+
+    query_add(&query, name);
+    query_add_definition(&query, def);
+    client_send(&ctl->client, &query);
+    client_send_simple(&ctl->client, COMMAND_JOB_SHOW, name);
+    if (!client_receive(&ctl->client))
+        return false;
+    /* The job is in, even if it has already run and gone. */
+    if (!jobview_announce(ctl, replace ? "Saved" : "Added", client_receive(&ctl->client)))
+        console_note(&ctl->console, "added %s, but cannot show it: %s", name, ctl->err.text);
+    return true;
+}
+
+static bool add_one(struct ctl *ctl)
+{
+    const struct args *args = &ctl->args;
+    struct draft given = {0}, fixed = {0};
+
+    if (args->before_dashes == 0)
+        return ctl_misuse(ctl,
+                          "the job needs a name: aectl add NAME [--KEY VALUE]... -- COMMAND...");
+    if (args->before_dashes > 1 && ctl_flag(ctl, "user") && args->dashes)
+        return ctl_misuse(ctl,
+                          "--user takes no value; to run the job as another user, write --as USER");
+    if (args->before_dashes > 1)
+        return ctl_misuse(ctl,
+                          "unexpected argument \"%.60s\"; put \"--\" before the command, and "
+                          "quotes round a value with spaces",
+                          args->words[1]);
+    if (args->count == 1 && !ctl_flag(ctl, "command"))
+        return ctl_misuse(ctl, "the job needs a command, after \"--\"");
+    const char *name = args->words[0], *slash = strchr(name, '/');
+    bool ok = read_command_line(ctl, &given) &&
+              prepare(ctl, slash ? slash + 1 : name, draft_def(&given), &fixed) &&
+              send_job(ctl, name, draft_def(&fixed));
+    draft_destroy(&given);
+    draft_destroy(&fixed);
+    return ok;
+}
+
+/* Every refusal is told, with its place, before anything is added. */
+static bool stage(struct ctl *ctl, const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct query query = query_start(COMMAND_JOB_STAGE);
+        query_add(&query, inputs->jobs[i].named);
+        query_add_definition(&query, named_def(inputs->jobs[i].named));
+        client_send(&ctl->client, &query);
+    }
+    for (const struct input_job *job = inputs->jobs; job < inputs->jobs + inputs->count; job++) {
+        if (client_receive(&ctl->client))
+            continue;
+        if (ctl->client.failure != CLIENT_REFUSED || client_refused_as(&ctl->client, "LIMIT"))
+            return false;
+        console_aside(&ctl->console, "%s:%u: error: %s", job->file, job->line, ctl->err.text);
+        ctl->status = EXIT_FAILED;
+    }
+    return !ctl->status || error_set(&ctl->err, "no job was added");
+}
+
+static bool commit(struct ctl *ctl, const struct inputs *inputs)
+{
+    if (!client_call(&ctl->client, COMMAND_JOB_COMMIT, ctl_flag(ctl, "replace") ? "REPLACE" : NULL))
+        return false;
+    if (!ctl->json) {
+        console_line(&ctl->console, "Added %zu job%s.", inputs->count,
+                     style_plural((int64_t)inputs->count));
+        return true;
+    }
+    json_t *names = json_array();
+    for (size_t i = 0; i < inputs->count; i++)
+        json_array_append_new(names, json_of_text(inputs->jobs[i].named));
+    tojson_print(&ctl->console.out, json_pack("{s:o}", "added", names));
+    return true;
+}
+
+static bool add_files(struct ctl *ctl)
+{
+    const struct args *args = &ctl->args;
+    struct inputs inputs;
+    bool ok = inputs_init(&inputs, ctl);
+
+    for (size_t i = 0; ok && i < args->given_count; i++) {
+        if (args->given[i].flag->field || args->count > 0)
+            ok = ctl_misuse(ctl, "with --file, the names, keys and commands come from the file");
+        else if (strcmp(args->given[i].flag->name, "file") == 0)
+            inputs_add(&inputs, args->given[i].value);
+    }
+    if (ok)
+        inputs_check_programs(&inputs);
+    ok = ok &&
+         (inputs_tell_problems(&ctl->console, &inputs.problems) ||
+          error_set(&ctl->err, "no job was added")) &&
+         (inputs.count > 0 ||
+          error_set(&ctl->err, "%s has no jobs", inputs_name(ctl_flag(ctl, "file")))) &&
+         stage(ctl, &inputs) && commit(ctl, &inputs);
+    inputs_destroy(&inputs);
+    return ok;
+}
+
+static bool run_add(struct ctl *ctl)
+{
+    return ctl_flag(ctl, "file") ? add_files(ctl) : add_one(ctl);
+}
+
+const struct cmd cmd_add = {
+    .name = "add",
+    .usage = "NAME [--KEY VALUE]... -- COMMAND...\n-f FILE",
+    .summary = "Add a job, or the jobs of a file",
+    .details = "It needs one of --schedule, --every, --at and --after. A command of several words "
+               "runs with no shell; one word is a line for the shell.",
+    .example = "aectl add backup --schedule '30 2 * * *' --timeout 2h -- restic backup /srv\n"
+               "aectl add poll --every 15s -- 'curl -fsS localhost/poll >>poll.log'\n"
+               "aectl add -f jobs.yaml --replace",
+    .flags = CMD_FLAGS({.name = "file",
+                        .letter = 'f',
+                        .value = "FILE",
+                        .operand = OPERAND_PATH,
+                        .help = "Add all the jobs of this file, or none; - is standard input"},
+                       {.name = "replace", .help = "Overwrite a job that was added before"}),
+    .most = CMD_ANY,
+    .traits = CMD_JOB_FLAGS,
+    .run = run_add,
+};
+
+static bool read_spec(struct ctl *ctl, const struct zone *zone, struct wall *at)
+{
+    char *spec = args_join(&ctl->args, ctl->args.before_dashes);
+    bool ok = timespec_parse_future(spec, zone, ctl->now, at, &ctl->err);
+
+    if (!ok && !ctl->args.dashes && ctl->args.count > 1)
+        error_format(&ctl->err, 0, "%s (a command goes after \"--\")", ctl->err.text);
+    free(spec);
+    return ok;
+}
+
+static bool submit(struct ctl *ctl, const char *def, const struct zone *zone, struct wall at)
+{
+    int64_t number;
+
+    if (!oneshot_submit(ctl, "", def, &number))
+        return false;
+    char *name = mem_printf(AT_PREFIX "%lld", (long long)number);
+    if (ctl->json)
+        tojson_print(&ctl->console.out,
+                     json_pack("{s:s, s:I, s:s}", "name", name, "number", (json_int_t)number,
+                               "next", zone_rfc3339(zone, at).text));
+    else
+        console_line(&ctl->console, "Added %s: once, on %s (%s)", name, times_full(zone, at).text,
+                     times_relative(wall_latest(at, ctl->now), ctl->now).text);
+    free(name);
+    return true;
+}
+
+/* The flags win over what at(1) would have given the job. */
+static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base)
+{
+    const char *zone_flag = ctl_flag(ctl, "timezone"), *queue = ctl_flag(ctl, "queue");
+    const struct zone *zone = zones_get(ctl->zones, zone_flag, &ctl->err);
+    struct oneshot oneshot = {.mail =
+                                  ctl_flag(ctl, "mail") ? ONESHOT_MAIL_ALWAYS : ONESHOT_MAIL_NEVER};
+    struct buf merged = {0};
+
+    oneshot.queue = queue ? queue[0] : 'a';
+    if (!zone || !read_spec(ctl, zone, &oneshot.at) || !oneshot_describe(ctl, &oneshot, base) ||
+        !oneshot_capture(base, &ctl->err))
+        return false;
+    if (!draft_has(given, FIELD_COMMAND) && !draft_has(given, FIELD_ARGV) &&
+        !oneshot_read_script(ctl, NULL, base))
+        return false;
+    def_merge(&merged, draft_def(given), draft_def(base));
+    bool ok =
+        prepare(ctl, "at", merged.data, given) && submit(ctl, draft_def(given), zone, oneshot.at);
+    buf_destroy(&merged);
+    return ok;
+}
+
+static bool run_at(struct ctl *ctl)
+{
+    struct draft given = {0}, base = {0};
+
+    if (ctl->args.before_dashes == 0)
+        return ctl_misuse(ctl, "the time is missing: aectl at SPEC [-- COMMAND...]");
+    for (size_t i = 0; i < ctl->args.given_count; i++) {
+        const struct flag *flag = ctl->args.given[i].flag;
+        if (fields[flag->field].flags & FIELD_TRIGGER)
+            return ctl_misuse(ctl, "--%s is for \"aectl add\"; here the time is the argument",
+                              flag->name);
+    }
+    bool ok = read_command_line(ctl, &given) && add_oneshot(ctl, &given, &base);
+    draft_destroy(&given);
+    draft_destroy(&base);
+    return ok;
+}
+
+const struct cmd cmd_at = {
+    .name = "at",
+    .usage = "SPEC [--KEY VALUE]... [-- COMMAND...]",
+    .summary = "Run a command once, with your directory and environment",
+    .details = "With no command, a script is read from standard input. The job is deleted when it "
+               "has run; its history stays.",
+    .example = "aectl at 17:30 -- make release\n"
+               "aectl at in 20 minutes --timeout 1h -- ./migrate",
+    .flags =
+        CMD_FLAGS({.name = "mail", .letter = 'm', .help = "Mail you the outcome and the output"}),
+    .least = 1,
+    .most = CMD_ANY,
+    .traits = CMD_JOB_FLAGS,
+    .run = run_at,
+};

@@ -1,0 +1,89 @@
+#include "ctl/commands/cmd.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+/* Help reads this table, so the dispatcher runs it and it has no handler here. */
+const struct cmd cmd_help = {
+    .name = "help",
+    .usage = "[COMMAND]",
+    .summary = "Explain aectl, or one command",
+    .example = "aectl help add",
+    .most = 1,
+    .operand = OPERAND_COMMAND,
+};
+
+const struct cmd_entry cmd_table[] = {
+    {&cmd_add, "Jobs"},
+    {.cmd = &cmd_at},
+    {.cmd = &cmd_list},
+    {.cmd = &cmd_show},
+    {.cmd = &cmd_edit},
+    {.cmd = &cmd_export},
+    {.cmd = &cmd_delete},
+    {.cmd = &cmd_undelete},
+    {&cmd_run, "Runs"},
+    {.cmd = &cmd_pause},
+    {.cmd = &cmd_resume},
+    {.cmd = &cmd_kill},
+    {&cmd_history, "What happened"},
+    {.cmd = &cmd_logs},
+    {.cmd = &cmd_why},
+    {.cmd = &cmd_timeline},
+    {.cmd = &cmd_watch},
+    {.cmd = &cmd_events},
+    {&cmd_status, "The daemon"},
+    {.cmd = &cmd_ping},
+    {.cmd = &cmd_health},
+    {.cmd = &cmd_metrics},
+    {.cmd = &cmd_reload},
+    {.cmd = &cmd_diff},
+    {.cmd = &cmd_backup},
+    {.cmd = &cmd_notify_test},
+    {.cmd = &cmd_cluster_reset},
+    {&cmd_next, "With no daemon"},
+    {.cmd = &cmd_check},
+    {.cmd = &cmd_simulate},
+    {.cmd = &cmd_import},
+    {.cmd = &cmd_schema},
+    {.cmd = &cmd_help},
+    {0},
+};
+
+/* What other tools call our commands. */
+static const struct {
+    const char *typed;
+    const struct cmd *meant;
+} synonyms[] = {
+    {"create", &cmd_add},    {"remove", &cmd_delete}, {"del", &cmd_delete},
+    {"start", &cmd_run},     {"trigger", &cmd_run},   {"stop", &cmd_kill},
+    {"disable", &cmd_pause}, {"enable", &cmd_resume}, {"info", &cmd_show},
+    {"jobs", &cmd_list},     {"output", &cmd_logs},   {"validate", &cmd_check},
+};
+
+const struct cmd *cmd_find_exactly(const char *name)
+{
+    for (const struct cmd_entry *entry = cmd_table; entry->cmd; entry++) {
+        const struct cmd *cmd = entry->cmd;
+        if (strcmp(cmd->name, name) == 0 || (cmd->alias && strcmp(cmd->alias, name) == 0))
+            return cmd;
+    }
+    return NULL;
+}
+
+const struct cmd *cmd_find(const char *name, struct error *err)
+{
+    const struct cmd *cmd = cmd_find_exactly(name);
+    struct suggestion suggestion = {.typed = name};
+
+    if (cmd)
+        return cmd;
+    for (const struct cmd_entry *entry = cmd_table; entry->cmd; entry++)
+        suggestion_offer(&suggestion, entry->cmd->name);
+    for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++) {
+        if (strcmp(synonyms[i].typed, name) == 0)
+            suggestion.best = synonyms[i].meant->name;
+    }
+    suggestion_fail(&suggestion, "command", err);
+    return NULL;
+}

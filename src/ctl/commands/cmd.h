@@ -1,0 +1,46 @@
+/* cmd.h - the one table of aectl's commands. It drives dispatch, help and completion. */
+#pragma once
+
+#include "ctl/common/ctl.h"
+
+enum cmd_trait {
+    CMD_OFFLINE = 1 << 0,   /* works from the state while the daemon is down */
+    CMD_JOB_FLAGS = 1 << 1, /* each key of a job is a flag */
+};
+
+#define CMD_ANY SIZE_MAX
+#define CMD_FLAGS(...) ((const struct flag[]){__VA_ARGS__, {.name = ""}})
+
+struct cmd {
+    const char *name, *alias;
+    const char *usage;   /* what follows the name; a line for each form */
+    const char *summary; /* one line */
+    const char *details; /* a paragraph, or NULL */
+    const char *example; /* a line for each */
+    const struct flag *flags;
+    size_t least, most; /* words; the dispatcher checks them */
+    enum operand operand;
+    unsigned traits;
+    bool (*run)(struct ctl *ctl);
+};
+
+/* Each is defined beside its handler. */
+extern const struct cmd cmd_add, cmd_at, cmd_list, cmd_show, cmd_export, cmd_edit, cmd_delete,
+    cmd_undelete, cmd_run, cmd_pause, cmd_resume, cmd_kill, cmd_history, cmd_logs, cmd_why,
+    cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_ping, cmd_health, cmd_metrics, cmd_reload,
+    cmd_diff, cmd_backup, cmd_notify_test, cmd_cluster_reset, cmd_next, cmd_check, cmd_simulate,
+    cmd_import, cmd_schema, cmd_help;
+
+struct cmd_entry {
+    const struct cmd *cmd;
+    const char *heading; /* for help, if it starts a group */
+};
+
+/* Ended by an entry with no command. */
+extern const struct cmd_entry cmd_table[];
+
+/* Find a command by its name or alias; NULL if there is none. */
+const struct cmd *cmd_find_exactly(const char *name);
+
+/* The same, but a failure comes with a message that guesses what was meant. */
+const struct cmd *cmd_find(const char *name, struct error *err);

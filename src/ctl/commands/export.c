@@ -1,0 +1,106 @@
+/* export. */
+#include "base/mem.h"
+#include "config/yaml/writer.h"
+#include "ctl/client/pager.h"
+#include "ctl/commands/cmd.h"
+#include "ctl/view/sorted.h"
+#include "ctl/view/tojson.h"
+
+/* Whoever loads the export must not run another user's job as themselves. */
+static void keep_job(struct sorted *jobs, const char *job, const struct reply *definition)
+{
+    const char *slash = strchr(job, '/');
+    struct draft draft = {0};
+
+    client_definition(definition, &draft);
+    if (slash && !draft_has(&draft, FIELD_USER)) {
+        char *owner = mem_copy(job, (size_t)(slash - job));
+        draft_put(&draft, FIELD_USER, owner);
+        free(owner);
+    }
+    const char *def = draft_def(&draft);
+    sorted_add(jobs, slash ? slash + 1 : job, def, def_size(def));
+    draft_destroy(&draft);
+}
+
+static bool fetch_own_jobs(struct ctl *ctl, struct sorted *jobs)
+{
+    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
+    int64_t others = 0;
+
+    query_add(&pager.query, "DEFINITIONS");
+    for (const struct reply *job; (job = pager_next(&pager));) {
+        const char *name = reply_member(job, "job")->text;
+        if (strchr(name, '/'))
+            others++;
+        else
+            keep_job(jobs, name, reply_member(job, "definition"));
+    }
+    if (others > 0)
+        console_note(&ctl->console,
+                     "left out %lld job%s of other users; to export one, name it as OWNER/NAME",
+                     (long long)others, style_plural(others));
+    return pager_finish(&pager);
+}
+
+static bool fetch_named_jobs(struct ctl *ctl, struct sorted *jobs)
+{
+    for (size_t i = 0; i < ctl->args.count; i++)
+        client_send_simple(&ctl->client, COMMAND_JOB_EXPORT, ctl->args.words[i]);
+    for (size_t i = 0; i < ctl->args.count; i++) {
+        const struct reply *definition = client_receive(&ctl->client);
+        if (!definition)
+            return false;
+        keep_job(jobs, ctl->args.words[i], definition);
+    }
+    return true;
+}
+
+static void print_export(struct ctl *ctl, const struct sorted *jobs)
+{
+    struct buf *out = &ctl->console.out;
+    struct writer *writer = ctl->json ? NULL : writer_new(out, "");
+    size_t printed = 0;
+
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (writer) {
+            writer_add(writer, jobs->keys[i], sorted_data(jobs, i));
+        } else {
+            tojson_item(out, &printed);
+            tojson_add(out, tojson_definition(jobs->keys[i], sorted_data(jobs, i), false));
+        }
+    }
+    if (writer)
+        writer_finish(writer);
+    else
+        tojson_end(out, printed);
+}
+
+static bool run_export(struct ctl *ctl)
+{
+    struct sorted jobs = {0};
+    bool ok = ctl->args.count ? fetch_named_jobs(ctl, &jobs) : fetch_own_jobs(ctl, &jobs);
+
+    sorted_sort(&jobs);
+    for (size_t i = 1; ok && i < jobs.count; i++) {
+        if (strcmp(jobs.keys[i - 1], jobs.keys[i]) == 0)
+            ok = error_set(&ctl->err,
+                           "two of these jobs are called %s, and a file can hold only one",
+                           jobs.keys[i]);
+    }
+    if (ok)
+        print_export(ctl, &jobs);
+    sorted_destroy(&jobs);
+    return ok;
+}
+
+const struct cmd cmd_export = {
+    .name = "export",
+    .usage = "[JOB]...",
+    .summary = "Print jobs as a YAML file that loads again",
+    .details = "With no names, all your own jobs. URLs are whole, so guard the output.",
+    .example = "aectl export backup prune >backup.yaml",
+    .most = CMD_ANY,
+    .operand = OPERAND_JOB,
+    .run = run_export,
+};

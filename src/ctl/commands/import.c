@@ -1,0 +1,134 @@
+/* import. */
+#include <pwd.h>
+#include <unistd.h>
+
+#include "config/import.h"
+#include "config/spool.h"
+#include "ctl/commands/atd.h"
+#include "ctl/commands/cmd.h"
+#include "ctl/common/inputs.h"
+#include "ctl/view/tojson.h"
+#include "sys/file.h"
+
+#define PROGRESS_BYTES (256 * KIB)
+
+static bool choose_format(struct ctl *ctl, const char *path, enum file_format *format)
+{
+    const char *name = ctl_flag(ctl, "format");
+
+    *format = inputs_guess_format(path, FORMAT_CRONTAB);
+    if (name && !file_format_find(name, format, &ctl->err))
+        return ctl_misuse(ctl, "--format: %s", ctl->err.text);
+    return *format != FORMAT_YAML ||
+           ctl_misuse(ctl, "%s is YAML already; to add its jobs: aectl add -f %s", path, path);
+}
+
+static bool is_in_spool(const char *path)
+{
+    char *parent = file_parent(path), *directory = realpath(parent, NULL);
+    bool found = directory &&
+                 (strcmp(directory, SPOOL_DEBIAN) == 0 || strcmp(directory, SPOOL_RED_HAT) == 0);
+
+    free(directory);
+    free(parent);
+    return found;
+}
+
+/* A user's table does not say whose it is, yet its jobs must go on running as that user, and go on
+ * mailing their output. */
+static void choose_owner(const char *path, struct jobfile_options *options)
+{
+    const struct passwd *caller = getpwuid(geteuid());
+
+    if (options->format == FORMAT_CRONTAB && strcmp(path, "-") != 0 && is_in_spool(path))
+        options->user = basename(path);
+    options->owner = options->format == FORMAT_ANACRONTAB ? "root"
+                     : caller                             ? caller->pw_name
+                                                          : NULL;
+}
+
+static void show_progress(struct ctl *ctl, const char *step, const char *name,
+                          const struct buf *content)
+{
+    if (content->len > PROGRESS_BYTES)
+        console_progress(&ctl->console, "%s %s (%s)", step, name,
+                         size_rough((int64_t)content->len).text);
+}
+
+static void print_json(struct ctl *ctl, const struct buf *yaml, const struct problems *problems,
+                       const size_t *verified)
+{
+    tojson_print(&ctl->console.out,
+                 json_pack("{s:o, s:o, s:o}", "yaml", json_of_bytes(buf_str(yaml), yaml->len),
+                           "problems", tojson_problems(problems), "verified",
+                           verified ? json_integer((json_int_t)*verified) : json_null()));
+}
+
+static bool convert(struct ctl *ctl, const struct jobfile_options *options,
+                    const struct buf *content)
+{
+    struct problems problems = {0};
+    struct buf yaml = {0};
+    bool verify = ctl_flag(ctl, "verify");
+    size_t jobs = 0;
+
+    show_progress(ctl, "Converting", options->path, content);
+    bool whole = import_table(options, buf_str(content), content->len, &yaml, &problems);
+    inputs_tell_problems(&ctl->console, &problems);
+    if (verify)
+        show_progress(ctl, "Verifying", options->path, content);
+    bool same =
+        !verify || import_verify(options, buf_str(content), content->len, &yaml, &jobs, &ctl->err);
+    if (same && ctl->json)
+        print_json(ctl, &yaml, &problems, verify ? &jobs : NULL);
+    else if (same)
+        buf_add(&ctl->console.out, buf_str(&yaml), yaml.len);
+    if (same && verify)
+        console_aside(&ctl->console,
+                      "Verified %zu job%s: the same times, user, shell, environment and stdin.",
+                      jobs, style_plural((int64_t)jobs));
+    problems_destroy(&problems);
+    buf_destroy(&yaml);
+    return same && (whole || error_set(&ctl->err, "the lines with errors were left out"));
+}
+
+static bool run_import(struct ctl *ctl)
+{
+    const char *format = ctl_flag(ctl, "format"),
+               *path = ctl->args.count ? ctl->args.words[0] : NULL;
+    struct jobfile_options options = {.zones = ctl->zones, .now = ctl->now, .comments = true};
+    struct buf content = {0};
+
+    if (format && strcmp(format, "atd") == 0 && ctl_flag(ctl, "verify"))
+        return ctl_misuse(ctl, "--verify is for tables; atd's scripts are taken as they are");
+    if (format && strcmp(format, "atd") == 0)
+        return atd_import(ctl, path ? path : ATD_SPOOL);
+    if (!path)
+        return ctl_misuse(ctl, "name the table to import, or - for standard input");
+    options.path = inputs_name(path);
+    if (!choose_format(ctl, path, &options.format))
+        return false;
+    choose_owner(path, &options);
+    bool ok = inputs_read(path, JOBFILE_MAX_BYTES, &content, &ctl->err) &&
+              convert(ctl, &options, &content);
+    buf_destroy(&content);
+    return ok;
+}
+
+const struct cmd cmd_import = {
+    .name = "import",
+    .usage = "[--format FORMAT] [--verify] FILE|-\n--format atd [DIR]",
+    .summary = "Print a crontab or an anacrontab as YAML",
+    .details =
+        "With --format atd it moves the pending jobs of atd's spool into the daemon instead.",
+    .example = "crontab -l | aectl import --verify - >mine.yaml\naectl import /etc/cron.d/certbot",
+    .flags = CMD_FLAGS(
+        {.name = "format",
+         .value = "FORMAT",
+         .help = "What the input is, if its path does not say",
+         .choices = (const char *const[]){"crontab", "system-crontab", "anacrontab", "atd", NULL}},
+        {.name = "verify", .help = "Read the YAML back, and prove that it means the same"}),
+    .most = 1,
+    .operand = OPERAND_PATH,
+    .run = run_import,
+};

@@ -1,0 +1,267 @@
+/* run and logs. */
+#include "base/mem.h"
+#include "base/text.h"
+#include "ctl/client/pager.h"
+#include "ctl/commands/cmd.h"
+#include "ctl/common/jobview.h"
+#include "ctl/view/tojson.h"
+#include "job/result.h"
+#include "sys/clock.h"
+
+#define PROGRESS_EVERY_MS 1000
+#define EXIT_TIMEOUT 124
+#define EXIT_SIGNALLED 128
+
+/* One run's output, on its way to standard output. */
+struct copy {
+    struct ctl *ctl;
+    int64_t id, offset;
+    bool follow;     /* until the run is over, and through restarts of the daemon */
+    struct buf held; /* for JSON all of it; for a terminal the start of a character */
+};
+
+static const struct reply *ask(struct copy *copy, enum command_id command)
+{
+    struct client *client = &copy->ctl->client;
+    struct query query = query_start(command);
+
+    query_add_number(&query, copy->id);
+    if (command == COMMAND_RUN_OUTPUT) {
+        query_add(&query, "OFFSET");
+        query_add_number(&query, copy->offset);
+    }
+    bool waits = command == COMMAND_RUN_OUTPUT && copy->follow;
+    if (waits)
+        query_add(&query, "WAIT");
+    client_send(client, &query);
+    while (waits && !client_wait(client, PROGRESS_EVERY_MS)) {
+        int64_t waited_ms = clock_wall().ms - copy->ctl->now.ms;
+        console_progress(&copy->ctl->console, "Following run %lld for %s; Ctrl-C leaves it going",
+                         (long long)copy->id,
+                         duration_rough(MAX(waited_ms, 0) / SECOND_MS * SECOND_MS).text);
+    }
+    return client_receive(client);
+}
+
+static const struct reply *ask_patiently(struct copy *copy, enum command_id command)
+{
+    const struct reply *reply;
+
+    while (!(reply = ask(copy, command)) && copy->follow &&
+           client_await_restart(&copy->ctl->client))
+        continue;
+    return reply;
+}
+
+/* The bytes at the end that may be the start of a character that the next piece completes. */
+static size_t unfinished_size(const struct buf *text)
+{
+    for (size_t size = 1; size <= MIN(text->len, 3); size++) {
+        const char *start = text->data + text->len - size;
+        if ((*start & 0xc0) != 0x80)
+            return text_char_size(start, size) ? 0 : size;
+    }
+    return 0;
+}
+
+static void pass_on(struct copy *copy, const struct reply *data, bool last)
+{
+    struct console *console = &copy->ctl->console;
+
+    if (!copy->ctl->json || copy->held.len < FIELD_OUTPUT_MAX)
+        buf_add(&copy->held, data->text, data->size);
+    if (copy->ctl->json)
+        return;
+    size_t size =
+        copy->held.len - (console->style.terminal && !last ? unfinished_size(&copy->held) : 0);
+    console_data(console, buf_str(&copy->held), size);
+    buf_consume(&copy->held, size);
+}
+
+/* Gives the run's row as it is afterwards. */
+static const struct reply *copy_output(struct copy *copy)
+{
+    struct console *console = &copy->ctl->console;
+
+    for (bool last = false; !last;) {
+        const struct reply *piece = ask_patiently(copy, COMMAND_RUN_OUTPUT);
+        if (!piece)
+            return NULL;
+        const struct reply *data = reply_member(piece, "data");
+        int64_t offset = reply_member(piece, "offset")->number;
+        if (offset > copy->offset)
+            console_note(
+                console,
+                "%lld bytes of output were dropped here; to keep more, raise the job's max_output",
+                (long long)(offset - copy->offset));
+        copy->offset = MAX(copy->offset, offset + (int64_t)data->size);
+        last = reply_member(piece, "done")->number || (data->size == 0 && !copy->follow);
+        pass_on(copy, data, last);
+        if (!console_flush(console))
+            return NULL;
+    }
+    return ask_patiently(copy, COMMAND_RUN_INFO);
+}
+
+static enum result result_of(const struct reply *row)
+{
+    return result_find(reply_member(row, "result")->text);
+}
+
+static void tell_outcome(struct ctl *ctl, const struct reply *row, const char *ending)
+{
+    struct buf detail = {0};
+
+    jobview_add_outcome(&detail, row);
+    console_note(&ctl->console, "run %lld of %s: %s%s%s%s",
+                 (long long)reply_member(row, "id")->number, reply_member(row, "job")->text,
+                 reply_member(row, "result")->text, detail.len ? ", " : "", buf_str(&detail),
+                 ending);
+    buf_destroy(&detail);
+}
+
+/* Print a run's output, and when following that of its retries too. Gives the last row. */
+static const struct reply *print_run(struct ctl *ctl, int64_t id, bool follow)
+{
+    struct copy copy = {.ctl = ctl, .id = id, .follow = follow};
+    const struct reply *row;
+
+    while ((row = copy_output(&copy)) && follow && reply_member(row, "retry_id")->number) {
+        tell_outcome(ctl, row, "; waiting for the next attempt");
+        copy.id = reply_member(row, "retry_id")->number;
+        copy.offset = 0;
+        buf_clear(&copy.held);
+    }
+    if (row && ctl->json) {
+        json_t *object = tojson_reply(row);
+        json_object_set_new(object, "output", json_of_bytes(buf_str(&copy.held), copy.held.len));
+        tojson_print(&ctl->console.out, object);
+    }
+    buf_destroy(&copy.held);
+    return row;
+}
+
+static int exit_status_of(const struct reply *row)
+{
+    int64_t signal = reply_member(row, "signal")->number,
+            code = reply_member(row, "exit_code")->number;
+
+    if (result_of(row) == RESULT_TIMEOUT)
+        return EXIT_TIMEOUT;
+    if (signal > 0)
+        return EXIT_SIGNALLED + (int)signal;
+    return code > 0 ? (int)code : EXIT_FAILED;
+}
+
+static bool report_start(struct ctl *ctl, int64_t id)
+{
+    const struct reply *row = ask(&(struct copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
+
+    if (!row)
+        return false;
+    if (ctl->json)
+        ctl_print_json(ctl, row);
+    if (result_of(row) == RESULT_SKIPPED || result_of(row) == RESULT_ERROR) {
+        tell_outcome(ctl, row, "");
+        return ctl_fail_quietly(ctl, EXIT_FAILED);
+    }
+    const char *job = reply_member(row, "job")->text;
+    if (!ctl->json && result_of(row) == RESULT_WAITING)
+        console_sentence(&ctl->console, "Run %lld of %s is waiting. To see for what: aectl why %s",
+                         (long long)id, job, job);
+    else if (!ctl->json)
+        console_sentence(&ctl->console, "Started run %lld of %s. To follow it: aectl logs -f %s",
+                         (long long)id, job, job);
+    return true;
+}
+
+static bool run_run(struct ctl *ctl)
+{
+    const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_RUN, ctl->args.words[0]);
+
+    if (!reply)
+        return false;
+    if (!ctl_flag(ctl, "wait"))
+        return report_start(ctl, reply->number);
+    const struct reply *row = print_run(ctl, reply->number, true);
+    if (!row || result_of(row) == RESULT_OK)
+        return row;
+    tell_outcome(ctl, row, "");
+    return ctl_fail_quietly(ctl, exit_status_of(row));
+}
+
+const struct cmd cmd_run = {
+    .name = "run",
+    .usage = "JOB [--wait]",
+    .summary = "Run a job now, exactly as its schedule would",
+    .details = "Its overlap rule, lock, conditions and retries all apply.",
+    .example = "aectl run backup --wait",
+    .flags = CMD_FLAGS({.name = "wait",
+                        .letter = 'w',
+                        .help = "Print its output as it comes, and exit with its status"}),
+    .least = 1,
+    .most = 1,
+    .operand = OPERAND_JOB,
+    .run = run_run,
+};
+
+static bool find_latest_run(struct ctl *ctl, const char *job, int64_t *id)
+{
+    struct pager pager = {
+        .client = &ctl->client, .query = query_start(COMMAND_JOB_HISTORY), .limit = 1};
+
+    query_add(&pager.query, job);
+    query_add(&pager.query, "STARTED");
+    for (const struct reply *row; (row = pager_next(&pager));)
+        *id = reply_member(row, "id")->number;
+    return pager_finish(&pager) &&
+           (*id || error_set(&ctl->err, "%s has not run yet; \"aectl why %s\" says when it will",
+                             job, job));
+}
+
+static bool is_run_of(struct ctl *ctl, const char *job, int64_t id)
+{
+    const struct reply *row = ask(&(struct copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
+
+    if (!row)
+        return false;
+    const char *actual = reply_member(row, "job")->text;
+    return strcmp(basename(actual), basename(job)) == 0 ||
+           error_set(&ctl->err, "run %lld is of %s, not of %s", (long long)id, actual, job);
+}
+
+static bool run_logs(struct ctl *ctl)
+{
+    const char *job = ctl->args.count ? ctl->args.words[0] : NULL;
+    int64_t id = 0;
+
+    if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))
+        return false;
+    if (!job && !id)
+        return ctl_misuse(ctl, "name a job, or give --run ID");
+    if (job && !(id ? is_run_of(ctl, job, id) : find_latest_run(ctl, job, &id)))
+        return false;
+    if (!job && !client_call(&ctl->client, COMMAND_PING, NULL))
+        return false;
+    const struct reply *row = print_run(ctl, id, ctl_flag(ctl, "follow") && !ctl->client.inspector);
+    if (row && !ctl->json && reply_member(row, "output_bytes")->number == 0 &&
+        (ctl->console.style.terminal || reply_member(row, "reason")->size > 0))
+        tell_outcome(ctl, row, "; no output");
+    return row;
+}
+
+const struct cmd cmd_logs = {
+    .name = "logs",
+    .usage = "JOB [-f]\n--run ID [-f]",
+    .summary = "Print the output of a job's latest run",
+    .details =
+        "The bytes are exact in a pipe or a file. On a terminal, control characters are escaped.",
+    .example = "aectl logs backup -f\naectl logs --run 1042 >backup.log",
+    .flags = CMD_FLAGS(
+        {.name = "run", .value = "ID", .help = "This run, as history numbers it"},
+        {.name = "follow", .letter = 'f', .help = "Go on until the run and its retries are over"}),
+    .most = 1,
+    .operand = OPERAND_JOB,
+    .traits = CMD_OFFLINE,
+    .run = run_logs,
+};

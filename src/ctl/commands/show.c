@@ -1,0 +1,159 @@
+/* show. */
+#include "base/mem.h"
+#include "config/yaml/writer.h"
+#include "ctl/client/pager.h"
+#include "ctl/commands/cmd.h"
+#include "ctl/common/jobview.h"
+#include "ctl/view/picture.h"
+#include "ctl/view/times.h"
+#include "ctl/view/tojson.h"
+
+#define SPARKLINE_RUNS 30
+
+/* The oldest first. */
+struct durations {
+    int64_t room[SPARKLINE_RUNS];
+    const int64_t *ms;
+    size_t count;
+};
+
+static bool fetch_durations(struct ctl *ctl, struct durations *durations)
+{
+    struct pager pager = {
+        .client = &ctl->client, .query = query_start(COMMAND_JOB_HISTORY), .limit = SPARKLINE_RUNS};
+
+    query_add(&pager.query, ctl->args.words[0]);
+    query_add(&pager.query, "STARTED");
+    for (const struct reply *row; (row = pager_next(&pager));) {
+        const struct reply *took = reply_member(row, "duration_ms");
+        if (took->type == REPLY_NUMBER && reply_member(row, "finished")->size &&
+            durations->count < SPARKLINE_RUNS)
+            durations->room[SPARKLINE_RUNS - ++durations->count] = took->number;
+    }
+    durations->ms = durations->room + SPARKLINE_RUNS - durations->count;
+    return pager_finish(&pager);
+}
+
+/* The state is in comments, so that the whole is YAML. */
+static struct buf *start_fact(struct ctl *ctl, const char *label)
+{
+    buf_printf(&ctl->console.out, "# %-10s ", label);
+    return &ctl->console.out;
+}
+
+static void print_fact(struct ctl *ctl, const char *label, const char *text)
+{
+    const struct style *style = &ctl->console.style;
+    struct buf lines = {0};
+
+    if (!text || !*text)
+        return;
+    style_wrap(&lines, text, 0, 0, style->terminal ? style->width - 13 : SIZE_MAX);
+    for (char *rest = lines.data; rest && *rest; label = "")
+        buf_printf(start_fact(ctl, label), "%s\n", strsep(&rest, "\n"));
+    buf_destroy(&lines);
+}
+
+static void print_state(struct ctl *ctl, const struct reply *job)
+{
+    const char *reason = reply_member(job, "pause_reason")->text;
+    struct wall until = ctl_instant(ctl, job, "paused_until");
+    long long line = reply_member(job, "line")->number;
+    char *next = jobview_next(ctl, job);
+    struct buf text = {0};
+
+    buf_add_str(&text, reply_member(job, "source")->text);
+    if (line > 0)
+        buf_printf(&text, ":%lld", line);
+    print_fact(ctl, "Source", text.data);
+    print_fact(ctl, "Owner", reply_member(job, "owner")->text);
+    buf_clear(&text);
+    buf_add_str(&text, reply_member(job, "state")->text);
+    if (until.ms)
+        buf_printf(&text, " until %s", zone_casual(ctl_zone(ctl), until, ctl->now).text);
+    if (*reason)
+        buf_printf(&text, " (%s)", reason);
+    print_fact(ctl, "State", text.data);
+    print_fact(ctl, "Runs", reply_member(job, "words")->text);
+    print_fact(ctl, "Next", next);
+    buf_destroy(&text);
+    free(next);
+}
+
+static void print_record(struct ctl *ctl, const struct reply *job,
+                         const struct durations *durations)
+{
+    struct wall success = ctl_instant(ctl, job, "last_success");
+    long long failures = reply_member(job, "failures")->number;
+    struct buf *out = start_fact(ctl, "Last");
+
+    jobview_add_last(ctl, out, job);
+    if (failures > 0)
+        buf_printf(out, " (%lld failure%s in a row; last success: %s)", failures,
+                   style_plural(failures),
+                   success.ms ? times_relative(success, ctl->now).text : "never");
+    buf_add_char(out, '\n');
+    if (reply_member(job, "recent")->count > 0) {
+        jobview_add_recent(ctl, start_fact(ctl, "Recent"), job);
+        buf_add_char(out, '\n');
+    }
+    if (durations->count == 0)
+        return;
+    picture_sparkline(start_fact(ctl, "Durations"), &ctl->console.style, durations->ms,
+                      durations->count);
+    buf_printf(out, "  median %s, p95 %s\n",
+               duration_rough(picture_percentile(durations->ms, durations->count, 50)).text,
+               duration_rough(picture_percentile(durations->ms, durations->count, 95)).text);
+}
+
+static void print_show_json(struct ctl *ctl, const struct reply *job,
+                            const struct durations *durations)
+{
+    json_t *object = jobview_json(job), *all = json_array();
+    bool any = durations->count > 0;
+
+    for (size_t i = 0; i < durations->count; i++)
+        json_array_append_new(all, json_integer(durations->ms[i]));
+    json_object_set_new(object, "durations_ms", all);
+    json_object_set_new(object, "median_ms",
+                        any ? json_integer(picture_percentile(durations->ms, durations->count, 50))
+                            : json_null());
+    json_object_set_new(object, "p95_ms",
+                        any ? json_integer(picture_percentile(durations->ms, durations->count, 95))
+                            : json_null());
+    tojson_print(&ctl->console.out, object);
+}
+
+static bool run_show(struct ctl *ctl)
+{
+    struct durations durations = {0};
+    struct draft draft = {0};
+
+    /* If there is no such job, JOB.SHOW says so best. */
+    if (!fetch_durations(ctl, &durations) && ctl->client.failure != CLIENT_REFUSED)
+        return false;
+    const struct reply *job = client_call(&ctl->client, COMMAND_JOB_SHOW, ctl->args.words[0]);
+    if (job && ctl->json) {
+        print_show_json(ctl, job, &durations);
+    } else if (job) {
+        writer_one_job(&ctl->console.out, reply_member(job, "name")->text,
+                       client_definition(reply_member(job, "definition"), &draft));
+        buf_add_char(&ctl->console.out, '\n');
+        print_state(ctl, job);
+        print_record(ctl, job, &durations);
+    }
+    draft_destroy(&draft);
+    return job;
+}
+
+const struct cmd cmd_show = {
+    .name = "show",
+    .usage = "JOB",
+    .summary = "Print a job's definition, state and latest durations",
+    .details = "The definition has the settings' defaults in it, and URLs are hidden.",
+    .example = "aectl show backup",
+    .least = 1,
+    .most = 1,
+    .operand = OPERAND_JOB,
+    .run = run_show,
+};

@@ -1,0 +1,60 @@
+/* ctl.h - the context in which a command of aectl, crontab or at runs. */
+#pragma once
+
+#include "ctl/client/client.h"
+#include "ctl/common/args.h"
+#include "schedule/zone.h"
+
+enum exit_status {
+    EXIT_DONE,
+    EXIT_FAILED,
+    EXIT_USAGE,
+    EXIT_NO_DAEMON,
+};
+
+struct ctl {
+    struct args args;
+    bool json;
+    struct console console;
+    struct client client;
+    struct zones *zones;
+    struct wall now;
+
+    struct error err; /* empty if the failure has been told */
+    int status;       /* to exit with, if that does not follow from the failure */
+};
+
+void ctl_init(struct ctl *ctl, const char *program);
+
+/* Report a failure, release everything, and give the exit status. */
+int ctl_finish(struct ctl *ctl, bool ok);
+
+/* Fail with EXIT_USAGE. */
+#define ctl_misuse(ctl, ...) ((ctl)->status = EXIT_USAGE, error_set(&(ctl)->err, __VA_ARGS__))
+
+/* Fail with no message, because the output says why. */
+bool ctl_fail_quietly(struct ctl *ctl, int status);
+
+/* Tell the failure in `err` now and fail in the end, but go on. False if there is no point in that,
+ * as the daemon is out of reach. */
+bool ctl_carry_on(struct ctl *ctl);
+
+const char *ctl_flag(const struct ctl *ctl, const char *name);
+
+/* Each leaves its result alone if the flag was not given. */
+bool ctl_number_flag(struct ctl *ctl, const char *name, int64_t most, int64_t *number);
+bool ctl_time_flag(struct ctl *ctl, const char *name, const struct zone *zone,
+                   struct wall *instant);
+
+/* The caller's. */
+const struct zone *ctl_zone(struct ctl *ctl);
+
+/* A time from the daemon, alone or in a map; 0 if it is absent. */
+struct wall ctl_parse_instant(struct ctl *ctl, const char *text);
+struct wall ctl_instant(struct ctl *ctl, const struct reply *map, const char *key);
+
+/* For --json: print a reply as it is. False if there is none. */
+bool ctl_print_json(struct ctl *ctl, const struct reply *reply);
+
+/* Add MATCH for each word of the command line. */
+void ctl_add_globs(const struct ctl *ctl, struct query *query);

@@ -1,0 +1,324 @@
+#include "ctl/common/inputs.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "config/directory.h"
+#include "config/spool.h"
+#include "ctl/common/program.h"
+#include "job/cycle.h"
+#include "sys/file.h"
+
+#define PROGRESS_BYTES (2 * MIB)
+
+bool inputs_init(struct inputs *inputs, struct ctl *ctl)
+{
+    const char *format = ctl_flag(ctl, "format");
+
+    *inputs = (struct inputs){.ctl = ctl, .forced = format};
+    settings_init(&inputs->settings);
+    return !format || file_format_find(format, &inputs->format, &ctl->err) ||
+           ctl_misuse(ctl, "--format: %s", ctl->err.text);
+}
+
+void inputs_destroy(struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->count; i++)
+        free(inputs->jobs[i].named);
+    for (size_t i = 0; i < inputs->file_count; i++)
+        free(inputs->files[i]);
+    for (size_t i = 0; i < inputs->ignored_count; i++)
+        free(inputs->ignored[i].file);
+    free(inputs->jobs);
+    free(inputs->files);
+    free(inputs->ignored);
+    index_destroy(&inputs->names);
+    settings_destroy(&inputs->settings);
+    problems_destroy(&inputs->problems);
+}
+
+enum file_format inputs_guess_format(const char *path, enum file_format otherwise)
+{
+    static const struct {
+        const char *pattern;
+        bool whole; /* it is for the path, and not just its last part */
+        enum file_format format;
+    } hints[] = {
+        {"*.yaml", false, FORMAT_YAML},
+        {"*.yml", false, FORMAT_YAML},
+        {"*anacrontab*", false, FORMAT_ANACRONTAB},
+        {"*" SYSTEM_CRONTAB, true, FORMAT_SYSTEM_CRONTAB},
+        {"cron.d", false, FORMAT_SYSTEM_CRONTAB},
+        {"*/cron.d/*", true, FORMAT_SYSTEM_CRONTAB},
+        {"*" SPOOL_RED_HAT "*", true, FORMAT_CRONTAB},
+        {"*crontab*", false, FORMAT_CRONTAB},
+        {"*.cron", false, FORMAT_CRONTAB},
+    };
+    char *whole = file_absolute(path);
+    size_t i = 0;
+
+    while (i < ARRAY_SIZE(hints) &&
+           fnmatch(hints[i].pattern, hints[i].whole ? whole : basename(whole), FNM_CASEFOLD) != 0)
+        i++;
+    free(whole);
+    return i < ARRAY_SIZE(hints) && strcmp(path, "-") != 0 ? hints[i].format : otherwise;
+}
+
+const char *inputs_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "stdin" : path;
+}
+
+bool inputs_read(const char *path, size_t limit, struct buf *content, struct error *err)
+{
+    if (strcmp(path, "-") == 0)
+        return file_read_fd(STDIN_FILENO, "standard input", limit, content, err);
+    return file_read(path, limit, content, err);
+}
+
+bool inputs_tell_problems(struct console *console, const struct problems *problems)
+{
+    size_t untold = problems->errors + problems->warnings - problems->count;
+    struct buf text = {0};
+
+    for (size_t i = 0; i < problems->count; i++) {
+        buf_clear(&text);
+        problem_text(&text, &problems->items[i]);
+        console_aside(console, "%s", text.data);
+    }
+    if (untold > 0)
+        console_aside(console, "and %zu more", untold);
+    buf_destroy(&text);
+    return problems->errors == 0;
+}
+
+static const struct input_job *find_job(const struct inputs *inputs, const char *name)
+{
+    uint64_t hash = hash_text(0, name);
+
+    for (uint32_t probe = 0, at; inputs->jobs && index_next(&inputs->names, hash, &probe, &at);) {
+        if (strcmp(inputs->jobs[at].named, name) == 0)
+            return &inputs->jobs[at];
+    }
+    return NULL;
+}
+
+static void take_job(struct inputs *inputs, struct file_job *job, const char *file, bool in_table)
+{
+    const struct input_job *rival = find_job(inputs, job->named);
+
+    /* Tables of the same name, as from two directories or two users, have no names to choose. */
+    if (rival && !(in_table && rival->in_table)) {
+        problems_add(&inputs->problems, true, file, job->line, 0,
+                     "the name \"%s\" is also used at %s:%u; rename one of the two", job->named,
+                     rival->file, rival->line);
+        return;
+    }
+    if (!rival)
+        index_add(&inputs->names, hash_text(0, job->named), (uint32_t)inputs->count);
+    *ARRAY_PUSH(inputs->jobs, inputs->count) =
+        (struct input_job){job->named, file, job->line, in_table};
+    job->named = NULL;
+}
+
+static void read_jobs(struct inputs *inputs, const char *file, enum file_format format,
+                      const struct buf *content)
+{
+    struct jobfile_options options = {
+        .format = format, .path = file, .zones = inputs->ctl->zones, .now = inputs->ctl->now};
+    struct jobfile read = {0};
+
+    if (content->len > PROGRESS_BYTES)
+        console_progress(&inputs->ctl->console, "Reading %s (%s)", file,
+                         size_rough((int64_t)content->len).text);
+    jobfile_read(&options, buf_str(content), content->len, &read);
+    problems_add_all(&inputs->problems, &read.problems);
+    for (size_t i = 0; i < read.count; i++) {
+        inputs->has_broken_job |= read.jobs[i].broken;
+        if (!read.jobs[i].broken)
+            take_job(inputs, &read.jobs[i], file, format != FORMAT_YAML);
+    }
+    jobfile_destroy(&read);
+}
+
+static void read_settings(struct inputs *inputs, const char *file, const struct buf *content)
+{
+    settings_destroy(&inputs->settings);
+    settings_init(&inputs->settings);
+    inputs->has_settings = settings_read(&inputs->settings, file, buf_str(content), content->len,
+                                         inputs->ctl->zones, &inputs->problems);
+    if (!inputs->has_settings) {
+        settings_destroy(&inputs->settings);
+        settings_init(&inputs->settings);
+    }
+}
+
+static bool has_top_key(const char *yaml, const char *key, size_t size)
+{
+    for (const char *line = yaml + text_bom_size(yaml, strnlen(yaml, 3)); line;
+         line = strchr(line, '\n')) {
+        line += strspn(line, "\n");
+        if (strncmp(line, key, size) == 0 && line[size + strspn(line + size, " ")] == ':')
+            return true;
+    }
+    return false;
+}
+
+/* Both kinds of file may have `defaults`, so that says nothing. */
+static bool holds_settings(const char *path, const char *yaml)
+{
+    if (strcmp(basename(path), "aecrond.yaml") == 0)
+        return true;
+    if (has_top_key(yaml, "jobs", strlen("jobs")))
+        return false;
+    for (const struct setting *setting = setting_keys; setting->key; setting++) {
+        if (setting->type != SETTING_DEFAULTS &&
+            has_top_key(yaml, setting->key, strcspn(setting->key, ".")))
+            return true;
+    }
+    return false;
+}
+
+static void add_file(struct inputs *inputs, const char *path, enum file_format format,
+                     bool in_directory)
+{
+    char *file = mem_strdup(inputs_name(path));
+    struct buf content = {0};
+    struct error err;
+
+    *ARRAY_PUSH(inputs->files, inputs->file_count) = file;
+    if (!inputs_read(path, JOBFILE_MAX_BYTES, &content, &err))
+        problems_add(&inputs->problems, true, file, 0, 0, "%s", err.text);
+    else if (format == FORMAT_YAML && !in_directory && holds_settings(path, buf_str(&content)))
+        read_settings(inputs, file, &content);
+    else
+        read_jobs(inputs, file, format, &content);
+    buf_destroy(&content);
+}
+
+static void add_directory(struct inputs *inputs, const char *path, enum file_format format)
+{
+    struct directory directory = {0};
+    struct error err;
+
+    if (!directory_list(path, &directory, &err))
+        problems_add(&inputs->problems, true, path, 0, 0, "%s", err.text);
+    for (size_t i = 0; i < directory.count; i++) {
+        char *file =
+            mem_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", directory.names[i]);
+        const char *reason = directory_why_ignored(format, directory.names[i]);
+        struct stat info;
+        if (stat(file, &info) == 0 && !S_ISREG(info.st_mode))
+            reason = S_ISDIR(info.st_mode) ? "it is a directory" : "it is not a regular file";
+        if (reason) {
+            *ARRAY_PUSH(inputs->ignored, inputs->ignored_count) =
+                (struct inputs_ignored){file, reason};
+            continue;
+        }
+        add_file(inputs, file, format, strcmp(directory.names[i], "aecrond.yaml") != 0);
+        free(file);
+    }
+    directory_destroy(&directory);
+}
+
+void inputs_add(struct inputs *inputs, const char *path)
+{
+    enum file_format format =
+        inputs->forced ? inputs->format : inputs_guess_format(path, FORMAT_YAML);
+    struct stat info;
+
+    if (strcmp(path, "-") != 0 && stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        add_directory(inputs, path, format);
+    else
+        add_file(inputs, path, format, false);
+}
+
+static const char *look_up_definition(void *inputs, const char *name)
+{
+    const struct input_job *job = find_job(inputs, name);
+
+    return job ? named_def(job->named) : NULL;
+}
+
+/* The message ends with the names of the jobs in the cycle; add where those of other files are. */
+static void report_cycle(struct inputs *inputs, const struct input_job *member, const char *message)
+{
+    char *names = mem_strdup(strrchr(message, ':')), *rest = names;
+    const struct input_job *other = member;
+
+    while (rest && other->file == member->file) {
+        const struct input_job *job = find_job(inputs, strsep(&rest, " "));
+        other = job ? job : other;
+    }
+    problems_add(&inputs->problems, true, member->file, member->line, 0, "%s (%s is at %s:%u)",
+                 message, other->named, other->file, other->line);
+    free(names);
+}
+
+static void check_cycles(struct inputs *inputs)
+{
+    struct cycle_search *search = cycle_search_new(look_up_definition, inputs);
+    const char *member;
+    struct error err;
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (def_get(named_def(inputs->jobs[i].named), FIELD_AFTER))
+            cycle_search_from(search, inputs->jobs[i].named);
+        while (cycle_search_is_busy(search)) {
+            const struct input_job *job =
+                cycle_search_step(search, &member, &err) ? NULL : find_job(inputs, member);
+            if (job)
+                report_cycle(inputs, job, err.text);
+        }
+    }
+    cycle_search_free(search);
+}
+
+static void check_job(struct inputs *inputs, const struct input_job *input)
+{
+    struct problems *problems = &inputs->problems;
+    struct job job;
+
+    job_unpack(&job, named_def(input->named));
+    VALUES_EACH (parent, job.after) {
+        if (!inputs->has_broken_job && !find_job(inputs, parent))
+            problems_add(
+                problems, false, input->file, input->line, 0,
+                "after: these files have no job \"%s\"; %s does not run until there is one", parent,
+                input->named);
+    }
+    VALUES_EACH (name, job.notify.to) {
+        if (inputs->has_settings && !settings_find_notifier(&inputs->settings, name, false, NULL))
+            problems_add(problems, false, input->file, input->line, 0,
+                         "notify.to: the settings have no notifier \"%s\"", name);
+    }
+}
+
+void inputs_check_references(struct inputs *inputs)
+{
+    check_cycles(inputs);
+    for (size_t i = 0; i < inputs->count; i++)
+        check_job(inputs, &inputs->jobs[i]);
+}
+
+void inputs_check_programs(struct inputs *inputs)
+{
+    struct program_finder finder = {.path = getenv("PATH")};
+    struct buf def = {0};
+    struct error warning;
+    struct job job;
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct input_job *input = &inputs->jobs[i];
+        def_merge(&def, named_def(input->named), input->in_table ? "" : inputs->settings.defaults);
+        job_unpack(&job, def.data);
+        if (program_is_callers_only(&finder, &job, &warning))
+            problems_add(&inputs->problems, false, input->file, input->line, 0, "%s", warning.text);
+    }
+    program_finder_destroy(&finder);
+    buf_destroy(&def);
+}

@@ -1,0 +1,109 @@
+#include "ctl/common/jobview.h"
+
+#include "base/mem.h"
+#include "ctl/view/picture.h"
+#include "ctl/view/times.h"
+#include "ctl/view/tojson.h"
+
+json_t *jobview_json(const struct reply *job)
+{
+    const struct reply *definition = reply_member(job, "definition");
+    json_t *object = tojson_reply(job);
+    struct draft draft = {0};
+
+    if (definition->count > 0)
+        json_object_set_new(object, "definition",
+                            tojson_definition(NULL, client_definition(definition, &draft), false));
+    draft_destroy(&draft);
+    return object;
+}
+
+char *jobview_next(struct ctl *ctl, const struct reply *job)
+{
+    struct wall next = ctl_instant(ctl, job, "next");
+    struct error unknown;
+    const struct zone *zone = zones_get(ctl->zones, reply_member(job, "timezone")->text, &unknown);
+
+    if (!next.ms)
+        return NULL;
+    return mem_printf("%s (%s)", times_full(zone ? zone : ctl_zone(ctl), next).text,
+                      times_relative(wall_latest(next, ctl->now), ctl->now).text);
+}
+
+bool jobview_announce(struct ctl *ctl, const char *verb, const struct reply *job)
+{
+    if (!job)
+        return false;
+    if (ctl->json) {
+        tojson_print(&ctl->console.out, jobview_json(job));
+        return true;
+    }
+    char *next = jobview_next(ctl, job);
+    console_sentence(&ctl->console, "%s %s: %s.", verb, reply_member(job, "job")->text,
+                     reply_member(job, "words")->text);
+    if (strcmp(reply_member(job, "state")->text, "paused") == 0)
+        console_line(&ctl->console, "It is paused or not enabled.");
+    else if (next)
+        console_line(&ctl->console, "Next run: %s", next);
+    free(next);
+    return true;
+}
+
+void jobview_add_last(struct ctl *ctl, struct buf *out, const struct reply *job)
+{
+    const char *result = reply_member(job, "last_result")->text;
+    struct wall when = ctl_instant(ctl, job, "last_run");
+
+    style_add(out, &ctl->console.style, picture_colour(result_find(result)),
+              *result ? result : "-");
+    if (*result && when.ms) {
+        buf_add_char(out, ' ');
+        buf_add_str(out, times_relative(when, ctl->now).text);
+    }
+}
+
+void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *job)
+{
+    REPLY_EACH (result, reply_member(job, "recent"))
+        picture_mark(out, &ctl->console.style, result_letter(result_find(result->text)));
+}
+
+void jobview_add_outcome(struct buf *out, const struct reply *row)
+{
+    const char *reason = reply_member(row, "reason")->text;
+    long long exit_code = reply_member(row, "exit_code")->number;
+    int signal = (int)reply_member(row, "signal")->number;
+
+    if (*reason)
+        buf_add_str(out, reason);
+    else if (signal)
+        buf_printf(out, "signal %d (%s)", signal, strsignal(signal));
+    else if (exit_code > 0)
+        buf_printf(out, "exit %lld", exit_code);
+}
+
+void jobview_add_detail(struct buf *out, const struct reply *row)
+{
+    const char *trigger = reply_member(row, "trigger")->text;
+    long long count = reply_member(row, "count")->number,
+              attempt = reply_member(row, "attempt")->number;
+    size_t start = out->len;
+
+    if (count > 1)
+        buf_printf(out, "%lld slots: ", count);
+    jobview_add_outcome(out, row);
+    if (attempt > 1)
+        buf_printf(out, "%sattempt %lld", out->len > start ? ", " : "", attempt);
+    if (*trigger && strcmp(trigger, trigger_name(TRIGGER_SCHEDULE)) != 0)
+        buf_printf(out, "%s%s", out->len > start ? ", " : "", trigger);
+}
+
+void jobview_say_none(struct ctl *ctl)
+{
+    if (ctl_flag(ctl, "failed"))
+        console_aside(&ctl->console, "No job is failing.");
+    else if (ctl->args.count > 0)
+        console_aside(&ctl->console, "No job matches.");
+    else
+        console_aside(&ctl->console, "No jobs. To add one, see \"aectl add --help\".");
+}

@@ -1,0 +1,260 @@
+/* crontab(1). The messages that scripts look for are Debian's. */
+#include <pwd.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "config/spool.h"
+#include "ctl/common/editor.h"
+#include "ctl/common/inputs.h"
+#include "ctl/compat/compat.h"
+#include "sys/places.h"
+
+static const char usage[] = "usage:\tcrontab [-u user] [-n] file\n"
+                            "\tcrontab [-u user] [-i] { -e | -l | -r }\n"
+                            "\tfile\tinstall this table; - is standard input\n"
+                            "\t-e\tedit the table\n"
+                            "\t-l\tprint the table\n"
+                            "\t-r\tremove the table\n"
+                            "\t-i\task before removing it\n"
+                            "\t-n, -T\tonly check the file\n"
+                            "\t-u user\tact on this user's table\n";
+
+static const char first_table[] =
+    "# Each line is a job: five fields that say when, and then a command for /bin/sh.\n"
+    "# Output is mailed to you. See crontab(5); \"aectl history\" shows what ran.\n"
+    "#\n"
+    "# minute  hour  day-of-month  month  weekday  command\n"
+    "# 30      2     *             *      mon-fri  $HOME/bin/backup\n";
+
+struct crontab {
+    struct ctl *ctl;
+    int action; /* its flag, or 0 to install */
+    bool ask;
+    const char *file;
+    char *user;
+    uid_t uid;
+};
+
+static const char *owner(const struct crontab *crontab)
+{
+    return crontab->uid == geteuid() ? "" : crontab->user;
+}
+
+/* Images are built with no daemon running. A socket that was named is never a reason to touch the
+ * system's spool. */
+static bool goes_to_spool(const struct crontab *crontab)
+{
+    struct client *client = &crontab->ctl->client;
+    bool direct = client->failure == CLIENT_DOWN && !client->path && geteuid() == 0 &&
+                  !endpoint_named_socket(&client->endpoint);
+
+    if (direct)
+        client->failure = CLIENT_FINE;
+    return direct;
+}
+
+static char *backup_directory(void)
+{
+    char *state = places_state_directory(true),
+         *directory = mem_printf("%s/" PLACES_OLD_CRONTABS, state);
+
+    free(state);
+    return directory;
+}
+
+/* Scripts take status 1 to mean that there is no table, and go on to install a new one. */
+static bool fetch_table(const struct crontab *crontab, struct buf *table, bool *exists)
+{
+    struct ctl *ctl = crontab->ctl;
+    const struct reply *reply = client_call(&ctl->client, COMMAND_CRONTAB_GET, owner(crontab));
+    bool absent = client_refused_as(&ctl->client, "NOTFOUND");
+
+    *exists = reply;
+    if (reply)
+        buf_add(table, reply->text, reply->size);
+    else if (goes_to_spool(crontab))
+        absent = !(*exists = spool_read(crontab->user, table, &ctl->err)) && errno == ENOENT;
+    if (!*exists && !absent && !client_refused_as(&ctl->client, "NOPERM"))
+        ctl->status = EXIT_NO_DAEMON;
+    return *exists || absent;
+}
+
+static bool say_no_table(const struct crontab *crontab)
+{
+    console_aside(&crontab->ctl->console, "no crontab for %s", crontab->user);
+    return ctl_fail_quietly(crontab->ctl, EXIT_FAILED);
+}
+
+static bool list_table(const struct crontab *crontab)
+{
+    struct buf table = {0};
+    bool exists;
+    bool ok = fetch_table(crontab, &table, &exists) && (exists || say_no_table(crontab));
+
+    console_data(&crontab->ctl->console, buf_str(&table), table.len);
+    buf_destroy(&table);
+    return ok;
+}
+
+static bool remove_table(const struct crontab *crontab)
+{
+    struct ctl *ctl = crontab->ctl;
+    char *question = mem_printf("crontab: really delete %s's crontab?", crontab->user);
+    bool declined = crontab->ask && !console_confirm(&ctl->console, question);
+
+    free(question);
+    if (declined || client_call(&ctl->client, COMMAND_CRONTAB_DEL, owner(crontab)))
+        return true;
+    if (!goes_to_spool(crontab))
+        return client_refused_as(&ctl->client, "NOTFOUND") && say_no_table(crontab);
+    char *backups = backup_directory();
+    bool ok = spool_remove(crontab->user, backups, &ctl->err) ||
+              (errno == ENOENT && say_no_table(crontab));
+    free(backups);
+    return ok;
+}
+
+/* Tools take anything on standard error for a failure, so only people get the warnings. */
+static bool check_table(const struct crontab *crontab, const char *path, const struct buf *table)
+{
+    struct ctl *ctl = crontab->ctl;
+    bool warn = crontab->action == 'n' || isatty(STDERR_FILENO);
+    struct jobfile_options options = {.format = FORMAT_CRONTAB,
+                                      .path = path,
+                                      .zones = ctl->zones,
+                                      .now = warn ? ctl->now : (struct wall){0}};
+    struct jobfile file = {0};
+
+    jobfile_read(&options, buf_str(table), table->len, &file);
+    bool ok =
+        (!warn && !file.problems.errors) || inputs_tell_problems(&ctl->console, &file.problems);
+    jobfile_destroy(&file);
+    return ok || error_set(&ctl->err, "errors in crontab file, can't install.");
+}
+
+static bool install_table(const struct crontab *crontab, const struct buf *table)
+{
+    struct ctl *ctl = crontab->ctl;
+    struct query query = query_start(COMMAND_CRONTAB_SET);
+
+    query_add(&query, owner(crontab));
+    query_add_bytes(&query, buf_str(table), table->len);
+    if (client_ask(&ctl->client, &query))
+        return true;
+    if (!goes_to_spool(crontab))
+        return false;
+    char *backups = backup_directory();
+    bool ok =
+        spool_install(crontab->user, crontab->uid, buf_str(table), table->len, backups, &ctl->err);
+    free(backups);
+    return ok;
+}
+
+static bool replace_table(const struct crontab *crontab)
+{
+    struct ctl *ctl = crontab->ctl;
+    struct buf table = {0};
+    bool ok = inputs_read(crontab->file, SPOOL_MAX_BYTES, &table, &ctl->err) &&
+              check_table(crontab, inputs_name(crontab->file), &table) &&
+              (crontab->action == 'n' || install_table(crontab, &table));
+
+    if (ok && crontab->action == 'n')
+        console_aside(&ctl->console, "The syntax of the crontab file was successfully checked.");
+    buf_destroy(&table);
+    return ok;
+}
+
+static bool save_edit(struct ctl *ctl, const char *path, const struct buf *table, void *crontab)
+{
+    console_note(&ctl->console, "installing new crontab");
+    return check_table(crontab, path, table) && install_table(crontab, table);
+}
+
+static bool edit_table(struct crontab *crontab)
+{
+    struct console *console = &crontab->ctl->console;
+    struct buf table = {0};
+    bool exists, changed;
+
+    if (!fetch_table(crontab, &table, &exists))
+        return false;
+    if (!exists) {
+        console_aside(console, "no crontab for %s - using an empty one", crontab->user);
+        buf_add_str(&table, first_table);
+    }
+    struct editor editor = {"crontab",       buf_str(&table), table.len,
+                            SPOOL_MAX_BYTES, save_edit,       crontab};
+    bool ok = editor_run(crontab->ctl, &editor, &changed);
+    if (ok && !changed)
+        console_aside(console, "No modification made");
+    buf_destroy(&table);
+    return ok;
+}
+
+static bool misuse(struct ctl *ctl, const char *cause)
+{
+    if (cause)
+        console_note(&ctl->console, "usage error: %s", cause);
+    fputs(usage, stderr);
+    return ctl_fail_quietly(ctl, EXIT_FAILED);
+}
+
+static bool find_user(struct crontab *crontab, const char *name)
+{
+    const struct passwd *user = name ? getpwnam(name) : getpwuid(geteuid());
+    struct error *err = &crontab->ctl->err;
+
+    if (!user)
+        return name ? error_set(err, "user `%.200s' unknown", name)
+                    : error_set(err, "your UID isn't in the passwd file.");
+    if (geteuid() != 0 && user->pw_uid != geteuid())
+        return error_set(err, "must be privileged to use -u");
+    crontab->user = mem_strdup(user->pw_name);
+    crontab->uid = user->pw_uid;
+    return true;
+}
+
+static bool read_command_line(struct crontab *crontab, int argc, char **argv)
+{
+    const char *name = NULL;
+
+    for (int flag; (flag = getopt(argc, argv, "u:hnTleri")) != -1;) {
+        if (flag == '?' || flag == 'h')
+            return misuse(crontab->ctl, flag == 'h' ? NULL : "unrecognized option");
+        if (flag == 'u')
+            name = optarg;
+        else if (flag == 'i')
+            crontab->ask = true;
+        else if (crontab->action)
+            return misuse(crontab->ctl, "only one operation permitted");
+        else
+            crontab->action = flag == 'T' ? 'n' : flag;
+    }
+    bool takes_file = !crontab->action || crontab->action == 'n';
+    if (argc - optind > takes_file)
+        return misuse(crontab->ctl, takes_file ? "only one file permitted"
+                                               : "no arguments permitted after this option");
+    /* On a terminal, one Ctrl-D too many would install an empty table. */
+    if (takes_file && optind == argc && isatty(STDIN_FILENO))
+        return misuse(crontab->ctl, "file name or - (for stdin) must be specified");
+    crontab->file = optind < argc ? argv[optind] : "-";
+    return find_user(crontab, name);
+}
+
+bool compat_crontab(struct ctl *ctl, int argc, char **argv)
+{
+    struct crontab crontab = {.ctl = ctl};
+    bool ok = read_command_line(&crontab, argc, argv);
+
+    if (ok && crontab.action == 'l')
+        ok = list_table(&crontab);
+    else if (ok && crontab.action == 'r')
+        ok = remove_table(&crontab);
+    else if (ok && crontab.action == 'e')
+        ok = edit_table(&crontab);
+    else if (ok)
+        ok = replace_table(&crontab);
+    free(crontab.user);
+    return ok;
+}

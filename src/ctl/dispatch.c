@@ -1,0 +1,53 @@
+#include "ctl/dispatch.h"
+
+#include <stdlib.h>
+
+#include "ctl/cmdline.h"
+#include "ctl/complete.h"
+#include "ctl/help.h"
+
+static bool dispatch(struct ctl *ctl, const struct cmd *cmd)
+{
+    const struct args *args = &ctl->args;
+
+    cmd_configure(ctl);
+    if (ctl_flag(ctl, "version")) {
+        console_line(&ctl->console, "aectl %s", PACKAGE_VERSION);
+        return true;
+    }
+    if (ctl_flag(ctl, "help")) {
+        help_print(ctl, cmd);
+        return true;
+    }
+    if (!cmd)
+        return ctl_misuse(ctl, "a command is missing, such as list, add, history or why");
+    if (args->count < cmd->least)
+        return ctl_misuse(ctl, "an argument is missing: aectl %s %.*s", cmd->name,
+                          (int)strcspn(cmd->usage, "\n"), cmd->usage);
+    if (args->count > cmd->most)
+        return ctl_misuse(ctl, "unexpected argument \"%.60s\"", args->words[cmd->most]);
+    ctl->client.may_inspect = cmd->traits & CMD_OFFLINE;
+    return cmd == &cmd_help ? help_run(ctl) : cmd->run(ctl);
+}
+
+int dispatch_main(const char *const *words, size_t count)
+{
+    struct cmd_line line = {0};
+    struct ctl ctl;
+
+    if (count > 0 && strcmp(words[0], "complete") == 0)
+        return complete_main(words + 1, count - 1);
+    ctl_init(&ctl, "aectl");
+    bool parsed = cmd_parse(&line, &ctl.args, words, count, &ctl.err);
+    bool ok = parsed && dispatch(&ctl, line.cmd);
+    /* A job that `run` waited for may have exited with the same number, but leaves no message. */
+    if (!parsed || (ctl.status == EXIT_USAGE && ctl.err.text[0])) {
+        console_note(&ctl.console, "%s", ctl.err.text);
+        console_aside(&ctl.console, "Try \"aectl%s%s --help\".", line.cmd ? " " : "",
+                      line.cmd ? line.cmd->name : "");
+        ctl_fail_quietly(&ctl, EXIT_USAGE);
+    }
+    int status = ctl_finish(&ctl, ok);
+    free(line.flags);
+    return status;
+}

@@ -1,0 +1,45 @@
+/* console.h - a tool's standard output and error. Users' text reaches a terminal escaped. */
+#pragma once
+
+#include "base/instant.h"
+#include "ctl/view/style.h"
+
+struct console {
+    const char *program;
+    struct buf out; /* not yet written; anything may append to it */
+    struct style style;
+    int write_error;   /* the errno of the first write that failed */
+    bool mid_line;     /* the last byte written was not a newline */
+    bool has_progress; /* a progress line is on show */
+};
+
+/* Also makes descriptors 0 to 2 safe to use, and lets a closed pipe end the process. */
+void console_init(struct console *console, const char *program);
+
+/* Write what is left, and give `status`, or 1 with a message if any output was lost. */
+int console_finish(struct console *console, int status);
+
+/* False once a write has failed; console_finish() reports that. */
+bool console_flush(struct console *console);
+
+/* The same, but only when much is waiting. */
+bool console_spill(struct console *console);
+
+/* One line, escaped. */
+void console_line(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* One sentence, escaped, and wrapped on a terminal. */
+void console_sentence(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Bytes: exact for a pipe or a file, escaped for a terminal. */
+void console_data(struct console *console, const char *data, size_t size);
+
+/* A line on standard error, escaped: after the program's name, and without. */
+void console_note(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
+void console_aside(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A line on standard error, if that is a terminal, which the next output replaces. */
+void console_progress(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Ask on standard error until standard input has a yes or a no. Its end is a no. */
+bool console_confirm(struct console *console, const char *question);
