@@ -13,26 +13,26 @@ enum ae_clock {
 };
 
 /* The clocks at one moment, in ms. */
-struct reading {
+struct clock_reading {
     int64_t now[AE_CLOCKS];
     int64_t stepped;   /* changes only when the wall clock is set */
     int64_t suspended; /* changes only when the host sleeps */
 };
 
-struct wait {
+struct backend_wait {
     bool block;
     bool files;
     int64_t until[AE_CLOCKS];
 };
 
-struct ready {
+struct ready_fd {
     int fd, mask;
 };
 
 struct backend {
     void (*destroy)(void *state);
     int64_t (*now)(void *state, enum ae_clock clock, bool round_up);
-    struct reading (*read)(void *state);
+    struct clock_reading (*read)(void *state);
 
     /* The clock that times slices of work. */
     int64_t (*work_us)(void);
@@ -42,7 +42,7 @@ struct backend {
 
     /* Ends at a deadline, a ready descriptor or a jump of the clock, and may end sooner. Fills in
      * up to READY_MAX descriptors and returns how many. */
-    int (*wait)(void *state, const struct wait *wait, struct ready *ready);
+    int (*wait)(void *state, const struct backend_wait *wait, struct ready_fd *ready);
 };
 
 /* The loop takes over `state`. */
@@ -51,7 +51,7 @@ aeEventLoop *loop_new(const struct backend *backend, void *state, int setsize);
 /* For the loop's own backend to get its state back. */
 void *loop_state(aeEventLoop *loop, const struct backend *backend);
 
-/* Deadlines stop at the ends of time instead of wrapping round. */
+/* Deadlines stop at the ends of time instead of wrapping around. */
 static inline int64_t deadline_add(int64_t deadline, int64_t ms)
 {
     int64_t sum;

@@ -55,7 +55,7 @@ static int64_t poller_now(void *state, enum ae_clock clock, bool round_up)
     return (read_ns(clocks[clock].id) + (round_up ? MS_NS - 1 : 0)) / MS_NS;
 }
 
-static struct reading poller_read(void *state)
+static struct clock_reading poller_read(void *state)
 {
     int64_t before, wall, boot, mono;
 
@@ -67,7 +67,7 @@ static struct reading poller_read(void *state)
         mono = read_ns(CLOCK_MONOTONIC);
         boot = read_ns(CLOCK_BOOTTIME);
     } while (boot - before > 20 * MS_NS);
-    return (struct reading){
+    return (struct clock_reading){
         .now = {[AE_WALL] = wall / MS_NS, [AE_MONO] = mono / MS_NS},
         .stepped = (wall - boot) / MS_NS,
         .suspended = (boot - mono) / MS_NS,
@@ -132,7 +132,7 @@ static int mask_of(uint32_t events)
            (events & (EPOLLOUT | EPOLLERR | EPOLLHUP) ? AE_WRITABLE : 0);
 }
 
-static int poller_wait(void *state, const struct wait *wait, struct ready *ready)
+static int poller_wait(void *state, const struct backend_wait *wait, struct ready_fd *ready)
 {
     struct poller *poller = state;
     struct epoll_event events[READY_MAX];
@@ -148,7 +148,7 @@ static int poller_wait(void *state, const struct wait *wait, struct ready *ready
     int got = epoll_wait(poller->epoll_fd, events, READY_MAX, block ? -1 : 0);
     for (int i = 0; i < got; i++) {
         if (!note_expiry(poller, events[i].data.fd))
-            ready[count++] = (struct ready){events[i].data.fd, mask_of(events[i].events)};
+            ready[count++] = (struct ready_fd){events[i].data.fd, mask_of(events[i].events)};
     }
     return count;
 }

@@ -8,7 +8,7 @@
 struct files {
     struct file_event *events; /* by descriptor */
     size_t count;
-    struct ready queue[READY_MAX];
+    struct ready_fd queue[READY_MAX];
     int queued, served;
 };
 

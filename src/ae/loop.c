@@ -90,7 +90,7 @@ static int64_t jump_size(int64_t before, int64_t after)
 /* Timers fire by this reading and no later one, so none can fire by a jump not yet reported. */
 static void read_clocks(aeEventLoop *loop)
 {
-    struct reading before = loop->reading;
+    struct clock_reading before = loop->reading;
 
     loop->reading = loop->backend->read(loop->state);
     aeClockJump jump = {
@@ -105,7 +105,7 @@ static void read_clocks(aeEventLoop *loop)
 
 static void wait_for_events(aeEventLoop *loop, int flags)
 {
-    struct wait wait = {
+    struct backend_wait wait = {
         .block = !(flags & AE_DONT_WAIT) && !loop->skip_wait,
         .files = flags & AE_FILE_EVENTS,
         .until = {DEADLINE_NEVER, DEADLINE_NEVER},

@@ -8,7 +8,7 @@ struct aeEventLoop {
     struct timers timers;
     const struct backend *backend;
     void *state;
-    struct reading reading; /* the latest; every jump up to it has been reported */
+    struct clock_reading reading; /* the latest; every jump up to it has been reported */
     int64_t woke_us, longest_turn_us;
     int64_t slice_end_us;
     bool slice_over, skip_wait, stop, in_turn;

@@ -21,7 +21,8 @@ static void grow(struct pool *pool)
 
     assert(pool->capacity <= UINT32_MAX / 2);
     pool->capacity = MAX(pool->capacity * 2, 8 * BLOCK_CELLS);
-    pool->blocks = mem_resize(pool->blocks, pool->capacity / BLOCK_CELLS, sizeof(struct block));
+    pool->blocks =
+        mem_resize(pool->blocks, pool->capacity / BLOCK_CELLS, sizeof(struct pool_block));
     pool->memory = mem_resize(pool->memory, (size_t)pool->capacity + 1, sizeof(struct cell));
 
     /* With malloc's alignment every other cell could straddle two cache lines. */
@@ -38,7 +39,7 @@ uint32_t pool_take_block(struct pool *pool)
     if (first == pool->capacity)
         grow(pool);
     memset(&pool->cells[first], 0, BLOCK_CELLS * sizeof(struct cell));
-    pool->blocks[first / BLOCK_CELLS] = (struct block){0};
+    pool->blocks[first / BLOCK_CELLS] = (struct pool_block){0};
     pool->count += BLOCK_CELLS;
     return first;
 }
@@ -47,6 +48,6 @@ void pool_extend(struct pool *pool)
 {
     uint32_t block = pool_take_block(pool) / BLOCK_CELLS;
 
-    pool->blocks[block] = (struct block){.vacant = UINT64_MAX, .next_open = pool->open};
+    pool->blocks[block] = (struct pool_block){.vacant = UINT64_MAX, .next_open = pool->open};
     pool->open = block;
 }

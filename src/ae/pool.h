@@ -29,7 +29,7 @@ struct cell {
     };
 };
 
-struct block {
+struct pool_block {
     uint64_t vacant; /* a bit for each cell */
     uint32_t next_open;
 };
@@ -38,7 +38,7 @@ struct block {
  * for none of either. */
 struct pool {
     struct cell *cells;
-    struct block *blocks;
+    struct pool_block *blocks;
     uint32_t count, capacity; /* of cells */
     uint32_t open;            /* the top of a stack of blocks with vacancies, or 0 */
     char *memory;
@@ -58,7 +58,7 @@ static inline uint32_t pool_take(struct pool *pool)
 {
     if (!pool->open)
         pool_extend(pool);
-    struct block *block = &pool->blocks[pool->open];
+    struct pool_block *block = &pool->blocks[pool->open];
     uint32_t cell = pool->open * BLOCK_CELLS + (uint32_t)__builtin_ctzll(block->vacant);
 
     /* Blocks open in no order that the processor could guess. */
@@ -71,7 +71,7 @@ static inline uint32_t pool_take(struct pool *pool)
 
 static inline void pool_give(struct pool *pool, uint32_t cell)
 {
-    struct block *block = &pool->blocks[cell / BLOCK_CELLS];
+    struct pool_block *block = &pool->blocks[cell / BLOCK_CELLS];
 
     if (!block->vacant) {
         block->next_open = pool->open;

@@ -11,7 +11,7 @@
 
 struct world {
     aeEventLoop *loop;
-    struct reading clocks;
+    struct clock_reading clocks;
     bool jumped;   /* since the loop last read the clocks */
     int64_t limit; /* no wait goes past this monotonic instant */
     bool idle;     /* a wait has reached the limit with nothing to do */
@@ -23,7 +23,7 @@ static int64_t world_now(void *state, enum ae_clock clock, bool round_up)
     return ((struct world *)state)->clocks.now[clock];
 }
 
-static struct reading world_read(void *state)
+static struct clock_reading world_read(void *state)
 {
     struct world *world = state;
 
@@ -57,7 +57,7 @@ static int64_t time_until(const struct world *world, enum ae_clock clock, int64_
     return MAX(deadline_add(deadline, -world->clocks.now[clock]), 0);
 }
 
-static int world_wait(void *state, const struct wait *wait, struct ready *ready)
+static int world_wait(void *state, const struct backend_wait *wait, struct ready_fd *ready)
 {
     struct world *world = state;
 

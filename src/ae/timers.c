@@ -178,7 +178,7 @@ void timers_destroy(aeEventLoop *loop)
     free(timers->kinds);
 }
 
-void timers_plan_wait(aeEventLoop *loop, struct wait *wait)
+void timers_plan_wait(aeEventLoop *loop, struct backend_wait *wait)
 {
     struct timers *timers = &loop->timers;
 
@@ -234,13 +234,13 @@ static void begin_pass(struct timers *timers, struct timer_queue *queue, int64_t
     queue->horizon = now;
 }
 
-enum step {
+enum pass_step {
     STEP_FIRED,
     STEP_CASCADED,
     STEP_FINISHED,
 };
 
-static inline enum step step_pass(aeEventLoop *loop, struct timer_queue *queue)
+static inline enum pass_step step_pass(aeEventLoop *loop, struct timer_queue *queue)
 {
     uint32_t first = wheel_first(&queue->wheel, &loop->timers.pool, queue->horizon);
 
@@ -255,7 +255,7 @@ static inline enum step step_pass(aeEventLoop *loop, struct timer_queue *queue)
 int timers_fire(aeEventLoop *loop)
 {
     struct timers *timers = &loop->timers;
-    enum step wall = STEP_FIRED, mono = STEP_FIRED;
+    enum pass_step wall = STEP_FIRED, mono = STEP_FIRED;
     int fired = 0;
 
     for (int clock = 0; clock < AE_CLOCKS; clock++)

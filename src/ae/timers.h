@@ -34,7 +34,7 @@ void timers_init(struct timers *timers);
 void timers_destroy(aeEventLoop *loop);
 
 /* Set the deadlines of `wait`, and keep it from blocking if there is work at hand. */
-void timers_plan_wait(aeEventLoop *loop, struct wait *wait);
+void timers_plan_wait(aeEventLoop *loop, struct backend_wait *wait);
 
 /* Fire what is due by the loop's last reading, for one slice; returns how many fired. */
 int timers_fire(aeEventLoop *loop);

@@ -10,14 +10,14 @@
 
 static const char *why_not_yaml(const char *name)
 {
-    const char *ending = strrchr(name, '.');
+    const char *extension = strrchr(name, '.');
 
-    if (ending && (strcasecmp(ending, ".yaml") == 0 || strcasecmp(ending, ".yml") == 0))
+    if (extension && (strcasecmp(extension, ".yaml") == 0 || strcasecmp(extension, ".yml") == 0))
         return NULL;
     return "its name does not end in .yaml or .yml";
 }
 
-static const char *why_not_system_table(const char *name)
+static const char *why_not_system_crontab(const char *name)
 {
     for (; *name; name++) {
         if (!isalnum((unsigned char)*name) && !strchr("_-", *name))
@@ -26,7 +26,7 @@ static const char *why_not_system_table(const char *name)
     return NULL;
 }
 
-static const char *why_not_user_table(const char *name)
+static const char *why_not_user_crontab(const char *name)
 {
     static const char *const leftovers[] = {"~", ".rpmsave", ".rpmorig", ".rpmnew"};
     /* Red Hat's spool is the parent of Debian's. */
@@ -51,7 +51,7 @@ const char *directory_why_ignored(enum file_format format, const char *name)
         return "its name starts with a dot";
     if (format == FORMAT_YAML)
         return why_not_yaml(name);
-    return format == FORMAT_CRONTAB ? why_not_user_table(name) : why_not_system_table(name);
+    return format == FORMAT_CRONTAB ? why_not_user_crontab(name) : why_not_system_crontab(name);
 }
 
 bool directory_list(const char *path, struct directory *directory, struct error *err)

@@ -16,8 +16,8 @@
 #define CALENDAR_CYCLE_MS (28 * (365 * DAY_MS + 6 * HOUR_MS))
 
 /* Texts, and how often each was seen. It borrows them. */
-struct tally {
-    struct counted {
+struct text_counts {
+    struct text_count {
         const char *text;
         size_t size, count;
     } * items;
@@ -26,24 +26,25 @@ struct tally {
 };
 
 /* Add `more` to the count of a text, and give the count. */
-static size_t tally_add(struct tally *tally, const char *text, size_t size, size_t more)
+static size_t text_counts_add(struct text_counts *counts, const char *text, size_t size,
+                              size_t more)
 {
     uint64_t hash = hash_bytes(0, text, size);
 
-    for (uint32_t probe = 0, at; tally->items && index_next(&tally->index, hash, &probe, &at);) {
-        struct counted *counted = &tally->items[at];
+    for (uint32_t probe = 0, at; counts->items && index_next(&counts->index, hash, &probe, &at);) {
+        struct text_count *counted = &counts->items[at];
         if (counted->size == size && memcmp(counted->text, text, size) == 0)
             return counted->count += more;
     }
-    index_add(&tally->index, hash, (uint32_t)tally->count);
-    *ARRAY_PUSH(tally->items, tally->count) = (struct counted){text, size, more};
+    index_add(&counts->index, hash, (uint32_t)counts->count);
+    *ARRAY_PUSH(counts->items, counts->count) = (struct text_count){text, size, more};
     return more;
 }
 
-static void tally_destroy(struct tally *tally)
+static void text_counts_destroy(struct text_counts *counts)
 {
-    free(tally->items);
-    index_destroy(&tally->index);
+    free(counts->items);
+    index_destroy(&counts->index);
 }
 
 /* The size of what a job takes from `defaults` whole or not at all: a variable, or else all the
@@ -57,32 +58,32 @@ static size_t piece_size(const char *piece)
     return (size_t)(end - piece);
 }
 
-/* Read a table, and leave out its bad lines. */
+/* Read a crontab, and leave out its bad lines. */
 static void read_good_lines(const struct jobfile_options *options, const char *content, size_t size,
-                            struct jobfile *table)
+                            struct jobfile *crontab)
 {
     struct jobfile_options with_comments = *options;
     size_t kept = 0;
 
     with_comments.comments = true;
-    jobfile_read(&with_comments, content, size, table);
-    for (size_t i = 0; i < table->count; i++) {
-        if (table->jobs[i].broken)
-            free(table->jobs[i].named);
+    jobfile_read(&with_comments, content, size, crontab);
+    for (size_t i = 0; i < crontab->count; i++) {
+        if (crontab->jobs[i].broken)
+            free(crontab->jobs[i].named);
         else
-            table->jobs[kept++] = table->jobs[i];
+            crontab->jobs[kept++] = crontab->jobs[i];
     }
-    table->count = kept;
+    crontab->count = kept;
 }
 
-struct import {
-    struct jobfile table;
+struct crontab_import {
+    struct jobfile crontab;
     bool hashed; /* are its names? */
-    struct tally pieces, short_names;
+    struct text_counts pieces, short_names;
 };
 
 /* The length of the name without its hash, and without the number of a repeated line. */
-static size_t short_size(const struct import *import, const char *name)
+static size_t short_size(const struct crontab_import *import, const char *name)
 {
     const char *dash = strrchr(name, '-');
 
@@ -100,17 +101,17 @@ static bool may_be_shared(const char *piece)
            id != FIELD_STDIN;
 }
 
-static void survey(struct import *import)
+static void survey(struct crontab_import *import)
 {
-    for (size_t i = 0; i < import->table.count; i++) {
-        const char *named = import->table.jobs[i].named;
+    for (size_t i = 0; i < import->crontab.count; i++) {
+        const char *named = import->crontab.jobs[i].named;
         size_t size = short_size(import, named);
-        tally_add(&import->short_names, named, size, 1);
+        text_counts_add(&import->short_names, named, size, 1);
         if (named[size])
-            tally_add(&import->short_names, named, strlen(named), 1);
+            text_counts_add(&import->short_names, named, strlen(named), 1);
         for (const char *piece = named_def(named); *piece; piece += piece_size(piece)) {
             if (may_be_shared(piece))
-                tally_add(&import->pieces, piece, piece_size(piece), 1);
+                text_counts_add(&import->pieces, piece, piece_size(piece), 1);
         }
     }
 }
@@ -137,29 +138,30 @@ static void add_piece(struct buf *def, const char *piece)
 }
 
 /* Put in `out` the part of a definition that all the jobs have, or else the rest. */
-static void select_pieces(struct buf *out, struct import *import, const char *def, bool shared)
+static void select_pieces(struct buf *out, struct crontab_import *import, const char *def,
+                          bool shared)
 {
-    size_t jobs = import->table.count;
+    size_t jobs = import->crontab.count;
 
     buf_clear(out);
     for (const char *piece = def; *piece; piece += piece_size(piece)) {
         if (shared == (jobs > 1 && may_be_shared(piece) &&
-                       tally_add(&import->pieces, piece, piece_size(piece), 0) == jobs))
+                       text_counts_add(&import->pieces, piece, piece_size(piece), 0) == jobs))
             add_piece(out, piece);
     }
 }
 
-static void write_jobs(struct import *import, struct buf *yaml)
+static void write_jobs(struct crontab_import *import, struct buf *yaml)
 {
-    const struct jobfile *table = &import->table;
+    const struct jobfile *crontab = &import->crontab;
     struct buf def = {0};
 
-    select_pieces(&def, import, table->count ? named_def(table->jobs[0].named) : "", true);
+    select_pieces(&def, import, crontab->count ? named_def(crontab->jobs[0].named) : "", true);
     struct writer *writer = writer_new(yaml, buf_str(&def));
-    for (size_t i = 0; i < table->count; i++) {
-        const char *named = table->jobs[i].named;
+    for (size_t i = 0; i < crontab->count; i++) {
+        const char *named = crontab->jobs[i].named;
         size_t size = short_size(import, named);
-        bool unique = tally_add(&import->short_names, named, size, 0) == 1;
+        bool unique = text_counts_add(&import->short_names, named, size, 0) == 1;
         char *name = mem_copy(named, unique ? size : strlen(named));
         select_pieces(&def, import, named_def(named), false);
         writer_add(writer, name, buf_str(&def));
@@ -169,22 +171,22 @@ static void write_jobs(struct import *import, struct buf *yaml)
     buf_destroy(&def);
 }
 
-bool import_table(const struct jobfile_options *options, const char *content, size_t size,
-                  struct buf *yaml, struct problems *problems)
+bool import_crontab(const struct jobfile_options *options, const char *content, size_t size,
+                    struct buf *yaml, struct problems *problems)
 {
-    struct import import = {.hashed = options->format == FORMAT_CRONTAB ||
-                                      options->format == FORMAT_SYSTEM_CRONTAB};
+    struct crontab_import import = {.hashed = options->format == FORMAT_CRONTAB ||
+                                              options->format == FORMAT_SYSTEM_CRONTAB};
 
-    read_good_lines(options, content, size, &import.table);
-    if (!import.table.unusable) {
+    read_good_lines(options, content, size, &import.crontab);
+    if (!import.crontab.unusable) {
         survey(&import);
         write_jobs(&import, yaml);
     }
-    bool ok = import.table.problems.errors == 0;
-    problems_add_all(problems, &import.table.problems);
-    tally_destroy(&import.pieces);
-    tally_destroy(&import.short_names);
-    jobfile_destroy(&import.table);
+    bool ok = import.crontab.problems.errors == 0;
+    problems_add_all(problems, &import.crontab.problems);
+    text_counts_destroy(&import.pieces);
+    text_counts_destroy(&import.short_names);
+    jobfile_destroy(&import.crontab);
     return ok;
 }
 
@@ -227,18 +229,18 @@ static enum field_id find_difference(const char *def, const char *other)
 {
     const char *const defs[] = {def, other};
     enum field_id found = FIELD_NONE;
-    struct tally pieces = {0};
+    struct text_counts pieces = {0};
 
     for (size_t i = 0; i < ARRAY_SIZE(defs); i++) {
         for (const char *piece = defs[i]; *piece; piece += piece_size(piece))
-            tally_add(&pieces, piece, piece_size(piece), 1);
+            text_counts_add(&pieces, piece, piece_size(piece), 1);
     }
     for (size_t i = 0; i < pieces.count && !found; i++) {
         enum field_id id = item_field(pieces.items[i].text);
         if (pieces.items[i].count == 1 && id != FIELD_SCHEDULE && id != FIELD_DESCRIPTION)
             found = id;
     }
-    tally_destroy(&pieces);
+    text_counts_destroy(&pieces);
     return found;
 }
 
@@ -253,14 +255,14 @@ static bool check_usable(const struct jobfile *file, const char *what, struct er
     return true;
 }
 
-static bool compare(const struct jobfile_options *options, const struct jobfile *table,
+static bool compare(const struct jobfile_options *options, const struct jobfile *crontab,
                     const struct jobfile *copy, size_t *jobs, struct error *err)
 {
-    if (table->count != copy->count)
-        return error_set(err, "the table has %zu jobs, and the YAML has %zu", table->count,
+    if (crontab->count != copy->count)
+        return error_set(err, "the crontab has %zu jobs, and the YAML has %zu", crontab->count,
                          copy->count);
-    for (; *jobs < table->count; ++*jobs) {
-        const struct file_job *line = &table->jobs[*jobs], *job = &copy->jobs[*jobs];
+    for (; *jobs < crontab->count; ++*jobs) {
+        const struct file_job *line = &crontab->jobs[*jobs], *job = &copy->jobs[*jobs];
         enum field_id id = find_difference(named_def(line->named), named_def(job->named));
         if (!id && !same_slots(options, named_def(line->named), named_def(job->named)))
             id = FIELD_SCHEDULE;
@@ -275,14 +277,14 @@ bool import_verify(const struct jobfile_options *options, const char *content, s
                    const struct buf *yaml, size_t *jobs, struct error *err)
 {
     struct jobfile_options as_yaml = {.path = options->path, .zones = options->zones};
-    struct jobfile table, copy;
+    struct jobfile crontab, copy;
 
     *jobs = 0;
-    read_good_lines(options, content, size, &table);
+    read_good_lines(options, content, size, &crontab);
     jobfile_read(&as_yaml, buf_str(yaml), yaml->len, &copy);
-    bool ok = check_usable(&table, "the table", err) && check_usable(&copy, "the YAML", err) &&
-              compare(options, &table, &copy, jobs, err);
-    jobfile_destroy(&table);
+    bool ok = check_usable(&crontab, "the crontab", err) && check_usable(&copy, "the YAML", err) &&
+              compare(options, &crontab, &copy, jobs, err);
+    jobfile_destroy(&crontab);
     jobfile_destroy(&copy);
     return ok;
 }

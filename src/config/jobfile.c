@@ -16,9 +16,9 @@ const char *const file_format_names[] = {
 
 /* It has one of the two readers, or none if the file is too large. */
 struct jobfile_reader {
-    struct roster roster;
+    struct job_set set;
     struct yamlfile *yaml;
-    struct table *table;
+    struct crontab_reader *crontab;
 };
 
 bool file_format_find(const char *name, enum file_format *format, struct error *err)
@@ -46,35 +46,35 @@ struct jobfile_reader *jobfile_reader_new(const struct jobfile_options *options,
                                           const char *content, size_t size, struct jobfile *out)
 {
     struct jobfile_reader *reader = mem_zalloc(sizeof(*reader));
-    struct roster *roster = &reader->roster;
+    struct job_set *set = &reader->set;
 
     *out = (struct jobfile){0};
-    *roster = (struct roster){.options = options,
-                              .file = out,
-                              .report = {options->path, &out->problems, options->now.ms != 0},
-                              .full = size > JOBFILE_MAX_BYTES};
-    if (roster->full)
-        report_add(&roster->report, true, (struct place){0},
-                   "the file is larger than the limit of %s; split it",
+    *set = (struct job_set){.options = options,
+                            .file = out,
+                            .report = {options->path, &out->problems, options->now.ms != 0},
+                            .full = size > JOBFILE_MAX_BYTES};
+    if (set->full)
+        report_add(&set->report, true, (struct file_position){0},
+                   "the file exceeds the maximum of %s; split it",
                    size_rough(JOBFILE_MAX_BYTES).text);
     else if (options->format == FORMAT_YAML)
-        reader->yaml = yamlfile_new(roster, content, size);
+        reader->yaml = yamlfile_new(set, content, size);
     else
-        reader->table = table_new(roster, content, size);
+        reader->crontab = crontab_reader_new(set, content, size);
     return reader;
 }
 
 bool jobfile_reader_step(struct jobfile_reader *reader)
 {
-    struct roster *roster = &reader->roster;
+    struct job_set *set = &reader->set;
     size_t spent = 0, cost = 1;
 
-    while (cost && !roster->full && spent < STEP_BYTES) {
-        cost = reader->yaml ? yamlfile_work(reader->yaml) : table_work(reader->table);
+    while (cost && !set->full && spent < STEP_BYTES) {
+        cost = reader->yaml ? yamlfile_work(reader->yaml) : crontab_reader_work(reader->crontab);
         spent += cost;
     }
-    roster->file->unusable = roster->full || (reader->yaml && roster->file->problems.errors);
-    return cost && !roster->full;
+    set->file->unusable = set->full || (reader->yaml && set->file->problems.errors);
+    return cost && !set->full;
 }
 
 void jobfile_reader_free(struct jobfile_reader *reader)
@@ -82,8 +82,8 @@ void jobfile_reader_free(struct jobfile_reader *reader)
     if (!reader)
         return;
     yamlfile_free(reader->yaml);
-    table_free(reader->table);
-    index_destroy(&reader->roster.by_name);
+    crontab_reader_free(reader->crontab);
+    index_destroy(&reader->set.by_name);
     free(reader);
 }
 

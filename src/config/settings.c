@@ -1,6 +1,5 @@
 #include "config/settings.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -15,14 +14,15 @@
     .type = SETTING_NUMBER, MEMBER(name), .low = (least), .high = SETTING_NUMBER_MAX
 
 const struct setting setting_keys[] = {
-    {"defaults", NULL, "Keys for each job that lacks them", .type = SETTING_DEFAULTS},
+    {"defaults", NULL, "Default keys for every job", .type = SETTING_DEFAULTS},
     {"history.keep", "90d", "How long to keep runs and their output", .type = SETTING_DURATION,
      MEMBER(history.keep_ms), .low = SECOND_MS},
     {"history.max_size", "512M", "The size at which the oldest runs are dropped",
      .type = SETTING_SIZE, MEMBER(history.max_size), .low = 64 * KIB},
     {"locks", NULL, "How many runs may hold each named lock at once", .type = SETTING_LOCKS},
     {"notifiers", NULL, "Places to send alerts to, by name", .type = SETTING_NOTIFIERS},
-    {"max_runs", "4096", "The most runs at once; further starts wait", NUMBER(max_runs, 1)},
+    {"max_runs", "4096", "The maximum number of runs at once; further starts wait",
+     NUMBER(max_runs, 1)},
     {"drain", "5s", "How long a stopping daemon waits for runs to end", .type = SETTING_DURATION,
      MEMBER(drain_ms)},
     {"idle_timeout", "5m", "How long a silent client stays connected", .type = SETTING_DURATION,
@@ -35,11 +35,11 @@ const struct setting setting_keys[] = {
      MEMBER(sendmail)},
     {"metrics.textfile", NULL, "A file to keep Prometheus metrics in", .type = SETTING_PATH,
      MEMBER(metrics_textfile)},
-    {"users.max_jobs", "10000", "The most jobs of each unprivileged user",
+    {"users.max_jobs", "10000", "The maximum number of jobs for each unprivileged user",
      NUMBER(users.max_jobs, 1)},
-    {"users.max_connections", "64", "The most connections of each unprivileged user",
+    {"users.max_connections", "64", "The maximum number of connections for each unprivileged user",
      NUMBER(users.max_connections, 1)},
-    {"users.max_runs", "256", "The most runs at once of each unprivileged user",
+    {"users.max_runs", "256", "The maximum number of runs at once for each unprivileged user",
      NUMBER(users.max_runs, 1)},
     {"cluster.name", NULL, "The cluster that this host belongs to", .type = SETTING_NAME,
      MEMBER(cluster.name)},
@@ -47,22 +47,24 @@ const struct setting setting_keys[] = {
      MEMBER(cluster.etcd)},
     {"cluster.host", NULL, "What the other hosts call this one (its host name)",
      .type = SETTING_NAME, MEMBER(cluster.host)},
-    {"cluster.ca", NULL, "The certificate that etcd's own must be signed by", .type = SETTING_PATH,
+    {"cluster.ca", NULL, "The CA certificate that verifies etcd", .type = SETTING_PATH,
      MEMBER(cluster.ca)},
     {"cluster.cert", NULL, "A client certificate for etcd", .type = SETTING_PATH,
      MEMBER(cluster.cert)},
-    {"cluster.key", NULL, "The key of that certificate", .type = SETTING_PATH, MEMBER(cluster.key)},
+    {"cluster.key", NULL, "The key of the client certificate", .type = SETTING_PATH,
+     MEMBER(cluster.key)},
     {"cluster.user", NULL, "A user of etcd", .type = SETTING_TEXT, MEMBER(cluster.user)},
-    {"cluster.password", NULL, "That user's password", .type = SETTING_TEXT,
+    {"cluster.password", NULL, "The password of the etcd user", .type = SETTING_TEXT,
      MEMBER(cluster.password)},
-    {"cluster.lease", "20s", "How long a run's overlap and lock outlast its host",
+    {"cluster.lease", "20s",
+     "How long a run keeps its overlap claim and lock after its host is lost",
      .type = SETTING_DURATION, MEMBER(cluster.lease_ms), .low = 3 * SECOND_MS},
     {"cluster.compact", "1h", "How long etcd keeps old values; 0 leaves that to etcd",
      .type = SETTING_DURATION, MEMBER(cluster.compact_ms)},
     {0},
 };
 
-static_assert(ARRAY_SIZE(setting_keys) <= SETTING_KEYS_MAX, "a set of them is one word");
+const size_t setting_key_count = ARRAY_SIZE(setting_keys) - 1;
 
 enum field_id notifier_kind_field(enum notifier_kind kind)
 {
@@ -92,7 +94,7 @@ static bool add_url(struct texts *urls, const char *text, struct error *err)
         return error_set(
             err, "give a host and a port only; the user and password have keys of their own");
     if (urls->count == URLS_MAX)
-        return error_set(err, "there may be at most %d", URLS_MAX);
+        return error_set(err, "the number of URLs exceeds the maximum of %d", URLS_MAX);
     *ARRAY_PUSH(urls->items, urls->count) = mem_copy(text, len - (text[len - 1] == '/'));
     return true;
 }
@@ -106,12 +108,12 @@ bool setting_parse(const struct setting *setting, const char *text, void *member
         return number_parse(text, setting->low, setting->high, number, err);
     case SETTING_DURATION:
         return duration_parse(text, number, err) &&
-               (*number >= setting->low ||
-                error_set(err, "the least is %s", duration_text(setting->low).text));
+               (*number >= setting->low || error_set(err, "the value is below the minimum of %s",
+                                                     duration_text(setting->low).text));
     case SETTING_SIZE:
         return size_parse(text, number, err) &&
-               (*number >= setting->low ||
-                error_set(err, "the least is %s", size_rough(setting->low).text));
+               (*number >= setting->low || error_set(err, "the value is below the minimum of %s",
+                                                     size_rough(setting->low).text));
     case SETTING_BOOLEAN:
         return boolean_parse(text, member, err);
     case SETTING_URLS:
@@ -122,7 +124,7 @@ bool setting_parse(const struct setting *setting, const char *text, void *member
         if (setting->type == SETTING_NAME)
             return value_check_name(text, err);
         if (!text_is_utf8(text, strlen(text)) || strlen(text) >= TEXT_MAX_BYTES)
-            return error_set(err, "it must be text of under %d bytes", TEXT_MAX_BYTES);
+            return error_set(err, "the value must be UTF-8 text of under %d bytes", TEXT_MAX_BYTES);
         return setting->type == SETTING_TEXT || text[0] == '/' ||
                error_set(err, "the path must start with /");
     }

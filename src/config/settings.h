@@ -64,7 +64,6 @@ struct settings {
 };
 
 #define SETTING_NUMBER_MAX 1000000
-#define SETTING_KEYS_MAX 64
 
 enum setting_type {
     SETTING_NUMBER,
@@ -91,6 +90,7 @@ struct setting {
 
 /* Every key of the file, ended by one whose `key` is NULL. */
 extern const struct setting setting_keys[];
+extern const size_t setting_key_count;
 
 /* Put a single value in `member`, which is of the type that the setting has. */
 bool setting_parse(const struct setting *setting, const char *text, void *member,

@@ -10,72 +10,73 @@
 #include "job/value.h"
 #include "schedule/timespec.h"
 
-struct reading {
+struct settings_reader {
     struct settings *settings;
     struct zones *zones;
     struct report report;
     struct yamljob job;
-    uint64_t seen; /* a bit for each of setting_keys */
+    bool *seen; /* for each of setting_keys */
 };
 
-typedef void entry_reader(struct reading *reading, const char *parent, const struct node *key);
+typedef void entry_reader(struct settings_reader *reader, const char *parent,
+                          const struct node *key);
 
-static void read_value(struct reading *reading, const struct setting *setting,
+static void read_value(struct settings_reader *reader, const struct setting *setting,
                        const struct node *value, void *member)
 {
     struct error err;
 
     if (value->kind != NODE_SCALAR)
-        node_mismatch(value, setting->key, "a single value", &reading->report);
+        node_mismatch(value, setting->key, "a single value", &reader->report);
     else if (!node_is_null(value) && !setting_parse(setting, value->text, member, &err))
-        report_add(&reading->report, true, value->place, "%s: %s", setting->key, err.text);
+        report_add(&reader->report, true, value->place, "%s: %s", setting->key, err.text);
 }
 
-static void read_mapping(struct reading *reading, const char *name, const struct node *mapping,
-                         entry_reader *read)
+static void read_mapping(struct settings_reader *reader, const char *name,
+                         const struct node *mapping, entry_reader *read)
 {
     struct map_entries entries;
 
-    map_entries_read(&entries, mapping, *name ? name : "the file", &reading->report);
+    map_entries_read(&entries, mapping, *name ? name : "the file", &reader->report);
     for (size_t i = 0; i < entries.count; i++)
-        read(reading, name, entries.items[i].key);
+        read(reader, name, entries.items[i].key);
     map_entries_destroy(&entries);
 }
 
-static void refuse_key(struct reading *reading, const struct node *key,
+static void refuse_key(struct settings_reader *reader, const struct node *key,
                        const struct suggestion *suggestion)
 {
     struct error err;
 
     suggestion_fail(suggestion, "key", &err);
-    node_refuse_key(key, err.text, &reading->report);
+    node_refuse_key(key, err.text, &reader->report);
 }
 
-static bool check_name(struct reading *reading, const struct node *key)
+static bool check_name(struct settings_reader *reader, const struct node *key)
 {
     struct error err;
 
     return value_check_name(key->text, &err) ||
-           report_error(&reading->report, key->place, "%s", err.text);
+           report_error(&reader->report, key->place, "%s", err.text);
 }
 
 /* What only job_check() would find, and then in every job. */
-static bool check_default(const struct reading *reading, enum field_id id, const char *value,
+static bool check_default(const struct settings_reader *reader, enum field_id id, const char *value,
                           struct error *err)
 {
     struct wall instant;
 
     if (id == FIELD_TIMEZONE)
-        return zones_get(reading->zones, value, err);
+        return zones_get(reader->zones, value, err);
     if (id == FIELD_QUEUE)
         return error_set(err, "it is only for a job with at");
     return fields[id].type != TYPE_INSTANT ||
-           timespec_parse_absolute(value, zones_get(reading->zones, NULL, err), &instant, err);
+           timespec_parse_absolute(value, zones_get(reader->zones, NULL, err), &instant, err);
 }
 
-static void read_defaults(struct reading *reading, const struct node *mapping)
+static void read_defaults(struct settings_reader *reader, const struct node *mapping)
 {
-    struct yamljob *job = &reading->job;
+    struct yamljob *job = &reader->job;
     struct error err;
 
     yamljob_read(job, mapping, "defaults");
@@ -84,60 +85,60 @@ static void read_defaults(struct reading *reading, const struct node *mapping)
         enum field_id id = item_field(item);
         const char *value = item_value(item);
         if (fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM))
-            report_add(&reading->report, true, job->places[id],
+            report_add(&reader->report, true, job->places[id],
                        "the defaults of all jobs cannot say what runs or when");
-        else if (*value && !check_default(reading, id, value, &err))
-            report_add(&reading->report, true, job->places[id], "%s: %s", fields[id].key, err.text);
+        else if (*value && !check_default(reader, id, value, &err))
+            report_add(&reader->report, true, job->places[id], "%s: %s", fields[id].key, err.text);
     }
-    free(reading->settings->defaults);
-    reading->settings->defaults = mem_copy(def, def_size(def));
+    free(reader->settings->defaults);
+    reader->settings->defaults = mem_copy(def, def_size(def));
 }
 
-static void read_capacity(struct reading *reading, const struct node *value)
+static void read_capacity(struct settings_reader *reader, const struct node *value)
 {
     static const struct setting capacity = {
         .key = "capacity", .type = SETTING_NUMBER, .low = 1, .high = SETTING_NUMBER_MAX};
-    struct settings *settings = reading->settings;
+    struct settings *settings = reader->settings;
 
-    read_value(reading, &capacity, value, &settings->locks[settings->lock_count - 1].capacity);
+    read_value(reader, &capacity, value, &settings->locks[settings->lock_count - 1].capacity);
 }
 
-static void read_lock_key(struct reading *reading, const char *lock, const struct node *key)
+static void read_lock_key(struct settings_reader *reader, const char *lock, const struct node *key)
 {
     (void)lock;
     if (strcmp(key->text, "capacity") == 0)
-        read_capacity(reading, key->next);
+        read_capacity(reader, key->next);
     else
-        refuse_key(reading, key, &(struct suggestion){.typed = key->text, .best = "capacity"});
+        refuse_key(reader, key, &(struct suggestion){.typed = key->text, .best = "capacity"});
 }
 
-static void read_lock(struct reading *reading, const char *parent, const struct node *key)
+static void read_lock(struct settings_reader *reader, const char *parent, const struct node *key)
 {
-    struct settings *settings = reading->settings;
+    struct settings *settings = reader->settings;
 
     (void)parent;
-    if (!check_name(reading, key))
+    if (!check_name(reader, key))
         return;
     *ARRAY_PUSH(settings->locks, settings->lock_count) =
         (struct lock_capacity){mem_strdup(key->text), 1};
     if (key->next->kind == NODE_MAPPING)
-        read_mapping(reading, key->text, key->next, read_lock_key);
+        read_mapping(reader, key->text, key->next, read_lock_key);
     else
-        read_capacity(reading, key->next);
+        read_capacity(reader, key->next);
 }
 
-static void read_target(struct reading *reading, const char *name, const struct node *key)
+static void read_target(struct settings_reader *reader, const char *name, const struct node *key)
 {
-    struct settings *settings = reading->settings;
+    struct settings *settings = reader->settings;
     struct suggestion suggestion = {.typed = key->text};
 
     for (enum notifier_kind kind = 0; kind < NOTIFIER_KINDS; kind++) {
         suggestion_offer(&suggestion, notifier_kind_name(kind));
         if (strcmp(key->text, notifier_kind_name(kind)) != 0)
             continue;
-        draft_clear(&reading->job.draft);
-        yamljob_add(&reading->job, notifier_kind_field(kind), key->next);
-        DEF_EACH (item, draft_def(&reading->job.draft)) {
+        draft_clear(&reader->job.draft);
+        yamljob_add(&reader->job, notifier_kind_field(kind), key->next);
+        DEF_EACH (item, draft_def(&reader->job.draft)) {
             if (*item_value(item))
                 *ARRAY_PUSH(settings->notifiers, settings->notifier_count) =
                     (struct notifier){mem_strdup(name), kind, mem_strdup(item_value(item)), false};
@@ -145,76 +146,78 @@ static void read_target(struct reading *reading, const char *name, const struct 
         return;
     }
     suggestion_offer(&suggestion, "shared");
-    refuse_key(reading, key, &suggestion);
+    refuse_key(reader, key, &suggestion);
 }
 
-static void read_notifier(struct reading *reading, const char *parent, const struct node *key)
+static void read_notifier(struct settings_reader *reader, const char *parent,
+                          const struct node *key)
 {
     static const struct setting sharing = {.key = "shared", .type = SETTING_BOOLEAN};
-    struct settings *settings = reading->settings;
-    size_t first = settings->notifier_count, errors = reading->report.problems->errors;
+    struct settings *settings = reader->settings;
+    size_t first = settings->notifier_count, errors = reader->report.problems->errors;
     struct map_entries entries;
     bool shared = false;
 
     (void)parent;
-    if (!check_name(reading, key))
+    if (!check_name(reader, key))
         return;
-    map_entries_read(&entries, key->next, "a notifier", &reading->report);
+    map_entries_read(&entries, key->next, "a notifier", &reader->report);
     for (size_t i = 0; i < entries.count; i++) {
         if (strcmp(entries.items[i].key->text, sharing.key) == 0)
-            read_value(reading, &sharing, entries.items[i].key->next, &shared);
+            read_value(reader, &sharing, entries.items[i].key->next, &shared);
         else
-            read_target(reading, key->text, entries.items[i].key);
+            read_target(reader, key->text, entries.items[i].key);
     }
     map_entries_destroy(&entries);
     for (size_t i = first; i < settings->notifier_count; i++)
         settings->notifiers[i].shared = shared;
-    if (settings->notifier_count == first && reading->report.problems->errors == errors)
-        report_add(&reading->report, true, key->place,
+    if (settings->notifier_count == first && reader->report.problems->errors == errors)
+        report_add(&reader->report, true, key->place,
                    "the notifier \"%s\" needs one of mail, command, webhook and ping", key->text);
 }
 
-static void read_setting(struct reading *reading, const struct setting *setting,
+static void read_setting(struct settings_reader *reader, const struct setting *setting,
                          const struct node *key)
 {
-    uint64_t bit = UINT64_C(1) << (setting - setting_keys);
+    bool *seen = &reader->seen[setting - setting_keys];
 
-    if (reading->seen & bit)
-        report_add(&reading->report, true, key->place, "%s is given twice", setting->key);
+    if (*seen)
+        report_add(&reader->report, true, key->place, "%s is given twice", setting->key);
     else if (setting->type == SETTING_DEFAULTS)
-        read_defaults(reading, key->next);
+        read_defaults(reader, key->next);
     else if (setting->type == SETTING_LOCKS)
-        read_mapping(reading, setting->key, key->next, read_lock);
+        read_mapping(reader, setting->key, key->next, read_lock);
     else if (setting->type == SETTING_NOTIFIERS)
-        read_mapping(reading, setting->key, key->next, read_notifier);
+        read_mapping(reader, setting->key, key->next, read_notifier);
     else if (setting->type == SETTING_URLS && key->next->kind == NODE_LIST)
         for (const struct node *item = key->next->first; item; item = item->next)
-            read_value(reading, setting, item, (char *)reading->settings + setting->offset);
+            read_value(reader, setting, item, (char *)reader->settings + setting->offset);
     else
-        read_value(reading, setting, key->next, (char *)reading->settings + setting->offset);
-    reading->seen |= bit;
+        read_value(reader, setting, key->next, (char *)reader->settings + setting->offset);
+    *seen = true;
 }
 
-static void refuse_setting(struct reading *reading, const struct node *key, const char *path)
+static void refuse_setting(struct settings_reader *reader, const struct node *key, const char *path)
 {
     struct suggestion suggestion = {.typed = path};
-    struct phrase groups[SETTING_KEYS_MAX];
+    struct phrase *groups = mem_resize(NULL, setting_key_count, sizeof(*groups));
 
-    for (size_t i = 0; setting_keys[i].key; i++) {
+    for (size_t i = 0; i < setting_key_count; i++) {
         const char *known = setting_keys[i].key;
         snprintf(groups[i].text, sizeof(groups[i].text), "%.*s", (int)strcspn(known, "."), known);
         suggestion_offer(&suggestion, known);
         suggestion_offer(&suggestion, groups[i].text);
     }
     if (strcmp(path, "jobs") == 0)
-        report_add(&reading->report, true, key->place,
+        report_add(&reader->report, true, key->place,
                    "jobs do not go in the settings; put them in jobs.d, or name this file with "
                    "--jobs");
     else
-        refuse_key(reading, key, &suggestion);
+        refuse_key(reader, key, &suggestion);
+    free(groups);
 }
 
-static void read_key(struct reading *reading, const char *group, const struct node *key)
+static void read_key(struct settings_reader *reader, const char *group, const struct node *key)
 {
     char *path = mem_printf("%s%s%s", group, *group ? "." : "", key->text);
     const struct setting *setting = setting_keys;
@@ -222,33 +225,36 @@ static void read_key(struct reading *reading, const char *group, const struct no
     while (setting->key && strcmp(setting->key, path) != 0 && !key_in_group(setting->key, path))
         setting++;
     if (setting->key && key_in_group(setting->key, path))
-        read_mapping(reading, path, key->next, read_key);
+        read_mapping(reader, path, key->next, read_key);
     else if (setting->key)
-        read_setting(reading, setting, key);
+        read_setting(reader, setting, key);
     else if (!text_starts_with(path, "x-"))
-        refuse_setting(reading, key, path);
+        refuse_setting(reader, key, path);
     free(path);
 }
 
 bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
                    struct zones *zones, struct problems *problems)
 {
-    struct reading reading = {
-        .settings = settings, .zones = zones, .report = {path, problems, true}};
-    struct stream *stream = stream_new(content, size, NULL, &reading.report);
+    struct settings_reader reader = {.settings = settings,
+                                     .zones = zones,
+                                     .report = {path, problems, true},
+                                     .seen = mem_zalloc(setting_key_count * sizeof(bool))};
+    struct yaml_stream *stream = stream_new(content, size, NULL, &reader.report);
     size_t errors = problems->errors;
     const struct node *root;
     enum stream_item item;
 
-    reading.job.report = &reading.report;
+    reader.job.report = &reader.report;
     while ((item = stream_next(stream, &root)) != STREAM_END && item != STREAM_FAILED) {
         if (item == STREAM_DOCUMENT)
-            read_mapping(&reading, "", root, read_key);
+            read_mapping(&reader, "", root, read_key);
     }
     if (problems->errors == errors && !settings->cluster.name != !settings->cluster.etcd.count)
         problems_add(problems, true, path, 0, 0,
                      "a cluster needs both cluster.name and cluster.etcd");
     stream_free(stream);
-    draft_destroy(&reading.job.draft);
+    free(reader.seen);
+    draft_destroy(&reader.job.draft);
     return item == STREAM_END && problems->errors == errors;
 }

@@ -1,4 +1,4 @@
-/* spool.h - the system's tables, and who may have one. */
+/* spool.h - the system's crontabs, and who may have one. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,15 +14,15 @@
 /* It must fit in one request. */
 #define SPOOL_MAX_BYTES (1000 * 1024)
 
-/* After a failure errno is ENOENT if the user has no table. */
+/* After a failure errno is ENOENT if the user has no crontab. */
 bool spool_read(const char *user, struct buf *content, struct error *err);
 
-/* Install a table, durably, where and how cron expects it. The one that it replaces is kept in
+/* Install a crontab, durably, where and how cron expects it. The one that it replaces is kept in
  * `backups`, and so is a removed one. */
 bool spool_install(const char *user, uid_t uid, const char *content, size_t size,
                    const char *backups, struct error *err);
 
-/* After a failure errno is ENOENT if the user has no table. */
+/* After a failure errno is ENOENT if the user has no crontab. */
 bool spool_remove(const char *user, const char *backups, struct error *err);
 
 /* Apply DIRECTORY/cron.allow and cron.deny, or with `kind` "at" the other pair. The caller lets

@@ -16,7 +16,7 @@
 
 /* A path is followed from the root, one name at a time. Each directory is judged before anything in
  * it, so nobody but root can change what has been passed, and names are as good as descriptors. */
-struct walk {
+struct path_walk {
     const char *path;
     struct buf done; /* with no links in it; empty at the root */
     char *rest;
@@ -51,18 +51,18 @@ static bool check_one_name(const char *path, const struct stat *info, struct err
            refuse(err, "%s is not trusted: it has another hard link; replace it with a copy", path);
 }
 
-static const char *walk_here(const struct walk *walk)
+static const char *walk_here(const struct path_walk *walk)
 {
     return walk->done.len ? walk->done.data : "/";
 }
 
-static bool walk_look(struct walk *walk, struct error *err)
+static bool walk_look(struct path_walk *walk, struct error *err)
 {
     return lstat(walk_here(walk), &walk->info) == 0 ||
            error_errno(err, "cannot open %s", walk->path);
 }
 
-static bool walk_judge(struct walk *walk, struct error *err)
+static bool walk_judge(struct path_walk *walk, struct error *err)
 {
     const struct stat *info = &walk->info;
     /* In a sticky directory others can add entries, but cannot touch root's. */
@@ -72,13 +72,13 @@ static bool walk_judge(struct walk *walk, struct error *err)
            (sticky || check_mode(walk->path, walk_here(walk), info, err));
 }
 
-static void walk_replace_rest(struct walk *walk, char *rest)
+static void walk_replace_rest(struct path_walk *walk, char *rest)
 {
     free(walk->rest);
     walk->rest = rest;
 }
 
-static bool walk_follow(struct walk *walk, size_t directory_len, struct error *err)
+static bool walk_follow(struct path_walk *walk, size_t directory_len, struct error *err)
 {
     char target[PATH_MAX];
     ssize_t len = readlink(walk->done.data, target, sizeof(target));
@@ -92,7 +92,7 @@ static bool walk_follow(struct walk *walk, size_t directory_len, struct error *e
     return walk_look(walk, err);
 }
 
-static bool walk_step(struct walk *walk, struct error *err)
+static bool walk_step(struct path_walk *walk, struct error *err)
 {
     const char *name = walk->rest + strspn(walk->rest, "/");
     size_t len = strcspn(name, "/"), directory_len = walk->done.len;
@@ -113,7 +113,7 @@ static bool walk_step(struct walk *walk, struct error *err)
 /* Give `part` of the path without links, which the caller frees, or NULL. */
 static char *resolve(const char *path, const char *part, struct stat *info, struct error *err)
 {
-    struct walk walk = {.path = path, .rest = file_absolute(part)};
+    struct path_walk walk = {.path = path, .rest = file_absolute(part)};
     bool ok = walk_look(&walk, err) && walk_judge(&walk, err);
 
     while (ok && walk.rest[strspn(walk.rest, "/")])
@@ -139,7 +139,7 @@ static bool judge_file(int fd, const char *path, enum trust trust, struct stat *
         return refuse(err, "%s is not a regular file", path);
     if (trust == TRUST_ANY)
         return true;
-    /* Other users' tables are held to their names at each run, where a look-up may block. */
+    /* Other users' crontabs are held to their names at each run, where a look-up may block. */
     if (trust == TRUST_SPOOL && text_ends_with(path, "/root") &&
         !check_owner(path, path, info, err))
         return false;
@@ -148,7 +148,7 @@ static bool judge_file(int fd, const char *path, enum trust trust, struct stat *
                                 : check_one_name(path, info, err));
 }
 
-/* Whoever could rename tables could give one of root's files the name "root". */
+/* Whoever could rename crontabs could give one of root's files the name "root". */
 static bool judge_spool(const char *path, struct error *err)
 {
     char *parent = file_parent(path);

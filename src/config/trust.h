@@ -8,7 +8,7 @@
 enum trust {
     TRUST_ANY,   /* any regular file: for a daemon that is not root's */
     TRUST_ROOT,  /* only root can write or replace it, its links or the directories above them */
-    TRUST_SPOOL, /* a table in a spool of root's: no link, and only its owner can write it */
+    TRUST_SPOOL, /* a crontab in a spool of root's: no link, and only its owner can write it */
 };
 
 /* Give a descriptor for reading, or -1 with the cause and the fix; errno is ENOENT if it is absent.

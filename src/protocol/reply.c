@@ -7,10 +7,10 @@
 /* It bounds the search that is repeated while a line arrives in pieces. */
 #define LINE_MAX_BYTES ((size_t)(64 * KIB))
 
-enum step {
-    STEP_DONE,
-    STEP_SHORT,
-    STEP_BAD,
+enum item_status {
+    ITEM_DONE,
+    ITEM_SHORT,
+    ITEM_BAD,
 };
 
 static const struct reply absent = {.text = "", .span = 1};
@@ -110,31 +110,31 @@ static bool has_text(const struct reply *item)
 }
 
 /* The input may move before the reply is whole, so until then `number` says where a text is. */
-static enum step read_item(struct reply_reader *reader, struct reply *item)
+static enum item_status read_item(struct reply_reader *reader, struct reply *item)
 {
     size_t left = reader->input.len - reader->start - reader->used;
 
     if (left == 0)
-        return STEP_SHORT;
+        return ITEM_SHORT;
     char *base = reader->input.data + reader->start, *line = base + reader->used;
     char *end = memchr(line, '\n', MIN(left, LINE_MAX_BYTES)), *text = line + 1;
     if (!end)
-        return left < LINE_MAX_BYTES ? STEP_SHORT : STEP_BAD;
+        return left < LINE_MAX_BYTES ? ITEM_SHORT : ITEM_BAD;
     if (end == line || *--end != '\r' || !read_header(line, end, item))
-        return STEP_BAD;
+        return ITEM_BAD;
     if (*line == '$' && has_text(item)) {
         text = end + 2;
         if ((size_t)(text - line) + item->size + 2 > left)
-            return STEP_SHORT;
+            return ITEM_SHORT;
         end = text + item->size;
         if (memcmp(end, "\r\n", 2) != 0)
-            return STEP_BAD;
+            return ITEM_BAD;
     }
     if (has_text(item))
         item->number = text - base;
     *end = '\0';
     reader->used = (size_t)(end - base) + 2;
-    return reader->used > REPLY_MAX_BYTES ? STEP_BAD : STEP_DONE;
+    return reader->used > REPLY_MAX_BYTES ? ITEM_BAD : ITEM_DONE;
 }
 
 /* Put an item in its parent, and close each parent that it completes. */
@@ -177,11 +177,11 @@ bool reply_reader_next(struct reply_reader *reader, const struct reply **reply, 
     *reply = NULL;
     do {
         struct reply item = absent;
-        enum step step = read_item(reader, &item);
-        if (step == STEP_SHORT)
+        enum item_status status = read_item(reader, &item);
+        if (status == ITEM_SHORT)
             return true;
-        if (step == STEP_BAD || !place(reader, &item))
-            return error_set(err, "the reply is not RESP, or is past its limits");
+        if (status == ITEM_BAD || !place(reader, &item))
+            return error_set(err, "the reply is not RESP, or exceeds the maximum size or depth");
     } while (reader->depth > 0);
     *reply = finish(reader);
     return true;

@@ -13,7 +13,7 @@
 #define HEADER_MAX_DIGITS 20
 
 /* What comes next in the stream. */
-enum stage {
+enum request_stage {
     STAGE_START,
     STAGE_INLINE,
     STAGE_HEADER, /* the digits after * or $, and their CR */
@@ -23,7 +23,7 @@ enum stage {
     STAGE_WORD_LF,
 };
 
-struct input {
+struct request_input {
     const char *at, *end;
 };
 
@@ -77,7 +77,7 @@ static bool is_blank(char byte)
 }
 
 /* The byte that a backslash in double quotes stands for, with what follows it. */
-static char read_escape(struct input *line)
+static char read_escape(struct request_input *line)
 {
     static const char letters[] = "nrtba", bytes[] = "\n\r\t\b\a";
     char byte = *line->at++;
@@ -93,7 +93,7 @@ static char read_escape(struct input *line)
 }
 
 /* Copy up to the closing quote, which must end the word. */
-static bool read_quoted(struct input *line, char quote, char **out, struct error *err)
+static bool read_quoted(struct request_input *line, char quote, char **out, struct error *err)
 {
     while (line->at < line->end && *line->at != quote) {
         char byte = *line->at++;
@@ -112,7 +112,7 @@ static bool read_quoted(struct input *line, char quote, char **out, struct error
 static enum parse_status split_line(struct request *request, struct error *err)
 {
     char *out = request->text.data;
-    struct input line = {out, out + request->text.len - 1};
+    struct request_input line = {out, out + request->text.len - 1};
 
     for (; line.at < line.end; line.at++) {
         char *word = out;
@@ -131,7 +131,8 @@ static enum parse_status split_line(struct request *request, struct error *err)
     return finish(request);
 }
 
-static enum parse_status read_inline(struct request *request, struct input *in, struct error *err)
+static enum parse_status read_inline(struct request *request, struct request_input *in,
+                                     struct error *err)
 {
     size_t size = (size_t)(in->end - in->at);
     const char *newline = memchr(in->at, '\n', size);
@@ -139,14 +140,14 @@ static enum parse_status read_inline(struct request *request, struct input *in, 
     if (newline)
         size = (size_t)(newline - in->at) + 1;
     if (request->text.len + size > REQUEST_MAX_INLINE_BYTES)
-        return refuse(err, "an inline request is longer than the limit of %s; send it as an array",
+        return refuse(err, "an inline request exceeds the maximum of %s; send it as an array",
                       size_rough(REQUEST_MAX_INLINE_BYTES).text);
     buf_add(&request->text, in->at, size);
     in->at += size;
     return newline ? split_line(request, err) : PARSE_MORE;
 }
 
-static enum parse_status begin_header(struct request *request, struct input *in)
+static enum parse_status begin_header(struct request *request, struct request_input *in)
 {
     in->at++;
     request->number = request->digits = 0;
@@ -157,12 +158,12 @@ static enum parse_status begin_header(struct request *request, struct input *in)
 static enum parse_status refuse_header(const struct request *request, struct error *err)
 {
     if (!request->expected)
-        return refuse(err, "a request has more words than the limit of %d", REQUEST_MAX_WORDS);
-    return refuse(err, "a request is larger than the limit of %s",
-                  size_rough(REQUEST_MAX_BYTES).text);
+        return refuse(err, "a request exceeds the maximum of %d words", REQUEST_MAX_WORDS);
+    return refuse(err, "a request exceeds the maximum of %s", size_rough(REQUEST_MAX_BYTES).text);
 }
 
-static enum parse_status read_header(struct request *request, struct input *in, struct error *err)
+static enum parse_status read_header(struct request *request, struct request_input *in,
+                                     struct error *err)
 {
     size_t taken = request->text.len - request->count;
     size_t most = request->expected ? REQUEST_MAX_BYTES - taken : REQUEST_MAX_WORDS;
@@ -200,7 +201,8 @@ static enum parse_status end_header(struct request *request)
 }
 
 /* Memory is taken as the bytes come, not as they are announced. */
-static enum parse_status read_word(struct request *request, struct input *in, struct error *err)
+static enum parse_status read_word(struct request *request, struct request_input *in,
+                                   struct error *err)
 {
     size_t size = MIN(request->number, (size_t)(in->end - in->at));
     bool whole = in->at + size < in->end;
@@ -219,7 +221,8 @@ static enum parse_status read_word(struct request *request, struct input *in, st
 }
 
 /* There is at least one byte to read. */
-static enum parse_status advance(struct request *request, struct input *in, struct error *err)
+static enum parse_status advance(struct request *request, struct request_input *in,
+                                 struct error *err)
 {
     char byte = *in->at;
 
@@ -256,7 +259,7 @@ enum parse_status request_parse(struct request *request, const char *data, size_
     if (size == 0)
         return PARSE_MORE;
 
-    struct input in = {data, data + size};
+    struct request_input in = {data, data + size};
     while (status == PARSE_MORE && in.at < in.end)
         status = advance(request, &in, err);
     *used = (size_t)(in.at - data);

@@ -22,7 +22,7 @@ const struct cron_field_info cron_fields[CRON_FIELDS] = {
 };
 
 /* No rule takes a comma, a blank or a NUL, so `at` stays within the item. */
-struct reader {
+struct item_reader {
     enum cron_field field;
     const char *at;
     struct cron_item *item;
@@ -61,7 +61,7 @@ bool cron_split(const char *expression, struct cron_text fields[CRON_FIELDS], st
     return true;
 }
 
-static bool fail(const struct reader *reader, const char *problem, const char *fix)
+static bool fail(const struct item_reader *reader, const char *problem, const char *fix)
 {
     struct cron_text text = reader->item->text;
 
@@ -70,12 +70,12 @@ static bool fail(const struct reader *reader, const char *problem, const char *f
                      cron_quoted_len(text), text.start, problem, fix);
 }
 
-static bool fail_syntax(const struct reader *reader)
+static bool fail_syntax(const struct item_reader *reader)
 {
     return fail(reader, "is not valid", cron_fields[reader->field].forms);
 }
 
-static bool fail_range(const struct reader *reader, int value)
+static bool fail_range(const struct item_reader *reader, int value)
 {
     const struct cron_field_info *info = &cron_fields[reader->field];
     struct phrase range;
@@ -89,7 +89,7 @@ static bool fail_range(const struct reader *reader, int value)
 }
 
 /* `mark` is punctuation or a capital, which stands for both cases. */
-static bool take(struct reader *reader, char mark)
+static bool take(struct item_reader *reader, char mark)
 {
     bool found = *reader->at == mark || (mark >= 'A' && mark <= 'Z' && *reader->at == (mark | ' '));
 
@@ -97,7 +97,7 @@ static bool take(struct reader *reader, char mark)
     return found;
 }
 
-static bool take_number(struct reader *reader, int *number)
+static bool take_number(struct item_reader *reader, int *number)
 {
     const char *start = reader->at;
 
@@ -108,7 +108,7 @@ static bool take_number(struct reader *reader, int *number)
     return reader->at > start;
 }
 
-static bool take_name(struct reader *reader, int *value)
+static bool take_name(struct item_reader *reader, int *value)
 {
     size_t len = 0;
 
@@ -125,7 +125,7 @@ static bool take_name(struct reader *reader, int *value)
     return *value >= 0;
 }
 
-static bool read_value(struct reader *reader, int *value)
+static bool read_value(struct item_reader *reader, int *value)
 {
     const struct cron_field_info *info = &cron_fields[reader->field];
 
@@ -136,7 +136,7 @@ static bool read_value(struct reader *reader, int *value)
     return true;
 }
 
-static bool read_step(struct reader *reader)
+static bool read_step(struct item_reader *reader)
 {
     if (!take(reader, '/'))
         return true;
@@ -145,7 +145,7 @@ static bool read_step(struct reader *reader)
     return reader->item->step > 0 || fail(reader, "has a step of 0", "1 or more");
 }
 
-static bool read_range_end(struct reader *reader)
+static bool read_range_end(struct item_reader *reader)
 {
     struct cron_item *item = reader->item;
 
@@ -157,7 +157,7 @@ static bool read_range_end(struct reader *reader)
 }
 
 /* What follows an H, or else a ~. */
-static bool read_hashed(struct reader *reader, bool after_h)
+static bool read_hashed(struct item_reader *reader, bool after_h)
 {
     struct cron_item *item = reader->item;
     bool open_ended = after_h ? !take(reader, '(') : !isalnum((unsigned char)*reader->at);
@@ -183,7 +183,7 @@ static bool read_hashed(struct reader *reader, bool after_h)
 }
 
 /* What follows a value, where that is not a range. */
-static bool read_suffix(struct reader *reader)
+static bool read_suffix(struct item_reader *reader)
 {
     struct cron_item *item = reader->item;
 
@@ -204,7 +204,7 @@ static bool read_suffix(struct reader *reader)
     return true;
 }
 
-static bool read_item(struct reader *reader)
+static bool read_item(struct item_reader *reader)
 {
     struct cron_item *item = reader->item;
     bool is_day = reader->field == CRON_DAY || reader->field == CRON_WEEKDAY;
@@ -230,7 +230,7 @@ bool cron_take_item(enum cron_field field, struct cron_text *list, struct cron_i
                     struct error *err)
 {
     const struct cron_field_info *info = &cron_fields[field];
-    struct reader reader = {field, list->start, item, err};
+    struct item_reader reader = {field, list->start, item, err};
 
     *item = (struct cron_item){.text = *list, .low = info->low, .high = info->high};
     if (list->len == 0 || *list->start == ',')

@@ -49,7 +49,7 @@ static void add_range(struct buf *out, int low, int high, int step)
         buf_printf(out, step > 1 ? "-%d/%d" : "-%d", high, step);
 }
 
-/* Offer the two ranges that go round the end of the field, with the step carried on. */
+/* Offer the two ranges that go around the end of the field, with the step carried on. */
 static void warn_reversed(const struct linter *linter, enum cron_field field,
                           const struct cron_item *item)
 {

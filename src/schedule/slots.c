@@ -62,7 +62,7 @@ static int64_t crons_count(const struct schedule *schedule, int64_t from, int64_
 {
     uint64_t all = bits_one(schedule->cron_count) - 1, wildcards = 0;
     int64_t count = 0;
-    struct tally tally;
+    struct match_tally tally;
 
     tally_init(&tally, schedule->crons, schedule->cron_count);
     for (int i = 0; i < schedule->cron_count; i++)

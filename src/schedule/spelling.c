@@ -10,7 +10,7 @@
 
 #define TEXT_MAX 200
 
-struct parser {
+struct spelling_parser {
     const char *text;
     bool like_at;
     struct spelling *out;
@@ -19,9 +19,9 @@ struct parser {
 };
 
 /* Reads one part at `at` into the spelling and returns its end, or returns NULL. */
-typedef const char *part_reader(struct parser *parser, const char *at);
+typedef const char *part_reader(struct spelling_parser *parser, const char *at);
 
-static const char *refuse(struct parser *parser, const char *problem)
+static const char *refuse(struct spelling_parser *parser, const char *problem)
 {
     error_format(parser->err, 0, "\"%s\" %s", parser->text, problem);
     parser->refused = true;
@@ -69,7 +69,7 @@ static bool add_amount(const char **at, int sign, struct spelt_shift *shift)
     return true;
 }
 
-static const char *read_shift(struct parser *parser, const char *at)
+static const char *read_shift(struct spelling_parser *parser, const char *at)
 {
     struct spelt_shift shift = parser->out->shift;
     bool forward = scan_mark(&at, "+") || scan_word(&at, "in");
@@ -88,7 +88,7 @@ static const char *read_shift(struct parser *parser, const char *at)
 }
 
 /* "next friday" is plain "friday", and "next week" is "today + 1 week". */
-static const char *read_next(struct parser *parser, const char *at)
+static const char *read_next(struct spelling_parser *parser, const char *at)
 {
     struct spelling *out = parser->out;
     struct phrase amount;
@@ -108,7 +108,7 @@ static const char *read_next(struct parser *parser, const char *at)
     return at + len;
 }
 
-static const char *read_named_day(struct parser *parser, const char *at)
+static const char *read_named_day(struct spelling_parser *parser, const char *at)
 {
     static const char *const names[] = {"yesterday", "today", "tomorrow"};
     struct spelling *out = parser->out;
@@ -126,8 +126,8 @@ static const char *read_named_day(struct parser *parser, const char *at)
     return at;
 }
 
-static const char *set_date(struct parser *parser, const char *end, struct number year, int month,
-                            int day)
+static const char *set_date(struct spelling_parser *parser, const char *end, struct number year,
+                            int month, int day)
 {
     if (year.digits <= 2 && !parser->like_at)
         return refuse(parser, "needs a year of four digits, as in 2031-03-01");
@@ -139,8 +139,8 @@ static const char *set_date(struct parser *parser, const char *end, struct numbe
 }
 
 /* With the year last, the day comes first in some countries and the month in others. */
-static const char *set_unordered_date(struct parser *parser, const char *end, struct number year,
-                                      int a, int b)
+static const char *set_unordered_date(struct spelling_parser *parser, const char *end,
+                                      struct number year, int a, int b)
 {
     struct error problem;
 
@@ -153,7 +153,7 @@ static const char *set_unordered_date(struct parser *parser, const char *end, st
 }
 
 /* 2031-03-01, 31-03-01, 2031/03/01, 01.03.2031 or 03/01/2031. */
-static const char *read_numeric_date(struct parser *parser, const char *at)
+static const char *read_numeric_date(struct spelling_parser *parser, const char *at)
 {
     struct number a, b, c;
 
@@ -177,7 +177,7 @@ static const char *read_numeric_date(struct parser *parser, const char *at)
 }
 
 /* CCYYMMDD, or at(1)'s MMDD[CC]YY. No century of ours is a month, so they cannot be confused. */
-static const char *read_packed_date(struct parser *parser, const char *at)
+static const char *read_packed_date(struct spelling_parser *parser, const char *at)
 {
     struct number all;
 
@@ -204,7 +204,7 @@ static bool scan_day(const char **at, struct number *day)
 
 /* "March 1", "1 March", "1st of March" or "1-Mar-2031". A year that stands apart is its own part.
  */
-static const char *read_worded_date(struct parser *parser, const char *at)
+static const char *read_worded_date(struct spelling_parser *parser, const char *at)
 {
     struct number day, year;
     int month = scan_name(&at, calendar_find_month);
@@ -229,7 +229,7 @@ static const char *read_worded_date(struct parser *parser, const char *at)
     return at;
 }
 
-static const char *read_year(struct parser *parser, const char *at)
+static const char *read_year(struct spelling_parser *parser, const char *at)
 {
     struct date date = parser->out->date;
     struct number year;
@@ -243,7 +243,7 @@ static const char *read_year(struct parser *parser, const char *at)
     return set_date(parser, at, year, date.month, date.day);
 }
 
-struct clock {
+struct spelt_clock {
     int hour, minute, second, ms;
 };
 
@@ -259,7 +259,7 @@ static void scan_fraction(const char **at, int *ms)
 }
 
 /* H:MM[:SS], HHMM[SS] or H; the last is only a time if am or pm follows. */
-static bool scan_clock(const char **at, struct clock *clock, bool *hour_only)
+static bool scan_clock(const char **at, struct spelt_clock *clock, bool *hour_only)
 {
     struct number first, minute = {0}, second = {0};
 
@@ -267,21 +267,22 @@ static bool scan_clock(const char **at, struct clock *clock, bool *hour_only)
         return false;
     if (first.digits > 2) {
         int all = first.digits == 4 ? first.value * 100 : first.value;
-        *clock = (struct clock){all / 10000, all / 100 % 100, all % 100, 0};
+        *clock = (struct spelt_clock){all / 10000, all / 100 % 100, all % 100, 0};
     } else {
         *hour_only = !scan_mark(at, ":.,'hH");
         if (!*hour_only && !scan_number(at, 2, 2, &minute))
             return false;
         if (scan_mark(at, ":") && !scan_number(at, 2, 2, &second))
             return false;
-        *clock = (struct clock){first.value, minute.value, second.value, 0};
+        *clock = (struct spelt_clock){first.value, minute.value, second.value, 0};
     }
     if (second.digits || first.digits == 6)
         scan_fraction(at, &clock->ms);
     return true;
 }
 
-static const char *set_time(struct parser *parser, const char *end, struct clock clock)
+static const char *set_time(struct spelling_parser *parser, const char *end,
+                            struct spelt_clock clock)
 {
     int64_t ms = clock.hour * HOUR_MS + clock.minute * MINUTE_MS + clock.second * SECOND_MS;
     bool in_range = parser->like_at ? clock.hour <= 24 && clock.minute <= 60
@@ -294,20 +295,20 @@ static const char *set_time(struct parser *parser, const char *end, struct clock
     return end;
 }
 
-static const char *read_time(struct parser *parser, const char *at)
+static const char *read_time(struct spelling_parser *parser, const char *at)
 {
     static const struct {
         const char *name;
         int hour;
     } named[] = {{"midnight", 0}, {"noon", 12}, {"teatime", 16}};
-    struct clock clock;
+    struct spelt_clock clock;
     bool hour_only = false;
 
     if (parser->out->has_time)
         return NULL;
     for (size_t i = 0; i < ARRAY_SIZE(named); i++) {
         if (scan_word(&at, named[i].name))
-            return set_time(parser, at, (struct clock){.hour = named[i].hour});
+            return set_time(parser, at, (struct spelt_clock){.hour = named[i].hour});
     }
     if (!scan_clock(&at, &clock, &hour_only))
         return NULL;
@@ -321,7 +322,7 @@ static const char *read_time(struct parser *parser, const char *at)
 }
 
 /* Z, UTC, +02:00, +0200, -5 or UTC+2. */
-static const char *read_offset(struct parser *parser, const char *at)
+static const char *read_offset(struct spelling_parser *parser, const char *at)
 {
     struct number hours = {0}, minutes = {0};
     struct spelt_shift ignored = {0};
@@ -350,7 +351,7 @@ static const char *read_offset(struct parser *parser, const char *at)
     return at;
 }
 
-static const char *read_filler(struct parser *parser, const char *at)
+static const char *read_filler(struct spelling_parser *parser, const char *at)
 {
     const char *start = at;
 
@@ -361,7 +362,7 @@ static const char *read_filler(struct parser *parser, const char *at)
     return at > start ? at : NULL;
 }
 
-static const char *read_part(struct parser *parser, const char *at)
+static const char *read_part(struct spelling_parser *parser, const char *at)
 {
     /* Where two could start alike, the one that takes more comes first. */
     static part_reader *const readers[] = {
@@ -379,7 +380,7 @@ static const char *read_part(struct parser *parser, const char *at)
 
 bool spelling_parse(const char *text, bool like_at, struct spelling *spelling, struct error *err)
 {
-    struct parser parser = {text, like_at, spelling, err, false};
+    struct spelling_parser parser = {text, like_at, spelling, err, false};
     const char *at = text;
 
     *spelling = (struct spelling){0};

@@ -5,9 +5,9 @@
 #include "schedule/bits.h"
 #include "schedule/match.h"
 
-static int64_t count_values(struct tally *tally, int level, uint64_t values, uint64_t chosen);
+static int64_t count_values(struct match_tally *tally, int level, uint64_t values, uint64_t chosen);
 
-void tally_init(struct tally *tally, const struct cron *crons, int count)
+void tally_init(struct match_tally *tally, const struct cron *crons, int count)
 {
     tally->crons = crons;
     for (int i = 0; i < count; i++) {
@@ -19,7 +19,7 @@ void tally_init(struct tally *tally, const struct cron *crons, int count)
 }
 
 /* The matches in one whole day, hour, minute or second of `level` that all of `chosen` name. */
-static int64_t count_within(struct tally *tally, int level, uint64_t chosen)
+static int64_t count_within(struct match_tally *tally, int level, uint64_t chosen)
 {
     if (!chosen || level == TALLY_LEVELS - 1)
         return chosen != 0;
@@ -34,7 +34,7 @@ static int64_t count_within(struct tally *tally, int level, uint64_t chosen)
 }
 
 /* Those of `chosen` that name `value`. `alike` is cut down to the values that just they name. */
-static uint64_t naming(const struct tally *tally, int level, int value, uint64_t chosen,
+static uint64_t naming(const struct match_tally *tally, int level, int value, uint64_t chosen,
                        uint64_t *alike)
 {
     uint64_t found = 0;
@@ -49,7 +49,7 @@ static uint64_t naming(const struct tally *tally, int level, int value, uint64_t
 }
 
 /* Values that the same expressions name hold equally many matches, and are counted together. */
-static int64_t count_values(struct tally *tally, int level, uint64_t values, uint64_t chosen)
+static int64_t count_values(struct match_tally *tally, int level, uint64_t values, uint64_t chosen)
 {
     int64_t count = 0;
 
@@ -64,7 +64,7 @@ static int64_t count_values(struct tally *tally, int level, uint64_t values, uin
 }
 
 /* The matches in the first `seconds` of the month. */
-static int64_t count_before(struct tally *tally, uint64_t chosen, int64_t seconds)
+static int64_t count_before(struct match_tally *tally, uint64_t chosen, int64_t seconds)
 {
     const int64_t place[TALLY_LEVELS] = {seconds / DAY_S + 1, seconds / HOUR_S % 24,
                                          seconds / MINUTE_S % 60, seconds % 60};
@@ -78,7 +78,7 @@ static int64_t count_before(struct tally *tally, uint64_t chosen, int64_t second
     return count;
 }
 
-int64_t tally_count(struct tally *tally, uint64_t chosen, int64_t from, int64_t to)
+int64_t tally_count(struct match_tally *tally, uint64_t chosen, int64_t from, int64_t to)
 {
     int64_t count = 0;
 

@@ -6,7 +6,7 @@
 #define TALLY_LEVELS 4 /* day, hour, minute, second */
 #define TALLY_MEMO_SIZE 127
 
-struct tally {
+struct match_tally {
     const struct cron *crons;
     uint64_t sets[TALLY_LEVELS][SCHEDULE_MAX_EXPRESSIONS]; /* the days are of one month */
     struct tally_memo {
@@ -14,7 +14,7 @@ struct tally {
     } memo[TALLY_MEMO_SIZE];
 };
 
-void tally_init(struct tally *tally, const struct cron *crons, int count);
+void tally_init(struct match_tally *tally, const struct cron *crons, int count);
 
 /* From the local time `from` up to but without `to`, for the expressions in the set `chosen`. */
-int64_t tally_count(struct tally *tally, uint64_t chosen, int64_t from, int64_t to);
+int64_t tally_count(struct match_tally *tally, uint64_t chosen, int64_t from, int64_t to);

@@ -8,7 +8,7 @@
 #define LATEST_MS (CALENDAR_END_S * SECOND_MS + DAY_MS)
 #define MONTHS_MAX ((CALENDAR_LAST_YEAR - CALENDAR_FIRST_YEAR + 1) * 12)
 
-struct query {
+struct timespec_query {
     const char *text;
     const struct zone *zone;
     struct error *err;
@@ -17,7 +17,7 @@ struct query {
     bool keeps_time; /* a date with no time has that of `now`, and not midnight */
 };
 
-static bool fail_out_of_range(const struct query *query)
+static bool fail_out_of_range(const struct timespec_query *query)
 {
     return error_set(query->err, "\"%s\" is outside the years %d to %d", query->text,
                      CALENDAR_FIRST_YEAR, CALENDAR_LAST_YEAR);
@@ -33,7 +33,7 @@ static int64_t local_day(const struct zone *zone, struct wall instant)
     return floor_div(local_ms(zone, instant), DAY_MS);
 }
 
-static bool check_date(const struct query *query, struct date date)
+static bool check_date(const struct timespec_query *query, struct date date)
 {
     /* The instant decides at the edges: in some zones the epoch is written with the year before. */
     if (date.year < CALENDAR_FIRST_YEAR - 1 || date.year > CALENDAR_LAST_YEAR + 1)
@@ -49,7 +49,7 @@ static bool check_date(const struct query *query, struct date date)
 }
 
 /* The day that the spec names before its shift. A date with no year gets `year`. */
-static bool find_day(const struct query *query, int year, int64_t *day)
+static bool find_day(const struct timespec_query *query, int year, int64_t *day)
 {
     const struct spelling *spelt = &query->spelt;
     struct date date = spelt->date;
@@ -80,7 +80,7 @@ static int64_t shift_day(const struct spelt_shift *shift, int64_t day)
     return calendar_days(date) + shift->days;
 }
 
-static bool resolve_on(const struct query *query, int64_t day, struct wall *instant)
+static bool resolve_on(const struct timespec_query *query, int64_t day, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;
     int64_t local_now = local_ms(query->zone, query->now);
@@ -100,14 +100,14 @@ static bool resolve_on(const struct query *query, int64_t day, struct wall *inst
     return (instant->ms >= EARLIEST_MS && instant->ms < LATEST_MS) || fail_out_of_range(query);
 }
 
-static bool resolve(const struct query *query, int year, struct wall *instant)
+static bool resolve(const struct timespec_query *query, int year, struct wall *instant)
 {
     int64_t day;
 
     return find_day(query, year, &day) && resolve_on(query, day, instant);
 }
 
-static int this_year(const struct query *query)
+static int this_year(const struct timespec_query *query)
 {
     return calendar_date(local_day(query->zone, query->now)).year;
 }
@@ -118,7 +118,7 @@ static bool names_day(const struct spelling *spelt)
 }
 
 /* "@1767225600", with any fraction. */
-static bool parse_epoch(const struct query *query, struct wall *instant)
+static bool parse_epoch(const struct timespec_query *query, struct wall *instant)
 {
     if (!decimal_parse(query->text + 1, &instant->ms, query->err))
         return error_set(query->err, "\"%.60s\" is not a Unix time such as @1767225600",
@@ -129,7 +129,7 @@ static bool parse_epoch(const struct query *query, struct wall *instant)
 bool timespec_parse_absolute(const char *text, const struct zone *zone, struct wall *instant,
                              struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err};
+    struct timespec_query query = {.text = text, .zone = zone, .err = err};
     int64_t day;
 
     if (*text == '@')
@@ -145,7 +145,7 @@ bool timespec_parse_absolute(const char *text, const struct zone *zone, struct w
 }
 
 /* As in at(1), the shift counts before the choice of day: at 12:47, "12:00 + 2 hours" is today. */
-static bool resolve_bare_time(const struct query *query, struct wall *instant)
+static bool resolve_bare_time(const struct timespec_query *query, struct wall *instant)
 {
     int64_t today = local_day(query->zone, query->now);
 
@@ -160,7 +160,7 @@ static bool resolve_bare_time(const struct query *query, struct wall *instant)
 }
 
 /* Likewise before the choice of year. */
-static bool resolve_yearless(const struct query *query, struct wall *instant)
+static bool resolve_yearless(const struct timespec_query *query, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;
     struct date date = {this_year(query), spelt->date.month, spelt->date.day};
@@ -170,7 +170,7 @@ static bool resolve_yearless(const struct query *query, struct wall *instant)
     return resolve(query, date.year + (day < local_day(query->zone, query->now)), instant);
 }
 
-static bool resolve_future(struct query *query, struct wall minute, struct wall *instant)
+static bool resolve_future(struct timespec_query *query, struct wall minute, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;
     bool only_shift = !spelt->now && !spelt->has_time && !names_day(spelt);
@@ -189,7 +189,8 @@ static bool resolve_future(struct query *query, struct wall minute, struct wall 
 bool timespec_parse_future(const char *text, const struct zone *zone, struct wall now,
                            struct wall *instant, struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err, .now = now, .keeps_time = true};
+    struct timespec_query query = {
+        .text = text, .zone = zone, .err = err, .now = now, .keeps_time = true};
     struct wall minute = {now.ms - floor_mod(now.ms, MINUTE_MS)};
     bool found = *text == '@' ? parse_epoch(&query, instant)
                               : spelling_parse(text, true, &query.spelt, err) &&
@@ -204,7 +205,7 @@ bool timespec_parse_future(const char *text, const struct zone *zone, struct wal
 bool timespec_parse_any(const char *text, const struct zone *zone, struct wall now,
                         struct wall *instant, struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err, .now = now};
+    struct timespec_query query = {.text = text, .zone = zone, .err = err, .now = now};
 
     if (*text == '@')
         return parse_epoch(&query, instant);
@@ -226,7 +227,7 @@ static int pair(const char *digits)
 bool timespec_parse_touch(const char *text, const struct zone *zone, struct wall now,
                           struct wall *instant, struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err, .now = now};
+    struct timespec_query query = {.text = text, .zone = zone, .err = err, .now = now};
     struct number all, second = {0};
     const char *end = text;
 

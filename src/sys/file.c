@@ -26,8 +26,7 @@ bool file_read_fd(int fd, const char *name, size_t limit, struct buf *out, struc
         too_large = out->len - start > limit;
     }
     errno = EFBIG;
-    return error_set(err, "%s is larger than the limit of %s", name,
-                     size_rough((int64_t)limit).text);
+    return error_set(err, "%s exceeds the maximum of %s", name, size_rough((int64_t)limit).text);
 }
 
 bool file_read(const char *path, size_t limit, struct buf *out, struct error *err)

@@ -12,10 +12,10 @@ bool unix_address(struct sockaddr_un *address, const char *path, struct error *e
         return true;
     }
     errno = ENAMETOOLONG;
-    return error_set(
-        err,
-        "the socket's path %.300s is too long: the limit is %zu bytes; give a shorter --socket",
-        path, sizeof(address->sun_path) - 1);
+    return error_set(err,
+                     "the socket's path %.300s is too long: it exceeds the maximum of %zu bytes; "
+                     "give a shorter --socket",
+                     path, sizeof(address->sun_path) - 1);
 }
 
 int unix_socket_type(int fd)

@@ -96,7 +96,7 @@ static void check_import(const struct sample *sample, const struct jobfile_optio
     struct buf yaml = {0};
     struct error err;
     size_t good = 0, verified;
-    bool whole = import_table(options, sample->data, sample->size, &yaml, &problems);
+    bool whole = import_crontab(options, sample->data, sample->size, &yaml, &problems);
 
     REQUIRE(whole == !table->problems.errors);
     for (size_t i = 0; i < table->count; i++)

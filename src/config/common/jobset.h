@@ -9,7 +9,7 @@
 #define STEP_BYTES (32 * KIB)
 #define STEP_PIECE_BYTES 256
 
-struct roster {
+struct job_set {
     const struct jobfile_options *options;
     struct jobfile *file;
     struct report report;
@@ -19,15 +19,15 @@ struct roster {
 };
 
 /* The job of this name, or NULL. Valid until the next is added. */
-struct file_job *roster_find(const struct roster *roster, const char *name);
+struct file_job *job_set_find(const struct job_set *set, const char *name);
 
 /* The name must be new. */
-void roster_add(struct roster *roster, const char *name, const char *def, uint32_t line,
-                bool broken);
+void job_set_add(struct job_set *set, const char *name, const char *def, uint32_t line,
+                 bool broken);
 
-void roster_redefine(struct roster *roster, struct file_job *job, const char *def);
+void job_set_redefine(struct job_set *set, struct file_job *job, const char *def);
 
 /* Run job_check(). `places` says where each field was written, or is NULL; `whole` stands in for
  * the rest. Of a job that is `incomplete`, only errors in the values that it has are reported. */
-bool roster_check(const struct roster *roster, const char *name, const char *def,
-                  const struct place *places, struct place whole, bool incomplete);
+bool job_set_check(const struct job_set *set, const char *name, const char *def,
+                   const struct file_position *places, struct file_position whole, bool incomplete);

@@ -22,7 +22,7 @@ struct jobfile_options {
     const char *path; /* for messages, and the start of the names of a crontab's jobs */
     struct zones *zones;
     struct wall now;   /* for the warnings; 0 asks for errors only */
-    const char *user;  /* for a table in a spool: whose it is; its jobs get this `user` */
+    const char *user;  /* for a crontab in a spool: whose it is; its jobs get this `user` */
     const char *owner; /* who gets the mail of a crontab that has neither MAILTO nor users */
     size_t max_jobs;   /* 0 for JOBFILE_MAX_JOBS */
     size_t max_bytes;  /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
@@ -36,7 +36,7 @@ struct file_job {
 };
 
 /* Names are unique among the jobs that are not broken. The file's own `defaults` are merged in.
- * A YAML file with an error is not to be used at all; the good lines of a table are. */
+ * A YAML file with an error is not to be used at all; the good lines of a crontab are. */
 struct jobfile {
     struct file_job *jobs;
     size_t count;

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-void report_add(const struct report *report, bool is_error, struct place place, const char *format,
-                ...)
+void report_add(const struct report *report, bool is_error, struct file_position place,
+                const char *format, ...)
 {
     struct error message;
     va_list args;

@@ -8,7 +8,7 @@
 /* Text copied from a web page often has it, and YAML does not take it for a blank. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-struct place {
+struct file_position {
     uint32_t line, column; /* as in struct problem */
 };
 
@@ -18,8 +18,8 @@ struct report {
     bool warnings; /* are they wanted? */
 };
 
-void report_add(const struct report *report, bool is_error, struct place place, const char *format,
-                ...) PRINTF_LIKE(4, 5);
+void report_add(const struct report *report, bool is_error, struct file_position place,
+                const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* Are there so many errors that no more would be kept? */
 static inline bool report_is_full(const struct report *report)

@@ -15,7 +15,7 @@
 /* When Debian first starts anacron each day. */
 #define DEFAULT_START_MINUTE (7 * 60 + 30)
 
-static const struct period {
+static const struct anacron_period {
     const char *name;
     int64_t days; /* that mean the same, or 0 */
     const char *date_fields;
@@ -24,7 +24,7 @@ static const struct period {
     {"@yearly", 0, "1 1 *"}, {"@annually", 0, "1 1 *"},
 };
 
-static int64_t start_minute(const struct table_line *line)
+static int64_t start_minute(const struct crontab_line *line)
 {
     const char *hours = line->variables->keys[FIELD_REQUIRE_HOURS];
     struct error ignored;
@@ -34,14 +34,14 @@ static int64_t start_minute(const struct table_line *line)
                                                                       : DEFAULT_START_MINUTE;
 }
 
-static bool add_schedule(struct table_line *line, const char *period, int64_t minute)
+static bool add_schedule(struct crontab_line *line, const char *period, int64_t minute)
 {
     struct phrase value;
     struct error ignored;
     int64_t days = -1;
     bool is_number = number_parse(period, 0, MAX_PERIOD_DAYS, &days, &ignored);
 
-    for (const struct period *at = periods; at < periods + ARRAY_SIZE(periods); at++) {
+    for (const struct anacron_period *at = periods; at < periods + ARRAY_SIZE(periods); at++) {
         if (is_number ? MAX(days, 1) == at->days : strcasecmp(period, at->name) == 0) {
             snprintf(value.text, sizeof(value.text), "%" PRId64 " %" PRId64 " %s", minute % 60,
                      minute / 60, at->date_fields);
@@ -61,7 +61,7 @@ static bool add_schedule(struct table_line *line, const char *period, int64_t mi
     return true;
 }
 
-static bool add_timing(struct table_line *line, const char *period, const char *delay)
+static bool add_timing(struct crontab_line *line, const char *period, const char *delay)
 {
     struct error ignored;
     int64_t minutes;
@@ -72,7 +72,7 @@ static bool add_timing(struct table_line *line, const char *period, const char *
     return add_schedule(line, period, (start_minute(line) + minutes) % DAY_MINUTES);
 }
 
-bool anacrontab_read_line(struct table_line *line)
+bool anacrontab_read_line(struct crontab_line *line)
 {
     const char *at = line->text;
     char *period = line_take_word(&at);
@@ -86,7 +86,7 @@ bool anacrontab_read_line(struct table_line *line)
         draft_put(&line->draft, FIELD_CATCHUP, "once");
         draft_put(&line->draft, FIELD_OVERLAP, "skip");
         draft_put(&line->draft, FIELD_LOCK, "anacron");
-        line_add_surroundings(line, NULL, "output");
+        line_add_context(line, NULL, "output");
     }
     free(period);
     free(delay);

@@ -3,4 +3,4 @@
 
 #include "config/crontab/line.h"
 
-bool anacrontab_read_line(struct table_line *line);
+bool anacrontab_read_line(struct crontab_line *line);

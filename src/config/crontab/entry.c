@@ -11,19 +11,19 @@
 #define PREFIX_MAX_CHARS 60
 
 /* A line, cut into its parts. */
-struct parts {
+struct crontab_parts {
     bool quiet, mail_failures_only;
     const char *start; /* of the schedule */
     struct buf schedule;
     int missing_fields;
     const char *user_at, *command_at;
-    char *user; /* in a system table */
+    char *user; /* in a system crontab */
     struct buf command, input;
     const char *percent;     /* that ended the command, or NULL */
     const char *backslashes; /* the first pair of them, or NULL */
 };
 
-static const char *split_schedule(struct parts *parts, const char *at)
+static const char *split_schedule(struct crontab_parts *parts, const char *at)
 {
     int count = *at != '@' ? CRON_FIELDS : strncasecmp(at, "@every", 6) == 0 ? 2 : 1;
 
@@ -50,7 +50,7 @@ static void split_input(struct buf *input, const char *at)
         buf_add_char(input, '\n');
 }
 
-static void split_command(struct parts *parts, const char *at)
+static void split_command(struct crontab_parts *parts, const char *at)
 {
     for (;;) {
         size_t plain = strcspn(at, "%\\");
@@ -69,7 +69,7 @@ static void split_command(struct parts *parts, const char *at)
     }
 }
 
-static void split(struct parts *parts, const struct table_line *line)
+static void split(struct crontab_parts *parts, const struct crontab_line *line)
 {
     const char *at = line->text;
 
@@ -85,7 +85,7 @@ static void split(struct parts *parts, const struct table_line *line)
     split_command(parts, at);
 }
 
-static void name_line(struct table_line *line, const struct parts *parts)
+static void name_line(struct crontab_line *line, const struct crontab_parts *parts)
 {
     const char *path = line->options->path, *slash = strrchr(path, '/');
     const char *base = line->options->user ? "" : slash ? slash + 1 : path;
@@ -97,7 +97,7 @@ static void name_line(struct table_line *line, const struct parts *parts)
 }
 
 /* Debian's cron reads a weekday as far as it makes sense, and so takes 5#2 for 5. */
-static void drop_week_numbers(const struct table_line *line, struct parts *parts)
+static void drop_week_numbers(const struct crontab_line *line, struct crontab_parts *parts)
 {
     struct buf *schedule = &parts->schedule;
     char *weekdays = strrchr(schedule->data, ' ');
@@ -114,7 +114,7 @@ static void drop_week_numbers(const struct table_line *line, struct parts *parts
     }
 }
 
-static bool add_schedule(struct table_line *line, struct parts *parts)
+static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
 {
     const char *rest = parts->user_at;
     size_t rest_len = strcspn(rest, " \t");
@@ -142,7 +142,7 @@ static bool add_schedule(struct table_line *line, struct parts *parts)
     return line_add(line, FIELD_SCHEDULE, parts->schedule.data, parts->start);
 }
 
-static bool add_user(struct table_line *line, const struct parts *parts)
+static bool add_user(struct crontab_line *line, const struct crontab_parts *parts)
 {
     if (!parts->user) {
         if (text_starts_with(parts->user_at, "root") && isblank((unsigned char)parts->user_at[4]))
@@ -157,7 +157,7 @@ static bool add_user(struct table_line *line, const struct parts *parts)
 }
 
 /* Is the % in the middle of something: date +%F, a URL's %20, or an open quote or bracket? */
-static bool is_stray_percent(const struct parts *parts)
+static bool is_stray_percent(const struct crontab_parts *parts)
 {
     const char *command = buf_str(&parts->command);
     size_t quotes = 0, apostrophes = 0, ticks = 0, opened = 0, closed = 0;
@@ -174,7 +174,7 @@ static bool is_stray_percent(const struct parts *parts)
            (parts->command.len && isdigit((unsigned char)parts->percent[-1]));
 }
 
-static bool add_command(struct table_line *line, const struct parts *parts)
+static bool add_command(struct crontab_line *line, const struct crontab_parts *parts)
 {
     if (parts->percent && is_stray_percent(parts))
         report_warning(line->report, line_place(line, parts->percent),
@@ -187,9 +187,9 @@ static bool add_command(struct table_line *line, const struct parts *parts)
            (!parts->input.len || line_add(line, FIELD_STDIN, parts->input.data, parts->percent));
 }
 
-bool crontab_read_line(struct table_line *line)
+bool crontab_read_line(struct crontab_line *line)
 {
-    struct parts parts = {0};
+    struct crontab_parts parts = {0};
 
     split(&parts, line);
     name_line(line, &parts);
@@ -198,8 +198,7 @@ bool crontab_read_line(struct table_line *line)
         draft_put(&line->draft, FIELD_OVERLAP, "allow");
         if (parts.quiet)
             draft_put(&line->draft, FIELD_QUIET, "true");
-        line_add_surroundings(line, parts.user,
-                              parts.mail_failures_only ? "failed_output" : "output");
+        line_add_context(line, parts.user, parts.mail_failures_only ? "failed_output" : "output");
     }
     buf_destroy(&parts.schedule);
     buf_destroy(&parts.command);

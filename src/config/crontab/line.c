@@ -13,12 +13,13 @@ char *line_take_word(const char **at)
     return word;
 }
 
-struct place line_place(const struct table_line *line, const char *at)
+struct file_position line_place(const struct crontab_line *line, const char *at)
 {
-    return (struct place){line->place.line, line->place.column + (uint32_t)(at - line->text)};
+    return (struct file_position){line->place.line,
+                                  line->place.column + (uint32_t)(at - line->text)};
 }
 
-bool line_add(struct table_line *line, enum field_id id, const char *value, const char *at)
+bool line_add(struct crontab_line *line, enum field_id id, const char *value, const char *at)
 {
     struct error err;
 
@@ -26,7 +27,7 @@ bool line_add(struct table_line *line, enum field_id id, const char *value, cons
            report_error(line->report, line_place(line, at), "%s", err.text);
 }
 
-bool line_add_command(struct table_line *line, const char *command, const char *at)
+bool line_add_command(struct crontab_line *line, const char *command, const char *at)
 {
     size_t len = strlen(command);
 
@@ -42,7 +43,7 @@ bool line_add_command(struct table_line *line, const char *command, const char *
     return ok;
 }
 
-void line_add_surroundings(struct table_line *line, const char *user, const char *when)
+void line_add_context(struct crontab_line *line, const char *user, const char *when)
 {
     if (!user && line->options->user) {
         user = line->options->user;

@@ -1,14 +1,14 @@
-/* line.h - a line of a table that should be a job, on its way to a definition. */
+/* line.h - a line of a crontab that should be a job, on its way to a definition. */
 #pragma once
 
 #include "config/crontab/variables.h"
 
-struct table_line {
+struct crontab_line {
     const struct jobfile_options *options;
     const struct report *report;
     const struct variables *variables;
     const char *text; /* from its first word */
-    struct place place;
+    struct file_position place;
 
     /* The results, which start empty. A bad line gets a name too. */
     struct buf name;
@@ -19,13 +19,13 @@ struct table_line {
 char *line_take_word(const char **at);
 
 /* The place of a character of the text. */
-struct place line_place(const struct table_line *line, const char *at);
+struct file_position line_place(const struct crontab_line *line, const char *at);
 
 /* Check a value that was written at `at`, and add it to the draft. */
-bool line_add(struct table_line *line, enum field_id id, const char *value, const char *at);
+bool line_add(struct crontab_line *line, enum field_id id, const char *value, const char *at);
 
 /* Add the command, without the blanks that end it. */
-bool line_add_command(struct table_line *line, const char *command, const char *at);
+bool line_add_command(struct crontab_line *line, const char *command, const char *at);
 
-/* Add the user of a table in a spool, the variables, and mail on the event `when`. */
-void line_add_surroundings(struct table_line *line, const char *user, const char *when);
+/* Add the user of a crontab in a spool, the variables, and mail on the event `when`. */
+void line_add_context(struct crontab_line *line, const char *user, const char *when);

@@ -9,7 +9,7 @@
 #define PROGRAM_MAX_CHARS 40
 #define SEPARATORS ";&|()\n"
 
-enum role {
+enum word_role {
     ROLE_PROGRAM,
     ROLE_GUARD,   /* the whole of its command only prepares for another */
     ROLE_WRAPPER, /* it runs the first of its words that is not an option */
@@ -26,7 +26,7 @@ static const char *const words_of_role[] = {
     [ROLE_LOCKER] = " flock ",
 };
 
-struct word {
+struct shell_word {
     const char *text;
     size_t size;
 };
@@ -52,14 +52,15 @@ void naming_add_legal(struct buf *name, const char *text, size_t size, size_t li
         buf_add_str(name, otherwise);
 }
 
-static struct word base_name(struct word word)
+static struct shell_word base_name(struct shell_word word)
 {
     const char *slash = memrchr(word.text, '/', word.size);
 
-    return slash ? (struct word){slash + 1, (size_t)(word.text + word.size - slash - 1)} : word;
+    return slash ? (struct shell_word){slash + 1, (size_t)(word.text + word.size - slash - 1)}
+                 : word;
 }
 
-static enum role role_of(struct word word)
+static enum word_role role_of(struct shell_word word)
 {
     char padded[PROGRAM_MAX_CHARS + 3] = " ";
 
@@ -67,7 +68,7 @@ static enum role role_of(struct word word)
         return ROLE_PROGRAM;
     memcpy(padded + 1, word.text, word.size);
     padded[word.size + 1] = ' ';
-    for (enum role role = ROLE_GUARD; role < ARRAY_SIZE(words_of_role); role++) {
+    for (enum word_role role = ROLE_GUARD; role < ARRAY_SIZE(words_of_role); role++) {
         if (strstr(words_of_role[role], padded))
             return role;
     }
@@ -75,7 +76,7 @@ static enum role role_of(struct word word)
 }
 
 /* An option, a number, a setting or a redirection. */
-static bool is_filler(struct word word)
+static bool is_filler(struct shell_word word)
 {
     return strchr("-<>", word.text[0]) || memchr(word.text, '=', word.size) ||
            (isdigit((unsigned char)word.text[0]) &&
@@ -85,7 +86,7 @@ static bool is_filler(struct word word)
 
 /* Step to the next word. Quotes count as blanks, so that `sh -c 'backup'` gives "backup", unless
  * what they hold is to be kept `whole`. */
-static bool next_word(struct word *word, bool whole)
+static bool next_word(struct shell_word *word, bool whole)
 {
     word->text += word->size;
     word->text += strspn(word->text, whole ? " \t" : " \t\"'");
@@ -96,10 +97,10 @@ static bool next_word(struct word *word, bool whole)
     return *word->text && *word->text != '#';
 }
 
-static struct word find_program(const char *command)
+static struct shell_word find_program(const char *command)
 {
-    struct word word = {command, 0}, fallback = word;
-    enum role role = ROLE_PROGRAM;
+    struct shell_word word = {command, 0}, fallback = word;
+    enum word_role role = ROLE_PROGRAM;
 
     while (next_word(&word, role == ROLE_GUARD)) {
         if (strchr(SEPARATORS, *word.text)) {
@@ -123,7 +124,7 @@ static struct word find_program(const char *command)
 
 void naming_add_program(struct buf *name, const char *command)
 {
-    struct word program = base_name(find_program(command));
+    struct shell_word program = base_name(find_program(command));
 
     naming_add_legal(name, program.text, program.size, PROGRAM_MAX_CHARS, "job");
 }

@@ -1,4 +1,4 @@
-/* naming.h - names for the lines of tables. History follows a name, so each depends on its own
+/* naming.h - names for the lines of crontabs. History follows a name, so each depends on its own
  * line alone, and the way that it is made must never change. */
 #pragma once
 

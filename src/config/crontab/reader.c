@@ -8,14 +8,14 @@
 #include "config/crontab/anacrontab.h"
 #include "config/crontab/entry.h"
 
-struct table {
-    struct roster *roster;
+struct crontab_reader {
+    struct job_set *set;
     bool is_anacron;
     const char *at, *end;
     uint32_t lines_read;
     struct buf text; /* of the current line, or of several that are continued */
     struct variables variables;
-    struct table_line line;
+    struct crontab_line line;
 
     struct buf comment;
     bool comment_ended; /* by an empty comment line: more text starts a new one */
@@ -24,48 +24,48 @@ struct table {
     bool warned_of_bad_line;
 };
 
-struct table *table_new(struct roster *roster, const char *content, size_t size)
+struct crontab_reader *crontab_reader_new(struct job_set *set, const char *content, size_t size)
 {
-    struct table *table = mem_zalloc(sizeof(*table));
+    struct crontab_reader *reader = mem_zalloc(sizeof(*reader));
 
-    table->roster = roster;
-    table->is_anacron = roster->options->format == FORMAT_ANACRONTAB;
-    table->at = size ? content : "";
-    table->end = table->at + size;
-    table->at += text_bom_size(content, size);
-    variables_init(&table->variables, roster->options->format, &roster->report);
-    table->line = (struct table_line){
-        .options = roster->options, .report = &roster->report, .variables = &table->variables};
-    return table;
+    reader->set = set;
+    reader->is_anacron = set->options->format == FORMAT_ANACRONTAB;
+    reader->at = size ? content : "";
+    reader->end = reader->at + size;
+    reader->at += text_bom_size(content, size);
+    variables_init(&reader->variables, set->options->format, &set->report);
+    reader->line = (struct crontab_line){
+        .options = set->options, .report = &set->report, .variables = &reader->variables};
+    return reader;
 }
 
-void table_free(struct table *table)
+void crontab_reader_free(struct crontab_reader *reader)
 {
-    if (!table)
+    if (!reader)
         return;
-    variables_destroy(&table->variables);
-    draft_destroy(&table->line.draft);
-    buf_destroy(&table->line.name);
-    buf_destroy(&table->text);
-    buf_destroy(&table->comment);
-    free(table->copies);
-    free(table);
+    variables_destroy(&reader->variables);
+    draft_destroy(&reader->line.draft);
+    buf_destroy(&reader->line.name);
+    buf_destroy(&reader->text);
+    buf_destroy(&reader->comment);
+    free(reader->copies);
+    free(reader);
 }
 
 /* Append a line to the text, or enough of it to tell that it is too long. True if it goes on. */
-static bool take_line(struct table *table)
+static bool take_line(struct crontab_reader *reader)
 {
-    const char *start = table->at, *newline = memchr(start, '\n', (size_t)(table->end - start));
-    const char *end = newline ? newline : table->end;
+    const char *start = reader->at, *newline = memchr(start, '\n', (size_t)(reader->end - start));
+    const char *end = newline ? newline : reader->end;
 
-    table->at = end + (newline != NULL);
-    table->lines_read++;
+    reader->at = end + (newline != NULL);
+    reader->lines_read++;
     while (end > start && end[-1] == '\r')
         end--;
-    bool continued = table->is_anacron && end > start && end[-1] == '\\';
-    buf_add(&table->text, start,
-            MIN((size_t)(end - start) - continued, TABLE_MAX_LINE_BYTES + 1 - table->text.len));
-    return continued && table->at < table->end;
+    bool continued = reader->is_anacron && end > start && end[-1] == '\\';
+    buf_add(&reader->text, start,
+            MIN((size_t)(end - start) - continued, CRONTAB_MAX_LINE_BYTES + 1 - reader->text.len));
+    return continued && reader->at < reader->end;
 }
 
 /* A job that is commented out, or the usual heading of the columns, describes nothing. */
@@ -75,9 +75,9 @@ static bool is_prose(const char *text)
            !strstr(text, "dom mon") && !strcasestr(text, "job-identifier");
 }
 
-static void read_comment(struct table *table, const char *text)
+static void read_comment(struct crontab_reader *reader, const char *text)
 {
-    struct buf *comment = &table->comment;
+    struct buf *comment = &reader->comment;
     bool has_words = false;
 
     text += strspn(text, "# \t");
@@ -86,112 +86,112 @@ static void read_comment(struct table *table, const char *text)
         len--;
     for (size_t i = 0; i < len; i++)
         has_words |= !isascii((unsigned char)text[i]) || isalnum((unsigned char)text[i]);
-    if (has_words && (table->comment_ended || !is_prose(text)))
+    if (has_words && (reader->comment_ended || !is_prose(text)))
         buf_clear(comment);
-    table->comment_ended = !has_words;
+    reader->comment_ended = !has_words;
     if (has_words && is_prose(text) && comment->len + len < (size_t)fields[FIELD_DESCRIPTION].high)
         buf_printf(comment, "%s%.*s", comment->len ? " " : "", (int)len, text);
 }
 
-static void make_name_unique(struct table *table, struct buf *name)
+static void make_name_unique(struct crontab_reader *reader, struct buf *name)
 {
-    const struct file_job *first = roster_find(table->roster, name->data);
+    const struct file_job *first = job_set_find(reader->set, name->data);
     size_t len = name->len;
 
-    for (bool taken = first; taken; taken = roster_find(table->roster, name->data)) {
+    for (bool taken = first; taken; taken = job_set_find(reader->set, name->data)) {
         buf_set_len(name, len);
-        buf_printf(name, "-%" PRIu32, ++table->copies[first - table->roster->file->jobs] + 1);
+        buf_printf(name, "-%" PRIu32, ++reader->copies[first - reader->set->file->jobs] + 1);
     }
-    *ARRAY_PUSH(table->copies, table->copies_count) = 0;
+    *ARRAY_PUSH(reader->copies, reader->copies_count) = 0;
 }
 
-static size_t read_job(struct table *table)
+static size_t read_job(struct crontab_reader *reader)
 {
-    struct table_line *line = &table->line;
+    struct crontab_line *line = &reader->line;
 
     buf_clear(&line->name);
     draft_clear(&line->draft);
-    bool ok = table->is_anacron ? anacrontab_read_line(line) : crontab_read_line(line);
-    if (table->comment.len)
-        draft_put(&line->draft, FIELD_DESCRIPTION, table->comment.data);
-    make_name_unique(table, &line->name);
+    bool ok = reader->is_anacron ? anacrontab_read_line(line) : crontab_read_line(line);
+    if (reader->comment.len)
+        draft_put(&line->draft, FIELD_DESCRIPTION, reader->comment.data);
+    make_name_unique(reader, &line->name);
 
     const char *def = draft_def(&line->draft);
-    ok = ok && roster_check(table->roster, line->name.data, def, NULL, line->place, false);
-    roster_add(table->roster, line->name.data, ok ? def : "", line->place.line, !ok);
+    ok = ok && job_set_check(reader->set, line->name.data, def, NULL, line->place, false);
+    job_set_add(reader->set, line->name.data, ok ? def : "", line->place.line, !ok);
     return line->draft.def.len;
 }
 
-static bool check_bytes(const struct table *table)
+static bool check_bytes(const struct crontab_reader *reader)
 {
-    const struct table_line *line = &table->line;
+    const struct crontab_line *line = &reader->line;
 
-    if (table->text.len > TABLE_MAX_LINE_BYTES)
-        return report_error(line->report, line->place, "the line is longer than the limit of %s",
-                            size_rough(TABLE_MAX_LINE_BYTES).text);
-    if (strlen(table->text.data) != table->text.len)
+    if (reader->text.len > CRONTAB_MAX_LINE_BYTES)
+        return report_error(line->report, line->place, "the line exceeds the maximum of %s",
+                            size_rough(CRONTAB_MAX_LINE_BYTES).text);
+    if (strlen(reader->text.data) != reader->text.len)
         return report_error(line->report, line->place,
                             "the line holds a NUL byte; if the file is UTF-16, save it as UTF-8");
     return true;
 }
 
-static void warn_of_debian(struct table *table, bool is_bad)
+static void warn_of_debian(struct crontab_reader *reader, bool is_bad)
 {
-    const struct table_line *line = &table->line;
-    struct place place = {line->place.line, 0};
+    const struct crontab_line *line = &reader->line;
+    struct file_position place = {line->place.line, 0};
 
-    if (table->at == table->end && table->end[-1] != '\n')
+    if (reader->at == reader->end && reader->end[-1] != '\n')
         report_warning(line->report, place,
                        "there is no final newline; Debian's cron ignores such a file, so its jobs "
                        "may never have run before");
-    if (is_bad && !table->warned_of_bad_line)
+    if (is_bad && !reader->warned_of_bad_line)
         report_warning(line->report, place,
                        "Debian's cron ignores a whole file that has a bad line, so the other jobs "
                        "may never have run before");
-    table->warned_of_bad_line |= is_bad;
+    reader->warned_of_bad_line |= is_bad;
 }
 
-static size_t read_line(struct table *table)
+static size_t read_line(struct crontab_reader *reader)
 {
-    struct table_line *line = &table->line;
+    struct crontab_line *line = &reader->line;
     size_t errors = line->report->problems->errors, cost = 0;
-    bool lone_return = memchr(table->text.data, '\r', table->text.len);
+    bool lone_return = memchr(reader->text.data, '\r', reader->text.len);
 
     /* In a file whose lines end so, a first comment would hide every job. */
-    if (lone_return && line->place.line == 1 && table->at == table->end) {
+    if (lone_return && line->place.line == 1 && reader->at == reader->end) {
         report_add(line->report, true, line->place,
                    "the lines end in a lone carriage return; save the file with LF or CRLF");
         return 0;
     }
     if (line->text[0] == '#') {
         if (line->options->comments)
-            read_comment(table, line->text);
+            read_comment(reader, line->text);
         return 0;
     }
-    if (line->text < table->text.data + table->text.len) {
-        if (check_bytes(table) && !variables_read(&table->variables, line->text, line->place))
-            cost = read_job(table);
-        if (!table->is_anacron)
-            warn_of_debian(table, line->report->problems->errors > errors && !table->roster->full);
+    if (line->text < reader->text.data + reader->text.len) {
+        if (check_bytes(reader) && !variables_read(&reader->variables, line->text, line->place))
+            cost = read_job(reader);
+        if (!reader->is_anacron)
+            warn_of_debian(reader, line->report->problems->errors > errors && !reader->set->full);
     }
-    buf_clear(&table->comment);
+    buf_clear(&reader->comment);
     return cost;
 }
 
-size_t table_work(struct table *table)
+size_t crontab_reader_work(struct crontab_reader *reader)
 {
-    const char *start = table->at;
-    uint32_t number = table->lines_read + 1;
+    const char *start = reader->at;
+    uint32_t number = reader->lines_read + 1;
 
-    if (start == table->end)
+    if (start == reader->end)
         return 0;
-    buf_clear(&table->text);
-    buf_reserve(&table->text, 0);
-    while (take_line(table))
+    buf_clear(&reader->text);
+    buf_reserve(&reader->text, 0);
+    while (take_line(reader))
         continue;
 
-    size_t indent = strspn(table->text.data, " \t");
-    table->line.text = table->text.data + indent;
-    table->line.place = (struct place){number, (uint32_t)indent + 1};
-    return STEP_PIECE_BYTES + (size_t)(table->at - start) + read_line(table);
+    size_t indent = strspn(reader->text.data, " \t");
+    reader->line.text = reader->text.data + indent;
+    reader->line.place = (struct file_position){number, (uint32_t)indent + 1};
+    return STEP_PIECE_BYTES + (size_t)(reader->at - start) + read_line(reader);
 }

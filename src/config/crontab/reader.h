@@ -3,12 +3,12 @@
 
 #include "config/common/jobset.h"
 
-#define TABLE_MAX_LINE_BYTES DEF_MAX_SIZE
+#define CRONTAB_MAX_LINE_BYTES DEF_MAX_SIZE
 
-struct table;
+struct crontab_reader;
 
-struct table *table_new(struct roster *roster, const char *content, size_t size);
-void table_free(struct table *table);
+struct crontab_reader *crontab_reader_new(struct job_set *set, const char *content, size_t size);
+void crontab_reader_free(struct crontab_reader *reader);
 
 /* Read one line and give its cost in bytes, or 0 if there is none left. */
-size_t table_work(struct table *table);
+size_t crontab_reader_work(struct crontab_reader *reader);

@@ -9,7 +9,7 @@
 #define BLANKS " \t"
 #define MAILTO_MAX_BYTES 4096
 
-static const struct meaning {
+static const struct variable_meaning {
     const char *name;
     enum field_id id;
     const char *if_bad; /* what then happens; NULL makes a bad value an error */
@@ -110,8 +110,8 @@ static bool spell(struct buf *out, enum field_id id, const char *value, struct e
            error_set(err, "is not a value such as %s", fields[id].example);
 }
 
-static void set_key(struct variables *variables, const struct meaning *meaning, const char *value,
-                    struct place place)
+static void set_key(struct variables *variables, const struct variable_meaning *meaning,
+                    const char *value, struct file_position place)
 {
     struct buf spelt = {0};
     struct error err;
@@ -127,7 +127,7 @@ static void set_key(struct variables *variables, const struct meaning *meaning, 
 }
 
 static void set_variable(struct variables *variables, const char *name, const char *value,
-                         struct place place)
+                         struct file_position place)
 {
     bool is_anacron = variables->format == FORMAT_ANACRONTAB;
     struct error err;
@@ -147,16 +147,16 @@ static void set_variable(struct variables *variables, const char *name, const ch
     if (strcmp(name, "SHELL") == 0)
         free(pair);
     else if (!set_pair(variables, pair))
-        report_add(variables->report, true, place, "the variables are larger than the limit of %s",
+        report_add(variables->report, true, place, "the variables exceed the maximum of %s",
                    size_rough(DEF_MAX_SIZE / 2).text);
-    for (const struct meaning *at = meanings; at < meanings + ARRAY_SIZE(meanings); at++) {
+    for (const struct variable_meaning *at = meanings; at < meanings + ARRAY_SIZE(meanings); at++) {
         if (strcmp(at->name, name) == 0 && (is_anacron || at->id != FIELD_REQUIRE_HOURS))
             set_key(variables, at, value, place);
     }
 }
 
 static void warn_of_traps(const struct report *report, const char *name, const char *value,
-                          bool quoted, struct place place)
+                          bool quoted, struct file_position place)
 {
     const char *dollar = strchr(value, '$');
 
@@ -178,7 +178,7 @@ static bool is_quote(char character)
 }
 
 static void read_value(struct variables *variables, const char *name, const char *text,
-                       struct place place)
+                       struct file_position place)
 {
     size_t len = strlen(text);
     bool quoted = is_quote(text[0]);
@@ -196,7 +196,7 @@ static void read_value(struct variables *variables, const char *name, const char
     free(value);
 }
 
-bool variables_read(struct variables *variables, const char *line, struct place place)
+bool variables_read(struct variables *variables, const char *line, struct file_position place)
 {
     bool quoted = is_quote(line[0]);
     const char *start = line + quoted;
@@ -224,7 +224,7 @@ void variables_apply(const struct variables *variables, struct draft *draft, con
 
     if (mail && *mail && draft_add(draft, FIELD_NOTIFY_MAIL, mail, &ignored))
         draft_put(draft, FIELD_NOTIFY_WHEN, when);
-    for (const struct meaning *at = meanings; at < meanings + ARRAY_SIZE(meanings); at++) {
+    for (const struct variable_meaning *at = meanings; at < meanings + ARRAY_SIZE(meanings); at++) {
         const char *value = variables->keys[at->id];
         if (value && *value && at->id != FIELD_NOTIFY_MAIL)
             draft_put(draft, at->id, value);

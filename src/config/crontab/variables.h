@@ -1,4 +1,4 @@
-/* variables.h - the NAME = VALUE lines of a table, and what they mean for the jobs below. */
+/* variables.h - the NAME = VALUE lines of a crontab, and what they mean for the jobs below. */
 #pragma once
 
 #include "base/index.h"
@@ -23,7 +23,7 @@ void variables_init(struct variables *variables, enum file_format format,
 void variables_destroy(struct variables *variables);
 
 /* If the line is a setting, good or bad, take it and give true. */
-bool variables_read(struct variables *variables, const char *line, struct place place);
+bool variables_read(struct variables *variables, const char *line, struct file_position place);
 
 /* Add the environment and the keys to a job. Its mail goes to `user`, which may be NULL, unless
  * MAILTO is set; `when` is the event. */

@@ -50,7 +50,7 @@ void anchors_check_used(const struct anchors *anchors, const struct report *repo
         if (!anchor->used && anchor->node->kind == NODE_SCALAR)
             report_warning(report, anchor->node->place,
                            "the word that starts with & is an anchor that nothing uses, and no "
-                           "part of the value; if it should be, put quotes round the value");
+                           "part of the value; if it should be, put quotes around the value");
     }
 }
 

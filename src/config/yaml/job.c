@@ -10,7 +10,7 @@ static void warn_if_cut(const struct yamljob *job, const char *key, const struct
     if (value->cut)
         report_warning(job->report, value->place,
                        "%s: YAML takes \" #\" for the start of a comment, and drops the rest; if "
-                       "that is part of the value, put quotes round it",
+                       "that is part of the value, put quotes around it",
                        key);
 }
 
@@ -25,7 +25,7 @@ static bool add_text(struct yamljob *job, enum field_id id, const struct node *n
         return true;
     if (id == FIELD_SCHEDULE && node->plain && node->in_flow)
         return report_error(job->report, node->place,
-                            "%s; inside [] and {} a comma ends a value, so put quotes round each "
+                            "%s; inside [] and {} a comma ends a value, so put quotes around each "
                             "expression",
                             err.text);
     return report_error(job->report, node->place, "%s", err.text);
@@ -35,7 +35,7 @@ static bool check_scalar(const struct yamljob *job, const char *key, const struc
 {
     if (node->kind == NODE_MAPPING || node->kind == NODE_LIST)
         return report_error(job->report, node->place,
-                            "%s takes text here, but YAML sees a %s; put quotes round the value",
+                            "%s takes text here, but YAML sees a %s; put quotes around the value",
                             key, node->kind == NODE_LIST ? "list" : "mapping");
     return node->kind == NODE_SCALAR;
 }
@@ -83,7 +83,7 @@ static bool add_words(struct yamljob *job, const struct node *list)
     if (program[0] == '-' || (program[0] != '/' && strchr(program, ' ')))
         report_warning(job->report, list->place,
                        "command: a list runs with no shell, and its first item is the program's "
-                       "name alone; put commas between the words, or quotes round a shell line");
+                       "name alone; put commas between the words, or quotes around a shell line");
     return add_items(job, FIELD_ARGV, list);
 }
 

@@ -7,7 +7,7 @@
 struct yamljob {
     const struct report *report;
     struct draft draft;
-    struct place places[FIELD_COUNT]; /* of the value of each field in the draft */
+    struct file_position places[FIELD_COUNT]; /* of the value of each field in the draft */
 };
 
 /* Fill the draft afresh with every good value, and report every bad one. */

@@ -50,7 +50,7 @@ bool node_check_key(const struct node *key, const struct report *report)
 bool node_refuse_key(const struct node *key, const char *message, const struct report *report)
 {
     if (node_is_stray(key))
-        message = "a key has no value; inside {} a comma ends a value, so put quotes round one "
+        message = "a key has no value; inside {} a comma ends a value, so put quotes around one "
                   "that holds a comma or is empty, and a space after each colon";
     return report_error(report, key->place, "%s", message);
 }

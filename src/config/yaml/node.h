@@ -13,7 +13,7 @@ enum node_kind {
 
 struct node {
     enum node_kind kind;
-    struct place place;
+    struct file_position place;
     const char *text;   /* "" unless it is a scalar */
     struct node *first; /* of the items, or of the keys and values in turn */
     struct node *next;

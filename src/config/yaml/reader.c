@@ -11,7 +11,7 @@
 #include "job/cycle.h"
 #include "job/value.h"
 
-enum phase {
+enum yamlfile_phase {
     PHASE_READ,
     PHASE_LEFTOVERS, /* jobs that came through an alias or `<<` */
     PHASE_CHECK,
@@ -20,27 +20,27 @@ enum phase {
 };
 
 /* Where a field of a job was written. Each job's marks end with that of its name, FIELD_NONE. */
-struct mark {
+struct field_position {
     enum field_id id;
-    struct place place;
+    struct file_position place;
 };
 
 struct yamlfile {
-    struct roster *roster;
+    struct job_set *set;
     const struct report *report;
-    enum phase phase;
-    struct stream *stream;
+    enum yamlfile_phase phase;
+    struct yaml_stream *stream;
     struct yamljob job;
     struct buf merged;
 
     struct yamljob defaults;
     bool defaults_broken;
-    struct place unused_defaults; /* while no job has followed them */
+    struct file_position unused_defaults; /* while no job has followed them */
 
     size_t first_job; /* of this document */
     struct map_entries leftovers;
     const struct node *long_mapping;
-    struct mark *marks;
+    struct field_position *marks;
     size_t mark_count;
     size_t next_leftover, next_job, next_mark;
 
@@ -48,12 +48,12 @@ struct yamlfile {
     struct cycle_search *cycles;
 };
 
-struct yamlfile *yamlfile_new(struct roster *roster, const char *content, size_t size)
+struct yamlfile *yamlfile_new(struct job_set *set, const char *content, size_t size)
 {
     struct yamlfile *reader = mem_zalloc(sizeof(*reader));
 
-    reader->roster = roster;
-    reader->report = reader->job.report = reader->defaults.report = &roster->report;
+    reader->set = set;
+    reader->report = reader->job.report = reader->defaults.report = &set->report;
     reader->stream = stream_new(content, size, "jobs", reader->report);
     return reader;
 }
@@ -79,7 +79,7 @@ static bool check_name(const struct yamlfile *reader, const struct node *key)
     if (!value_check_name(key->text, &err))
         return report_error(reader->report, key->place, "%s", err.text);
 
-    const struct file_job *other = roster_find(reader->roster, key->text);
+    const struct file_job *other = job_set_find(reader->set, key->text);
     return !other || report_error(reader->report, key->place,
                                   "the job \"%s\" is repeated; it is also on line %" PRIu32,
                                   key->text, other->line);
@@ -106,11 +106,13 @@ static size_t add_job(struct yamlfile *reader, const struct node *key)
     bool ok = yamljob_read(&reader->job, key->next, "a job");
     if (!check_name(reader, key))
         return key->next->weight;
-    roster_add(reader->roster, key->text, draft_def(&reader->job.draft), key->place.line, !ok);
+    job_set_add(reader->set, key->text, draft_def(&reader->job.draft), key->place.line, !ok);
     for (enum field_id id = FIELD_NONE; (id = field_set_next(&reader->job.draft.seen, id));) {
-        *ARRAY_PUSH(reader->marks, reader->mark_count) = (struct mark){id, reader->job.places[id]};
+        *ARRAY_PUSH(reader->marks, reader->mark_count) =
+            (struct field_position){id, reader->job.places[id]};
     }
-    *ARRAY_PUSH(reader->marks, reader->mark_count) = (struct mark){FIELD_NONE, key->place};
+    *ARRAY_PUSH(reader->marks, reader->mark_count) =
+        (struct field_position){FIELD_NONE, key->place};
     return key->next->weight;
 }
 
@@ -172,18 +174,18 @@ static void read_root(struct yamlfile *reader, const struct node *root)
 
 static const char *find_def(void *context, const char *name)
 {
-    const struct file_job *job = roster_find(context, name);
+    const struct file_job *job = job_set_find(context, name);
 
     return job && !job->broken ? named_def(job->named) : NULL;
 }
 
 static void end_file(struct yamlfile *reader)
 {
-    if (reader->unused_defaults.line && reader->roster->file->count)
+    if (reader->unused_defaults.line && reader->set->file->count)
         report_warning(reader->report, reader->unused_defaults,
                        "these defaults apply to no job; move them to the jobs' document");
     reader->next_job = 0;
-    reader->cycles = cycle_search_new(find_def, reader->roster);
+    reader->cycles = cycle_search_new(find_def, reader->set);
     reader->phase = reader->has_after ? PHASE_CYCLES : PHASE_DONE;
 }
 
@@ -218,17 +220,17 @@ static size_t add_leftover(struct yamlfile *reader)
         return 0;
     }
     const struct map_entry *entry = &reader->leftovers.items[reader->next_leftover++];
-    const struct file_job *own = roster_find(reader->roster, entry->key->text);
+    const struct file_job *own = job_set_find(reader->set, entry->key->text);
     bool overridden = own && entry->mapping != reader->long_mapping &&
-                      own >= reader->roster->file->jobs + reader->first_job;
+                      own >= reader->set->file->jobs + reader->first_job;
 
     return overridden ? 0 : add_job(reader, entry->key);
 }
 
 static size_t check_job(struct yamlfile *reader)
 {
-    struct jobfile *file = reader->roster->file;
-    struct place places[FIELD_COUNT];
+    struct jobfile *file = reader->set->file;
+    struct file_position places[FIELD_COUNT];
 
     if (reader->next_job == file->count) {
         reader->first_job = file->count;
@@ -237,7 +239,7 @@ static size_t check_job(struct yamlfile *reader)
         return 0;
     }
     struct file_job *job = &file->jobs[reader->next_job++];
-    const struct mark *mark = &reader->marks[reader->next_mark];
+    const struct field_position *mark = &reader->marks[reader->next_mark];
     memcpy(places, reader->defaults.places, sizeof(places));
     for (; mark->id != FIELD_NONE; mark++)
         places[mark->id] = mark->place;
@@ -245,27 +247,27 @@ static size_t check_job(struct yamlfile *reader)
     reader->unused_defaults.line = 0;
     if (field_set_next(&reader->defaults.draft.seen, FIELD_NONE)) {
         def_merge(&reader->merged, named_def(job->named), buf_str(&reader->defaults.draft.def));
-        roster_redefine(reader->roster, job, reader->merged.data);
+        job_set_redefine(reader->set, job, reader->merged.data);
     }
 
     const char *def = named_def(job->named);
     job->broken |= reader->defaults_broken;
-    job->broken |= !roster_check(reader->roster, job->named, def, places, mark->place, job->broken);
+    job->broken |= !job_set_check(reader->set, job->named, def, places, mark->place, job->broken);
     reader->has_after |= def_get(def, FIELD_AFTER) != NULL;
     return def_size(def);
 }
 
 static size_t seek_cycles(struct yamlfile *reader)
 {
-    const struct jobfile *file = reader->roster->file;
+    const struct jobfile *file = reader->set->file;
     const char *culprit;
     struct error err;
 
     if (cycle_search_is_busy(reader->cycles)) {
         if (!cycle_search_step(reader->cycles, &culprit, &err)) {
-            struct file_job *job = roster_find(reader->roster, culprit);
+            struct file_job *job = job_set_find(reader->set, culprit);
             job->broken = true;
-            report_add(reader->report, true, (struct place){job->line, 0}, "%s", err.text);
+            report_add(reader->report, true, (struct file_position){job->line, 0}, "%s", err.text);
         }
     } else if (reader->next_job == file->count) {
         reader->phase = PHASE_DONE;

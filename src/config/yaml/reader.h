@@ -5,7 +5,7 @@
 
 struct yamlfile;
 
-struct yamlfile *yamlfile_new(struct roster *roster, const char *content, size_t size);
+struct yamlfile *yamlfile_new(struct job_set *set, const char *content, size_t size);
 void yamlfile_free(struct yamlfile *reader);
 
 /* Do one piece of work and give its cost in bytes, or 0 if there is none left. */

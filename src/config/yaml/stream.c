@@ -14,43 +14,43 @@
 #define KEPT_WEIGHT_FACTOR 4
 
 /* Nodes are chained in the order of their making, and freed from the newest back to a mark. */
-struct block {
-    struct block *older;
+struct node_block {
+    struct node_block *older;
     struct node node;
     char text[];
 };
 
 /* A collection that has not ended yet. */
-struct level {
+struct yaml_level {
     struct node *node, *last;
     struct node *key; /* that waits for its value */
     char *anchor;
     bool is_flow, is_long;
 };
 
-struct stream {
+struct yaml_stream {
     const struct report *report;
     const char *long_key;
     struct yamltext source;
     yaml_parser_t parser;
     bool failed;
 
-    struct level levels[STREAM_MAX_DEPTH + 1]; /* the first is the document */
+    struct yaml_level levels[STREAM_MAX_DEPTH + 1]; /* the first is the document */
     int depth;
     struct anchors anchors;
     size_t alias_weight;
 
-    struct block *newest;
-    struct block *entry_mark; /* what was newest when the current entry began */
-    size_t entry_anchors;     /* and how many anchors there were */
-    enum stream_item item;    /* what to hand over, or was handed over last */
+    struct node_block *newest;
+    struct node_block *entry_mark; /* what was newest when the current entry began */
+    size_t entry_anchors;          /* and how many anchors there were */
+    enum stream_item item;         /* what to hand over, or was handed over last */
     const struct node *result;
 };
 
-struct stream *stream_new(const char *content, size_t size, const char *long_key,
-                          const struct report *report)
+struct yaml_stream *stream_new(const char *content, size_t size, const char *long_key,
+                               const struct report *report)
 {
-    struct stream *stream = mem_zalloc(sizeof(*stream));
+    struct yaml_stream *stream = mem_zalloc(sizeof(*stream));
 
     stream->report = report;
     stream->long_key = long_key;
@@ -62,16 +62,16 @@ struct stream *stream_new(const char *content, size_t size, const char *long_key
     return stream;
 }
 
-static void free_nodes(struct stream *stream, const struct block *mark)
+static void free_nodes(struct yaml_stream *stream, const struct node_block *mark)
 {
     while (stream->newest != mark) {
-        struct block *block = stream->newest;
+        struct node_block *block = stream->newest;
         stream->newest = block->older;
         free(block);
     }
 }
 
-void stream_free(struct stream *stream)
+void stream_free(struct yaml_stream *stream)
 {
     if (!stream)
         return;
@@ -84,10 +84,10 @@ void stream_free(struct stream *stream)
     free(stream);
 }
 
-static struct node *node_new(struct stream *stream, enum node_kind kind, const yaml_event_t *event,
-                             const char *text, size_t size)
+static struct node *node_new(struct yaml_stream *stream, enum node_kind kind,
+                             const yaml_event_t *event, const char *text, size_t size)
 {
-    struct block *block = mem_resize(NULL, 1, sizeof(*block) + size + 1);
+    struct node_block *block = mem_resize(NULL, 1, sizeof(*block) + size + 1);
 
     memcpy(block->text, text, size);
     block->text[size] = '\0';
@@ -101,23 +101,23 @@ static struct node *node_new(struct stream *stream, enum node_kind kind, const y
     return &block->node;
 }
 
-static bool spend(struct stream *stream, size_t weight, struct place place)
+static bool spend(struct yaml_stream *stream, size_t weight, struct file_position place)
 {
     stream->alias_weight += weight;
     return stream->alias_weight <= STREAM_MAX_ALIAS_WEIGHT ||
            report_error(stream->report, place,
-                        "anchors and aliases expand past the limit of %s; use defaults instead",
+                        "anchors and aliases expand beyond the maximum of %s; use defaults instead",
                         size_rough(STREAM_MAX_ALIAS_WEIGHT).text);
 }
 
-static bool check_depth(const struct stream *stream, const struct node *node)
+static bool check_depth(const struct yaml_stream *stream, const struct node *node)
 {
     return stream->depth + node->height <= STREAM_MAX_DEPTH ||
-           report_error(stream->report, node->place, "nested deeper than the limit of %d",
+           report_error(stream->report, node->place, "nested deeper than the maximum of %d",
                         STREAM_MAX_DEPTH);
 }
 
-static bool link_node(struct stream *stream, struct level *level, struct node *node)
+static bool link_node(struct yaml_stream *stream, struct yaml_level *level, struct node *node)
 {
     *(level->last ? &level->last->next : &level->node->first) = node;
     level->last = node;
@@ -125,17 +125,17 @@ static bool link_node(struct stream *stream, struct level *level, struct node *n
     level->node->weight += node->weight;
     return level->node->weight <= STREAM_MAX_TREE_WEIGHT ||
            report_error(stream->report, node->place,
-                        "with its aliases expanded, this part is larger than the limit of %s",
+                        "with its aliases expanded, this part exceeds the maximum of %s",
                         size_rough(STREAM_MAX_TREE_WEIGHT).text);
 }
 
-static void begin_entry(struct stream *stream)
+static void begin_entry(struct yaml_stream *stream)
 {
     stream->entry_mark = stream->newest;
     stream->entry_anchors = stream->anchors.count;
 }
 
-static bool hand_over_entry(struct stream *stream, struct node *key, struct node *value)
+static bool hand_over_entry(struct yaml_stream *stream, struct node *key, struct node *value)
 {
     key->next = value;
     stream->item = STREAM_ENTRY;
@@ -147,9 +147,9 @@ static bool hand_over_entry(struct stream *stream, struct node *key, struct node
 }
 
 /* Give a finished node to the collection that holds it. */
-static bool attach(struct stream *stream, struct node *node, char *anchor)
+static bool attach(struct yaml_stream *stream, struct node *node, char *anchor)
 {
-    struct level *level = &stream->levels[stream->depth];
+    struct yaml_level *level = &stream->levels[stream->depth];
     struct node *key = level->key;
 
     if (anchor)
@@ -197,13 +197,13 @@ static bool is_cut(struct yamltext *source, const struct node *node, yaml_mark_t
            has_open_quote(node->text);
 }
 
-static void refuse_tag(const struct stream *stream, struct place place)
+static void refuse_tag(const struct yaml_stream *stream, struct file_position place)
 {
     report_add(stream->report, true, place,
-               "YAML takes a leading ! for a tag, and drops it; put quotes round the value");
+               "YAML takes a leading ! for a tag, and drops it; put quotes around the value");
 }
 
-static bool on_scalar(struct stream *stream, const yaml_event_t *event)
+static bool on_scalar(struct yaml_stream *stream, const yaml_event_t *event)
 {
     const char *tag = (const char *)event->data.scalar.tag;
     const char *text = (const char *)event->data.scalar.value;
@@ -233,17 +233,17 @@ static bool on_scalar(struct stream *stream, const yaml_event_t *event)
     return attach(stream, node, mem_strdup((const char *)event->data.scalar.anchor));
 }
 
-static bool on_alias(struct stream *stream, const yaml_event_t *event)
+static bool on_alias(struct yaml_stream *stream, const yaml_event_t *event)
 {
     const struct node *target =
         anchors_use(&stream->anchors, (const char *)event->data.alias.anchor);
     struct node *node = node_new(stream, NODE_BAD, event, "", 0);
-    struct place place = node->place;
+    struct file_position place = node->place;
 
     if (!target) {
         report_add(stream->report, true, place,
                    "no anchor above has the name of this alias; if the * is part of the value, put "
-                   "quotes round it");
+                   "quotes around it");
         return attach(stream, node, NULL);
     }
     *node = *target;
@@ -253,7 +253,7 @@ static bool on_alias(struct stream *stream, const yaml_event_t *event)
            attach(stream, node, NULL);
 }
 
-static bool open_level(struct stream *stream, enum node_kind kind, const yaml_event_t *event,
+static bool open_level(struct yaml_stream *stream, enum node_kind kind, const yaml_event_t *event,
                        const yaml_char_t *anchor, const yaml_char_t *tag, bool is_flow)
 {
     const struct node *key = stream->levels[stream->depth].key;
@@ -267,23 +267,24 @@ static bool open_level(struct stream *stream, enum node_kind kind, const yaml_ev
         return false;
     if (tag)
         refuse_tag(stream, node->place);
-    stream->levels[++stream->depth] = (struct level){.node = node,
-                                                     .anchor = mem_strdup((const char *)anchor),
-                                                     .is_flow = is_flow,
-                                                     .is_long = is_long};
+    stream->levels[++stream->depth] =
+        (struct yaml_level){.node = node,
+                            .anchor = mem_strdup((const char *)anchor),
+                            .is_flow = is_flow,
+                            .is_long = is_long};
     if (is_long)
         begin_entry(stream);
     return true;
 }
 
-static bool close_level(struct stream *stream)
+static bool close_level(struct yaml_stream *stream)
 {
-    const struct level *level = &stream->levels[stream->depth--];
+    const struct yaml_level *level = &stream->levels[stream->depth--];
 
     return attach(stream, level->node, level->anchor);
 }
 
-static bool on_event(struct stream *stream, const yaml_event_t *event)
+static bool on_event(struct yaml_stream *stream, const yaml_event_t *event)
 {
     switch (event->type) {
     case YAML_SCALAR_EVENT:
@@ -315,7 +316,7 @@ static bool on_event(struct stream *stream, const yaml_event_t *event)
 }
 
 /* A key that starts with x- may hold variables for an alias. */
-static bool is_in_env(const struct stream *stream)
+static bool is_in_env(const struct yaml_stream *stream)
 {
     for (int i = 1; i <= stream->depth; i++) {
         const struct node *key = stream->levels[i].key;
@@ -325,7 +326,7 @@ static bool is_in_env(const struct stream *stream)
     return false;
 }
 
-static bool read_event(struct stream *stream)
+static bool read_event(struct yaml_stream *stream)
 {
     yaml_event_t event;
 
@@ -338,7 +339,7 @@ static bool read_event(struct stream *stream)
     return ok;
 }
 
-static void forget_result(struct stream *stream)
+static void forget_result(struct yaml_stream *stream)
 {
     if (stream->item == STREAM_ENTRY) {
         free_nodes(stream, stream->entry_mark);
@@ -350,7 +351,7 @@ static void forget_result(struct stream *stream)
         stream->item = STREAM_MORE;
 }
 
-enum stream_item stream_next(struct stream *stream, const struct node **node)
+enum stream_item stream_next(struct yaml_stream *stream, const struct node **node)
 {
     forget_result(stream);
     if (!stream->failed && stream->source.screened < stream->source.size) {

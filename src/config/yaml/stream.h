@@ -22,12 +22,12 @@ enum stream_item {
     STREAM_FAILED, /* the cause has been reported, and the rest cannot be read */
 };
 
-struct stream;
+struct yaml_stream;
 
 /* The arguments must outlive it. `long_key` may be NULL. */
-struct stream *stream_new(const char *content, size_t size, const char *long_key,
-                          const struct report *report);
-void stream_free(struct stream *stream);
+struct yaml_stream *stream_new(const char *content, size_t size, const char *long_key,
+                               const struct report *report);
+void stream_free(struct yaml_stream *stream);
 
 /* Do a bounded amount of work. The node is valid until the next call. */
-enum stream_item stream_next(struct stream *stream, const struct node **node);
+enum stream_item stream_next(struct yaml_stream *stream, const struct node **node);

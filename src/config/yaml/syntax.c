@@ -10,7 +10,7 @@
 #define KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* The line of the error, read as "KEY: VALUE" or "- VALUE". */
-struct line {
+struct error_line {
     char *text;
     const char *start; /* after the indentation */
     const char *value; /* or NULL */
@@ -18,11 +18,11 @@ struct line {
     size_t mark; /* the error's offset in `text` */
 };
 
-static void line_read(struct line *line, struct yamltext *source, struct place place)
+static void line_read(struct error_line *line, struct yamltext *source, struct file_position place)
 {
-    size_t start = yamltext_offset(source, (struct place){place.line, 1});
+    size_t start = yamltext_offset(source, (struct file_position){place.line, 1});
 
-    *line = (struct line){
+    *line = (struct error_line){
         .text = mem_copy(source->text + start, MIN(source->size - start, LINE_SEEN_MAX)),
         .mark = yamltext_offset(source, place) - start};
     size_t len = strcspn(line->text, "\r\n");
@@ -51,7 +51,7 @@ static bool is_flow(const char *value)
     return (value[0] == '[' || value[0] == '{') && value[1] != ' ' && value[1] != '[';
 }
 
-static void advise_quotes(struct buf *advice, const struct line *line)
+static void advise_quotes(struct buf *advice, const struct error_line *line)
 {
     const char *value = line->value;
     bool may_show =
@@ -59,19 +59,20 @@ static void advise_quotes(struct buf *advice, const struct line *line)
                           text_starts_with(line->start, "command:") || is_schedule(value));
 
     if (is_flow(value) || (value[0] == '{' && !text_starts_with(line->start, "command:")))
-        buf_add_str(advice, "inside [] and {}, put quotes round each value that starts with * or @ "
-                            "or holds one of ,:[]{}, and close each bracket");
+        buf_add_str(advice,
+                    "inside [] and {}, put quotes around each value that starts with * or @ "
+                    "or holds one of ,:[]{}, and close each bracket");
     else if (!may_show || strlen(value) > 200)
-        buf_add_str(advice, "put quotes round the whole value");
+        buf_add_str(advice, "put quotes around the whole value");
     else if (!strpbrk(value, "\"\\"))
-        buf_printf(advice, "put quotes round \"%s\"", value);
+        buf_printf(advice, "put quotes around \"%s\"", value);
     else if (!strchr(value, '\''))
-        buf_printf(advice, "put single quotes round the whole value: '%s'", value);
+        buf_printf(advice, "put single quotes around the whole value: '%s'", value);
     else
         buf_add_str(advice, "write | after the key, and the value indented on the next line");
 }
 
-static void advise(struct buf *advice, const struct line *line, const char *problem)
+static void advise(struct buf *advice, const struct error_line *line, const char *problem)
 {
     const char *marked = line->text + MIN(line->mark, strlen(line->text));
 
@@ -113,9 +114,10 @@ void syntax_explain(const yaml_parser_t *parser, struct yamltext *source, bool i
         strstr(context, "flow") && parser->context_mark.line != parser->problem_mark.line;
     /* These are noticed long after the place that caused them. */
     bool earlier = unclosed_quote || unclosed_bracket || strstr(context, "simple key");
-    struct place place = syntax_place(earlier ? parser->context_mark : parser->problem_mark);
+    struct file_position place =
+        syntax_place(earlier ? parser->context_mark : parser->problem_mark);
     struct buf advice = {0};
-    struct line line;
+    struct error_line line;
 
     if (parser->error == YAML_READER_ERROR) {
         explain_bytes(problem, parser->problem_offset, source, report);

@@ -5,9 +5,9 @@
 
 #include "config/yaml/text.h"
 
-static inline struct place syntax_place(yaml_mark_t mark)
+static inline struct file_position syntax_place(yaml_mark_t mark)
 {
-    return (struct place){(uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
+    return (struct file_position){(uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
 }
 
 /* Report the parser's error, with the likely fix. Only schedules and commands are quoted from the

@@ -29,8 +29,8 @@ static bool convert(struct yamltext *source, const struct report *report)
     }
     source->text = source->converted;
     source->size = (size_t)(out - source->converted);
-    return ok ||
-           report_error(report, (struct place){0}, "cannot read it as UTF-16; save it as UTF-8");
+    return ok || report_error(report, (struct file_position){0},
+                              "cannot read the file as UTF-16; save it as UTF-8");
 }
 
 bool yamltext_init(struct yamltext *source, const char *content, size_t size,
@@ -100,32 +100,32 @@ static bool starts_character(char byte)
     return ((unsigned char)byte & 0xc0) != 0x80;
 }
 
-size_t yamltext_offset(struct yamltext *source, struct place place)
+size_t yamltext_offset(struct yamltext *source, struct file_position place)
 {
-    struct place *now = &source->place;
+    struct file_position *now = &source->place;
 
     if (place.line < now->line || (place.line == now->line && place.column < now->column)) {
-        *now = (struct place){1, 1};
+        *now = (struct file_position){1, 1};
         source->offset = 0;
     }
     while (now->line < place.line) {
         const char *end =
             memchr(source->text + source->offset, '\n', source->size - source->offset);
         source->offset = end ? (size_t)(end - source->text) + 1 : source->size;
-        *now = (struct place){now->line + 1, 1};
+        *now = (struct file_position){now->line + 1, 1};
     }
     while (now->column < place.column && source->offset < source->size)
         now->column += starts_character(yamltext_byte(source, ++source->offset));
     return source->offset;
 }
 
-struct place yamltext_place(const struct yamltext *source, size_t offset)
+struct file_position yamltext_place(const struct yamltext *source, size_t offset)
 {
-    struct place place = {1, 1};
+    struct file_position place = {1, 1};
 
     for (size_t at = 0; at < MIN(offset, source->size); at++) {
         if (source->text[at] == '\n')
-            place = (struct place){place.line + 1, 1};
+            place = (struct file_position){place.line + 1, 1};
         else
             place.column += starts_character(source->text[at]);
     }

@@ -15,7 +15,7 @@ struct yamltext {
     bool has_comments;
 
     /* The last place that was looked at: the next is nearly always a little further on. */
-    struct place place;
+    struct file_position place;
     size_t offset;
 };
 
@@ -29,8 +29,8 @@ void yamltext_destroy(struct yamltext *source);
 bool yamltext_screen(struct yamltext *source, const struct report *report);
 
 /* The offset of a place, and the place of an offset. */
-size_t yamltext_offset(struct yamltext *source, struct place place);
-struct place yamltext_place(const struct yamltext *source, size_t offset);
+size_t yamltext_offset(struct yamltext *source, struct file_position place);
+struct file_position yamltext_place(const struct yamltext *source, size_t offset);
 
 /* The byte at an offset, or NUL past the end. */
 static inline char yamltext_byte(const struct yamltext *source, size_t offset)

@@ -11,26 +11,26 @@
 #define RESTART_WAIT_MS 120000
 #define RESTART_POLL_MS 100
 
-struct query query_start(enum command_id command)
+struct ctl_request query_start(enum command_id command)
 {
-    struct query query = {0};
+    struct ctl_request query = {0};
 
     query_add(&query, commands[command].name);
     return query;
 }
 
-void query_add_bytes(struct query *query, const char *data, size_t size)
+void query_add_bytes(struct ctl_request *query, const char *data, size_t size)
 {
     resp_bulk(&query->words, data, size);
     query->count++;
 }
 
-void query_add(struct query *query, const char *word)
+void query_add(struct ctl_request *query, const char *word)
 {
     query_add_bytes(query, word, strlen(word));
 }
 
-void query_add_number(struct query *query, int64_t number)
+void query_add_number(struct ctl_request *query, int64_t number)
 {
     char text[24];
 
@@ -38,7 +38,7 @@ void query_add_number(struct query *query, int64_t number)
     query_add(query, text);
 }
 
-void query_add_option(struct query *query, const char *option, const char *value)
+void query_add_option(struct ctl_request *query, const char *option, const char *value)
 {
     if (value) {
         query_add(query, option);
@@ -46,7 +46,7 @@ void query_add_option(struct query *query, const char *option, const char *value
     }
 }
 
-void query_add_definition(struct query *query, const char *def)
+void query_add_definition(struct ctl_request *query, const char *def)
 {
     DEF_EACH (item, def)
         query_add_option(query, fields[item_field(item)].key, item_value(item));
@@ -67,13 +67,13 @@ const char *client_definition(const struct reply *reply, struct draft *draft)
     return draft_def(draft);
 }
 
-void client_init(struct client *client, struct console *console, struct error *err)
+void client_init(struct ctl_client *client, struct console *console, struct error *err)
 {
-    *client =
-        (struct client){.console = console, .err = err, .fd = -1, .timeout_ms = CLIENT_TIMEOUT_MS};
+    *client = (struct ctl_client){
+        .console = console, .err = err, .fd = -1, .timeout_ms = CLIENT_TIMEOUT_MS};
 }
 
-void client_close(struct client *client)
+void client_close(struct ctl_client *client)
 {
     file_close(&client->fd);
     if (client->inspector > 0)
@@ -86,13 +86,13 @@ void client_close(struct client *client)
     reply_reader_destroy(&client->reader);
 }
 
-void client_destroy(struct client *client)
+void client_destroy(struct ctl_client *client)
 {
     client_close(client);
     free(client->path);
 }
 
-void client_send(struct client *client, struct query *query)
+void client_send(struct ctl_client *client, struct ctl_request *query)
 {
     if (client->fd < 0 && client->out.buf.len == 0)
         buf_add_str(&client->out.buf, "*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n");
@@ -102,22 +102,22 @@ void client_send(struct client *client, struct query *query)
     client->failure = CLIENT_FINE;
 }
 
-void client_send_simple(struct client *client, enum command_id command, const char *argument)
+void client_send_simple(struct ctl_client *client, enum command_id command, const char *argument)
 {
-    struct query query = query_start(command);
+    struct ctl_request query = query_start(command);
 
     if (argument)
         query_add(&query, argument);
     client_send(client, &query);
 }
 
-static void fail(struct client *client, enum client_failure failure)
+static void fail(struct ctl_client *client, enum client_failure failure)
 {
     client_close(client);
     client->failure = failure;
 }
 
-static void open_connection(struct client *client)
+static void open_connection(struct ctl_client *client)
 {
     struct endpoint same = {.socket = client->path};
     char *path = NULL, *state = NULL;
@@ -140,7 +140,7 @@ static void open_connection(struct client *client)
 }
 
 /* A daemon that has hung up may have said why, so only reading notices that. */
-void client_push(struct client *client)
+void client_push(struct ctl_client *client)
 {
     struct buf *out = &client->out.buf;
 
@@ -155,7 +155,7 @@ void client_push(struct client *client)
     }
 }
 
-static void read_some(struct client *client)
+static void read_some(struct ctl_client *client)
 {
     char data[128 * KIB];
     ssize_t got = recv(client->fd, data, sizeof(data), MSG_DONTWAIT);
@@ -171,7 +171,7 @@ static void read_some(struct client *client)
     }
 }
 
-static void note_refusal(struct client *client, const char *text)
+static void note_refusal(struct ctl_client *client, const char *text)
 {
     int size = (int)strcspn(text, " ");
 
@@ -180,7 +180,7 @@ static void note_refusal(struct client *client, const char *text)
 }
 
 /* Look in what has been read for a reply other than that to HELLO. */
-static void take_reply(struct client *client)
+static void take_reply(struct ctl_client *client)
 {
     if (!reply_reader_next(&client->reader, &client->ready, client->err)) {
         error_format(client->err, 0, "what answers at %s is not aecrond: %s",
@@ -195,7 +195,7 @@ static void take_reply(struct client *client)
     }
 }
 
-bool client_wait(struct client *client, int timeout_ms)
+bool client_wait(struct ctl_client *client, int timeout_ms)
 {
     if (client->fd < 0 && client->out.buf.len > 0)
         open_connection(client);
@@ -213,7 +213,7 @@ bool client_wait(struct client *client, int timeout_ms)
     return true;
 }
 
-const struct reply *client_receive(struct client *client)
+const struct reply *client_receive(struct ctl_client *client)
 {
     if (!client_wait(client, client->timeout_ms)) {
         error_format(client->err, 0, "the daemon at %s has not answered in %s",
@@ -232,20 +232,20 @@ const struct reply *client_receive(struct client *client)
     return NULL;
 }
 
-const struct reply *client_ask(struct client *client, struct query *query)
+const struct reply *client_ask(struct ctl_client *client, struct ctl_request *query)
 {
     client_send(client, query);
     return client_receive(client);
 }
 
-const struct reply *client_call(struct client *client, enum command_id command,
+const struct reply *client_call(struct ctl_client *client, enum command_id command,
                                 const char *argument)
 {
     client_send_simple(client, command, argument);
     return client_receive(client);
 }
 
-bool client_await_restart(struct client *client)
+bool client_await_restart(struct ctl_client *client)
 {
     if (client->failure != CLIENT_DOWN || !client->path)
         return false;
@@ -258,7 +258,7 @@ bool client_await_restart(struct client *client)
     return client->failure == CLIENT_FINE;
 }
 
-bool client_refused_as(const struct client *client, const char *code)
+bool client_refused_as(const struct ctl_client *client, const char *code)
 {
     return client->failure == CLIENT_REFUSED && strcmp(client->code, code) == 0;
 }

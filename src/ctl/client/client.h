@@ -18,7 +18,7 @@ enum client_failure {
     CLIENT_BROKEN,
 };
 
-struct client {
+struct ctl_client {
     struct endpoint endpoint;
     bool may_inspect; /* with no daemon, answer from its state */
     int timeout_ms;   /* for each reply */
@@ -39,51 +39,51 @@ struct client {
 };
 
 /* The words of a request. */
-struct query {
+struct ctl_request {
     struct resp words;
     size_t count;
 };
 
-struct query query_start(enum command_id command);
-void query_add(struct query *query, const char *word);
-void query_add_bytes(struct query *query, const char *data, size_t size);
-void query_add_number(struct query *query, int64_t number);
-void query_add_definition(struct query *query, const char *def);
+struct ctl_request query_start(enum command_id command);
+void query_add(struct ctl_request *query, const char *word);
+void query_add_bytes(struct ctl_request *query, const char *data, size_t size);
+void query_add_number(struct ctl_request *query, int64_t number);
+void query_add_definition(struct ctl_request *query, const char *def);
 
 /* Add both, unless `value` is NULL. */
-void query_add_option(struct query *query, const char *option, const char *value);
+void query_add_option(struct ctl_request *query, const char *option, const char *value);
 
-void client_init(struct client *client, struct console *console, struct error *err);
-void client_destroy(struct client *client);
+void client_init(struct ctl_client *client, struct console *console, struct error *err);
+void client_destroy(struct ctl_client *client);
 
 /* Drop the connection and what is under way. The next request goes to the same socket. */
-void client_close(struct client *client);
+void client_close(struct ctl_client *client);
 
 /* Queue a request, and release the query. Any number may be under way. */
-void client_send(struct client *client, struct query *query);
+void client_send(struct ctl_client *client, struct ctl_request *query);
 
 /* The same for a command with one argument, or none if that is NULL. */
-void client_send_simple(struct client *client, enum command_id command, const char *argument);
+void client_send_simple(struct ctl_client *client, enum command_id command, const char *argument);
 
 /* On an open connection, pass on what is queued as far as that needs no waiting. */
-void client_push(struct client *client);
+void client_push(struct ctl_client *client);
 
 /* Wait a while; true if client_receive() has a reply or a failure to give at once. */
-bool client_wait(struct client *client, int timeout_ms);
+bool client_wait(struct ctl_client *client, int timeout_ms);
 
 /* The next reply, which is valid until the next is awaited; NULL for a refusal or any failure. */
-const struct reply *client_receive(struct client *client);
+const struct reply *client_receive(struct ctl_client *client);
 
 /* Send, and receive. */
-const struct reply *client_ask(struct client *client, struct query *query);
-const struct reply *client_call(struct client *client, enum command_id command,
+const struct reply *client_ask(struct ctl_client *client, struct ctl_request *query);
+const struct reply *client_call(struct ctl_client *client, enum command_id command,
                                 const char *argument);
 
 /* After a failure: if a daemon that had answered has gone, wait a while for the next one on the
  * same socket. True if the request can be made again. */
-bool client_await_restart(struct client *client);
+bool client_await_restart(struct ctl_client *client);
 
-bool client_refused_as(const struct client *client, const char *code);
+bool client_refused_as(const struct ctl_client *client, const char *code);
 
 /* Put a definition from a reply in a draft, and give it. */
 const char *client_definition(const struct reply *reply, struct draft *draft);

@@ -13,7 +13,7 @@
 
 #define CONNECT_TIMEOUT_S 10
 
-struct place {
+struct socket_candidate {
     char *path;
     bool check_peer; /* someone else might have been able to listen there */
 };
@@ -30,7 +30,7 @@ const char *endpoint_named_socket(const struct endpoint *endpoint)
     return given(endpoint->socket, "AECRON_SOCKET");
 }
 
-static bool connect_fd(int fd, const struct place *place, struct error *err)
+static bool connect_fd(int fd, const struct socket_candidate *place, struct error *err)
 {
     struct sockaddr_un address;
     struct timeval patience = {.tv_sec = CONNECT_TIMEOUT_S};
@@ -62,25 +62,25 @@ static char *socket_in_state(const struct endpoint *endpoint)
     return path;
 }
 
-static size_t list_places(const struct endpoint *endpoint, struct place *places)
+static size_t list_places(const struct endpoint *endpoint, struct socket_candidate *places)
 {
     const char *named = endpoint_named_socket(endpoint);
     size_t count = 0;
 
     if (named) {
-        places[count++] = (struct place){mem_strdup(named), false};
+        places[count++] = (struct socket_candidate){mem_strdup(named), false};
         return count;
     }
     if (!endpoint->user)
-        places[count++] = (struct place){places_socket(true), false};
-    places[count++] = (struct place){places_socket(false), true};
-    places[count++] = (struct place){places_container_socket(), true};
+        places[count++] = (struct socket_candidate){places_socket(true), false};
+    places[count++] = (struct socket_candidate){places_socket(false), true};
+    places[count++] = (struct socket_candidate){places_container_socket(), true};
     if (!endpoint->user)
-        places[count++] = (struct place){socket_in_state(endpoint), true};
+        places[count++] = (struct socket_candidate){socket_in_state(endpoint), true};
     return count;
 }
 
-static void explain_absence(const struct endpoint *endpoint, const struct place *places,
+static void explain_absence(const struct endpoint *endpoint, const struct socket_candidate *places,
                             size_t count, struct error *err)
 {
     const char *path = places[0].path;
@@ -102,7 +102,7 @@ static void explain_absence(const struct endpoint *endpoint, const struct place 
 
 int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, struct error *err)
 {
-    struct place places[4];
+    struct socket_candidate places[4];
     size_t count = list_places(endpoint, places);
     int fd = -1;
 

@@ -6,7 +6,7 @@
 
 static void ask(struct pager *pager, const char *cursor)
 {
-    struct query query = {.count = pager->query.count};
+    struct ctl_request query = {.count = pager->query.count};
 
     buf_add(&query.words.buf, pager->query.words.buf.data, pager->query.words.buf.len);
     query_add_option(&query, "CURSOR", cursor);

@@ -5,8 +5,8 @@
 
 /* Set `client`, `query` and perhaps `limit`, and zero the rest. */
 struct pager {
-    struct client *client;
-    struct query query;
+    struct ctl_client *client;
+    struct ctl_request query;
     int64_t limit; /* the most items to give; 0 for all */
 
     int64_t received;

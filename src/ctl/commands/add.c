@@ -92,7 +92,7 @@ static bool prepare(struct ctl *ctl, const char *name, const char *def, struct d
 static bool send_job(struct ctl *ctl, const char *name, const char *def)
 {
     bool replace = ctl_flag(ctl, "replace");
-    struct query query = query_start(replace ? COMMAND_JOB_REPLACE : COMMAND_JOB_ADD);
+    struct ctl_request query = query_start(replace ? COMMAND_JOB_REPLACE : COMMAND_JOB_ADD);
 
     query_add(&query, name);
     query_add_definition(&query, def);
@@ -120,7 +120,7 @@ static bool add_one(struct ctl *ctl)
     if (args->before_dashes > 1)
         return ctl_misuse(ctl,
                           "unexpected argument \"%.60s\"; put \"--\" before the command, and "
-                          "quotes round a value with spaces",
+                          "quotes around a value with spaces",
                           args->words[1]);
     if (args->count == 1 && !ctl_flag(ctl, "command"))
         return ctl_misuse(ctl, "the job needs a command, after \"--\"");
@@ -137,7 +137,7 @@ static bool add_one(struct ctl *ctl)
 static bool stage(struct ctl *ctl, const struct inputs *inputs)
 {
     for (size_t i = 0; i < inputs->count; i++) {
-        struct query query = query_start(COMMAND_JOB_STAGE);
+        struct ctl_request query = query_start(COMMAND_JOB_STAGE);
         query_add(&query, inputs->jobs[i].named);
         query_add_definition(&query, named_def(inputs->jobs[i].named));
         client_send(&ctl->client, &query);
@@ -184,7 +184,7 @@ static bool add_files(struct ctl *ctl)
     if (ok)
         inputs_check_programs(&inputs);
     ok = ok &&
-         (inputs_tell_problems(&ctl->console, &inputs.problems) ||
+         (inputs_print_problems(&ctl->console, &inputs.problems) ||
           error_set(&ctl->err, "no job was added")) &&
          (inputs.count > 0 ||
           error_set(&ctl->err, "%s has no jobs", inputs_name(ctl_flag(ctl, "file")))) &&
@@ -297,7 +297,7 @@ const struct cmd cmd_at = {
     .example = "aectl at 17:30 -- make release\n"
                "aectl at in 20 minutes --timeout 1h -- ./migrate",
     .flags =
-        CMD_FLAGS({.name = "mail", .letter = 'm', .help = "Mail you the outcome and the output"}),
+        CMD_FLAGS({.name = "mail", .letter = 'm', .help = "Mail you the result and the output"}),
     .least = 1,
     .most = CMD_ANY,
     .traits = CMD_JOB_FLAGS,

@@ -21,7 +21,7 @@
 #define DONE_PREFIX "imported-"
 #define DESCRIPTION_PREFIX "Imported from atd: "
 
-struct import {
+struct atd_import {
     struct ctl *ctl;
     const char *spool;
     json_t *known; /* "OWNER FILE" for each job that the daemon has from an earlier import */
@@ -39,7 +39,7 @@ bool atd_parse_name(const char *name, char *queue, struct wall *at)
 }
 
 /* An earlier import may have ended between adding a job and renaming its file. */
-static bool fetch_known(struct import *import)
+static bool fetch_known(struct atd_import *import)
 {
     struct pager pager = {.client = &import->ctl->client, .query = query_start(COMMAND_JOB_LIST)};
 
@@ -97,7 +97,7 @@ static char *owner_name(uid_t uid)
     return user ? mem_strdup(user->pw_name) : mem_printf("%u", (unsigned)uid);
 }
 
-static bool add_job(struct import *import, const char *name, const char *owner,
+static bool add_job(struct atd_import *import, const char *name, const char *owner,
                     struct oneshot oneshot, const struct buf *script)
 {
     struct ctl *ctl = import->ctl;
@@ -136,7 +136,7 @@ static bool retire(const char *spool, const char *name, const char *path, struct
     return ok && file_sync_parent(path, err);
 }
 
-static bool import_file(struct import *import, const char *name, struct oneshot oneshot)
+static bool import_file(struct atd_import *import, const char *name, struct oneshot oneshot)
 {
     struct error *err = &import->ctl->err;
     char *path = mem_printf("%s/%s", import->spool, name);
@@ -161,7 +161,7 @@ static bool import_file(struct import *import, const char *name, struct oneshot 
 
 bool atd_import(struct ctl *ctl, const char *spool)
 {
-    struct import import = {ctl, spool, json_object(), json_array()};
+    struct atd_import import = {ctl, spool, json_object(), json_array()};
     struct directory directory = {0};
     bool ok = directory_list(spool, &directory, &ctl->err) && fetch_known(&import);
 

@@ -54,7 +54,7 @@ static void print_report(struct ctl *ctl, const struct inputs *inputs)
 {
     const struct problems *problems = &inputs->problems;
 
-    inputs_tell_problems(&ctl->console, problems);
+    inputs_print_problems(&ctl->console, problems);
     for (size_t i = 0; i < inputs->ignored_count; i++)
         console_sentence(&ctl->console, "%s: ignored: %s", inputs->ignored[i].file,
                          inputs->ignored[i].reason);

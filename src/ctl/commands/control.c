@@ -6,14 +6,14 @@
 #include "ctl/view/tojson.h"
 
 /* One request for each of several jobs. */
-struct action {
+struct job_action {
     enum command_id command;
     const char *done; /* for people */
     const char *key;  /* for JSON */
     const char *options[2][2];
 };
 
-static bool choose_jobs(struct ctl *ctl, const struct action *action, struct sorted *names)
+static bool choose_jobs(struct ctl *ctl, const struct job_action *action, struct sorted *names)
 {
     bool all = ctl_flag(ctl, "all");
 
@@ -35,10 +35,10 @@ static bool choose_jobs(struct ctl *ctl, const struct action *action, struct sor
     return pager_finish(&pager);
 }
 
-static void send_all(struct ctl *ctl, const struct action *action, const struct sorted *names)
+static void send_all(struct ctl *ctl, const struct job_action *action, const struct sorted *names)
 {
     for (size_t i = 0; i < names->count; i++) {
-        struct query query = query_start(action->command);
+        struct ctl_request query = query_start(action->command);
         query_add(&query, names->keys[i]);
         for (size_t j = 0; j < ARRAY_SIZE(action->options); j++)
             query_add_option(&query, action->options[j][0], action->options[j][1]);
@@ -46,7 +46,7 @@ static void send_all(struct ctl *ctl, const struct action *action, const struct 
     }
 }
 
-static bool act(struct ctl *ctl, const struct action *action)
+static bool act(struct ctl *ctl, const struct job_action *action)
 {
     struct sorted names = {0};
     json_t *done = json_array();
@@ -76,15 +76,15 @@ static bool act(struct ctl *ctl, const struct action *action)
 
 static bool run_delete(struct ctl *ctl)
 {
-    return act(ctl,
-               &(struct action){.command = COMMAND_JOB_DEL, .done = "Deleted", .key = "deleted"});
+    return act(
+        ctl, &(struct job_action){.command = COMMAND_JOB_DEL, .done = "Deleted", .key = "deleted"});
 }
 
 const struct cmd cmd_delete = {
     .name = "delete",
     .alias = "rm",
     .usage = "JOB...",
-    .summary = "Delete jobs that were added",
+    .summary = "Delete jobs that were added with aectl",
     .details =
         "Their history stays, a run that has started finishes, and undelete brings them back. "
         "A job from a file is deleted by editing the file.",
@@ -97,7 +97,7 @@ const struct cmd cmd_delete = {
 
 static bool run_undelete(struct ctl *ctl)
 {
-    return act(ctl, &(struct action){
+    return act(ctl, &(struct job_action){
                         .command = COMMAND_JOB_UNDELETE, .done = "Restored", .key = "restored"});
 }
 
@@ -118,23 +118,25 @@ static bool run_pause(struct ctl *ctl)
 
     if (length && !duration_parse(length, &ms, &ctl->err))
         return ctl_misuse(ctl, "--for: %s", ctl->err.text);
-    return act(ctl,
-               &(struct action){.command = COMMAND_JOB_PAUSE,
-                                .done = "Paused",
-                                .key = "paused",
-                                .options = {{"FOR", length}, {"REASON", ctl_flag(ctl, "reason")}}});
+    return act(ctl, &(struct job_action){
+                        .command = COMMAND_JOB_PAUSE,
+                        .done = "Paused",
+                        .key = "paused",
+                        .options = {{"FOR", length}, {"REASON", ctl_flag(ctl, "reason")}}});
 }
 
 const struct cmd cmd_pause = {
     .name = "pause",
     .usage = "JOB... [--for DURATION] [--reason TEXT]\n--all [--for DURATION] [--reason TEXT]",
     .summary = "Skip jobs' slots until they are resumed",
-    .details = "A run that has started goes on. The pause outlasts reloads and restarts.",
+    .details = "A run that has started continues. The pause outlasts reloads and restarts.",
     .example = "aectl pause backup --for 2h --reason 'disk swap'",
-    .flags =
-        CMD_FLAGS({.name = "for", .value = "DURATION", .help = "Resume by itself after this long"},
-                  {.name = "reason", .value = "TEXT", .help = "Why, for show, why and the history"},
-                  {.name = "all", .letter = 'a', .help = "Every job that is not paused already"}),
+    .flags = CMD_FLAGS(
+        {.name = "for", .value = "DURATION", .help = "Resume automatically after this long"},
+        {.name = "reason",
+         .value = "TEXT",
+         .help = "The reason, which show, why and history print"},
+        {.name = "all", .letter = 'a', .help = "Every job that is not paused already"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
     .run = run_pause,
@@ -142,15 +144,15 @@ const struct cmd cmd_pause = {
 
 static bool run_resume(struct ctl *ctl)
 {
-    return act(
-        ctl, &(struct action){.command = COMMAND_JOB_RESUME, .done = "Resumed", .key = "resumed"});
+    return act(ctl, &(struct job_action){
+                        .command = COMMAND_JOB_RESUME, .done = "Resumed", .key = "resumed"});
 }
 
 const struct cmd cmd_resume = {
     .name = "resume",
     .usage = "JOB...\n--all",
     .summary = "End a pause",
-    .details = "The slots that it skipped are not caught up.",
+    .details = "The slots skipped during the pause are not caught up.",
     .example = "aectl resume backup",
     .flags = CMD_FLAGS({.name = "all", .letter = 'a', .help = "Every job"}),
     .most = CMD_ANY,
@@ -165,7 +167,7 @@ static bool run_kill(struct ctl *ctl)
 
     if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))
         return false;
-    struct query query = query_start(COMMAND_JOB_KILL);
+    struct ctl_request query = query_start(COMMAND_JOB_KILL);
     query_add(&query, name);
     query_add_option(&query, "RUN", ctl_flag(ctl, "run"));
     const struct reply *reply = client_ask(&ctl->client, &query);
@@ -185,7 +187,7 @@ static bool run_kill(struct ctl *ctl)
 const struct cmd cmd_kill = {
     .name = "kill",
     .usage = "JOB [--run ID]",
-    .summary = "Stop a job's runs, and those that wait",
+    .summary = "Stop a job's running and waiting runs",
     .details = "Each process of a run gets TERM, and KILL after the job's kill_grace.",
     .example = "aectl kill backup",
     .flags = CMD_FLAGS({.name = "run", .value = "ID", .help = "Only this run"}),
@@ -201,20 +203,19 @@ static bool run_notify_test(struct ctl *ctl)
 
     ctl->client.timeout_ms = CLIENT_NO_TIMEOUT;
     console_progress(&ctl->console, "Sending a test alert");
-    const struct reply *outcomes =
-        client_call(&ctl->client, COMMAND_JOB_NOTIFY, ctl->args.words[0]);
-    if (!outcomes)
+    const struct reply *results = client_call(&ctl->client, COMMAND_JOB_NOTIFY, ctl->args.words[0]);
+    if (!results)
         return false;
-    REPLY_EACH (outcome, outcomes) {
-        bool sent = reply_member(outcome, "ok")->number;
+    REPLY_EACH (result, results) {
+        bool sent = reply_member(result, "ok")->number;
         all_sent &= sent;
         if (!ctl->json)
             console_sentence(
-                &ctl->console, "%s: %s%s", reply_member(outcome, "notifier")->text,
-                sent ? "sent" : "failed: ", sent ? "" : reply_member(outcome, "message")->text);
+                &ctl->console, "%s: %s%s", reply_member(result, "notifier")->text,
+                sent ? "sent" : "failed: ", sent ? "" : reply_member(result, "message")->text);
     }
     if (ctl->json)
-        ctl_print_json(ctl, outcomes);
+        ctl_print_json(ctl, results);
     return all_sent || error_set(&ctl->err, "an alert was not delivered");
 }
 
@@ -231,16 +232,16 @@ const struct cmd cmd_notify_test = {
 
 static bool run_cluster_reset(struct ctl *ctl)
 {
-    return act(ctl,
-               &(struct action){.command = COMMAND_CLUSTER_RESET, .done = "Reset", .key = "reset"});
+    return act(ctl, &(struct job_action){
+                        .command = COMMAND_CLUSTER_RESET, .done = "Reset", .key = "reset"});
 }
 
 const struct cmd cmd_cluster_reset = {
     .name = "cluster-reset",
     .usage = "JOB...",
-    .summary = "Let a job's slots from now on be claimed again",
-    .details = "After a host whose clock was ahead has run coming slots, the cluster counts those "
-               "as spent. This has them run at their true time as well.",
+    .summary = "Let the cluster run a job's future slots again",
+    .details = "If a host whose clock was ahead has run future slots, the cluster counts them as "
+               "done. After a reset, they also run at their true time.",
     .example = "aectl cluster-reset backup",
     .least = 1,
     .most = CMD_ANY,

@@ -31,11 +31,11 @@ static char *problem_line(const struct reply *problem)
 {
     const char *level = reply_member(problem, "level")->text,
                *message = reply_member(problem, "message")->text;
-    char *marker = mem_printf(": %s: ", level);
+    char *label = mem_printf(": %s: ", level);
     char *line =
-        strstr(message, marker) ? mem_strdup(message) : mem_printf("%s: %s", level, message);
+        strstr(message, label) ? mem_strdup(message) : mem_printf("%s: %s", level, message);
 
-    free(marker);
+    free(label);
     return line;
 }
 
@@ -95,7 +95,7 @@ static bool run_status(struct ctl *ctl)
 const struct cmd cmd_status = {
     .name = "status",
     .usage = "",
-    .summary = "Print the daemon's figures and problems",
+    .summary = "Print the daemon's statistics and problems",
     .example = "aectl status",
     .run = run_status,
 };
@@ -160,7 +160,7 @@ static bool run_health(struct ctl *ctl)
 const struct cmd cmd_health = {
     .name = "health",
     .usage = "",
-    .summary = "Give a verdict for monitoring",
+    .summary = "Check the daemon and its jobs, for monitoring",
     .details = "The exit status is that of a Nagios plugin: 0 ok, 1 warning, 2 critical (as with "
                "no daemon), 3 unknown.",
     .example = "aectl health || page-the-admin",
@@ -194,7 +194,7 @@ const struct cmd cmd_metrics = {
     .run = run_metrics,
 };
 
-static void add_change(struct table *table, const struct reply *change)
+static void add_change(struct text_table *table, const struct reply *change)
 {
     const char *what = reply_member(change, "change")->text;
     struct buf detail = {0};
@@ -214,9 +214,9 @@ static void add_change(struct table *table, const struct reply *change)
 
 static void print_changes(struct ctl *ctl, const struct reply *reply, const char *lead)
 {
-    static const struct column columns[] = {
+    static const struct table_column columns[] = {
         {"JOB", COLUMN_NAME}, {"CHANGE", COLUMN_LEFT}, {"DETAIL", COLUMN_PROSE}, {0}};
-    struct table table = {.style = &ctl->console.style, .columns = columns};
+    struct text_table table = {.style = &ctl->console.style, .columns = columns};
     long long added = number_at(reply, "added"), changed = number_at(reply, "changed"),
               removed = number_at(reply, "removed");
     bool settings = number_at(reply, "settings");

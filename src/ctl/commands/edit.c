@@ -6,12 +6,12 @@
 #include "ctl/common/inputs.h"
 #include "ctl/common/jobview.h"
 
-struct edit {
+struct job_edit {
     const char *job, *name; /* with its owner if that was given, and without */
     struct draft before;
 };
 
-static bool replace_job(struct ctl *ctl, struct edit *edit, const char *def)
+static bool replace_job(struct ctl *ctl, struct job_edit *edit, const char *def)
 {
     const struct reply *current = client_call(&ctl->client, COMMAND_JOB_EXPORT, edit->job);
     struct draft now = {0};
@@ -25,7 +25,7 @@ static bool replace_job(struct ctl *ctl, struct edit *edit, const char *def)
         return error_set(&ctl->err,
                          "%s was changed while you edited it; saving again overwrites that change",
                          edit->job);
-    struct query query = query_start(COMMAND_JOB_REPLACE);
+    struct ctl_request query = query_start(COMMAND_JOB_REPLACE);
     query_add(&query, edit->job);
     query_add_definition(&query, def);
     return client_ask(&ctl->client, &query);
@@ -34,11 +34,11 @@ static bool replace_job(struct ctl *ctl, struct edit *edit, const char *def)
 static bool save_edit(struct ctl *ctl, const char *path, const struct buf *text, void *context)
 {
     struct jobfile_options options = {.path = path, .zones = ctl->zones, .now = ctl->now};
-    struct edit *edit = context;
+    struct job_edit *edit = context;
     struct jobfile file = {0};
 
     jobfile_read(&options, buf_str(text), text->len, &file);
-    bool ok = inputs_tell_problems(&ctl->console, &file.problems) ||
+    bool ok = inputs_print_problems(&ctl->console, &file.problems) ||
               error_set(&ctl->err, "%s was not changed", edit->job);
     if (ok && (file.count != 1 || strcmp(file.jobs[0].named, edit->name) != 0))
         ok =
@@ -50,7 +50,7 @@ static bool save_edit(struct ctl *ctl, const char *path, const struct buf *text,
     return ok;
 }
 
-static bool fetch_editable(struct ctl *ctl, struct edit *edit)
+static bool fetch_editable(struct ctl *ctl, struct job_edit *edit)
 {
     const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_SHOW, edit->job);
 
@@ -67,7 +67,7 @@ static bool fetch_editable(struct ctl *ctl, struct edit *edit)
 
 static bool run_edit(struct ctl *ctl)
 {
-    struct edit edit = {.job = ctl->args.words[0], .name = basename(ctl->args.words[0])};
+    struct job_edit edit = {.job = ctl->args.words[0], .name = basename(ctl->args.words[0])};
     struct buf yaml = {0};
     bool changed;
 

@@ -97,8 +97,9 @@ static bool run_export(struct ctl *ctl)
 const struct cmd cmd_export = {
     .name = "export",
     .usage = "[JOB]...",
-    .summary = "Print jobs as a YAML file that loads again",
-    .details = "With no names, all your own jobs. URLs are whole, so guard the output.",
+    .summary = "Print jobs as a YAML file that the daemon can load",
+    .details = "With no names, it prints all your own jobs. Secrets in URLs are not hidden, so "
+               "keep the output private.",
     .example = "aectl export backup prune >backup.yaml",
     .most = CMD_ANY,
     .operand = OPERAND_JOB,

@@ -14,13 +14,13 @@
 #define COUNT_FLAGS                                                                                \
     {.name = "count", .letter = 'n', .value = "N", .help = "How many to print (20)"},              \
     {                                                                                              \
-        .name = "all", .letter = 'a', .help = "Print all there are"                                \
+        .name = "all", .letter = 'a', .help = "Print every entry"                                  \
     }
 
 /* How the items of a paged command become the rows of a table. */
-struct listing {
-    const struct column *columns;
-    void (*add)(struct ctl *ctl, struct table *table, const struct reply *item);
+struct table_listing {
+    const struct table_column *columns;
+    void (*add)(struct ctl *ctl, struct text_table *table, const struct reply *item);
     const char *none;
 };
 
@@ -31,9 +31,9 @@ static bool read_limit(struct ctl *ctl, int64_t *limit)
 }
 
 /* Items are printed as they come, so that any number fit in memory. */
-static bool stream(struct ctl *ctl, struct pager *pager, const struct listing *listing)
+static bool stream(struct ctl *ctl, struct pager *pager, const struct table_listing *listing)
 {
-    struct table table = {.style = &ctl->console.style, .columns = listing->columns};
+    struct text_table table = {.style = &ctl->console.style, .columns = listing->columns};
     struct buf *out = &ctl->console.out;
     size_t printed = 0;
 
@@ -57,7 +57,7 @@ static bool stream(struct ctl *ctl, struct pager *pager, const struct listing *l
     return true;
 }
 
-static void add_row(struct ctl *ctl, struct table *table, const struct reply *row)
+static void add_row(struct ctl *ctl, struct text_table *table, const struct reply *row)
 {
     const char *result = reply_member(row, "result")->text;
     const struct reply *took = reply_member(row, "duration_ms");
@@ -80,7 +80,7 @@ static void add_row(struct ctl *ctl, struct table *table, const struct reply *ro
 
 static bool run_history(struct ctl *ctl)
 {
-    static const struct column columns[] = {
+    static const struct table_column columns[] = {
         {"ID", COLUMN_RIGHT},     {"JOB", COLUMN_NAME},
         {"SLOT", COLUMN_LEFT},    {"WHEN", COLUMN_RIGHT},
         {"RESULT", COLUMN_LEFT},  {"TOOK", COLUMN_RIGHT},
@@ -102,13 +102,13 @@ static bool run_history(struct ctl *ctl)
         query_add_option(&pager.query, "SINCE", zone_rfc3339(zone, since).text);
     if (ctl_flag(ctl, "until"))
         query_add_option(&pager.query, "UNTIL", zone_rfc3339(zone, until).text);
-    return stream(ctl, &pager, &(struct listing){columns, add_row, "No runs."});
+    return stream(ctl, &pager, &(struct table_listing){columns, add_row, "No runs."});
 }
 
 const struct cmd cmd_history = {
     .name = "history",
     .usage = "[JOB] [-n N|--all] [--failed] [--since TIME] [--until TIME]",
-    .summary = "List runs, and slots that had none, newest first",
+    .summary = "List runs, and slots that had no run, newest first",
     .example = "aectl history backup --failed\naectl history --since yesterday --until today --all",
     .flags = CMD_FLAGS(COUNT_FLAGS, {.name = "failed", .help = "Only runs that failed in any way"},
                        {.name = "since",
@@ -145,7 +145,7 @@ const struct cmd cmd_why = {
     .run = run_why,
 };
 
-static void add_event(struct ctl *ctl, struct table *table, const struct reply *event)
+static void add_event(struct ctl *ctl, struct text_table *table, const struct reply *event)
 {
     struct wall time = ctl_instant(ctl, event, "time");
 
@@ -157,7 +157,7 @@ static void add_event(struct ctl *ctl, struct table *table, const struct reply *
 
 static bool run_events(struct ctl *ctl)
 {
-    static const struct column columns[] = {
+    static const struct table_column columns[] = {
         {"TIME", COLUMN_LEFT},
         {"WHEN", COLUMN_RIGHT},
         {"KIND", COLUMN_LEFT},
@@ -169,7 +169,7 @@ static bool run_events(struct ctl *ctl)
     if (!read_limit(ctl, &pager.limit))
         return false;
     pager.query = query_start(COMMAND_EVENTS);
-    return stream(ctl, &pager, &(struct listing){columns, add_event, "No events."});
+    return stream(ctl, &pager, &(struct table_listing){columns, add_event, "No events."});
 }
 
 const struct cmd cmd_events = {

@@ -34,8 +34,8 @@ static bool is_in_spool(const char *path)
     return found;
 }
 
-/* A user's table does not say whose it is, yet its jobs must go on running as that user, and go on
- * mailing their output. */
+/* A user's crontab does not say whose it is, yet its jobs must go on running as that user, and go
+ * on mailing their output. */
 static void choose_owner(const char *path, struct jobfile_options *options)
 {
     const struct passwd *caller = getpwuid(geteuid());
@@ -73,8 +73,8 @@ static bool convert(struct ctl *ctl, const struct jobfile_options *options,
     size_t jobs = 0;
 
     show_progress(ctl, "Converting", options->path, content);
-    bool whole = import_table(options, buf_str(content), content->len, &yaml, &problems);
-    inputs_tell_problems(&ctl->console, &problems);
+    bool whole = import_crontab(options, buf_str(content), content->len, &yaml, &problems);
+    inputs_print_problems(&ctl->console, &problems);
     if (verify)
         show_progress(ctl, "Verifying", options->path, content);
     bool same =
@@ -100,11 +100,11 @@ static bool run_import(struct ctl *ctl)
     struct buf content = {0};
 
     if (format && strcmp(format, "atd") == 0 && ctl_flag(ctl, "verify"))
-        return ctl_misuse(ctl, "--verify is for tables; atd's scripts are taken as they are");
+        return ctl_misuse(ctl, "--verify is for crontabs; atd's scripts are taken as they are");
     if (format && strcmp(format, "atd") == 0)
         return atd_import(ctl, path ? path : ATD_SPOOL);
     if (!path)
-        return ctl_misuse(ctl, "name the table to import, or - for standard input");
+        return ctl_misuse(ctl, "name the crontab to import, or - for standard input");
     options.path = inputs_name(path);
     if (!choose_format(ctl, path, &options.format))
         return false;
@@ -125,7 +125,7 @@ const struct cmd cmd_import = {
     .flags = CMD_FLAGS(
         {.name = "format",
          .value = "FORMAT",
-         .help = "What the input is, if its path does not say",
+         .help = "The format, if the path does not show it",
          .choices = (const char *const[]){"crontab", "system-crontab", "anacrontab", "atd", NULL}},
         {.name = "verify", .help = "Read the YAML back, and prove that it means the same"}),
     .most = 1,

@@ -9,7 +9,7 @@
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
 
-static const struct column list_columns[] = {
+static const struct table_column list_columns[] = {
     {"JOB", COLUMN_NAME},
     {"STATE", COLUMN_LEFT},
     {"SCHEDULE", COLUMN_CUT},
@@ -28,7 +28,8 @@ static enum colour state_colour(const char *state)
     return strcmp(state, "done") == 0 ? COLOUR_DIM : COLOUR_YELLOW;
 }
 
-static void add_job(struct ctl *ctl, struct table *table, const struct reply *job, struct buf *cell)
+static void add_job(struct ctl *ctl, struct text_table *table, const struct reply *job,
+                    struct buf *cell)
 {
     const char *state = reply_member(job, "state")->text;
     const char *schedule = reply_member(job, "schedule")->text;
@@ -49,7 +50,7 @@ static void add_job(struct ctl *ctl, struct table *table, const struct reply *jo
 
 static bool list_as_table(struct ctl *ctl, struct pager *pager)
 {
-    struct table table = {.style = &ctl->console.style, .columns = list_columns};
+    struct text_table table = {.style = &ctl->console.style, .columns = list_columns};
     struct buf cell = {0};
 
     for (const struct reply *job; (job = pager_next(pager));)

@@ -13,17 +13,17 @@
 #define EXIT_SIGNALLED 128
 
 /* One run's output, on its way to standard output. */
-struct copy {
+struct output_copy {
     struct ctl *ctl;
     int64_t id, offset;
     bool follow;     /* until the run is over, and through restarts of the daemon */
     struct buf held; /* for JSON all of it; for a terminal the start of a character */
 };
 
-static const struct reply *ask(struct copy *copy, enum command_id command)
+static const struct reply *ask(struct output_copy *copy, enum command_id command)
 {
-    struct client *client = &copy->ctl->client;
-    struct query query = query_start(command);
+    struct ctl_client *client = &copy->ctl->client;
+    struct ctl_request query = query_start(command);
 
     query_add_number(&query, copy->id);
     if (command == COMMAND_RUN_OUTPUT) {
@@ -36,14 +36,14 @@ static const struct reply *ask(struct copy *copy, enum command_id command)
     client_send(client, &query);
     while (waits && !client_wait(client, PROGRESS_EVERY_MS)) {
         int64_t waited_ms = clock_wall().ms - copy->ctl->now.ms;
-        console_progress(&copy->ctl->console, "Following run %lld for %s; Ctrl-C leaves it going",
+        console_progress(&copy->ctl->console, "Following run %lld for %s; Ctrl-C leaves it running",
                          (long long)copy->id,
                          duration_rough(MAX(waited_ms, 0) / SECOND_MS * SECOND_MS).text);
     }
     return client_receive(client);
 }
 
-static const struct reply *ask_patiently(struct copy *copy, enum command_id command)
+static const struct reply *ask_across_restarts(struct output_copy *copy, enum command_id command)
 {
     const struct reply *reply;
 
@@ -64,7 +64,7 @@ static size_t unfinished_size(const struct buf *text)
     return 0;
 }
 
-static void pass_on(struct copy *copy, const struct reply *data, bool last)
+static void pass_on(struct output_copy *copy, const struct reply *data, bool last)
 {
     struct console *console = &copy->ctl->console;
 
@@ -79,12 +79,12 @@ static void pass_on(struct copy *copy, const struct reply *data, bool last)
 }
 
 /* Gives the run's row as it is afterwards. */
-static const struct reply *copy_output(struct copy *copy)
+static const struct reply *copy_output(struct output_copy *copy)
 {
     struct console *console = &copy->ctl->console;
 
     for (bool last = false; !last;) {
-        const struct reply *piece = ask_patiently(copy, COMMAND_RUN_OUTPUT);
+        const struct reply *piece = ask_across_restarts(copy, COMMAND_RUN_OUTPUT);
         if (!piece)
             return NULL;
         const struct reply *data = reply_member(piece, "data");
@@ -100,7 +100,7 @@ static const struct reply *copy_output(struct copy *copy)
         if (!console_flush(console))
             return NULL;
     }
-    return ask_patiently(copy, COMMAND_RUN_INFO);
+    return ask_across_restarts(copy, COMMAND_RUN_INFO);
 }
 
 static enum result result_of(const struct reply *row)
@@ -108,26 +108,26 @@ static enum result result_of(const struct reply *row)
     return result_find(reply_member(row, "result")->text);
 }
 
-static void tell_outcome(struct ctl *ctl, const struct reply *row, const char *ending)
+static void report_result(struct ctl *ctl, const struct reply *row, const char *suffix)
 {
     struct buf detail = {0};
 
-    jobview_add_outcome(&detail, row);
+    jobview_add_cause(&detail, row);
     console_note(&ctl->console, "run %lld of %s: %s%s%s%s",
                  (long long)reply_member(row, "id")->number, reply_member(row, "job")->text,
                  reply_member(row, "result")->text, detail.len ? ", " : "", buf_str(&detail),
-                 ending);
+                 suffix);
     buf_destroy(&detail);
 }
 
 /* Print a run's output, and when following that of its retries too. Gives the last row. */
 static const struct reply *print_run(struct ctl *ctl, int64_t id, bool follow)
 {
-    struct copy copy = {.ctl = ctl, .id = id, .follow = follow};
+    struct output_copy copy = {.ctl = ctl, .id = id, .follow = follow};
     const struct reply *row;
 
     while ((row = copy_output(&copy)) && follow && reply_member(row, "retry_id")->number) {
-        tell_outcome(ctl, row, "; waiting for the next attempt");
+        report_result(ctl, row, "; waiting for the next attempt");
         copy.id = reply_member(row, "retry_id")->number;
         copy.offset = 0;
         buf_clear(&copy.held);
@@ -155,19 +155,19 @@ static int exit_status_of(const struct reply *row)
 
 static bool report_start(struct ctl *ctl, int64_t id)
 {
-    const struct reply *row = ask(&(struct copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
+    const struct reply *row = ask(&(struct output_copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
 
     if (!row)
         return false;
     if (ctl->json)
         ctl_print_json(ctl, row);
     if (result_of(row) == RESULT_SKIPPED || result_of(row) == RESULT_ERROR) {
-        tell_outcome(ctl, row, "");
+        report_result(ctl, row, "");
         return ctl_fail_quietly(ctl, EXIT_FAILED);
     }
     const char *job = reply_member(row, "job")->text;
     if (!ctl->json && result_of(row) == RESULT_WAITING)
-        console_sentence(&ctl->console, "Run %lld of %s is waiting. To see for what: aectl why %s",
+        console_sentence(&ctl->console, "Run %lld of %s is waiting. To see why: aectl why %s",
                          (long long)id, job, job);
     else if (!ctl->json)
         console_sentence(&ctl->console, "Started run %lld of %s. To follow it: aectl logs -f %s",
@@ -186,7 +186,7 @@ static bool run_run(struct ctl *ctl)
     const struct reply *row = print_run(ctl, reply->number, true);
     if (!row || result_of(row) == RESULT_OK)
         return row;
-    tell_outcome(ctl, row, "");
+    report_result(ctl, row, "");
     return ctl_fail_quietly(ctl, exit_status_of(row));
 }
 
@@ -221,13 +221,13 @@ static bool find_latest_run(struct ctl *ctl, const char *job, int64_t *id)
 
 static bool is_run_of(struct ctl *ctl, const char *job, int64_t id)
 {
-    const struct reply *row = ask(&(struct copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
+    const struct reply *row = ask(&(struct output_copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
 
     if (!row)
         return false;
     const char *actual = reply_member(row, "job")->text;
     return strcmp(basename(actual), basename(job)) == 0 ||
-           error_set(&ctl->err, "run %lld is of %s, not of %s", (long long)id, actual, job);
+           error_set(&ctl->err, "run %lld belongs to %s, not to %s", (long long)id, actual, job);
 }
 
 static bool run_logs(struct ctl *ctl)
@@ -246,7 +246,7 @@ static bool run_logs(struct ctl *ctl)
     const struct reply *row = print_run(ctl, id, ctl_flag(ctl, "follow") && !ctl->client.inspector);
     if (row && !ctl->json && reply_member(row, "output_bytes")->number == 0 &&
         (ctl->console.style.terminal || reply_member(row, "reason")->size > 0))
-        tell_outcome(ctl, row, "; no output");
+        report_result(ctl, row, "; no output");
     return row;
 }
 
@@ -257,9 +257,11 @@ const struct cmd cmd_logs = {
     .details =
         "The bytes are exact in a pipe or a file. On a terminal, control characters are escaped.",
     .example = "aectl logs backup -f\naectl logs --run 1042 >backup.log",
-    .flags = CMD_FLAGS(
-        {.name = "run", .value = "ID", .help = "This run, as history numbers it"},
-        {.name = "follow", .letter = 'f', .help = "Go on until the run and its retries are over"}),
+    .flags =
+        CMD_FLAGS({.name = "run", .value = "ID", .help = "The run with this ID in the history"},
+                  {.name = "follow",
+                   .letter = 'f',
+                   .help = "Follow the output until the run and its retries end"}),
     .most = 1,
     .operand = OPERAND_JOB,
     .traits = CMD_OFFLINE,

@@ -259,6 +259,6 @@ const struct cmd cmd_schema = {
     .usage = "[--settings]",
     .summary = "Print the JSON Schema of job files, for editors",
     .example = "aectl schema >aecron.schema.json",
-    .flags = CMD_FLAGS({.name = "settings", .help = "That of aecrond.yaml instead"}),
+    .flags = CMD_FLAGS({.name = "settings", .help = "Print the schema of aecrond.yaml instead"}),
     .run = run_schema,
 };

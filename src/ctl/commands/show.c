@@ -35,13 +35,13 @@ static bool fetch_durations(struct ctl *ctl, struct durations *durations)
 }
 
 /* The state is in comments, so that the whole is YAML. */
-static struct buf *start_fact(struct ctl *ctl, const char *label)
+static struct buf *start_detail(struct ctl *ctl, const char *label)
 {
     buf_printf(&ctl->console.out, "# %-10s ", label);
     return &ctl->console.out;
 }
 
-static void print_fact(struct ctl *ctl, const char *label, const char *text)
+static void print_detail(struct ctl *ctl, const char *label, const char *text)
 {
     const struct style *style = &ctl->console.style;
     struct buf lines = {0};
@@ -50,7 +50,7 @@ static void print_fact(struct ctl *ctl, const char *label, const char *text)
         return;
     style_wrap(&lines, text, 0, 0, style->terminal ? style->width - 13 : SIZE_MAX);
     for (char *rest = lines.data; rest && *rest; label = "")
-        buf_printf(start_fact(ctl, label), "%s\n", strsep(&rest, "\n"));
+        buf_printf(start_detail(ctl, label), "%s\n", strsep(&rest, "\n"));
     buf_destroy(&lines);
 }
 
@@ -65,17 +65,17 @@ static void print_state(struct ctl *ctl, const struct reply *job)
     buf_add_str(&text, reply_member(job, "source")->text);
     if (line > 0)
         buf_printf(&text, ":%lld", line);
-    print_fact(ctl, "Source", text.data);
-    print_fact(ctl, "Owner", reply_member(job, "owner")->text);
+    print_detail(ctl, "Source", text.data);
+    print_detail(ctl, "Owner", reply_member(job, "owner")->text);
     buf_clear(&text);
     buf_add_str(&text, reply_member(job, "state")->text);
     if (until.ms)
         buf_printf(&text, " until %s", zone_casual(ctl_zone(ctl), until, ctl->now).text);
     if (*reason)
         buf_printf(&text, " (%s)", reason);
-    print_fact(ctl, "State", text.data);
-    print_fact(ctl, "Runs", reply_member(job, "words")->text);
-    print_fact(ctl, "Next", next);
+    print_detail(ctl, "State", text.data);
+    print_detail(ctl, "Runs", reply_member(job, "words")->text);
+    print_detail(ctl, "Next", next);
     buf_destroy(&text);
     free(next);
 }
@@ -85,7 +85,7 @@ static void print_record(struct ctl *ctl, const struct reply *job,
 {
     struct wall success = ctl_instant(ctl, job, "last_success");
     long long failures = reply_member(job, "failures")->number;
-    struct buf *out = start_fact(ctl, "Last");
+    struct buf *out = start_detail(ctl, "Last");
 
     jobview_add_last(ctl, out, job);
     if (failures > 0)
@@ -94,12 +94,12 @@ static void print_record(struct ctl *ctl, const struct reply *job,
                    success.ms ? times_relative(success, ctl->now).text : "never");
     buf_add_char(out, '\n');
     if (reply_member(job, "recent")->count > 0) {
-        jobview_add_recent(ctl, start_fact(ctl, "Recent"), job);
+        jobview_add_recent(ctl, start_detail(ctl, "Recent"), job);
         buf_add_char(out, '\n');
     }
     if (durations->count == 0)
         return;
-    picture_sparkline(start_fact(ctl, "Durations"), &ctl->console.style, durations->ms,
+    picture_sparkline(start_detail(ctl, "Durations"), &ctl->console.style, durations->ms,
                       durations->count);
     buf_printf(out, "  median %s, p95 %s\n",
                duration_rough(picture_percentile(durations->ms, durations->count, 50)).text,
@@ -150,7 +150,7 @@ const struct cmd cmd_show = {
     .name = "show",
     .usage = "JOB",
     .summary = "Print a job's definition, state and latest durations",
-    .details = "The definition has the settings' defaults in it, and URLs are hidden.",
+    .details = "The definition includes the settings' defaults, and URLs are hidden.",
     .example = "aectl show backup",
     .least = 1,
     .most = 1,

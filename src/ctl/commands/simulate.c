@@ -11,7 +11,7 @@
 
 #define ROWS_AT_ONCE 1000
 
-static const struct column columns[] = {
+static const struct table_column columns[] = {
     {"TIME", COLUMN_LEFT},
     {"JOB", COLUMN_NAME},
     {"EVENT", COLUMN_LEFT},
@@ -22,7 +22,7 @@ static const struct column columns[] = {
 struct simulation {
     struct ctl *ctl;
     const struct settings *settings;
-    struct table table;
+    struct text_table table;
     size_t printed;
 };
 
@@ -43,7 +43,7 @@ static const char *event_of(const struct row *row)
     return row->result == RESULT_RUNNING ? "start" : result_name(row->result);
 }
 
-static void add_row(struct table *table, const char *name, const struct zone *zone,
+static void add_row(struct text_table *table, const char *name, const struct zone *zone,
                     const struct row *row)
 {
     struct buf detail = {0};
@@ -109,7 +109,7 @@ static void simulate(struct ctl *ctl, const struct inputs *inputs, struct foreca
     struct forecast_job *jobs = mem_resize(NULL, inputs->count + 1, sizeof(*jobs));
 
     for (size_t i = 0; i < inputs->count; i++)
-        jobs[i] = (struct forecast_job){inputs->jobs[i].named, !inputs->jobs[i].in_table};
+        jobs[i] = (struct forecast_job){inputs->jobs[i].named, !inputs->jobs[i].in_crontab};
     options->jobs = jobs;
     options->job_count = inputs->count;
     options->defaults = inputs->settings.defaults;
@@ -137,7 +137,7 @@ static bool run_simulate(struct ctl *ctl)
     for (size_t i = 0; ok && i < ctl->args.count; i++)
         inputs_add(&inputs, ctl->args.words[i]);
     inputs_check_references(&inputs);
-    ok = ok && (inputs_tell_problems(&ctl->console, &inputs.problems) ||
+    ok = ok && (inputs_print_problems(&ctl->console, &inputs.problems) ||
                 ctl_fail_quietly(ctl, EXIT_FAILED));
     if (ok)
         simulate(ctl, &inputs, &options);

@@ -13,7 +13,7 @@
 #define TIMELINE_MAX_NAME 24
 
 /* With one end given, the other is a day from it, or as the usual view has it. */
-static bool read_span(struct ctl *ctl, struct span *span)
+static bool read_span(struct ctl *ctl, struct picture_span *span)
 {
     if (!ctl_time_flag(ctl, "since", ctl_zone(ctl), &span->since) ||
         !ctl_time_flag(ctl, "until", ctl_zone(ctl), &span->until))
@@ -32,7 +32,7 @@ static bool read_span(struct ctl *ctl, struct span *span)
            ctl_misuse(ctl, "a timeline covers at most 100 years");
 }
 
-static bool fetch_timeline(struct ctl *ctl, const struct span *span, struct sorted *rows)
+static bool fetch_timeline(struct ctl *ctl, const struct picture_span *span, struct sorted *rows)
 {
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_TIMELINE)};
 
@@ -48,8 +48,8 @@ static bool fetch_timeline(struct ctl *ctl, const struct span *span, struct sort
     return pager_finish(&pager);
 }
 
-static void draw_timeline(struct ctl *ctl, const struct span *span, const struct sorted *rows,
-                          size_t indent)
+static void draw_timeline(struct ctl *ctl, const struct picture_span *span,
+                          const struct sorted *rows, size_t indent)
 {
     const struct style *style = &ctl->console.style;
     const struct zone *zone = ctl_zone(ctl);
@@ -77,7 +77,8 @@ static void draw_timeline(struct ctl *ctl, const struct span *span, const struct
     picture_legend(out, style);
 }
 
-static void print_timeline_json(struct ctl *ctl, const struct span *span, const struct sorted *rows)
+static void print_timeline_json(struct ctl *ctl, const struct picture_span *span,
+                                const struct sorted *rows)
 {
     json_t *jobs = json_array();
 
@@ -93,7 +94,7 @@ static void print_timeline_json(struct ctl *ctl, const struct span *span, const 
 static bool run_timeline(struct ctl *ctl)
 {
     size_t width = ctl->console.style.width, indent = MIN(width / 4, TIMELINE_MAX_NAME);
-    struct span span = {.cells = MIN(width - indent, TIMELINE_MAX_CELLS)};
+    struct picture_span span = {.cells = MIN(width - indent, TIMELINE_MAX_CELLS)};
     struct sorted rows = {0};
     bool ok = read_span(ctl, &span) && fetch_timeline(ctl, &span, &rows);
     size_t longest = 0;
@@ -115,9 +116,10 @@ const struct cmd cmd_timeline = {
     .usage = "[GLOB]... [--since TIME] [--until TIME]",
     .summary = "Draw each job's past runs and coming slots",
     .example = "aectl timeline\naectl timeline 'backup*' --since 7d --until now",
-    .flags = CMD_FLAGS(
-        {.name = "since", .value = "TIME", .help = "The left edge (18h ago)"},
-        {.name = "until", .value = "TIME", .help = "The right edge (a third as far ahead)"}),
+    .flags = CMD_FLAGS({.name = "since", .value = "TIME", .help = "The left edge (18h ago)"},
+                       {.name = "until",
+                        .value = "TIME",
+                        .help = "The right edge (a third as far ahead as --since is back)"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
     .run = run_timeline,

@@ -16,7 +16,7 @@ struct ctl {
     struct args args;
     bool json;
     struct console console;
-    struct client client;
+    struct ctl_client client;
     struct zones *zones;
     struct wall now;
 
@@ -57,4 +57,4 @@ struct wall ctl_instant(struct ctl *ctl, const struct reply *map, const char *ke
 bool ctl_print_json(struct ctl *ctl, const struct reply *reply);
 
 /* Add MATCH for each word of the command line. */
-void ctl_add_globs(const struct ctl *ctl, struct query *query);
+void ctl_add_globs(const struct ctl *ctl, struct ctl_request *query);

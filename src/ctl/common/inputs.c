@@ -80,7 +80,7 @@ bool inputs_read(const char *path, size_t limit, struct buf *content, struct err
     return file_read(path, limit, content, err);
 }
 
-bool inputs_tell_problems(struct console *console, const struct problems *problems)
+bool inputs_print_problems(struct console *console, const struct problems *problems)
 {
     size_t untold = problems->errors + problems->warnings - problems->count;
     struct buf text = {0};
@@ -107,21 +107,21 @@ static const struct input_job *find_job(const struct inputs *inputs, const char 
     return NULL;
 }
 
-static void take_job(struct inputs *inputs, struct file_job *job, const char *file, bool in_table)
+static void take_job(struct inputs *inputs, struct file_job *job, const char *file, bool in_crontab)
 {
-    const struct input_job *rival = find_job(inputs, job->named);
+    const struct input_job *namesake = find_job(inputs, job->named);
 
-    /* Tables of the same name, as from two directories or two users, have no names to choose. */
-    if (rival && !(in_table && rival->in_table)) {
+    /* Crontabs of the same name, as from two directories or two users, have no names to choose. */
+    if (namesake && !(in_crontab && namesake->in_crontab)) {
         problems_add(&inputs->problems, true, file, job->line, 0,
                      "the name \"%s\" is also used at %s:%u; rename one of the two", job->named,
-                     rival->file, rival->line);
+                     namesake->file, namesake->line);
         return;
     }
-    if (!rival)
+    if (!namesake)
         index_add(&inputs->names, hash_text(0, job->named), (uint32_t)inputs->count);
     *ARRAY_PUSH(inputs->jobs, inputs->count) =
-        (struct input_job){job->named, file, job->line, in_table};
+        (struct input_job){job->named, file, job->line, in_crontab};
     job->named = NULL;
 }
 
@@ -314,7 +314,8 @@ void inputs_check_programs(struct inputs *inputs)
 
     for (size_t i = 0; i < inputs->count; i++) {
         const struct input_job *input = &inputs->jobs[i];
-        def_merge(&def, named_def(input->named), input->in_table ? "" : inputs->settings.defaults);
+        def_merge(&def, named_def(input->named),
+                  input->in_crontab ? "" : inputs->settings.defaults);
         job_unpack(&job, def.data);
         if (program_is_callers_only(&finder, &job, &warning))
             problems_add(&inputs->problems, false, input->file, input->line, 0, "%s", warning.text);

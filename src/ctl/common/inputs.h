@@ -11,7 +11,7 @@ struct input_job {
     char *named;
     const char *file;
     uint32_t line;
-    bool in_table; /* it comes from a crontab or an anacrontab */
+    bool in_crontab; /* it comes from a crontab or an anacrontab */
 };
 
 struct inputs {
@@ -39,7 +39,7 @@ struct inputs {
 #define INPUTS_FORMAT_FLAG                                                                         \
     {                                                                                              \
         .name = "format", .value = "FORMAT", .choices = file_format_names,                         \
-        .help = "What the files are, if their paths do not say"                                    \
+        .help = "The format, if the paths do not show it"                                          \
     }
 
 /* Whether or not it fails, call inputs_destroy(). */
@@ -65,4 +65,4 @@ bool inputs_read(const char *path, size_t limit, struct buf *content, struct err
 const char *inputs_name(const char *path);
 
 /* Print on standard error; true if none is an error. */
-bool inputs_tell_problems(struct console *console, const struct problems *problems);
+bool inputs_print_problems(struct console *console, const struct problems *problems);

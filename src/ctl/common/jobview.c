@@ -68,7 +68,7 @@ void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *jo
         picture_mark(out, &ctl->console.style, result_letter(result_find(result->text)));
 }
 
-void jobview_add_outcome(struct buf *out, const struct reply *row)
+void jobview_add_cause(struct buf *out, const struct reply *row)
 {
     const char *reason = reply_member(row, "reason")->text;
     long long exit_code = reply_member(row, "exit_code")->number;
@@ -91,7 +91,7 @@ void jobview_add_detail(struct buf *out, const struct reply *row)
 
     if (count > 1)
         buf_printf(out, "%lld slots: ", count);
-    jobview_add_outcome(out, row);
+    jobview_add_cause(out, row);
     if (attempt > 1)
         buf_printf(out, "%sattempt %lld", out->len > start ? ", " : "", attempt);
     if (*trigger && strcmp(trigger, trigger_name(TRIGGER_SCHEDULE)) != 0)

@@ -22,7 +22,7 @@ void jobview_add_last(struct ctl *ctl, struct buf *out, const struct reply *job)
 void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *job);
 
 /* Append how a row came to its result, such as "exit 3"; not escaped. */
-void jobview_add_outcome(struct buf *out, const struct reply *row);
+void jobview_add_cause(struct buf *out, const struct reply *row);
 
 /* The same with all else that is unusual, as in "exit 3, attempt 2, manual". */
 void jobview_add_detail(struct buf *out, const struct reply *row);

@@ -78,10 +78,10 @@ bool oneshot_capture(struct draft *draft, struct error *err)
 
 static bool refuse_long_script(struct error *err)
 {
-    return error_set(
-        err,
-        "the script is over the limit of %s; keep it in a file, and submit a line that runs that",
-        size_rough(FIELD_COMMAND_MAX).text);
+    return error_set(err,
+                     "the script exceeds the maximum of %s; keep it in a file, and submit a line "
+                     "that runs the file",
+                     size_rough(FIELD_COMMAND_MAX).text);
 }
 
 bool oneshot_script(struct draft *draft, const struct buf *script, struct error *err)
@@ -126,7 +126,7 @@ bool oneshot_read_script(struct ctl *ctl, const char *path, struct draft *draft)
 
 bool oneshot_submit(struct ctl *ctl, const char *owner, const char *def, int64_t *number)
 {
-    struct query query = query_start(COMMAND_AT_ADD);
+    struct ctl_request query = query_start(COMMAND_AT_ADD);
 
     query_add(&query, owner);
     query_add_definition(&query, def);

@@ -23,7 +23,7 @@ static const char usage[] =
     "       atrm [-V] job ...                                (also at -r, at -d)\n"
     "       batch [-q queue] [-f file] [-mM]                 (also at -b)\n";
 
-struct at {
+struct at_command {
     struct ctl *ctl;
     int action; /* the flag of at that asks for it, or 0 to submit */
     struct oneshot oneshot;
@@ -33,7 +33,7 @@ struct at {
     int operand_count;
 };
 
-struct pending {
+struct at_job {
     int64_t number; /* first, for order_numbers() */
     time_t at;
     char queue;
@@ -41,8 +41,8 @@ struct pending {
     char *owner, *job;
 };
 
-struct queue {
-    struct pending *jobs; /* by number */
+struct at_queue {
+    struct at_job *jobs; /* by number */
     size_t count;
 };
 
@@ -66,7 +66,7 @@ static void tell_time(struct ctl *ctl, const char *lead, struct wall instant)
     buf_destroy(&text);
 }
 
-static bool read_time(struct at *at)
+static bool read_time(struct at_command *at)
 {
     struct ctl *ctl = at->ctl;
     struct args words = {.words = (const char **)at->operands};
@@ -88,7 +88,7 @@ static bool read_time(struct at *at)
     return ctl_fail_quietly(ctl, EXIT_FAILED);
 }
 
-static bool submit(struct at *at)
+static bool submit(struct at_command *at)
 {
     struct ctl *ctl = at->ctl;
     struct draft draft = {0};
@@ -115,12 +115,12 @@ static bool submit(struct at *at)
     return ok;
 }
 
-static bool fetch_queue(struct ctl *ctl, struct queue *queue)
+static bool fetch_queue(struct ctl *ctl, struct at_queue *queue)
 {
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_AT_LIST)};
 
     for (const struct reply *item; (item = pager_next(&pager));) {
-        *ARRAY_PUSH(queue->jobs, queue->count) = (struct pending){
+        *ARRAY_PUSH(queue->jobs, queue->count) = (struct at_job){
             .number = reply_item(item, 0)->number,
             .at = (time_t)reply_item(item, 1)->number,
             .queue = reply_item(item, 2)->text[0],
@@ -134,17 +134,17 @@ static bool fetch_queue(struct ctl *ctl, struct queue *queue)
     return pager_finish(&pager);
 }
 
-static const struct pending *find_job(const struct queue *queue, const char *operand,
-                                      struct error *err)
+static const struct at_job *find_job(const struct at_queue *queue, const char *operand,
+                                     struct error *err)
 {
-    struct pending key;
+    struct at_job key;
 
     if (!queue->jobs || !number_parse(operand, 0, INT64_MAX, &key.number, err))
         return NULL;
     return bsearch(&key, queue->jobs, queue->count, sizeof(key), order_numbers);
 }
 
-static bool list_job(const struct at *at, const struct pending *job)
+static bool list_job(const struct at_command *at, const struct at_job *job)
 {
     struct buf *out = &at->ctl->console.out;
     char queue = job->running ? '=' : job->queue;
@@ -159,7 +159,7 @@ static bool list_job(const struct at *at, const struct pending *job)
     return true;
 }
 
-static bool remove_job(const struct at *at, const struct pending *job)
+static bool remove_job(const struct at_command *at, const struct at_job *job)
 {
     if (job->running)
         console_aside(&at->ctl->console, "Warning: deleting running job");
@@ -185,7 +185,7 @@ static void write_script(struct buf *out, const struct job *job)
         buf_add_char(out, '\n');
 }
 
-static bool print_job(const struct at *at, const struct pending *pending)
+static bool print_job(const struct at_command *at, const struct at_job *pending)
 {
     const struct reply *definition =
         client_call(&at->ctl->client, COMMAND_JOB_EXPORT, pending->job);
@@ -204,16 +204,17 @@ static bool print_job(const struct at *at, const struct pending *pending)
 }
 
 /* Act on each job that is named, or on all if none is. */
-static bool visit(const struct at *at, bool (*act)(const struct at *at, const struct pending *job))
+static bool visit(const struct at_command *at,
+                  bool (*act)(const struct at_command *at, const struct at_job *job))
 {
     struct ctl *ctl = at->ctl;
-    struct queue queue = {0};
+    struct at_queue queue = {0};
     bool ok = fetch_queue(ctl, &queue);
 
     for (size_t i = 0; ok && at->operand_count == 0 && i < queue.count; i++)
         ok = act(at, &queue.jobs[i]);
     for (int i = 0; ok && i < at->operand_count; i++) {
-        const struct pending *job = find_job(&queue, at->operands[i], &ctl->err);
+        const struct at_job *job = find_job(&queue, at->operands[i], &ctl->err);
         if (job) {
             ok = act(at, job) || ctl_carry_on(ctl);
         } else if (act != list_job) {
@@ -235,7 +236,7 @@ static bool print_usage(struct ctl *ctl, int status)
     return ctl_fail_quietly(ctl, status);
 }
 
-static bool read_flag(struct at *at, int flag)
+static bool read_flag(struct at_command *at, int flag)
 {
     switch (flag) {
     case 'q':
@@ -268,7 +269,8 @@ static bool read_flag(struct at *at, int flag)
 
 bool compat_at(struct ctl *ctl, int argc, char **argv)
 {
-    struct at at = {.ctl = ctl, .oneshot.mail = ONESHOT_MAIL_OUTPUT, .time_format = TIME_FORMAT};
+    struct at_command at = {
+        .ctl = ctl, .oneshot.mail = ONESHOT_MAIL_OUTPUT, .time_format = TIME_FORMAT};
     const char *flags = "q:f:t:o:u:mMvblrdchV";
 
     if (strcmp(argv[0], "at") != 0)

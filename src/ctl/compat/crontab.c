@@ -12,22 +12,22 @@
 
 static const char usage[] = "usage:\tcrontab [-u user] [-n] file\n"
                             "\tcrontab [-u user] [-i] { -e | -l | -r }\n"
-                            "\tfile\tinstall this table; - is standard input\n"
-                            "\t-e\tedit the table\n"
-                            "\t-l\tprint the table\n"
-                            "\t-r\tremove the table\n"
+                            "\tfile\tinstall this crontab; - is standard input\n"
+                            "\t-e\tedit the crontab\n"
+                            "\t-l\tprint the crontab\n"
+                            "\t-r\tremove the crontab\n"
                             "\t-i\task before removing it\n"
                             "\t-n, -T\tonly check the file\n"
-                            "\t-u user\tact on this user's table\n";
+                            "\t-u user\tact on this user's crontab\n";
 
-static const char first_table[] =
+static const char first_crontab[] =
     "# Each line is a job: five fields that say when, and then a command for /bin/sh.\n"
     "# Output is mailed to you. See crontab(5); \"aectl history\" shows what ran.\n"
     "#\n"
     "# minute  hour  day-of-month  month  weekday  command\n"
     "# 30      2     *             *      mon-fri  $HOME/bin/backup\n";
 
-struct crontab {
+struct crontab_command {
     struct ctl *ctl;
     int action; /* its flag, or 0 to install */
     bool ask;
@@ -36,16 +36,16 @@ struct crontab {
     uid_t uid;
 };
 
-static const char *owner(const struct crontab *crontab)
+static const char *owner(const struct crontab_command *crontab)
 {
     return crontab->uid == geteuid() ? "" : crontab->user;
 }
 
 /* Images are built with no daemon running. A socket that was named is never a reason to touch the
  * system's spool. */
-static bool goes_to_spool(const struct crontab *crontab)
+static bool goes_to_spool(const struct crontab_command *crontab)
 {
-    struct client *client = &crontab->ctl->client;
+    struct ctl_client *client = &crontab->ctl->client;
     bool direct = client->failure == CLIENT_DOWN && !client->path && geteuid() == 0 &&
                   !endpoint_named_socket(&client->endpoint);
 
@@ -63,8 +63,8 @@ static char *backup_directory(void)
     return directory;
 }
 
-/* Scripts take status 1 to mean that there is no table, and go on to install a new one. */
-static bool fetch_table(const struct crontab *crontab, struct buf *table, bool *exists)
+/* Scripts take status 1 to mean that there is no crontab, and go on to install a new one. */
+static bool fetch_crontab(const struct crontab_command *crontab, struct buf *content, bool *exists)
 {
     struct ctl *ctl = crontab->ctl;
     const struct reply *reply = client_call(&ctl->client, COMMAND_CRONTAB_GET, owner(crontab));
@@ -72,32 +72,32 @@ static bool fetch_table(const struct crontab *crontab, struct buf *table, bool *
 
     *exists = reply;
     if (reply)
-        buf_add(table, reply->text, reply->size);
+        buf_add(content, reply->text, reply->size);
     else if (goes_to_spool(crontab))
-        absent = !(*exists = spool_read(crontab->user, table, &ctl->err)) && errno == ENOENT;
+        absent = !(*exists = spool_read(crontab->user, content, &ctl->err)) && errno == ENOENT;
     if (!*exists && !absent && !client_refused_as(&ctl->client, "NOPERM"))
         ctl->status = EXIT_NO_DAEMON;
     return *exists || absent;
 }
 
-static bool say_no_table(const struct crontab *crontab)
+static bool say_no_crontab(const struct crontab_command *crontab)
 {
     console_aside(&crontab->ctl->console, "no crontab for %s", crontab->user);
     return ctl_fail_quietly(crontab->ctl, EXIT_FAILED);
 }
 
-static bool list_table(const struct crontab *crontab)
+static bool list_crontab(const struct crontab_command *crontab)
 {
-    struct buf table = {0};
+    struct buf content = {0};
     bool exists;
-    bool ok = fetch_table(crontab, &table, &exists) && (exists || say_no_table(crontab));
+    bool ok = fetch_crontab(crontab, &content, &exists) && (exists || say_no_crontab(crontab));
 
-    console_data(&crontab->ctl->console, buf_str(&table), table.len);
-    buf_destroy(&table);
+    console_data(&crontab->ctl->console, buf_str(&content), content.len);
+    buf_destroy(&content);
     return ok;
 }
 
-static bool remove_table(const struct crontab *crontab)
+static bool remove_crontab(const struct crontab_command *crontab)
 {
     struct ctl *ctl = crontab->ctl;
     char *question = mem_printf("crontab: really delete %s's crontab?", crontab->user);
@@ -107,16 +107,17 @@ static bool remove_table(const struct crontab *crontab)
     if (declined || client_call(&ctl->client, COMMAND_CRONTAB_DEL, owner(crontab)))
         return true;
     if (!goes_to_spool(crontab))
-        return client_refused_as(&ctl->client, "NOTFOUND") && say_no_table(crontab);
+        return client_refused_as(&ctl->client, "NOTFOUND") && say_no_crontab(crontab);
     char *backups = backup_directory();
     bool ok = spool_remove(crontab->user, backups, &ctl->err) ||
-              (errno == ENOENT && say_no_table(crontab));
+              (errno == ENOENT && say_no_crontab(crontab));
     free(backups);
     return ok;
 }
 
 /* Tools take anything on standard error for a failure, so only people get the warnings. */
-static bool check_table(const struct crontab *crontab, const char *path, const struct buf *table)
+static bool check_crontab(const struct crontab_command *crontab, const char *path,
+                          const struct buf *content)
 {
     struct ctl *ctl = crontab->ctl;
     bool warn = crontab->action == 'n' || isatty(STDERR_FILENO);
@@ -126,69 +127,69 @@ static bool check_table(const struct crontab *crontab, const char *path, const s
                                       .now = warn ? ctl->now : (struct wall){0}};
     struct jobfile file = {0};
 
-    jobfile_read(&options, buf_str(table), table->len, &file);
+    jobfile_read(&options, buf_str(content), content->len, &file);
     bool ok =
-        (!warn && !file.problems.errors) || inputs_tell_problems(&ctl->console, &file.problems);
+        (!warn && !file.problems.errors) || inputs_print_problems(&ctl->console, &file.problems);
     jobfile_destroy(&file);
     return ok || error_set(&ctl->err, "errors in crontab file, can't install.");
 }
 
-static bool install_table(const struct crontab *crontab, const struct buf *table)
+static bool install_crontab(const struct crontab_command *crontab, const struct buf *content)
 {
     struct ctl *ctl = crontab->ctl;
-    struct query query = query_start(COMMAND_CRONTAB_SET);
+    struct ctl_request query = query_start(COMMAND_CRONTAB_SET);
 
     query_add(&query, owner(crontab));
-    query_add_bytes(&query, buf_str(table), table->len);
+    query_add_bytes(&query, buf_str(content), content->len);
     if (client_ask(&ctl->client, &query))
         return true;
     if (!goes_to_spool(crontab))
         return false;
     char *backups = backup_directory();
-    bool ok =
-        spool_install(crontab->user, crontab->uid, buf_str(table), table->len, backups, &ctl->err);
+    bool ok = spool_install(crontab->user, crontab->uid, buf_str(content), content->len, backups,
+                            &ctl->err);
     free(backups);
     return ok;
 }
 
-static bool replace_table(const struct crontab *crontab)
+static bool replace_crontab(const struct crontab_command *crontab)
 {
     struct ctl *ctl = crontab->ctl;
-    struct buf table = {0};
-    bool ok = inputs_read(crontab->file, SPOOL_MAX_BYTES, &table, &ctl->err) &&
-              check_table(crontab, inputs_name(crontab->file), &table) &&
-              (crontab->action == 'n' || install_table(crontab, &table));
+    struct buf content = {0};
+    bool ok = inputs_read(crontab->file, SPOOL_MAX_BYTES, &content, &ctl->err) &&
+              check_crontab(crontab, inputs_name(crontab->file), &content) &&
+              (crontab->action == 'n' || install_crontab(crontab, &content));
 
     if (ok && crontab->action == 'n')
         console_aside(&ctl->console, "The syntax of the crontab file was successfully checked.");
-    buf_destroy(&table);
+    buf_destroy(&content);
     return ok;
 }
 
-static bool save_edit(struct ctl *ctl, const char *path, const struct buf *table, void *crontab)
+static bool save_edit(struct ctl *ctl, const char *path, const struct buf *content, void *crontab)
 {
     console_note(&ctl->console, "installing new crontab");
-    return check_table(crontab, path, table) && install_table(crontab, table);
+    return check_crontab(crontab, path, content) && install_crontab(crontab, content);
 }
 
-static bool edit_table(struct crontab *crontab)
+static bool edit_crontab(struct crontab_command *crontab)
 {
     struct console *console = &crontab->ctl->console;
-    struct buf table = {0};
+    struct buf content = {0};
     bool exists, changed;
 
-    if (!fetch_table(crontab, &table, &exists))
+    if (!fetch_crontab(crontab, &content, &exists))
         return false;
     if (!exists) {
         console_aside(console, "no crontab for %s - using an empty one", crontab->user);
-        buf_add_str(&table, first_table);
+        buf_add_str(&content, first_crontab);
     }
-    struct editor editor = {"crontab",       buf_str(&table), table.len,
-                            SPOOL_MAX_BYTES, save_edit,       crontab};
+    struct editor editor = {"crontab",       buf_str(&content), content.len,
+                            SPOOL_MAX_BYTES, save_edit,         crontab};
     bool ok = editor_run(crontab->ctl, &editor, &changed);
     if (ok && !changed)
         console_aside(console, "No modification made");
-    buf_destroy(&table);
+    buf_destroy(&content);
     return ok;
 }
 
@@ -200,7 +201,7 @@ static bool misuse(struct ctl *ctl, const char *cause)
     return ctl_fail_quietly(ctl, EXIT_FAILED);
 }
 
-static bool find_user(struct crontab *crontab, const char *name)
+static bool find_user(struct crontab_command *crontab, const char *name)
 {
     const struct passwd *user = name ? getpwnam(name) : getpwuid(geteuid());
     struct error *err = &crontab->ctl->err;
@@ -215,7 +216,7 @@ static bool find_user(struct crontab *crontab, const char *name)
     return true;
 }
 
-static bool read_command_line(struct crontab *crontab, int argc, char **argv)
+static bool read_command_line(struct crontab_command *crontab, int argc, char **argv)
 {
     const char *name = NULL;
 
@@ -235,7 +236,7 @@ static bool read_command_line(struct crontab *crontab, int argc, char **argv)
     if (argc - optind > takes_file)
         return misuse(crontab->ctl, takes_file ? "only one file permitted"
                                                : "no arguments permitted after this option");
-    /* On a terminal, one Ctrl-D too many would install an empty table. */
+    /* On a terminal, one Ctrl-D too many would install an empty crontab. */
     if (takes_file && optind == argc && isatty(STDIN_FILENO))
         return misuse(crontab->ctl, "file name or - (for stdin) must be specified");
     crontab->file = optind < argc ? argv[optind] : "-";
@@ -244,17 +245,17 @@ static bool read_command_line(struct crontab *crontab, int argc, char **argv)
 
 bool compat_crontab(struct ctl *ctl, int argc, char **argv)
 {
-    struct crontab crontab = {.ctl = ctl};
+    struct crontab_command crontab = {.ctl = ctl};
     bool ok = read_command_line(&crontab, argc, argv);
 
     if (ok && crontab.action == 'l')
-        ok = list_table(&crontab);
+        ok = list_crontab(&crontab);
     else if (ok && crontab.action == 'r')
-        ok = remove_table(&crontab);
+        ok = remove_crontab(&crontab);
     else if (ok && crontab.action == 'e')
-        ok = edit_table(&crontab);
+        ok = edit_crontab(&crontab);
     else if (ok)
-        ok = replace_table(&crontab);
+        ok = replace_crontab(&crontab);
     free(crontab.user);
     return ok;
 }

@@ -8,7 +8,7 @@
 
 #define NOW_LETTER '|'
 
-static const struct mark {
+static const struct picture_mark {
     char letter;
     const char *ascii, *utf8;
     enum colour colour;
@@ -21,9 +21,9 @@ static const struct mark {
     {'.', ".", "·", COLOUR_DIM, NULL},
 };
 
-static const struct mark *find_mark(char letter)
+static const struct picture_mark *find_mark(char letter)
 {
-    const struct mark *mark = marks;
+    const struct picture_mark *mark = marks;
 
     while (mark->meaning && mark->letter != letter)
         mark++;
@@ -37,7 +37,7 @@ enum colour picture_colour(enum result result)
 
 void picture_mark(struct buf *out, const struct style *style, char letter)
 {
-    const struct mark *mark = find_mark(letter);
+    const struct picture_mark *mark = find_mark(letter);
 
     style_add(out, style, mark->colour, style->utf8 ? mark->utf8 : mark->ascii);
 }
@@ -46,7 +46,7 @@ void picture_legend(struct buf *out, const struct style *style)
 {
     size_t column = 0;
 
-    for (const struct mark *mark = marks; mark->meaning; mark++) {
+    for (const struct picture_mark *mark = marks; mark->meaning; mark++) {
         size_t width = 2 + strlen(mark->meaning);
         bool fits = column + 2 + width <= style->width;
         if (column > 0)
@@ -80,7 +80,7 @@ int64_t picture_percentile(const int64_t *values, size_t count, size_t percent)
     return value;
 }
 
-size_t picture_cell_at(const struct span *span, struct wall instant)
+size_t picture_cell_at(const struct picture_span *span, struct wall instant)
 {
     if (instant.ms < span->since.ms || instant.ms >= span->until.ms)
         return span->cells;
@@ -89,7 +89,7 @@ size_t picture_cell_at(const struct span *span, struct wall instant)
 }
 
 /* The finest round step whose labels have room. */
-static int64_t choose_step(const struct span *span, const char **format)
+static int64_t choose_step(const struct picture_span *span, const char **format)
 {
     static const struct {
         int64_t unit_ms;
@@ -125,7 +125,7 @@ static struct wall next_tick(const struct zone *zone, struct wall from, int64_t 
     return step > HOUR_MS && moved.ms >= from.ms ? moved : tick;
 }
 
-void picture_axis(struct buf *out, const struct style *style, const struct span *span,
+void picture_axis(struct buf *out, const struct style *style, const struct picture_span *span,
                   const struct zone *zone, struct wall now, size_t indent)
 {
     const char *format;
@@ -160,7 +160,7 @@ void picture_axis(struct buf *out, const struct style *style, const struct span 
     free(ticks);
 }
 
-void picture_cells(struct buf *out, const struct style *style, const struct span *span,
+void picture_cells(struct buf *out, const struct style *style, const struct picture_span *span,
                    const char *letters, struct wall now)
 {
     size_t now_cell = picture_cell_at(span, now);

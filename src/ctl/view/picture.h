@@ -22,19 +22,19 @@ void picture_sparkline(struct buf *out, const struct style *style, const int64_t
 int64_t picture_percentile(const int64_t *values, size_t count, size_t percent);
 
 /* A stretch of time, divided into equal cells. */
-struct span {
+struct picture_span {
     struct wall since, until;
     size_t cells;
 };
 
 /* The cell that holds an instant, or `cells` if none does. */
-size_t picture_cell_at(const struct span *span, struct wall instant);
+size_t picture_cell_at(const struct picture_span *span, struct wall instant);
 
 /* Append two lines, each after `indent` spaces: round times, and a rule with their ticks and a mark
  * at `now`. */
-void picture_axis(struct buf *out, const struct style *style, const struct span *span,
+void picture_axis(struct buf *out, const struct style *style, const struct picture_span *span,
                   const struct zone *zone, struct wall now, size_t indent);
 
 /* Append a job's cells, with a line through the one at `now` if that is empty. */
-void picture_cells(struct buf *out, const struct style *style, const struct span *span,
+void picture_cells(struct buf *out, const struct style *style, const struct picture_span *span,
                    const char *letters, struct wall now);

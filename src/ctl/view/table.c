@@ -12,7 +12,7 @@
 #define LEAST_PROSE 44
 #define PROSE_INDENT 4
 
-void table_destroy(struct table *table)
+void table_destroy(struct text_table *table)
 {
     buf_destroy(&table->cells);
     free(table->rows);
@@ -20,7 +20,7 @@ void table_destroy(struct table *table)
     table->count = 0;
 }
 
-static void end_cell(struct table *table, size_t start)
+static void end_cell(struct text_table *table, size_t start)
 {
     size_t column = table->next_column;
 
@@ -31,7 +31,7 @@ static void end_cell(struct table *table, size_t start)
     table->next_column = table->columns[column + 1].heading ? column + 1 : 0;
 }
 
-void table_add(struct table *table, enum colour colour, const char *text)
+void table_add(struct text_table *table, enum colour colour, const char *text)
 {
     size_t start = table->cells.len;
 
@@ -39,7 +39,7 @@ void table_add(struct table *table, enum colour colour, const char *text)
     end_cell(table, start);
 }
 
-void table_add_styled(struct table *table, const char *text)
+void table_add_styled(struct text_table *table, const char *text)
 {
     size_t start = table->cells.len;
 
@@ -52,15 +52,15 @@ static int compare_rows(const void *a, const void *b, void *cells)
     return strcmp((char *)cells + *(const size_t *)a, (char *)cells + *(const size_t *)b);
 }
 
-void table_sort(struct table *table)
+void table_sort(struct text_table *table)
 {
     if (table->count > 1)
         qsort_r(table->rows, table->count, sizeof(*table->rows), compare_rows, table->cells.data);
 }
 
 /* Narrow the columns of one kind by up to `excess`, and give what is left of it. */
-static size_t narrow(const struct table *table, size_t *widths, enum column_kind kind, size_t least,
-                     size_t excess)
+static size_t narrow(const struct text_table *table, size_t *widths, enum column_kind kind,
+                     size_t least, size_t excess)
 {
     for (size_t i = 0; table->columns[i].heading; i++) {
         if (table->columns[i].kind == kind && widths[i] > least) {
@@ -72,12 +72,12 @@ static size_t narrow(const struct table *table, size_t *widths, enum column_kind
     return excess;
 }
 
-static void choose_widths(const struct table *table, size_t *widths)
+static void choose_widths(const struct text_table *table, size_t *widths)
 {
     size_t total = 0, room = table->style->width + GAP;
 
     for (size_t i = 0; table->columns[i].heading; i++) {
-        const struct column *column = &table->columns[i];
+        const struct table_column *column = &table->columns[i];
         widths[i] =
             MAX(column->kind == COLUMN_PROSE ? 0 : table->widths[i], strlen(column->heading));
         total += widths[i] + GAP;
@@ -129,7 +129,7 @@ static size_t print_cell(struct buf *out, const struct style *style, enum column
     return start + style_width(out->data + mark);
 }
 
-static void print_row(struct buf *out, const struct table *table, const size_t *widths,
+static void print_row(struct buf *out, const struct text_table *table, const size_t *widths,
                       const char *cell)
 {
     size_t at = 0, start = 0;
@@ -142,14 +142,14 @@ static void print_row(struct buf *out, const struct table *table, const size_t *
     buf_add_char(out, '\n');
 }
 
-void table_print(struct table *table, struct buf *out)
+void table_print(struct text_table *table, struct buf *out)
 {
     size_t widths[TABLE_MAX_COLUMNS] = {0};
 
     choose_widths(table, widths);
     if (table->count > 0 && !table->headed) {
         struct buf headings = {0};
-        for (const struct column *column = table->columns; column->heading; column++) {
+        for (const struct table_column *column = table->columns; column->heading; column++) {
             style_add(&headings, table->style, COLOUR_BOLD, column->heading);
             buf_add_char(&headings, '\0');
         }

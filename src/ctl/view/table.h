@@ -14,15 +14,15 @@ enum column_kind {
                    */
 };
 
-struct column {
+struct table_column {
     const char *heading;
     enum column_kind kind;
 };
 
 /* Set `style` and `columns`, which end with one that has no heading, and zero the rest. */
-struct table {
+struct text_table {
     const struct style *style;
-    const struct column *columns;
+    const struct table_column *columns;
     struct buf cells; /* each ends with a NUL */
     size_t *rows;     /* where each starts in `cells` */
     size_t count, next_column;
@@ -30,17 +30,17 @@ struct table {
     bool headed;
 };
 
-void table_destroy(struct table *table);
+void table_destroy(struct text_table *table);
 
 /* Add the next cell, from left to right and row by row. */
-void table_add(struct table *table, enum colour colour, const char *text);
+void table_add(struct text_table *table, enum colour colour, const char *text);
 
 /* The same for text that style_add() made. */
-void table_add_styled(struct table *table, const char *text);
+void table_add_styled(struct text_table *table, const char *text);
 
 /* By the first column. */
-void table_sort(struct table *table);
+void table_sort(struct text_table *table);
 
 /* Append the rows and forget them. Later rows line up with them unless they are wider. A table that
  * never had a row prints nothing. */
-void table_print(struct table *table, struct buf *out);
+void table_print(struct text_table *table, struct buf *out);

@@ -108,7 +108,7 @@ START_TEST(only_regular_files_open)
 }
 END_TEST
 
-START_TEST(a_spooled_table_has_one_name_and_one_writer)
+START_TEST(a_spooled_crontab_has_one_name_and_one_writer)
 {
     put("a", "");
     assert_trust("a", TRUST_SPOOL, NULL);
@@ -209,7 +209,7 @@ static bool install(const char *user, const char *text)
     return spool_install(user, STRANGER, text, strlen(text), "backups", &err);
 }
 
-START_TEST(tables_are_installed_and_backed_up)
+START_TEST(crontabs_are_installed_and_backed_up)
 {
     struct buf content = {0};
     struct error err;
@@ -262,11 +262,11 @@ void add_file_tests(Suite *suite)
     tcase_add_test(tcase, allow_goes_before_deny_and_doubt_denies);
     if (geteuid() != 0)
         return;
-    tcase_add_test(tcase, a_spooled_table_has_one_name_and_one_writer);
+    tcase_add_test(tcase, a_spooled_crontab_has_one_name_and_one_writer);
     tcase_add_test(tcase, root_trusts_what_only_root_can_change);
     tcase_add_test(tcase, a_sticky_directory_protects_only_roots_entries);
     if (can_hide_spool()) {
-        tcase_add_test(tcase, tables_are_installed_and_backed_up);
+        tcase_add_test(tcase, crontabs_are_installed_and_backed_up);
         tcase_add_test(tcase, the_spool_is_never_left);
     }
 }

@@ -34,7 +34,7 @@ void add_random(struct buf *out, struct random *random, const char *const *piece
 
 void add_yaml_tests(Suite *suite);
 void add_limit_tests(Suite *suite);
-void add_table_tests(Suite *suite);
+void add_crontab_tests(Suite *suite);
 void add_settings_tests(Suite *suite);
 void add_round_trip_tests(Suite *suite);
 void add_file_tests(Suite *suite);

@@ -11,15 +11,15 @@ static const struct {
     size_t most;
     const char *message;
 } edges[] = {
-    {FORMAT_YAML, "x-a: ", "[", "]", "", STREAM_MAX_DEPTH - 1, "limit of 32"},
-    {FORMAT_YAML, "x-a: &a ", "[", "]", "\nx-b: [*a]", STREAM_MAX_DEPTH - 2, "limit of 32"},
-    {FORMAT_YAML, JOB, "x", "", "}}", FIELD_COMMAND_MAX, "limit of 65536"},
-    {FORMAT_YAML, JOB "[a, ", "x", "", "]}}", FIELD_COMMAND_MAX - 2, "limit of 65536"},
-    {FORMAT_YAML, "jobs: {", "a", "", ": {every: 1m, command: x}}", JOB_NAME_MAX, "limit of 128"},
-    {FORMAT_CRONTAB, "@daily ", "x", "", "\n", FIELD_COMMAND_MAX, "limit of 65536"},
-    {FORMAT_CRONTAB, "@daily cat%", "x", "", "\n", 256 * KIB - 1, "limit of 262144"},
-    {FORMAT_CRONTAB, "@daily x", " ", "", "\n", DEF_MAX_SIZE - 8, "limit of 512K"},
-    {FORMAT_CRONTAB, "A=", "x", "", "\n", 128 * KIB - 3, "limit of 131071"},
+    {FORMAT_YAML, "x-a: ", "[", "]", "", STREAM_MAX_DEPTH - 1, "maximum of 32"},
+    {FORMAT_YAML, "x-a: &a ", "[", "]", "\nx-b: [*a]", STREAM_MAX_DEPTH - 2, "maximum of 32"},
+    {FORMAT_YAML, JOB, "x", "", "}}", FIELD_COMMAND_MAX, " of 65536"},
+    {FORMAT_YAML, JOB "[a, ", "x", "", "]}}", FIELD_COMMAND_MAX - 2, " of 65536"},
+    {FORMAT_YAML, "jobs: {", "a", "", ": {every: 1m, command: x}}", JOB_NAME_MAX, " of 128"},
+    {FORMAT_CRONTAB, "@daily ", "x", "", "\n", FIELD_COMMAND_MAX, " of 65536"},
+    {FORMAT_CRONTAB, "@daily cat%", "x", "", "\n", 256 * KIB - 1, " of 262144"},
+    {FORMAT_CRONTAB, "@daily x", " ", "", "\n", DEF_MAX_SIZE - 8, "maximum of 512K"},
+    {FORMAT_CRONTAB, "A=", "x", "", "\n", 128 * KIB - 3, " of 131071"},
 };
 
 static void assert_refused(enum file_format format, struct buf *text, const char *message)
@@ -89,7 +89,7 @@ START_TEST(bombs_are_refused)
     struct buf text = {0};
 
     add_repeated(&text, "[", 1000000);
-    assert_refused(FORMAT_YAML, &text, "limit of 32");
+    assert_refused(FORMAT_YAML, &text, "maximum of 32");
 
     for (int i = 0; i <= YAMLTEXT_MAX_DIRECTIVES; i++)
         buf_printf(&text, "%%TAG !t%d! tag:x\n", i);
@@ -99,18 +99,18 @@ START_TEST(bombs_are_refused)
     for (int i = 0; i < 30; i++)
         buf_printf(&text, "x-%d: &%d {<<: [*%d, *%d, *%d, *%d, *%d]}\n", i + 1, i + 1, i, i, i, i,
                    i);
-    assert_refused(FORMAT_YAML, &text, "limit of 16M");
+    assert_refused(FORMAT_YAML, &text, "maximum of 16M");
 
     buf_add_str(&text, "x-a: &a {lock: ");
     add_repeated(&text, "x", 1000000);
     buf_add_str(&text, "}\njobs:\n");
     for (int i = 0; i < 1100; i++)
         buf_printf(&text, "  j%d: {<<: *a, lock: l}\n", i);
-    assert_refused(FORMAT_YAML, &text, "limit of 1G");
+    assert_refused(FORMAT_YAML, &text, "maximum of 1G");
 }
 END_TEST
 
-START_TEST(a_tables_variables_are_limited)
+START_TEST(a_crontabs_variables_are_limited)
 {
     struct buf text = {0};
     struct run_result got;
@@ -123,7 +123,7 @@ START_TEST(a_tables_variables_are_limited)
     }
     outcome_read(&got, FORMAT_CRONTAB, text.data);
     ck_assert_uint_eq(got.file.problems.errors, 1);
-    assert_holds(buf_str(&got.problems), "t:20003:1: error: the variables are larger");
+    assert_holds(buf_str(&got.problems), "t:20003:1: error: the variables exceed");
     outcome_destroy(&got);
     buf_destroy(&text);
 }
@@ -211,7 +211,7 @@ void add_limit_tests(Suite *suite)
     tcase_add_loop_test(tcase, jobs_and_their_bytes_are_limited, FORMAT_YAML, FORMAT_CRONTAB + 1);
     tcase_add_loop_test(tcase, the_size_of_a_file_is_limited, 0, 2);
     tcase_add_test(tcase, bombs_are_refused);
-    tcase_add_test(tcase, a_tables_variables_are_limited);
+    tcase_add_test(tcase, a_crontabs_variables_are_limited);
     tcase_add_loop_test(tcase, reading_stops_when_no_more_errors_are_kept, 0, 3);
     tcase_add_test(tcase, warnings_do_not_crowd_errors_out);
     tcase_add_loop_test(tcase, steps_are_small_and_give_what_one_reading_does, FORMAT_YAML,

@@ -110,17 +110,17 @@ START_TEST(what_is_written_reads_back)
 END_TEST
 
 /* Import and verify; give the number of jobs. The caller destroys `yaml`. */
-static size_t import(enum file_format format, const struct buf *table, struct buf *yaml)
+static size_t import(enum file_format format, const struct buf *crontab, struct buf *yaml)
 {
     struct jobfile_options options = sample_options(format);
     struct problems problems = {0};
     struct error err;
     size_t jobs;
 
-    bool ok = import_table(&options, table->data, table->len, yaml, &problems);
+    bool ok = import_crontab(&options, crontab->data, crontab->len, yaml, &problems);
     ck_assert(ok == (problems.errors == 0));
-    ck_assert_msg(import_verify(&options, table->data, table->len, yaml, &jobs, &err), "%s in %s",
-                  err.text, buf_str(table));
+    ck_assert_msg(import_verify(&options, crontab->data, crontab->len, yaml, &jobs, &err),
+                  "%s in %s", err.text, buf_str(crontab));
     problems_destroy(&problems);
     return jobs;
 }
@@ -135,17 +135,17 @@ static const char sample[] = "# m h dom mon dow command\n"
 
 START_TEST(an_import_is_tidy)
 {
-    struct buf table = {0}, yaml = {0};
+    struct buf crontab = {0}, yaml = {0};
 
-    buf_add_str(&table, sample);
-    ck_assert_uint_eq(import(FORMAT_CRONTAB, &table, &yaml), 2);
+    buf_add_str(&crontab, sample);
+    ck_assert_uint_eq(import(FORMAT_CRONTAB, &crontab, &yaml), 2);
     ck_assert_str_eq(yaml.data, "defaults:\n  env:\n    PATH: /bin\n  overlap: allow\n"
                                 "  notify:\n    mail: me\n    when: output\n"
                                 "jobs:\n  t.backup:\n    description: Saves everything\n"
                                 "    schedule: \"0 5 * * *\"\n    command: backup\n"
                                 "  t.cat:\n    schedule: \"@daily\"\n    command: cat\n"
                                 "    stdin: |\n      a\n      b\n    env:\n      A: \"1\"\n");
-    buf_destroy(&table);
+    buf_destroy(&crontab);
     buf_destroy(&yaml);
 }
 END_TEST
@@ -168,24 +168,24 @@ static const struct {
 START_TEST(verifying_finds_each_difference)
 {
     struct jobfile_options options = sample_options(FORMAT_CRONTAB);
-    struct buf table = {0}, yaml = {0}, changed = {0};
+    struct buf crontab = {0}, yaml = {0}, changed = {0};
     struct error err;
     size_t jobs;
 
-    buf_add_str(&table, sample);
-    import(FORMAT_CRONTAB, &table, &yaml);
+    buf_add_str(&crontab, sample);
+    import(FORMAT_CRONTAB, &crontab, &yaml);
     const char *at = strstr(buf_str(&yaml), tampering[_i].from);
     buf_printf(&changed, "%.*s%s%s", (int)(at - yaml.data), yaml.data, tampering[_i].to,
                at + strlen(tampering[_i].from));
-    ck_assert(!import_verify(&options, table.data, table.len, &changed, &jobs, &err));
+    ck_assert(!import_verify(&options, crontab.data, crontab.len, &changed, &jobs, &err));
     assert_holds(err.text, tampering[_i].message);
     buf_destroy(&changed);
-    buf_destroy(&table);
+    buf_destroy(&crontab);
     buf_destroy(&yaml);
 }
 END_TEST
 
-START_TEST(any_table_verifies_after_import)
+START_TEST(any_crontab_verifies_after_import)
 {
     static const char *const starts[] = {
         "@daily u ",
@@ -210,21 +210,21 @@ START_TEST(any_table_verifies_after_import)
     size_t jobs = 0;
 
     for (int round = 0; round < 100; round++) {
-        struct buf table = {0}, yaml = {0};
+        struct buf crontab = {0}, yaml = {0};
         for (int64_t lines = random_between(&random, 0, 12); lines > 0; lines--) {
-            add_random(&table, &random, starts, ARRAY_SIZE(starts), 1);
-            add_random(&table, &random, words, ARRAY_SIZE(words), random_between(&random, 0, 3));
-            buf_add_char(&table, '\n');
+            add_random(&crontab, &random, starts, ARRAY_SIZE(starts), 1);
+            add_random(&crontab, &random, words, ARRAY_SIZE(words), random_between(&random, 0, 3));
+            buf_add_char(&crontab, '\n');
         }
-        jobs += import(_i, &table, &yaml);
-        buf_destroy(&table);
+        jobs += import(_i, &crontab, &yaml);
+        buf_destroy(&crontab);
         buf_destroy(&yaml);
     }
     ck_assert_uint_gt(jobs, 50);
 }
 END_TEST
 
-static void check_real_table(const char *path, enum file_format format, size_t jobs)
+static void check_real_crontab(const char *path, enum file_format format, size_t jobs)
 {
     struct buf clean = {0}, saved = {0}, yaml = {0}, again = {0};
     struct error err;
@@ -250,7 +250,7 @@ static void check_real_table(const char *path, enum file_format format, size_t j
     buf_destroy(&again);
 }
 
-START_TEST(real_tables_give_their_jobs)
+START_TEST(real_crontabs_give_their_jobs)
 {
     char *list = mem_printf("%s/crontabs/SOURCES.tsv", getenv("AECRON_CASES"));
     char name[200], kind[20];
@@ -263,11 +263,11 @@ START_TEST(real_tables_give_their_jobs)
         int count_at = 0;
         ck_assert_int_eq(sscanf(row, "%199s %*[^\t] %*[^\t] %19s %n", name, kind, &count_at), 2);
         char *path = mem_printf("%s/crontabs/%s", getenv("AECRON_CASES"), name);
-        check_real_table(path,
-                         kind[0] == 'a'   ? FORMAT_ANACRONTAB
-                         : kind[0] == 's' ? FORMAT_SYSTEM_CRONTAB
-                                          : FORMAT_CRONTAB,
-                         strtoul(row + count_at, NULL, 10));
+        check_real_crontab(path,
+                           kind[0] == 'a'   ? FORMAT_ANACRONTAB
+                           : kind[0] == 's' ? FORMAT_SYSTEM_CRONTAB
+                                            : FORMAT_CRONTAB,
+                           strtoul(row + count_at, NULL, 10));
         free(path);
     }
     ck_assert_uint_gt(files, 0);
@@ -283,8 +283,8 @@ void add_round_trip_tests(Suite *suite)
     tcase_add_loop_test(tcase, what_is_written_reads_back, 0, 4);
     tcase_add_test(tcase, an_import_is_tidy);
     suite_add_table(tcase, verifying_finds_each_difference, tampering);
-    tcase_add_loop_test(tcase, any_table_verifies_after_import, FORMAT_CRONTAB,
+    tcase_add_loop_test(tcase, any_crontab_verifies_after_import, FORMAT_CRONTAB,
                         FORMAT_ANACRONTAB + 1);
     if (getenv("AECRON_CASES"))
-        tcase_add_test(tcase, real_tables_give_their_jobs);
+        tcase_add_test(tcase, real_crontabs_give_their_jobs);
 }

@@ -63,12 +63,12 @@ END_TEST
 static const struct {
     const char *text, *start, *advice;
 } flawed[] = {
-    {"jobs:\n  a:\n    schedule: */5 * * * *", "t:3:16: error", "quotes round \"*/5 * * * *\""},
-    {"jobs:\n  a:\n    schedule: * * * * *", "t:3:16: error", "quotes round \"* * * * *\""},
-    {"jobs:\n  a:\n    schedule: @daily\r\n", "t:3:15: error", "quotes round \"@daily\""},
+    {"jobs:\n  a:\n    schedule: */5 * * * *", "t:3:16: error", "quotes around \"*/5 * * * *\""},
+    {"jobs:\n  a:\n    schedule: * * * * *", "t:3:16: error", "quotes around \"* * * * *\""},
+    {"jobs:\n  a:\n    schedule: @daily\r\n", "t:3:15: error", "quotes around \"@daily\""},
     {"jobs: {a: {schedule: [0 1,13 * * *], command: x}}", "t:1:23: error", "a comma ends"},
-    {TIMED "command: [ -f x ] && y", "t:4:", "quotes round \"[ -f x ] && y\""},
-    {TIMED "command: echo a: b", "t:4:20: error", "quotes round \"echo a: b\""},
+    {TIMED "command: [ -f x ] && y", "t:4:", "quotes around \"[ -f x ] && y\""},
+    {TIMED "command: echo a: b", "t:4:20: error", "quotes around \"echo a: b\""},
     {TIMED "command: \"$X\" arg", "t:4:19: error", "'\"$X\" arg'"},
     {TIMED "command: \"grep \\d\"", "t:4:", "single quotes"},
     {TIMED "command: \"echo\n  b:\n", "t:4:14: error", "never closed"},

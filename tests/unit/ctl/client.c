@@ -8,7 +8,7 @@
 
 /* A client whose daemon has already sent all its replies, and then ended its side. */
 struct scripted {
-    struct client client;
+    struct ctl_client client;
     struct error err;
     int daemon;
 };

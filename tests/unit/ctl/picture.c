@@ -28,7 +28,7 @@ END_TEST
 
 START_TEST(a_timeline_reads_without_colour_or_utf8)
 {
-    struct span span = {{EVENING}, {EVENING + 12 * HOUR_MS}, 48};
+    struct picture_span span = {{EVENING}, {EVENING + 12 * HOUR_MS}, 48};
     struct wall now = {EVENING + 9 * HOUR_MS};
     struct zones *zones = zones_new();
     struct buf out = {0};
@@ -57,7 +57,8 @@ START_TEST(any_span_has_labels_that_fit)
     const struct zone *zone = zones_get(zones, "Europe/Berlin", &err);
 
     for (int i = 0; i < 300; i++) {
-        struct span span = {.since = {EVENING - random_between(&random, 0, DAY_MS)}, .cells = 60};
+        struct picture_span span = {.since = {EVENING - random_between(&random, 0, DAY_MS)},
+                                    .cells = 60};
         span.until = wall_add(span.since, random_between(&random, 2000, INT64_C(4000) << i % 28));
         buf_clear(&out);
         picture_axis(&out, &plain, &span, zone, span.since, 20);

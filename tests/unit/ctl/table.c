@@ -4,7 +4,7 @@
 #include "cases.h"
 #include "support/random.h"
 
-static const struct column columns[] = {
+static const struct table_column columns[] = {
     {"JOB", COLUMN_NAME}, {"N", COLUMN_RIGHT}, {"WHEN", COLUMN_CUT}, {"WHY", COLUMN_PROSE}, {0},
 };
 
@@ -44,7 +44,7 @@ static const struct {
 
 START_TEST(aligns_sorts_escapes_and_fits)
 {
-    struct table table = {.style = &tables[_i].style, .columns = columns};
+    struct text_table table = {.style = &tables[_i].style, .columns = columns};
     struct buf out = {0};
 
     for (const char *const *cell = tables[_i].cells; *cell; cell++)
@@ -56,7 +56,7 @@ START_TEST(aligns_sorts_escapes_and_fits)
 }
 END_TEST
 
-static void add_random_cell(struct table *table, struct random *random)
+static void add_random_cell(struct text_table *table, struct random *random)
 {
     enum column_kind kind = columns[table->next_column].kind;
     int64_t size = random_between(random, 1,
@@ -75,7 +75,7 @@ START_TEST(no_line_is_wider_than_the_terminal)
 {
     struct random random = {(uint64_t)_i + 1};
     struct style style = {.width = 80, .terminal = true, .colour = _i & 1, .utf8 = _i & 2};
-    struct table table = {.style = &style, .columns = columns};
+    struct text_table table = {.style = &style, .columns = columns};
     struct buf out = {0};
 
     for (int cell = 1; cell <= 120; cell++) {

@@ -12,8 +12,8 @@ static const struct {
     {" \r\n*0\r\n", "*0\r\n*0\r\n"},
     {"a \"\\x41\\t \" '\\'\\n'\r\n", "*3\r\n$1\r\na\r\n$3\r\nA\t \r\n$3\r\n'\\n\r\n"},
     {"\"a\n", "-ERR the quote \" is not closed\r\n"},
-    {"*65537", "-ERR a request has more words than the limit of 65536\r\n"},
-    {"*2\r\n$1\r\na\r\n$1048576", "-ERR a request is larger than the limit of 1M\r\n"},
+    {"*65537", "-ERR a request exceeds the maximum of 65536 words\r\n"},
+    {"*2\r\n$1\r\na\r\n$1048576", "-ERR a request exceeds the maximum of 1M\r\n"},
     {"*1\r\n$-1\r\n", "-ERR expected a length and CRLF, but got '-'\r\n"},
 };
 

@@ -38,7 +38,7 @@ START_TEST(an_inline_request_is_refused_just_past_its_limit)
     ck_assert_int_eq(request_parse(&request, line, 100, &used, &err), PARSE_MORE);
     ck_assert_int_eq(request_parse(&request, line + used, size + 1 - used, &used, &err),
                      _i ? PARSE_BAD : PARSE_DONE);
-    ck_assert_ptr_nonnull(_i ? strstr(err.text, "limit of 64K") : strchr(request.words[0], 'a'));
+    ck_assert_ptr_nonnull(_i ? strstr(err.text, "maximum of 64K") : strchr(request.words[0], 'a'));
     request_destroy(&request);
     free(line);
 }

@@ -149,7 +149,7 @@ END_TEST
 START_TEST(unusable_env_file_is_an_error)
 {
     ASSERT_HAS(trial_error(DEF("command", "exit 0", "env_file", "vars")), "cannot open vars");
-    ASSERT_HAS(trial_error(DEF("command", "exit 0", "env_file", "/dev/zero")), "limit of 1M");
+    ASSERT_HAS(trial_error(DEF("command", "exit 0", "env_file", "/dev/zero")), "maximum of 1M");
     trial_output(DEF("command", "printf 'A\\0=\\0' >vars"));
     ASSERT_HAS(trial_error(DEF("command", "exit 0", "env_file", "vars")), "save it as UTF-8");
 }

@@ -9,7 +9,7 @@
 static const struct {
     enum file_format format;
     const char *text, *jobs, *problem;
-} tables[] = {
+} crontabs[] = {
     {USER, " 5\t4 * * sun  x  y \n",
      " schedule=5 4 * * sun|command=x  y|" PATH "overlap=allow|notify.mail=me|notify.when=output|",
      NULL},
@@ -75,16 +75,16 @@ static const struct {
     {ANACRON, "1 0 d x\n1 t x\n", "command=x|", "t:2:1: error: a job is a period"},
 };
 
-START_TEST(tables_keep_their_meaning)
+START_TEST(crontabs_keep_their_meaning)
 {
     struct run_result got;
 
-    outcome_read(&got, tables[_i].format, tables[_i].text);
-    assert_holds(buf_str(&got.jobs), tables[_i].jobs);
+    outcome_read(&got, crontabs[_i].format, crontabs[_i].text);
+    assert_holds(buf_str(&got.jobs), crontabs[_i].jobs);
     ck_assert_msg(strstr(got.jobs.data, "|\n") == got.jobs.data + got.jobs.len - 2, "%s",
                   got.jobs.data);
-    if (tables[_i].problem)
-        assert_holds(buf_str(&got.problems), tables[_i].problem);
+    if (crontabs[_i].problem)
+        assert_holds(buf_str(&got.problems), crontabs[_i].problem);
     else
         ck_assert_str_eq(buf_str(&got.problems), "");
     assert_lacks(buf_str(&got.problems), "hush");
@@ -169,11 +169,11 @@ START_TEST(a_spool_gives_the_user_and_not_the_content)
 }
 END_TEST
 
-void add_table_tests(Suite *suite)
+void add_crontab_tests(Suite *suite)
 {
-    TCase *tcase = suite_case(suite, "tables");
+    TCase *tcase = suite_case(suite, "crontabs");
 
-    suite_add_table(tcase, tables_keep_their_meaning, tables);
+    suite_add_table(tcase, crontabs_keep_their_meaning, crontabs);
     suite_add_table(tcase, names_tell_the_program, programs);
     tcase_add_test(tcase, odd_bytes_are_named);
     tcase_add_test(tcase, names_depend_on_their_own_line_only);
