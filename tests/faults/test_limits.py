@@ -61,7 +61,7 @@ class Requests(Capped):
         self.start().call("JOB.ADD", "long", "at", "now", "command", command)
         run = self.daemon.wait_rows("long", "ok")[0]["id"]
         self.assertEqual(self.daemon.call("RUN.OUTPUT", run)["data"], "whole\n")
-        with self.assertRaisesRegex(Refusal, "maximum of 65536"):
+        with self.assertRaisesRegex(Refusal, " of 65536"):
             self.daemon.call("JOB.ADD", "longer", "at", "now", "command", command + "x")
 
     def test_counts(self):

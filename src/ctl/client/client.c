@@ -6,10 +6,11 @@
 #include <sys/wait.h>
 
 #include "base/mem.h"
+#include "sys/clock.h"
 #include "sys/file.h"
 
-#define RESTART_WAIT_MS 120000
-#define RESTART_POLL_MS 100
+#define RECONNECT_WAIT_MS 120000
+#define RECONNECT_INTERVAL_MS 100
 
 struct ctl_request query_start(enum command_id command)
 {
@@ -245,16 +246,35 @@ const struct reply *client_call(struct ctl_client *client, enum command_id comma
     return client_receive(client);
 }
 
-bool client_await_restart(struct ctl_client *client)
+/* Connect and send a PING. False if nothing listens on the socket. */
+static bool probe(struct ctl_client *client)
 {
+    client_send_simple(client, COMMAND_PING, NULL);
+    open_connection(client);
+    if (client->fd < 0)
+        return client->failure != CLIENT_DOWN;
+    client_receive(client);
+    return true;
+}
+
+/* A closed connection or a late reply does not show that the daemon has gone; only a socket with no
+ * listener does. Nothing announces a new listener, so the socket is tried at intervals. */
+bool client_reconnect(struct ctl_client *client)
+{
+    int64_t deadline_ms = clock_mono().ms + RECONNECT_WAIT_MS;
+    bool gone = false;
+
     if (client->failure != CLIENT_DOWN || !client->path)
         return false;
-    console_note(client->console, "the daemon has gone; waiting for it to come back");
-    for (int waited_ms = 0; waited_ms < RESTART_WAIT_MS && client->failure == CLIENT_DOWN;
-         waited_ms += RESTART_POLL_MS) {
-        poll(NULL, 0, RESTART_POLL_MS);
-        client_call(client, COMMAND_PING, NULL);
+    while (client->failure == CLIENT_DOWN && clock_mono().ms < deadline_ms) {
+        poll(NULL, 0, RECONNECT_INTERVAL_MS);
+        if (!probe(client) && !gone) {
+            console_note(client->console, "the daemon has gone; waiting for it to come back");
+            gone = true;
+        }
     }
+    if (client->failure == CLIENT_FINE)
+        console_note(client->console, "reconnected to the daemon");
     return client->failure == CLIENT_FINE;
 }
 

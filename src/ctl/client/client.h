@@ -79,9 +79,9 @@ const struct reply *client_ask(struct ctl_client *client, struct ctl_request *qu
 const struct reply *client_call(struct ctl_client *client, enum command_id command,
                                 const char *argument);
 
-/* After a failure: if a daemon that had answered has gone, wait a while for the next one on the
+/* After a failure: if the connection was lost, try for up to two minutes to reach a daemon on the
  * same socket. True if the request can be made again. */
-bool client_await_restart(struct ctl_client *client);
+bool client_reconnect(struct ctl_client *client);
 
 bool client_refused_as(const struct ctl_client *client, const char *code);
 

@@ -34,7 +34,9 @@ static const struct reply *ask(struct output_copy *copy, enum command_id command
     if (waits)
         query_add(&query, "WAIT");
     client_send(client, &query);
-    while (waits && !client_wait(client, PROGRESS_EVERY_MS)) {
+    /* The daemon replies when there is output. The timeout only redraws the progress line. */
+    int timeout_ms = console_shows_progress() ? PROGRESS_EVERY_MS : CLIENT_NO_TIMEOUT;
+    while (waits && !client_wait(client, timeout_ms)) {
         int64_t waited_ms = clock_wall().ms - copy->ctl->now.ms;
         console_progress(&copy->ctl->console, "Following run %lld for %s; Ctrl-C leaves it running",
                          (long long)copy->id,
@@ -47,8 +49,7 @@ static const struct reply *ask_across_restarts(struct output_copy *copy, enum co
 {
     const struct reply *reply;
 
-    while (!(reply = ask(copy, command)) && copy->follow &&
-           client_await_restart(&copy->ctl->client))
+    while (!(reply = ask(copy, command)) && copy->follow && client_reconnect(&copy->ctl->client))
         continue;
     return reply;
 }

@@ -165,11 +165,16 @@ void console_aside(struct console *console, const char *format, ...)
     tell(console, NULL, &text);
 }
 
+bool console_shows_progress(void)
+{
+    return is_capable_terminal(STDERR_FILENO);
+}
+
 void console_progress(struct console *console, const char *format, ...)
 {
     struct buf safe = {0};
 
-    if (!console_flush(console) || console->mid_line || !is_capable_terminal(STDERR_FILENO))
+    if (!console_flush(console) || console->mid_line || !console_shows_progress())
         return;
     FORMATTED(text);
     text_escape_line(&safe, buf_str(&text), text.len);

@@ -41,5 +41,8 @@ void console_aside(struct console *console, const char *format, ...) PRINTF_LIKE
 /* A line on standard error, if that is a terminal, which the next output replaces. */
 void console_progress(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Is standard error a terminal that can show a progress line? */
+bool console_shows_progress(void);
+
 /* Ask on standard error until standard input has a yes or a no. Its end is a no. */
 bool console_confirm(struct console *console, const char *question);
