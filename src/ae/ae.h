@@ -29,7 +29,8 @@
 
 typedef struct aeEventLoop aeEventLoop;
 
-/* Positive, so 0 can stand for no event. The id of an event that has ended is harmless. */
+/* Ids are positive, so 0 can stand for no event. It is safe to pass the id of an event that has
+ * ended. */
 typedef int64_t aeTimeEventId;
 
 /* The wall clock moved against the monotonic one. */
@@ -45,7 +46,8 @@ typedef void aeFileProc(aeEventLoop *loop, int fd, void *clientData, int mask);
 typedef void aeBeforeSleepProc(aeEventLoop *loop, void *clientData);
 typedef void aeClockJumpProc(aeEventLoop *loop, aeClockJump jump, void *clientData);
 
-/* On epoll and the real clocks; NULL with errno set. `setsize` is a hint: the loop grows. */
+/* Create a loop on epoll and the real clocks, or give NULL with errno set. `setsize` is only a
+ * hint: the loop grows as needed. */
 aeEventLoop *aeCreateEventLoop(int setsize);
 
 /* Runs the finalizers of the time events that remain. */
@@ -73,31 +75,33 @@ int aeRearmTimeEvent(aeEventLoop *loop, aeTimeEventId id, int64_t ms);
 int aeRearmWallEvent(aeEventLoop *loop, aeTimeEventId id, struct wall deadline);
 int aeDeleteTimeEvent(aeEventLoop *loop, aeTimeEventId id);
 
-/* On the event's own clock; within its proc, the deadline that came due. AE_ERR if it has ended. */
+/* The event's deadline on its own clock, or AE_ERR if the event has ended. Within its proc, this
+ * is the deadline that came due. */
 int64_t aeGetTimeEventDeadline(aeEventLoop *loop, aeTimeEventId id);
 
 /* Is any wall event due within `ms` of now? */
 bool aeWallEventIsNear(aeEventLoop *loop, int64_t ms);
 
-/* Add to, or take from, what a descriptor is watched for. Each direction has its own proc; they
- * share the client data. Delete a descriptor's events before closing it. */
+/* Add to, or remove from, the events that a descriptor is watched for. Each direction has its
+ * own proc; they share the client data. Delete a descriptor's events before closing it. */
 int aeCreateFileEvent(aeEventLoop *loop, int fd, int mask, aeFileProc *proc, void *clientData);
 void aeDeleteFileEvent(aeEventLoop *loop, int fd, int mask);
 int aeGetFileEvents(aeEventLoop *loop, int fd);
 
 void aeSetBeforeSleepProc(aeEventLoop *loop, aeBeforeSleepProc *proc, void *clientData);
 
-/* Called before any timer fires by the changed clock. Jumps of under 100 ms are not reported. */
+/* The proc is called before any timer fires by the changed clock. Jumps of under 100 ms are not
+ * reported. */
 void aeSetClockJumpProc(aeEventLoop *loop, aeClockJumpProc *proc, void *clientData);
 
-/* The coming wait, and only that one, returns at once: there is more work to slice. */
+/* Make the next wait, and only that one, return at once, because sliced work remains. */
 void aeSkipNextWait(aeEventLoop *loop);
 
-/* Has this turn's present stage (the hook, file events or time events) used its time, of under 2
- * ms? Long work asks this between steps, and resumes in a later turn. */
+/* Has the current stage of this turn (the hook, file events or time events) used up its slice of
+ * under 2 ms? Long work asks this between steps, and resumes in a later turn. */
 bool aeSliceIsOver(aeEventLoop *loop);
 
-/* The longest that the loop has been away from its wait. */
+/* The longest time that the loop has spent between two waits. */
 int64_t aeLongestTurnUs(aeEventLoop *loop);
 
 /* One turn; returns how many events it handled. File events and time events each stop when their

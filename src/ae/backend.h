@@ -37,21 +37,21 @@ struct backend {
     /* The clock that times slices of work. */
     int64_t (*work_us)(void);
 
-    /* False with errno set. */
+    /* Change the events that a descriptor is watched for; false with errno set on failure. */
     bool (*watch)(void *state, int fd, int old_mask, int mask);
 
-    /* Ends at a deadline, a ready descriptor or a jump of the clock, and may end sooner. Fills in
-     * up to READY_MAX descriptors and returns how many. */
+    /* Wait until a deadline, a ready descriptor or a jump of the clock; the wait may end sooner.
+     * Fills in up to READY_MAX descriptors and returns how many. */
     int (*wait)(void *state, const struct backend_wait *wait, struct ready_fd *ready);
 };
 
 /* The loop takes over `state`. */
 aeEventLoop *loop_new(const struct backend *backend, void *state, int setsize);
 
-/* For the loop's own backend to get its state back. */
+/* Gives a backend the state that it passed to loop_new(). */
 void *loop_state(aeEventLoop *loop, const struct backend *backend);
 
-/* Deadlines stop at the ends of time instead of wrapping around. */
+/* Add to a deadline, saturating instead of overflowing. */
 static inline int64_t deadline_add(int64_t deadline, int64_t ms)
 {
     int64_t sum;

@@ -86,11 +86,12 @@ static bool poller_watch(void *state, int fd, int old_mask, int mask)
     return epoll_ctl(poller->epoll_fd, operation, fd, &event) == 0;
 }
 
-/* With no deadline the timer is still armed, far ahead, so that a jump of the clock ends the wait.
- * False if there has been a jump (ECANCELED), which this call has then taken off the descriptor. */
+/* With no deadline the timer is still armed, far ahead, so that a jump of the clock ends the
+ * wait. False if the clock has jumped (ECANCELED); this call then clears that report from the
+ * descriptor. */
 static bool arm(struct poller *poller, int clock, int64_t deadline)
 {
-    /* Zero would disarm it. */
+    /* A time of zero would disarm the timer. */
     int64_t ms = MAX(MIN(deadline, LATEST_MS), 1);
     struct itimerspec when = clock_expiry(ms);
 
@@ -180,7 +181,8 @@ aeEventLoop *aeCreateEventLoop(int setsize)
         poller_destroy(poller);
         return NULL;
     }
-    /* The kernel reports only jumps after the first arming, so that precedes the first reading. */
+    /* The kernel reports only jumps after the first arming, so arm the timer before the clocks
+     * are first read. */
     arm(poller, AE_WALL, DEADLINE_NEVER);
     return loop_new(&epoll_backend, poller, setsize);
 }

@@ -9,8 +9,8 @@
 
 struct file_event {
     int mask;
-    /* Found ready and not yet served. Deleting clears it, so a descriptor that is closed and
-     * opened again gets none of its predecessor's events. */
+    /* The events that were found ready and are not yet served. Deleting an event clears its bit,
+     * so a descriptor that is closed and reopened gets no stale events. */
     int ready;
     aeFileProc *read_proc, *write_proc;
     void *data;

@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 
-/* With the step that overshoots it, under 2 ms. */
+/* Short enough that a slice stays under 2 ms even with the step that overshoots it. */
 #define SLICE_US 1500
 #define JUMP_MIN_MS 100
 
@@ -87,7 +87,8 @@ static int64_t jump_size(int64_t before, int64_t after)
     return imaxabs(after - before) < JUMP_MIN_MS ? 0 : after - before;
 }
 
-/* Timers fire by this reading and no later one, so none can fire by a jump not yet reported. */
+/* Timers fire by this reading of the clocks and no later one, so no timer can fire because of a
+ * jump that has not been reported. */
 static void read_clocks(aeEventLoop *loop)
 {
     struct clock_reading before = loop->reading;

@@ -1,6 +1,7 @@
 /* pool.h - the array that holds a loop's timers and the heads of their lists.
- * Cells are named by number, since that halves the links and lets the array move as it grows: a
- * pointer to a cell does not survive the taking of another. */
+ *
+ * Cells refer to each other by index, which halves the size of the links and lets the array move
+ * as it grows. A pointer to a cell is therefore invalid once another cell has been taken. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +12,7 @@
 #define BLOCK_CELLS (1U << BLOCK_BITS)
 
 struct cell {
-    uint32_t previous, next; /* in a ring, which is the cell alone when it is in no list */
+    uint32_t previous, next; /* links in a ring; a cell in no list links to itself */
     uint32_t generation;     /* of a timer: how many have used this cell before */
     uint16_t kind;           /* of a timer: its proc and finalizer */
     uint8_t clock;           /* of a timer */
@@ -34,8 +35,8 @@ struct pool_block {
     uint32_t next_open;
 };
 
-/* Zeroed, it is empty. The first block must hold neither timers nor a wheel, so that 0 can stand
- * for none of either. */
+/* A zeroed pool is empty. The first block must hold neither timers nor a wheel, so that index 0
+ * can mean "none". */
 struct pool {
     struct cell *cells;
     struct pool_block *blocks;
@@ -46,7 +47,7 @@ struct pool {
 
 void pool_destroy(struct pool *pool);
 
-/* Take a block of zeroed cells for good; returns the first. */
+/* Take a block of zeroed cells permanently; returns the index of the first. */
 uint32_t pool_take_block(struct pool *pool);
 
 /* Add a block of vacancies. */
@@ -61,7 +62,7 @@ static inline uint32_t pool_take(struct pool *pool)
     struct pool_block *block = &pool->blocks[pool->open];
     uint32_t cell = pool->open * BLOCK_CELLS + (uint32_t)__builtin_ctzll(block->vacant);
 
-    /* Blocks open in no order that the processor could guess. */
+    /* Prefetch from the next open block, since the processor cannot predict the order of blocks. */
     __builtin_prefetch(&pool->cells[block->next_open * BLOCK_CELLS + cell % BLOCK_CELLS], 1);
     block->vacant &= block->vacant - 1;
     if (!block->vacant)

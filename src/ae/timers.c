@@ -5,7 +5,8 @@
 #include "ae/loop.h"
 #include "base/mem.h"
 
-/* Reading the clock costs as much as firing a timer, so a long pass does it only this often. */
+/* Reading the clock costs as much as firing a timer, so a long pass reads it only once in this
+ * many rounds. */
 #define ROUNDS_PER_LOOK 32
 
 void timers_init(struct timers *timers)
@@ -101,7 +102,7 @@ static inline void release(aeEventLoop *loop, uint32_t timer)
         finalizer(loop, cell->data);
 }
 
-/* A delay counts from the next whole millisecond, or it could end early. */
+/* A delay counts from the next whole millisecond; otherwise it could end early. */
 static int64_t deadline_in(aeEventLoop *loop, int64_t ms)
 {
     return deadline_add(loop->backend->now(loop->state, AE_MONO, ms > 0), ms);

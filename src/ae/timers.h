@@ -4,7 +4,8 @@
 #include "ae/backend.h"
 #include "ae/wheel.h"
 
-/* A program has only a few such pairs, so a timer keeps a small number in place of two pointers. */
+/* A proc and its finalizer. A program has only a few such pairs, so a timer stores a small index
+ * instead of two pointers. */
 struct timer_kind {
     aeTimeProc *proc;
     aeEventFinalizerProc *finalizer;

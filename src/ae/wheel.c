@@ -84,9 +84,9 @@ static void sort_bucket(struct cell *cells, uint32_t head)
     cells[head].unsorted = false;
 }
 
-/* Move up to `steps` timers to the bucket's inner wheel, and return the steps that are left. New
- * timers go straight there meanwhile, so to keep equals in order these go last first, each to the
- * front of its list. */
+/* Move up to `steps` timers to the bucket's inner wheel, and return the steps that are left.
+ * Timers that are added meanwhile go straight to the inner wheel. To keep equal deadlines in
+ * order of arrival, the older timers are moved newest first, each to the front of its list. */
 static int cascade(const struct wheel *wheel, struct cell *cells, uint32_t head,
                    unsigned inner_shift, int steps)
 {
@@ -105,14 +105,15 @@ static int cascade(const struct wheel *wheel, struct cell *cells, uint32_t head,
     return steps;
 }
 
-/* Where a descent towards the earliest timer has got to. */
+/* The current position of a descent towards the earliest timer. */
 struct descent {
     uint32_t heads;
     unsigned shift;
     uint64_t start; /* the least key of this wheel */
 };
 
-/* wheel_first() within one wheel, clearing away what cancelled timers have left on the way. */
+/* wheel_first() within one wheel. It also removes the buckets and wheels that cancelled timers
+ * have left empty. */
 static uint32_t search(struct wheel *wheel, struct pool *pool, struct descent at, uint64_t limit,
                        int *steps)
 {

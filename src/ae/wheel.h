@@ -33,8 +33,8 @@ uint32_t wheel_first(struct wheel *wheel, struct pool *pool, int64_t limit);
 uint64_t wheel_widen(struct wheel *wheel, struct pool *pool, int64_t deadline);
 
 /* Keys are unsigned, and in the order of their deadlines. The bias puts an empty wheel's first
- * timer in the middle at each level, so that how deep its neighbours go does not hang on the time
- * of day. */
+ * timer in the middle at each level, so that the depth of nearby timers does not depend on the
+ * time of day. */
 static inline uint64_t wheel_key(const struct wheel *wheel, int64_t deadline)
 {
     uint64_t key;

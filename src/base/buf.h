@@ -17,7 +17,7 @@ struct buf {
 /* Leaves the buffer empty and usable. */
 void buf_destroy(struct buf *buf);
 
-/* For buf_reserve(). */
+/* The slow path of buf_reserve(). */
 void buf_grow(struct buf *buf, size_t size);
 
 /* Make room for `size` more bytes and return where they go; then call buf_set_len(). */

@@ -17,8 +17,9 @@ static inline bool error_false(void)
     return false;
 }
 
-/* Both give false, so that a caller can `return error_set(...)`. They are macros so that static
- * analysis sees that. An argument may be the error's own text. */
+/* error_set() and error_errno() give false, so that a caller can `return error_set(...)`. They
+ * are macros so that static analysis can see the result. An argument may be the error's own
+ * text. */
 #define error_set(err, ...) (error_format(err, 0, __VA_ARGS__), error_false())
 
 /* Appends ": " and the meaning of errno, and leaves errno as it was. */

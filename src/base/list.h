@@ -1,4 +1,4 @@
-/* list.h - a doubly linked list whose links live inside its items. Zeroed, it is empty. */
+/* list.h - a doubly linked list whose links live inside its items. A zeroed list is empty. */
 #pragma once
 
 #include "base/mem.h"
@@ -15,13 +15,13 @@ struct list {
 void list_append(struct list *list, struct link *link);
 void list_remove(struct list *list, struct link *link);
 
-/* For an item that goes from list to list. */
+/* A link that also records its list, for an item that moves between lists. */
 struct list_node {
     struct link link;
     struct list *list; /* or NULL */
 };
 
-/* To the end of `list`, or with NULL off any. */
+/* Move a node to the end of `list`, or with NULL just remove it from its list. */
 void list_node_move(struct list_node *node, struct list *list);
 
 static inline void *list_item(struct link *link, size_t offset)

@@ -15,7 +15,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 
-/* With its frame a line stays under PIPE_BUF, which a writable pipe takes whole. */
+/* With its prefix, a line stays under PIPE_BUF, so a writable pipe takes it in one piece. */
 #define MESSAGE_MAX (PIPE_BUF / 2 - 256)
 
 static const struct {
@@ -39,8 +39,9 @@ void log_open(bool json, bool to_syslog)
     /* syslog(3) would block on a full socket. */
     if (to_syslog)
         logger.syslog_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    /* A terminal with any room polls as writable, and a write to it then blocks. It is opened anew
-     * because stderr's flags are shared with the shell and with children. */
+    /* A terminal polls as writable if it has any room, and a longer write then blocks. So open
+     * it again in non-blocking mode; the flags of stderr itself are shared with the shell and
+     * with children. */
     int terminal = !to_syslog && isatty(STDERR_FILENO)
                        ? open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
                        : -1;

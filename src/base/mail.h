@@ -3,8 +3,8 @@
 
 #include "base/buf.h"
 
-/* A NULL value adds nothing. A long one is cut. */
+/* Add a header, unless `value` is NULL. A long value is truncated. */
 void mail_add_header(struct buf *message, const char *name, const char *value);
 
-/* End the headers and add the body: as it is if mail can carry that, else as quoted-printable. */
+/* End the headers and add the body: unchanged if mail can carry it, or else as quoted-printable. */
 void mail_add_body(struct buf *message, const char *body, size_t size);

@@ -14,7 +14,7 @@
 void *mem_zalloc(size_t size) NEVER_NULL;
 void *mem_resize(void *old, size_t count, size_t size) NEVER_NULL;
 
-/* Not cleared, and aligned to its size, which is a power of two. */
+/* Uninitialised memory that is aligned to `size`, which must be a power of two. */
 void *mem_aligned(size_t size) NEVER_NULL;
 
 /* A copy with a NUL after it. */

@@ -26,7 +26,7 @@ size_t text_char_size(const char *text, size_t size)
     return code < least[len] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : len;
 }
 
-/* Of the longest start that is well-formed. */
+/* The size of the longest prefix that is valid UTF-8. */
 static size_t valid_size(const char *text, size_t size)
 {
     size_t at = 0;
@@ -155,7 +155,8 @@ bool text_ends_with(const char *text, const char *suffix)
     return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
+/* The number of insertions, deletions, changes and swaps of neighbours between two words,
+ * ignoring case. */
 static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
 {
     unsigned char cost[WORD_MAX + 1][WORD_MAX + 1] = {{0}};

@@ -24,10 +24,10 @@ void text_repair(struct buf *out, const char *text, size_t size);
 /* Append as one word of the shell, in quotes if it needs them. */
 void text_shell_quote(struct buf *out, const char *word);
 
-/* Of the byte order mark that starts it; 0 if there is none. */
+/* The size of the byte order mark at the start of `text`; 0 if there is none. */
 size_t text_bom_size(const char *text, size_t size);
 
-/* Of the variable's name, as the shell defines one, that starts it; 0 if there is none. */
+/* The length of the shell variable name at the start of `text`; 0 if there is none. */
 size_t text_variable_size(const char *text);
 
 /* Are these `size` bytes one of the `words`, which end with NULL? */

@@ -25,7 +25,7 @@ bool boolean_parse(const char *text, bool *value, struct error *err);
 /* 250ms, 90s, 1h30m, 1.5h, "2 days"; at most 100 years. Only 0 needs no unit. */
 bool duration_parse(const char *text, int64_t *ms, struct error *err);
 
-/* Exact, and read back by duration_parse(): 1h30m. */
+/* Format a duration exactly, in a form that duration_parse() reads back: 1h30m. */
 struct phrase duration_text(int64_t ms);
 
 /* The two largest units only, for tables: 3d4h, 2m5s, 1.2s, 40ms. */

@@ -3,12 +3,11 @@
 
 #include "config/jobfile.h"
 
-/* Why a file of this name, in a directory of this format, is not read; NULL if it is.
- * A directory of FORMAT_CRONTAB is a spool, and one of FORMAT_SYSTEM_CRONTAB is like /etc/cron.d.
- */
+/* The reason why a file with this name is ignored, or NULL if the file is read. A directory of
+ * FORMAT_CRONTAB is a spool, and one of FORMAT_SYSTEM_CRONTAB is like /etc/cron.d. */
 const char *directory_why_ignored(enum file_format format, const char *name);
 
-/* Sorted by name, without "." and "..". */
+/* A directory's entries, sorted by name, without "." and "..". */
 struct directory {
     char **names;
     size_t count;

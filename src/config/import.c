@@ -1,3 +1,7 @@
+/* A crontab gives each of its jobs a copy of the variables and the mail settings. To keep the
+ * YAML short, the import cuts each definition into pieces (one variable, or all the values of
+ * one key) and counts them. The pieces that every job has go under `defaults`. A job's name
+ * loses its hash if the shorter name is still unique. */
 #include "config/import.h"
 
 #include <inttypes.h>
@@ -15,7 +19,7 @@
 /* After this long the calendar's dates and weekdays repeat. */
 #define CALENDAR_CYCLE_MS (28 * (365 * DAY_MS + 6 * HOUR_MS))
 
-/* Texts, and how often each was seen. It borrows them. */
+/* Counts how often each text occurs. The texts are borrowed. */
 struct text_counts {
     struct text_count {
         const char *text;
@@ -47,8 +51,7 @@ static void text_counts_destroy(struct text_counts *counts)
     index_destroy(&counts->index);
 }
 
-/* The size of what a job takes from `defaults` whole or not at all: a variable, or else all the
- * items of a field. */
+/* The size in bytes of the piece that starts here: one variable, or all the items of a field. */
 static size_t piece_size(const char *piece)
 {
     const char *end = piece + strlen(piece) + 1;
@@ -78,7 +81,7 @@ static void read_good_lines(const struct jobfile_options *options, const char *c
 
 struct crontab_import {
     struct jobfile crontab;
-    bool hashed; /* are its names? */
+    bool hashed; /* the names of the jobs end with a hash */
     struct text_counts pieces, short_names;
 };
 
@@ -137,7 +140,7 @@ static void add_piece(struct buf *def, const char *piece)
     buf_add_char(def, '\0');
 }
 
-/* Put in `out` the part of a definition that all the jobs have, or else the rest. */
+/* Put in `out` the pieces of `def` that all the jobs have if `shared`, or else the other pieces. */
 static void select_pieces(struct buf *out, struct crontab_import *import, const char *def,
                           bool shared)
 {

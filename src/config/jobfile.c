@@ -14,7 +14,7 @@ const char *const file_format_names[] = {
     NULL,
 };
 
-/* It has one of the two readers, or none if the file is too large. */
+/* Either `yaml` or `crontab` is set, or neither if the file is too large. */
 struct jobfile_reader {
     struct job_set set;
     struct yamlfile *yaml;

@@ -4,14 +4,15 @@
 #include "config/common/jobtypes.h"
 #include "config/problem.h"
 
-/* By format, and ended by NULL. */
+/* The names of the formats, indexed by enum file_format and ended by NULL. */
 extern const char *const file_format_names[];
 
 bool file_format_find(const char *name, enum file_format *format, struct error *err);
 
 void jobfile_destroy(struct jobfile *file);
 
-/* Reading in steps, for the daemon. `content` must outlive the reader. */
+/* A reader works in steps, so that a large file does not hold up the daemon. `content` must
+ * outlive the reader. */
 struct jobfile_reader;
 
 struct jobfile_reader *jobfile_reader_new(const struct jobfile_options *options,
@@ -21,6 +22,6 @@ struct jobfile_reader *jobfile_reader_new(const struct jobfile_options *options,
 bool jobfile_reader_step(struct jobfile_reader *reader);
 void jobfile_reader_free(struct jobfile_reader *reader);
 
-/* All the steps at once. */
+/* Read the whole file in one call. */
 void jobfile_read(const struct jobfile_options *options, const char *content, size_t size,
                   struct jobfile *out);

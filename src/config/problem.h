@@ -6,7 +6,7 @@
 /* Append "FILE:LINE:COLUMN: error: cause", with no newline and nothing escaped. */
 void problem_text(struct buf *out, const struct problem *problem);
 
-/* How many a log or a status shows of one file's. */
+/* How many of one file's problems the log and the status show. */
 #define PROBLEMS_SHOWN 20
 
 /* The first errors, escaped, one a line, for the caller to free; NULL if there are none. */

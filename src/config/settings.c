@@ -89,7 +89,7 @@ static bool add_url(struct texts *urls, const char *text, struct error *err)
 
     if (!value_check_url(text, err))
         return false;
-    /* These URLs appear in messages. */
+    /* These URLs appear in messages, so they must hold no password. */
     if (strchr(text, '@') || len >= TEXT_MAX_BYTES || !text_is_utf8(text, len))
         return error_set(
             err, "give a host and a port only; the user and password have keys of their own");

@@ -1,4 +1,4 @@
-/* settings.h - aecrond.yaml. */
+/* settings.h - the daemon's settings, and the reader of aecrond.yaml. */
 #pragma once
 
 #include "config/problem.h"
@@ -18,7 +18,7 @@ enum notifier_kind {
 enum field_id notifier_kind_field(enum notifier_kind kind);
 const char *notifier_kind_name(enum notifier_kind kind);
 
-/* A name in the file that has several targets gives several of these. */
+/* One target of a notifier. A notifier with several targets has one entry for each. */
 struct notifier {
     char *name;
     enum notifier_kind kind;
@@ -81,10 +81,10 @@ enum setting_type {
 
 struct setting {
     const char *key;     /* "history.keep" is `keep` under `history` */
-    const char *initial; /* spelt as a value; NULL for none */
+    const char *initial; /* the default, as it would be written; NULL for none */
     const char *help;
     enum setting_type type;
-    int64_t low, high; /* of a number; a duration or a size has `low` alone */
+    int64_t low, high; /* the range of a number; a duration or a size has only `low` */
     size_t offset;     /* in struct settings */
 };
 
@@ -92,15 +92,15 @@ struct setting {
 extern const struct setting setting_keys[];
 extern const size_t setting_key_count;
 
-/* Put a single value in `member`, which is of the type that the setting has. */
+/* Parse one value into `member`, which must have the setting's type. */
 bool setting_parse(const struct setting *setting, const char *text, void *member,
                    struct error *err);
 
-/* As with no file. */
+/* Give every setting its default value. */
 void settings_init(struct settings *settings);
 void settings_destroy(struct settings *settings);
 
-/* Read over initialised settings; if there was an error they are only fit to be destroyed. */
+/* Read a file into initialised settings. After an error, they may only be destroyed. */
 bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
                    struct zones *zones, struct problems *problems);
 

@@ -60,7 +60,7 @@ static bool check_name(struct settings_reader *reader, const struct node *key)
            report_error(&reader->report, key->place, "%s", err.text);
 }
 
-/* What only job_check() would find, and then in every job. */
+/* Catch a bad default here. Otherwise job_check() would report it once for every job. */
 static bool check_default(const struct settings_reader *reader, enum field_id id, const char *value,
                           struct error *err)
 {

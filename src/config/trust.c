@@ -14,11 +14,12 @@
 
 #define refuse(err, ...) (error_format(err, 0, __VA_ARGS__), errno = EPERM, false)
 
-/* A path is followed from the root, one name at a time. Each directory is judged before anything in
- * it, so nobody but root can change what has been passed, and names are as good as descriptors. */
+/* A path is followed from the root, one name at a time. Each directory is checked before
+ * anything in it. Only root can then change the part that has been checked, so it is safe to use
+ * that part by name, without holding descriptors. */
 struct path_walk {
     const char *path;
-    struct buf done; /* with no links in it; empty at the root */
+    struct buf done; /* the checked part, with links resolved; empty at the root */
     char *rest;
     int links;
     struct stat info; /* of `done` */
@@ -110,7 +111,8 @@ static bool walk_step(struct path_walk *walk, struct error *err)
                                        : walk_judge(walk, err);
 }
 
-/* Give `part` of the path without links, which the caller frees, or NULL. */
+/* Check and resolve `part`, which is `path` or its directory. The caller frees the result, which
+ * is NULL after a failure. */
 static char *resolve(const char *path, const char *part, struct stat *info, struct error *err)
 {
     struct path_walk walk = {.path = path, .rest = file_absolute(part)};
@@ -139,7 +141,8 @@ static bool judge_file(int fd, const char *path, enum trust trust, struct stat *
         return refuse(err, "%s is not a regular file", path);
     if (trust == TRUST_ANY)
         return true;
-    /* Other users' crontabs are held to their names at each run, where a look-up may block. */
+    /* Only root's ownership is checked here. The owner of any other crontab is compared with its
+     * name at each run, because looking up a user may block. */
     if (trust == TRUST_SPOOL && text_ends_with(path, "/root") &&
         !check_owner(path, path, info, err))
         return false;
@@ -148,7 +151,8 @@ static bool judge_file(int fd, const char *path, enum trust trust, struct stat *
                                 : check_one_name(path, info, err));
 }
 
-/* Whoever could rename crontabs could give one of root's files the name "root". */
+/* Check the spool directory: a user who could rename files in it could rename any of root's
+ * files to "root", and have it run as root's crontab. */
 static bool judge_spool(const char *path, struct error *err)
 {
     char *parent = file_parent(path);

@@ -11,8 +11,9 @@ enum trust {
     TRUST_SPOOL, /* a crontab in a spool of root's: no link, and only its owner can write it */
 };
 
-/* Give a descriptor for reading, or -1 with the cause and the fix; errno is ENOENT if it is absent.
- * It never blocks on a FIFO, and judges the very file that it opened. */
+/* Give a descriptor for reading, or -1 with the cause and the fix; errno is ENOENT if the file
+ * is absent. A FIFO does not block the call. The checks apply to the open descriptor, so the
+ * file cannot be swapped after them. */
 int trust_open(const char *path, enum trust trust, struct stat *info, struct error *err);
 
 /* Can only root add, remove or replace entries of this directory, or the directory itself? */

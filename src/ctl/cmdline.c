@@ -59,7 +59,7 @@ struct flag *cmd_flags(const struct cmd *cmd)
     return flags;
 }
 
-/* Start again, with the flags of this command. */
+/* Discard the previous attempt, and parse the words with the flags of `cmd`. */
 static bool parse_as(const struct cmd *cmd, struct cmd_line *line, struct args *args,
                      const char *const *words, size_t count, struct error *err)
 {

@@ -6,10 +6,10 @@
 /* The flags of every command, ended by one with no name. */
 extern const struct flag cmd_global_flags[];
 
-/* All that it takes, or the global ones for NULL. The caller frees them. */
+/* All the flags that a command takes, or only the global ones for NULL. The caller frees them. */
 struct flag *cmd_flags(const struct cmd *cmd);
 
-/* A command line, understood. */
+/* The command that a command line names, and the flags that it takes. */
 struct cmd_line {
     const struct cmd *cmd; /* NULL if there is none */
     struct flag *flags;    /* the caller frees them, after `args` */

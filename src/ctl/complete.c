@@ -11,7 +11,7 @@
 struct completion {
     struct ctl *ctl;
     const char *lead;  /* stays in front of each candidate, as "--format=" does */
-    const char *typed; /* what follows that */
+    const char *typed; /* what the user has typed after `lead` */
 };
 
 static void offer(const struct completion *completion, const char *word, const char *help)

@@ -40,7 +40,8 @@ int dispatch_main(const char *const *words, size_t count)
     ctl_init(&ctl, "aectl");
     bool parsed = cmd_parse(&line, &ctl.args, words, count, &ctl.err);
     bool ok = parsed && dispatch(&ctl, line.cmd);
-    /* A job that `run` waited for may have exited with the same number, but leaves no message. */
+    /* `run --wait` passes on the job's exit status, which may equal EXIT_USAGE. Only a real
+     * usage error leaves a message. */
     if (!parsed || (ctl.status == EXIT_USAGE && ctl.err.text[0])) {
         console_note(&ctl.console, "%s", ctl.err.text);
         console_aside(&ctl.console, "Try \"aectl%s%s --help\".", line.cmd ? " " : "",

@@ -20,7 +20,7 @@ static void print_heading(struct console *console, const char *heading)
     buf_add_str(&console->out, ":\n");
 }
 
-/* A term, and its meaning from `column` on. */
+/* Print a term, and its meaning from `column` on. */
 static void print_entry(struct console *console, const char *term, const char *meaning,
                         size_t column)
 {

@@ -4,7 +4,8 @@
 
 #include "base/mem.h"
 
-/* It bounds the search that is repeated while a line arrives in pieces. */
+/* This limit bounds the search for a line's end, which is repeated while the line arrives in
+ * pieces. */
 #define LINE_MAX_BYTES ((size_t)(64 * KIB))
 
 enum item_status {
@@ -66,7 +67,8 @@ static bool read_number(const char *text, const char *end, int64_t *number)
     return text < end;
 }
 
-/* Read the line from `line` to `end`. For a bulk string, `size` is that of what follows. */
+/* Read the header from `line` to `end`. For a bulk string, the item's `size` is that of the data
+ * after the header. */
 static bool read_header(const char *line, const char *end, struct reply *item)
 {
     int64_t size;
@@ -109,7 +111,8 @@ static bool has_text(const struct reply *item)
     return item->type == REPLY_TEXT || item->type == REPLY_ERROR;
 }
 
-/* The input may move before the reply is whole, so until then `number` says where a text is. */
+/* The input buffer may move before the reply is complete, so until then `number` holds the
+ * offset of the item's text. */
 static enum item_status read_item(struct reply_reader *reader, struct reply *item)
 {
     size_t left = reader->input.len - reader->start - reader->used;

@@ -24,18 +24,18 @@ struct reply {
     size_t size;      /* of the text */
     int64_t number;
     size_t count; /* of items */
-    size_t span;  /* how many structures it takes, with all that it holds */
+    size_t span;  /* how many structures the reply takes, with its nested items */
 };
 
 #define REPLY_EACH(item, parent)                                                                   \
     for (const struct reply *item##_of = (parent), *item = item##_of + 1;                          \
          item < item##_of + item##_of->span; item += item->span)
 
-/* Each gives a reply of type REPLY_NULL for what is absent. */
+/* These look-ups give a reply of type REPLY_NULL if the item or member is absent. */
 const struct reply *reply_item(const struct reply *array, size_t index);
 const struct reply *reply_member(const struct reply *map, const char *key);
 
-/* Zeroed, it is at the start of a stream. */
+/* A zeroed reader is at the start of a stream. */
 struct reply_reader {
     struct buf input;
     size_t start, used; /* where the unfinished reply starts, and how much of it has been read */
@@ -50,6 +50,6 @@ struct reply_reader {
 void reply_reader_destroy(struct reply_reader *reader);
 void reply_reader_feed(struct reply_reader *reader, const void *data, size_t size);
 
-/* Set `*reply` to the next whole reply, or to NULL if that needs more bytes. It is valid until the
- * reader is next used. After a failure the stream is of no further use. */
+/* Set `*reply` to the next complete reply, or to NULL if more bytes are needed. The reply is
+ * valid until the reader is next used. After a failure the stream cannot be resumed. */
 bool reply_reader_next(struct reply_reader *reader, const struct reply **reply, struct error *err);

@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 
-/* What a connection may keep from one request to the next. */
+/* How much buffer space a connection may keep from one request to the next. */
 #define KEPT_BYTES (16 * KIB)
 #define KEPT_WORDS 256
 
@@ -53,7 +53,7 @@ static void add_word(struct request *request, size_t size)
     request->sizes[request->count++] = size;
 }
 
-/* The text may move while it grows, so the words get their addresses last. */
+/* The text may move while it grows, so the pointers to the words are set only at the end. */
 static enum parse_status finish(struct request *request)
 {
     for (size_t i = 0, at = 0; i < request->count; at += request->sizes[i++] + 1)
@@ -76,7 +76,7 @@ static bool is_blank(char byte)
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
-/* The byte that a backslash in double quotes stands for, with what follows it. */
+/* Read the escape after a backslash in double quotes, and give the byte that it stands for. */
 static char read_escape(struct request_input *line)
 {
     static const char letters[] = "nrtba", bytes[] = "\n\r\t\b\a";
@@ -220,7 +220,7 @@ static enum parse_status read_word(struct request *request, struct request_input
     return PARSE_MORE;
 }
 
-/* There is at least one byte to read. */
+/* Take one step in the current stage. The input must hold at least one byte. */
 static enum parse_status advance(struct request *request, struct request_input *in,
                                  struct error *err)
 {

@@ -17,7 +17,7 @@ enum parse_status {
     PARSE_BAD,  /* the stream cannot be resumed */
 };
 
-/* Zeroed, it is ready. It owns copies of the words, each with a NUL after it. */
+/* A zeroed request is ready for parsing. It owns copies of the words, each with a NUL after it. */
 struct request {
     size_t count; /* 0 for a blank line */
     char **words;
@@ -34,8 +34,9 @@ struct request {
 
 void request_destroy(struct request *request);
 
-/* Read on from `data`. `*used` bytes were taken, also with PARSE_MORE, and must not be passed
- * again, so the time spent is linear however the input is cut. After PARSE_DONE the words hold
- * until the next call, which also gives back the memory of a large request, even with no data. */
+/* Continue parsing with `data`. `*used` bytes were consumed, even with PARSE_MORE, and must not
+ * be passed again; the time spent is thus linear however the input is cut. After PARSE_DONE the
+ * words are valid until the next call. That call also frees the memory of a large request, even
+ * if it has no data. */
 enum parse_status request_parse(struct request *request, const char *data, size_t size,
                                 size_t *used, struct error *err);

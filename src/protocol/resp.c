@@ -15,7 +15,8 @@ static void add_header(struct buf *buf, char type, int64_t number)
     end_line(buf);
 }
 
-/* A line break would end the reply early, and what followed would pass for another. */
+/* Replace line breaks: one would end the reply early, and the rest would be read as another
+ * reply. */
 static void add_one_line(struct buf *buf, const char *text)
 {
     size_t start = buf->len;

@@ -22,15 +22,16 @@ void resp_bulk(struct resp *out, const void *data, size_t size);
 void resp_text(struct resp *out, const char *text);
 void resp_null(struct resp *out);
 
-/* RESP2 has the integers 1 and 0 for it. */
+/* RESP2 has no booleans, and gets the integer 1 or 0. */
 void resp_bool(struct resp *out, bool value);
 
-/* Headers; the items follow. RESP2 has arrays for all three, with keys and values in turn. */
+/* Write the header of an aggregate; its items follow. RESP2 gets an array for all three types,
+ * with a map's keys and values in turn. */
 void resp_array(struct resp *out, size_t count);
 void resp_map(struct resp *out, size_t pairs);
 void resp_push(struct resp *out, size_t count);
 
-/* Where the count is known only afterwards: note `out->buf.len`, write the items, and then have
- * the header inserted there. */
+/* For a count that is known only afterwards: save `out->buf.len` as `start`, write the items,
+ * and then call one of these to insert the header. */
 void resp_array_at(struct resp *out, size_t start, size_t count);
 void resp_map_at(struct resp *out, size_t start, size_t pairs);

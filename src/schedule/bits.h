@@ -9,7 +9,7 @@ static inline uint64_t bits_one(int value)
     return UINT64_C(1) << value;
 }
 
-/* Empty if `low` is above `high`. */
+/* The set of the numbers from `low` to `high`; empty if `low` is above `high`. */
 static inline uint64_t bits_range(int low, int high)
 {
     return (UINT64_MAX << low) & (UINT64_MAX >> (63 - high));
@@ -42,7 +42,7 @@ static inline int bits_from(uint64_t set, int value)
     return set >> value ? value + bits_first(set >> value) : -1;
 }
 
-/* Are there members, and no hole between them? */
+/* Is the set one unbroken, non-empty run of numbers? */
 static inline bool bits_are_run(uint64_t set)
 {
     return set && set == bits_range(bits_first(set), bits_last(set));

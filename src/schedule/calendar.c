@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-/* The sums below start the year in March, so that a leap day is its last. */
+/* The arithmetic below starts the year in March, so that a leap day is the last day of its year. */
 #define DAYS_BEFORE_EPOCH 719468 /* since 1 March of the year 0 */
 #define DAYS_IN_400_YEARS 146097
 #define DAYS_IN_4_YEARS 1461

@@ -29,10 +29,11 @@ static inline int64_t floor_mod(int64_t number, int64_t divisor)
     return number % divisor + (number % divisor < 0 ? divisor : 0);
 }
 
-/* A month or a day outside its range rolls on into the next or the last. */
+/* Days since the epoch. A month or a day outside its range carries into the next or previous
+ * one. */
 int64_t calendar_days(struct date date);
 
-/* For the years 1 to 1,000,000. */
+/* The date of a day, for the years 1 to 1,000,000. */
 struct date calendar_date(int64_t days);
 
 /* Sunday is 0. */
@@ -44,6 +45,7 @@ bool calendar_has_date(struct date date);
 const char *calendar_month_name(int month);
 const char *calendar_weekday_name(int weekday);
 
-/* From a full name or its first three letters, in any case; -1 if it is neither. */
+/* Find a month or a weekday by its full name or first three letters, in any case; -1 if there is
+ * none. */
 int calendar_find_month(const char *word, size_t len);
 int calendar_find_weekday(const char *word, size_t len);

@@ -15,8 +15,8 @@ static uint64_t item_values(const struct cron_item *item)
     return values;
 }
 
-/* The pick depends on the range and not on the item's place, so that editing the rest of an
- * expression does not move it. */
+/* The chosen value depends on the item's range and not on its position, so that editing the rest
+ * of an expression does not change the value. */
 static void pick_hashed(struct cron_item *item, enum cron_field field, uint64_t seed)
 {
     int width = item->high - item->low + 1;

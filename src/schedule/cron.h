@@ -18,10 +18,10 @@ struct cron {
     bool either_day;                 /* one of the two day fields is enough */
     bool fixed_time;                 /* neither minute nor hour starts with a star */
     bool any_year;                   /* else ask cron_has_year() */
-    uint64_t years[CRON_YEAR_WORDS]; /* from the calendar's first year */
+    uint64_t years[CRON_YEAR_WORDS]; /* bit 0 is CALENDAR_FIRST_YEAR */
 };
 
-/* From what cron_split() found. `seed` decides H and ~. */
+/* Parse the fields that cron_split() found. `seed` decides the values of H and ~. */
 bool cron_parse(struct cron *cron, const struct cron_text fields[CRON_FIELDS], uint64_t seed,
                 struct error *err);
 

@@ -9,7 +9,7 @@
 
 #define EXPRESSION_MAX 4096
 #define NUMBER_MAX 100000000 /* longer numbers stop growing here, and so cannot overflow */
-#define HASHED_DAY_MAX 28    /* every month has it */
+#define HASHED_DAY_MAX 28    /* every month has this day */
 
 const struct cron_field_info cron_fields[CRON_FIELDS] = {
     [CRON_SECOND] = {"second", 0, 59, "*, 30, 0-29, */15 or 0,30"},
@@ -21,7 +21,7 @@ const struct cron_field_info cron_fields[CRON_FIELDS] = {
     [CRON_YEAR] = {"year", CALENDAR_FIRST_YEAR, CALENDAR_LAST_YEAR, "*, 2031 or 2031-2035"},
 };
 
-/* No rule takes a comma, a blank or a NUL, so `at` stays within the item. */
+/* No parsing rule consumes a comma, a blank or a NUL, so `at` stays within the item. */
 struct item_reader {
     enum cron_field field;
     const char *at;
@@ -88,7 +88,8 @@ static bool fail_range(const struct item_reader *reader, int value)
     return fail(reader, "is out of range", fix);
 }
 
-/* `mark` is punctuation or a capital, which stands for both cases. */
+/* Consume `mark` if it comes next. It is punctuation, or a capital letter that matches both
+ * cases. */
 static bool take(struct item_reader *reader, char mark)
 {
     bool found = *reader->at == mark || (mark >= 'A' && mark <= 'Z' && *reader->at == (mark | ' '));
@@ -156,7 +157,7 @@ static bool read_range_end(struct item_reader *reader)
     return true;
 }
 
-/* What follows an H, or else a ~. */
+/* Read what follows an H, or a ~ if not `after_h`. */
 static bool read_hashed(struct item_reader *reader, bool after_h)
 {
     struct cron_item *item = reader->item;
@@ -182,7 +183,7 @@ static bool read_hashed(struct item_reader *reader, bool after_h)
     return read_step(reader);
 }
 
-/* What follows a value, where that is not a range. */
+/* Read what follows a single value: a step, L, W or #N. */
 static bool read_suffix(struct item_reader *reader)
 {
     struct cron_item *item = reader->item;

@@ -55,7 +55,7 @@ bool cron_split(const char *expression, struct cron_text fields[CRON_FIELDS], st
 bool cron_take_item(enum cron_field field, struct cron_text *list, struct cron_item *item,
                     struct error *err);
 
-/* Does it start with `*` or `?`? Cron judges a whole field by that. */
+/* Does the field start with `*` or `?`? Cron then treats the whole field as unrestricted. */
 static inline bool cron_is_starred(struct cron_text text)
 {
     return *text.start == '*' || *text.start == '?';
@@ -66,7 +66,7 @@ static inline bool cron_is_blank(char byte)
     return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
 }
 
-/* How much of it to quote in a message. */
+/* How many bytes of the text a message should quote. */
 static inline int cron_quoted_len(struct cron_text text)
 {
     return text.len < 60 ? text.len : 60;

@@ -13,7 +13,7 @@ struct linter {
     void *context;
 };
 
-/* False for a macro too. */
+/* False for an expression that does not parse, and for a macro. */
 static bool parse(struct linter *linter, const char *expression)
 {
     struct error ignored;
@@ -49,7 +49,7 @@ static void add_range(struct buf *out, int low, int high, int step)
         buf_printf(out, step > 1 ? "-%d/%d" : "-%d", high, step);
 }
 
-/* Offer the two ranges that go around the end of the field, with the step carried on. */
+/* Suggest two ranges that wrap around the end of the field, and continue the step across it. */
 static void warn_reversed(const struct linter *linter, enum cron_field field,
                           const struct cron_item *item)
 {
@@ -88,7 +88,7 @@ static void check_step(const struct linter *linter, enum cron_field field,
 {
     static const struct {
         const char *unit, *cycle;
-        int size; /* of the field's unit, in the duration's */
+        int size; /* the field's unit, measured in the duration's unit */
     } words[CRON_FIELDS] = {
         [CRON_SECOND] = {"s", "minute", 1}, [CRON_MINUTE] = {"m", "hour", 1},
         [CRON_HOUR] = {"h", "day", 1},      [CRON_DAY] = {"d", "month", 1},
@@ -128,7 +128,8 @@ static void check_items(const struct linter *linter, enum cron_field field)
     }
 }
 
-/* `larger` holds the values of the field above. Neighbours there look like a window on purpose. */
+/* `larger` holds the values of the next larger field. Consecutive values there suggest that a
+ * window was intended, and get no warning. */
 static void check_in_a_row(const struct linter *linter, enum cron_field field, uint64_t larger)
 {
     struct cron_text text = linter->fields[field];
@@ -148,7 +149,8 @@ static void check_days(const struct linter *linter)
 
     if (cron_is_starred(weekday) || cron->weekdays == bits_range(0, 6))
         return;
-    /* A list of dates beside a weekday is taken to be meant; a whole week of them seldom is. */
+    /* A few dates together with a weekday are probably intended. A whole week of dates is
+     * usually an attempt at "the first Monday". */
     if (cron->either_day && bits_are_run(cron->days) && bits_count(cron->days) >= 7)
         warn(linter, LINT_EITHER_DAY,
              "it fires on each day of month \"%.*s\" and also on each weekday \"%.*s\"; to need "
@@ -203,15 +205,16 @@ static bool add_without_reversed(struct buf *out, enum cron_field field, struct 
         if (out->len > start) {
             buf_add_char(out, ',');
         } else if (dropped && cron_is_starred(item.text)) {
-            /* A star that came to the front would change how the field is read. */
+            /* Spell a star as its range: at the front of the field, it would change how cron
+             * reads the field. */
             buf_printf(out, "%d-%d", item.low, item.high);
             item.text.start++;
             item.text.len--;
         }
         buf_add(out, item.text.start, (size_t)item.text.len);
     }
-    /* A schedule that still fires can have emptied one day field only. A star leaves the choice of
-     * days to the other. */
+    /* If the schedule still fires, the emptied field is one of the two day fields. A star in it
+     * leaves the choice of days to the other. */
     if (out->len == start)
         buf_add_char(out, '*');
     return dropped;

@@ -1,4 +1,4 @@
-/* lint.h - what a valid cron expression probably does not mean. */
+/* lint.h - warnings about valid cron expressions that probably do not do what was intended. */
 #pragma once
 
 #include "base/buf.h"

@@ -4,7 +4,7 @@
 
 #define SATURDAY 6
 #define EACH_WEEK UINT64_C(0x10204081) /* bits 0, 7, 14, 21 and 28 */
-#define YEAR_KINDS 14                  /* it starts on one of 7 weekdays, and is leap or not */
+#define YEAR_KINDS 14                  /* a year starts on one of 7 weekdays, and is leap or not */
 
 struct month {
     int length;
@@ -35,7 +35,8 @@ static uint64_t days_by_date(const struct cron *cron, struct month month)
     return days;
 }
 
-/* Those of the days 1 to 7 that fall on the weekdays in the lowest seven bits. */
+/* The set of the days 1 to 7 of the month whose weekday is in the lowest seven bits of
+ * `weekdays`. */
 static uint64_t first_week(uint64_t weekdays, struct month month)
 {
     weekdays &= bits_range(0, 6);
@@ -106,7 +107,7 @@ static bool find_date(const struct cron *cron, struct date *date)
     return false;
 }
 
-/* In seconds of the day, at `time` or later; -1 if the day has no more. */
+/* The first matching second of the day at `time` or later; -1 if the day has no more. */
 static int find_time(const struct cron *cron, int time)
 {
     int hour = time / 3600, minute = time / 60 % 60;

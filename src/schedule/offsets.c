@@ -71,7 +71,8 @@ static struct zone_span *load_block(const char *source, int64_t end)
 {
     char *saved = mem_strdup(getenv("TZ"));
 
-    /* libc keeps its copy of a file while TZ, or else the inode and its time, stay the same. */
+    /* Change TZ first to force a reload: libc caches a zone file while TZ, or the file's inode
+     * and time, stay the same. */
     set_tz("");
     set_tz(source);
     /* Start early, since a change just before the block still decides what is repeated in it. */
@@ -105,7 +106,7 @@ struct zone_span offsets_find(struct offsets *offsets, int64_t second)
     int64_t block = (second + BLOCK_S) / BLOCK_S, end = block * BLOCK_S;
 
     if (!offsets->blocks[block]) {
-        /* libc takes a file that it cannot open for UTC. That must not be remembered. */
+        /* libc silently uses UTC if it cannot open the file. Such an answer must not be cached. */
         if (*offsets->source == '/' && !zonefile_is_readable(offsets->source))
             return (struct zone_span){end - BLOCK_S, end, offsets->latest_offset, 0};
         offsets->blocks[block] = load_block(offsets->source, end);

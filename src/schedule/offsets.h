@@ -1,12 +1,16 @@
-/* offsets.h - one zone's offsets from UTC, asked of libc about a year at a time and remembered. */
+/* offsets.h - one zone's offsets from UTC.
+ *
+ * libc can tell the offset at an instant, but not when the offset changes. So this module
+ * samples libc every few days and bisects each change. It does that for about a year at a time,
+ * on first use, and caches the resulting spans. */
 #pragma once
 
 #include "schedule/calendar.h"
 
-/* No two offsets are further apart. */
+/* An upper bound on the difference between any two offsets. */
 #define ZONE_SHIFT_MAX_S (3 * DAY_S)
 
-/* A stretch of Unix seconds with one offset. The next may have the same. */
+/* A range of Unix seconds with one offset. The next span may have the same offset. */
 struct zone_span {
     int64_t start, end; /* `end` is not included */
     int offset;

@@ -12,16 +12,16 @@ struct number {
 
 void scan_blanks(const char **at);
 
-/* One of the characters in `marks`, with no blank before it. */
+/* Consume one of the characters in `marks`, with no blank before it. */
 bool scan_mark(const char **at, const char *marks);
 
-/* From `fewest` to `most` digits, with no blank before them and no digit after. */
+/* Consume from `fewest` to `most` digits, with no blank before them and no digit after. */
 bool scan_number(const char **at, int fewest, int most, struct number *number);
 
-/* After any blanks, a whole word that is among the space-separated `words`, in any case. */
+/* Consume any blanks and a whole word that is among the space-separated `words`, in any case. */
 bool scan_word(const char **at, const char *words);
 
-/* After any blanks, a word that `find` knows; else -1. */
+/* Consume any blanks and a word that `find` knows, and give its number; -1 if there is none. */
 int scan_name(const char **at, int (*find)(const char *word, size_t len));
 
 /* The length of the word that starts at `text`. */

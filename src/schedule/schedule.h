@@ -17,14 +17,14 @@ enum schedule_kind {
     SCHEDULE_ONCE,
 };
 
-/* It owns no memory. */
+/* A schedule owns no memory, and needs no destructor. */
 struct schedule {
     enum schedule_kind kind;
     const struct zone *zone;
     struct wall not_before, not_after; /* both are included; 0 for none */
     int64_t every_ms;                  /* slots are multiples of it since not_before */
     struct wall at;
-    bool closed; /* it holds a macro that stands alone */
+    bool closed; /* it holds a macro that allows no other expression */
     int cron_count;
     struct cron crons[SCHEDULE_MAX_EXPRESSIONS]; /* last, as schedule_init() leaves it alone */
 };
@@ -41,11 +41,11 @@ bool schedule_add(struct schedule *schedule, const char *expression, uint64_t se
  * and end with CALENDAR_LAST_YEAR. */
 bool schedule_next(const struct schedule *schedule, struct wall after, struct wall *next);
 
-/* Of the slots strictly after `after` and up to `until`: the last, and how many there are. Both are
+/* The last slot, and the number of slots, strictly after `after` and up to `until`. Both are
  * quick even across a century of slots. */
 bool schedule_last(const struct schedule *schedule, struct wall after, struct wall until,
                    struct wall *last);
 int64_t schedule_count(const struct schedule *schedule, struct wall after, struct wall until);
 
-/* Is it made of cron expressions that all name their hour and minute? */
+/* Does the schedule consist of cron expressions that all name their hour and minute? */
 bool schedule_is_fixed_time(const struct schedule *schedule);

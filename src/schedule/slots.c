@@ -1,4 +1,9 @@
-/* Finding and counting slots: where local matches meet the changes of a zone's offset. */
+/* Finding and counting slots.
+ *
+ * A cron expression matches local times, and a zone is a series of spans that each have one
+ * offset from UTC. Within a span, each match is one slot. At a seasonal change of offset, an
+ * expression with a fixed time runs once: when the gap ends if its time was skipped, and the
+ * first time if its time is repeated. Other expressions simply follow the local clock. */
 #include "schedule/schedule.h"
 
 #include "base/mem.h"
@@ -9,8 +14,9 @@
 /* Cron takes a larger change for a correction of the clock, and makes no allowance for it. */
 #define SEASONAL_SHIFT_S (3 * HOUR_S)
 
-/* A search takes about two passes for each match that a gap swallows. This many outlast the 40
- * years in which every calendar comes round, so the gaps swallow all the later matches too. */
+/* A search takes about two passes for each match that falls in a gap. This many passes cover the
+ * 40 years in which every possible calendar occurs, so after them all later matches must fall in
+ * gaps too. */
 #define PASSES_MAX 128
 
 /* Does a fixed-time expression run as the span starts, for a local time that was just skipped? */
@@ -22,14 +28,15 @@ static bool makes_up_for_gap(const struct cron *cron, const struct zone_span *sp
            match_next(cron, gap_end - span->shift) < gap_end;
 }
 
-/* Until then the span repeats local times for which fixed-time expressions have already run. */
+/* The end of the part of the span that repeats local times, for which fixed-time expressions
+ * have already run. */
 static int64_t repeat_end(const struct zone_span *span)
 {
     return span->shift < 0 && -span->shift <= SEASONAL_SHIFT_S ? span->start - span->shift
                                                                : span->start;
 }
 
-/* In Unix seconds, at `from` or later. */
+/* The first slot of an expression at `from` or later, in Unix seconds. */
 static int64_t cron_next(const struct cron *cron, const struct zone *zone, int64_t from)
 {
     for (int pass = 0; pass < PASSES_MAX && from < CALENDAR_END_S; pass++) {
@@ -57,7 +64,7 @@ static bool any_makes_up_for_gap(const struct schedule *schedule, const struct z
     return false;
 }
 
-/* In Unix seconds, from `from` up to but without `to`. */
+/* Count the slots from `from` up to but excluding `to`, both in Unix seconds. */
 static int64_t crons_count(const struct schedule *schedule, int64_t from, int64_t to)
 {
     uint64_t all = bits_one(schedule->cron_count) - 1, wildcards = 0;

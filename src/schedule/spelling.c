@@ -163,7 +163,7 @@ static const char *read_numeric_date(struct spelling_parser *parser, const char 
     if (!scan_mark(&at, "-/.") || !scan_number(&at, 1, 2, &b) || !scan_mark(&at, mark) ||
         !scan_number(&at, 1, a.digits > 2 ? 2 : 4, &c) || c.digits == 3)
         return NULL;
-    /* The T of RFC 3339. Taken here, it is not offered to every other reader first. */
+    /* Consume the T of RFC 3339 here, which saves trying every other reader on it. */
     if (at[0] == 'T' && at[1] >= '0' && at[1] <= '9')
         at++;
     if (a.digits > 2 || (*mark == '-' && c.digits <= 2))
@@ -176,7 +176,8 @@ static const char *read_numeric_date(struct spelling_parser *parser, const char 
     return set_unordered_date(parser, at, c, a.value, b.value);
 }
 
-/* CCYYMMDD, or at(1)'s MMDD[CC]YY. No century of ours is a month, so they cannot be confused. */
+/* CCYYMMDD, or at(1)'s MMDD[CC]YY. Our centuries are all above 12, so they cannot be taken for a
+ * month. */
 static const char *read_packed_date(struct spelling_parser *parser, const char *at)
 {
     struct number all;
@@ -364,7 +365,7 @@ static const char *read_filler(struct spelling_parser *parser, const char *at)
 
 static const char *read_part(struct spelling_parser *parser, const char *at)
 {
-    /* Where two could start alike, the one that takes more comes first. */
+    /* Where two parts can start alike, the reader of the longer part comes first. */
     static part_reader *const readers[] = {
         read_numeric_date, read_packed_date, read_shift,     read_worded_date, read_year,
         read_time,         read_offset,      read_named_day, read_next,        read_filler,

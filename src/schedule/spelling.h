@@ -14,8 +14,8 @@ enum spelt_date {
 /* Months and days follow the calendar; `ms` is elapsed time. */
 struct spelt_shift {
     int64_t months, days, ms;
-    bool bare;       /* "2h", with nothing to say which way; it is read as back */
-    bool in_seconds; /* it is finer than at(1)'s units */
+    bool bare;       /* "2h" with no sign or "ago"; it is read as in the past */
+    bool in_seconds; /* the shift uses a unit that is finer than at(1)'s */
 };
 
 struct spelling {
@@ -33,6 +33,6 @@ struct spelling {
     struct spelt_shift shift;
 };
 
-/* With `like_at`, 03/04/10 is 4 March 2010 and 23:60 is midnight; else both are refused.
- * A date is not yet known to exist. */
+/* With `like_at`, 03/04/10 is 4 March 2010 and 23:60 is midnight; otherwise both are refused.
+ * The caller must still check that a date exists. */
 bool spelling_parse(const char *text, bool like_at, struct spelling *spelling, struct error *err);

@@ -1,3 +1,7 @@
+/* Matches are counted level by level: days, hours, minutes, seconds. At each level, the values
+ * are grouped by the set of expressions that match them. Every value in a group holds equally
+ * many matches, so one is counted and the count is multiplied. The counts for a level and a set
+ * of expressions are cached. */
 #include "schedule/tally.h"
 
 #include <string.h>
@@ -18,7 +22,8 @@ void tally_init(struct match_tally *tally, const struct cron *crons, int count)
     memset(tally->memo, 0, sizeof(tally->memo));
 }
 
-/* The matches in one whole day, hour, minute or second of `level` that all of `chosen` name. */
+/* Count the matches within one value of `level` (a day, hour, minute or second), given that the
+ * expressions in `chosen` match that value. */
 static int64_t count_within(struct match_tally *tally, int level, uint64_t chosen)
 {
     if (!chosen || level == TALLY_LEVELS - 1)
@@ -33,7 +38,8 @@ static int64_t count_within(struct match_tally *tally, int level, uint64_t chose
     return memo->count;
 }
 
-/* Those of `chosen` that name `value`. `alike` is cut down to the values that just they name. */
+/* The expressions in `chosen` that match `value`. `*alike` is reduced to the values that exactly
+ * those expressions match. */
 static uint64_t naming(const struct match_tally *tally, int level, int value, uint64_t chosen,
                        uint64_t *alike)
 {
@@ -48,7 +54,7 @@ static uint64_t naming(const struct match_tally *tally, int level, int value, ui
     return found;
 }
 
-/* Values that the same expressions name hold equally many matches, and are counted together. */
+/* Count the matches within a set of values of `level`, one group of alike values at a time. */
 static int64_t count_values(struct match_tally *tally, int level, uint64_t values, uint64_t chosen)
 {
     int64_t count = 0;

@@ -16,5 +16,6 @@ struct match_tally {
 
 void tally_init(struct match_tally *tally, const struct cron *crons, int count);
 
-/* From the local time `from` up to but without `to`, for the expressions in the set `chosen`. */
+/* Count the local times from `from` up to but excluding `to` that match any expression in the
+ * set `chosen`. */
 int64_t tally_count(struct match_tally *tally, uint64_t chosen, int64_t from, int64_t to);

@@ -14,7 +14,7 @@ struct timespec_query {
     struct error *err;
     struct spelling spelt;
     struct wall now;
-    bool keeps_time; /* a date with no time has that of `now`, and not midnight */
+    bool keeps_time; /* a date with no time takes the time of `now`, not midnight */
 };
 
 static bool fail_out_of_range(const struct timespec_query *query)
@@ -35,7 +35,8 @@ static int64_t local_day(const struct zone *zone, struct wall instant)
 
 static bool check_date(const struct timespec_query *query, struct date date)
 {
-    /* The instant decides at the edges: in some zones the epoch is written with the year before. */
+    /* Allow one more year at each end, and check the instant later: in some zones the epoch
+     * falls in 1969. */
     if (date.year < CALENDAR_FIRST_YEAR - 1 || date.year > CALENDAR_LAST_YEAR + 1)
         return fail_out_of_range(query);
     if (date.month < 1 || date.month > 12)
@@ -92,7 +93,8 @@ static bool resolve_on(const struct timespec_query *query, int64_t day, struct w
                     (keeps_time ? floor_mod(local_now, DAY_MS) : spelt->time_ms);
     if (spelt->has_offset)
         instant->ms = local - spelt->offset * SECOND_MS;
-    else if (keeps_time && local == local_now) /* which may be the second of two */
+    /* In a repeated hour, `now` may be the second pass. */
+    else if (keeps_time && local == local_now)
         *instant = query->now;
     else
         *instant = zone_instant(query->zone, local);
@@ -159,7 +161,7 @@ static bool resolve_bare_time(const struct timespec_query *query, struct wall *i
     return true;
 }
 
-/* Likewise before the choice of year. */
+/* As in at(1), the shift is applied before the year is chosen. */
 static bool resolve_yearless(const struct timespec_query *query, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;

@@ -8,8 +8,8 @@
 bool timespec_parse_absolute(const char *text, const struct zone *zone, struct wall *instant,
                              struct error *err);
 
-/* Those, all of at(1)'s forms, "tomorrow noon", "in 5 minutes" and "+90s". An instant before the
- * current minute is refused. */
+/* The absolute forms, all of at(1)'s forms, "tomorrow noon", "in 5 minutes" and "+90s". An
+ * instant before the current minute is refused. */
 bool timespec_parse_future(const char *text, const struct zone *zone, struct wall now,
                            struct wall *instant, struct error *err);
 

@@ -102,7 +102,8 @@ static int spacing(uint64_t set)
     return (set & ~bits_one(bits_last(set))) << step == (set & (set - 1)) ? step : 0;
 }
 
-/* The same, if the members start at 0 and keep their distance into the next cycle. */
+/* The spacing, if the members also start at 0 and keep their distance into the next cycle; else
+ * 0. */
 static int rhythm(uint64_t set, enum cron_field field)
 {
     int step = spacing(set);
@@ -130,7 +131,8 @@ static void add_values(struct buf *out, uint64_t set, enum cron_field field)
     }
 }
 
-/* The smallest unit leads: "every 5 minutes" or "at minute 5". True for the first kind. */
+/* Start with the smallest unit: "every 5 minutes" or "at minute 5". True if the words start with
+ * "every". */
 static bool add_lead(struct buf *out, uint64_t set, enum cron_field field)
 {
     int step = rhythm(set, field);
@@ -167,7 +169,7 @@ static void add_window(struct buf *out, const struct cron *cron)
     add_time(out, bits_last(cron->hours), bits_last(cron->minutes), bits_last(cron->seconds));
 }
 
-/* Once in each of some hours that are evenly spaced. */
+/* Describe a schedule that fires once in each of some evenly spaced hours. */
 static bool add_hourly(struct buf *out, const struct cron *cron)
 {
     int step = spacing(cron->hours);
@@ -296,7 +298,8 @@ static void add_years(struct buf *out, const struct cron *cron)
     series_end(&series);
 }
 
-/* True if the words name hours or days, which only a zone makes clear. */
+/* Describe one expression. True if the words name hours or days, so that the zone must be named
+ * too. */
 static bool add_cron(struct buf *out, const struct cron *cron)
 {
     int times = bits_count(cron->hours) * bits_count(cron->minutes) * bits_count(cron->seconds);

@@ -34,7 +34,7 @@ const char *zones_directory(void)
     return directory && *directory == '/' ? directory : "/usr/share/zoneinfo";
 }
 
-/* True if the zone was not already that. */
+/* Set the zone's source; true if that changed the zone. */
 static bool set_source(struct zone *zone, const char *source)
 {
     uint64_t stamp = hash_text(hash_text(zonefile_stamp(source), source), zone->name);
@@ -168,7 +168,8 @@ bool zones_refresh(struct zones *zones)
     bool changed = zones->host.offsets && load_host(&zones->host);
 
     for (size_t i = 0; i < zones->count; i++) {
-        /* A zone whose file has gone, as during an upgrade, keeps what it knows. */
+        /* A zone whose file is missing, as during an upgrade of tzdata, keeps its cached
+         * offsets. */
         char *source = named_source(zones->named[i]->name);
         changed |= source && set_source(zones->named[i], source);
         free(source);

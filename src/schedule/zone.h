@@ -1,5 +1,5 @@
-/* zone.h - time zones, read from libc into tables of offsets.
- * Any call may set TZ for a moment, so a program with threads must keep them off it. */
+/* zone.h - time zones, read from libc into tables of offsets. Any call may change TZ for a
+ * moment, so other threads must not use the environment or local time meanwhile. */
 #pragma once
 
 #include "base/error.h"
@@ -15,8 +15,8 @@ struct zones;
 struct zones *zones_new(void);
 void zones_free(struct zones *zones);
 
-/* By IANA name; NULL is the host's ($TZ, else /etc/localtime), and cannot fail. Quick when
- * repeated. */
+/* Find a zone by its IANA name. NULL means the host's zone ($TZ, else /etc/localtime), and
+ * cannot fail. Zones are cached. */
 const struct zone *zones_get(struct zones *zones, const char *name, struct error *err);
 
 /* Read the host's zone and tzdata again, in place. True if any zone may have changed. */
@@ -34,8 +34,9 @@ int zone_offset(const struct zone *zone, struct wall instant);
 /* The span that holds a Unix second. */
 struct zone_span zone_span(const struct zone *zone, int64_t second);
 
-/* When the zone's clocks show a time, given in milliseconds since they showed 1970-01-01 00:00.
- * A skipped time means the end of its gap, and a repeated one the first. */
+/* The instant at which the zone's clocks show a local time, given in milliseconds since they
+ * showed 1970-01-01 00:00. A skipped time gives the end of its gap, and a repeated time its
+ * first occurrence. */
 struct wall zone_instant(const struct zone *zone, int64_t local_ms);
 
 /* 2027-03-28T03:00:00+02:00, with milliseconds only where there are some. */

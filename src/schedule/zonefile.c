@@ -16,7 +16,8 @@
 #define MAGIC "TZif"
 #define DEPTH_MAX 3 /* America/Argentina/Salta */
 
-/* A guess reads every name, so a file with ever new mistakes soon gets none. */
+/* Each guess scans every zone name, so their number is limited in case a file has many different
+ * mistakes. */
 #define GUESSES_MAX 256
 
 bool zonefile_is_name(const char *name)

@@ -5,23 +5,24 @@
 
 #define ZONE_NAME_MAX 63
 
-/* Could it be an IANA name? Such a name cannot lead out of the directory. */
+/* Does `name` have the form of an IANA name? Such a name cannot lead out of the zone directory. */
 bool zonefile_is_name(const char *name);
 
-/* After false errno says why, with ENOENT for anything that is not a zone file. */
+/* After a failure errno says why, with ENOENT for anything that is not a zone file. */
 bool zonefile_is_readable(const char *path);
 
 /* A number that changes when the file is replaced or edited; 0 if there is none. */
 uint64_t zonefile_stamp(const char *path);
 
-/* Guesses at what unknown names meant. Zeroed, it is empty. */
+/* A cache of guesses at what unknown zone names meant. A zeroed cache is empty. */
 struct zone_guesses {
     char **names;
     size_t name_count;
-    struct index answers; /* by the typed name's hash: a place in `names`, or beyond it */
+    /* By the typed name's hash: an index in `names`, or past the end for no guess. */
+    struct index answers;
 };
 
-/* Leaves it empty and usable. */
+/* Leaves the cache empty and usable. */
 void zone_guesses_destroy(struct zone_guesses *guesses);
 
 /* The name in `directory` that is nearest to `typed`, or NULL. Quick when repeated. */

@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 
-/* What four digits of a year can show, less room for an offset. */
+/* The range of instants that a four-digit year can show, less a margin for the offset. */
 #define FIRST_MS (-719159 * DAY_MS)
 #define LAST_MS (2932894 * DAY_MS)
 

@@ -8,10 +8,10 @@
 struct wall clock_wall(void);
 struct mono clock_mono(void);
 
-/* Like the monotonic clock, but it goes on during suspend, as other hosts' time does. */
+/* A monotonic clock that keeps running during suspend, as time does for other hosts. */
 int64_t clock_boot_ms(void);
 
-/* For a timerfd that expires once. */
+/* The setting for a timerfd that expires once, at `ms`. */
 static inline struct itimerspec clock_expiry(int64_t ms)
 {
     return (struct itimerspec){.it_value = {ms / SECOND_MS, ms % SECOND_MS * 1000000}};

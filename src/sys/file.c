@@ -130,7 +130,7 @@ char *file_absolute(const char *path)
     bool rooted = whole[0] == '/';
     struct buf out = {0};
 
-    /* ".." stays, since what it means depends on links. */
+    /* ".." is kept, since its meaning depends on symbolic links. */
     for (char *rest = whole, *part; (part = strsep(&rest, "/"));) {
         if (*part && strcmp(part, ".") != 0)
             buf_printf(&out, "%s%s", rooted || out.len ? "/" : "", part);

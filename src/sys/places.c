@@ -8,7 +8,7 @@
 #include "base/mem.h"
 #include "sys/file.h"
 
-/* The XDG specification has relative paths ignored. */
+/* The XDG specification says to ignore a relative path. */
 static const char *directory_from(const char *variable)
 {
     const char *value = getenv(variable);

@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In the state directory. */
+/* Names within the state directory. */
 #define PLACES_DATABASE "aecron.db"
 #define PLACES_OLD_CRONTABS "crontabs"
 
-/* `system` asks for the place of root's daemon, else for that of the caller's own. */
+/* With `system`, these give the paths of root's daemon, and otherwise those of the caller's own. */
 char *places_config_directory(bool system);
 char *places_state_directory(bool system);
 char *places_socket(bool system);

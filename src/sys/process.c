@@ -10,8 +10,9 @@
 
 void process_reset_signals(void)
 {
-    /* glibc's posix_spawn() leaves two signals ignored that its sigaction() refuses to touch. To
-     * the kernel, zeros mean the default action on every architecture. */
+    /* glibc's posix_spawn() leaves two signals ignored, and its sigaction() refuses to reset
+     * them, so we call the kernel directly. On every architecture, a zeroed structure means the
+     * default action. */
     static const unsigned long default_action[8];
     sigset_t none;
 

@@ -1,4 +1,4 @@
-/* process.h - shedding what a process has inherited. */
+/* process.h - reset the signals and descriptors that a process has inherited. */
 #pragma once
 
 /* Give every signal its default action, and block none. */

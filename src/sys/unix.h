@@ -9,5 +9,5 @@
 /* False, with errno ENAMETOOLONG, if the path does not fit. */
 bool unix_address(struct sockaddr_un *address, const char *path, struct error *err);
 
-/* SOCK_STREAM and so on; -1 if it is not a socket. */
+/* The type of a socket, such as SOCK_STREAM; -1 if `fd` is not a socket. */
 int unix_socket_type(int fd);

@@ -16,13 +16,13 @@ enum file_format {
     FORMAT_ANACRONTAB,
 };
 
-/* It must outlive the reading. */
+/* The options must outlive the reader that uses them. */
 struct jobfile_options {
     enum file_format format;
     const char *path; /* for messages, and the start of the names of a crontab's jobs */
     struct zones *zones;
     struct wall now;   /* for the warnings; 0 asks for errors only */
-    const char *user;  /* for a crontab in a spool: whose it is; its jobs get this `user` */
+    const char *user;  /* the owner of a crontab in a spool; its jobs get this `user` */
     const char *owner; /* who gets the mail of a crontab that has neither MAILTO nor users */
     size_t max_jobs;   /* 0 for JOBFILE_MAX_JOBS */
     size_t max_bytes;  /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
@@ -30,16 +30,16 @@ struct jobfile_options {
 };
 
 struct file_job {
-    char *named; /* see named_def(); set it to NULL to keep it */
+    char *named; /* see named_def(); to take it over, set this to NULL */
     uint32_t line;
-    bool broken; /* it has an error, and only its name can be used */
+    bool broken; /* the job has an error, and only its name can be used */
 };
 
 /* Names are unique among the jobs that are not broken. The file's own `defaults` are merged in.
- * A YAML file with an error is not to be used at all; the good lines of a crontab are. */
+ * A YAML file with an error must not be used at all, but the good lines of a crontab may be. */
 struct jobfile {
     struct file_job *jobs;
     size_t count;
     struct problems problems;
-    bool unusable; /* YAML with an error, or any file past a limit */
+    bool unusable; /* YAML with an error, or any file that exceeds a limit */
 };

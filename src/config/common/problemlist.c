@@ -19,8 +19,8 @@ void problems_destroy(struct problems *problems)
     *problems = (struct problems){0};
 }
 
-/* Where it belongs among the problems of its file, which are the last; SIZE_MAX if it is there
- * already, as when one bad value reaches many jobs through an alias or a default. */
+/* The index at which a new problem belongs among those of its file, which end the list. SIZE_MAX
+ * for a duplicate, as when one bad value reaches many jobs through an alias or a default. */
 static size_t find_position(const struct problems *problems, const struct problem *new)
 {
     size_t position = problems->count;

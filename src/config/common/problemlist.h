@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 
-/* Past this many, problems are counted but not kept. Warnings give way to errors. */
+/* Further problems are counted but not kept. In a full list, an error replaces a warning. */
 #define PROBLEMS_MAX 1000
 
 struct problem {
@@ -13,7 +13,7 @@ struct problem {
     char *message;
 };
 
-/* Zeroed, it is empty. The problems of one file are in the order of their places, each once. */
+/* A zeroed list is empty. The problems of one file are sorted by position, without duplicates. */
 struct problems {
     struct problem *items;
     size_t count;
@@ -24,5 +24,5 @@ void problems_destroy(struct problems *problems);
 void problems_add(struct problems *problems, bool is_error, const char *file, uint32_t line,
                   uint32_t column, const char *format, ...) PRINTF_LIKE(6, 7);
 
-/* Those that `from` only counted are counted too. */
+/* Copy the problems, and add the counts of those that `from` did not keep. */
 void problems_add_all(struct problems *to, const struct problems *from);

@@ -5,7 +5,7 @@
 
 #define REPORT_TEMPLATE "\"{{\" looks like a template that was not filled in"
 
-/* Text copied from a web page often has it, and YAML does not take it for a blank. */
+/* Text copied from a web page often has no-break spaces, which YAML does not treat as blanks. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct file_position {
@@ -15,7 +15,7 @@ struct file_position {
 struct report {
     const char *path;
     struct problems *problems;
-    bool warnings; /* are they wanted? */
+    bool warnings; /* false discards warnings */
 };
 
 void report_add(const struct report *report, bool is_error, struct file_position place,
@@ -27,6 +27,6 @@ static inline bool report_is_full(const struct report *report)
     return report->problems->errors >= PROBLEMS_MAX;
 }
 
-/* It gives false, like error_set(). */
+/* report_error() gives false, like error_set(). */
 #define report_error(report, ...) (report_add(report, true, __VA_ARGS__), error_false())
 #define report_warning(report, ...) report_add(report, false, __VA_ARGS__)

@@ -17,7 +17,7 @@
 
 static const struct anacron_period {
     const char *name;
-    int64_t days; /* that mean the same, or 0 */
+    int64_t days; /* the period in days that means the same, or 0 */
     const char *date_fields;
 } periods[] = {
     {"@daily", 1, "* * *"},  {"@weekly", 7, "* * 0"},   {"@monthly", 0, "1 * *"},
@@ -54,7 +54,7 @@ static bool add_schedule(struct crontab_line *line, const char *period, int64_t 
                             "the period must be a number of days, @daily, @weekly, @monthly or "
                             "@yearly");
     draft_put(&line->draft, FIELD_EVERY, duration_text(days * DAY_MS).text);
-    /* The interval counts from here, which gives it a time of day. */
+    /* An interval counts from not_before, so this sets the job's time of day. */
     snprintf(value.text, sizeof(value.text), "2000-01-01 %02" PRId64 ":%02" PRId64, minute / 60,
              minute % 60);
     draft_put(&line->draft, FIELD_NOT_BEFORE, value.text);

@@ -1,4 +1,4 @@
-/* anacrontab.h - a job in an anacrontab, as a schedule that catches up. */
+/* anacrontab.h - read one job of an anacrontab, as a schedule that catches up. */
 #pragma once
 
 #include "config/crontab/line.h"

@@ -19,8 +19,8 @@ struct crontab_parts {
     const char *user_at, *command_at;
     char *user; /* in a system crontab */
     struct buf command, input;
-    const char *percent;     /* that ended the command, or NULL */
-    const char *backslashes; /* the first pair of them, or NULL */
+    const char *percent;     /* the % that ended the command, or NULL */
+    const char *backslashes; /* the first pair of backslashes, or NULL */
 };
 
 static const char *split_schedule(struct crontab_parts *parts, const char *at)
@@ -96,7 +96,7 @@ static void name_line(struct crontab_line *line, const struct crontab_parts *par
     naming_add_hash(&line->name, parts->start);
 }
 
-/* Debian's cron reads a weekday as far as it makes sense, and so takes 5#2 for 5. */
+/* Debian's cron ignores what follows a valid weekday, and so takes 5#2 for 5. */
 static void drop_week_numbers(const struct crontab_line *line, struct crontab_parts *parts)
 {
     struct buf *schedule = &parts->schedule;
@@ -121,7 +121,8 @@ static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
 
     if (strstr(buf_str(&parts->schedule), "{{"))
         return report_error(line->report, line->place, REPORT_TEMPLATE);
-    /* Such a line is often a setting gone wrong, so the message must not repeat it. */
+    /* Such a line is often a mistyped variable, which may hold a secret, so the message must not
+     * quote it. */
     if (!*parts->start || !strchr("0123456789*@Hh~?", *parts->start) ||
         strchr(buf_str(&parts->schedule), '='))
         return report_error(line->report, line->place, "%s",

@@ -1,4 +1,4 @@
-/* entry.h - a job in a user's or the system's crontab, with the meaning that cron gives it. */
+/* entry.h - read one job of a user's or a system crontab, with the meaning that cron gives it. */
 #pragma once
 
 #include "config/crontab/line.h"

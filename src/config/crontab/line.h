@@ -1,4 +1,4 @@
-/* line.h - a line of a crontab that should be a job, on its way to a definition. */
+/* line.h - a job's line in a crontab or an anacrontab, and the definition that is built from it. */
 #pragma once
 
 #include "config/crontab/variables.h"
@@ -18,7 +18,7 @@ struct crontab_line {
 /* Move `*at` past a word and the blanks after it. The caller frees the word, which may be "". */
 char *line_take_word(const char **at);
 
-/* The place of a character of the text. */
+/* The position in the file of the character at `at`. */
 struct file_position line_place(const struct crontab_line *line, const char *at);
 
 /* Check a value that was written at `at`, and add it to the draft. */
@@ -27,5 +27,6 @@ bool line_add(struct crontab_line *line, enum field_id id, const char *value, co
 /* Add the command, without the blanks that end it. */
 bool line_add_command(struct crontab_line *line, const char *command, const char *at);
 
-/* Add the user of a crontab in a spool, the variables, and mail on the event `when`. */
+/* Add what the job takes from its crontab: the owner if that is in a spool, the variables, and
+ * mail on the event `when`. */
 void line_add_context(struct crontab_line *line, const char *user, const char *when);

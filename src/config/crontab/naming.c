@@ -11,9 +11,9 @@
 
 enum word_role {
     ROLE_PROGRAM,
-    ROLE_GUARD,   /* the whole of its command only prepares for another */
+    ROLE_GUARD,   /* its command only prepares for a later command */
     ROLE_WRAPPER, /* it runs the first of its words that is not an option */
-    ROLE_LOCKER,  /* likewise, but for one word of its own */
+    ROLE_LOCKER,  /* a wrapper that first takes one argument of its own */
 };
 
 static const char *const words_of_role[] = {
@@ -84,8 +84,8 @@ static bool is_filler(struct shell_word word)
            (word.size > 1 && word.text[1] == '>');
 }
 
-/* Step to the next word. Quotes count as blanks, so that `sh -c 'backup'` gives "backup", unless
- * what they hold is to be kept `whole`. */
+/* Step to the next word. Quotes count as blanks, so that `sh -c 'backup'` gives "backup". With
+ * `whole`, a quoted string is one word. */
 static bool next_word(struct shell_word *word, bool whole)
 {
     word->text += word->size;
@@ -106,7 +106,7 @@ static struct shell_word find_program(const char *command)
         if (strchr(SEPARATORS, *word.text)) {
             role = ROLE_PROGRAM;
         } else if (role == ROLE_GUARD || is_filler(word)) {
-            /* A script given on the command line has no name but its interpreter's. */
+            /* A script given with -e has no name, so the job is named after the interpreter. */
             if (role == ROLE_WRAPPER && word.size == 2 && memcmp(word.text, "-e", 2) == 0)
                 role = ROLE_GUARD;
         } else if (role == ROLE_LOCKER) {

@@ -18,8 +18,8 @@ struct crontab_reader {
     struct crontab_line line;
 
     struct buf comment;
-    bool comment_ended; /* by an empty comment line: more text starts a new one */
-    uint32_t *copies;   /* for each job, how many more have wanted its name */
+    bool comment_ended; /* an empty comment line came, so more text starts a new comment */
+    uint32_t *copies;   /* for each job, how many later lines got the same name */
     size_t copies_count;
     bool warned_of_bad_line;
 };
@@ -52,7 +52,8 @@ void crontab_reader_free(struct crontab_reader *reader)
     free(reader);
 }
 
-/* Append a line to the text, or enough of it to tell that it is too long. True if it goes on. */
+/* Append the next line to `text`, or enough of it to show that it is too long. True if a
+ * backslash continues the line. */
 static bool take_line(struct crontab_reader *reader)
 {
     const char *start = reader->at, *newline = memchr(start, '\n', (size_t)(reader->end - start));
@@ -68,7 +69,7 @@ static bool take_line(struct crontab_reader *reader)
     return continued && reader->at < reader->end;
 }
 
-/* A job that is commented out, or the usual heading of the columns, describes nothing. */
+/* Could this comment describe a job? A commented-out job and the usual column heading do not. */
 static bool is_prose(const char *text)
 {
     return !strchr("*@!", text[0]) && !strstr(text, "* *") && !strstr(text, "*\t*") &&
@@ -157,7 +158,8 @@ static size_t read_line(struct crontab_reader *reader)
     size_t errors = line->report->problems->errors, cost = 0;
     bool lone_return = memchr(reader->text.data, '\r', reader->text.len);
 
-    /* In a file whose lines end so, a first comment would hide every job. */
+    /* If every line ends in a lone CR, the file is one line, and a leading comment would hide
+     * every job. */
     if (lone_return && line->place.line == 1 && reader->at == reader->end) {
         report_add(line->report, true, line->place,
                    "the lines end in a lone carriage return; save the file with LF or CRLF");

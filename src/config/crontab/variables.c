@@ -12,7 +12,7 @@
 static const struct variable_meaning {
     const char *name;
     enum field_id id;
-    const char *if_bad; /* what then happens; NULL makes a bad value an error */
+    const char *if_bad; /* the effect of a bad value, for a warning; NULL makes it an error */
 } meanings[] = {
     {"SHELL", FIELD_SHELL, NULL},
     {"CRON_TZ", FIELD_TIMEZONE, NULL},
@@ -23,7 +23,7 @@ static const struct variable_meaning {
     {"CONTENT_TYPE", FIELD_NOTIFY_CONTENT_TYPE, "mail is plain text"},
 };
 
-/* Takes `pair` over. */
+/* Set a variable, and take ownership of `pair`. False if the variables would be too large. */
 static bool set_pair(struct variables *variables, char *pair)
 {
     size_t name_size = strcspn(pair, "=") + 1, old_size = 0;
@@ -91,7 +91,8 @@ static bool spell_addresses(struct buf *out, const char *value, enum field_id id
     return true;
 }
 
-/* Append the value as its key takes it. No message repeats it: it is in the environment too. */
+/* Append a variable's value in the form that its job key takes. Messages never quote the value,
+ * since the environment may hold secrets. */
 static bool spell(struct buf *out, enum field_id id, const char *value, struct error *err)
 {
     int64_t number;

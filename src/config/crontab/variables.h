@@ -14,7 +14,7 @@ struct variables {
     size_t count, bytes;
     struct index by_name;
 
-    /* The values of the keys that some names stand for. NULL is unset. */
+    /* The job keys that variables such as MAILTO and SHELL have set; NULL if unset. */
     char *keys[FIELD_COUNT];
 };
 
@@ -22,10 +22,10 @@ void variables_init(struct variables *variables, enum file_format format,
                     const struct report *report);
 void variables_destroy(struct variables *variables);
 
-/* If the line is a setting, good or bad, take it and give true. */
+/* If the line has the form NAME = VALUE, apply it or report its error, and give true. */
 bool variables_read(struct variables *variables, const char *line, struct file_position place);
 
-/* Add the environment and the keys to a job. Its mail goes to `user`, which may be NULL, unless
- * MAILTO is set; `when` is the event. */
+/* Add the environment and the keys to a job. Mail goes to MAILTO, or else to `user`, which may
+ * be NULL. `when` is the event that sends it. */
 void variables_apply(const struct variables *variables, struct draft *draft, const char *user,
                      const char *when);

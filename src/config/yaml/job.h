@@ -1,4 +1,4 @@
-/* job.h - a YAML mapping as the keys of a job. */
+/* job.h - read a YAML mapping as the keys of a job. */
 #pragma once
 
 #include "config/yaml/node.h"

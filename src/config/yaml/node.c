@@ -35,7 +35,7 @@ bool node_mismatch(const struct node *node, const char *what, const char *wanted
     if (node->kind == NODE_SCALAR && strstr(node->text, ":" NO_BREAK_SPACE))
         return report_error(report, node->place,
                             "a no-break space follows a colon; replace it with a plain space");
-    /* To YAML that is a mapping whose key is a mapping. */
+    /* YAML reads an unquoted {{ x }} as a mapping whose key is a mapping. */
     if (node->kind == NODE_MAPPING && node->first && node->first->kind == NODE_MAPPING)
         return report_error(report, node->place, REPORT_TEMPLATE ", or else needs quotes");
     return node->kind != NODE_BAD && report_error(report, node->place, "%.128s must be %s, not %s",

@@ -1,5 +1,6 @@
-/* A document's jobs are read as they come, but checked only at its end, since `defaults` may follow
- * them. Cycles are sought at the end of the file. */
+/* The jobs of a document are read as they come, but checked only when the document ends, because
+ * `defaults` may follow them. The search for cycles waits for the end of the file. Each phase
+ * works on one job at a time, so that the daemon can stop between any two. */
 #include "config/yaml/reader.h"
 
 #include <inttypes.h>
@@ -19,7 +20,8 @@ enum yamlfile_phase {
     PHASE_DONE,
 };
 
-/* Where a field of a job was written. Each job's marks end with that of its name, FIELD_NONE. */
+/* Where a field of a job was written. Each job's positions end with that of its name, which has
+ * FIELD_NONE. */
 struct field_position {
     enum field_id id;
     struct file_position place;
@@ -35,9 +37,9 @@ struct yamlfile {
 
     struct yamljob defaults;
     bool defaults_broken;
-    struct file_position unused_defaults; /* while no job has followed them */
+    struct file_position unused_defaults; /* where the defaults are, until a job uses them */
 
-    size_t first_job; /* of this document */
+    size_t first_job; /* the index of this document's first job */
     struct map_entries leftovers;
     const struct node *long_mapping;
     struct field_position *marks;

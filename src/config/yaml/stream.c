@@ -10,10 +10,10 @@
 
 #define EVENTS_PER_CALL 64
 
-/* A tree that is kept for an anchor's sake takes memory as well as time. */
+/* An entry that defines an anchor cannot be freed, so its weight counts several times. */
 #define KEPT_WEIGHT_FACTOR 4
 
-/* Nodes are chained in the order of their making, and freed from the newest back to a mark. */
+/* Nodes are chained in the order of their creation, and freed from the newest back to a mark. */
 struct node_block {
     struct node_block *older;
     struct node node;
@@ -23,7 +23,7 @@ struct node_block {
 /* A collection that has not ended yet. */
 struct yaml_level {
     struct node *node, *last;
-    struct node *key; /* that waits for its value */
+    struct node *key; /* a key whose value has not come yet */
     char *anchor;
     bool is_flow, is_long;
 };
@@ -41,8 +41,8 @@ struct yaml_stream {
     size_t alias_weight;
 
     struct node_block *newest;
-    struct node_block *entry_mark; /* what was newest when the current entry began */
-    size_t entry_anchors;          /* and how many anchors there were */
+    struct node_block *entry_mark; /* the newest node when the current entry began */
+    size_t entry_anchors;          /* the number of anchors when the current entry began */
     enum stream_item item;         /* what to hand over, or was handed over last */
     const struct node *result;
 };
@@ -315,7 +315,8 @@ static bool on_event(struct yaml_stream *stream, const yaml_event_t *event)
     }
 }
 
-/* A key that starts with x- may hold variables for an alias. */
+/* Might the parser be inside environment variables? A key that starts with x- may hold them for
+ * an alias. */
 static bool is_in_env(const struct yaml_stream *stream)
 {
     for (int i = 1; i <= stream->depth; i++) {

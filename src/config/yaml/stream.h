@@ -1,7 +1,9 @@
 /* stream.h - a YAML file as a series of small trees, built from libyaml's events.
  *
- * One top-level key may hold a mapping of any length. Its entries are handed over one by one and
- * then forgotten, so the tree of the document has only what is left. */
+ * A file may hold a million jobs, and one tree of them all would take too much memory. So the
+ * caller names one top-level key, `long_key`, whose mapping may have any length. The entries of
+ * that long mapping are handed over one by one and then freed. The tree of the document, which
+ * comes last, holds everything else. */
 #pragma once
 
 #include "base/units.h"
@@ -9,7 +11,8 @@
 
 #define STREAM_MAX_DEPTH 32
 
-/* Weights are bytes of text, and this much for each value. */
+/* A tree's weight is the size of its text, plus STREAM_NODE_WEIGHT for each node. The limits on
+ * weight bound the time and memory that aliases can cost. */
 #define STREAM_NODE_WEIGHT 64
 #define STREAM_MAX_TREE_WEIGHT (16 * MIB)
 #define STREAM_MAX_ALIAS_WEIGHT (1024 * MIB)
@@ -24,7 +27,7 @@ enum stream_item {
 
 struct yaml_stream;
 
-/* The arguments must outlive it. `long_key` may be NULL. */
+/* The arguments must outlive the stream. `long_key` may be NULL. */
 struct yaml_stream *stream_new(const char *content, size_t size, const char *long_key,
                                const struct report *report);
 void stream_free(struct yaml_stream *stream);

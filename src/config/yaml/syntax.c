@@ -45,7 +45,7 @@ static bool is_schedule(const char *value)
     return strstr(value, " * ") || text_ends_with(value, " *") || text_starts_with(value, "@daily");
 }
 
-/* Is it a collection that was meant as one, and not a command such as `[ -f x ] && y`? */
+/* Was the value meant as a [] or {} collection, and not as a command such as `[ -f x ] && y`? */
 static bool is_flow(const char *value)
 {
     return (value[0] == '[' || value[0] == '{') && value[1] != ' ' && value[1] != '[';
@@ -112,7 +112,7 @@ void syntax_explain(const yaml_parser_t *parser, struct yamltext *source, bool i
     bool unclosed_quote = strstr(context, "quoted scalar") && strstr(problem, "unexpected");
     bool unclosed_bracket =
         strstr(context, "flow") && parser->context_mark.line != parser->problem_mark.line;
-    /* These are noticed long after the place that caused them. */
+    /* libyaml notices these errors long after their cause, whose position is in context_mark. */
     bool earlier = unclosed_quote || unclosed_bracket || strstr(context, "simple key");
     struct file_position place =
         syntax_place(earlier ? parser->context_mark : parser->problem_mark);

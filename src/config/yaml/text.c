@@ -50,7 +50,8 @@ void yamltext_destroy(struct yamltext *source)
     free(source->converted);
 }
 
-/* To YAML these end a line, and so a comment. Most editors and `cat` show no line break. */
+/* The name of the line break at `at`, if it is one that ends a YAML comment but that most
+ * editors and `cat` do not show; else NULL. */
 static const char *hidden_break(const struct yamltext *source, size_t at)
 {
     if (source->text[at] == '\r')
@@ -73,7 +74,7 @@ static bool screen_byte(struct yamltext *source, size_t at, const struct report 
                             "%s is a hidden line break, which can make a key look like part of a "
                             "comment; remove it, or end lines with LF or CRLF",
                             name);
-    /* libyaml takes quadratic time over them, all in one call. */
+    /* libyaml takes quadratic time over %TAG directives, all in one call. */
     if (has_at(source, at, "%TAG") && (at == 0 || source->text[at - 1] == '\n') &&
         ++source->directives > YAMLTEXT_MAX_DIRECTIVES)
         return report_error(report, yamltext_place(source, at),

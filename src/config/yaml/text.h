@@ -1,4 +1,4 @@
-/* text.h - the text of a YAML file, for what libyaml does not tell. */
+/* text.h - the raw text of a YAML file, for the checks and hints that libyaml cannot give. */
 #pragma once
 
 #include "config/common/report.h"
@@ -14,21 +14,21 @@ struct yamltext {
     size_t directives;
     bool has_comments;
 
-    /* The last place that was looked at: the next is nearly always a little further on. */
+    /* The last position that was looked up. The next is nearly always a little further on. */
     struct file_position place;
     size_t offset;
 };
 
-/* `content` must outlive the source. Destroy it after a failure too. */
+/* `content` must outlive the source. Call yamltext_destroy() even after a failure. */
 bool yamltext_init(struct yamltext *source, const char *content, size_t size,
                    const struct report *report);
 void yamltext_destroy(struct yamltext *source);
 
-/* Search some more of the text for what must not reach libyaml; false if it is found.
- * Repeat until `screened` is `size`. */
+/* Search the next part of the text for hidden line breaks and too many %TAG directives, which
+ * must not reach libyaml. False if there are any. Repeat until `screened` equals `size`. */
 bool yamltext_screen(struct yamltext *source, const struct report *report);
 
-/* The offset of a place, and the place of an offset. */
+/* Convert between a position and a byte offset. */
 size_t yamltext_offset(struct yamltext *source, struct file_position place);
 struct file_position yamltext_place(const struct yamltext *source, size_t offset);
 

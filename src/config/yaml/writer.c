@@ -41,7 +41,8 @@ static void emit_word(struct writer *writer, const char *word)
     emit_scalar(writer, NULL, word, strlen(word), YAML_PLAIN_SCALAR_STYLE);
 }
 
-/* Would a YAML reader, ours or another, take it for something other than text? */
+/* Would a YAML reader, ours or another, take the unquoted text for another type, such as a
+ * number, a boolean or null? */
 static bool looks_typed(const char *text, size_t size)
 {
     static const char *const words[] = {"",    "~",  "null", "<<",  "=", "true", "false",
@@ -57,7 +58,7 @@ static bool looks_typed(const char *text, size_t size)
 /* libyaml falls back on quotes where the style cannot hold the text. */
 static yaml_scalar_style_t choose_style(const char *text, size_t size)
 {
-    /* These start the line breaks that the reader refuses, and only double quotes escape them. */
+    /* Our reader refuses these Unicode line breaks, and only double quotes can escape them. */
     if (memmem(text, size, "\xc2\x85", 2) || memmem(text, size, "\xe2\x80\xa8", 3) ||
         memmem(text, size, "\xe2\x80\xa9", 3) || looks_typed(text, size))
         return YAML_DOUBLE_QUOTED_SCALAR_STYLE;
@@ -143,7 +144,7 @@ static void emit_field(struct writer *writer, const char *key, enum field_id id,
         emit_value(writer, id, first);
 }
 
-/* Emit the fields whose keys start as that of `first` does, up to its dot, and clear them. */
+/* Emit the fields in the same group as `first`, such as all of retry.*, and clear their values. */
 static void emit_group(struct writer *writer, const char **values, enum field_id first)
 {
     const char *group = fields[first].key;

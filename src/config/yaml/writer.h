@@ -9,8 +9,8 @@ struct writer;
 struct writer *writer_new(struct buf *out, const char *defaults);
 void writer_add(struct writer *writer, const char *name, const char *def);
 
-/* Frees the writer. */
+/* End the document, and free the writer. */
 void writer_finish(struct writer *writer);
 
-/* A whole document with this job alone. */
+/* Append a whole document that holds only this job. */
 void writer_one_job(struct buf *out, const char *name, const char *def);

@@ -140,7 +140,8 @@ static void open_connection(struct ctl_client *client)
         fail(client, down ? CLIENT_DOWN : CLIENT_BROKEN);
 }
 
-/* A daemon that has hung up may have said why, so only reading notices that. */
+/* Write errors are ignored here. A daemon that hung up may have sent its reason first, so the
+ * failure is reported when reading reaches the end. */
 void client_push(struct ctl_client *client)
 {
     struct buf *out = &client->out.buf;
@@ -180,7 +181,7 @@ static void note_refusal(struct ctl_client *client, const char *text)
     error_format(client->err, 0, "%s", text[size] ? text + size + 1 : text);
 }
 
-/* Look in what has been read for a reply other than that to HELLO. */
+/* Take the next complete reply from the input, skipping the reply to HELLO. */
 static void take_reply(struct ctl_client *client)
 {
     if (!reply_reader_next(&client->reader, &client->ready, client->err)) {

@@ -21,12 +21,13 @@ enum client_failure {
 struct ctl_client {
     struct endpoint endpoint;
     bool may_inspect; /* with no daemon, answer from its state */
-    int timeout_ms;   /* for each reply */
+    int timeout_ms;   /* how long to wait for each reply */
 
     enum client_failure failure; /* of the last call */
     char code[16];               /* of a refusal */
     char *path;                  /* of the socket, once it has been found */
-    pid_t inspector;             /* the process that answers in the daemon's place, or 0 */
+    /* The `aecrond --inspect` that answers for a stopped daemon, or 0. */
+    pid_t inspector;
 
     struct console *console;
     struct error *err; /* filled by each call that fails */
@@ -50,31 +51,32 @@ void query_add_bytes(struct ctl_request *query, const char *data, size_t size);
 void query_add_number(struct ctl_request *query, int64_t number);
 void query_add_definition(struct ctl_request *query, const char *def);
 
-/* Add both, unless `value` is NULL. */
+/* Add an option and its value, unless `value` is NULL. */
 void query_add_option(struct ctl_request *query, const char *option, const char *value);
 
 void client_init(struct ctl_client *client, struct console *console, struct error *err);
 void client_destroy(struct ctl_client *client);
 
-/* Drop the connection and what is under way. The next request goes to the same socket. */
+/* Drop the connection and any requests in progress. The next request goes to the same socket. */
 void client_close(struct ctl_client *client);
 
-/* Queue a request, and release the query. Any number may be under way. */
+/* Queue a request, and release the query. Any number of requests may be in progress. */
 void client_send(struct ctl_client *client, struct ctl_request *query);
 
-/* The same for a command with one argument, or none if that is NULL. */
+/* Queue a command with one argument, or with none if `argument` is NULL. */
 void client_send_simple(struct ctl_client *client, enum command_id command, const char *argument);
 
-/* On an open connection, pass on what is queued as far as that needs no waiting. */
+/* If the connection is open, send as much of the queue as can go without blocking. */
 void client_push(struct ctl_client *client);
 
-/* Wait a while; true if client_receive() has a reply or a failure to give at once. */
+/* Wait up to `timeout_ms` for more of a reply. True if client_receive() would now return without
+ * waiting. */
 bool client_wait(struct ctl_client *client, int timeout_ms);
 
 /* The next reply, which is valid until the next is awaited; NULL for a refusal or any failure. */
 const struct reply *client_receive(struct ctl_client *client);
 
-/* Send, and receive. */
+/* Send a request, and wait for the next reply. */
 const struct reply *client_ask(struct ctl_client *client, struct ctl_request *query);
 const struct reply *client_call(struct ctl_client *client, enum command_id command,
                                 const char *argument);
@@ -85,5 +87,5 @@ bool client_reconnect(struct ctl_client *client);
 
 bool client_refused_as(const struct ctl_client *client, const char *code);
 
-/* Put a definition from a reply in a draft, and give it. */
+/* Copy the definition in a reply to `draft`, and return the draft's definition. */
 const char *client_definition(const struct reply *reply, struct draft *draft);

@@ -51,7 +51,7 @@ static bool connect_fd(int fd, const struct socket_candidate *place, struct erro
     return true;
 }
 
-/* A container's daemon listens there if it can write nowhere else. */
+/* A container's daemon listens in its state directory if it can write nowhere else. */
 static char *socket_in_state(const struct endpoint *endpoint)
 {
     const char *named = given(endpoint->state_dir, "AECRON_STATE_DIR");
@@ -116,7 +116,7 @@ int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, s
             continue;
         }
         file_close(&fd);
-        /* After su, the places that the environment names are another user's. */
+        /* After su, the environment may name another user's directories, which we cannot enter. */
         bool absent = errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR ||
                       (places[i].check_peer && (errno == EACCES || errno == ENAMETOOLONG));
         if (*down && !absent)
@@ -131,7 +131,7 @@ int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, s
     return fd;
 }
 
-/* Takes the directory, and gives it back if it holds a database. */
+/* Give `directory` back if it holds a database; otherwise free it and give NULL. */
 static char *with_database(char *directory)
 {
     char *database = mem_printf("%s/" PLACES_DATABASE, directory);

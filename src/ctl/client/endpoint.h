@@ -5,22 +5,24 @@
 
 #include "base/error.h"
 
-/* What the caller said; zeroed, nothing. The environment is consulted for the rest. */
+/* The options from the command line; zeroed if there are none. The environment supplies the
+ * rest. */
 struct endpoint {
     const char *socket, *state_dir;
-    bool user; /* pass over the system's daemon */
+    bool user; /* skip the system's daemon */
 };
 
 /* The socket that the caller or the environment named, or NULL. */
 const char *endpoint_named_socket(const struct endpoint *endpoint);
 
-/* Give a connection and its path, which the caller frees; or -1. Then `*down` says whether that is
- * because no daemon is there. */
+/* Give a connected socket, and its path for the caller to free. On failure give -1, and set
+ * `*down` if the cause is that no daemon is listening. */
 int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, struct error *err);
 
-/* The directory with the database of the daemon that was looked for, or NULL. The caller frees it.
- */
+/* The state directory of the daemon that was looked for, or NULL if it has no database. The
+ * caller frees it. */
 char *endpoint_state(const struct endpoint *endpoint);
 
-/* Start a process that answers from that directory until the connection is closed; or give -1. */
+/* Start `aecrond --inspect` on a state directory, and give a socket to it, or -1. The process
+ * exits when the socket is closed. */
 int endpoint_inspect(const char *state, pid_t *child, struct error *err);

@@ -7,7 +7,7 @@
 struct pager {
     struct ctl_client *client;
     struct ctl_request query;
-    int64_t limit; /* the most items to give; 0 for all */
+    int64_t limit; /* the maximum number of items; 0 for all */
 
     int64_t received;
     bool started, asked, failed;
@@ -18,5 +18,5 @@ struct pager {
  * an array is one item. The client is busy until the end. */
 const struct reply *pager_next(struct pager *pager);
 
-/* Release it; false if it failed. */
+/* Release the pager; false if a request failed. */
 bool pager_finish(struct pager *pager);

@@ -1,4 +1,4 @@
-/* add and at. */
+/* aectl add and at. */
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -14,7 +14,8 @@
 #include "schedule/timespec.h"
 #include "sys/file.h"
 
-/* A path on a command line is meant from the caller's directory, which the daemon does not know. */
+/* A path on the command line is relative to the caller's directory, which the daemon does not
+ * know. */
 static bool add_flag(struct draft *draft, enum field_id id, const char *value, struct error *err)
 {
     if ((id != FIELD_WORKDIR && id != FIELD_ENV_FILE) || strchr("/~", value[0]))
@@ -25,7 +26,7 @@ static bool add_flag(struct draft *draft, enum field_id id, const char *value, s
     return ok;
 }
 
-/* The job that the flags, and the words after "--", describe. */
+/* Build the job that the flags and the words after "--" describe. */
 static bool read_command_line(struct ctl *ctl, struct draft *draft)
 {
     const struct args *args = &ctl->args;
@@ -71,7 +72,8 @@ static void warn_about_program(struct ctl *ctl, const char *def)
     program_finder_destroy(&finder);
 }
 
-/* Put in `out` the definition with its times fixed, and tell what is wrong with it. */
+/* Copy the definition to `out` with relative times made absolute, and print its errors and
+ * warnings. */
 static bool prepare(struct ctl *ctl, const char *name, const char *def, struct draft *out)
 {
     struct job_checker checker = {
@@ -79,7 +81,8 @@ static bool prepare(struct ctl *ctl, const char *name, const char *def, struct d
 
     if (!job_fix_instants(out, def, ctl->zones, "", ctl->now, false, &ctl->err))
         return false;
-    /* "now" is the start of this minute: that has passed, but the job runs at once. */
+    /* "now" means the start of this minute. That time has passed, but the job runs at once, so
+     * the check must not warn. */
     const char *at = def_get(draft_def(out), FIELD_AT);
     if (at)
         checker.now.ms = MIN(ctl->now.ms, ctl_parse_instant(ctl, at).ms - 1);
@@ -100,7 +103,7 @@ static bool send_job(struct ctl *ctl, const char *name, const char *def)
     client_send_simple(&ctl->client, COMMAND_JOB_SHOW, name);
     if (!client_receive(&ctl->client))
         return false;
-    /* The job is in, even if it has already run and gone. */
+    /* The job was added, even if it has already run and been deleted. */
     if (!jobview_announce(ctl, replace ? "Saved" : "Added", client_receive(&ctl->client)))
         console_note(&ctl->console, "added %s, but cannot show it: %s", name, ctl->err.text);
     return true;
@@ -133,7 +136,8 @@ static bool add_one(struct ctl *ctl)
     return ok;
 }
 
-/* Every refusal is told, with its place, before anything is added. */
+/* Stage the jobs in the daemon. Each refusal is printed with its file and line before any job is
+ * added. */
 static bool stage(struct ctl *ctl, const struct inputs *inputs)
 {
     for (size_t i = 0; i < inputs->count; i++) {
@@ -247,7 +251,7 @@ static bool submit(struct ctl *ctl, const char *def, const struct zone *zone, st
     return true;
 }
 
-/* The flags win over what at(1) would have given the job. */
+/* The flags override the defaults that at(1) would give the job. */
 static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base)
 {
     const char *zone_flag = ctl_flag(ctl, "timezone"), *queue = ctl_flag(ctl, "queue");

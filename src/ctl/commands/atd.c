@@ -38,7 +38,8 @@ bool atd_parse_name(const char *name, char *queue, struct wall *at)
     return true;
 }
 
-/* An earlier import may have ended between adding a job and renaming its file. */
+/* List the jobs that are already imported: an earlier import may have died between adding a job
+ * and renaming its file. */
 static bool fetch_known(struct atd_import *import)
 {
     struct pager pager = {.client = &import->ctl->client, .query = query_start(COMMAND_JOB_LIST)};
@@ -56,9 +57,9 @@ static bool fetch_known(struct atd_import *import)
     return pager_finish(&pager);
 }
 
-/* The owner is that of the very file that was read, so nobody else may have been able to put it
- * there or write it. at sets the execute bit when the file is complete, and atd links it to start
- * it. */
+/* The job will run as the file's owner, so nobody else must have been able to write the file or
+ * link it into the spool. at(1) sets the execute bit when the file is complete, and atd adds a
+ * link when it starts the job. */
 static bool read_job(const char *path, struct buf *script, uid_t *owner, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);

@@ -9,5 +9,5 @@
  * since the epoch. */
 bool atd_parse_name(const char *name, char *queue, struct wall *at);
 
-/* Add each job to the daemon, and rename its file so that atd passes over it. */
+/* Add each job to the daemon, and rename its file so that atd ignores it. */
 bool atd_import(struct ctl *ctl, const char *spool);

@@ -1,4 +1,4 @@
-/* backup. */
+/* aectl backup. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
@@ -12,7 +12,7 @@
 #include "sys/file.h"
 #include "sys/places.h"
 
-/* The rename would replace a device or a FIFO. */
+/* Refuse a device or a FIFO, which the final rename would replace. */
 static bool check_target(struct ctl *ctl, const char *path)
 {
     struct stat info;
@@ -44,7 +44,8 @@ static bool copy_all(int from, int to)
     return sent == 0;
 }
 
-/* Always a copy: that works across file systems, and the result is the caller's own file. */
+/* The daemon's file is copied, not renamed: that works across file systems, and the caller owns
+ * the result. */
 static bool move_copy(const char *copy, const char *path, int to, const char *temporary,
                       struct error *err)
 {

@@ -1,4 +1,4 @@
-/* check. */
+/* aectl check. */
 #include <unistd.h>
 
 #include "base/mem.h"

@@ -4,7 +4,7 @@
 #include "ctl/common/ctl.h"
 
 enum cmd_trait {
-    CMD_OFFLINE = 1 << 0,   /* works from the state while the daemon is down */
+    CMD_OFFLINE = 1 << 0,   /* reads the state directory if the daemon is down */
     CMD_JOB_FLAGS = 1 << 1, /* each key of a job is a flag */
 };
 
@@ -18,13 +18,13 @@ struct cmd {
     const char *details; /* a paragraph, or NULL */
     const char *example; /* a line for each */
     const struct flag *flags;
-    size_t least, most; /* words; the dispatcher checks them */
+    size_t least, most; /* the range for the number of words, which the dispatcher checks */
     enum operand operand;
     unsigned traits;
     bool (*run)(struct ctl *ctl);
 };
 
-/* Each is defined beside its handler. */
+/* Each command is defined beside its handler. */
 extern const struct cmd cmd_add, cmd_at, cmd_list, cmd_show, cmd_export, cmd_edit, cmd_delete,
     cmd_undelete, cmd_run, cmd_pause, cmd_resume, cmd_kill, cmd_history, cmd_logs, cmd_why,
     cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_ping, cmd_health, cmd_metrics, cmd_reload,

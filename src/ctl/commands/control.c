@@ -1,15 +1,15 @@
-/* delete, undelete, pause, resume, kill, notify-test and cluster-reset. */
+/* aectl delete, undelete, pause, resume, kill, notify-test and cluster-reset. */
 #include "base/mem.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
 
-/* One request for each of several jobs. */
+/* A request that is sent once for each of several jobs. */
 struct job_action {
     enum command_id command;
-    const char *done; /* for people */
-    const char *key;  /* for JSON */
+    const char *done; /* the verb in the message, such as "Paused" */
+    const char *key;  /* the key that lists the jobs in JSON */
     const char *options[2][2];
 };
 
@@ -26,7 +26,7 @@ static bool choose_jobs(struct ctl *ctl, const struct job_action *action, struct
 
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
     for (const struct reply *job; (job = pager_next(&pager));) {
-        /* An earlier pause keeps its reason and its end. */
+        /* Skip jobs that are already paused, so that they keep their reason and end time. */
         bool paused = strcmp(reply_member(job, "state")->text, "paused") == 0;
         if (!paused || action->command != COMMAND_JOB_PAUSE)
             sorted_add(names, reply_member(job, "job")->text, "", 0);

@@ -1,4 +1,4 @@
-/* status, ping, health, metrics, reload and diff. */
+/* aectl status, ping, health, metrics, reload and diff. */
 #include <strings.h>
 
 #include "base/mem.h"
@@ -26,7 +26,8 @@ static bool is_error(const struct reply *problem)
     return strcmp(reply_member(problem, "level")->text, "error") == 0;
 }
 
-/* A problem in a file has its level in its message. */
+/* Prefix a problem with its level, unless it is about a file: that message has the level
+ * already. */
 static char *problem_line(const struct reply *problem)
 {
     const char *level = reply_member(problem, "level")->text,
@@ -70,7 +71,7 @@ static bool run_status(struct ctl *ctl)
 
     if (!status || ctl->json)
         return ctl_print_json(ctl, status);
-    long long bytes = number_at(status, "store_bytes"); /* only admins are told */
+    long long bytes = number_at(status, "store_bytes"); /* 0 unless the caller is an admin */
     struct wall started = ctl_instant(ctl, status, "started");
     console_line(console, "Daemon    aecrond %s, pid %lld, up %s",
                  reply_member(status, "version")->text, number_at(status, "pid"),

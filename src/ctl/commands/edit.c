@@ -1,4 +1,4 @@
-/* edit. */
+/* aectl edit. */
 #include "base/mem.h"
 #include "config/yaml/writer.h"
 #include "ctl/commands/cmd.h"
@@ -7,7 +7,7 @@
 #include "ctl/common/jobview.h"
 
 struct job_edit {
-    const char *job, *name; /* with its owner if that was given, and without */
+    const char *job, *name; /* OWNER/NAME or NAME as typed, and NAME alone */
     struct draft before;
 };
 

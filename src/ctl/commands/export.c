@@ -1,4 +1,4 @@
-/* export. */
+/* aectl export. */
 #include "base/mem.h"
 #include "config/yaml/writer.h"
 #include "ctl/client/pager.h"
@@ -6,7 +6,7 @@
 #include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
 
-/* Whoever loads the export must not run another user's job as themselves. */
+/* Another user's job gets a `user` key, so that it does not run as whoever loads the export. */
 static void keep_job(struct sorted *jobs, const char *job, const struct reply *definition)
 {
     const char *slash = strchr(job, '/');

@@ -1,4 +1,4 @@
-/* history, why and events. */
+/* aectl history, why and events. */
 #include "base/mem.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
@@ -30,7 +30,7 @@ static bool read_limit(struct ctl *ctl, int64_t *limit)
     return ctl_number_flag(ctl, "count", INT64_MAX, limit);
 }
 
-/* Items are printed as they come, so that any number fit in memory. */
+/* Items are printed as they arrive, so that memory use does not grow with their number. */
 static bool stream(struct ctl *ctl, struct pager *pager, const struct table_listing *listing)
 {
     struct text_table table = {.style = &ctl->console.style, .columns = listing->columns};

@@ -1,4 +1,4 @@
-/* import. */
+/* aectl import. */
 #include <pwd.h>
 #include <unistd.h>
 
@@ -34,8 +34,8 @@ static bool is_in_spool(const char *path)
     return found;
 }
 
-/* A user's crontab does not say whose it is, yet its jobs must go on running as that user, and go
- * on mailing their output. */
+/* A user's crontab does not name its owner, but the imported jobs must still run as that user
+ * and mail their output to that user. */
 static void choose_owner(const char *path, struct jobfile_options *options)
 {
     const struct passwd *caller = getpwuid(geteuid());

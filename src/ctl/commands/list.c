@@ -1,4 +1,4 @@
-/* list. */
+/* aectl list. */
 #include "base/mem.h"
 #include "base/text.h"
 #include "ctl/client/pager.h"

@@ -1,4 +1,4 @@
-/* next. */
+/* aectl next. */
 #include "base/mem.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/view/times.h"

@@ -1,4 +1,4 @@
-/* run and logs. */
+/* aectl run and logs. */
 #include "base/mem.h"
 #include "base/text.h"
 #include "ctl/client/pager.h"
@@ -12,12 +12,12 @@
 #define EXIT_TIMEOUT 124
 #define EXIT_SIGNALLED 128
 
-/* One run's output, on its way to standard output. */
+/* The state of copying one run's output to standard output. */
 struct output_copy {
     struct ctl *ctl;
     int64_t id, offset;
     bool follow;     /* until the run is over, and through restarts of the daemon */
-    struct buf held; /* for JSON all of it; for a terminal the start of a character */
+    struct buf held; /* all the output for JSON; else an incomplete UTF-8 character */
 };
 
 static const struct reply *ask(struct output_copy *copy, enum command_id command)
@@ -54,7 +54,7 @@ static const struct reply *ask_across_restarts(struct output_copy *copy, enum co
     return reply;
 }
 
-/* The bytes at the end that may be the start of a character that the next piece completes. */
+/* How many bytes at the end may be the start of a UTF-8 character that the next piece completes. */
 static size_t unfinished_size(const struct buf *text)
 {
     for (size_t size = 1; size <= MIN(text->len, 3); size++) {
@@ -79,7 +79,7 @@ static void pass_on(struct output_copy *copy, const struct reply *data, bool las
     buf_consume(&copy->held, size);
 }
 
-/* Gives the run's row as it is afterwards. */
+/* Copy the output, and then fetch the run's history entry. */
 static const struct reply *copy_output(struct output_copy *copy)
 {
     struct console *console = &copy->ctl->console;
@@ -104,50 +104,51 @@ static const struct reply *copy_output(struct output_copy *copy)
     return ask_across_restarts(copy, COMMAND_RUN_INFO);
 }
 
-static enum result result_of(const struct reply *row)
+static enum result result_of(const struct reply *entry)
 {
-    return result_find(reply_member(row, "result")->text);
+    return result_find(reply_member(entry, "result")->text);
 }
 
-static void report_result(struct ctl *ctl, const struct reply *row, const char *suffix)
+static void report_result(struct ctl *ctl, const struct reply *entry, const char *suffix)
 {
     struct buf detail = {0};
 
-    jobview_add_cause(&detail, row);
+    jobview_add_cause(&detail, entry);
     console_note(&ctl->console, "run %lld of %s: %s%s%s%s",
-                 (long long)reply_member(row, "id")->number, reply_member(row, "job")->text,
-                 reply_member(row, "result")->text, detail.len ? ", " : "", buf_str(&detail),
+                 (long long)reply_member(entry, "id")->number, reply_member(entry, "job")->text,
+                 reply_member(entry, "result")->text, detail.len ? ", " : "", buf_str(&detail),
                  suffix);
     buf_destroy(&detail);
 }
 
-/* Print a run's output, and when following that of its retries too. Gives the last row. */
+/* Print a run's output, and with `follow` the output of its retries too. Gives the history entry
+ * of the last attempt. */
 static const struct reply *print_run(struct ctl *ctl, int64_t id, bool follow)
 {
     struct output_copy copy = {.ctl = ctl, .id = id, .follow = follow};
-    const struct reply *row;
+    const struct reply *entry;
 
-    while ((row = copy_output(&copy)) && follow && reply_member(row, "retry_id")->number) {
-        report_result(ctl, row, "; waiting for the next attempt");
-        copy.id = reply_member(row, "retry_id")->number;
+    while ((entry = copy_output(&copy)) && follow && reply_member(entry, "retry_id")->number) {
+        report_result(ctl, entry, "; waiting for the next attempt");
+        copy.id = reply_member(entry, "retry_id")->number;
         copy.offset = 0;
         buf_clear(&copy.held);
     }
-    if (row && ctl->json) {
-        json_t *object = tojson_reply(row);
+    if (entry && ctl->json) {
+        json_t *object = tojson_reply(entry);
         json_object_set_new(object, "output", json_of_bytes(buf_str(&copy.held), copy.held.len));
         tojson_print(&ctl->console.out, object);
     }
     buf_destroy(&copy.held);
-    return row;
+    return entry;
 }
 
-static int exit_status_of(const struct reply *row)
+static int exit_status_of(const struct reply *entry)
 {
-    int64_t signal = reply_member(row, "signal")->number,
-            code = reply_member(row, "exit_code")->number;
+    int64_t signal = reply_member(entry, "signal")->number,
+            code = reply_member(entry, "exit_code")->number;
 
-    if (result_of(row) == RESULT_TIMEOUT)
+    if (result_of(entry) == RESULT_TIMEOUT)
         return EXIT_TIMEOUT;
     if (signal > 0)
         return EXIT_SIGNALLED + (int)signal;
@@ -156,18 +157,18 @@ static int exit_status_of(const struct reply *row)
 
 static bool report_start(struct ctl *ctl, int64_t id)
 {
-    const struct reply *row = ask(&(struct output_copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
+    const struct reply *entry = ask(&(struct output_copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
 
-    if (!row)
+    if (!entry)
         return false;
     if (ctl->json)
-        ctl_print_json(ctl, row);
-    if (result_of(row) == RESULT_SKIPPED || result_of(row) == RESULT_ERROR) {
-        report_result(ctl, row, "");
+        ctl_print_json(ctl, entry);
+    if (result_of(entry) == RESULT_SKIPPED || result_of(entry) == RESULT_ERROR) {
+        report_result(ctl, entry, "");
         return ctl_fail_quietly(ctl, EXIT_FAILED);
     }
-    const char *job = reply_member(row, "job")->text;
-    if (!ctl->json && result_of(row) == RESULT_WAITING)
+    const char *job = reply_member(entry, "job")->text;
+    if (!ctl->json && result_of(entry) == RESULT_WAITING)
         console_sentence(&ctl->console, "Run %lld of %s is waiting. To see why: aectl why %s",
                          (long long)id, job, job);
     else if (!ctl->json)
@@ -184,11 +185,11 @@ static bool run_run(struct ctl *ctl)
         return false;
     if (!ctl_flag(ctl, "wait"))
         return report_start(ctl, reply->number);
-    const struct reply *row = print_run(ctl, reply->number, true);
-    if (!row || result_of(row) == RESULT_OK)
-        return row;
-    report_result(ctl, row, "");
-    return ctl_fail_quietly(ctl, exit_status_of(row));
+    const struct reply *entry = print_run(ctl, reply->number, true);
+    if (!entry || result_of(entry) == RESULT_OK)
+        return entry;
+    report_result(ctl, entry, "");
+    return ctl_fail_quietly(ctl, exit_status_of(entry));
 }
 
 const struct cmd cmd_run = {
@@ -213,8 +214,8 @@ static bool find_latest_run(struct ctl *ctl, const char *job, int64_t *id)
 
     query_add(&pager.query, job);
     query_add(&pager.query, "STARTED");
-    for (const struct reply *row; (row = pager_next(&pager));)
-        *id = reply_member(row, "id")->number;
+    for (const struct reply *entry; (entry = pager_next(&pager));)
+        *id = reply_member(entry, "id")->number;
     return pager_finish(&pager) &&
            (*id || error_set(&ctl->err, "%s has not run yet; \"aectl why %s\" says when it will",
                              job, job));
@@ -222,11 +223,11 @@ static bool find_latest_run(struct ctl *ctl, const char *job, int64_t *id)
 
 static bool is_run_of(struct ctl *ctl, const char *job, int64_t id)
 {
-    const struct reply *row = ask(&(struct output_copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
+    const struct reply *entry = ask(&(struct output_copy){.ctl = ctl, .id = id}, COMMAND_RUN_INFO);
 
-    if (!row)
+    if (!entry)
         return false;
-    const char *actual = reply_member(row, "job")->text;
+    const char *actual = reply_member(entry, "job")->text;
     return strcmp(basename(actual), basename(job)) == 0 ||
            error_set(&ctl->err, "run %lld belongs to %s, not to %s", (long long)id, actual, job);
 }
@@ -244,11 +245,12 @@ static bool run_logs(struct ctl *ctl)
         return false;
     if (!job && !client_call(&ctl->client, COMMAND_PING, NULL))
         return false;
-    const struct reply *row = print_run(ctl, id, ctl_flag(ctl, "follow") && !ctl->client.inspector);
-    if (row && !ctl->json && reply_member(row, "output_bytes")->number == 0 &&
-        (ctl->console.style.terminal || reply_member(row, "reason")->size > 0))
-        report_result(ctl, row, "; no output");
-    return row;
+    const struct reply *entry =
+        print_run(ctl, id, ctl_flag(ctl, "follow") && !ctl->client.inspector);
+    if (entry && !ctl->json && reply_member(entry, "output_bytes")->number == 0 &&
+        (ctl->console.style.terminal || reply_member(entry, "reason")->size > 0))
+        report_result(ctl, entry, "; no output");
+    return entry;
 }
 
 const struct cmd cmd_logs = {

@@ -1,4 +1,5 @@
-/* schema. It describes the usual spelling of each value; the readers accept a few more. */
+/* aectl schema. The schema describes the usual spelling of each value; the readers accept a few
+ * more. */
 #include "base/mem.h"
 #include "config/settings.h"
 #include "ctl/commands/cmd.h"
@@ -8,7 +9,7 @@
 #define DURATION_PATTERN "^(0|\\s*([0-9]*\\.?[0-9]+\\s*[A-Za-z]+\\s*)+)$"
 #define SIZE_PATTERN "^[0-9]*\\.?[0-9]+\\s*[A-Za-z]*$"
 
-/* YAML takes 5 or true for other types, and we take them for text. */
+/* Other YAML readers take 5 for a number and true for a boolean, where we accept them as text. */
 static json_t *text_schema(void)
 {
     return json_pack("{s:[s,s,s,s]}", "type", "string", "number", "boolean", "null");
@@ -101,7 +102,7 @@ static json_t *closed_schema(void)
                      "additionalProperties", 0);
 }
 
-/* A mapping from names. */
+/* A mapping whose keys are names, and whose values match `each`. */
 static json_t *named_schema(json_t *each)
 {
     return json_pack("{s:[s,s], s:{s:b}, s:{s:o}, s:b}", "type", "object", "null", "properties",
@@ -125,7 +126,7 @@ static void add_property(json_t *mapping, const char *key, json_t *schema)
     free(group);
 }
 
-/* No key is required, as `defaults` or `<<` may bring it; but two triggers are always wrong. */
+/* No key is required, since `defaults` or `<<` may supply it. Two triggers are always an error. */
 static json_t *keys_schema(void)
 {
     json_t *keys = closed_schema(), *clashes = json_array();
@@ -162,7 +163,7 @@ static json_t *file_schema(const char *title)
     return file;
 }
 
-/* Without `defaults` to bring them, a job that merges nothing must say what runs and when. */
+/* In a file with no `defaults`, a job that merges nothing must have a command and a trigger. */
 static json_t *complete_jobs_schema(void)
 {
     json_t *triggers = json_array();

@@ -1,4 +1,4 @@
-/* show. */
+/* aectl show. */
 #include "base/mem.h"
 #include "config/yaml/writer.h"
 #include "ctl/client/pager.h"
@@ -10,7 +10,7 @@
 
 #define SPARKLINE_RUNS 30
 
-/* The oldest first. */
+/* The durations of a job's latest runs, oldest first. */
 struct durations {
     int64_t room[SPARKLINE_RUNS];
     const int64_t *ms;
@@ -24,9 +24,9 @@ static bool fetch_durations(struct ctl *ctl, struct durations *durations)
 
     query_add(&pager.query, ctl->args.words[0]);
     query_add(&pager.query, "STARTED");
-    for (const struct reply *row; (row = pager_next(&pager));) {
-        const struct reply *took = reply_member(row, "duration_ms");
-        if (took->type == REPLY_NUMBER && reply_member(row, "finished")->size &&
+    for (const struct reply *entry; (entry = pager_next(&pager));) {
+        const struct reply *took = reply_member(entry, "duration_ms");
+        if (took->type == REPLY_NUMBER && reply_member(entry, "finished")->size &&
             durations->count < SPARKLINE_RUNS)
             durations->room[SPARKLINE_RUNS - ++durations->count] = took->number;
     }
@@ -34,7 +34,7 @@ static bool fetch_durations(struct ctl *ctl, struct durations *durations)
     return pager_finish(&pager);
 }
 
-/* The state is in comments, so that the whole is YAML. */
+/* The job's state is printed as comments, so that the whole output is valid YAML. */
 static struct buf *start_detail(struct ctl *ctl, const char *label)
 {
     buf_printf(&ctl->console.out, "# %-10s ", label);
@@ -129,7 +129,7 @@ static bool run_show(struct ctl *ctl)
     struct durations durations = {0};
     struct draft draft = {0};
 
-    /* If there is no such job, JOB.SHOW says so best. */
+    /* Ignore a refusal here: JOB.SHOW gives the better message for a job that does not exist. */
     if (!fetch_durations(ctl, &durations) && ctl->client.failure != CLIENT_REFUSED)
         return false;
     const struct reply *job = client_call(&ctl->client, COMMAND_JOB_SHOW, ctl->args.words[0]);

@@ -1,4 +1,4 @@
-/* simulate. */
+/* aectl simulate. */
 #include "base/mem.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/inputs.h"

@@ -1,4 +1,4 @@
-/* timeline. */
+/* aectl timeline. */
 #include "base/mem.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
@@ -12,7 +12,9 @@
 #define TIMELINE_MAX_MS (36500 * DAY_MS)
 #define TIMELINE_MAX_NAME 24
 
-/* With one end given, the other is a day from it, or as the usual view has it. */
+/* Fill in the ends that were not given. The start is 18 hours ago, or a day before an end that
+ * has passed. The end is a third as far ahead as the start is back, or a day after a start in
+ * the future. */
 static bool read_span(struct ctl *ctl, struct picture_span *span)
 {
     if (!ctl_time_flag(ctl, "since", ctl_zone(ctl), &span->since) ||

@@ -29,7 +29,7 @@ static void refuse_flag(const struct flag *flags, const char *word, struct error
     free(typed);
 }
 
-/* `*value` is one that is part of the word, or NULL. */
+/* Find the flag that a word names. `*value` gets a value attached to the word, or NULL. */
 static const struct flag *find_flag(const struct flag *flags, const char *word, const char **value)
 {
     size_t size = strcspn(word, "=");

@@ -12,7 +12,7 @@ enum operand {
     OPERAND_COMMAND,
 };
 
-/* A list of these ends with one that has no name. */
+/* A list of flags ends with one that has no name. */
 struct flag {
     char name[32];
     char letter;       /* or 0 */
@@ -21,7 +21,7 @@ struct flag {
     const char *const *choices; /* ended by NULL; or NULL */
     enum operand operand;
     bool boolean;        /* its value may be left out, and is then "true" */
-    enum field_id field; /* if it sets a key of a job */
+    enum field_id field; /* the job key that the flag sets, if any */
 };
 
 struct given_flag {
@@ -29,14 +29,14 @@ struct given_flag {
     const char *value;
 };
 
-/* It points into the command line and the flags. Zeroed, it is empty. */
+/* A parsed command line. It borrows the words and the flags, and is empty when zeroed. */
 struct args {
     struct given_flag *given;
     size_t given_count;
     const char **words;
     size_t count;
     bool dashes;                /* there was a "--" */
-    size_t before_dashes;       /* how many of the words came before it; all, if there was none */
+    size_t before_dashes;       /* the number of words before "--"; all, if there was none */
     const struct flag *lacking; /* a flag that ended the line without its value */
 };
 

@@ -20,8 +20,8 @@ struct ctl {
     struct zones *zones;
     struct wall now;
 
-    struct error err; /* empty if the failure has been told */
-    int status;       /* to exit with, if that does not follow from the failure */
+    struct error err; /* empty if the failure has already been printed */
+    int status;       /* the exit status; 0 derives it from the failure */
 };
 
 void ctl_init(struct ctl *ctl, const char *program);
@@ -35,25 +35,25 @@ int ctl_finish(struct ctl *ctl, bool ok);
 /* Fail with no message, because the output says why. */
 bool ctl_fail_quietly(struct ctl *ctl, int status);
 
-/* Tell the failure in `err` now and fail in the end, but go on. False if there is no point in that,
- * as the daemon is out of reach. */
+/* Print the failure in `err` and make the final status a failure, so that the command can go on
+ * to its next item. False if the daemon is unreachable, and the command should stop. */
 bool ctl_carry_on(struct ctl *ctl);
 
 const char *ctl_flag(const struct ctl *ctl, const char *name);
 
-/* Each leaves its result alone if the flag was not given. */
+/* Parse a flag's value. The result is left unchanged if the flag was not given. */
 bool ctl_number_flag(struct ctl *ctl, const char *name, int64_t most, int64_t *number);
 bool ctl_time_flag(struct ctl *ctl, const char *name, const struct zone *zone,
                    struct wall *instant);
 
-/* The caller's. */
+/* The time zone of the user who runs the command. */
 const struct zone *ctl_zone(struct ctl *ctl);
 
-/* A time from the daemon, alone or in a map; 0 if it is absent. */
+/* Parse a time from the daemon, alone or as a member of a map; 0 if it is absent. */
 struct wall ctl_parse_instant(struct ctl *ctl, const char *text);
 struct wall ctl_instant(struct ctl *ctl, const struct reply *map, const char *key);
 
-/* For --json: print a reply as it is. False if there is none. */
+/* For --json: print a reply as it is. False if `reply` is NULL. */
 bool ctl_print_json(struct ctl *ctl, const struct reply *reply);
 
 /* Add MATCH for each word of the command line. */

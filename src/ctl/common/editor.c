@@ -15,7 +15,7 @@ static const char *variable(const char *name, const char *otherwise)
     return value && *value ? value : otherwise;
 }
 
-/* The keyboard's signals are the editor's while it runs. */
+/* While the editor runs, Ctrl-C and Ctrl-\ must reach only the editor. */
 static bool run_shell(char *const *argv, int *status)
 {
     posix_spawnattr_t attributes;
@@ -60,7 +60,7 @@ static bool edit_once(struct ctl *ctl, const struct editor *editor, const char *
     struct buf edit = {0};
     struct error cause;
 
-    /* The daemon would drop the connection as idle. */
+    /* Disconnect first, or the daemon would drop the connection as idle during the edit. */
     client_close(&ctl->client);
     console_flush(&ctl->console);
     bool edited = open_editor(path, &ctl->err);

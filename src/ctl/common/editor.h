@@ -4,7 +4,7 @@
 #include "ctl/common/ctl.h"
 
 struct editor {
-    const char *file_name; /* editors choose their mode by it */
+    const char *file_name; /* editors choose their syntax highlighting by this name */
     const char *original;
     size_t size, limit;
 
@@ -13,6 +13,6 @@ struct editor {
     void *context;
 };
 
-/* Edit until the text is saved or left unchanged, or the user gives up: then the file stays, and
- * the message says where. */
+/* Run the editor until the text is saved or left unchanged. If the user gives up, the edited
+ * file is kept and the error names it. */
 bool editor_run(struct ctl *ctl, const struct editor *editor, bool *changed);

@@ -45,7 +45,7 @@ enum file_format inputs_guess_format(const char *path, enum file_format otherwis
 {
     static const struct {
         const char *pattern;
-        bool whole; /* it is for the path, and not just its last part */
+        bool whole; /* match the whole path, not just its last part */
         enum file_format format;
     } hints[] = {
         {"*.yaml", false, FORMAT_YAML},
@@ -168,7 +168,7 @@ static bool has_top_key(const char *yaml, const char *key, size_t size)
     return false;
 }
 
-/* Both kinds of file may have `defaults`, so that says nothing. */
+/* Is this a settings file? Job files may have `defaults` too, so that key is no evidence. */
 static bool holds_settings(const char *path, const char *yaml)
 {
     if (strcmp(basename(path), "aecrond.yaml") == 0)
@@ -244,7 +244,8 @@ static const char *look_up_definition(void *inputs, const char *name)
     return job ? named_def(job->named) : NULL;
 }
 
-/* The message ends with the names of the jobs in the cycle; add where those of other files are. */
+/* The message ends with the names of the jobs in the cycle. Add the position of one member, from
+ * another file if there is one. */
 static void report_cycle(struct inputs *inputs, const struct input_job *member, const char *message)
 {
     char *names = mem_strdup(strrchr(message, ':')), *rest = names;

@@ -11,7 +11,7 @@ struct input_job {
     char *named;
     const char *file;
     uint32_t line;
-    bool in_crontab; /* it comes from a crontab or an anacrontab */
+    bool in_crontab; /* the job comes from a crontab or an anacrontab */
 };
 
 struct inputs {
@@ -22,8 +22,8 @@ struct inputs {
     struct input_job *jobs;
     size_t count;
     struct index names;
-    bool has_broken_job; /* so a name that is not among `jobs` may yet exist */
-    char **files;        /* the names of those that were read */
+    bool has_broken_job; /* a name that is not among `jobs` may then still exist */
+    char **files;        /* the names of the files that were read */
     size_t file_count;
     struct inputs_ignored {
         char *file;
@@ -42,27 +42,27 @@ struct inputs {
         .help = "The format, if the paths do not show it"                                          \
     }
 
-/* Whether or not it fails, call inputs_destroy(). */
+/* Call inputs_destroy() even if this fails. */
 bool inputs_init(struct inputs *inputs, struct ctl *ctl);
 void inputs_destroy(struct inputs *inputs);
 
-/* Read a file of jobs or settings, a directory, or "-". What is wrong becomes a problem. */
+/* Read a file of jobs or settings, a directory, or "-". Errors and warnings go to `problems`. */
 void inputs_add(struct inputs *inputs, const char *path);
 
-/* When all is read: look for cycles, and for jobs and notifiers that are named and do not exist. */
+/* Once every file is read, report cycles and references to jobs or notifiers that do not exist. */
 void inputs_check_references(struct inputs *inputs);
 
-/* Warn of programs that only the caller would find. */
+/* Warn of programs that are on the caller's PATH but not on the job's. */
 void inputs_check_programs(struct inputs *inputs);
 
-/* What a path suggests, or `otherwise`. */
+/* The format that a path suggests, or `otherwise`. */
 enum file_format inputs_guess_format(const char *path, enum file_format otherwise);
 
 /* Read a file, or standard input for "-". */
 bool inputs_read(const char *path, size_t limit, struct buf *content, struct error *err);
 
-/* What messages call it. */
+/* The name of a path in messages: "stdin" for "-". */
 const char *inputs_name(const char *path);
 
-/* Print on standard error; true if none is an error. */
+/* Print the problems on standard error; true if none is an error. */
 bool inputs_print_problems(struct console *console, const struct problems *problems);

@@ -68,11 +68,11 @@ void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *jo
         picture_mark(out, &ctl->console.style, result_letter(result_find(result->text)));
 }
 
-void jobview_add_cause(struct buf *out, const struct reply *row)
+void jobview_add_cause(struct buf *out, const struct reply *entry)
 {
-    const char *reason = reply_member(row, "reason")->text;
-    long long exit_code = reply_member(row, "exit_code")->number;
-    int signal = (int)reply_member(row, "signal")->number;
+    const char *reason = reply_member(entry, "reason")->text;
+    long long exit_code = reply_member(entry, "exit_code")->number;
+    int signal = (int)reply_member(entry, "signal")->number;
 
     if (*reason)
         buf_add_str(out, reason);
@@ -82,16 +82,16 @@ void jobview_add_cause(struct buf *out, const struct reply *row)
         buf_printf(out, "exit %lld", exit_code);
 }
 
-void jobview_add_detail(struct buf *out, const struct reply *row)
+void jobview_add_detail(struct buf *out, const struct reply *entry)
 {
-    const char *trigger = reply_member(row, "trigger")->text;
-    long long count = reply_member(row, "count")->number,
-              attempt = reply_member(row, "attempt")->number;
+    const char *trigger = reply_member(entry, "trigger")->text;
+    long long count = reply_member(entry, "count")->number,
+              attempt = reply_member(entry, "attempt")->number;
     size_t start = out->len;
 
     if (count > 1)
         buf_printf(out, "%lld slots: ", count);
-    jobview_add_cause(out, row);
+    jobview_add_cause(out, entry);
     if (attempt > 1)
         buf_printf(out, "%sattempt %lld", out->len > start ? ", " : "", attempt);
     if (*trigger && strcmp(trigger, trigger_name(TRIGGER_SCHEDULE)) != 0)

@@ -1,18 +1,18 @@
-/* jobview.h - the daemon's jobs and rows, for people and as JSON. */
+/* jobview.h - the daemon's jobs and history entries, as text and as JSON. */
 #pragma once
 
 #include <jansson.h>
 
 #include "ctl/common/ctl.h"
 
-/* A job, with its definition as an object if it comes with one. */
+/* A job as JSON. Its definition, if the reply has one, becomes a nested object. */
 json_t *jobview_json(const struct reply *job);
 
-/* The caller frees each text. "Sun 2027-03-28 03:00 +02:00 (in 3d)", or NULL if the job has no next
- * slot. The job is from JOB.SHOW. */
+/* The next slot of a job from JOB.SHOW, as in "Sun 2027-03-28 03:00 +02:00 (in 3d)", or NULL if
+ * it has none. The caller frees the text. */
 char *jobview_next(struct ctl *ctl, const struct reply *job);
 
-/* Say what was done to a job from JOB.SHOW, and when it runs. False if there is no job. */
+/* Print what was done to a job from JOB.SHOW, and when it runs next. False if `job` is NULL. */
 bool jobview_announce(struct ctl *ctl, const char *verb, const struct reply *job);
 
 /* Append "failed 3h ago", styled. */
@@ -21,11 +21,11 @@ void jobview_add_last(struct ctl *ctl, struct buf *out, const struct reply *job)
 /* Append a mark for each recent result, styled. */
 void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *job);
 
-/* Append how a row came to its result, such as "exit 3"; not escaped. */
-void jobview_add_cause(struct buf *out, const struct reply *row);
+/* Append the cause of a history entry's result, such as "exit 3". The text is not escaped. */
+void jobview_add_cause(struct buf *out, const struct reply *entry);
 
-/* The same with all else that is unusual, as in "exit 3, attempt 2, manual". */
-void jobview_add_detail(struct buf *out, const struct reply *row);
+/* Append the cause and anything else that is unusual, as in "exit 3, attempt 2, manual". */
+void jobview_add_detail(struct buf *out, const struct reply *entry);
 
-/* For a listing that came out empty. */
+/* Explain why a listing of jobs is empty. */
 void jobview_say_none(struct ctl *ctl);

@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "sys/file.h"
 
-/* They describe the terminal, the shell or the run that the job was submitted from. */
+/* These variables describe the terminal, shell or run that submitted the job, so the job does
+ * not inherit them. */
 static const char *const left_out[] = {
     "BASH_VERSINFO", "DISPLAY",    "EUID",          "GROUPS",      "PPID",
     "SHELLOPTS",     "TERM",       "UID",           "_",           "AECRON_ATTEMPT",

@@ -1,4 +1,4 @@
-/* oneshot.h - numbered one-shots, with the meaning that at(1) gives them. */
+/* oneshot.h - numbered jobs that run once, with the meaning that at(1) gives them. */
 #pragma once
 
 #include "ctl/common/ctl.h"
@@ -11,12 +11,12 @@ enum oneshot_mail {
 
 struct oneshot {
     struct wall at;
-    char queue; /* b and the capitals also wait for a quiet machine */
+    char queue; /* queues b and A to Z also wait for a low load */
     enum oneshot_mail mail;
     const char *mail_to; /* NULL for the caller */
 };
 
-/* Add its time, queue and mail to a definition. */
+/* Add the one-shot's time, queue and mail to a definition. */
 bool oneshot_describe(struct ctl *ctl, const struct oneshot *oneshot, struct draft *draft);
 
 /* Add the caller's directory, umask and environment. */
@@ -29,5 +29,5 @@ bool oneshot_script(struct draft *draft, const struct buf *script, struct error 
  */
 bool oneshot_read_script(struct ctl *ctl, const char *path, struct draft *draft);
 
-/* `owner` is "" for the caller. */
+/* Send the job to the daemon, and get its number. `owner` is "" for the caller. */
 bool oneshot_submit(struct ctl *ctl, const char *owner, const char *def, int64_t *number);

@@ -67,7 +67,7 @@ static const struct program_lookup *look_up(struct program_finder *finder, const
     return lookup;
 }
 
-/* The shell has its own of these, though programs of the same name exist. */
+/* These are built into the shell, so PATH does not matter for them. */
 static const char *const built_in[] = {"[",      "cd",  "echo", "false", "kill",
                                        "printf", "pwd", "test", "true",  NULL};
 
@@ -81,7 +81,7 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
 
     if (!job->argv.count && text_is_among(built_in, name, size))
         return false;
-    /* An env_file may set PATH, and is not ours to read. */
+    /* An env_file may set PATH, and only the job's user may read that file. */
     if (size == 0 || job->env_file || strcspn(name, "/=$`'\"\\(") < size)
         return false;
     const struct program_lookup *lookup = look_up(finder, name, size);

@@ -3,7 +3,7 @@
 
 #include "job/job.h"
 
-/* Set `path` to the caller's PATH and zero the rest. It remembers what it has looked up. */
+/* Set `path` to the caller's PATH and zero the rest. The finder caches its look-ups. */
 struct program_finder {
     const char *path;
     struct program_lookup *known;

@@ -25,7 +25,7 @@ static const char usage[] =
 
 struct at_command {
     struct ctl *ctl;
-    int action; /* the flag of at that asks for it, or 0 to submit */
+    int action; /* the flag of at(1) that selects the action, or 0 to submit */
     struct oneshot oneshot;
     const char *file, *touch_time, *time_format;
     bool show_time;
@@ -46,7 +46,7 @@ struct at_queue {
     size_t count;
 };
 
-/* By libc, since a format of the user's may name the zone. */
+/* Use libc's own zone here, since the user's format may include the zone's name. */
 static void add_time(struct buf *out, const char *format, time_t seconds)
 {
     char text[1024];

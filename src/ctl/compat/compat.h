@@ -1,5 +1,5 @@
-/* compat.h - crontab, at, atq, atrm and batch, as scripts know them.
- * Each takes a command line whose first word is the name that it was called by. */
+/* compat.h - crontab, at, atq, atrm and batch, compatible with the scripts that call them. Each
+ * function takes a command line whose first word is the command's name. */
 #pragma once
 
 #include "ctl/common/ctl.h"

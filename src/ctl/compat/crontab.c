@@ -29,7 +29,7 @@ static const char first_crontab[] =
 
 struct crontab_command {
     struct ctl *ctl;
-    int action; /* its flag, or 0 to install */
+    int action; /* the flag that selects the action, or 0 to install */
     bool ask;
     const char *file;
     char *user;
@@ -41,8 +41,9 @@ static const char *owner(const struct crontab_command *crontab)
     return crontab->uid == geteuid() ? "" : crontab->user;
 }
 
-/* Images are built with no daemon running. A socket that was named is never a reason to touch the
- * system's spool. */
+/* Should root use the spool directly? That lets crontab work while an image is built, when no
+ * daemon runs. A caller who named a socket meant that daemon, so the system's spool is left
+ * alone. */
 static bool goes_to_spool(const struct crontab_command *crontab)
 {
     struct ctl_client *client = &crontab->ctl->client;
@@ -63,7 +64,8 @@ static char *backup_directory(void)
     return directory;
 }
 
-/* Scripts take status 1 to mean that there is no crontab, and go on to install a new one. */
+/* Scripts take status 1 to mean that there is no crontab, and then install a new one. A crontab
+ * that cannot be read must therefore give another status. */
 static bool fetch_crontab(const struct crontab_command *crontab, struct buf *content, bool *exists)
 {
     struct ctl *ctl = crontab->ctl;

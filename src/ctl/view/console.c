@@ -52,7 +52,8 @@ void console_init(struct console *console, const char *program)
 {
     const char *no_color = getenv("NO_COLOR");
 
-    /* Otherwise the socket could become standard output. Read-only, so that writes still fail. */
+    /* Fill any closed standard descriptor, or the socket could become standard output. The
+     * filler is read-only, so that writes to it still fail. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
             exit(EXIT_FAILURE);
@@ -132,7 +133,8 @@ void console_data(struct console *console, const char *data, size_t size)
         buf_add(&console->out, data, size);
 }
 
-/* Takes the text. Output goes first, so that the two streams keep their order. */
+/* Print `text` on standard error and free it. Standard output is flushed first, so that the two
+ * streams keep their order. */
 static void tell(struct console *console, const char *program, struct buf *text)
 {
     bool terminal = isatty(STDERR_FILENO);

@@ -16,33 +16,34 @@ struct console {
 /* Also makes descriptors 0 to 2 safe to use, and lets a closed pipe end the process. */
 void console_init(struct console *console, const char *program);
 
-/* Write what is left, and give `status`, or 1 with a message if any output was lost. */
+/* Flush the output, and give `status`, or 1 with a message if any output was lost. */
 int console_finish(struct console *console, int status);
 
-/* False once a write has failed; console_finish() reports that. */
+/* Write the buffered output. False once a write has failed, which console_finish() reports. */
 bool console_flush(struct console *console);
 
-/* The same, but only when much is waiting. */
+/* Flush only if much output is buffered. */
 bool console_spill(struct console *console);
 
-/* One line, escaped. */
+/* Print one line, escaped. */
 void console_line(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* One sentence, escaped, and wrapped on a terminal. */
+/* Print one sentence, escaped, and wrapped on a terminal. */
 void console_sentence(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Bytes: exact for a pipe or a file, escaped for a terminal. */
+/* Print bytes: exactly to a pipe or a file, and escaped to a terminal. */
 void console_data(struct console *console, const char *data, size_t size);
 
-/* A line on standard error, escaped: after the program's name, and without. */
+/* Print an escaped line on standard error. A note starts with the program's name, and an aside
+ * does not. */
 void console_note(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
 void console_aside(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* A line on standard error, if that is a terminal, which the next output replaces. */
+/* If standard error is a terminal, show a progress line there until the next output. */
 void console_progress(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Is standard error a terminal that can show a progress line? */
 bool console_shows_progress(void);
 
-/* Ask on standard error until standard input has a yes or a no. Its end is a no. */
+/* Ask on standard error until standard input gives a yes or a no. End of input means no. */
 bool console_confirm(struct console *console, const char *question);

@@ -18,7 +18,7 @@ void picture_legend(struct buf *out, const struct style *style);
 void picture_sparkline(struct buf *out, const struct style *style, const int64_t *values,
                        size_t count);
 
-/* By nearest rank; 0 if there are no values. */
+/* A percentile by the nearest-rank method; 0 if there are no values. */
 int64_t picture_percentile(const int64_t *values, size_t count, size_t percent);
 
 /* A stretch of time, divided into equal cells. */
@@ -30,11 +30,11 @@ struct picture_span {
 /* The cell that holds an instant, or `cells` if none does. */
 size_t picture_cell_at(const struct picture_span *span, struct wall instant);
 
-/* Append two lines, each after `indent` spaces: round times, and a rule with their ticks and a mark
- * at `now`. */
+/* Append the time axis as two lines, each after `indent` spaces: the labels, and a rule with
+ * their ticks and a mark at `now`. */
 void picture_axis(struct buf *out, const struct style *style, const struct picture_span *span,
                   const struct zone *zone, struct wall now, size_t indent);
 
-/* Append a job's cells, with a line through the one at `now` if that is empty. */
+/* Append a job's cells. The cell at `now` shows a vertical line if it is otherwise empty. */
 void picture_cells(struct buf *out, const struct style *style, const struct picture_span *span,
                    const char *letters, struct wall now);

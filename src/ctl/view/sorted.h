@@ -3,15 +3,15 @@
 
 #include <stddef.h>
 
-/* Zeroed, it is empty. */
+/* A zeroed collection is empty. */
 struct sorted {
-    char **keys; /* each has its item's data after its NUL */
+    char **keys; /* each key is followed by a NUL and its item's data */
     size_t count;
 };
 
 void sorted_destroy(struct sorted *sorted);
 
-/* Both are copied, and the data gets a NUL after it. */
+/* Copy the key and the data. The copy of the data ends with a NUL. */
 void sorted_add(struct sorted *sorted, const char *key, const char *data, size_t size);
 
 void sorted_sort(struct sorted *sorted);

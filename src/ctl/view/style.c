@@ -23,7 +23,8 @@ void style_add(struct buf *out, const struct style *style, enum colour colour, c
         buf_add_str(out, sequences[COLOUR_NONE]);
 }
 
-/* The bytes of the character at `text`, or of one of our colour sequences, and its columns. */
+/* Give the size in bytes of the character or colour sequence at `text`, and set its width in
+ * columns. */
 static size_t measure(const char *text, size_t *columns)
 {
     mbstate_t state = {0};

@@ -22,10 +22,10 @@ enum colour {
 /* Append any text, escaped so that it stays on one line. */
 void style_add(struct buf *out, const struct style *style, enum colour colour, const char *text);
 
-/* The columns that such text takes. */
+/* How many terminal columns a styled text takes. */
 size_t style_width(const char *text);
 
-/* How many bytes of it fit in `width` columns. */
+/* How many bytes of a styled text fit in `width` columns. */
 size_t style_fit(const char *text, size_t width);
 
 void style_pad(struct buf *out, size_t spaces);

@@ -58,7 +58,7 @@ void table_sort(struct text_table *table)
         qsort_r(table->rows, table->count, sizeof(*table->rows), compare_rows, table->cells.data);
 }
 
-/* Narrow the columns of one kind by up to `excess`, and give what is left of it. */
+/* Narrow the columns of one kind by up to `excess` in all, and give the excess that remains. */
 static size_t narrow(const struct text_table *table, size_t *widths, enum column_kind kind,
                      size_t least, size_t excess)
 {
@@ -96,7 +96,8 @@ static void choose_widths(const struct text_table *table, size_t *widths)
     narrow(table, widths, COLUMN_CUT, can_fit ? LEAST_CUT : USUAL_CUT, excess);
 }
 
-/* `at` is where the line has got to, and `start` where the column starts. Gives the new `at`. */
+/* `at` is the current position in the line, and `start` is where the column starts. Gives the
+ * new position. */
 static size_t print_cell(struct buf *out, const struct style *style, enum column_kind kind,
                          const char *cell, size_t at, size_t start, size_t width)
 {

@@ -8,10 +8,9 @@
 enum column_kind {
     COLUMN_LEFT,
     COLUMN_RIGHT,
-    COLUMN_CUT,   /* the first to give way: its cells are cut short */
-    COLUMN_NAME,  /* never cut: on a terminal, a row goes on below a name that is too long */
-    COLUMN_PROSE, /* the last: on a terminal, it is wrapped, below the row if there is little room
-                   */
+    COLUMN_CUT,   /* narrowed first, by cutting its cells short */
+    COLUMN_NAME,  /* never cut; on a terminal, the row continues below a long name */
+    COLUMN_PROSE, /* the last column; wrapped on a terminal, below the row if need be */
 };
 
 struct table_column {
@@ -23,8 +22,8 @@ struct table_column {
 struct text_table {
     const struct style *style;
     const struct table_column *columns;
-    struct buf cells; /* each ends with a NUL */
-    size_t *rows;     /* where each starts in `cells` */
+    struct buf cells; /* each cell ends with a NUL */
+    size_t *rows;     /* where each row starts in `cells` */
     size_t count, next_column;
     size_t widths[TABLE_MAX_COLUMNS];
     bool headed;
@@ -35,10 +34,10 @@ void table_destroy(struct text_table *table);
 /* Add the next cell, from left to right and row by row. */
 void table_add(struct text_table *table, enum colour colour, const char *text);
 
-/* The same for text that style_add() made. */
+/* Add a cell whose text style_add() has already escaped. */
 void table_add_styled(struct text_table *table, const char *text);
 
-/* By the first column. */
+/* Sort the rows by their first column. */
 void table_sort(struct text_table *table);
 
 /* Append the rows and forget them. Later rows line up with them unless they are wider. A table that

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-/* The nearest whole number of the largest unit that leaves at least two. */
+/* Round to a whole number of the largest unit of which there are at least two. */
 static int64_t in_one_unit(int64_t ms, char *unit)
 {
     static const struct {

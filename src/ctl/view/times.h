@@ -12,5 +12,5 @@ struct phrase times_full(const struct zone *zone, struct wall instant);
 /* For a table: "02:30:00" today, "Jan 02 02:30:00" this year, else with the date in full. */
 struct phrase times_short(const struct zone *zone, struct wall instant, struct wall now);
 
-/* By strftime(), for formats that do not name the zone. */
+/* Format with strftime(). The format must not include the zone's name. */
 struct phrase times_format(const struct zone *zone, struct wall instant, const char *format);

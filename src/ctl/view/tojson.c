@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 
-/* Enough for any decimal that a key takes, and few enough to print 0.1 as that. */
+/* Enough digits for any decimal that a key takes, and few enough to print 0.1 as "0.1". */
 #define PRECISION JSON_REAL_PRECISION(12)
 
 static json_t *from_items(const struct reply *reply)

@@ -10,15 +10,16 @@
 
 json_t *tojson_reply(const struct reply *reply);
 
-/* With keys nested as in YAML, and "name" first unless `name` is NULL. */
+/* A definition with its keys nested as in YAML, and with "name" first unless `name` is NULL. */
 json_t *tojson_definition(const char *name, const char *def, bool hide_secrets);
 
 json_t *tojson_problems(const struct problems *problems);
 
-/* One value of a key, with its type. */
+/* One value of a job key, as the JSON type that suits the key. */
 json_t *tojson_value(enum field_id id, const char *value);
 
-/* Each appends the value and releases it: on one line with no newline, or as a whole document. */
+/* Append a value and release it. tojson_add() writes one line with no newline, and
+ * tojson_print() a whole document. */
 void tojson_add(struct buf *out, json_t *value);
 void tojson_print(struct buf *out, json_t *value);
 

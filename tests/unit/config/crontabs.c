@@ -79,7 +79,7 @@ START_TEST(crontabs_keep_their_meaning)
 {
     struct run_result got;
 
-    outcome_read(&got, crontabs[_i].format, crontabs[_i].text);
+    parsed_read(&got, crontabs[_i].format, crontabs[_i].text);
     assert_holds(buf_str(&got.jobs), crontabs[_i].jobs);
     ck_assert_msg(strstr(got.jobs.data, "|\n") == got.jobs.data + got.jobs.len - 2, "%s",
                   got.jobs.data);
@@ -89,7 +89,7 @@ START_TEST(crontabs_keep_their_meaning)
         ck_assert_str_eq(buf_str(&got.problems), "");
     assert_lacks(buf_str(&got.problems), "hush");
     ck_assert(!got.file.unusable);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 
@@ -98,13 +98,13 @@ START_TEST(odd_bytes_are_named)
     struct jobfile_options options = sample_options(USER);
     struct run_result got;
 
-    outcome_read_with(&got, &options, "@daily rm a\0b\n", 14);
+    parsed_read_with(&got, &options, "@daily rm a\0b\n", 14);
     ck_assert_uint_eq(got.jobs.len, 0);
     assert_holds(buf_str(&got.problems), "NUL");
-    outcome_destroy(&got);
-    outcome_read(&got, USER, "# old\r@daily x\r");
+    parsed_destroy(&got);
+    parsed_read(&got, USER, "# old\r@daily x\r");
     assert_holds(buf_str(&got.problems), "carriage return");
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 
@@ -129,9 +129,9 @@ START_TEST(names_tell_the_program)
     char *text = mem_printf("@daily %s\n", programs[_i].command);
     struct run_result got;
 
-    outcome_read(&got, USER, text);
+    parsed_read(&got, USER, text);
     ck_assert_msg(text_starts_with(buf_str(&got.jobs), programs[_i].name), "%s", got.jobs.data);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     free(text);
 }
 END_TEST
@@ -140,16 +140,16 @@ START_TEST(names_depend_on_their_own_line_only)
 {
     struct run_result got;
 
-    outcome_read(&got, USER,
-                 "A=b\n1 0 * * * x y\n0\t0  * * *  x   y \n0 0 * * * x y\n"
-                 "0 0 * * * x y\n0 0 * * * x z\n");
+    parsed_read(&got, USER,
+                "A=b\n1 0 * * * x y\n0\t0  * * *  x   y \n0 0 * * * x y\n"
+                "0 0 * * * x y\n0 0 * * * x z\n");
     /* A change here would part every crontab's jobs from their history. */
     ck_assert_str_eq(got.file.jobs[1].named, "t.x-s4nfvdyx");
     ck_assert_str_eq(got.file.jobs[2].named, "t.x-s4nfvdyx-2");
     ck_assert_str_eq(got.file.jobs[3].named, "t.x-s4nfvdyx-3");
     assert_lacks(got.file.jobs[0].named, got.file.jobs[1].named);
     assert_lacks(got.file.jobs[4].named, got.file.jobs[1].named);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 
@@ -161,11 +161,11 @@ START_TEST(a_spool_gives_the_user_and_not_the_content)
 
     options.path = "/spool/ann";
     options.user = "ann";
-    outcome_read_with(&got, &options, text, strlen(text));
+    parsed_read_with(&got, &options, text, strlen(text));
     ck_assert(text_starts_with(buf_str(&got.jobs), "cron.x-"));
     assert_holds(got.jobs.data, "|user=ann|");
     assert_holds(got.jobs.data, "|notify.mail=ann|");
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 

@@ -24,38 +24,38 @@ void describe_problems(struct buf *out, const struct problems *problems)
     }
 }
 
-void outcome_read_with(struct run_result *outcome, const struct jobfile_options *options,
-                       const char *content, size_t size)
+void parsed_read_with(struct run_result *parsed, const struct jobfile_options *options,
+                      const char *content, size_t size)
 {
     /* The readers are promised no NUL at the end, and a sanitizer can hold them to that. */
     char *exact = memcpy(mem_resize(NULL, size, 1), content, size);
 
-    *outcome = (struct run_result){0};
-    jobfile_read(options, exact, size, &outcome->file);
+    *parsed = (struct run_result){0};
+    jobfile_read(options, exact, size, &parsed->file);
     free(exact);
-    for (size_t i = 0; i < outcome->file.count; i++) {
-        const struct file_job *job = &outcome->file.jobs[i];
+    for (size_t i = 0; i < parsed->file.count; i++) {
+        const struct file_job *job = &parsed->file.jobs[i];
         if (job->broken)
             continue;
-        buf_printf(&outcome->jobs, "%s ", job->named);
-        describe_def(&outcome->jobs, named_def(job->named));
-        buf_add_char(&outcome->jobs, '\n');
+        buf_printf(&parsed->jobs, "%s ", job->named);
+        describe_def(&parsed->jobs, named_def(job->named));
+        buf_add_char(&parsed->jobs, '\n');
     }
-    describe_problems(&outcome->problems, &outcome->file.problems);
+    describe_problems(&parsed->problems, &parsed->file.problems);
 }
 
-void outcome_read(struct run_result *outcome, enum file_format format, const char *text)
+void parsed_read(struct run_result *parsed, enum file_format format, const char *text)
 {
     struct jobfile_options options = sample_options(format);
 
-    outcome_read_with(outcome, &options, text, strlen(text));
+    parsed_read_with(parsed, &options, text, strlen(text));
 }
 
-void outcome_destroy(struct run_result *outcome)
+void parsed_destroy(struct run_result *parsed)
 {
-    jobfile_destroy(&outcome->file);
-    buf_destroy(&outcome->jobs);
-    buf_destroy(&outcome->problems);
+    jobfile_destroy(&parsed->file);
+    buf_destroy(&parsed->jobs);
+    buf_destroy(&parsed->problems);
 }
 
 void assert_holds(const char *text, const char *part)

@@ -16,10 +16,10 @@ struct run_result {
     struct buf problems; /* a line for each */
 };
 
-void outcome_read_with(struct run_result *outcome, const struct jobfile_options *options,
-                       const char *content, size_t size);
-void outcome_read(struct run_result *outcome, enum file_format format, const char *text);
-void outcome_destroy(struct run_result *outcome);
+void parsed_read_with(struct run_result *parsed, const struct jobfile_options *options,
+                      const char *content, size_t size);
+void parsed_read(struct run_result *parsed, enum file_format format, const char *text);
+void parsed_destroy(struct run_result *parsed);
 
 void describe_def(struct buf *out, const char *def);
 void describe_problems(struct buf *out, const struct problems *problems);

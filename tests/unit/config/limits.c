@@ -26,10 +26,10 @@ static void assert_refused(enum file_format format, struct buf *text, const char
 {
     struct run_result got;
 
-    outcome_read(&got, format, text->data);
+    parsed_read(&got, format, text->data);
     assert_holds(buf_str(&got.problems), message);
     ck_assert(got.file.unusable);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     buf_destroy(text);
 }
 
@@ -42,10 +42,10 @@ START_TEST(limits_hold_at_and_one_past)
         add_repeated(&text, edges[_i].open, edges[_i].most + past);
         add_repeated(&text, edges[_i].close, edges[_i].most + past);
         buf_add_str(&text, edges[_i].after);
-        outcome_read(&got, edges[_i].format, text.data);
+        parsed_read(&got, edges[_i].format, text.data);
         ck_assert_uint_eq(got.file.problems.errors, past);
         assert_holds(buf_str(&got.problems), past ? edges[_i].message : "");
-        outcome_destroy(&got);
+        parsed_destroy(&got);
         buf_destroy(&text);
     }
 }
@@ -56,16 +56,16 @@ START_TEST(jobs_and_their_bytes_are_limited)
     const char *text = _i ? "@daily x\n@daily y\n" : JOB "x}, b: {every: 1m, command: y}}";
     struct run_result got;
 
-    outcome_read(&got, _i, text);
+    parsed_read(&got, _i, text);
     size_t bytes = 2 * def_size(named_def(got.file.jobs[0].named));
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     for (size_t i = 0; i < 4; i++) {
         struct jobfile_options options = sample_options(_i);
         options.max_jobs = 2 - (i == 1);
         options.max_bytes = bytes - (i == 3);
-        outcome_read_with(&got, &options, text, strlen(text));
+        parsed_read_with(&got, &options, text, strlen(text));
         ck_assert(got.file.unusable == i % 2);
-        outcome_destroy(&got);
+        parsed_destroy(&got);
     }
 }
 END_TEST
@@ -121,10 +121,10 @@ START_TEST(a_crontabs_variables_are_limited)
         add_repeated(&text, "x", 100000);
         buf_add_char(&text, '\n');
     }
-    outcome_read(&got, FORMAT_CRONTAB, text.data);
+    parsed_read(&got, FORMAT_CRONTAB, text.data);
     ck_assert_uint_eq(got.file.problems.errors, 1);
     assert_holds(buf_str(&got.problems), "t:20003:1: error: the variables exceed");
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     buf_destroy(&text);
 }
 END_TEST
@@ -138,10 +138,10 @@ START_TEST(reading_stops_when_no_more_errors_are_kept)
     for (int i = 0; i < 3 * PROBLEMS_MAX; i++)
         buf_printf(&text, "k%d: x,\n", i);
     add_repeated(&text, "}", _i ? _i : 1);
-    outcome_read(&got, FORMAT_YAML, text.data);
+    parsed_read(&got, FORMAT_YAML, text.data);
     ck_assert_uint_eq(got.file.problems.errors, PROBLEMS_MAX);
     ck_assert(got.file.unusable);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     buf_destroy(&text);
 }
 END_TEST
@@ -180,7 +180,7 @@ START_TEST(steps_are_small_and_give_what_one_reading_does)
     struct run_result whole;
 
     add_long_file(&text, _i, 10000);
-    outcome_read(&whole, _i, text.data);
+    parsed_read(&whole, _i, text.data);
     struct jobfile_reader *reader = jobfile_reader_new(&options, text.data, text.len, &file);
     struct jobfile_reader *other = jobfile_reader_new(&options, text.data, text.len, &abandoned);
     for (size_t before = 0; jobfile_reader_step(reader); before = file.count) {
@@ -198,7 +198,7 @@ START_TEST(steps_are_small_and_give_what_one_reading_does)
     }
     jobfile_destroy(&file);
     jobfile_destroy(&abandoned);
-    outcome_destroy(&whole);
+    parsed_destroy(&whole);
     buf_destroy(&text);
 }
 END_TEST

@@ -95,7 +95,7 @@ START_TEST(what_is_written_reads_back)
             writer_add(writer, names[i], draft_def(&drafts[i]));
         }
         writer_finish(writer);
-        outcome_read(&got, FORMAT_YAML, yaml.data);
+        parsed_read(&got, FORMAT_YAML, yaml.data);
         ck_assert_msg(!got.file.unusable, "%.1500s", got.problems.data);
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
             ck_assert_str_eq(got.file.jobs[i].named, names[i]);
@@ -103,7 +103,7 @@ START_TEST(what_is_written_reads_back)
                           "round %d, job %zu", round, i);
             draft_destroy(&drafts[i]);
         }
-        outcome_destroy(&got);
+        parsed_destroy(&got);
         buf_destroy(&yaml);
     }
 }

@@ -130,7 +130,7 @@ START_TEST(the_samples_are_right)
     char *text = read_source("etc/aecrond.yaml"), *jobs = read_source("etc/jobs.d/example.yaml");
     struct buf active = {0};
     struct settings got;
-    struct run_result outcome;
+    struct run_result parsed;
 
     for (const char *at = text; *at; at++) {
         if (*at != '#' || !(islower((unsigned char)at[1]) || text_starts_with(at, "#  ")))
@@ -139,10 +139,10 @@ START_TEST(the_samples_are_right)
     read_good_settings(&got, buf_str(&active));
     assert_initial(&got);
     ck_assert_uint_gt(got.notifier_count, 0);
-    outcome_read(&outcome, FORMAT_YAML, jobs);
-    ck_assert_str_eq(buf_str(&outcome.problems), "");
-    ck_assert_uint_gt(outcome.file.count, 0);
-    outcome_destroy(&outcome);
+    parsed_read(&parsed, FORMAT_YAML, jobs);
+    ck_assert_str_eq(buf_str(&parsed.problems), "");
+    ck_assert_uint_gt(parsed.file.count, 0);
+    parsed_destroy(&parsed);
     settings_destroy(&got);
     buf_destroy(&active);
     free(jobs);

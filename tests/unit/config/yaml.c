@@ -51,11 +51,11 @@ START_TEST(good_files_give_their_jobs)
 {
     struct run_result got;
 
-    outcome_read(&got, FORMAT_YAML, good[_i].text);
+    parsed_read(&got, FORMAT_YAML, good[_i].text);
     ck_assert_str_eq(buf_str(&got.problems), "");
     ck_assert_str_eq(buf_str(&got.jobs), good[_i].jobs);
     ck_assert(!got.file.unusable);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 
@@ -143,14 +143,14 @@ START_TEST(flaws_are_placed_and_explained)
 {
     struct run_result got;
 
-    outcome_read(&got, FORMAT_YAML, flawed[_i].text);
+    parsed_read(&got, FORMAT_YAML, flawed[_i].text);
     const char *text = buf_str(&got.problems);
     ck_assert_msg(text_starts_with(text, flawed[_i].start), "%s", text);
     assert_holds(text, flawed[_i].advice);
     assert_lacks(text, "hush");
     ck_assert_msg(got.file.problems.count == (strstr(flawed[_i].text, "1,13") ? 2 : 1), "%s", text);
     ck_assert(got.file.unusable == !strstr(flawed[_i].start, "warning"));
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 
@@ -158,14 +158,14 @@ START_TEST(all_errors_come_at_once_in_order)
 {
     struct run_result got;
 
-    outcome_read(&got, FORMAT_YAML,
-                 "jobs:\n  a: {every: 1m}\n  b: {every: x, command: x, timezone: Mars}\n"
-                 "  c: {every: 1m, command: x}\nother: 1");
+    parsed_read(&got, FORMAT_YAML,
+                "jobs:\n  a: {every: 1m}\n  b: {every: x, command: x, timezone: Mars}\n"
+                "  c: {every: 1m, command: x}\nother: 1");
     ck_assert_uint_eq(got.file.problems.count, 4);
     for (size_t i = 0; i < 4; i++)
         ck_assert_uint_eq(got.file.problems.items[i].line, ((uint32_t[]){2, 3, 3, 5})[i]);
     ck_assert(got.file.jobs[0].broken && got.file.jobs[1].broken && !got.file.jobs[2].broken);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
 }
 END_TEST
 
@@ -178,12 +178,12 @@ START_TEST(utf16_is_read_in_both_orders)
     buf_add_str(&text, _i ? "\xfe\xff" : "\xff\xfe");
     for (const char *at = WHOLE; *at; at++)
         buf_add(&text, (char[]){0, *at, 0} + !_i, 2);
-    outcome_read_with(&got, &options, text.data, text.len);
+    parsed_read_with(&got, &options, text.data, text.len);
     ck_assert_str_eq(buf_str(&got.jobs), PLAIN "\n");
-    outcome_destroy(&got);
-    outcome_read_with(&got, &options, text.data, text.len - 1);
+    parsed_destroy(&got);
+    parsed_read_with(&got, &options, text.data, text.len - 1);
     assert_holds(buf_str(&got.problems), "UTF-16");
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     buf_destroy(&text);
 }
 END_TEST
@@ -200,14 +200,14 @@ START_TEST(damaged_files_are_refused_or_sound)
         struct run_result got;
         text[random_between(&random, 0, len - 1)] =
             marks[random_between(&random, 0, sizeof(marks) - 1)];
-        outcome_read_with(&got, &options, text,
-                          (size_t)(round % 4 ? len : random_between(&random, 0, len)));
+        parsed_read_with(&got, &options, text,
+                         (size_t)(round % 4 ? len : random_between(&random, 0, len)));
         for (size_t i = 0; i < got.file.count; i++) {
             const char *def = named_def(got.file.jobs[i].named);
             ck_assert(got.file.unusable ||
                       (!got.file.jobs[i].broken && def_is_sound(def, def_size(def))));
         }
-        outcome_destroy(&got);
+        parsed_destroy(&got);
         free(text);
     }
 }

@@ -69,7 +69,7 @@ START_TEST(a_one_shot_has_the_rules_of_its_queue_and_mail_flag)
 }
 END_TEST
 
-START_TEST(a_one_shot_keeps_the_surroundings_but_not_the_terminal)
+START_TEST(a_one_shot_keeps_the_environment_but_not_the_terminal)
 {
     struct draft draft = {0};
     struct error err;
@@ -152,7 +152,7 @@ void definition_tests(TCase *tcase)
 {
     suite_add_table(tcase, json_is_nested_and_typed_as_yaml_is, definitions);
     suite_add_table(tcase, a_one_shot_has_the_rules_of_its_queue_and_mail_flag, oneshots);
-    tcase_add_test(tcase, a_one_shot_keeps_the_surroundings_but_not_the_terminal);
+    tcase_add_test(tcase, a_one_shot_keeps_the_environment_but_not_the_terminal);
     suite_add_table(tcase, the_name_of_an_atd_job_holds_its_time, spool_names);
     suite_add_table(tcase, a_path_suggests_the_format, paths);
     suite_add_table(tcase, warns_of_a_program_that_only_the_caller_finds, programs);
