@@ -3,23 +3,10 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "ae/clocks.h"
 #include "base/mem.h"
 
-/* Short enough that a slice stays under 2 ms even with the step that overshoots it. */
-#define SLICE_US 1500
 #define JUMP_MIN_MS 100
-
-static void begin_slice(aeEventLoop *loop)
-{
-    loop->slice_end_us = loop->backend->work_us() + SLICE_US;
-    loop->slice_over = false;
-}
-
-bool aeSliceIsOver(aeEventLoop *loop)
-{
-    loop->slice_over = loop->backend->work_us() >= loop->slice_end_us;
-    return loop->slice_over;
-}
 
 aeEventLoop *loop_new(const struct backend *backend, void *state, int setsize)
 {
@@ -30,7 +17,7 @@ aeEventLoop *loop_new(const struct backend *backend, void *state, int setsize)
     loop->reading = backend->read(state);
     timers_init(&loop->timers);
     files_init(&loop->files, setsize);
-    begin_slice(loop);
+    clocks_begin_slice(loop);
     return loop;
 }
 
@@ -48,16 +35,6 @@ void aeDeleteEventLoop(aeEventLoop *loop)
     files_destroy(&loop->files);
     loop->backend->destroy(loop->state);
     free(loop);
-}
-
-struct wall aeWallNow(aeEventLoop *loop)
-{
-    return (struct wall){loop->backend->now(loop->state, AE_WALL, false)};
-}
-
-struct mono aeMonoNow(aeEventLoop *loop)
-{
-    return (struct mono){loop->backend->now(loop->state, AE_MONO, false)};
 }
 
 void aeSetBeforeSleepProc(aeEventLoop *loop, aeBeforeSleepProc *proc, void *clientData)
@@ -99,7 +76,7 @@ static void read_clocks(aeEventLoop *loop)
         .suspendMs = jump_size(before.suspended, loop->reading.suspended),
     };
     if ((jump.stepMs || jump.suspendMs) && loop->clock_jump) {
-        begin_slice(loop);
+        clocks_begin_slice(loop);
         loop->clock_jump(loop, jump, loop->clock_jump_data);
     }
 }
@@ -133,7 +110,7 @@ int aeProcessEvents(aeEventLoop *loop, int flags)
     assert(!loop->in_turn);
     loop->in_turn = true;
     if (flags & AE_CALL_BEFORE_SLEEP && loop->before_sleep) {
-        begin_slice(loop);
+        clocks_begin_slice(loop);
         loop->before_sleep(loop, loop->before_sleep_data);
     }
     if (loop->woke_us)
@@ -143,12 +120,12 @@ int aeProcessEvents(aeEventLoop *loop, int flags)
     loop->woke_us = loop->backend->work_us();
     read_clocks(loop);
     if (flags & AE_FILE_EVENTS && files_pending(&loop->files)) {
-        begin_slice(loop);
+        clocks_begin_slice(loop);
         handled += files_serve(loop);
         read_clocks(loop);
     }
     if (flags & AE_TIME_EVENTS) {
-        begin_slice(loop);
+        clocks_begin_slice(loop);
         handled += timers_fire(loop);
     }
     loop->in_turn = false;

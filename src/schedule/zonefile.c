@@ -57,9 +57,9 @@ uint64_t zonefile_stamp(const char *path)
 
     if (stat(path, &info) != 0)
         return 0;
-    const uint64_t facts[] = {info.st_dev, info.st_ino, (uint64_t)info.st_size,
-                              (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
-    return hash_bytes(0, facts, sizeof(facts));
+    const uint64_t identity[] = {info.st_dev, info.st_ino, (uint64_t)info.st_size,
+                                 (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
+    return hash_bytes(0, identity, sizeof(identity));
 }
 
 /* `prefix` is empty or ends in a slash. */

@@ -111,7 +111,8 @@ static void take_job(struct inputs *inputs, struct file_job *job, const char *fi
 {
     const struct input_job *namesake = find_job(inputs, job->named);
 
-    /* Crontabs of the same name, as from two directories or two users, have no names to choose. */
+    /* Two crontabs with the same file name can generate the same job name. That is no error,
+     * since their authors cannot choose the names. */
     if (namesake && !(in_crontab && namesake->in_crontab)) {
         problems_add(&inputs->problems, true, file, job->line, 0,
                      "the name \"%s\" is also used at %s:%u; rename one of the two", job->named,
