@@ -65,7 +65,8 @@ static bool parse_as(const struct cmd *cmd, struct cmd_line *line, struct args *
 {
     args_destroy(args);
     free(line->flags);
-    *line = (struct cmd_line){cmd, cmd_flags(cmd)};
+    line->cmd = cmd;
+    line->flags = cmd_flags(cmd);
     return args_parse(args, line->flags, words, count, err);
 }
 
