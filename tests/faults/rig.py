@@ -90,7 +90,7 @@ def kill(daemon):
 
 
 def side_by_side(function, items):
-    """Trials mostly wait for timers, so each of several daemons takes some."""
+    """Run trials in several threads, since they mostly wait for timers."""
     with ThreadPoolExecutor(scale(4, 6)) as pool:
         return list(pool.map(function, items))
 

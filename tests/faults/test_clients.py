@@ -30,7 +30,7 @@ class Clients(FaultTest):
 
     @staticmethod
     def stuff(client, data):
-        """Send what fits; gives how much that was."""
+        """Send as much as the socket takes, and return the number of bytes."""
         with suppress(BlockingIOError, ConnectionError):
             return client.send(data)
         return 0

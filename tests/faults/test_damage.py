@@ -1,4 +1,4 @@
-"""Damaged databases, and the ways back from them."""
+"""Damaged databases, and how to recover from them."""
 
 import itertools
 import os
@@ -25,7 +25,7 @@ RESTORE = """
 mkdir old && mv aecron.db* old/
 install -m 600 "$1" aecron.db
 """
-# Not with .recover, which many builds of sqlite3 lack.
+# The recipe avoids .recover, which many builds of sqlite3 lack.
 RECOVER = """
 mkdir old && mv aecron.db* old/
 cp "old/$1" old/copy.db
@@ -95,7 +95,7 @@ QUICK = ["a lost state", "magic", "write format", "application id", "a column's 
 
 class Damage(FaultTest):
     def working(self, name):
-        """A daemon whose jobs would each run again if it forgot that they had."""
+        """A daemon with jobs that would run again if it lost the record of their runs."""
         daemon = self.new_daemon(self.home / re.sub(r"\W+", "-", name))
         daemon.database = daemon.state / "aecron.db"
         write_jobs(daemon, tick={"every": "50ms"}, eager={"every": "100ms", "catchup": "all"},
@@ -119,7 +119,7 @@ class Damage(FaultTest):
             self.assertIn(f"set aside as {str(aside).removesuffix(suffix)}", text)
         return aside
 
-    def test_a_run_outlives_the_loss_of_its_row(self):
+    def test_a_run_outlives_the_loss_of_its_entry(self):
         for name in "emptied", "page of open_runs":
             with self.subTest(name):
                 daemon = self.new_daemon(self.home / name.split()[-1])
@@ -207,7 +207,7 @@ class Damage(FaultTest):
         daemon.call(*job)
         self.assert_accounted(daemon.restart(), "tick", 50)
 
-    def test_rows_out_of_order_do_not_trap_the_pruning(self):
+    def test_entries_out_of_order_do_not_trap_the_pruning(self):
         daemon = self.working("order")
         daemon.wait_rows("tick", "ok")
         daemon.stop()
@@ -216,7 +216,7 @@ class Damage(FaultTest):
         wait_for(lambda: daemon.call("STATUS")["problems"])
         self.assert_set_aside(daemon)
 
-    def test_a_damaged_marker(self):
+    def test_a_damaged_commit_stamp(self):
         daemon = self.working("marker")
         daemon.stop()
         flip(daemon.state / "marker", 5)

@@ -38,7 +38,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
         wait_runs(self.daemon, "tick", 2)
 
     def fill(self):
-        """Take the room there is. True if there was none."""
+        """Fill the disk. True if it was already full."""
         with open("/var/lib/filler", "ab", buffering=0) as filler:
             size = filler.tell()
             with self.assertRaises(OSError) as caught:
@@ -54,7 +54,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
         os.unlink("/var/lib/filler")
         wait_writable(self.daemon)
 
-    def test_recurring_jobs_go_on_and_their_rows_follow(self):
+    def test_recurring_jobs_go_on_and_their_entries_follow(self):
         daemon = self.daemon
         self.fill_until_unwritable()
         wait_runs(daemon, "tick", 10)

@@ -19,7 +19,7 @@ class Capped(FaultTest):
         return self.daemon.start(prefix=caps + ([] if SANITIZED else [f"--as={megabytes * MIB}"]))
 
     def stage(self, connection, names, *keys):
-        """The codes of the errors that came of it."""
+        """The error codes among the replies."""
         replies = []
         for at in range(0, len(names), 200):
             batch = names[at:at + 200]

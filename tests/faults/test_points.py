@@ -122,7 +122,7 @@ class Bench:
 
 class Points(FaultTest):
     def places(self, count):
-        """In the full run, on until a fault finds no call to hit."""
+        """The numbers of the calls to hit. In the full run they go on until the caller stops."""
         if FULL:
             return itertools.count(1)
         return self.random.sample(range(1, count + 1), min(count, SAMPLE))
@@ -153,7 +153,7 @@ class Points(FaultTest):
             figure(f"{sum(mine.values())} faults in the {role}: {mine}")
 
     def start_with(self, daemon, injector, fault):
-        """It serves, or exits with a message; either way the next start works."""
+        """Start the daemon with a fault. It must serve, or exit with a message."""
         injector.arm(fault)
         logged_before = len(lines(daemon.log))
         try:
@@ -164,7 +164,7 @@ class Points(FaultTest):
             said = "\n".join(lines(daemon.log)[logged_before:])
             self.assertTrue(fault.kind == "kill" or "error: " in said, (fault, said))
         injector.disarm()
-        # The fault may have come just after its first answer.
+        # The fault may have come just after the daemon's first answer.
         if daemon.process and fault.kind != "kill":
             wait_writable(daemon)
         if daemon.process:

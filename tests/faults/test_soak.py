@@ -14,7 +14,7 @@ from rig import SANITIZED, FaultTest, children, figure, job_text, memory_kb
 
 RUNS = int(os.environ.get("AECRON_SOAK_RUNS", 30_000))
 
-# Ten starts a second each. That is more than the host can make, so pruning gets no quiet moment.
+# Each is due ten times a second: more than the host can start, so pruning gets no quiet moment.
 BUSY_JOBS = int(os.environ.get("AECRON_SOAK_RATE", 1250 * len(os.sched_getaffinity(0)))) // 10
 SETTINGS = "auto_reload: false\nhistory: {max_size: 512K, keep: 5s}\n"
 
@@ -38,7 +38,7 @@ def size_of(path):
 
 class Soak(FaultTest):
     def write_jobs(self, turn):
-        """The busy jobs stay, one is edited, and one makes way for a new name."""
+        """Write the job file: the busy jobs stay, one job is edited, and one is renamed."""
         busy = "".join(f"  busy{n}: {{every: 100ms, jitter: 100ms, command: [/bin/{program}]}}\n"
                        for n, program in zip(range(BUSY_JOBS), itertools.cycle(["true", "echo"])))
         self.daemon.write(f"""jobs:\n{busy}\

@@ -177,7 +177,7 @@ class Daemon:
         return [AECROND, "--config", self.config, "--state-dir", self.state, *flags]
 
     def start(self, *flags, prefix=(), **popen):
-        """Return once it answers. `prefix` is a command that execs it."""
+        """Return once the daemon answers. `prefix` is a command that execs it."""
         with open(self.log, "a") as log:
             popen = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **popen}
             self.process = subprocess.Popen([*prefix, *self.command(*flags)], env=self.env, **popen)
@@ -278,7 +278,7 @@ class Daemon:
 
 
 class DaemonTest(unittest.TestCase):
-    """self.daemon is not yet started. At the end it is stopped, with any runs that it has."""
+    """self.daemon is not yet started. It and its runs are stopped when the test ends."""
 
     def setUp(self):
         os.umask(0o022)

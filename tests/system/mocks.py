@@ -18,12 +18,12 @@ needs_promtool = unittest.skipUnless(PROMTOOL, "needs promtool")
 needs_curl = unittest.skipUnless((BUILD / "libexec/aecron/aecron-notify").exists(), "needs libcurl")
 
 Request = namedtuple("Request", "path headers body status")
-Letter = namedtuple("Letter", "args raw message")
+Mail = namedtuple("Mail", "args raw message")
 
 SENDMAIL = """#!/bin/sh
-letter=$(dirname "$0")/$(date +%s%N)
-printf '%s\\n' "$@" >"$letter.args"
-cat >"$letter.part" && mv "$letter.part" "$letter.eml"
+mail=$(dirname "$0")/$(date +%s%N)
+printf '%s\\n' "$@" >"$mail.args"
+cat >"$mail.part" && mv "$mail.part" "$mail.eml"
 """
 
 
@@ -40,10 +40,10 @@ class Sendmail:
         self.path.write_text(SENDMAIL)
         self.path.chmod(0o755)
 
-    def letters(self):
+    def mails(self):
         paths = sorted(self.path.parent.glob("*.eml"))
-        return [Letter(path.with_suffix(".args").read_text().splitlines(), path.read_bytes(),
-                       email.message_from_bytes(path.read_bytes(), policy=email.policy.default))
+        return [Mail(path.with_suffix(".args").read_text().splitlines(), path.read_bytes(),
+                     email.message_from_bytes(path.read_bytes(), policy=email.policy.default))
                 for path in paths]
 
 

@@ -32,10 +32,10 @@ EMPTIED = ["/run", "/var/lib", "/var/spool"]
 
 SENDMAIL = """#!/usr/bin/python3 -IS
 import json, os, sys, time
-letter = {"args": sys.argv[1:], "uid": os.getuid(), "text": os.fsdecode(sys.stdin.buffer.read())}
+mail = {"args": sys.argv[1:], "uid": os.getuid(), "text": os.fsdecode(sys.stdin.buffer.read())}
 path = f"/var/spool/sent/{time.monotonic_ns():020}-{os.getpid()}"
 with open(path, "w") as file:
-    json.dump(letter, file)
+    json.dump(mail, file)
 os.rename(path, path + ".json")
 """
 
@@ -57,11 +57,11 @@ def identity(user):
     return {"user": UIDS[user], "group": UIDS[user], "extra_groups": groups}
 
 
-def letters():
+def mails():
     """What sendmail got, oldest first: its `args` and `uid`, the `text` and that as a `message`."""
     paths = sorted(Path("/var/spool/sent").glob("*.json"))
     found = [json.loads(path.read_text()) for path in paths]
-    return [dict(letter, message=email.message_from_string(letter["text"])) for letter in found]
+    return [dict(mail, message=email.message_from_string(mail["text"])) for mail in found]
 
 
 class HostDaemon(Daemon):
@@ -102,7 +102,7 @@ class HostDaemon(Daemon):
     def problems(self, user="root"):
         return "\n".join(item["message"] for item in self.call("STATUS", user=user)["problems"])
 
-    def outcome(self, job):
+    def finish(self, job):
         """Run the job now, and give its row with its `output`."""
         run = self.call("JOB.RUN", job)
         wait_for(lambda: self.call("RUN.OUTPUT", run, "OFFSET", 2**30, "WAIT")["done"])

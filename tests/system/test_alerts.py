@@ -127,19 +127,19 @@ class Mail(AlertTest):
     def mail_for(self, command, **notify):
         self.configure(job={"command": command, "notify": {"mail": ["a@example.org"], **notify}})
         self.run_job()
-        return at_least(1, self.sendmail.letters)[0]
+        return at_least(1, self.sendmail.mails)[0]
 
     def test_recipients_are_arguments(self):
-        letter = self.mail_for("echo oops; exit 3", mail=["a@example.org", "b"], mail_from="me")
-        self.assertEqual(letter.args, ["-i", "-f", "me", "--", "a@example.org", "b"])
-        self.assertIn("failure: job on", letter.message["Subject"])
-        self.assertIn("oops", letter.message.get_content())
+        mail = self.mail_for("echo oops; exit 3", mail=["a@example.org", "b"], mail_from="me")
+        self.assertEqual(mail.args, ["-i", "-f", "me", "--", "a@example.org", "b"])
+        self.assertIn("failure: job on", mail.message["Subject"])
+        self.assertIn("oops", mail.message.get_content())
 
     def test_a_command_adds_no_header(self):
-        letter = self.mail_for(f"echo 'Cc: x@y' #\rBcc: x@y {'a' * 999}\nBcc: x@y", when=["output"])
-        self.assertEqual((letter.message["Bcc"], letter.message["Cc"]), (None, None))
-        self.assertLessEqual(max(map(len, letter.raw.split(b"\n"))), 998)
-        self.assertTrue(letter.message.get_content().startswith("Cc: x@y\n"))
+        mail = self.mail_for(f"echo 'Cc: x@y' #\rBcc: x@y {'a' * 999}\nBcc: x@y", when=["output"])
+        self.assertEqual((mail.message["Bcc"], mail.message["Cc"]), (None, None))
+        self.assertLessEqual(max(map(len, mail.raw.split(b"\n"))), 998)
+        self.assertTrue(mail.message.get_content().startswith("Cc: x@y\n"))
 
     def test_values_that_could_add_headers_or_options_are_refused(self):
         self.daemon.start()
@@ -155,15 +155,15 @@ class Mail(AlertTest):
     def test_long_lines_and_binary_output_arrive_whole(self):
         output = b"x" * 5000 + b"\n.\nend \n" + bytes(range(256))
         (self.home / "output").write_bytes(output)
-        letter = self.mail_for("cat output\n: secret\n", when=["output"])
-        self.assertRegex(letter.message["Subject"], "^Cron <.+@.+> cat output$")
-        self.assertLessEqual(max(map(len, letter.raw.split(b"\n"))), 998)
-        self.assertEqual(letter.message.get_payload(decode=True), output)
+        mail = self.mail_for("cat output\n: secret\n", when=["output"])
+        self.assertRegex(mail.message["Subject"], "^Cron <.+@.+> cat output$")
+        self.assertLessEqual(max(map(len, mail.raw.split(b"\n"))), 998)
+        self.assertEqual(mail.message.get_payload(decode=True), output)
 
     def test_an_alert_escapes_what_a_terminal_would_obey(self):
-        letter = self.mail_for(r"printf '\033[2J\377\0'; head -c 3000 /dev/zero; exit 1")
-        self.assertIn(r"\x1b[2J\xff\x00", letter.message.get_content())
-        self.assertLessEqual(max(map(len, letter.raw.split(b"\n"))), 998)
+        mail = self.mail_for(r"printf '\033[2J\377\0'; head -c 3000 /dev/zero; exit 1")
+        self.assertIn(r"\x1b[2J\xff\x00", mail.message.get_content())
+        self.assertLessEqual(max(map(len, mail.raw.split(b"\n"))), 998)
 
     def test_mail_waits_for_a_sendmail_that_exists(self):
         job = {"notify": {"mail": ["ops"]}}
@@ -173,7 +173,7 @@ class Mail(AlertTest):
         self.assertIn("Delivery to notify.mail has failed", self.daemon.why("job"))
         self.configure(job=job)
         self.await_delivery()
-        self.assertEqual(len(self.sendmail.letters()), 1)
+        self.assertEqual(len(self.sendmail.mails()), 1)
         self.assertEqual(self.daemon.call("STATUS")["problems"], [])
 
 
@@ -188,7 +188,7 @@ class Delivery(AlertTest):
                        job={"notify": {"to": ["ops"], **self.all_kinds("own")}})
         self.run_job()
         self.assertEqual(self.events(), ["failure"] * 2)
-        self.assertEqual(len(self.sendmail.letters()), 2)
+        self.assertEqual(len(self.sendmail.mails()), 2)
         for which in ("own", "named"):
             got = {r.path: r for r in self.web.requests if r.path.startswith(f"/{which}")}
             self.assertCountEqual(got, [f"/{which}/{end}"
@@ -213,7 +213,7 @@ class Delivery(AlertTest):
         (self.home / "mended").touch()
         self.run_job()
         self.await_status("HTTP 503); 2 waiting")
-        # What a change has confirmed is on disk, and so is all that came before it.
+        # Once this change is confirmed, everything before it is on disk too.
         self.daemon.ctl("pause", "job")
         self.daemon.ctl("health", status=1)
         self.daemon.stop(signal.SIGKILL)
@@ -233,7 +233,7 @@ class Delivery(AlertTest):
         self.await_status("exited with 9: no")
         self.assertEqual(self.daemon.log.read_text().count("will be tried again"), 1)
 
-    def test_a_test_that_gets_through_ends_the_backoff(self):
+    def test_a_delivered_test_alert_ends_the_backoff(self):
         self.configure(job={"notify": {"command": f"tee -a {self.heard} | grep -q 'a test of'"}})
         self.run_job()
         self.await_status("has failed")

@@ -7,7 +7,7 @@ from pathlib import Path
 import sandbox
 from harness import wait_for
 from mocks import PROMTOOL, WebServer, at_least, needs_curl, needs_promtool
-from sandbox import UIDS, HostTest, letters, put
+from sandbox import UIDS, HostTest, mails, put
 
 
 class Users(HostTest):
@@ -29,7 +29,7 @@ class Users(HostTest):
 
     def test_deliveries_run_as_the_owner(self):
         self.fail_as("alice", "--notify-to", "team", "--notify-command", "id -u >uid")
-        self.assertEqual([(letter["uid"], letter["args"][-1]) for letter in letters()],
+        self.assertEqual([(mail["uid"], mail["args"][-1]) for mail in mails()],
                          [(UIDS["alice"], "team")])
         self.assertEqual(int((self.home / "alice/uid").read_text()), UIDS["alice"])
 
@@ -50,7 +50,7 @@ class Users(HostTest):
         self.run_as("alice", "aectl", "run", "--wait", "job", status=3)
         self.run_as("alice", "aectl", "notify-test", "job", status=1)
         self.assertIn('notifies "team"', self.run_as("alice", "aectl", "status").stdout)
-        self.assertEqual((self.daemon.call("STATUS")["undelivered"], letters()), (0, []))
+        self.assertEqual((self.daemon.call("STATUS")["undelivered"], mails()), (0, []))
 
     def test_a_users_failure_is_critical_to_that_user_alone(self):
         self.fail_as("alice")

@@ -33,7 +33,7 @@ class Claims(ClusterTest):
     def ran(self):
         return [line.split() for line in lines(self.home / "ran")]
 
-    def test_each_slot_runs_once_and_wins_go_round(self):
+    def test_each_slot_runs_once_and_hosts_take_turns(self):
         hosts = self.start_hosts("abc", TICK)
         wait_for(lambda: {host for _, host, _ in self.ran()} == set("abc"))
         slots, _, fences = zip(*self.ran())
@@ -72,7 +72,7 @@ class Claims(ClusterTest):
         host.ctl("cluster-reset", "tick")
         host.wait_rows("tick", "ok")
 
-    def test_a_mark_far_ahead_is_taken_back_with_a_record(self):
+    def test_a_claim_far_in_the_future_is_taken_back_with_a_record(self):
         far = 4_040_000_000_000
         self.etcd.put(
             "/aecron/test/claims/tick",
@@ -146,7 +146,7 @@ class Claims(ClusterTest):
         )
         self.assertIn("last ran on a", b.why("first"))
 
-    def test_one_host_says_stale(self):
+    def test_only_one_host_raises_the_stale_alert(self):
         hosts = self.start_hosts(
             "ab",
             manual(
@@ -299,7 +299,7 @@ class NoCluster(DaemonTest):
         self.assertIn("name no cluster", self.daemon.ctl("run", "--wait", "j", status=1).stderr)
         self.assertIsNone(self.daemon.call("STATUS")["cluster"])
 
-    def test_half_a_cluster_is_an_error(self):
+    def test_incomplete_cluster_settings_are_an_error(self):
         for text, cause in (
             ("cluster: {name: x}", "both"),
             ("cluster: {name: x, etcd: [h:2379]}", "http://"),

@@ -194,7 +194,7 @@ class Runs(DaemonTest):
         daemon = self.daemon.define(job={"command": "sleep 60", "timeout": "100ms"}).start()
         self.assertIn("timeout", daemon.ctl("run", "--wait", "job", status=124).stderr)
 
-    def test_a_pause_ends_by_itself_and_its_slots_share_a_row(self):
+    def test_a_pause_ends_by_itself_and_its_slots_share_an_entry(self):
         daemon = self.daemon.define(tick={"every": "50ms"}).start()
         daemon.ctl("pause", "tick", "--for", "500ms", "--reason", "moving house")
         paused = wait_for(lambda: [row for row in daemon.rows("tick", "skipped")
@@ -202,7 +202,7 @@ class Runs(DaemonTest):
         wait_for(lambda: any(row["id"] > paused[0]["id"] for row in daemon.rows("tick", "ok")))
         self.assert_every_slot_once("tick", 50)
 
-    def test_why_recalls_a_failure_from_before_the_rows_that_it_shows(self):
+    def test_why_recalls_a_failure_from_before_the_entries_that_it_shows(self):
         mark = self.home / "mark"
         self.daemon.define(mended={"command": f"test -e {mark}"}).start()
         self.daemon.run("mended")

@@ -1,4 +1,4 @@
-"""crontab, at and their kin, the programs that call them, and importing tables and atd's spool."""
+"""crontab, at and batch, the programs that call them, and importing crontabs and atd's spool."""
 
 import importlib.util
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sandbox
 from harness import DaemonTest, wait_for
-from sandbox import SPOOL, UIDS, HostTest, letters, put
+from sandbox import SPOOL, UIDS, HostTest, mails, put
 
 BACKUPS = Path("/var/lib/aecron/crontabs")
 TABLE = "# mine\r\nA=b\n0 0 1 1 * true"
@@ -35,7 +35,7 @@ class Crontab(CrontabTest):
         env = {"VISUAL": str(editor), "EDITOR": "false", "TMPDIR": str(self.home / "alice")}
         return self.crontab("alice", "-e", env=env, **run)
 
-    def test_a_table_is_in_effect_at_once_and_lies_where_cron_wants_it(self):
+    def test_a_crontab_is_in_effect_at_once_and_lies_where_cron_wants_it(self):
         self.assert_no_table("alice", "-l")
         done = self.crontab("alice", put(self.home / "table", TABLE))
         self.assertEqual(done.stdout + done.stderr, "")
@@ -63,12 +63,12 @@ class Crontab(CrontabTest):
     def test_only_root_names_another_user(self):
         self.crontab("root", "-u", "alice", "-", input="@yearly id -un\n")
         [job] = self.daemon.listing()
-        self.assertEqual(self.daemon.outcome(job)["output"], "alice\n")
+        self.assertEqual(self.daemon.finish(job)["output"], "alice\n")
         self.assertEqual(self.crontab("alice", "-u", "alice", "-l").stdout, "@yearly id -un\n")
         self.assertIn("privileged", self.crontab("bob", "-u", "alice", "-l", status=1).stderr)
         self.assertIn("unknown", self.crontab("root", "-u", "nemo", "-l", status=1).stderr)
 
-    def test_a_table_with_errors_is_refused_and_each_is_named(self):
+    def test_a_crontab_with_errors_is_refused_and_each_is_named(self):
         self.crontab("alice", "-", input="@yearly old\n")
         bad = "61 * * * * a\n@yearly good\n* * * b\n"
         for flags in ((), ("-n",), ("-T",)):
@@ -86,7 +86,7 @@ class Crontab(CrontabTest):
         self.assertIn(str(kept), done.stderr.splitlines()[-1])
         self.assertEqual(self.crontab("alice", "-l").stdout, "@yearly one\n")
 
-    def test_a_replaced_or_removed_table_leaves_a_backup(self):
+    def test_a_replaced_or_removed_crontab_leaves_a_backup(self):
         for word in ("one", "two", "two"):
             self.crontab("alice", "-", input=f"@yearly {word}\n")
         self.crontab("alice", "-i", "-r", input="n\n")
@@ -106,10 +106,10 @@ class DaemonDown(CrontabTest):
         self.assertEqual((BACKUPS / "root.2").read_text(), "@yearly old\n")
         self.crontab("root", "-u", "alice", "-", input="@yearly id -un\n")
         [job] = self.daemon.start_with_crontabs().listing()
-        self.assertEqual(self.daemon.outcome(job)["output"], "alice\n")
+        self.assertEqual(self.daemon.finish(job)["output"], "alice\n")
         self.run_as("bob", "aectl", "ping")
 
-    def test_a_user_is_not_told_that_there_is_no_table(self):
+    def test_a_user_is_not_told_that_there_is_no_crontab(self):
         self.assertNotIn("no crontab", self.crontab("alice", "-l", status=3).stderr)
         self.run_as("alice", "at", "now", status=3)
 
@@ -210,11 +210,11 @@ class At(HostTest):
         for number, (flags, script) in enumerate(cases, 1):
             self.run_as("alice", "at", *flags, "now", input=script)
             self.output_of(f"alice/at-{number}")
-        wait_for(lambda: len(letters()) >= 2 and not self.daemon.call("STATUS")["undelivered"])
-        self.assertEqual([(letter["uid"], letter["args"][-1]) for letter in letters()],
+        wait_for(lambda: len(mails()) >= 2 and not self.daemon.call("STATUS")["undelivered"])
+        self.assertEqual([(mail["uid"], mail["args"][-1]) for mail in mails()],
                          [(UIDS["alice"], "alice")] * 2)
-        self.assertEqual([letter["message"]["Subject"] for letter in letters()
-                          if "\nsent\n" in letter["text"]], ["Output from your job        3"])
+        self.assertEqual([mail["message"]["Subject"] for mail in mails()
+                          if "\nsent\n" in mail["text"]], ["Output from your job        3"])
 
     def test_batch_waits_for_the_load_to_fall(self):
         load = put("/run/loadavg", "9.00 9.00 9.00 1/1 1\n")
@@ -239,7 +239,7 @@ class At(HostTest):
         self.assertRegex(done.stderr, "a0000300000001.*not a regular file")
         (spool / "a0000300000001").unlink()
         self.assertEqual(self.output_of("alice/at-1"), "alice\n")
-        self.assertNotIn("secret", wait_for(letters)[0]["text"])
+        self.assertNotIn("secret", wait_for(mails)[0]["text"])
         self.assertIn("Imported 0", self.daemon.ctl("import", "--format", "atd").stdout)
         self.assertEqual(self.run_as("root", "atq").stdout, "2\tFri Jan  1 00:00:00 2100 c bob\n")
         self.assertEqual([path for path in spool.iterdir() if len(path.name) == 14], [])
@@ -255,10 +255,10 @@ class ImportedOwners(HostTest):
         yaml = self.run_as("bob", "aectl", "import", "-", input="@yearly id -un\n").stdout
         self.run_as("bob", "aectl", "add", "-f", put(self.home / "bob/jobs.yaml", yaml))
         for job in self.daemon.listing():
-            self.daemon.outcome(job)
-        wait_for(lambda: len(letters()) == 3)
-        self.assertCountEqual([(letter["args"][-1], letter["message"].get_payload())
-                               for letter in letters()],
+            self.daemon.finish(job)
+        wait_for(lambda: len(mails()) == 3)
+        self.assertCountEqual([(mail["args"][-1], mail["message"].get_payload())
+                               for mail in mails()],
                               [(user, user + "\n") for user in ("alice", "bob", "root")])
 
 
@@ -272,7 +272,7 @@ class Import(DaemonTest):
                       "1 5 a true\n@monthly 9 b \\\n true\n",
     }
 
-    def test_tables_verify_however_they_were_saved(self):
+    def test_crontabs_verify_however_they_were_saved(self):
         for kind, table in self.TABLES.items():
             results = [self.daemon.json("import", "--verify", "--format", kind, "-", input=text)
                        for text in (table, "\ufeff" + table.replace("\n", "\r\n"), table.rstrip())]
@@ -281,7 +281,7 @@ class Import(DaemonTest):
                                  {(2, results[0]["yaml"])})
                 self.assertIn("description: Say it twice", results[0]["yaml"])
 
-    def test_the_yaml_runs_as_the_table_does(self):
+    def test_the_yaml_runs_as_the_crontab_does(self):
         table = self.home / "table"
         table.write_text(self.TABLES["crontab"])
         self.daemon.write(self.daemon.ctl("import", "-", input=table.read_text()).stdout)

@@ -27,7 +27,7 @@ class Container(DaemonTest):
         self.assertEqual(self.daemon.ctl("run", "--wait", "job").stdout, "[]\n")
         self.assertNotIn("[]", self.daemon.log.read_text())
 
-    def test_a_table_sends_mail_only_if_it_asks_for_it(self):
+    def test_a_crontab_sends_mail_only_if_it_asks_for_it(self):
         table = self.home / "table"
         table.write_text("@yearly echo one\nMAILTO=ops\n@yearly sleep 2\n")
         for flags, mailed in ((), [True, True]), (("--container",), [False, True]):
@@ -73,7 +73,7 @@ class Container(DaemonTest):
 
 class Isolated(HostTest):
     def boot(self, writable):
-        """Start it as PID 1, with only this directory writable."""
+        """Start the daemon as PID 1, with only this directory writable."""
         put("/etc/aecron/jobs.d/jobs.yaml", "jobs: {job: {every: 100ms, command: id -u}}")
         self.env = {"PATH": os.environ["PATH"], "TMPDIR": str(self.home / "tmp")}
         script = f"""set -e

@@ -1,4 +1,4 @@
-"""The system's tables, live; and leaving them to another cron or to anacron."""
+"""The system's crontabs, live; and leaving them to another cron or to anacron."""
 
 import shutil
 import subprocess
@@ -6,13 +6,13 @@ from pathlib import Path
 
 import sandbox
 from harness import epoch, wait_for
-from sandbox import SPOOL, UIDS, HostTest, letters, put
+from sandbox import SPOOL, UIDS, HostTest, mails, put
 
 OFTEN = "@every 200ms"
 RED_HAT_SPOOL = SPOOL.parent
 
 
-class TablesTest(HostTest):
+class CrontabsTest(HostTest):
     def job_of(self, path):
         def found():
             return [name for name, job in self.daemon.listing().items()
@@ -29,15 +29,15 @@ class TablesTest(HostTest):
         return other
 
     def next_result(self, job):
-        """What becomes of a slot that is still to come, unless the host is too busy for it."""
+        """The result of a future slot, passing over any that a busy host has missed."""
         after = epoch(self.daemon.call("JOB.NEXT", job)[0])
         return wait_for(lambda: [row for row in self.daemon.rows(job)
                                  if row["result"] not in ("running", "missed")
                                  and epoch(row["last_slot"] or row["slot"]) >= after])[-1]
 
 
-class Live(TablesTest):
-    def test_the_systems_tables_are_read_only_when_the_settings_say_so(self):
+class Live(CrontabsTest):
+    def test_the_systems_crontabs_are_read_only_when_the_settings_say_so(self):
         put("/etc/crontab", "@yearly root true\n")
         put(SPOOL / "alice", "@yearly true\n", 0o600, "alice")
         self.assertEqual(self.daemon.start().listing(), {})
@@ -56,7 +56,7 @@ class Live(TablesTest):
             put(path, f"{start} id -un\n", 0o600, owner)
             job = self.job_of(path)
             self.assertRegex(job, f"^{name}$")
-            self.assertEqual(self.daemon.outcome(job)["output"], user + "\n")
+            self.assertEqual(self.daemon.finish(job)["output"], user + "\n")
         for path, *_ in places:
             Path(path).unlink()
         wait_for(lambda: not self.daemon.listing())
@@ -68,7 +68,7 @@ class Live(TablesTest):
         jobs = self.daemon.start_with_crontabs().listing().values()
         self.assertEqual([job["source"] for job in jobs], ["/etc/cron.d/job"])
 
-    def test_a_table_that_is_named_needs_no_settings(self):
+    def test_a_crontab_that_is_named_needs_no_settings(self):
         table = put(self.home / "mine", f"\ufeffWORD = 'hi'\r\n{OFTEN} echo $WORD")
         self.daemon.start("--crontab", table)
         row = self.daemon.wait_rows(self.job_of(table), "ok")[0]
@@ -78,7 +78,7 @@ class Live(TablesTest):
         table = put("/etc/cron.d/pack", "0 0 1 1 * root echo one\n")
         self.daemon.start_with_crontabs()
         job = self.job_of(table)
-        run = self.daemon.outcome(job)["id"]
+        run = self.daemon.finish(job)["id"]
         put(table, "# new\nA=b\n0 0 1 1 * root echo two\n0  0 1 1 *\troot echo one\n")
         wait_for(lambda: len(self.daemon.listing()) == 2)
         self.assertEqual(self.daemon.job(job)["line"], 4)
@@ -108,9 +108,9 @@ class Live(TablesTest):
         put("/etc/crontab", "@yearly bob echo to the user >&2\n")
         self.daemon.start_with_crontabs()
         for job in self.daemon.listing():
-            self.daemon.outcome(job)
-        wait_for(lambda: len(letters()) >= 2 and not self.daemon.call("STATUS")["undelivered"])
-        hers, his = sorted(letters(), key=lambda letter: letter["uid"])
+            self.daemon.finish(job)
+        wait_for(lambda: len(mails()) >= 2 and not self.daemon.call("STATUS")["undelivered"])
+        hers, his = sorted(mails(), key=lambda mail: mail["uid"])
         self.assertEqual((hers["uid"], his["uid"]), (UIDS["alice"], UIDS["bob"]))
         self.assertEqual(hers["args"][-3:], ["--", "a@example.org", "bob"])
         self.assertIn("cron@example.org", hers["message"]["From"])
@@ -120,7 +120,7 @@ class Live(TablesTest):
         self.assertEqual(his["message"].get_payload(decode=True), b"to the user\n")
 
 
-class OtherCrons(TablesTest):
+class OtherCrons(CrontabsTest):
     def setUp(self):
         super().setUp()
         put("/etc/cron.d/pack", f"{OFTEN} root true\n")
@@ -132,7 +132,7 @@ class OtherCrons(TablesTest):
         jobs = self.job_of("/etc/cron.d/pack"), self.job_of(SPOOL / "alice"), "native"
         return [self.next_result(job)["result"] for job in jobs]
 
-    def test_one_that_starts_later_has_the_tables_until_it_stops(self):
+    def test_a_cron_that_starts_later_runs_the_crontabs_until_it_stops(self):
         self.daemon.start_with_crontabs()
         self.assertEqual(self.results(), ["ok", "ok", "ok"])
         other = self.start_other("cron")
@@ -143,7 +143,7 @@ class OtherCrons(TablesTest):
         wait_for(lambda: not self.daemon.problems())
         self.assertEqual(self.results(), ["ok", "ok", "ok"])
 
-    def test_systemd_cron_has_the_tables_while_it_is_enabled(self):
+    def test_systemd_cron_runs_the_crontabs_while_it_is_enabled(self):
         Path("/run/systemd/system").mkdir(parents=True, exist_ok=True)
         enabled = put("/etc/systemd/system/multi-user.target.wants/cron.target", "")
         self.daemon.start_with_crontabs()
@@ -153,7 +153,7 @@ class OtherCrons(TablesTest):
         wait_for(lambda: not self.daemon.problems())
         self.assertEqual(self.results(), ["ok", "ok", "ok"])
 
-    def test_one_that_was_there_first_counts_also_after_its_upgrade(self):
+    def test_a_cron_that_was_there_first_counts_also_after_its_upgrade(self):
         self.start_other("crond")
         Path("/run/crond").unlink()
         self.daemon.start_with_crontabs()
@@ -171,12 +171,12 @@ class OtherCrons(TablesTest):
         marker.write_text("")
         self.daemon.start("--container").wait_rows(self.job_of("/etc/cron.d/boot"), "skipped")
 
-    def test_busybox_has_only_the_spool(self):
+    def test_busybox_runs_only_the_spool(self):
         self.start_other("busybox", cwd=SPOOL)
         self.daemon.start_with_crontabs()
         self.assertEqual(self.results(), ["ok", "skipped", "ok"])
 
-    def assert_no_rival(self):
+    def assert_no_other_cron(self):
         self.assertEqual(self.daemon.start_with_crontabs().problems(), "")
         self.daemon.stop()
 
@@ -184,7 +184,7 @@ class OtherCrons(TablesTest):
         for name in ("busybox", "crontab"):
             with self.subTest(name):
                 self.start_other(name)
-                self.assert_no_rival()
+                self.assert_no_other_cron()
 
     def test_a_users_process_called_cron_stops_nothing(self):
         # A program that its user cannot read is not dumpable, so its files in /proc are root's.
@@ -192,11 +192,11 @@ class OtherCrons(TablesTest):
         hidden.chmod(0o711)
         other = self.start_other("cron", hidden, **sandbox.identity("alice"))
         self.assertEqual(Path(f"/proc/{other.pid}/stat").stat().st_uid, 0)
-        self.assert_no_rival()
+        self.assert_no_other_cron()
 
 
-class DailyDirectory(TablesTest):
-    """Of the two tables, another cron and anacron, exactly one runs /etc/cron.daily."""
+class DailyDirectory(CrontabsTest):
+    """Of the two crontabs, another cron and anacron, exactly one runs /etc/cron.daily."""
 
     RUN = "run-parts /etc/cron.daily"
     DEBIAN = f"@yearly root test -x /usr/sbin/anacron || {{ cd / && {RUN}; }}\n"
@@ -209,45 +209,45 @@ class DailyDirectory(TablesTest):
         self.daemon.start_with_crontabs()
 
     def runners(self):
-        """The tables whose next slots would run the directory."""
+        """The crontabs whose next slots would run the directory."""
         return [job["source"] for name, job in self.daemon.listing().items()
                 if "does not run it" not in self.daemon.why(name)
-                and self.daemon.outcome(name)["output"] == "daily\n"]
+                and self.daemon.finish(name)["output"] == "daily\n"]
 
     def start_cron(self):
         self.start_other("cron")
         wait_for(lambda: "another cron daemon" in self.daemon.problems())
 
-    def test_the_anacrontab_has_it_since_that_catches_up(self):
+    def test_the_anacrontab_runs_cron_daily_because_it_catches_up(self):
         self.start(self.DEBIAN + self.CRONIE)
         self.assertEqual(self.runners(), ["/etc/anacrontab"])
         self.daemon.restart()
         self.assertEqual(self.runners(), ["/etc/anacrontab"])
         self.assertIn("'catchup', 'once'", str(self.daemon.job("anacron.cron.daily")))
 
-    def test_an_installed_anacron_has_it(self):
+    def test_an_installed_anacron_runs_cron_daily(self):
         self.start(self.DEBIAN)
         put("/usr/sbin/anacron", "#!/bin/sh\n", 0o755)
         self.assertEqual(self.runners(), [])
         self.assertIn("anacron is installed", self.daemon.problems())
         self.assertIn("anacron is installed", self.daemon.why("anacron.cron.daily"))
 
-    def test_the_crontab_has_it_when_the_anacrontab_does_not(self):
+    def test_the_crontab_runs_cron_daily_when_the_anacrontab_does_not(self):
         self.start(self.DEBIAN)
         put("/etc/anacrontab", "7 5 cron.weekly run-parts /etc/cron.weekly\n")
         self.daemon.call("RELOAD")
         self.assertEqual(self.runners(), ["/etc/crontab"])
 
-    def test_a_line_that_does_not_test_for_anacron_has_it(self):
+    def test_a_line_that_does_not_test_for_anacron_runs_cron_daily(self):
         self.start(f"@yearly root {self.RUN}/\n")
         self.assertEqual(self.runners(), ["/etc/crontab"])
 
-    def test_debians_cron_has_it_while_it_runs(self):
+    def test_debians_cron_runs_cron_daily_while_it_is_up(self):
         self.start(self.DEBIAN)
         self.start_cron()
         self.assertEqual(self.runners(), [])
 
-    def test_cronie_has_it_unless_its_line_stands_back(self):
+    def test_cronie_runs_cron_daily_unless_its_line_defers_to_anacron(self):
         guard = put("/etc/cron.hourly/0anacron", "")
         self.start(self.CRONIE)
         self.start_cron()
@@ -255,7 +255,7 @@ class DailyDirectory(TablesTest):
         guard.unlink()
         self.assertEqual(self.runners(), [])
 
-    def test_a_line_that_only_mentions_the_directory_does_not_have_it(self):
+    def test_a_line_that_only_mentions_the_directory_does_not_count(self):
         self.start(f"@yearly root {self.RUN}\n")
         put("/etc/crontab", "@yearly root /etc/cron.daily/script >/dev/null\n"
             "@yearly root run-parts /etc/cron.daily.local\n@yearly root ls /etc/cron.daily\n")

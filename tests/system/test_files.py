@@ -48,7 +48,7 @@ HARMLESS = {
     "upper case month": lambda text: text.replace("jan", "JAN").encode(),
 }
 
-# With what an error must say, if the file is not simply understood.
+# Each comes with the text that its error must have, unless the file loads.
 DOUBTFUL = {
     "UTF-16": (lambda text: text.replace("\n", "\r\n").encode("utf-16"), "UTF-16"),
     "Latin-1 comment": (lambda text: text.encode().replace("Café".encode(), b"Caf\xe9"), "UTF-8"),
@@ -169,7 +169,7 @@ class Host(DaemonTest):
         (directory / "Far/Away.new").rename(directory / "Far/Away")
         self.assert_moves_to("Asia/Kolkata")
 
-    def test_without_auto_reload_a_table_brings_no_other_change_with_it(self):
+    def test_without_auto_reload_a_crontab_brings_no_other_change_with_it(self):
         self.daemon.config.write_text("auto_reload: false\nsystem_crontabs: true\n")
         self.daemon.define(old={})
         daemon = self.start().define(pending={})

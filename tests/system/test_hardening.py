@@ -5,7 +5,7 @@ import stat
 
 import sandbox
 from harness import BUILD, Refusal, wait_for
-from sandbox import SPOOL, UIDS, HostTest, letters, put
+from sandbox import SPOOL, UIDS, HostTest, mails, put
 
 YAML = "jobs: {{{}: {{schedule: '@manual', command: 'true'}}}}"
 
@@ -14,7 +14,7 @@ class HardeningTest(HostTest):
     def run_job(self, user, command, *keys):
         self.daemon.call("JOB.REPLACE", f"{user}/job", "schedule", "@manual", "command", command,
                          *keys)
-        return self.daemon.outcome(f"{user}/job")
+        return self.daemon.finish(f"{user}/job")
 
 
 class Privileges(HardeningTest):
@@ -44,7 +44,7 @@ class Privileges(HardeningTest):
         self.daemon.start()
         self.run_job("carol", "echo ran")
         self.remove_user("carol")
-        row = self.daemon.restart().outcome("carol/job")
+        row = self.daemon.restart().finish("carol/job")
         self.assertEqual((row["result"], row["output"]), ("error", ""))
 
     def test_paths_that_a_user_chose_are_opened_as_that_user(self):
@@ -71,10 +71,10 @@ class Privileges(HardeningTest):
         put(SPOOL / "alice", "MAILTO=-oQ/tmp\n@yearly echo 1\nMAILTO=bob\n@yearly echo 2\n", 0o600,
             "alice")
         self.daemon.start_with_crontabs()
-        self.assertEqual([self.daemon.outcome(job)["output"] for job in self.daemon.listing()],
+        self.assertEqual([self.daemon.finish(job)["output"] for job in self.daemon.listing()],
                          ["1\n", "2\n"])
-        [letter] = wait_for(letters)
-        self.assertEqual((letter["uid"], letter["args"][-2:]), (UIDS["alice"], ["--", "bob"]))
+        [mail] = wait_for(mails)
+        self.assertEqual((mail["uid"], mail["args"][-2:]), (UIDS["alice"], ["--", "bob"]))
 
     def test_a_job_has_only_the_three_standard_descriptors(self):
         with open(self.home / "root/inherited", "w") as inherited:
@@ -83,7 +83,7 @@ class Privileges(HardeningTest):
             self.assertEqual(self.run_job(user, "ls /proc/$$/fd; true")["output"], "0\n1\n2\n")
 
 
-class Tables(HardeningTest):
+class Crontabs(HardeningTest):
     def assert_refused(self, path, reason):
         self.assertRegex(self.daemon.problems(), f"{path}.*{reason}")
 
@@ -109,7 +109,7 @@ class Tables(HardeningTest):
         self.daemon.config.chmod(0o666)
         self.assertIn("chmod go-w", self.run_as("root", *self.daemon.command(), status=1).stderr)
 
-    def test_a_table_in_the_spool_has_one_name_and_one_writer(self):
+    def test_a_crontab_in_the_spool_has_one_name_and_one_writer(self):
         put(SPOOL / "alice", "@yearly true\n", 0o620, "alice")
         os.link(put("/var/spool/elsewhere", "@yearly true\n", 0o600, "bob"), SPOOL / "bob")
         os.symlink(put("/run/table", "@yearly true\n", 0o600), SPOOL / "root")
@@ -119,7 +119,7 @@ class Tables(HardeningTest):
                              ("root", "symbolic link"), ("carol", "not a regular file")):
             self.assert_refused(SPOOL / user, reason)
 
-    def test_a_spool_in_which_a_user_could_rename_tables_is_refused(self):
+    def test_a_spool_in_which_a_user_could_rename_crontabs_is_refused(self):
         put(SPOOL / "root", "@yearly true\n", 0o600)
         os.chown(SPOOL, UIDS["alice"], 0)
         self.assertEqual(self.daemon.start_with_crontabs().listing(), {})
@@ -133,7 +133,7 @@ class Tables(HardeningTest):
         self.assertEqual(len(self.daemon.start_with_crontabs().listing()), 2)
         self.assert_refused(SPOOL / "root", f"belongs to uid {UIDS['alice']}")
         self.daemon.call("PING", user="alice")  # Now her name is known.
-        rows = {row["owner"]: row for row in map(self.daemon.outcome, self.daemon.listing())}
+        rows = {row["owner"]: row for row in map(self.daemon.finish, self.daemon.listing())}
         self.assertEqual(rows["bob"]["output"], "bob bob\n")
         self.assertEqual((rows["alice"]["result"], rows["alice"]["output"]), ("error", ""))
         self.assertIn('cannot run as "carol"', rows["alice"]["reason"])
@@ -175,7 +175,7 @@ class Tables(HardeningTest):
             with self.subTest(field), self.assertRaisesRegex(Refusal, "INVALID crontab:1"):
                 self.daemon.call("CRONTAB.SET", "", f"-{field} * * * * true\n")
 
-    def test_tables_are_bounded(self):
+    def test_crontabs_are_bounded(self):
         put(SPOOL / "bob", "#" * 1024001, 0o600, "bob")
         put(SPOOL / "carol", "@yearly true\n" * 11, 0o600, "carol")
         self.daemon.start_with_crontabs("users: {max_jobs: 10}")
@@ -186,7 +186,7 @@ class Tables(HardeningTest):
                 self.daemon.call("CRONTAB.SET", "", table, user="alice")
         self.assertEqual(self.daemon.listing(), {})
 
-    def test_a_table_can_break_and_go_while_its_job_runs(self):
+    def test_a_crontab_can_break_and_go_while_its_job_runs(self):
         os.mkfifo(gate := self.home / "gate", 0o644)
         table = put(SPOOL / "alice", f"@yearly cat {gate}\n", 0o600, "alice")
         [job] = self.daemon.start_with_crontabs().listing()

@@ -1,4 +1,4 @@
-"""The history: asking it, keeping it within bounds, and copying it."""
+"""The history: querying it, keeping it within bounds, and copying it."""
 
 import contextlib
 import shutil
@@ -47,7 +47,7 @@ class Questions(HistoryTest):
                            (["bad", "--since", "1h", "--until", rows[2]["slot"]], [b])]:
             self.assertEqual(self.ids(*args), want, args)
 
-    def test_since_finds_a_row_that_reaches_into_the_span(self):
+    def test_since_finds_an_entry_that_reaches_into_the_span(self):
         daemon = self.daemon.define(tick={"every": "20ms"}, nap={"command": "sleep 0.2"}).start()
         daemon.ctl("pause", "tick")
         for job in "nap", "tick", "nap":
@@ -119,7 +119,7 @@ class Retention(HistoryTest):
         self.assertEqual(daemon.rows("quiet")[1:], quiet)
         self.assertEqual(daemon.output(quiet[0]["id"]), "kept\n")
 
-    def test_old_rows_go_but_for_the_last_success_and_failure(self):
+    def test_old_entries_go_but_for_the_last_success_and_failure(self):
         gate = Gate(self.home)
         self.daemon.config.write_text("history: {keep: 1s}\n")
         daemon = self.daemon.define(job={"command": f"[ -e {gate.path} ]"}).start()

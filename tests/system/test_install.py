@@ -19,7 +19,7 @@ jobs:
 
 
 class Installed(DaemonTest):
-    def test_it_runs_jobs_and_keeps_them_through_a_crash(self):
+    def test_the_installed_daemon_runs_jobs_and_keeps_them_through_a_crash(self):
         root = self.home / "root"
         env = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
         subprocess.run(

@@ -82,8 +82,8 @@ class Isolation(HostTest):
         self.daemon.call("AT.ADD", "", "at", "2099-01-01", "command", SECRET, user="alice")
         self.daemon.call("JOB.ADD", f"{SECRET}-gone", *DEFINITION, user="alice")
         self.restore()
-        self.daemon.outcome("roots")
-        self.run_id = self.daemon.outcome(f"alice/{JOB}")["id"]
+        self.daemon.finish("roots")
+        self.run_id = self.daemon.finish(f"alice/{JOB}")["id"]
 
     def restore(self):
         """Undo what a command may have done to alice's things."""
@@ -113,7 +113,7 @@ class Isolation(HostTest):
         self.assertEqual(code, outcome, text)
         self.assert_hidden(text)
         if "JOB" in args and command != "JOB.REPLACE":
-            # Neither the answer for a user who does not exist nor a suggestion gives her away.
+            # Neither the error for an unknown user nor a suggested name reveals alice's job.
             for prefix in (f"{UIDS['alice']}/", "root/", "nemo/"):
                 self.assertEqual(self.ask("bob", command, args, prefix), (code, text))
             self.assertEqual(self.ask("bob", command, args, "")[0], UNKNOWN)
@@ -131,7 +131,7 @@ class Isolation(HostTest):
         self.restore()
 
     def events(self, user):
-        """All so far: those up to one that is made now."""
+        """The events so far, read up to a new one that marks the end."""
         self.daemon.call("JOB.ADD", f"{user}/last", "schedule", "@manual", "command", "true")
         found = []
         while not found or found[-1]["job"] != "last":

@@ -60,7 +60,7 @@ class Schedules(DaemonTest):
         daemon.restart(signal.SIGKILL).call("RELOAD")
         self.assertEqual((daemon.job("once")["state"], daemon.rows("once")[-1:]), ("done", ran))
 
-    def test_slots_in_downtime_share_a_row_or_are_caught_up(self):
+    def test_slots_in_downtime_share_an_entry_or_are_caught_up(self):
         daemon = self.daemon.define(tick={"every": "100ms"},
                                     keen={"every": "100ms", "catchup": "all"}).start()
         daemon.wait_rows("tick", "ok")

@@ -84,7 +84,7 @@ class Metrics(MonitoringTest):
         wait_for(lambda: "cannot write the metrics" in str(self.daemon.call("HEALTH")))
 
     @needs_promtool
-    def test_promtool_accepts_them_over_several_pages(self):
+    def test_promtool_accepts_the_metrics_over_several_pages(self):
         self.daemon.write("jobs:\n" + "".join(f"  j{n}: {{every: 52w, command: x}}\n"
                                               for n in range(2100)))
         self.daemon.ctl("reload")
@@ -219,7 +219,7 @@ class Timeline(MonitoringTest):
                                    ("missed", 6, 7.5), ("skipped", 8, 8), ("ok", 10, 10)),
                          "=OF==.MMS.")
 
-    def test_no_crowd_hides_a_failure(self):
+    def test_many_successes_do_not_hide_a_failure(self):
         crowd = [(result, hour + n / 10, hour + n / 10) for hour in (1, 2)
                  for n, result in enumerate(("failed", "missed", "ok", "missed", "ok"))]
         self.assertEqual(self.draw(*crowd), ".FF.......")

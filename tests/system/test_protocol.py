@@ -151,7 +151,7 @@ class Protocol(DaemonTest):
                     client.call("JOB.ADD", f"new{len(seen)}", "every", "1d", "command", "true")
         self.assertCountEqual(seen, names)
 
-    def test_a_large_batch_is_added_although_slots_never_let_up(self):
+    def test_a_large_batch_is_added_although_a_slot_is_always_near(self):
         self.daemon.call("JOB.ADD", "tick", "every", "10ms", "command", "true")
         with self.daemon.connect() as client:
             for number in range(4000):

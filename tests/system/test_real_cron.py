@@ -12,12 +12,12 @@ from pathlib import Path
 
 import sandbox
 from harness import PATIENCE, wait_for
-from sandbox import SPOOL, HostTest, letters, put
+from sandbox import SPOOL, HostTest, mails, put
 
 PEERS = sandbox.BUILD_TREE / "tests/system/peers"
 SEEN = Path("/var/spool/seen")
 
-# As SHELL it sees the very arguments and environment that the daemon passed.
+# The probe is the job's SHELL, so it sees exactly the arguments and environment that were passed.
 PROBE = """#!/usr/bin/python3 -IS
 import json, os, sys
 with open("/proc/self/environ") as file:
@@ -65,9 +65,9 @@ SHELL=/run/probe
 * * * * * bob system-user%input
 """
 PACKAGE_TABLE = "* * * * * carol /run/probe package\n"
-PROBES, LETTERS = 12, 3
+PROBES, MAILS = 12, 3
 
-# What a job gets besides, as aecron-migrate(7) says. Its default PATH is longer too.
+# The variables that aecron adds, as aecron-migrate(7) says. Its default PATH is longer too.
 ADDED = {"AECRON_JOB", "AECRON_RUN_ID", "AECRON_ATTEMPT", "AECRON_SLOT", "USER", "LANG", "TZ"}
 
 
@@ -75,9 +75,9 @@ def probes():
     return [json.loads(path.read_text()) for path in SEEN.glob("*.json")]
 
 
-def gist(letter):
-    message = letter["message"]
-    return (message.get_payload(decode=True), letter["uid"], message["Subject"],
+def gist(mail):
+    message = mail["message"]
+    return (message.get_payload(decode=True), mail["uid"], message["Subject"],
             message["To"].replace(" ", ""), message.get_content_type())
 
 
@@ -102,13 +102,13 @@ class PeerTest(HostTest):
 
 class Cron(PeerTest):
     def take(self):
-        """What one run of every line has left."""
-        wait_for(lambda: len(probes()) >= PROBES and len(letters()) >= LETTERS,
+        """The records that one run of each crontab line has left."""
+        wait_for(lambda: len(probes()) >= PROBES and len(mails()) >= MAILS,
                  timeout=60 + PATIENCE)
-        seen, sent = probes(), letters()
+        seen, sent = probes(), mails()
         for path in (*SEEN.iterdir(), *Path("/var/spool/sent").iterdir()):
             path.unlink()
-        self.assertEqual((len(seen), len(sent)), (PROBES, LETTERS))
+        self.assertEqual((len(seen), len(sent)), (PROBES, MAILS))
         return {" ".join(job["args"]): job for job in seen}, sorted(map(gist, sent))
 
     def test_jobs_see_and_send_the_same_under_both_and_never_run_twice(self):
@@ -116,7 +116,7 @@ class Cron(PeerTest):
         put(SPOOL / "alice", USERS_TABLE, 0o600, "alice")
         put("/etc/crontab", SYSTEM_TABLE)
         put("/etc/cron.d/package", PACKAGE_TABLE)
-        # Both must be up before the minute turns.
+        # Both daemons must be up before the minute turns.
         wait_for(lambda: time.time() % 60 < 50)
         jobs = self.daemon.start_with_crontabs().listing()
         cron = self.start_peer("usr/sbin/cron", "-f")
@@ -127,7 +127,7 @@ class Cron(PeerTest):
         cron.terminate()
         wait_for(lambda: not self.daemon.problems())
         for job in jobs:
-            self.daemon.outcome(job)
+            self.daemon.finish(job)
         our_jobs, our_mail = self.take()
 
         self.assertEqual(our_mail, their_mail)
@@ -152,13 +152,13 @@ class Others(PeerTest):
         self.assertEqual([job["owner"] for name, job in jobs.items()
                           if "does not run it" in self.daemon.why(name)], ["alice"])
 
-    def test_debians_own_tables_run_the_daily_directory_once(self):
+    def test_debians_own_crontabs_run_the_daily_directory_once(self):
         def runs():
             count = 0
             for name in self.daemon.listing():
                 command = self.daemon.call("JOB.EXPORT", name)
                 if "cron.daily" in str(command) and "does not run it" not in self.daemon.why(name):
-                    count += self.daemon.outcome(name)["output"].count("it ran")
+                    count += self.daemon.finish(name)["output"].count("it ran")
             return count
         for table in ("crontab", "anacrontab"):
             shutil.copy(PEERS / "etc" / table, "/etc")
@@ -168,8 +168,8 @@ class Others(PeerTest):
         shutil.copy(PEERS / "usr/sbin/anacron", "/usr/sbin")
         self.assertEqual(runs(), 0)
         self.run_as("root", "/usr/sbin/anacron", "-dn", "-S", self.home / "root", "cron.daily")
-        self.assertEqual(sum("\nit ran\n" in letter["text"] for letter in letters()
-                             if "Anacron" in letter["message"]["Subject"]), 1)
+        self.assertEqual(sum("\nit ran\n" in mail["text"] for mail in mails()
+                             if "Anacron" in mail["message"]["Subject"]), 1)
 
     def test_each_crontab_lists_what_the_other_installed(self):
         self.daemon.start_with_crontabs()
@@ -191,7 +191,7 @@ class Others(PeerTest):
         self.daemon.start().ctl("import", "--format", "atd")
         self.assertEqual(self.run_as("root", "atq").stdout, queue)
         self.assertEqual(self.run_as("root", at, "-l").stdout, "")
-        self.daemon.outcome("at-1")
+        self.daemon.finish("at-1")
         [seen] = probes()
         self.assertEqual((seen["directory"], seen["umask"], seen["env"]["WORDS"]),
                          ("/etc", 0o027, "it's $a\nb"))

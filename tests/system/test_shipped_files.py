@@ -18,7 +18,7 @@ except ImportError:
 
 @unittest.skipUnless(shutil.which("systemd-analyze"), "needs systemd")
 class Units(unittest.TestCase):
-    def test_systemd_accepts_them(self):
+    def test_systemd_accepts_the_units(self):
         for name, scope in (("aecron", "--system"), ("aecron-user", "--user")):
             text = (SOURCE / f"contrib/packaging/{name}.service.in").read_text()
             with self.subTest(name), tempfile.TemporaryDirectory() as directory:

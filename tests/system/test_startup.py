@@ -41,7 +41,7 @@ class Flags(DaemonTest):
             self.assertIn(f"{flag} {self.home}/absent: No such file",
                           self.daemon.refusal(flag, self.home / "absent"))
 
-    def test_a_socket_that_cannot_be(self):
+    def test_a_socket_that_cannot_be_made_is_an_error(self):
         self.assertIn("too long", self.daemon.refusal("--socket", self.home / ("x" * 108)))
         self.daemon.socket.write_text("precious")
         self.assertIn("is not a socket", self.daemon.refusal())
@@ -163,7 +163,7 @@ class Service(DaemonTest):
         wait_for(lambda: not is_alive(pid))
         self.assertFalse(pidfile.exists() or self.daemon.socket.exists())
 
-    def test_readiness_is_told_and_jobs_cannot_tell_it(self):
+    def test_readiness_is_reported_and_jobs_do_not_inherit_the_socket(self):
         self.daemon.define(env={"command": "env"})
         for name in str(self.home / "notify"), f"@{self.home}":
             with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
@@ -175,7 +175,7 @@ class Service(DaemonTest):
             self.assertNotIn("NOTIFY_SOCKET", self.daemon.output(self.daemon.run("env")["id"]))
             self.daemon.stop()
 
-    def test_it_starts_with_no_standard_descriptors(self):
+    def test_the_daemon_starts_with_no_standard_descriptors(self):
         self.daemon.define(one={}).start(prefix=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"])
         self.assertEqual(self.daemon.run("one")["result"], "ok")
 

@@ -17,7 +17,7 @@ class Accounts(HostTest):
     def run_for(self, user, command):
         self.daemon.write(f"jobs: {{job: {{schedule: '@manual', user: {user}, "
                           f"command: '{command}'}}}}")
-        return self.daemon.start().outcome("job")
+        return self.daemon.start().finish("job")
 
     def test_a_job_has_the_ids_groups_and_home_of_its_user(self):
         row = self.run_for("alice", "id -u; id -G; echo $USER $LOGNAME $HOME >>/dev/stdout; pwd")
@@ -38,11 +38,11 @@ class Accounts(HostTest):
                  "open_session alice\nclose_session alice\n")
 
     @unittest.skipUnless(HAS_PAM, "built without PAM")
-    def test_roots_lines_in_the_systems_tables_get_a_session_too(self):
+    def test_roots_lines_in_the_systems_crontabs_get_a_session_too(self):
         put("/etc/environment", "FROM_PAM=yes\n")
         put("/etc/crontab", "@yearly root echo $FROM_PAM\n")
         [job] = self.daemon.start_with_crontabs().listing()
-        self.assertEqual(self.daemon.outcome(job)["output"], "yes\n")
+        self.assertEqual(self.daemon.finish(job)["output"], "yes\n")
 
     @unittest.skipUnless(HAS_PAM, "built without PAM")
     def test_an_expired_account_runs_nothing(self):
@@ -80,7 +80,7 @@ class Namespaces(UsersTest):
         self.daemon.start()
         self.add("root", "alice/gift")
         self.assertEqual(set(self.daemon.listing("alice")), {"gift"})
-        self.assertEqual(self.daemon.outcome(f"{UIDS['alice']}/gift")["output"], "alice\n")
+        self.assertEqual(self.daemon.finish(f"{UIDS['alice']}/gift")["output"], "alice\n")
         with self.refused('NOTFOUND .* no user "nemo"'):
             self.add("root", "nemo/gift")
 
@@ -173,7 +173,7 @@ class Quotas(UsersTest):
             with self.refused("LIMIT"):
                 self.daemon.call("JOB.LIST", *(w for glob in globs for w in ("MATCH", glob)))
 
-    def test_tables_sent_at_once_are_all_answered(self):
+    def test_crontabs_sent_at_once_are_all_answered(self):
         self.daemon.start_with_crontabs()
         table = "".join(f"@yearly true {number}\n" for number in range(1000))
         with ExitStack() as stack:

@@ -53,7 +53,7 @@ class Clock(GuestTest):
         self.assert_missed("stepped forward", seconds / 2)
 
     def pass_again(self):
-        """Go back to before the first slot that ran, and on until new ones follow."""
+        """Set the clock to before the first slot that ran, and wait until new slots run."""
         first = self.ticks()[0]
         self.guest.sh(f"disturb clock {first - 2:.0f}")
         last = max(tick for tick in self.ticks() if tick < first + HOUR)

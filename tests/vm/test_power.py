@@ -19,7 +19,7 @@ JOBS = {
     "asked": {"schedule": "@manual", "overlap": "allow", "command": "true"},
 }
 
-# It tells the witness of each change once aectl has confirmed it.
+# This script tells the witness of each change once aectl has confirmed it.
 CLIENT = f"""
 confirmed() {{ echo "$@" >/dev/ttyS2; }}
 for i in $(seq 1000); do
@@ -33,7 +33,7 @@ done >/dev/null 2>/dev/console &
 """
 CHANGES = ("added", "paused", "deleted", "started")
 
-# On a copy, so that the daemon is the first to open what the cut left.
+# The check runs on a copy, so that the daemon is the first to open what the cut left.
 INTEGRITY = """
 mkdir /tmp/copy; cp /var/lib/aecron/aecron.db* /tmp/copy
 sqlite3 /tmp/copy/aecron.db 'PRAGMA integrity_check'; rm -r /tmp/copy

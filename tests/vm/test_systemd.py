@@ -10,7 +10,7 @@ JOBS = {
     "long": {"schedule": "@manual", "success_codes": [7],
              "command": f"echo before; {REPORT}; until [ -e /run/end ]; do sleep 1; done; "
                         "echo after; exit 7"},
-    # With no newline to be had, tail keeps all that it reads.
+    # The input has no newline, so tail keeps all that it reads.
     "hog": {"schedule": "@manual", "command": ["tail", "/dev/zero"]},
 }
 
@@ -73,7 +73,7 @@ class Systemd(GuestTest):
         self.assert_nothing_suffered()
 
     def test_a_job_that_exhausts_memory_dies_alone(self):
-        # Out of memory as a whole, an emulated guest thrashes for minutes before it kills.
+        # An emulated guest that runs out of all its memory thrashes for minutes before it kills.
         self.guest.sh("systemctl set-property --runtime aecron MemoryMax=48M; aectl run hog")
         self.assertEqual(self.guest.wait_row("hog", "failed")["signal"], 9)
         victims = self.guest.sh(r"dmesg | sed -n 's/.*Killed process [0-9]* (\([^)]*\)).*/\1/p'")
