@@ -1,7 +1,11 @@
 #include "support/suite.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define EXIT_SKIPPED 77
 
 TCase *suite_case(Suite *suite, const char *name)
 {
@@ -10,6 +14,13 @@ TCase *suite_case(Suite *suite, const char *name)
     tcase_set_timeout(tcase, 120);
     suite_add_tcase(suite, tcase);
     return tcase;
+}
+
+void suite_skip(const char *why)
+{
+    fprintf(stderr, "skipped: %s\n", why);
+    /* Not exit(), at which LeakSanitizer would report the unused suite. */
+    _exit(EXIT_SKIPPED);
 }
 
 int main(void)
