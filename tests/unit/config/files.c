@@ -251,22 +251,41 @@ START_TEST(the_spool_is_never_left)
 }
 END_TEST
 
-void add_file_tests(Suite *suite)
+static TCase *scratch_case(Suite *suite, const char *name)
 {
-    TCase *tcase = suite_case(suite, "files");
+    TCase *tcase = suite_case(suite, name);
 
     tcase_add_checked_fixture(tcase, enter_scratch, leave_scratch);
+    return tcase;
+}
+
+void add_file_tests(Suite *suite)
+{
+    TCase *tcase = scratch_case(suite, "files");
+
     suite_add_table(tcase, directories_ignore_leftovers, directories);
     tcase_add_test(tcase, directories_are_listed_in_order);
     tcase_add_test(tcase, only_regular_files_open);
     tcase_add_test(tcase, allow_goes_before_deny_and_doubt_denies);
+}
+
+void add_trust_tests(Suite *suite)
+{
+    TCase *tcase = scratch_case(suite, "trust");
+
     if (geteuid() != 0)
-        return;
+        suite_skip("files of other owners need root");
     tcase_add_test(tcase, a_spooled_crontab_has_one_name_and_one_writer);
     tcase_add_test(tcase, root_trusts_what_only_root_can_change);
     tcase_add_test(tcase, a_sticky_directory_protects_only_roots_entries);
-    if (can_hide_spool()) {
-        tcase_add_test(tcase, crontabs_are_installed_and_backed_up);
-        tcase_add_test(tcase, the_spool_is_never_left);
-    }
+}
+
+void add_spool_tests(Suite *suite)
+{
+    TCase *tcase = scratch_case(suite, "spool");
+
+    if (geteuid() != 0 || !can_hide_spool())
+        suite_skip("a private spool needs root and mount namespaces");
+    tcase_add_test(tcase, crontabs_are_installed_and_backed_up);
+    tcase_add_test(tcase, the_spool_is_never_left);
 }

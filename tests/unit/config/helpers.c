@@ -80,13 +80,3 @@ void add_random(struct buf *out, struct random *random, const char *const *piece
     while (times-- > 0)
         buf_add_str(out, pieces[random_between(random, 0, (int64_t)count - 1)]);
 }
-
-void suite_fill(Suite *suite)
-{
-    add_yaml_tests(suite);
-    add_limit_tests(suite);
-    add_crontab_tests(suite);
-    add_settings_tests(suite);
-    add_round_trip_tests(suite);
-    add_file_tests(suite);
-}

@@ -38,3 +38,7 @@ void add_crontab_tests(Suite *suite);
 void add_settings_tests(Suite *suite);
 void add_round_trip_tests(Suite *suite);
 void add_file_tests(Suite *suite);
+
+/* These need root, so each is a program of its own, which is skipped without it. */
+void add_trust_tests(Suite *suite);
+void add_spool_tests(Suite *suite);
