@@ -4,9 +4,10 @@ import os
 import random
 import signal
 import sqlite3
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -55,10 +56,6 @@ def wait_runs(daemon, job, more):
     wait_for(lambda: len(logged(daemon, job)) >= goal, f"{more} more runs of {job}")
 
 
-def wait_writable(daemon):
-    wait_for(lambda: daemon.call("STATUS")["store"] == "ok", "the store to be writable")
-
-
 def refusal(call, *words):
     """The code of the error that a request gets, or None."""
     try:
@@ -73,13 +70,6 @@ def integrity(path):
         return database.execute("PRAGMA integrity_check").fetchone()[0]
 
 
-def children(pid):
-    try:
-        return [int(n) for n in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    except (FileNotFoundError, ProcessLookupError):
-        return []
-
-
 def memory_kb(pid, field):
     status = dict(line.split(":", 1) for line in lines(Path(f"/proc/{pid}/status")))
     return int(status[field].split()[0])
@@ -87,6 +77,10 @@ def memory_kb(pid, field):
 
 def kill(daemon):
     daemon.stop(signal.SIGKILL)
+
+
+def wait_until(instant):
+    wait_for(lambda: time.time() > instant)
 
 
 def side_by_side(function, items):
@@ -99,6 +93,17 @@ class FaultTest(DaemonTest):
     def setUp(self):
         super().setUp()
         self.random = random.Random(SEED)
+
+    def freeze(self, pid):
+        """Stop a process, until the end of the test at the latest."""
+        pidfd = os.pidfd_open(pid)
+
+        def thaw():
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(pidfd, signal.SIGCONT)
+            os.close(pidfd)
+        self.addCleanup(thaw)
+        signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
 
     def settle(self, daemon, job):
         """Pause the job, and give its rows once none is open."""

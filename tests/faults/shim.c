@@ -1,7 +1,7 @@
-/* A library for LD_PRELOAD that fails a chosen system call, or kills its caller just before it.
+/* A library for LD_PRELOAD that fails or delays chosen system calls, or kills their caller first.
  *
  * The plan is in the file that AECRON_FAULT_PLAN names. All of a daemon's processes map it, so a
- * test can change it while they run. injector.py has the same layout and numbers. */
+ * test can change it while they run. system/injector.py has the same layout and numbers. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,15 +12,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
-/* Each of the last three is forked by the one before it. */
 enum role {
-    ROLE_NONE,
-    ROLE_DAEMON,
-    ROLE_TEMPLATE,
-    ROLE_SUPERVISOR,
-    ROLE_CHILD,
+    ROLE_NONE = 0,
+    ROLE_DAEMON = 1,
+    ROLE_TEMPLATE = 2,
+    ROLE_SUPERVISOR = 4,
+    ROLE_CHILD = 8,
+    ROLE_STORE = 16,
+    ROLE_FILES = 32,
 };
 
 enum kind {
@@ -30,13 +32,15 @@ enum kind {
     KIND_PIPE = 8,
     KIND_OPEN = 16,
     KIND_OTHER = 32, /* a step between the others */
+    KIND_PWRITE = 64,
 };
 
 struct plan {
-    _Atomic int32_t role;
+    _Atomic int32_t roles; /* 0 while the plan is disarmed */
     int32_t kinds;
     int32_t first, last; /* the calls that are hit, from 1 */
     int32_t error;       /* or 0 to kill */
+    int32_t delay_ms;    /* unless negative, the call is delayed and does not fail */
     _Atomic int32_t calls;
 };
 
@@ -58,17 +62,50 @@ __attribute__((constructor)) static void map_plan(void)
         self.role = ROLE_DAEMON;
     else if (strcmp(program_invocation_short_name, "aecron-run") == 0)
         self.role = ROLE_TEMPLATE;
+    else if (strcmp(program_invocation_short_name, "aecron-store") == 0)
+        self.role = ROLE_STORE;
+    else if (strcmp(program_invocation_short_name, "aecron-files") == 0)
+        self.role = ROLE_FILES;
 }
 
+static enum role role_after_fork(enum role parent)
+{
+    switch (parent) {
+    case ROLE_TEMPLATE:
+        return ROLE_SUPERVISOR;
+    case ROLE_SUPERVISOR:
+        return ROLE_CHILD;
+    default:
+        return parent;
+    }
+}
+
+/* The sleep is cut into steps so that disarming the plan ends it. */
+static void delay(const struct plan *plan)
+{
+    const int32_t step_ms = 10;
+
+    for (int32_t left_ms = plan->delay_ms; left_ms > 0 && plan->roles; left_ms -= step_ms) {
+        struct timespec step = {.tv_nsec = (left_ms < step_ms ? left_ms : step_ms) * 1000000L};
+        while (nanosleep(&step, &step) != 0)
+            continue;
+    }
+}
+
+/* Apply the plan to one call. True if the call must fail, with errno set. */
 static bool is_hit(enum kind kind)
 {
     struct plan *plan = self.plan;
 
-    if (self.role == ROLE_NONE || plan->role != (int32_t)self.role || !(plan->kinds & kind))
+    if (self.role == ROLE_NONE || !(plan->roles & self.role) || !(plan->kinds & kind))
         return false;
     int32_t call = ++plan->calls;
     if (call < plan->first || call > plan->last)
         return false;
+    if (plan->delay_ms >= 0) {
+        delay(plan);
+        return false;
+    }
     if (!plan->error)
         raise(SIGKILL);
     errno = plan->error;
@@ -92,8 +129,9 @@ static bool is_hit(enum kind kind)
 #define WRAP(kind, ...) WRAP_AS(kind, -1, __VA_ARGS__)
 
 WRAP(KIND_WRITE, ssize_t, write, (int fd, void *data, size_t size), (fd, data, size))
-WRAP(KIND_WRITE, ssize_t, pwrite, (int fd, void *data, size_t size, off_t at), (fd, data, size, at))
-WRAP(KIND_WRITE, ssize_t, pwrite64, (int fd, void *data, size_t size, int64_t at),
+WRAP(KIND_PWRITE, ssize_t, pwrite, (int fd, void *data, size_t size, off_t at),
+     (fd, data, size, at))
+WRAP(KIND_PWRITE, ssize_t, pwrite64, (int fd, void *data, size_t size, int64_t at),
      (fd, data, size, at))
 WRAP(KIND_WRITE, ssize_t, sendmsg, (int fd, void *message, int flags), (fd, message, flags))
 WRAP(KIND_SYNC, int, fsync, (int fd), (fd))
@@ -123,13 +161,24 @@ WRAP(KIND_OTHER, int, unlinkat, (int at, char *path, int flags), (at, path, flag
 WRAP(KIND_OTHER, int, rename, (char *from, char *to), (from, to))
 WRAP(KIND_OTHER, int, execvp, (char *program, char **argv), (program, argv))
 
+/* The template lets the kernel reap its supervisors, which discards their counts in /proc/PID/io.
+ * With AECRON_KEEP_ZOMBIES they stay as zombies, so that a benchmark can read the counts. */
+sighandler_t wrap_signal(int number, sighandler_t handler) __asm__("signal");
+sighandler_t wrap_signal(int number, sighandler_t handler)
+{
+    sighandler_t (*real)(int, sighandler_t) = dlsym(RTLD_NEXT, "signal");
+    bool keep = self.role == ROLE_TEMPLATE && number == SIGCHLD && getenv("AECRON_KEEP_ZOMBIES");
+
+    return real(number, keep ? SIG_DFL : handler);
+}
+
 pid_t wrap_fork(void) __asm__("fork");
 pid_t wrap_fork(void)
 {
     pid_t (*real)(void) = dlsym(RTLD_NEXT, "fork");
     pid_t pid = is_hit(KIND_FORK) ? -1 : real();
 
-    if (pid == 0 && self.role >= ROLE_TEMPLATE)
-        self.role++;
+    if (pid == 0)
+        self.role = role_after_fork(self.role);
     return pid;
 }

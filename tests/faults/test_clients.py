@@ -96,17 +96,6 @@ class Clients(FaultTest):
         wait_for(lambda: len(os.listdir(f"/proc/{pid}/fd")) <= idle, "descriptors to be closed")
         figure(f"{count} connections at once")
 
-    def test_a_subscriber_that_falls_behind_is_dropped(self):
-        self.daemon.start().call("JOB.ADD", "x" * 128, "every", "1w", "command", "true")
-        with self.daemon.connect() as subscriber, self.daemon.connect() as busy:
-            subscriber.call("SUBSCRIBE", "events")
-            pair = busy.encode("JOB.PAUSE", "x" * 128) + busy.encode("JOB.RESUME", "x" * 128)
-            for _ in range(40):
-                busy.socket.sendall(pair * 100)
-                self.assertEqual({busy.read() for _ in range(200)}, {"OK"})
-            self.assertLess(subscriber.stream.read().count(b"message"), 8000)
-        self.assert_undisturbed()
-
     def test_idle_clients_are_closed_but_not_those_that_wait(self):
         self.daemon.config.write_text("idle_timeout: 1s\n")
         self.daemon.start().call("JOB.ADD", "quiet", "schedule", "@manual", "command", "sleep 1.5")

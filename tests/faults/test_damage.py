@@ -15,7 +15,7 @@ from contextlib import closing
 
 from harness import Gate, Refusal, lines, wait_for
 from rig import (SEED, FaultTest, figure, integrity, kill, logged, refusal, rfc3339, scale,
-                 side_by_side, slot_logger, wait_runs, wait_writable, write_jobs)
+                 side_by_side, slot_logger, wait_runs, write_jobs)
 
 PAGE = 4096
 FRAME = PAGE + 24
@@ -203,7 +203,7 @@ class Damage(FaultTest):
             daemon.call(*job)
         self.assert_goes_on(daemon)
         away.rename(daemon.database)
-        wait_writable(daemon)
+        daemon.wait_writable()
         daemon.call(*job)
         self.assert_accounted(daemon.restart(), "tick", 50)
 

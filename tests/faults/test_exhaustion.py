@@ -9,9 +9,9 @@ import unittest
 from contextlib import contextmanager
 
 import sandbox
-from harness import Gate, lines, wait_for
-from rig import (FULL, SANITIZED, FaultTest, children, figure, logged, memory_kb, refusal, rfc3339,
-                 scale, slot_logger, wait_runs, wait_writable, write_jobs)
+from harness import Gate, children, lines, wait_for
+from rig import (FULL, SANITIZED, FaultTest, figure, logged, memory_kb, refusal, rfc3339, scale,
+                 slot_logger, wait_runs, write_jobs)
 
 
 @contextmanager
@@ -52,7 +52,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
 
     def make_room(self):
         os.unlink("/var/lib/filler")
-        wait_writable(self.daemon)
+        self.daemon.wait_writable()
 
     def test_recurring_jobs_go_on_and_their_entries_follow(self):
         daemon = self.daemon
@@ -73,7 +73,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
                          f"if test -e {self.home}/go; then rm -f /var/lib/filler; fi")
         self.fill_until_unwritable()
         (self.home / "go").touch()
-        wait_writable(self.daemon)
+        self.daemon.wait_writable()
 
     def test_the_change_that_meets_the_full_disk_is_undone(self):
         daemon, quiet = self.daemon, ("every", "1w", "command", slot_logger(self.daemon))
@@ -200,14 +200,14 @@ class Descriptors(FaultTest):
         wait_runs(daemon, "tick", 1)
         most = len(os.listdir(f"/proc/{pid}/fd")) + 4
         limits = scale([3, most - 7], range(3, most))
-        for target in pid, children(pid)[0]:
+        for program in None, "aecron-run", "aecron-store":
             for limit in limits:
-                with lowered([target], "nofile", limit):
+                with lowered([daemon.helper(program) if program else pid], "nofile", limit):
                     time.sleep(0.2)  # the length of the shortage
                 wait_runs(daemon, "tick", 2)
         results = self.assert_accounted(daemon, "tick", 50)
         self.assertEqual(results["lost"], 0)
-        figure(f"{2 * len(limits)} shortages of descriptors; slots: {dict(results)}")
+        figure(f"{3 * len(limits)} shortages of descriptors; slots: {dict(results)}")
 
     def test_a_reload_without_descriptors_keeps_the_jobs(self):
         daemon = self.daemon
@@ -243,7 +243,7 @@ class Processes(sandbox.HostTest, FaultTest):
                 time.sleep(0.25)  # the length of the shortage
             wait_runs(daemon, "tick", 2)
         with lowered([pid], "nproc", 1, **alice):
-            os.kill(children(pid)[0], signal.SIGKILL)
+            os.kill(daemon.helper("aecron-run"), signal.SIGKILL)
             wait_for(lambda: daemon.call("STATUS")["waiting"] > 0)
         wait_runs(daemon, "tick", 2)
         results = self.assert_accounted(daemon, "tick", 50)

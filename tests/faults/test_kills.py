@@ -5,8 +5,8 @@ import signal
 import time
 import unittest
 
-from harness import lines, wait_for
-from rig import FaultTest, children, figure, kill, logged, rfc3339, scale, wait_runs, write_jobs
+from harness import children, lines, wait_for
+from rig import FaultTest, figure, kill, logged, rfc3339, scale, wait_runs, wait_until, write_jobs
 
 
 class Kills(FaultTest):
@@ -26,20 +26,27 @@ class Kills(FaultTest):
             figure(f"{kills} kills of the daemon; slots of {job}: {dict(results)}")
         wait_for(lambda: not os.listdir(daemon.state / "runs"), "the run files to go")
 
-    def test_killing_the_template_loses_nothing(self):
+    def kill_helper(self, program):
         daemon, kills = self.daemon, scale(5, 100)
         write_jobs(daemon, tick={"every": "50ms"})
         daemon.start()
         for _ in range(kills):
             wait_runs(daemon, "tick", 1)
             time.sleep(self.random.uniform(0, 0.05))
-            template = wait_for(lambda: children(daemon.process.pid))[0]
-            os.kill(template, signal.SIGKILL)
-            wait_for(lambda: template not in children(daemon.process.pid))
+            helper = daemon.helper(program)
+            os.kill(helper, signal.SIGKILL)
+            wait_for(lambda: helper not in children(daemon.process.pid))
         wait_runs(daemon, "tick", 2)
+        daemon.wait_writable()
         results = self.assert_accounted(daemon, "tick", 50)
         self.assertEqual(results["lost"] + results["error"], 0)
-        figure(f"{kills} kills of the template; slots: {dict(results)}")
+        figure(f"{kills} kills of {program}; slots: {dict(results)}")
+
+    def test_killing_the_template_loses_nothing(self):
+        self.kill_helper("aecron-run")
+
+    def test_killing_the_store_process_loses_nothing(self):
+        self.kill_helper("aecron-store")
 
     def test_a_run_that_ended_with_no_daemon_does_not_block_the_late_slot(self):
         daemon, gate, size = self.daemon, self.home / "gate", 20_000_000
@@ -51,8 +58,7 @@ class Kills(FaultTest):
         kill(daemon)
         gate.touch()
         wait_for(lambda: not os.path.exists(f"/proc/{supervisor}/fd/1"), "the run to end")
-        due = time.time() + 0.1
-        wait_for(lambda: time.time() > due)
+        wait_until(time.time() + 0.1)
         daemon.start()
         daemon.wait_rows("slow", "ok", 2)
         first, *rest = daemon.rows("slow")

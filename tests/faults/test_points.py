@@ -10,12 +10,16 @@ import unittest
 from collections import Counter
 
 from harness import Refusal, lines, wait_for
-from injector import FOR_EVER, KINDS, ROLES, Fault, Injector
-from rig import (FULL, NOT_RUN, OPEN, FaultTest, figure, integrity, kill, logged, refusal,
-                 scale, side_by_side, slot_logger, wait_runs, wait_writable, write_jobs)
+from injector import FOR_EVER, KINDS, Fault, Injector
+from rig import (FULL, NOT_RUN, OPEN, FaultTest, figure, integrity, kill, logged, refusal, scale,
+                 side_by_side, slot_logger, wait_runs, write_jobs)
 
 EXIT_CODE = 3
 SAMPLE = 2  # of each kind of fault in each process, in the quick run
+
+# The processes that take part in a run, and those that take part in the daemon's start.
+RUN_ROLES = ["daemon", "store", "template", "supervisor", "child"]
+START_ROLES = ["daemon", "store", "files"]
 
 # The first two are claimed ahead of their slot; the last starts after its commit.
 SHAPES = scale(["recurring"], ["recurring", "one-shot", "manual"])
@@ -70,7 +74,7 @@ class Bench:
         self.injector.disarm()
         if reply is not None:
             self.test.assertEqual(reply.code, "STORE")
-            wait_writable(self.daemon)
+            self.daemon.wait_writable()
             self.daemon.restart()
         exists = refusal(self.daemon.job, job) is None
         if self.shape == "manual":
@@ -101,7 +105,7 @@ class Bench:
             test.assertTrue(output == "said\n" or row["dropped_bytes"] == len("said\n"), row)
         elif row["result"] in NOT_RUN:
             test.assertEqual(runs, 0, row)
-        if fault.role in ("daemon", "template"):
+        if fault.role in ("daemon", "store", "template"):
             test.assertEqual(row["exit_code"], EXIT_CODE, row)
         return row["result"]
 
@@ -143,10 +147,10 @@ class Points(FaultTest):
 
     def test_a_fault_at_each_step_of_a_run(self):
         groups = [["kill"], ["write"], ["sync", "fork", "pipe", "open"]]
-        tasks = [(role, shape, kinds) for role in ROLES for shape in SHAPES
-                 for kinds in (groups if role == "daemon" else [list(KINDS)])]
+        tasks = [(role, shape, kinds) for role in RUN_ROLES for shape in SHAPES
+                 for kinds in (groups if role in ("daemon", "store") else [list(KINDS)])]
         outcomes = sum(side_by_side(self.sweep, tasks), Counter())
-        for role in ROLES:
+        for role in RUN_ROLES:
             mine = {f"{kind}: {outcome}": count
                     for (whose, kind, outcome), count in sorted(outcomes.items()) if whose == role}
             self.assertTrue(mine, f"no fault reached the {role}")
@@ -160,26 +164,28 @@ class Points(FaultTest):
             daemon.start()
         except AssertionError:
             status, daemon.process = daemon.process.poll(), None
-            self.assertEqual(status, -signal.SIGKILL if fault.kind == "kill" else 1, fault)
+            killed = (fault.role, fault.kind) == ("daemon", "kill")
+            self.assertEqual(status, -signal.SIGKILL if killed else 1, fault)
             said = "\n".join(lines(daemon.log)[logged_before:])
-            self.assertTrue(fault.kind == "kill" or "error: " in said, (fault, said))
+            self.assertTrue(killed or "error: " in said, (fault, said))
         injector.disarm()
         # The fault may have come just after the daemon's first answer.
         if daemon.process and fault.kind != "kill":
-            wait_writable(daemon)
+            daemon.wait_writable()
         if daemon.process:
             kill(daemon)
         return injector.calls
 
-    def sweep_start(self, kind):
-        daemon, faults = self.new_daemon(self.home / kind), 0
+    def sweep_start(self, task):
+        role, kind = task
+        daemon, faults = self.new_daemon(self.home / f"{role}-{kind}"), 0
         injector = Injector(daemon)
         write_jobs(daemon, tick={"every": "50ms"}, boot={"schedule": "'@reboot'"})
         daemon.start().call("JOB.ADD", "kept", "every", "1w", "command", "true")
         kill(daemon)
-        count = self.start_with(daemon, injector, Fault("daemon", kind, FOR_EVER))
+        count = self.start_with(daemon, injector, Fault(role, kind, FOR_EVER))
         for place in range(1, count + 1) if FULL else self.places(count)[:1]:
-            calls = self.start_with(daemon, injector, Fault("daemon", kind, place, place))
+            calls = self.start_with(daemon, injector, Fault(role, kind, place, place))
             faults += calls >= place
             daemon.start().job("kept")
             wait_runs(daemon, "tick", 1)
@@ -190,14 +196,15 @@ class Points(FaultTest):
         return faults
 
     def test_a_fault_at_each_step_of_recovery(self):
-        figure(f"{sum(side_by_side(self.sweep_start, KINDS))} faults in a daemon that was starting")
+        faults = sum(side_by_side(self.sweep_start, itertools.product(START_ROLES, KINDS)))
+        figure(f"{faults} faults in a daemon that was starting")
 
-    def sweep_first_start(self, kind):
-        faults = 0
+    def sweep_first_start(self, task):
+        (role, kind), faults = task, 0
         for place in self.places(30)[:1] if not FULL else itertools.count(1):
-            daemon = self.new_daemon(self.home / f"{kind}{place}")
+            daemon = self.new_daemon(self.home / f"{role}-{kind}{place}")
             write_jobs(daemon, tick={"every": "50ms"})
-            fault = Fault("daemon", kind, place, place)
+            fault = Fault(role, kind, place, place)
             if self.start_with(daemon, Injector(daemon), fault) < place:
                 break
             faults += 1
@@ -208,7 +215,8 @@ class Points(FaultTest):
         return faults
 
     def test_a_fault_at_each_step_of_the_first_start(self):
-        faults = sum(side_by_side(self.sweep_first_start, scale(["kill", "write"], KINDS)))
+        tasks = itertools.product(START_ROLES, scale(["kill", "write"], KINDS))
+        faults = sum(side_by_side(self.sweep_first_start, tasks))
         figure(f"{faults} faults in a daemon that was making its state")
 
 

@@ -9,8 +9,8 @@ import time
 import unittest
 from pathlib import Path
 
-from harness import lines, wait_for
-from rig import SANITIZED, FaultTest, children, figure, job_text, memory_kb
+from harness import children, lines, wait_for
+from rig import SANITIZED, FaultTest, figure, job_text, memory_kb
 
 RUNS = int(os.environ.get("AECRON_SOAK_RUNS", 30_000))
 
@@ -22,6 +22,7 @@ SETTINGS = "auto_reload: false\nhistory: {max_size: 512K, keep: 5s}\n"
 MARGINS = {
     "memory (KiB)": (1.05, 256),
     "template memory (KiB)": (1.05, 64),
+    "store memory (KiB)": (1.1, 512),
     "descriptors": (1, 2 * BUSY_JOBS),
     "processes": (1, 2 * BUSY_JOBS),
     "state (KiB)": (1.25, 512),
@@ -68,11 +69,12 @@ class Soak(FaultTest):
 
     def measure(self):
         pid = self.daemon.process.pid
-        template, = children(pid)
+        template = self.daemon.helper("aecron-run")
         files = [Path(directory, name) for directory, _, names in os.walk(self.daemon.state)
                  for name in names]
         return dict(zip(MARGINS, [
             memory_kb(pid, "RssAnon"), memory_kb(template, "RssAnon"),
+            memory_kb(self.daemon.helper("aecron-store"), "RssAnon"),
             len(os.listdir(f"/proc/{pid}/fd")), len(children(template)),
             sum(map(size_of, files)) // 1024, len(files)]))
 
@@ -97,7 +99,7 @@ class Soak(FaultTest):
         daemon, pid = self.daemon, self.daemon.process.pid
         daemon.write("")
         daemon.call("RELOAD")
-        wait_for(lambda: not children(children(pid)[0]), "the supervisors to go")
+        wait_for(lambda: not children(self.daemon.helper("aecron-run")), "the supervisors to go")
         wait_for(lambda: not os.listdir(daemon.state / "runs"), "the run files to go")
         wait_for(lambda: len(os.listdir(f"/proc/{pid}/fd")) <= idle_descriptors, "descriptors")
 

@@ -59,6 +59,33 @@ def is_alive(pid):
         return False
 
 
+def process_file(pid, name):
+    """The text of a file in /proc/PID, which is empty if the process has gone."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def children(pid):
+    return [int(child) for child in process_file(pid, f"task/{pid}/children").split()]
+
+
+def wait_asleep(pid, seconds):
+    """Wait for one spell that long in which the process never wakes.
+
+    Other programs wake a daemon by changing /etc, so not every spell is quiet.
+    """
+    def switches():
+        return [line for line in lines(Path(f"/proc/{pid}/status")) if "ctxt_switches" in line]
+
+    def is_asleep():
+        before = switches()
+        time.sleep(seconds)
+        return before and switches() == before
+    wait_for(is_asleep, f"{seconds} s without a wake-up")
+
+
 def can_run_as_stranger():
     return os.geteuid() == 0 and subprocess.run(["test", "-x", AECROND],
                                                 user=STRANGER).returncode == 0
@@ -139,12 +166,19 @@ class Connection:
             return {self.read(): self.read() for _ in range(int(text))}
         return {"+": str, "-": Refusal, ":": int, "#": "t".__eq__}[kind](text)
 
-    def call(self, *words):
+    def send(self, *words):
         self.socket.sendall(self.encode(*words))
+
+    def call(self, *words):
+        self.send(*words)
         reply = self.read()
         if isinstance(reply, Refusal):
             raise reply
         return reply
+
+    def event(self):
+        """The next event, after SUBSCRIBE."""
+        return json.loads(self.read()[2])
 
     def pages(self, *words):
         items, cursor = [], "0"
@@ -166,6 +200,7 @@ class Daemon:
         self.socket = home / "control.sock"
         self.log = home / "log"
         self.process = None
+        self.programs = BUILD
         self.jobs.mkdir(parents=True)
         self.config.write_text("")
         self.env = dict(os.environ, AECRON_SOCKET=str(self.socket), TZ="UTC",
@@ -174,7 +209,8 @@ class Daemon:
                         UBSAN_OPTIONS=f"log_path={home}/sanitizer:print_stacktrace=1")
 
     def command(self, *flags):
-        return [AECROND, "--config", self.config, "--state-dir", self.state, *flags]
+        return [self.programs / "sbin/aecrond", "--config", self.config, "--state-dir", self.state,
+                *flags]
 
     def start(self, *flags, prefix=(), **popen):
         """Return once the daemon answers. `prefix` is a command that execs it."""
@@ -200,6 +236,14 @@ class Daemon:
         self.stop(how)
         return self.start()
 
+    def helper(self, program):
+        """The pid of the daemon's child that runs this program, once there is one."""
+        return wait_for(lambda: [pid for pid in children(self.process.pid) if is_alive(pid)
+                                 and process_file(pid, "comm") == f"{program}\n"], program)[0]
+
+    def wait_writable(self):
+        wait_for(lambda: self.call("STATUS")["store"] == "ok", "the database to be writable")
+
     def write(self, text, name="jobs.yaml"):
         (self.jobs / name).write_text(text)
 
@@ -224,7 +268,7 @@ class Daemon:
     def ctl(self, *args, status=0, **run):
         """Run aectl, and check its exit status unless that is None."""
         run = {"capture_output": True, "text": True, "timeout": PATIENCE, "env": self.env, **run}
-        done = subprocess.run([AECTL, *map(str, args)], **run)
+        done = subprocess.run([self.programs / "bin/aectl", *map(str, args)], **run)
         assert status in (None, done.returncode), done
         return done
 

@@ -7,12 +7,10 @@ import signal
 import socket
 import sqlite3
 import subprocess
-import time
 import unittest
-from pathlib import Path
 
 from harness import (AECROND, PATIENCE, STRANGER, DaemonTest, can_run_as_stranger, is_alive,
-                     jobs_yaml, wait_for)
+                     jobs_yaml, wait_asleep, wait_for)
 
 
 def mode(path):
@@ -181,17 +179,19 @@ class Service(DaemonTest):
 
     def test_an_idle_daemon_makes_no_context_switches(self):
         self.daemon.define(rare={"every": "4000d"}, once={}).start().run("once")
-        status = Path(f"/proc/{self.daemon.process.pid}/status")
+        wait_asleep(self.daemon.process.pid, 2.1)
+        wait_asleep(self.daemon.helper("aecron-store"), 2.1)
 
-        def switches():
-            return [line for line in status.read_text().splitlines() if "ctxt_switches" in line]
-
-        # Other programs wake it by changing /etc, so one quiet spell is asked for.
-        def is_still():
-            before = switches()
-            time.sleep(2.1)
-            return before and switches() == before
-        wait_for(is_still)
+    def test_the_daemon_feeds_the_watchdog_of_systemd(self):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.settimeout(PATIENCE)
+            manager.bind(str(self.home / "notify"))
+            self.daemon.env.update(NOTIFY_SOCKET=str(self.home / "notify"), WATCHDOG_USEC="200000")
+            self.daemon.define(env={"command": "env"}).start("--container")
+            heard = b""
+            while heard.count(b"WATCHDOG=1") < 3:
+                heard += manager.recv(100)
+            self.assertNotIn("WATCHDOG", self.daemon.output(self.daemon.run("env")["id"]))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,94 @@
+"""A mount that never answers stops nothing but the file that is on it.
+
+The mount is a FUSE file system whose server is the test, which never reads a request.
+"""
+
+import ctypes
+import os
+import signal
+import unittest
+from contextlib import contextmanager
+
+import sandbox
+from harness import jobs_yaml, wait_for
+from rig import FaultTest, wait_runs, write_jobs
+
+LIBC = ctypes.CDLL(None, use_errno=True)
+MNT_DETACH = 2
+
+
+@contextmanager
+def dead_mount(directory):
+    """At the end, calls that are waiting fail, and the directory is as it was."""
+    try:
+        server = os.open("/dev/fuse", os.O_RDWR)
+    except OSError as error:
+        raise unittest.SkipTest(f"needs FUSE: {error}")
+    try:
+        options = f"fd={server},rootmode=40000,user_id=0,group_id=0".encode()
+        if LIBC.mount(b"dead", bytes(directory), b"fuse", ctypes.c_ulong(0), options) != 0:
+            raise unittest.SkipTest(f"needs FUSE: {os.strerror(ctypes.get_errno())}")
+        yield
+    finally:
+        os.close(server)
+        LIBC.umount2(bytes(directory), MNT_DETACH)
+
+
+class DeadMount(sandbox.HostTest, FaultTest):
+    def setUp(self):
+        super().setUp()
+        self.remote = self.home / "remote"
+        self.remote.mkdir()
+        write_jobs(self.daemon, tick={"every": "100ms"})
+
+    def assert_only_this_is_stuck(self, name):
+        daemon = self.daemon
+        wait_for(lambda: name in daemon.problems(), f"status to name {name}")
+        wait_runs(daemon, "tick", 15)
+        daemon.write(jobs_yaml(other={}), "other.yaml")
+        wait_for(lambda: "other" in daemon.names(), "another file to be loaded")
+        daemon.call("JOB.ADD", "added", "schedule", "@manual", "command", "true")
+        for job in "other", "added":
+            self.assertEqual(daemon.run(job)["result"], "ok")
+        self.assertIn(name, daemon.ctl("status").stdout)
+
+    def assert_recovers(self):
+        self.daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: not self.daemon.problems(), "the problem to clear")
+        self.assertEqual(self.assert_accounted(self.daemon, "tick", 100)["lost"], 0)
+
+    def link_job_file(self):
+        (self.remote / "linked.yaml").write_text(jobs_yaml(linked={}))
+        (self.daemon.jobs / "linked.yaml").symlink_to(self.remote / "linked.yaml")
+        self.assertIn("linked", self.daemon.start().names())
+
+    def test_under_the_metrics_textfile(self):
+        textfile = self.remote / "aecron.prom"
+        self.daemon.config.write_text(f"metrics: {{textfile: {textfile}}}\n")
+        self.daemon.start()
+        wait_for(textfile.exists)
+        with dead_mount(self.remote):
+            self.assert_only_this_is_stuck(textfile.name)
+        wait_for(lambda: '"added"' in textfile.read_text(), "the textfile to be written again")
+        self.assert_recovers()
+
+    def test_under_a_linked_job_file(self):
+        self.link_job_file()
+        with dead_mount(self.remote):
+            self.daemon.process.send_signal(signal.SIGHUP)
+            self.assert_only_this_is_stuck("linked.yaml")
+            self.assertEqual(self.daemon.run("linked")["result"], "ok")
+        self.assert_recovers()
+
+    def test_under_a_linked_job_file_when_the_daemon_starts(self):
+        self.link_job_file()
+        self.daemon.stop()
+        with dead_mount(self.remote):
+            self.daemon.start()
+            self.assert_only_this_is_stuck("linked.yaml")
+            self.assertEqual(self.daemon.run("linked")["result"], "ok")
+        self.assert_recovers()
+
+
+if __name__ == "__main__":
+    sandbox.main()

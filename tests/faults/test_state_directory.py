@@ -1,0 +1,159 @@
+"""The state directory, or a part of it, is removed or replaced under the daemon."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import PATIENCE, Gate, is_alive, wait_for
+from rig import FaultTest, logged, rfc3339, slot_logger, wait_runs, write_jobs
+
+PERIOD_MS = 100
+TICK = {"every": f"{PERIOD_MS}ms", "catchup": "all"}
+
+
+def remove(directory):
+    """In one step, since supervisors may be making files in it."""
+    shutil.rmtree(directory.rename(directory.with_name("removed")), ignore_errors=True)
+
+
+class StateDirectory(FaultTest):
+    def keep_socket_in_state(self, daemon):
+        daemon.state = self.daemon.state
+        daemon.socket = daemon.state / "control.sock"
+        daemon.env["AECRON_SOCKET"] = str(daemon.socket)
+
+    def begin_long_run(self):
+        self.gate = Gate(self.home)
+        self.daemon.call("JOB.ADD", "long", "schedule", "@manual",
+                         "command", f"echo $$; {self.gate.wait}; echo done")
+        return self.daemon.begin("long")
+
+    def test_a_copy_put_in_its_place_repeats_no_slot(self):
+        daemon, first = self.daemon, rfc3339(time.time() + 1.5)
+        write_jobs(daemon, daily={"every": "1d", "not_before": first},
+                   tick={**TICK, "not_before": first})
+        daemon.start()
+        # On a slow host, run files may come and go during the copy.
+        subprocess.run(["cp", "-a", daemon.state, self.home / "copy"], check=False)
+        remove(daemon.state)
+        (self.home / "copy").rename(daemon.state)
+        wait_for(lambda: "restart" in daemon.problems(), "the advice to restart")
+        self.assertEqual(daemon.call("STATUS")["store"], "unwritable")
+        wait_for(lambda: logged(daemon, "daily"))
+        wait_runs(daemon, "tick", 3)
+        daemon.restart()
+        wait_runs(daemon, "tick", 3)
+        self.assert_once(daemon, "daily")
+        self.assert_once(daemon, "tick")
+        daemon.wait_writable()
+
+    def test_a_deleted_one_is_made_again_and_keeps_a_second_daemon_out(self):
+        daemon = self.daemon
+        self.keep_socket_in_state(daemon)
+        write_jobs(daemon, tick=TICK)
+        daemon.start()
+        wait_runs(daemon, "tick", 1)
+        remove(daemon.state)
+        wait_for(daemon._answers, "the socket to be made again")
+        wait_runs(daemon, "tick", 3)
+        wait_for(lambda: daemon.call("HEALTH")["status"] != "ok", "the missing database to show")
+        self.assertIn(str(daemon.state), daemon.refusal())
+        daemon.restart()
+        wait_runs(daemon, "tick", 3)
+        self.assert_once(daemon, "tick")
+
+    def test_the_first_daemon_gives_way_if_a_second_took_the_lock(self):
+        first, second = self.daemon, self.new_daemon(self.home / "second")
+        for daemon in first, second:
+            self.keep_socket_in_state(daemon)
+        write_jobs(first, tick=TICK)
+        shutil.copy(first.jobs / "jobs.yaml", second.jobs)
+        first.start()
+        job_pid = int(first.output(self.begin_long_run()))
+        wait_runs(first, "tick", 1)
+        self.freeze(first.process.pid)
+        remove(first.state)
+        second.start()
+        wait_runs(first, "tick", 3)
+        first.process.send_signal(signal.SIGCONT)
+        wait_runs(first, "tick", 10)
+        self.assert_once(first, "tick")
+        status, first.process = first.process.wait(PATIENCE), None
+        self.assertEqual(status, 1)
+        self.assertRegex(first.log.read_text(), "error: .*(another|lock)")
+        self.assertTrue(is_alive(job_pid))
+        self.assertEqual(second.call("STATUS")["pid"], second.process.pid)
+        self.assert_once(first, "tick")
+
+    def test_removing_runs_loses_no_run(self):
+        daemon = self.daemon
+        write_jobs(daemon, tick=TICK)
+        daemon.start()
+        run_id = self.begin_long_run()
+        remove(daemon.state / "runs")
+        self.gate.open()
+        self.assertEqual(daemon.ended(run_id)["result"], "ok")
+        self.assertRegex(daemon.output(run_id), r"^\d+\ndone\n$")
+        wait_runs(daemon, "tick", 3)
+        daemon.wait_writable()
+        results = self.assert_accounted(daemon, "tick", PERIOD_MS)
+        self.assertEqual(results["lost"] + results["error"], 0, results)
+
+    def test_a_run_that_starts_after_runs_was_removed_can_end_with_no_daemon(self):
+        daemon = self.daemon.start()
+        remove(daemon.state / "runs")
+        run_id = self.begin_long_run()
+        job_pid = int(daemon.output(run_id))
+        daemon.stop()
+        self.gate.open()
+        wait_for(lambda: not is_alive(job_pid))
+        self.assertEqual(daemon.start().ended(run_id)["result"], "ok")
+
+    def test_removing_runs_after_a_crash_repeats_no_slot(self):
+        daemon, gate = self.daemon.start(), Gate(self.home)
+        # The job kills the daemon before the commit that says that the run has started.
+        command = (f"[ -e {self.home}/daily.slots ] || kill -9 {daemon.process.pid};"
+                   f"{slot_logger(daemon)}; {gate.wait}")
+        daemon.call("JOB.ADD", "daily", "every", "1d", "not_before", "+500ms", "command", command)
+        status, daemon.process = daemon.process.wait(PATIENCE), None
+        self.assertEqual(status, -signal.SIGKILL)
+        wait_for(lambda: logged(daemon, "daily"))
+        remove(daemon.state / "runs")
+        daemon.start()
+        wait_for(lambda: daemon.rows("daily", "lost") or len(logged(daemon, "daily")) > 1)
+        self.assert_once(daemon, "daily")
+
+    def test_an_idle_daemon_makes_its_socket_again(self):
+        daemon = self.daemon.start()
+        daemon.socket.unlink()
+        wait_for(daemon._answers, "the socket to be made again")
+
+    def test_a_removed_lock_is_taken_again(self):
+        daemon = self.daemon.define(job={}).start()
+        (daemon.state / "lock").unlink()
+        wait_for((daemon.state / "lock").exists, "the lock to be made again")
+        self.assertEqual(daemon.run("job")["result"], "ok")
+        self.assertIn(str(daemon.state), daemon.refusal("--socket", self.home / "second.sock"))
+
+    def test_a_removed_or_replaced_commit_stamp_is_written_again(self):
+        daemon, stamp = self.daemon, self.daemon.state / "marker"
+        write_jobs(daemon, tick=TICK)
+        daemon.start()
+        stamp.unlink()
+        wait_for(stamp.exists, "the stamp to be made again")
+        wait_runs(daemon, "tick", 2)
+        (self.home / "junk").write_bytes(b"junk")
+        os.rename(self.home / "junk", stamp)
+        wait_for(lambda: stamp.read_bytes() != b"junk", "the stamp to be written again")
+        wait_runs(daemon, "tick", 2)
+        daemon.wait_writable()
+        daemon.restart()
+        wait_runs(daemon, "tick", 2)
+        self.assertEqual(self.assert_accounted(daemon, "tick", PERIOD_MS)["lost"], 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
