@@ -7,6 +7,7 @@ SOURCE = Path(__file__).resolve().parent
 
 # In the build tree: the probes, and what is kept between runs.
 BUILT = Path(os.environ["BENCH_BUILT"])
+SHIM = BUILT.parent / "faults/shim.so"
 PEERS = BUILT / "peers"
 CACHE = BUILT / "cache"
 RESULTS = BUILT / "results.json"

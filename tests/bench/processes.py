@@ -43,6 +43,11 @@ def memory_kb(pids, kind):
     return sum(_total(read(pid, "smaps_rollup"), kind) for pid in pids)
 
 
+def written_bytes(pids):
+    """What they, and the children that they have waited for, have given the disk to write."""
+    return sum(_total(read(pid, "io"), "write_bytes") for pid in pids)
+
+
 def switches(pids):
     """How often their threads have left a processor. It stands still only if none wakes."""
     return sum(_total(status.read_text(), "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")

@@ -37,10 +37,11 @@ class Aecron(Scheduler):
         self.daemon = harness.Daemon(self.home)
         self.env["AECRON_SOCKET"] = str(self.daemon.socket)
 
-    def start(self, *flags):
+    def start(self, *flags, variables=()):
         """Return the seconds until it answers, which it does once its jobs are on disk."""
         began = time.monotonic()
-        self.pid = self.spawn(*self.daemon.command(*flags))
+        self.pid = self.spawn(*(["env", *variables] if variables else []),
+                              *self.daemon.command(*flags))
         processes.until(self._answers, "aecrond to answer")
         return time.monotonic() - began
 

@@ -1,5 +1,7 @@
 """The jobs that schedulers are given, and what those leave behind."""
 
+import bisect
+import math
 import time
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -69,6 +71,19 @@ class Stamps:
         """Only aecrond tells a job its slot."""
         return sorted((datetime.fromisoformat(slot).timestamp(), int(ns) / 1e9)
                       for ns, slot in self._records())
+
+    def first_starts(self, period_ms, began, ended):
+        """For each slot in that time: whether it ran, and the ms from it to the next start."""
+        def caught_up():
+            starts = self.slots_and_starts()
+            return starts if starts and starts[-1][0] >= ended else None
+        starts = processes.until(caught_up, "the job to run again", pause=0.1)
+        slots_ms = [round(slot * 1e3) for slot, _ in starts]
+        first_ms = math.ceil(began * 1e3 / period_ms) * period_ms
+        places_of = {slot_ms: bisect.bisect_left(slots_ms, slot_ms)
+                     for slot_ms in range(first_ms, int(ended * 1e3), period_ms)}
+        return [(slots_ms[i] == slot_ms, starts[i][1] * 1e3 - slot_ms)
+                for slot_ms, i in places_of.items()]
 
     def last_start_ms(self, plan):
         """Sleep through the slot, wait for all the jobs, and return how late the last was."""

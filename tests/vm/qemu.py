@@ -42,6 +42,7 @@ class Guest:
     def __init__(self, home):
         self.home = home
         self.disk = home / "disk"
+        self.drive_options = ""
         self.qemu = self.agent = None
 
     def boot(self, *options, kernel_options=""):
@@ -54,7 +55,7 @@ class Guest:
             "-smp", "1,maxcpus=2",
             "-kernel", PARTS / "vmlinuz",
             "-append", f"{KERNEL_OPTIONS} {kernel_options}",
-            "-drive", "id=disk,if=none,format=raw,file=disk",
+            "-drive", f"id=disk,if=none,format=raw,file=disk{self.drive_options}",
             "-device", "nvme,drive=disk,serial=1",
             "-chardev", "file,id=console,path=console,append=on", "-serial", "chardev:console",
             "-chardev", f"socket,id=agent,fd={theirs.fileno()}", "-serial", "chardev:agent",
@@ -130,8 +131,9 @@ class SmallGuest(Guest):
 
     def __init__(self, home):
         super().__init__(home)
-        subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", self.disk, "256M"], check=True,
-                       stdout=subprocess.DEVNULL)
+        # Lazy initialisation would compete with the daemon for a throttled disk.
+        subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0", self.disk,
+                        "256M"], check=True, stdout=subprocess.DEVNULL)
 
     def boot(self, date="utc"):
         super().boot("-initrd", PARTS / "initramfs", "-rtc", f"base={date}")

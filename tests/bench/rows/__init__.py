@@ -3,7 +3,8 @@
 A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
-from rows import cluster, commands, footprint, history, loading, probes, starting, stress, wide
+from rows import (cluster, commands, disk, footprint, history, loading, probes, starting, stress,
+                  wide)
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -17,11 +18,16 @@ ROWS = {
     "next-slot": probes.next_slot,
     "simulation": probes.simulation,
     "load": loading.load,
+    "timezone": loading.timezone,
+    "dependents": loading.dependents,
     "stress": stress.stress,
+    "slow-disk": disk.slow_disk,
     "commands": commands.commands,
     "pipeline": commands.pipeline,
     "history": history.queries,
     "wide": wide.wide,
     "cluster": cluster.cluster,
     "sustained": starting.sustained,
+    # Last, since its job goes on running until the agenda is done.
+    "writes": disk.writes,
 }

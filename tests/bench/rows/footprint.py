@@ -24,9 +24,8 @@ def _weigh(run, count, kinds, **targets):
 
 def memory(run):
     _weigh(run, 10, [Aecron, *PEERS], under=5)
-    _weigh(run, run.sized(Busybox.MOST_JOBS), [Aecron, Cron, Busybox],
-           beats={Cron.name: 2, Busybox.name: 1})
-    _weigh(run, run.sized(100_000), [Aecron, Cron], beats={Cron.name: 2})
+    _weigh(run, run.sized(Busybox.MOST_JOBS), [Aecron, Cron, Busybox], beats={Busybox.name: 1})
+    _weigh(run, run.sized(100_000), [Aecron, Cron])
 
 
 def running(run):

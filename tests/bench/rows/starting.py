@@ -124,6 +124,11 @@ def _staggered(aecron, count, first, seconds):
             for i, start in enumerate(starts)}
 
 
+def _resident_mb(aecron):
+    """Without supervisors, whose number depends on the instant."""
+    return processes.memory_kb([aecron.pid, *processes.children(aecron.pid)], "Rss") / 1e3
+
+
 def sustained(run):
     count, seconds = run.sized(1000), run.sized(60, least=4)
     title = f"{count:,} runs a second for {seconds} s"
@@ -131,15 +136,15 @@ def sustained(run):
     unstarted = run.measure(f"{title}: starts lost or repeated", "", most=0)
     unrecorded = run.measure(f"{title}: slots not recorded as ok", "", most=0)
     late = run.measure(f"{title}: lateness, p99", "ms", part=0.99)
-    memory = run.measure(f"{title}: the daemon's RSS at the end", "MB", grows={early: 1.1})
+    memory = run.measure(f"{title}: RSS with the helpers at the end", "MB", grows={early: 1.1})
     with Aecron() as aecron:
         first = math.ceil(time.time()) + 2
         aecron.write(_staggered(aecron, count, first, seconds))
         aecron.start()
         processes.sleep_until(first + seconds / 4)
-        memory.add(processes.memory_kb([aecron.pid], "Rss") / 1e3, of=early)
+        memory.add(_resident_mb(aecron), of=early)
         processes.sleep_until(first + seconds)
-        memory.add(processes.memory_kb([aecron.pid], "Rss") / 1e3)
+        memory.add(_resident_mb(aecron))
         processes.settle(aecron.pid)
         starts = aecron.stamps.slots_and_starts()
         distinct = len({slot for slot, _ in starts})

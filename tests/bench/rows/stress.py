@@ -4,13 +4,10 @@ Each load prepares and starts a daemon, and returns a step, which is repeated fo
 trial or until it returns False.
 """
 
-import bisect
 import itertools
-import math
 import os
 import time
 
-import processes
 import workload
 from product import Aecron
 from rows import history
@@ -95,18 +92,6 @@ def _clients(aecron, run):
         "-q", "JOB.SHOW", "tick")
 
 
-def _lateness_ms(aecron, tick_ms, began, ended):
-    """A slot that got no run counts as late until the next start."""
-    def caught_up():
-        starts = aecron.stamps.slots_and_starts()
-        return starts if starts and starts[-1][0] >= ended else None
-    starts = processes.until(caught_up, "the job to run again", pause=0.1)
-    slots_ms = [round(slot * 1e3) for slot, _ in starts]
-    first_ms = math.ceil(began * 1e3 / tick_ms) * tick_ms
-    return [starts[bisect.bisect_left(slots_ms, slot_ms)][1] * 1e3 - slot_ms
-            for slot_ms in range(first_ms, int(ended * 1e3), tick_ms)]
-
-
 def stress(run):
     seconds = max(2 * run.rounds * run.scale, 1)
     for load in _reload, _listing, _batches, _pruning, _flood, _clients:
@@ -122,4 +107,5 @@ def stress(run):
             began = time.time()
             while step() is not False and time.time() < began + seconds:
                 pass
-            measure.add(*_lateness_ms(aecron, tick_ms, began, time.time()))
+            slots = aecron.stamps.first_starts(tick_ms, began, time.time())
+            measure.add(*(late_ms for _, late_ms in slots))
