@@ -5,7 +5,8 @@
 #include "ae/loop.h"
 #include "base/mem.h"
 
-/* Reading the clock costs as much as firing a timer, so a long pass does it only this often. */
+/* Reading the clock costs as much as firing a timer, so a long pass reads it only once in this
+ * many rounds. */
 #define ROUNDS_PER_LOOK 32
 
 void timers_init(struct timers *timers)
@@ -101,7 +102,7 @@ static inline void release(aeEventLoop *loop, uint32_t timer)
         finalizer(loop, cell->data);
 }
 
-/* A delay counts from the next whole millisecond, or it could end early. */
+/* A delay counts from the next whole millisecond; otherwise it could end early. */
 static int64_t deadline_in(aeEventLoop *loop, int64_t ms)
 {
     return deadline_add(loop->backend->now(loop->state, AE_MONO, ms > 0), ms);
@@ -178,7 +179,7 @@ void timers_destroy(aeEventLoop *loop)
     free(timers->kinds);
 }
 
-void timers_plan_wait(aeEventLoop *loop, struct wait *wait)
+void timers_plan_wait(aeEventLoop *loop, struct backend_wait *wait)
 {
     struct timers *timers = &loop->timers;
 
@@ -234,13 +235,13 @@ static void begin_pass(struct timers *timers, struct timer_queue *queue, int64_t
     queue->horizon = now;
 }
 
-enum step {
+enum pass_step {
     STEP_FIRED,
     STEP_CASCADED,
     STEP_FINISHED,
 };
 
-static inline enum step step_pass(aeEventLoop *loop, struct timer_queue *queue)
+static inline enum pass_step step_pass(aeEventLoop *loop, struct timer_queue *queue)
 {
     uint32_t first = wheel_first(&queue->wheel, &loop->timers.pool, queue->horizon);
 
@@ -255,7 +256,7 @@ static inline enum step step_pass(aeEventLoop *loop, struct timer_queue *queue)
 int timers_fire(aeEventLoop *loop)
 {
     struct timers *timers = &loop->timers;
-    enum step wall = STEP_FIRED, mono = STEP_FIRED;
+    enum pass_step wall = STEP_FIRED, mono = STEP_FIRED;
     int fired = 0;
 
     for (int clock = 0; clock < AE_CLOCKS; clock++)

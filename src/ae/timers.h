@@ -4,7 +4,8 @@
 #include "ae/backend.h"
 #include "ae/wheel.h"
 
-/* A program has only a few such pairs, so a timer keeps a small number in place of two pointers. */
+/* A proc and its finalizer. A program has only a few such pairs, so a timer stores a small index
+ * instead of two pointers. */
 struct timer_kind {
     aeTimeProc *proc;
     aeEventFinalizerProc *finalizer;
@@ -34,7 +35,7 @@ void timers_init(struct timers *timers);
 void timers_destroy(aeEventLoop *loop);
 
 /* Set the deadlines of `wait`, and keep it from blocking if there is work at hand. */
-void timers_plan_wait(aeEventLoop *loop, struct wait *wait);
+void timers_plan_wait(aeEventLoop *loop, struct backend_wait *wait);
 
 /* Fire what is due by the loop's last reading, for one slice; returns how many fired. */
 int timers_fire(aeEventLoop *loop);

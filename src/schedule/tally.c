@@ -1,3 +1,7 @@
+/* Matches are counted level by level: days, hours, minutes, seconds. At each level, the values
+ * are grouped by the set of expressions that match them. Every value in a group holds equally
+ * many matches, so one is counted and the count is multiplied. The counts for a level and a set
+ * of expressions are cached. */
 #include "schedule/tally.h"
 
 #include <string.h>
@@ -5,9 +9,9 @@
 #include "schedule/bits.h"
 #include "schedule/match.h"
 
-static int64_t count_values(struct tally *tally, int level, uint64_t values, uint64_t chosen);
+static int64_t count_values(struct match_tally *tally, int level, uint64_t values, uint64_t chosen);
 
-void tally_init(struct tally *tally, const struct cron *crons, int count)
+void tally_init(struct match_tally *tally, const struct cron *crons, int count)
 {
     tally->crons = crons;
     for (int i = 0; i < count; i++) {
@@ -18,8 +22,9 @@ void tally_init(struct tally *tally, const struct cron *crons, int count)
     memset(tally->memo, 0, sizeof(tally->memo));
 }
 
-/* The matches in one whole day, hour, minute or second of `level` that all of `chosen` name. */
-static int64_t count_within(struct tally *tally, int level, uint64_t chosen)
+/* Count the matches within one value of `level` (a day, hour, minute or second), given that the
+ * expressions in `chosen` match that value. */
+static int64_t count_within(struct match_tally *tally, int level, uint64_t chosen)
 {
     if (!chosen || level == TALLY_LEVELS - 1)
         return chosen != 0;
@@ -33,8 +38,9 @@ static int64_t count_within(struct tally *tally, int level, uint64_t chosen)
     return memo->count;
 }
 
-/* Those of `chosen` that name `value`. `alike` is cut down to the values that just they name. */
-static uint64_t naming(const struct tally *tally, int level, int value, uint64_t chosen,
+/* The expressions in `chosen` that match `value`. `*alike` is reduced to the values that exactly
+ * those expressions match. */
+static uint64_t naming(const struct match_tally *tally, int level, int value, uint64_t chosen,
                        uint64_t *alike)
 {
     uint64_t found = 0;
@@ -48,8 +54,8 @@ static uint64_t naming(const struct tally *tally, int level, int value, uint64_t
     return found;
 }
 
-/* Values that the same expressions name hold equally many matches, and are counted together. */
-static int64_t count_values(struct tally *tally, int level, uint64_t values, uint64_t chosen)
+/* Count the matches within a set of values of `level`, one group of alike values at a time. */
+static int64_t count_values(struct match_tally *tally, int level, uint64_t values, uint64_t chosen)
 {
     int64_t count = 0;
 
@@ -64,7 +70,7 @@ static int64_t count_values(struct tally *tally, int level, uint64_t values, uin
 }
 
 /* The matches in the first `seconds` of the month. */
-static int64_t count_before(struct tally *tally, uint64_t chosen, int64_t seconds)
+static int64_t count_before(struct match_tally *tally, uint64_t chosen, int64_t seconds)
 {
     const int64_t place[TALLY_LEVELS] = {seconds / DAY_S + 1, seconds / HOUR_S % 24,
                                          seconds / MINUTE_S % 60, seconds % 60};
@@ -78,7 +84,7 @@ static int64_t count_before(struct tally *tally, uint64_t chosen, int64_t second
     return count;
 }
 
-int64_t tally_count(struct tally *tally, uint64_t chosen, int64_t from, int64_t to)
+int64_t tally_count(struct match_tally *tally, uint64_t chosen, int64_t from, int64_t to)
 {
     int64_t count = 0;
 

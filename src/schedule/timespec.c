@@ -8,16 +8,16 @@
 #define LATEST_MS (CALENDAR_END_S * SECOND_MS + DAY_MS)
 #define MONTHS_MAX ((CALENDAR_LAST_YEAR - CALENDAR_FIRST_YEAR + 1) * 12)
 
-struct query {
+struct timespec_query {
     const char *text;
     const struct zone *zone;
     struct error *err;
     struct spelling spelt;
     struct wall now;
-    bool keeps_time; /* a date with no time has that of `now`, and not midnight */
+    bool keeps_time; /* a date with no time takes the time of `now`, not midnight */
 };
 
-static bool fail_out_of_range(const struct query *query)
+static bool fail_out_of_range(const struct timespec_query *query)
 {
     return error_set(query->err, "\"%s\" is outside the years %d to %d", query->text,
                      CALENDAR_FIRST_YEAR, CALENDAR_LAST_YEAR);
@@ -33,9 +33,10 @@ static int64_t local_day(const struct zone *zone, struct wall instant)
     return floor_div(local_ms(zone, instant), DAY_MS);
 }
 
-static bool check_date(const struct query *query, struct date date)
+static bool check_date(const struct timespec_query *query, struct date date)
 {
-    /* The instant decides at the edges: in some zones the epoch is written with the year before. */
+    /* Allow one more year at each end, and check the instant later: in some zones the epoch
+     * falls in 1969. */
     if (date.year < CALENDAR_FIRST_YEAR - 1 || date.year > CALENDAR_LAST_YEAR + 1)
         return fail_out_of_range(query);
     if (date.month < 1 || date.month > 12)
@@ -49,7 +50,7 @@ static bool check_date(const struct query *query, struct date date)
 }
 
 /* The day that the spec names before its shift. A date with no year gets `year`. */
-static bool find_day(const struct query *query, int year, int64_t *day)
+static bool find_day(const struct timespec_query *query, int year, int64_t *day)
 {
     const struct spelling *spelt = &query->spelt;
     struct date date = spelt->date;
@@ -80,7 +81,7 @@ static int64_t shift_day(const struct spelt_shift *shift, int64_t day)
     return calendar_days(date) + shift->days;
 }
 
-static bool resolve_on(const struct query *query, int64_t day, struct wall *instant)
+static bool resolve_on(const struct timespec_query *query, int64_t day, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;
     int64_t local_now = local_ms(query->zone, query->now);
@@ -92,7 +93,8 @@ static bool resolve_on(const struct query *query, int64_t day, struct wall *inst
                     (keeps_time ? floor_mod(local_now, DAY_MS) : spelt->time_ms);
     if (spelt->has_offset)
         instant->ms = local - spelt->offset * SECOND_MS;
-    else if (keeps_time && local == local_now) /* which may be the second of two */
+    /* In a repeated hour, `now` may be the second pass. */
+    else if (keeps_time && local == local_now)
         *instant = query->now;
     else
         *instant = zone_instant(query->zone, local);
@@ -100,14 +102,14 @@ static bool resolve_on(const struct query *query, int64_t day, struct wall *inst
     return (instant->ms >= EARLIEST_MS && instant->ms < LATEST_MS) || fail_out_of_range(query);
 }
 
-static bool resolve(const struct query *query, int year, struct wall *instant)
+static bool resolve(const struct timespec_query *query, int year, struct wall *instant)
 {
     int64_t day;
 
     return find_day(query, year, &day) && resolve_on(query, day, instant);
 }
 
-static int this_year(const struct query *query)
+static int this_year(const struct timespec_query *query)
 {
     return calendar_date(local_day(query->zone, query->now)).year;
 }
@@ -118,7 +120,7 @@ static bool names_day(const struct spelling *spelt)
 }
 
 /* "@1767225600", with any fraction. */
-static bool parse_epoch(const struct query *query, struct wall *instant)
+static bool parse_epoch(const struct timespec_query *query, struct wall *instant)
 {
     if (!decimal_parse(query->text + 1, &instant->ms, query->err))
         return error_set(query->err, "\"%.60s\" is not a Unix time such as @1767225600",
@@ -129,7 +131,7 @@ static bool parse_epoch(const struct query *query, struct wall *instant)
 bool timespec_parse_absolute(const char *text, const struct zone *zone, struct wall *instant,
                              struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err};
+    struct timespec_query query = {.text = text, .zone = zone, .err = err};
     int64_t day;
 
     if (*text == '@')
@@ -145,7 +147,7 @@ bool timespec_parse_absolute(const char *text, const struct zone *zone, struct w
 }
 
 /* As in at(1), the shift counts before the choice of day: at 12:47, "12:00 + 2 hours" is today. */
-static bool resolve_bare_time(const struct query *query, struct wall *instant)
+static bool resolve_bare_time(const struct timespec_query *query, struct wall *instant)
 {
     int64_t today = local_day(query->zone, query->now);
 
@@ -159,8 +161,8 @@ static bool resolve_bare_time(const struct query *query, struct wall *instant)
     return true;
 }
 
-/* Likewise before the choice of year. */
-static bool resolve_yearless(const struct query *query, struct wall *instant)
+/* As in at(1), the shift is applied before the year is chosen. */
+static bool resolve_yearless(const struct timespec_query *query, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;
     struct date date = {this_year(query), spelt->date.month, spelt->date.day};
@@ -170,7 +172,7 @@ static bool resolve_yearless(const struct query *query, struct wall *instant)
     return resolve(query, date.year + (day < local_day(query->zone, query->now)), instant);
 }
 
-static bool resolve_future(struct query *query, struct wall minute, struct wall *instant)
+static bool resolve_future(struct timespec_query *query, struct wall minute, struct wall *instant)
 {
     const struct spelling *spelt = &query->spelt;
     bool only_shift = !spelt->now && !spelt->has_time && !names_day(spelt);
@@ -189,7 +191,8 @@ static bool resolve_future(struct query *query, struct wall minute, struct wall 
 bool timespec_parse_future(const char *text, const struct zone *zone, struct wall now,
                            struct wall *instant, struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err, .now = now, .keeps_time = true};
+    struct timespec_query query = {
+        .text = text, .zone = zone, .err = err, .now = now, .keeps_time = true};
     struct wall minute = {now.ms - floor_mod(now.ms, MINUTE_MS)};
     bool found = *text == '@' ? parse_epoch(&query, instant)
                               : spelling_parse(text, true, &query.spelt, err) &&
@@ -204,7 +207,7 @@ bool timespec_parse_future(const char *text, const struct zone *zone, struct wal
 bool timespec_parse_any(const char *text, const struct zone *zone, struct wall now,
                         struct wall *instant, struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err, .now = now};
+    struct timespec_query query = {.text = text, .zone = zone, .err = err, .now = now};
 
     if (*text == '@')
         return parse_epoch(&query, instant);
@@ -226,7 +229,7 @@ static int pair(const char *digits)
 bool timespec_parse_touch(const char *text, const struct zone *zone, struct wall now,
                           struct wall *instant, struct error *err)
 {
-    struct query query = {.text = text, .zone = zone, .err = err, .now = now};
+    struct timespec_query query = {.text = text, .zone = zone, .err = err, .now = now};
     struct number all, second = {0};
     const char *end = text;
 

@@ -16,7 +16,8 @@
 #define MAGIC "TZif"
 #define DEPTH_MAX 3 /* America/Argentina/Salta */
 
-/* A guess reads every name, so a file with ever new mistakes soon gets none. */
+/* Each guess scans every zone name, so their number is limited in case a file has many different
+ * mistakes. */
 #define GUESSES_MAX 256
 
 bool zonefile_is_name(const char *name)
@@ -56,9 +57,9 @@ uint64_t zonefile_stamp(const char *path)
 
     if (stat(path, &info) != 0)
         return 0;
-    const uint64_t facts[] = {info.st_dev, info.st_ino, (uint64_t)info.st_size,
-                              (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
-    return hash_bytes(0, facts, sizeof(facts));
+    const uint64_t identity[] = {info.st_dev, info.st_ino, (uint64_t)info.st_size,
+                                 (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
+    return hash_bytes(0, identity, sizeof(identity));
 }
 
 /* `prefix` is empty or ends in a slash. */

@@ -16,10 +16,10 @@ struct run_result {
     struct buf problems; /* a line for each */
 };
 
-void outcome_read_with(struct run_result *outcome, const struct jobfile_options *options,
-                       const char *content, size_t size);
-void outcome_read(struct run_result *outcome, enum file_format format, const char *text);
-void outcome_destroy(struct run_result *outcome);
+void parsed_read_with(struct run_result *parsed, const struct jobfile_options *options,
+                      const char *content, size_t size);
+void parsed_read(struct run_result *parsed, enum file_format format, const char *text);
+void parsed_destroy(struct run_result *parsed);
 
 void describe_def(struct buf *out, const char *def);
 void describe_problems(struct buf *out, const struct problems *problems);
@@ -34,7 +34,11 @@ void add_random(struct buf *out, struct random *random, const char *const *piece
 
 void add_yaml_tests(Suite *suite);
 void add_limit_tests(Suite *suite);
-void add_table_tests(Suite *suite);
+void add_crontab_tests(Suite *suite);
 void add_settings_tests(Suite *suite);
 void add_round_trip_tests(Suite *suite);
 void add_file_tests(Suite *suite);
+
+/* These need root, so each is a program of its own, which is skipped without it. */
+void add_trust_tests(Suite *suite);
+void add_spool_tests(Suite *suite);

@@ -1,5 +1,5 @@
-#include "config/stream.h"
-#include "config/yamltext.h"
+#include "config/yaml/stream.h"
+#include "config/yaml/text.h"
 #include "helpers.h"
 
 #define JOB "jobs: {a: {every: 1m, command: "
@@ -11,25 +11,25 @@ static const struct {
     size_t most;
     const char *message;
 } edges[] = {
-    {FORMAT_YAML, "x-a: ", "[", "]", "", STREAM_MAX_DEPTH - 1, "limit of 32"},
-    {FORMAT_YAML, "x-a: &a ", "[", "]", "\nx-b: [*a]", STREAM_MAX_DEPTH - 2, "limit of 32"},
-    {FORMAT_YAML, JOB, "x", "", "}}", FIELD_COMMAND_MAX, "limit of 65536"},
-    {FORMAT_YAML, JOB "[a, ", "x", "", "]}}", FIELD_COMMAND_MAX - 2, "limit of 65536"},
-    {FORMAT_YAML, "jobs: {", "a", "", ": {every: 1m, command: x}}", JOB_NAME_MAX, "limit of 128"},
-    {FORMAT_CRONTAB, "@daily ", "x", "", "\n", FIELD_COMMAND_MAX, "limit of 65536"},
-    {FORMAT_CRONTAB, "@daily cat%", "x", "", "\n", 256 * KIB - 1, "limit of 262144"},
-    {FORMAT_CRONTAB, "@daily x", " ", "", "\n", DEF_MAX_SIZE - 8, "limit of 512K"},
-    {FORMAT_CRONTAB, "A=", "x", "", "\n", 128 * KIB - 3, "limit of 131071"},
+    {FORMAT_YAML, "x-a: ", "[", "]", "", STREAM_MAX_DEPTH - 1, "maximum of 32"},
+    {FORMAT_YAML, "x-a: &a ", "[", "]", "\nx-b: [*a]", STREAM_MAX_DEPTH - 2, "maximum of 32"},
+    {FORMAT_YAML, JOB, "x", "", "}}", FIELD_COMMAND_MAX, " of 65536"},
+    {FORMAT_YAML, JOB "[a, ", "x", "", "]}}", FIELD_COMMAND_MAX - 2, " of 65536"},
+    {FORMAT_YAML, "jobs: {", "a", "", ": {every: 1m, command: x}}", JOB_NAME_MAX, " of 128"},
+    {FORMAT_CRONTAB, "@daily ", "x", "", "\n", FIELD_COMMAND_MAX, " of 65536"},
+    {FORMAT_CRONTAB, "@daily cat%", "x", "", "\n", 256 * KIB - 1, " of 262144"},
+    {FORMAT_CRONTAB, "@daily x", " ", "", "\n", DEF_MAX_SIZE - 8, "maximum of 512K"},
+    {FORMAT_CRONTAB, "A=", "x", "", "\n", 128 * KIB - 3, " of 131071"},
 };
 
 static void assert_refused(enum file_format format, struct buf *text, const char *message)
 {
     struct run_result got;
 
-    outcome_read(&got, format, text->data);
+    parsed_read(&got, format, text->data);
     assert_holds(buf_str(&got.problems), message);
     ck_assert(got.file.unusable);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     buf_destroy(text);
 }
 
@@ -42,10 +42,10 @@ START_TEST(limits_hold_at_and_one_past)
         add_repeated(&text, edges[_i].open, edges[_i].most + past);
         add_repeated(&text, edges[_i].close, edges[_i].most + past);
         buf_add_str(&text, edges[_i].after);
-        outcome_read(&got, edges[_i].format, text.data);
+        parsed_read(&got, edges[_i].format, text.data);
         ck_assert_uint_eq(got.file.problems.errors, past);
         assert_holds(buf_str(&got.problems), past ? edges[_i].message : "");
-        outcome_destroy(&got);
+        parsed_destroy(&got);
         buf_destroy(&text);
     }
 }
@@ -56,16 +56,16 @@ START_TEST(jobs_and_their_bytes_are_limited)
     const char *text = _i ? "@daily x\n@daily y\n" : JOB "x}, b: {every: 1m, command: y}}";
     struct run_result got;
 
-    outcome_read(&got, _i, text);
+    parsed_read(&got, _i, text);
     size_t bytes = 2 * def_size(named_def(got.file.jobs[0].named));
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     for (size_t i = 0; i < 4; i++) {
         struct jobfile_options options = sample_options(_i);
         options.max_jobs = 2 - (i == 1);
         options.max_bytes = bytes - (i == 3);
-        outcome_read_with(&got, &options, text, strlen(text));
+        parsed_read_with(&got, &options, text, strlen(text));
         ck_assert(got.file.unusable == i % 2);
-        outcome_destroy(&got);
+        parsed_destroy(&got);
     }
 }
 END_TEST
@@ -89,7 +89,7 @@ START_TEST(bombs_are_refused)
     struct buf text = {0};
 
     add_repeated(&text, "[", 1000000);
-    assert_refused(FORMAT_YAML, &text, "limit of 32");
+    assert_refused(FORMAT_YAML, &text, "maximum of 32");
 
     for (int i = 0; i <= YAMLTEXT_MAX_DIRECTIVES; i++)
         buf_printf(&text, "%%TAG !t%d! tag:x\n", i);
@@ -99,18 +99,18 @@ START_TEST(bombs_are_refused)
     for (int i = 0; i < 30; i++)
         buf_printf(&text, "x-%d: &%d {<<: [*%d, *%d, *%d, *%d, *%d]}\n", i + 1, i + 1, i, i, i, i,
                    i);
-    assert_refused(FORMAT_YAML, &text, "limit of 16M");
+    assert_refused(FORMAT_YAML, &text, "maximum of 16M");
 
     buf_add_str(&text, "x-a: &a {lock: ");
     add_repeated(&text, "x", 1000000);
     buf_add_str(&text, "}\njobs:\n");
     for (int i = 0; i < 1100; i++)
         buf_printf(&text, "  j%d: {<<: *a, lock: l}\n", i);
-    assert_refused(FORMAT_YAML, &text, "limit of 1G");
+    assert_refused(FORMAT_YAML, &text, "maximum of 1G");
 }
 END_TEST
 
-START_TEST(a_tables_variables_are_limited)
+START_TEST(a_crontabs_variables_are_limited)
 {
     struct buf text = {0};
     struct run_result got;
@@ -121,10 +121,10 @@ START_TEST(a_tables_variables_are_limited)
         add_repeated(&text, "x", 100000);
         buf_add_char(&text, '\n');
     }
-    outcome_read(&got, FORMAT_CRONTAB, text.data);
+    parsed_read(&got, FORMAT_CRONTAB, text.data);
     ck_assert_uint_eq(got.file.problems.errors, 1);
-    assert_holds(buf_str(&got.problems), "t:20003:1: error: the variables are larger");
-    outcome_destroy(&got);
+    assert_holds(buf_str(&got.problems), "t:20003:1: error: the variables exceed");
+    parsed_destroy(&got);
     buf_destroy(&text);
 }
 END_TEST
@@ -138,10 +138,10 @@ START_TEST(reading_stops_when_no_more_errors_are_kept)
     for (int i = 0; i < 3 * PROBLEMS_MAX; i++)
         buf_printf(&text, "k%d: x,\n", i);
     add_repeated(&text, "}", _i ? _i : 1);
-    outcome_read(&got, FORMAT_YAML, text.data);
+    parsed_read(&got, FORMAT_YAML, text.data);
     ck_assert_uint_eq(got.file.problems.errors, PROBLEMS_MAX);
     ck_assert(got.file.unusable);
-    outcome_destroy(&got);
+    parsed_destroy(&got);
     buf_destroy(&text);
 }
 END_TEST
@@ -180,7 +180,7 @@ START_TEST(steps_are_small_and_give_what_one_reading_does)
     struct run_result whole;
 
     add_long_file(&text, _i, 10000);
-    outcome_read(&whole, _i, text.data);
+    parsed_read(&whole, _i, text.data);
     struct jobfile_reader *reader = jobfile_reader_new(&options, text.data, text.len, &file);
     struct jobfile_reader *other = jobfile_reader_new(&options, text.data, text.len, &abandoned);
     for (size_t before = 0; jobfile_reader_step(reader); before = file.count) {
@@ -198,7 +198,7 @@ START_TEST(steps_are_small_and_give_what_one_reading_does)
     }
     jobfile_destroy(&file);
     jobfile_destroy(&abandoned);
-    outcome_destroy(&whole);
+    parsed_destroy(&whole);
     buf_destroy(&text);
 }
 END_TEST
@@ -211,7 +211,7 @@ void add_limit_tests(Suite *suite)
     tcase_add_loop_test(tcase, jobs_and_their_bytes_are_limited, FORMAT_YAML, FORMAT_CRONTAB + 1);
     tcase_add_loop_test(tcase, the_size_of_a_file_is_limited, 0, 2);
     tcase_add_test(tcase, bombs_are_refused);
-    tcase_add_test(tcase, a_tables_variables_are_limited);
+    tcase_add_test(tcase, a_crontabs_variables_are_limited);
     tcase_add_loop_test(tcase, reading_stops_when_no_more_errors_are_kept, 0, 3);
     tcase_add_test(tcase, warnings_do_not_crowd_errors_out);
     tcase_add_loop_test(tcase, steps_are_small_and_give_what_one_reading_does, FORMAT_YAML,

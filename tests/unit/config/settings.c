@@ -81,8 +81,8 @@ static const struct {
     {"histroy: {keep: 1d}", "t:1:1: error: unknown key \"histroy\"; did you mean \"history\"?"},
     {"history: {kep: 1d}", "did you mean \"history.keep\"?"},
     {"history: 1d", "t:1:10: error: history must be a mapping"},
-    {"history: {keep: 0}", "the least is 1s"},
-    {"history: {max_size: 512}", "the least is 64K"},
+    {"history: {keep: 0}", "below the minimum of 1s"},
+    {"history: {max_size: 512}", "below the minimum of 64K"},
     {"max_runs: 0", "t:1:11: error: max_runs"},
     {"max_runs: [1]", "single value"},
     {"drain: 1s\n---\ndrain: 2s", "t:3:1: error: drain is given twice"},
@@ -130,7 +130,7 @@ START_TEST(the_samples_are_right)
     char *text = read_source("etc/aecrond.yaml"), *jobs = read_source("etc/jobs.d/example.yaml");
     struct buf active = {0};
     struct settings got;
-    struct run_result outcome;
+    struct run_result parsed;
 
     for (const char *at = text; *at; at++) {
         if (*at != '#' || !(islower((unsigned char)at[1]) || text_starts_with(at, "#  ")))
@@ -139,10 +139,10 @@ START_TEST(the_samples_are_right)
     read_good_settings(&got, buf_str(&active));
     assert_initial(&got);
     ck_assert_uint_gt(got.notifier_count, 0);
-    outcome_read(&outcome, FORMAT_YAML, jobs);
-    ck_assert_str_eq(buf_str(&outcome.problems), "");
-    ck_assert_uint_gt(outcome.file.count, 0);
-    outcome_destroy(&outcome);
+    parsed_read(&parsed, FORMAT_YAML, jobs);
+    ck_assert_str_eq(buf_str(&parsed.problems), "");
+    ck_assert_uint_gt(parsed.file.count, 0);
+    parsed_destroy(&parsed);
     settings_destroy(&got);
     buf_destroy(&active);
     free(jobs);
