@@ -121,7 +121,8 @@ static void assemble_reload(struct daemon *daemon)
 
 static struct census_parts census_parts_of(struct daemon *daemon)
 {
-    return (struct census_parts){&daemon->engine, daemon->delivery, daemon->sources, daemon->reload};
+    return (struct census_parts){&daemon->engine, daemon->delivery, daemon->sources,
+                                 daemon->reload};
 }
 
 /* Anybody may read the textfile, so it leaves out other users' jobs. */

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "daemon/commands/commands.h"
+#include "daemon/exec/run_files.h"
 #include "daemon/instance.h"
 #include "daemon/observe/backlog.h"
 #include "daemon/persist/commit.h"
-#include "daemon/exec/run_files.h"
 #include "daemon/server/dispatch.h"
 
 struct daemon {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/mem.h"
 #include "config/trust.h"
 #include "daemon/server/listener.h"
 #include "store/writer.h"
@@ -109,7 +110,8 @@ bool instance_claim(struct instance *instance, const struct options *options,
     if (options->background && !enter_background(instance, err))
         return false;
     if (!instance_lock_state(options, lock, err))
-        return errno == EAGAIN && error_set(err, "%s; stop it, or give another --state-dir", err->text);
+        return errno == EAGAIN &&
+               error_set(err, "%s; stop it, or give another --state-dir", err->text);
     writer_wait_gone(options->state_dir);
     /* In this order, a daemon that is refused leaves a running one's socket and pidfile alone. */
     if (!listener_clear_the_way(options->socket, err) ||

@@ -16,7 +16,8 @@ int main(int argc, char **argv)
     service_init(&service);
     options_parse(&options, argc, argv);
     log_open(options.json_log, false);
-    bool ok = options.inspect ? inspect(&options, &err) : serve(&options, &instance, &service, &err);
+    bool ok =
+        options.inspect ? inspect(&options, &err) : serve(&options, &instance, &service, &err);
     if (!ok)
         log_error("%s", err.text);
     options_destroy(&options);

@@ -113,8 +113,8 @@ static bool start(struct daemon *daemon, struct error *err)
         !reload_check_places(options, daemon->file_tasks, err) ||
         !database_open(&daemon->database, options->container, err))
         return false;
-    bool booted =
-        restore_begin(&daemon->database, daemon->run_files.identity.inode != 0) || options->container;
+    bool booted = restore_begin(&daemon->database, daemon->run_files.identity.inode != 0) ||
+                  options->container;
     if (!reload_load_settings(daemon->reload, err) || !guard_listen(daemon->guard, err) ||
         !launcher_start(daemon->launcher, err))
         return false;

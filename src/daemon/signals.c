@@ -105,8 +105,8 @@ bool signals_start(struct signals *signals, struct error *err)
         sigaddset(&set, handled[i]);
     sigprocmask(SIG_SETMASK, &set, NULL);
     signals->fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (signals->fd < 0 ||
-        aeCreateFileEvent(signals->limit.loop, signals->fd, AE_READABLE, on_signal, signals) == AE_ERR)
+    if (signals->fd < 0 || aeCreateFileEvent(signals->limit.loop, signals->fd, AE_READABLE,
+                                             on_signal, signals) == AE_ERR)
         return error_errno(err, "cannot listen for signals");
     return true;
 }

@@ -71,7 +71,7 @@ enum command_target {
 enum command_flag {
     COMMAND_CHANGES = 1 << 0, /* answered after the commit, and refused if there can be none */
     COMMAND_OFFLINE = 1 << 1, /* only reads, and works from the state alone */
-    COMMAND_STOPS = 1 << 2,         /* can start nothing, so cron.allow and at.allow do not apply */
+    COMMAND_STOPS = 1 << 2,   /* can start nothing, so cron.allow and at.allow do not apply */
     COMMAND_SETTLES = 1 << 3, /* answered after the commit, but it works without one too */
 };
 

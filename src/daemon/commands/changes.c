@@ -41,9 +41,10 @@ static void note(struct changes *changes, struct undo undo, const char *name)
     undo.commit = commit_need(changes->parts.commit, LEDGER_NOW);
     undo_push(&changes->log, undo);
     if (name)
-        events_raise(changes->parts.events,
-                     &(struct event){
-                         .kind = EVENT_JOB, .name = name, .entry = undo.entry, .provisional = true});
+        events_raise(changes->parts.events, &(struct event){.kind = EVENT_JOB,
+                                                            .name = name,
+                                                            .entry = undo.entry,
+                                                            .provisional = true});
 }
 
 /* A user's job may not reach for what is root's. */

@@ -5,6 +5,7 @@
 #include "daemon/common/sources.h"
 #include "daemon/observe/census.h"
 #include "daemon/observe/health.h"
+#include "daemon/persist/commit.h"
 #include "daemon/server/page.h"
 
 /* The parts that only a running daemon has. */

@@ -21,7 +21,8 @@ enum answer cmd_job_pause(struct call *call)
     const char *reason = options.text[OPTION_REASON];
     if (options.text[OPTION_FOR])
         until = wall_add(aeWallNow(call->engine->loop), options.number[OPTION_FOR]);
-    changes_pause(call->parts->live->changes, call->entry, until, reason && *reason ? reason : NULL);
+    changes_pause(call->parts->live->changes, call->entry, until,
+                  reason && *reason ? reason : NULL);
     return call_ok(call);
 }
 
@@ -74,7 +75,8 @@ enum answer cmd_job_notify(struct call *call)
         return call_fail(call, "INVALID",
                          "notify.to: the settings have no notifier \"%s\" for this job", unknown);
     if (!test->data)
-        *test = (struct attachment){alert_test(call->parts->live->alerter, call->entry), release_test};
+        *test =
+            (struct attachment){alert_test(call->parts->live->alerter, call->entry), release_test};
     if (!test->data)
         return call_fail(call, "INVALID",
                          "job \"%s\" has nobody to notify; see notify in aecron.yaml(5)",

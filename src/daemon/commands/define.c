@@ -42,13 +42,15 @@ static char *read_job(struct call *call, const char *name, bool numbered)
         const struct entry *old = catalog_find(call->engine, call->owner, name);
         const char *at = def_get(def, FIELD_AT),
                    *old_at = old ? def_get(entry_def(old), FIELD_AT) : NULL;
-        ok = job_fix_instants(
-            &fixed, def, call->engine->zones, call->owner == OWNER_ADMIN ? call->parts->settings->defaults : "",
-            aeWallNow(call->engine->loop), numbered || (at && old_at && strcmp(at, old_at) == 0), &err);
+        ok = job_fix_instants(&fixed, def, call->engine->zones,
+                              call->owner == OWNER_ADMIN ? call->parts->settings->defaults : "",
+                              aeWallNow(call->engine->loop),
+                              numbered || (at && old_at && strcmp(at, old_at) == 0), &err);
         def = draft_def(&fixed);
     }
-    char *named =
-        ok && job_check_quietly(call->engine->zones, name, def, &err) ? named_def_new(name, def) : NULL;
+    char *named = ok && job_check_quietly(call->engine->zones, name, def, &err)
+                      ? named_def_new(name, def)
+                      : NULL;
     if (!named)
         call_fail(call, "INVALID", "%s", err.text);
     draft_destroy(&draft);
@@ -63,7 +65,8 @@ static bool add_one(struct call *call, char *named, bool replace)
     struct refusal refusal;
 
     job.named = named;
-    if (!named || changes_add(call->parts->live->changes, call->client->owner, &job, 1, replace, &refusal))
+    if (!named ||
+        changes_add(call->parts->live->changes, call->client->owner, &job, 1, replace, &refusal))
         return named != NULL;
     call_refuse(call, &refusal);
     free(named);

@@ -116,7 +116,8 @@ enum answer cmd_events(struct call *call)
         !call_read_cursor(call, &listing.options, INT64_MAX, &before))
         return ANSWER_GIVEN;
     listing.page = page_begin(call, &listing.options);
-    if (history_each_event(call->database->store, before ? before : INT64_MAX, list_event, &listing))
+    if (history_each_event(call->database->store, before ? before : INT64_MAX, list_event,
+                           &listing))
         return page_end(call, &listing.page, NULL);
     snprintf(next, sizeof(next), "%" PRId64, listing.last_id);
     return page_end(call, &listing.page, next);

@@ -57,8 +57,7 @@ static void write_job(struct call *call, const struct entry *entry, const struct
     reply_map_text(&map, "owner", owners_name(call->owners, entry->owner));
     reply_map_text(&map, "job", map.reference.text);
     reply_map_text(&map, "source", sources_path(call->parts->sources, entry->source));
-    reply_map_text(&map, "state",
-                   jobs_state_name(jobs_state(call->engine, entry, view, &next)));
+    reply_map_text(&map, "state", jobs_state_name(jobs_state(call->engine, entry, view, &next)));
     reply_map_text(&map, "schedule", trigger.data);
     reply_map_time(&map, "next", zone, next);
     reply_map_text(&map, "last_result", result_name(record_result(record, 0)));

@@ -63,7 +63,8 @@ enum answer cmd_health(struct call *call)
 
     resp_map(call->out, 3);
     resp_text(call->out, "problems");
-    enum severity severity = health_write(&call->parts->live->health, call->client->owner, true, call->out);
+    enum severity severity =
+        health_write(&call->parts->live->health, call->client->owner, true, call->out);
     resp_text(call->out, "status");
     resp_text(call->out, names[severity]);
     resp_text(call->out, "jobs");

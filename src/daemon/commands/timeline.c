@@ -62,7 +62,8 @@ static bool visit_row(void *context, const struct row *row, const char *job_name
 {
     struct timeline_strip *strip = context;
     int64_t cell = row->slot.ms < strip->grid->since.ms ? -1 : cell_of(strip->grid, row->slot);
-    bool crowded = cell == strip->last_cell && (!strip->only_trouble || row->result != RESULT_MISSED);
+    bool crowded =
+        cell == strip->last_cell && (!strip->only_trouble || row->result != RESULT_MISSED);
 
     (void)job_name;
     mark_row(strip, row);
@@ -70,8 +71,8 @@ static bool visit_row(void *context, const struct row *row, const char *job_name
     return !crowded && cell >= 0;
 }
 
-static void mark_past(const struct call *call, struct timeline_strip *strip, const struct entry *entry,
-                      bool trouble)
+static void mark_past(const struct call *call, struct timeline_strip *strip,
+                      const struct entry *entry, bool trouble)
 {
     struct history_query query = history_everything(call->engine->marks.era);
 
@@ -90,7 +91,8 @@ static void mark_past(const struct call *call, struct timeline_strip *strip, con
     }
 }
 
-static void mark_future(const struct call *call, struct timeline_strip *strip, const struct entry *entry)
+static void mark_future(const struct call *call, struct timeline_strip *strip,
+                        const struct entry *entry)
 {
     const struct timeline_grid *grid = strip->grid;
     struct wall after = wall_latest(strip->now, wall_add(grid->since, -1)), slot;
@@ -126,7 +128,8 @@ static bool write_strip(struct call *call, struct entry *entry, const void *cont
         }
     }
     mark_future(call, &strip, entry);
-    owners_reference(call->owners, call->client->owner, entry->owner, entry_name(entry), &reference);
+    owners_reference(call->owners, call->client->owner, entry->owner, entry_name(entry),
+                     &reference);
     resp_map(call->out, 2);
     resp_text(call->out, "job");
     resp_text(call->out, reference.text);

@@ -64,13 +64,14 @@ static bool names_job(const struct source *source, const char *name)
 static size_t tell_broken_files(struct account_of_job *account, bool certain)
 {
     const struct call *call = account->call;
-    const char *loading = !call->parts->live ? "start aecrond"
+    const char *loading = !call->parts->live                   ? "start aecrond"
                           : call->parts->settings->auto_reload ? "it is loaded at once"
                                                                : "run aectl reload";
     const struct source *source;
     size_t shown = 0;
 
-    for (uint32_t id = 0; shown < FILES_SHOWN && (source = sources_next(call->parts->sources, &id));) {
+    for (uint32_t id = 0;
+         shown < FILES_SHOWN && (source = sources_next(call->parts->sources, &id));) {
         if (!source->errors || source->owner != call->owner ||
             (certain && !names_job(source, call->name)))
             continue;

@@ -30,7 +30,8 @@ enum event_kind {
     /* The rest stay within the daemon. */
 
     /* Every commit up to `number` is over, and wrote about `bytes`. If they did not succeed,
-     * `text` says why, and their content goes into a later one. Subscribers may change the engine. */
+     * `text` says why, and their content goes into a later one. Subscribers may change the engine.
+     */
     EVENT_COMMIT,
 
     /* The commit stamp covers what was due by `until`, unless `text` says why not. */

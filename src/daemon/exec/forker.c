@@ -20,7 +20,8 @@ void forker_stop(struct forker *forker)
     alarm_cancel(&forker->patience);
 }
 
-/* If the template has read every request, it is the supervisors that are slow, as on a busy disk. */
+/* If the template has read every request, it is the supervisors that are slow, as on a busy disk.
+ */
 static void check_template(void *context)
 {
     struct forker *forker = context;

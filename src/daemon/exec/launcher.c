@@ -223,10 +223,11 @@ static bool send_request(struct process *process, struct error *err)
     struct launcher *launcher = process->launcher;
     int request = memfd_create(run_files_memory_name(launcher->parts.files).text, MFD_CLOEXEC);
     int ends[2] = {-1, -1};
-    bool ok = (request >= 0 && runfile_write_request(request, &process->request) &&
-               socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
-               aeCreateFileEvent(launcher->loop, ends[0], AE_READABLE, on_news, process) == AE_OK) ||
-              error_errno(err, "cannot ask for its supervisor");
+    bool ok =
+        (request >= 0 && runfile_write_request(request, &process->request) &&
+         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
+         aeCreateFileEvent(launcher->loop, ends[0], AE_READABLE, on_news, process) == AE_OK) ||
+        error_errno(err, "cannot ask for its supervisor");
 
     process->control = ends[0];
     ok = ok && forker_send(&launcher->forker, request, ends[1], err);

@@ -39,7 +39,8 @@ void launcher_work(struct launcher *launcher);
 /* Is any process released, and still without a supervisor to hear of it? */
 bool launcher_is_starting(const struct launcher *launcher);
 
-/* The directory of run files may be another one now. Stop relying on the files that are not in it. */
+/* The directory of run files may be another one now. Stop relying on the files that are not in it.
+ */
 void launcher_check_files(struct launcher *launcher);
 
 /* Have a supervisor get ready. The request's `def` and `input` must last until the end. */

@@ -17,7 +17,8 @@ struct outputs *outputs_new(const struct commit_parts *parts, struct commit *com
 void outputs_free(struct outputs *outputs);
 
 /* The run's final history entry is in the ledger or the database. Takes `file`, which has `total`
- * bytes of output. With `is_evidence` the next daemon needs the file until that entry is durable. */
+ * bytes of output. With `is_evidence` the next daemon needs the file until that entry is durable.
+ */
 void outputs_add(struct outputs *outputs, struct run_file file, int64_t total, bool is_evidence);
 
 /* Before each sleep: copy until the slice is over, or the next commit has enough. */

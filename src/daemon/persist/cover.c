@@ -21,8 +21,10 @@ static void on_answer(void *context, const char *failure)
 void cover_init(struct cover *cover, struct database *database, struct store_process *process,
                 struct state_lock *lock)
 {
-    *cover = (struct cover){
-        .database = database, .process = process, .lock = lock, .pause.loop = database->engine->loop};
+    *cover = (struct cover){.database = database,
+                            .process = process,
+                            .lock = lock,
+                            .pause.loop = database->engine->loop};
     process->listeners[STORE_ANSWER_STAMP] = (struct store_listener){on_answer, cover};
 }
 

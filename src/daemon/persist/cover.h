@@ -20,7 +20,8 @@ struct cover {
     struct wall asked; /* the time that the stamp in flight covers; 0 if none is in flight */
     struct alarm pause;
 
-    /* The runs that are going with no file in runs/. The stamp must stand for as long as they do. */
+    /* The runs that are going with no file in runs/. The stamp must stand for as long as they do.
+     */
     size_t runs_without_files;
 };
 

@@ -5,7 +5,8 @@
 #define RETRY_MS (10 * SECOND_MS)
 #define TRIM_PAUSE_MS (10 * SECOND_MS)
 
-/* A sweep is due when this part of the size limit has been written, or of the age limit has passed. */
+/* A sweep is due when this part of the size limit has been written, or of the age limit has passed.
+ */
 #define SIZE_DIVISOR 20
 #define AGE_DIVISOR 20
 

@@ -8,9 +8,8 @@
 
 void state_lock_init(struct state_lock *lock, const char *state_dir)
 {
-    *lock = (struct state_lock){.state_dir = state_dir,
-                                .path = mem_printf("%s/" WRITER_LOCK_FILE, state_dir),
-                                .fd = -1};
+    *lock = (struct state_lock){
+        .state_dir = state_dir, .path = mem_printf("%s/" WRITER_LOCK_FILE, state_dir), .fd = -1};
 }
 
 void state_lock_destroy(struct state_lock *lock)

@@ -49,7 +49,8 @@ bool call_read_time(struct call *call, const char *text, struct wall *instant)
     return false;
 }
 
-static bool read_value(struct call *call, enum call_option option, const char *text, int64_t *number)
+static bool read_value(struct call *call, enum call_option option, const char *text,
+                       int64_t *number)
 {
     struct wall instant = {0};
     struct error err;

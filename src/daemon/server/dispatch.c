@@ -102,7 +102,9 @@ static enum verdict find_job(struct dispatch *dispatch, const char *reference)
     }
     if (target == TARGET_NAME)
         return VERDICT_PASS;
-    call->entry = target == TARGET_JOB ? catalog_find(call->engine, call->owner, call->name) : database_recall_job(call->database, call->owner, call->name);
+    call->entry = target == TARGET_JOB
+                      ? catalog_find(call->engine, call->owner, call->name)
+                      : database_recall_job(call->database, call->owner, call->name);
     if (!call->entry)
         call_no_such_job(call);
     return call->entry ? VERDICT_PASS : VERDICT_REFUSED;
@@ -168,7 +170,7 @@ static enum verdict check_allowed(struct call *call, enum command_id id)
     if ((command->flags & (COMMAND_OFFLINE | COMMAND_STOPS)) || command->target == TARGET_CALLER ||
         defines ||
         permission_check(call->owners, call->client->owner,
-                        call->entry ? entry_def(call->entry) : NULL, &refusal))
+                         call->entry ? entry_def(call->entry) : NULL, &refusal))
         return VERDICT_PASS;
     call_refuse(call, &refusal);
     return VERDICT_REFUSED;

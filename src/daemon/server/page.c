@@ -5,7 +5,8 @@
 
 #include "sys/clock.h"
 
-/* The time for one page. The first few items get longer, so that a small listing is always whole. */
+/* The time for one page. The first few items get longer, so that a small listing is always whole.
+ */
 #define PAGE_US 1000
 #define PAGE_LEAST_ITEMS 20
 
