@@ -21,7 +21,7 @@ static const struct scenario scenarios[] = {
     {"a one-shot runs again at a new time only",
      "job a at=2026-06-01 01:00| wait 2h| job a at=2026-06-01 01:00; command=1| "
      "job a at=2026-06-01 03:00| wait 2h| job a at=2026-06-01 01:00| wait 1h| rows a ok, ok|"},
-    {"nor at a slot that the job has in hand",
+    {"nor at a slot whose run is still waiting",
      "job a every=1h; overlap=queue; lock=x| job b schedule=@manual; lock=x; command=61m| "
      "run b| until 01:00| add a at=2026-06-01 01:00; overlap=queue; lock=x| wait 9m| rows a ok|"},
     {"a manual run uses up no one-shot",
