@@ -1,0 +1,89 @@
+#include "engine/other_cron.h"
+
+#include "job/def.h"
+#include "unit/reload/cases.h"
+
+#define DAILY "run-parts /etc/cron.daily"
+#define DEBIAN_DAILY "test -x /usr/sbin/anacron || { cd / && " DAILY "; }"
+#define CRONIE_DAILY "[ ! -f /etc/cron.hourly/0anacron ] && " DAILY
+
+static const char *define(struct draft *draft, const char *schedule, const char *command)
+{
+    draft_clear(draft);
+    draft_put(draft, FIELD_SCHEDULE, schedule);
+    draft_put(draft, FIELD_COMMAND, command);
+    return draft_def(draft);
+}
+
+static const struct {
+    struct other_cron_facts facts;
+    enum cron_file file;
+    const char *schedule, *want; /* in the reason; NULL if aecrond runs the job */
+} jobs[] = {
+    {{0}, CRON_FILE_SYSTEM, "@daily", NULL},
+    {{.running = OTHER_CRON_SYSTEMD}, CRON_FILE_OURS, "@daily", NULL},
+    {{.running = OTHER_CRON_SYSTEMD}, CRON_FILE_ANACRONTAB, "@daily", "systemd-cron"},
+    {{.running = OTHER_CRON_CLASSIC}, CRON_FILE_RED_HAT_SPOOL, "@daily", "another cron"},
+    {{.running = OTHER_CRON_CLASSIC}, CRON_FILE_ANACRONTAB, "@daily", NULL},
+    {{.running = OTHER_CRON_BUSYBOX}, CRON_FILE_DEBIAN_SPOOL, "@daily", "busybox"},
+    {{.running = OTHER_CRON_BUSYBOX}, CRON_FILE_SYSTEM, "@daily", NULL},
+    {{.ran_boot_jobs = true}, CRON_FILE_SYSTEM, "@reboot", "@reboot jobs"},
+    {{.ran_boot_jobs = true}, CRON_FILE_SYSTEM, "@daily", NULL},
+    {{.has_anacron = true}, CRON_FILE_ANACRONTAB, "@daily", "anacron is installed"},
+    {{.has_anacron = true}, CRON_FILE_SYSTEM, "@daily", NULL},
+};
+
+START_TEST(a_job_is_left_to_the_cron_that_reads_its_file)
+{
+    struct draft draft = {0};
+    const char *got =
+        other_cron_judge(&jobs[_i].facts, jobs[_i].file, define(&draft, jobs[_i].schedule, "true"));
+
+    ck_assert_msg(jobs[_i].want ? got && strstr(got, jobs[_i].want) : !got, "got %s",
+                  got ? got : "no reason");
+    draft_destroy(&draft);
+}
+END_TEST
+
+/* The anacrontab runs /etc/cron.daily, and /etc/crontab has `line`. */
+static const struct {
+    struct other_cron_facts facts;
+    const char *line;
+    bool runs_line, runs_anacrontab;
+} dailies[] = {
+    {{0}, DAILY, true, false},
+    {{0}, DEBIAN_DAILY, false, true},
+    {{0}, CRONIE_DAILY, false, true},
+    {{0}, DAILY "/logrotate", true, true},
+    {{0}, DAILY ".d", true, true},
+    {{.has_anacron = true}, DEBIAN_DAILY, true, false},
+    {{.running = OTHER_CRON_CLASSIC}, DEBIAN_DAILY, false, false},
+    {{.running = OTHER_CRON_CLASSIC}, CRONIE_DAILY, false, false},
+    {{.running = OTHER_CRON_CLASSIC, .has_anacron_script = true}, CRONIE_DAILY, false, true},
+};
+
+START_TEST(a_periodic_directory_is_run_from_one_place)
+{
+    struct other_cron_facts facts = dailies[_i].facts;
+    struct draft drafts[2] = {0};
+    const char *line = define(&drafts[0], "@daily", dailies[_i].line);
+    const char *anacron = define(&drafts[1], "@daily", DAILY);
+
+    facts.periodic = other_cron_periodic(CRON_FILE_SYSTEM, line) |
+                     other_cron_periodic(CRON_FILE_ANACRONTAB, anacron);
+    ck_assert_int_eq(!other_cron_judge(&facts, CRON_FILE_SYSTEM, line), dailies[_i].runs_line);
+    ck_assert_int_eq(!other_cron_judge(&facts, CRON_FILE_ANACRONTAB, anacron),
+                     dailies[_i].runs_anacrontab);
+    ck_assert_uint_eq(other_cron_periodic(CRON_FILE_DEBIAN_SPOOL, line), 0);
+    draft_destroy(&drafts[0]);
+    draft_destroy(&drafts[1]);
+}
+END_TEST
+
+void add_other_cron_cases(Suite *suite)
+{
+    TCase *tcase = suite_case(suite, "other cron");
+
+    suite_add_table(tcase, a_job_is_left_to_the_cron_that_reads_its_file, jobs);
+    suite_add_table(tcase, a_periodic_directory_is_run_from_one_place, dailies);
+}
