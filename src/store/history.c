@@ -1,107 +1,55 @@
+/* The rows of the history. Their output is in output.c, and the daemon's events in events.c. */
 #include "store/history.h"
 
-#include "store/schema.h"
-
-#define EVENTS_KEPT 10000
-
-#define SELECT_ROWS(index)                                                                         \
-    "SELECT runs.*, (SELECT name FROM jobs WHERE jobs.id = job) FROM runs " index " WHERE "
+#include "store/overlay.h"
+#include "store/runs.h"
+#include "store/writes.h"
 
 /* ?1 is the job or the owner. */
-#define BEFORE_PLACE                                                                               \
-    "era = ?2 AND slot <= ?3 AND (slot < ?3 OR id < ?4) ORDER BY slot DESC, id DESC"
+#define SELECT_BEFORE_PLACE(index, condition)                                                      \
+    "SELECT {columns} FROM runs INDEXED BY " index " WHERE " condition                             \
+    " AND era = ?2 AND slot <= ?3 AND (slot < ?3 OR id < ?4) ORDER BY slot DESC, id DESC"
 
-static void put(struct store *store, const struct row *row)
+/* An index, and the same condition for the rows of the overlay. */
+struct history_index {
+    const char *text;
+    bool only_tallies, only_trouble, only_user;
+};
+
+static const struct history_index by_slot = {.text = SELECT_BEFORE_PLACE("runs_by_slot", "1")};
+static const struct history_index by_job = {.text = SELECT_BEFORE_PLACE("runs_by_job", "job = ?1")};
+static const struct history_index by_user = {
+    SELECT_BEFORE_PLACE("runs_by_user", "owner != 0 AND owner = ?1"), .only_user = true};
+static const struct history_index troubles_by_slot = {
+    SELECT_BEFORE_PLACE("troubles_by_slot", "is_trouble"), .only_trouble = true};
+static const struct history_index troubles_by_job = {
+    SELECT_BEFORE_PLACE("troubles_by_job", "is_trouble AND job = ?1"), .only_trouble = true};
+static const struct history_index tallies = {SELECT_BEFORE_PLACE("tallies", "count > 1"),
+                                             .only_tallies = true};
+
+/* One era's stored rows and overlay rows, merged newest first. */
+struct history_scan {
+    const struct history_query *query;
+    const struct history_index *index;
+    sqlite3_stmt *statement; /* NULL once it has no more rows */
+    struct stored_run stored;
+    bool holds_stored;           /* `stored` has been read, and not yet given */
+    struct overlay_rows overlay; /* the rows that are still to come */
+};
+
+void history_apply(struct batch *batch, const struct change *change)
 {
-    sql_run(
-        store,
-        "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-        "?, ?)"
-        " ON CONFLICT (id) DO UPDATE SET result = ?10, retry_id = ?11, due = ?12, started = ?13,"
-        " finished = ?14, exit_code = ?15, signal = ?16, duration = ?17, cpu = ?18,"
-        " max_rss = ?19, output_bytes = ?20, dropped_bytes = ?21, reason = ?22, fence = ?23",
-        VALUES(sql_int(row->id), sql_int(row->job_id), sql_int(row->owner), sql_int(row->era),
-               sql_int(row->slot.ms), sql_int(row->last_slot.ms), sql_int(row->count),
-               sql_int(row->trigger), sql_int(row->attempt), sql_int(row->result),
-               sql_int(row->retry_id), sql_int(row->due.ms), sql_int(row->started.ms),
-               sql_int(row->finished.ms), sql_int(row->exit_code), sql_int(row->signal),
-               sql_int(row->duration_ms), sql_int(row->cpu_ms), sql_int(row->max_rss_kb),
-               sql_int(row->output_bytes), sql_int(row->dropped_bytes), sql_text(row->reason),
-               sql_int(row->fence)));
-    if (!result_is_open(row->result))
-        sql_run(
-            store,
-            "INSERT INTO usage VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET bytes = bytes + ?2",
-            VALUES(sql_int(row->job_id), sql_int(history_row_bytes(row))));
+    if (change->kind == CHANGE_DROP)
+        batch_add_number(batch, WRITE_DROP_RUN, change->row.id);
+    else
+        batch_add_row(batch, change->kind == CHANGE_TALLY ? WRITE_TALLY : WRITE_RUN, &runs_table,
+                      &(struct stored_run){.row = change->row});
 }
 
-static bool join_previous(struct store *store, const struct row *row)
+void history_set_pending(struct store *store, const struct history_pending *pending)
 {
-    sql_run(store,
-            "UPDATE runs SET count = count + ?, last_slot = ? WHERE result = ? AND reason = ?"
-            " AND trigger <= ? AND attempt = 1 AND id = (SELECT id FROM runs"
-            " WHERE job = ? AND era = ? AND slot < ? ORDER BY slot DESC, id DESC LIMIT 1)",
-            VALUES(sql_int(row->count), sql_int(row->last_slot.ms), sql_int(row->result),
-                   sql_text(row->reason), sql_int(TRIGGER_CATCHUP), sql_int(row->job_id),
-                   sql_int(row->era), sql_int(row->slot.ms)));
-    return sqlite3_changes(store->db) > 0;
-}
-
-int64_t history_row_bytes(const struct row *row)
-{
-    return HISTORY_ROW_BYTES + row->output_bytes - row->dropped_bytes +
-           (row->reason ? (int64_t)strlen(row->reason) : 0);
-}
-
-void history_apply(struct store *store, const struct change *change)
-{
-    bool needless = change->kind == CHANGE_DROP ||
-                    (change->kind == CHANGE_TALLY && join_previous(store, &change->row));
-
-    if (!needless)
-        put(store, &change->row);
-    else if (change->stored)
-        sql_run(store, "DELETE FROM runs WHERE id = ?", VALUES(sql_int(change->row.id)));
-}
-
-/* False at the end, or at a row that cannot be right. */
-static bool next_row(struct store *store, sqlite3_stmt *statement, struct row *row,
-                     const char **name)
-{
-    struct columns from = {statement, 0};
-
-    if (!sql_next(store, statement))
-        return false;
-    row->id = columns_int(&from);
-    row->job_id = (uint32_t)columns_int(&from);
-    row->owner = (uint32_t)columns_int(&from);
-    row->era = (uint32_t)columns_int(&from);
-    row->slot = columns_wall(&from);
-    row->last_slot = columns_wall(&from);
-    row->count = columns_int(&from);
-    row->trigger = (enum trigger)columns_int(&from);
-    row->attempt = (int)columns_int(&from);
-    row->result = (enum result)columns_int(&from);
-    row->retry_id = columns_int(&from);
-    row->due = columns_wall(&from);
-    row->started = columns_wall(&from);
-    row->finished = columns_wall(&from);
-    row->exit_code = (int)columns_int(&from);
-    row->signal = (int)columns_int(&from);
-    row->duration_ms = columns_int(&from);
-    row->cpu_ms = columns_int(&from);
-    row->max_rss_kb = columns_int(&from);
-    row->output_bytes = columns_int(&from);
-    row->dropped_bytes = columns_int(&from);
-    row->reason = columns_text(&from);
-    row->fence = columns_int(&from);
-    *name = columns_text(&from);
-    if (*name && row->result > RESULT_NONE && row->result < RESULT_COUNT &&
-        row->trigger <= TRIGGER_BOOT)
-        return true;
-    sql_fail(store, SQLITE_CORRUPT);
-    sql_done(statement);
-    return false;
+    overlay_forget(store);
+    store->pending = pending;
 }
 
 struct history_query history_everything(int64_t era)
@@ -113,37 +61,71 @@ struct history_query history_everything(int64_t era)
                                   .id = INT64_MAX};
 }
 
-/* Before the span, only rows of several slots can reach into it. */
-static bool wants_only_tallies(const struct history_query *query)
+static const struct history_index *index_for(const struct history_query *query)
 {
-    return !query->job_id && query->user == OWNER_ADMIN && query->slot_ms < query->since.ms;
-}
-
-static const char *query_text(const struct history_query *query)
-{
-    if (wants_only_tallies(query))
-        return SELECT_ROWS("INDEXED BY tallies") "count > 1 AND " BEFORE_PLACE;
-    if (query->job_id && query->trouble)
-        return SELECT_ROWS("INDEXED BY troubles_by_job") SQL_IS_TROUBLE
-            " AND job = ?1 AND " BEFORE_PLACE;
     if (query->job_id)
-        return SELECT_ROWS("INDEXED BY runs_by_job") "job = ?1 AND " BEFORE_PLACE;
+        return query->trouble ? &troubles_by_job : &by_job;
     if (query->user != OWNER_ADMIN)
-        return SELECT_ROWS("INDEXED BY runs_by_user") "owner != 0 AND owner = ?1 AND " BEFORE_PLACE;
-    if (query->trouble)
-        return SELECT_ROWS("INDEXED BY troubles_by_slot") SQL_IS_TROUBLE " AND " BEFORE_PLACE;
-    return SELECT_ROWS("INDEXED BY runs_by_slot") BEFORE_PLACE;
+        return &by_user;
+    /* A row from before `since` matters only if it has further slots that reach past it. */
+    if (query->slot_ms < query->since.ms)
+        return &tallies;
+    return query->trouble ? &troubles_by_slot : &by_slot;
 }
 
-static sqlite3_stmt *query_from_place(struct store *store, const struct history_query *query)
+static void scan_begin(struct store *store, struct history_scan *scan,
+                       const struct history_query *query)
 {
     bool clipped = query->slot_ms > query->until.ms;
+    struct row place = {.era = (uint32_t)query->era,
+                        .slot = {clipped ? query->until.ms : query->slot_ms},
+                        .id = clipped ? INT64_MAX : query->id};
 
-    return sql_query(store, query_text(query),
-                     VALUES(sql_int(query->job_id ? query->job_id : query->user),
-                            sql_int(query->era),
-                            sql_int(clipped ? query->until.ms : query->slot_ms),
-                            sql_int(clipped ? INT64_MAX : query->id)));
+    *scan = (struct history_scan){query, index_for(query),
+                                  .overlay = overlay_rows(store, query->job_id)};
+    scan->overlay.count = overlay_count_before(scan->overlay, &place);
+    scan->statement =
+        sql_query(store, &runs_with_names, scan->index->text,
+                  VALUES(sql_int(query->job_id ? query->job_id : query->user), sql_int(query->era),
+                         sql_int(place.slot.ms), sql_int(place.id)));
+}
+
+static bool scan_wants(const struct history_scan *scan, const struct overlay_row *own)
+{
+    const struct history_index *index = scan->index;
+
+    return !own->dropped && (!index->only_tallies || own->row.count > 1) &&
+           (!index->only_trouble || result_is_trouble(own->row.result)) &&
+           (!index->only_user || own->row.owner == scan->query->user);
+}
+
+/* NULL at the end of the era. */
+static const struct row *scan_next(struct store *store, struct history_scan *scan,
+                                   const char **job_name)
+{
+    for (struct overlay_rows *overlay = &scan->overlay;; overlay->count--) {
+        if (!scan->holds_stored &&
+            !(scan->holds_stored = runs_table_next(store, scan->statement, &scan->stored)))
+            scan->statement = NULL;
+        const struct overlay_row *own = overlay->count ? overlay->rows[overlay->count - 1] : NULL;
+        if (own && own->row.era != scan->query->era)
+            own = NULL;
+        if (store->failed || (!own && !scan->holds_stored))
+            return NULL;
+        int order = !own                  ? -1
+                    : !scan->holds_stored ? 1
+                                          : overlay_order(&own->row, &scan->stored.row);
+        scan->holds_stored &= order > 0;
+        if (order < 0) {
+            *job_name = scan->stored.job_name;
+            return &scan->stored.row;
+        }
+        if (scan_wants(scan, own)) {
+            overlay->count--;
+            *job_name = own->job_name;
+            return &own->row;
+        }
+    }
 }
 
 /* A job's scheduled rows do not overlap each other, though a manual run may lie within one. */
@@ -156,22 +138,22 @@ static bool ends_search(const struct history_query *query, const struct row *row
 static bool each_in_era(struct store *store, struct history_query *query, history_visitor *visit,
                         void *context)
 {
-    sqlite3_stmt *statement = query_from_place(store, query);
-    bool going = true;
+    struct history_scan scan;
+    const struct row *row;
     const char *name;
-    struct row row;
+    bool going = true;
 
-    while (going && next_row(store, statement, &row, &name) && !ends_search(query, &row)) {
-        bool only_tallies = wants_only_tallies(query);
-        query->slot_ms = row.slot.ms;
-        query->id = row.id;
-        going = visit(context, &row, name);
-        if (only_tallies != wants_only_tallies(query)) {
-            sql_done(statement);
-            statement = query_from_place(store, query);
+    scan_begin(store, &scan, query);
+    while (going && (row = scan_next(store, &scan, &name)) && !ends_search(query, row)) {
+        query->slot_ms = row->slot.ms;
+        query->id = row->id;
+        going = visit(context, row, name);
+        if (scan.index != index_for(query)) {
+            sql_done(scan.statement);
+            scan_begin(store, &scan, query);
         }
     }
-    sql_done(statement);
+    sql_done(scan.statement);
     return going;
 }
 
@@ -185,111 +167,59 @@ bool history_each(struct store *store, struct history_query *query, history_visi
     return true;
 }
 
+static const struct overlay_row *find_in_overlay(struct store *store, uint32_t job_id, int64_t id)
+{
+    struct overlay_rows overlay = job_id ? overlay_rows(store, job_id) : (struct overlay_rows){0};
+
+    for (size_t i = 0; i < overlay.count; i++) {
+        if (overlay.rows[i]->row.id == id)
+            return overlay.rows[i];
+    }
+    return NULL;
+}
+
 bool history_find(struct store *store, int64_t id, history_visitor *visit, void *context)
 {
-    sqlite3_stmt *statement = sql_query(store, SELECT_ROWS("") "id = ?", VALUES(sql_int(id)));
-    const char *name;
-    struct row row;
+    sqlite3_stmt *statement = sql_query(
+        store, &runs_with_names, "SELECT {columns} FROM runs WHERE id = ?", VALUES(sql_int(id)));
+    struct stored_run run;
+    bool stored = runs_table_next(store, statement, &run);
+    const struct overlay_row *own =
+        find_in_overlay(store, stored ? run.row.job_id : overlay_job_of(store, id), id);
+    bool found = own ? !own->dropped : stored;
 
-    if (!next_row(store, statement, &row, &name))
-        return false;
-    visit(context, &row, name);
+    if (found)
+        visit(context, own ? &own->row : &run.row, own ? own->job_name : run.job_name);
     sql_done(statement);
-    return true;
+    return found;
 }
 
 void history_each_open(struct store *store, history_visitor *visit, void *context)
 {
     sqlite3_stmt *statement =
-        sql_query(store, SELECT_ROWS("INDEXED BY open_runs") SQL_IS_OPEN " ORDER BY id", NO_VALUES);
-    const char *name;
-    struct row row;
+        sql_query(store, &runs_with_names,
+                  "SELECT {columns} FROM runs INDEXED BY open_runs WHERE is_open"
+                  " UNION ALL SELECT {columns} FROM latest_runs WHERE is_open ORDER BY id",
+                  NO_VALUES);
+    struct stored_run run;
 
-    while (next_row(store, statement, &row, &name) && visit(context, &row, name))
+    while (runs_table_next(store, statement, &run) && visit(context, &run.row, run.job_name))
         continue;
     sql_done(statement);
 }
 
+#define SELECT_START_IN(name)                                                                      \
+    "SELECT 1 FROM " name " WHERE job = ?1 AND era = ?2 AND slot = ?3 AND is_scheduled(trigger)"   \
+    " AND (started OR result = ?4)"
+
 bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era, struct wall slot)
 {
     for (int64_t era = last_era; era >= 0; era--) {
-        if (sql_number(store,
-                       "SELECT 1 FROM runs WHERE job = ? AND era = ? AND slot = ? AND trigger <= ?"
-                       " AND (started OR result = ?)",
-                       VALUES(sql_int(job_id), sql_int(era), sql_int(slot.ms),
-                              sql_int(TRIGGER_CATCHUP), sql_int(RESULT_WAITING))))
+        if (sql_number(
+                store, SELECT_START_IN("runs") " UNION ALL " SELECT_START_IN("latest_runs"),
+                VALUES(sql_int(job_id), sql_int(era), sql_int(slot.ms), sql_int(RESULT_WAITING))))
             return true;
     }
-    /* A history that cannot be read is no proof that it did not. */
+    /* A history that cannot be read is no proof that the slot did not start. */
     return store->failed;
-}
-
-void history_put_output(struct store *store, int64_t run_id, int piece, int64_t position,
-                        const char *data, size_t size)
-{
-    sql_defer(
-        store, "REPLACE INTO output VALUES (?, ?, ?)",
-        VALUES(sql_int(HISTORY_PIECE_ID(run_id) + piece), sql_int(position), sql_blob(data, size)));
-}
-
-/* The id of the first piece that may reach past `offset`, by bisection. */
-static int64_t find_piece(struct store *store, int64_t run_id, int64_t offset)
-{
-    int64_t low = HISTORY_PIECE_ID(run_id),
-            high = low + MIN(offset / HISTORY_PIECE_BYTES + 2, HISTORY_PIECE_ID(1));
-
-    while (high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
-        bool started = sql_number(store, "SELECT position <= ? FROM output WHERE id = ?",
-                                  VALUES(sql_int(offset), sql_int(middle)));
-        *(started ? &low : &high) = middle;
-    }
-    return low;
-}
-
-void history_read_output(struct store *store, int64_t run_id, int64_t *offset, struct buf *out)
-{
-    struct columns row = {
-        sql_query(store,
-                  "SELECT position, data FROM output WHERE id >= ? AND id < ?"
-                  " AND position + length(data) > ? ORDER BY id LIMIT 1",
-                  VALUES(sql_int(find_piece(store, run_id, *offset)),
-                         sql_int(HISTORY_PIECE_ID(run_id + 1)), sql_int(*offset))),
-        0};
-    size_t size;
-
-    if (!sql_next(store, row.statement))
-        return;
-    int64_t position = columns_int(&row);
-    const char *data = columns_blob(&row, &size);
-    *offset = MAX(*offset, position);
-    size_t skipped = MIN((size_t)(*offset - position), size);
-    buf_add(out, data + skipped, size - skipped);
-    sql_done(row.statement);
-}
-
-void history_put_event(struct store *store, struct wall time, const char *kind, const char *text)
-{
-    sql_defer(store, "INSERT INTO events VALUES (NULL, ?, ?, ?)",
-              VALUES(sql_int(time.ms), sql_text(kind), sql_text(text)));
-    sql_defer(store, "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?",
-              VALUES(sql_int(EVENTS_KEPT)));
-}
-
-bool history_each_event(struct store *store, int64_t before_id, history_event_visitor *visit,
-                        void *context)
-{
-    sqlite3_stmt *statement = sql_query(store, "SELECT * FROM events WHERE id < ? ORDER BY id DESC",
-                                        VALUES(sql_int(before_id)));
-    bool going = true;
-
-    while (going && sql_next(store, statement)) {
-        struct columns row = {statement, 0};
-        int64_t id = columns_int(&row);
-        struct wall time = columns_wall(&row);
-        const char *kind = columns_text(&row);
-        going = visit(context, id, time, kind, columns_text(&row));
-    }
-    sql_done(statement);
-    return going;
 }

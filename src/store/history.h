@@ -9,9 +9,13 @@
 /* What a row and its index entries take up, about. */
 #define HISTORY_ROW_BYTES 120
 
+/* A row's id is below this, or else damaged. */
+#define HISTORY_ID_MAX (INT64_C(1) << 48)
+
 /* The id of an output's first piece; the others follow it. */
 #define HISTORY_PIECE_ID(run_id) ((run_id)*4096)
 
+/* A row's job, owner, era and slot never change, and only an open row is dropped or replaced. */
 void history_apply(struct batch *batch, const struct change *change);
 
 /* Changes that the database may not have yet: lists of `struct change`, each in order. */
@@ -26,7 +30,11 @@ struct history_pending {
 void history_set_pending(struct store *store, const struct history_pending *pending);
 
 /* What a final row counts for against the quota, with its output. */
-int64_t history_row_bytes(const struct row *row);
+static inline int64_t history_row_bytes(const struct row *row)
+{
+    return HISTORY_ROW_BYTES + row->output_bytes - row->dropped_bytes +
+           (row->reason ? (int64_t)strlen(row->reason) : 0);
+}
 
 /* The row and the name hold during the call. Return false to stop. */
 typedef bool history_visitor(void *context, const struct row *row, const char *job_name);
@@ -39,23 +47,24 @@ struct history_query {
     struct wall since; /* a hint: rows whose last slot is earlier may be left out */
     struct wall until;
 
-    /* Only rows before this place are visited, and it moves to the last that was. */
+    /* Only rows before this place are visited. The place moves to each row that is. */
     int64_t era, slot_ms, id;
 };
 
 /* A query for everything. */
 struct history_query history_everything(int64_t era);
 
-/* False if the visitor stopped it. It reads only the rows that it visits. */
+/* False if the visitor stopped the query. Only the stored rows that are visited are read. */
 bool history_each(struct store *store, struct history_query *query, history_visitor *visit,
                   void *context);
 
-/* False if there is none. */
+/* False if there is no such row. */
 bool history_find(struct store *store, int64_t id, history_visitor *visit, void *context);
 
-/* Rows that are claimed, waiting or running, by id. */
+/* The committed rows that are claimed, waiting or running, by id. */
 void history_each_open(struct store *store, history_visitor *visit, void *context);
 
+/* Does a committed row say that the slot has started, or waits to? */
 bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era, struct wall slot);
 
 /* Store a piece of a run's output, after the run's final row. Pieces are numbered from 0, and

@@ -1,47 +1,62 @@
 #include "store/outbox.h"
 
-#include "job/def.h"
 #include "store/sql.h"
-
-static const char put_letter[] = "REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+#include "store/tables.h"
+#include "store/writes.h"
 
 void outbox_each(struct store *store, outbox_visitor *visit, void *context)
 {
-    sqlite3_stmt *statement = sql_query(store, "SELECT * FROM outbox ORDER BY id", NO_VALUES);
+    sqlite3_stmt *statement =
+        sql_query(store, &outbox_table, "SELECT {columns} FROM outbox ORDER BY id", NO_VALUES);
+    struct stored_notification stored = {0};
+    struct notification *notification = &stored.notification;
 
-    while (sql_next(store, statement)) {
-        struct columns row = {statement, 0};
-        struct notification letter;
-        size_t size;
-        letter.id = columns_int(&row);
-        letter.owner = (uint32_t)columns_int(&row);
-        letter.job = columns_text(&row);
-        letter.label = columns_text(&row);
-        letter.channel = (uint64_t)columns_int(&row);
-        letter.created = columns_wall(&row);
-        letter.def = columns_blob(&row, &size);
-        letter.input = columns_blob(&row, &letter.input_size);
-        if (sql_seal_holds(statement, 0, row.next) && letter.job && letter.label &&
-            def_is_sound(letter.def, size))
-            visit(context, &letter);
+    while (sql_next(store, statement, &outbox_table, &stored)) {
+        notification->def = stored.def.data;
+        notification->input = stored.input.data;
+        notification->input_size = stored.input.size;
+        if (stored.intact && notification->job && notification->label &&
+            def_is_sound(stored.def.data, stored.def.size))
+            visit(context, notification);
         else
             sql_fail(store, SQLITE_CORRUPT);
     }
 }
 
-void outbox_put(struct store *store, const struct notification *letter)
+void outbox_put(struct batch *batch, const struct notification *notification)
 {
-    sql_defer(
-        store, put_letter,
-        VALUES(SEALED(sql_int(letter->id), sql_int(letter->owner), sql_text(letter->job),
-                      sql_text(letter->label), sql_int((int64_t)letter->channel),
-                      sql_int(letter->created.ms), sql_blob(letter->def, def_size(letter->def)),
-                      sql_blob(letter->input, letter->input_size))));
+    struct stored_notification stored = {
+        .notification = *notification,
+        .def = {notification->def, def_size(notification->def)},
+        .input = {notification->input, notification->input_size},
+    };
+
+    batch_add_row(batch, WRITE_NOTIFICATION, &outbox_table, &stored);
 }
 
-void outbox_drop(struct store *store, int64_t id)
+static bool puts_notification(const struct batch_write *write, int64_t id)
 {
-    /* Or letters that come and go would pile up for as long as the store cannot be written. */
-    if (!sql_undefer(store, put_letter, id))
-        sql_defer(store, "DELETE FROM outbox WHERE id = ?", VALUES(sql_int(id)));
+    struct stored_notification stored;
+
+    if (write->kind != WRITE_NOTIFICATION)
+        return false;
+    table_unpack(&outbox_table, write->values, &stored);
+    return stored.notification.id == id;
+}
+
+/* Taking back the put keeps notifications that come and go from piling up in the batch for as long
+ * as the database cannot be written. */
+void outbox_drop(struct batch *batch, int64_t id)
+{
+    size_t size = batch_size(batch);
+    struct batch_write write;
+
+    for (size_t start = 0, end = 0; batch_next(batch, &end, &write); start = end) {
+        if (puts_notification(&write, id)) {
+            batch_cut(batch, start, end);
+            end = start;
+        }
+    }
+    if (batch_size(batch) == size)
+        batch_add_number(batch, WRITE_DROP_NOTIFICATION, id);
 }

@@ -1,19 +1,21 @@
 #include "store/retention.h"
 
 #include "base/table.h"
+#include "store/connection.h"
 #include "store/history.h"
-#include "store/schema.h"
+#include "store/runs.h"
 
 #define STEP_ROWS 32
+#define STEP_PIECES 4
 #define STEP_PAGES "32"
 #define USER_SHARE_DIVISOR 4
 #define KEPT_OUTPUT_DIVISOR 4
 
 /* Free pages that are left for new rows to use. */
-#define SPARE_PAGES 16
+#define SPARE_PAGES 64
 
-/* How far jobs are cut down: all of them, or one user's. */
-struct level {
+/* The size to which each job's history is cut down: for all jobs, or for one user's. */
+struct retention_level {
     uint32_t owner;
     int64_t bytes;          /* INT64_MAX until a sweep has found too much */
     bool last_resort;       /* cutting rows was not enough */
@@ -25,16 +27,43 @@ struct retention {
     struct wall horizon;
     int64_t max_bytes;
     int64_t after_job;
-    struct level all, *users;
+    struct retention_level all, *users;
     bool swept, shrunk;
 };
 
-struct subject {
+struct swept_job {
     int64_t id, bytes, def_bytes;
     uint32_t owner;
     struct wall gone_at, last_success;
     int64_t latest_id, last_failure_id;
 };
+
+static const struct sql_column swept_job_columns[] = {
+    COLUMN("states.job", swept_job, id, 0),
+    COLUMN("bytes", swept_job, bytes, 0),
+    COLUMN("length(def)", swept_job, def_bytes, 0),
+    COLUMN("owner", swept_job, owner, 0),
+    COLUMN("gone_at", swept_job, gone_at, 0),
+    COLUMN("last_success", swept_job, last_success, 0),
+};
+static const struct sql_table swept_job_query = {COLUMNS(swept_job_columns)};
+
+struct swept_row {
+    struct row row;
+    int64_t era; /* -1 if it is not a number */
+};
+
+static const struct sql_column swept_row_columns[] = {
+    COLUMN("id", swept_row, row.id, 0),
+    COLUMN("CASE typeof(era) WHEN 'integer' THEN era ELSE -1 END", swept_row, era, 0),
+    COLUMN("last_slot", swept_row, row.last_slot, 0),
+    COLUMN("result", swept_row, row.result, 0),
+    COLUMN("finished", swept_row, row.finished, 0),
+    COLUMN("output_bytes", swept_row, row.output_bytes, 0),
+    COLUMN("dropped_bytes", swept_row, row.dropped_bytes, 0),
+    COLUMN("reason", swept_row, row.reason, 0),
+};
+static const struct sql_table swept_row_query = {COLUMNS(swept_row_columns)};
 
 struct retention *retention_new(struct wall horizon, int64_t max_bytes)
 {
@@ -54,160 +83,158 @@ void retention_free(struct retention *retention)
     free(retention);
 }
 
-static struct level *level_of(struct retention *retention, uint32_t owner)
+static struct retention_level *level_of(struct retention *retention, uint32_t owner)
 {
-    struct level *level;
+    struct retention_level *level;
 
     HASH_FIND(hh, retention->users, &owner, sizeof(owner), level);
     if (!level) {
         level = mem_zalloc(sizeof(*level));
-        *level = (struct level){.owner = owner, .bytes = INT64_MAX};
+        *level = (struct retention_level){.owner = owner, .bytes = INT64_MAX};
         HASH_ADD(hh, retention->users, owner, sizeof(owner), level);
     }
     return level;
 }
 
-static bool next_subject(struct store *store, int64_t after, struct subject *job)
+static bool next_job(struct store *store, int64_t after, struct swept_job *job)
 {
-    struct columns row = {
-        sql_query(store,
-                  "SELECT states.job, bytes, length(def), owner, gone_at, last_success FROM states"
-                  " JOIN jobs ON id = states.job LEFT JOIN usage ON usage.job = id"
-                  " WHERE states.job > ? ORDER BY states.job LIMIT 1",
-                  VALUES(sql_int(after))),
-        0};
+    sqlite3_stmt *statement =
+        sql_query(store, &swept_job_query,
+                  "SELECT {columns} FROM states JOIN jobs ON id = states.job"
+                  " LEFT JOIN usage ON usage.job = id WHERE states.job > ? ORDER BY states.job",
+                  VALUES(sql_int(after)));
 
-    if (!sql_next(store, row.statement))
+    *job = (struct swept_job){0};
+    if (!sql_next(store, statement, &swept_job_query, job))
         return false;
-    *job = (struct subject){.id = columns_int(&row)};
-    job->bytes = columns_int(&row);
-    job->def_bytes = columns_int(&row) + HISTORY_ROW_BYTES;
-    job->owner = (uint32_t)columns_int(&row);
-    job->gone_at = columns_wall(&row);
-    job->last_success = columns_wall(&row);
-    sql_done(row.statement);
+    sql_done(statement);
     if (job->id <= after)
         sql_fail(store, SQLITE_CORRUPT);
     return !store->failed;
 }
 
-/* Find the rows that outlast the others. */
-static void find_landmarks(struct store *store, struct subject *job)
+/* Find the rows that the job keeps whatever their age. */
+static void find_kept_rows(struct store *store, struct swept_job *job)
 {
     job->latest_id = sql_number(store,
-                                "SELECT id FROM runs WHERE job = ? AND NOT " SQL_IS_OPEN
+                                "SELECT id FROM runs WHERE job = ? AND NOT is_open"
                                 " ORDER BY era DESC, slot DESC, id DESC LIMIT 1",
                                 VALUES(sql_int(job->id)));
-    job->last_failure_id = sql_number(
-        store,
-        "SELECT id FROM runs INDEXED BY troubles_by_job WHERE job = ? AND " SQL_IS_TROUBLE
-        " AND result != ? ORDER BY era DESC, slot DESC, id DESC LIMIT 1",
-        VALUES(sql_int(job->id), sql_int(RESULT_MISSED)));
+    job->last_failure_id =
+        sql_number(store,
+                   "SELECT id FROM runs INDEXED BY troubles_by_job WHERE job = ? AND is_trouble"
+                   " AND is_failure(result) ORDER BY era DESC, slot DESC, id DESC LIMIT 1",
+                   VALUES(sql_int(job->id)));
 }
 
-static void drop_output(struct store *store, int64_t id)
+/* Delete some of a run's output; false if more may be left for the next step. */
+static bool delete_output(struct store *store, int64_t id)
 {
-    sql_run(store, "DELETE FROM output WHERE id >= ? AND id < ?",
-            VALUES(sql_int(HISTORY_PIECE_ID(id)), sql_int(HISTORY_PIECE_ID(id + 1))));
+    return sql_run(store,
+                   "DELETE FROM output WHERE id IN"
+                   " (SELECT id FROM output WHERE id >= ? AND id < ? LIMIT ?)",
+                   VALUES(sql_int(HISTORY_PIECE_ID(id)), sql_int(HISTORY_PIECE_ID(id + 1)),
+                          sql_int(STEP_PIECES))) < STEP_PIECES;
 }
 
-/* What one step removes. It is chosen first, since a table must not change under its query. */
-struct victims {
-    struct {
-        int64_t id;
-        bool has_output, keep_row;
-    } rows[STEP_ROWS];
+struct retention_victim {
+    int64_t id, bytes;
+    bool has_output, keep_row;
+};
+
+/* The rows that one step removes. They are chosen first, since a table must not change under a
+ * query that is reading it. */
+struct retention_victims {
+    struct retention_victim rows[STEP_ROWS];
     size_t count;
     int64_t bytes;
 };
 
 /* What one job is to lose. */
-struct cut {
+struct retention_cut {
     struct wall horizon;
     int64_t bytes;
     bool strip;  /* the output of the rows that it keeps */
     bool forget; /* everything */
 };
 
-/* False if the row is within the limits, and so are the later ones of its era. */
-static bool judge(struct store *store, struct subject *job, const struct cut *cut,
-                  struct columns *from, struct victims *victims)
+/* Add the row to the victims if it has to go. False if the row is within the limits, and so are the
+ * later ones of its era. */
+static bool judge(struct store *store, struct swept_job *job, const struct retention_cut *cut,
+                  const struct row *row, struct retention_victims *victims)
 {
-    struct row row = {.id = columns_int(from)};
-    bool expired = columns_wall(from).ms < cut->horizon.ms;
+    bool expired = wall_latest(row->last_slot, row->finished).ms < cut->horizon.ms;
     bool over = job->bytes - victims->bytes > cut->bytes;
+    int64_t output_bytes = row->output_bytes - row->dropped_bytes;
 
     if (!cut->forget && !expired && !over)
         return false;
     if (!job->latest_id)
-        find_landmarks(store, job);
-    bool ok = columns_int(from) == RESULT_OK;
-    bool last_success = columns_wall(from).ms == job->last_success.ms && ok;
-    row.output_bytes = columns_int(from);
-    row.reason = columns_text(from);
+        find_kept_rows(store, job);
+    bool last_success = row->result == RESULT_OK && row->finished.ms == job->last_success.ms;
     bool keep = !cut->forget &&
-                (last_success || row.id == job->latest_id || row.id == job->last_failure_id);
-    if (keep && !(cut->strip && row.output_bytes && over))
+                (last_success || row->id == job->latest_id || row->id == job->last_failure_id);
+    if (keep && !(cut->strip && output_bytes && over))
         return true;
-    victims->bytes += keep ? row.output_bytes : history_row_bytes(&row);
-    victims->rows[victims->count].id = row.id;
-    victims->rows[victims->count].has_output = row.output_bytes > 0;
-    victims->rows[victims->count++].keep_row = keep;
+    int64_t bytes = keep ? output_bytes : history_row_bytes(row);
+    victims->bytes += bytes;
+    victims->rows[victims->count++] =
+        (struct retention_victim){row->id, bytes, output_bytes > 0, keep};
     return true;
 }
 
-static sqlite3_stmt *oldest_first(struct store *store, const struct subject *job, int64_t era)
+static sqlite3_stmt *oldest_first(struct store *store, const struct swept_job *job, int64_t era)
 {
-    return sql_query(store,
-                     "SELECT era, id, max(last_slot, finished), result, finished,"
-                     " output_bytes - dropped_bytes, reason FROM runs INDEXED BY runs_by_job"
-                     " WHERE job = ? AND era >= ? AND NOT " SQL_IS_OPEN " ORDER BY era, slot, id",
+    return sql_query(store, &swept_row_query,
+                     "SELECT {columns} FROM runs INDEXED BY runs_by_job"
+                     " WHERE job = ? AND era >= ? AND NOT is_open ORDER BY era, slot, id",
                      VALUES(sql_int(job->id), sql_int(era)));
 }
 
-static void choose(struct store *store, struct subject *job, const struct cut *cut,
-                   struct victims *victims)
+static void choose(struct store *store, struct swept_job *job, const struct retention_cut *cut,
+                   struct retention_victims *victims)
 {
     int64_t least_era = 0;
     sqlite3_stmt *statement = oldest_first(store, job, least_era);
+    struct swept_row next;
 
-    while (victims->count < STEP_ROWS && victims->bytes < HISTORY_PIECE_BYTES * 4 &&
-           sql_next(store, statement)) {
-        struct columns from = {statement, 0};
-        int64_t era = columns_int(&from);
-        /* A damaged index would lead round in a circle. */
-        if (era < least_era || era > UINT32_MAX) {
+    while (victims->count < STEP_ROWS && victims->bytes < HISTORY_PIECE_BYTES * STEP_PIECES &&
+           sql_next(store, statement, &swept_row_query, &next)) {
+        /* With a damaged index, the search for the next era would never end. */
+        if (next.era < least_era || next.era > UINT32_MAX) {
             sql_fail(store, SQLITE_CORRUPT);
             break;
         }
         /* A row that a wrong clock put in the future must not shield those of later eras. */
-        if (!judge(store, job, cut, &from, victims)) {
+        if (!judge(store, job, cut, &next.row, victims)) {
             sql_done(statement);
-            least_era = era + 1;
+            least_era = next.era + 1;
             statement = oldest_first(store, job, least_era);
         }
     }
     sql_done(statement);
 }
 
-/* False if the job has nothing more to lose. */
-static bool trim(struct store *store, struct subject *job, const struct cut *cut)
+/* False if the job has nothing more to lose. A row with a long output is chosen again at each step,
+ * until the last of its pieces goes. */
+static bool trim(struct store *store, struct swept_job *job, const struct retention_cut *cut)
 {
-    struct victims victims = {.count = 0};
+    struct retention_victims victims = {.count = 0};
+    int64_t freed = 0;
 
     choose(store, job, cut, &victims);
     for (size_t i = 0; i < victims.count; i++) {
-        if (victims.rows[i].has_output)
-            drop_output(store, victims.rows[i].id);
+        const struct retention_victim *victim = &victims.rows[i];
+        if (victim->has_output && !delete_output(store, victim->id))
+            break;
         sql_run(store,
-                victims.rows[i].keep_row
-                    ? "UPDATE runs SET dropped_bytes = output_bytes WHERE id = ?"
-                    : "DELETE FROM runs WHERE id = ?",
-                VALUES(sql_int(victims.rows[i].id)));
+                victim->keep_row ? "UPDATE runs SET dropped_bytes = output_bytes WHERE id = ?"
+                                 : "DELETE FROM runs WHERE id = ?",
+                VALUES(sql_int(victim->id)));
+        freed += victim->bytes;
     }
-    if (victims.count > 0)
-        sql_run(store, "UPDATE usage SET bytes = max(bytes - ?, 0) WHERE job = ?",
-                VALUES(sql_int(victims.bytes), sql_int(job->id)));
+    if (freed > 0)
+        runs_table_reduce_usage(store, job->id, freed);
     return victims.count > 0;
 }
 
@@ -220,20 +247,20 @@ static void forget_job(struct store *store, int64_t id)
     sql_run(store, "DELETE FROM usage WHERE job = ?", VALUES(sql_int(id)));
 }
 
-static void count_in(struct level *level, int64_t bytes)
+static void count_in(struct retention_level *level, int64_t bytes)
 {
     level->total += bytes;
     level->largest = MAX(level->largest, bytes);
 }
 
-static void visit(struct retention *retention, struct store *store, struct subject *job)
+static void visit(struct retention *retention, struct store *store, struct swept_job *job)
 {
-    struct level *user = level_of(retention, job->owner), *all = &retention->all;
-    const struct level *level = user->last_resort != all->last_resort
-                                    ? (user->last_resort ? user : all)
-                                    : (user->bytes < all->bytes ? user : all);
-    int64_t bytes = job->bytes + (job->gone_at.ms ? job->def_bytes : 0);
-    struct cut cut = {
+    struct retention_level *user = level_of(retention, job->owner), *all = &retention->all;
+    const struct retention_level *level = user->last_resort != all->last_resort
+                                              ? (user->last_resort ? user : all)
+                                              : (user->bytes < all->bytes ? user : all);
+    int64_t bytes = job->bytes + (job->gone_at.ms ? job->def_bytes + HISTORY_ROW_BYTES : 0);
+    struct retention_cut cut = {
         .horizon = retention->horizon,
         .bytes = level->bytes,
         .strip = level->last_resort,
@@ -243,7 +270,7 @@ static void visit(struct retention *retention, struct store *store, struct subje
 
     if (trim(store, job, &cut))
         return;
-    /* Otherwise every other job would be cut to the bone for the sake of a few huge outputs. */
+    /* Kept rows lose huge outputs now, or all other jobs would lose their rows to make room. */
     cut.strip = true;
     cut.bytes = MAX(cut.bytes, retention->max_bytes / KEPT_OUTPUT_DIVISOR);
     if (job->bytes > cut.bytes && trim(store, job, &cut))
@@ -257,8 +284,9 @@ static void visit(struct retention *retention, struct store *store, struct subje
     retention->after_job = job->id;
 }
 
-/* After a sweep; true if another is needed. Once cutting, it goes a tenth below the limit. */
-static bool lower(struct level *level, int64_t used, int64_t limit)
+/* After a sweep, lower the level if too much is used; true if another sweep is needed. Once cutting
+ * has begun, it goes on until the use is a tenth below the limit. */
+static bool lower(struct retention_level *level, int64_t used, int64_t limit)
 {
     int64_t largest = level->largest;
     bool over = used > (level->bytes == INT64_MAX ? limit : limit - limit / 10);
@@ -279,7 +307,7 @@ static bool plan_next_sweep(struct retention *retention, struct store *store)
 {
     bool again = false;
 
-    for (struct level *user = retention->users; user; user = user->hh.next) {
+    for (struct retention_level *user = retention->users; user; user = user->hh.next) {
         if (user->owner != OWNER_ADMIN)
             again |= lower(user, user->total, retention->max_bytes / USER_SHARE_DIVISOR);
     }
@@ -297,12 +325,13 @@ static bool plan_next_sweep(struct retention *retention, struct store *store)
 
 bool retention_step(struct retention *retention, struct store *store)
 {
-    struct subject job;
+    struct swept_job job;
 
+    runs_table_settle(store);
     if (store->failed)
         return false;
     if (!retention->swept) {
-        if (next_subject(store, retention->after_job, &job))
+        if (next_job(store, retention->after_job, &job))
             visit(retention, store, &job);
         else
             retention->swept = !plan_next_sweep(retention, store);
@@ -318,7 +347,6 @@ bool retention_step(struct retention *retention, struct store *store)
 
 void retention_finish(const struct retention *retention, struct store *store)
 {
-    /* An outside reader may prevent it; a later checkpoint then does the same. */
     if (retention->shrunk)
-        sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        connection_checkpoint(store, true);
 }

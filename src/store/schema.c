@@ -3,16 +3,22 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "job/result.h"
-
 #define APPLICATION_ID 0x61656372 /* "aecr" */
 
-static_assert(RESULT_CLAIMED == 1 && RESULT_RUNNING == 3 && RESULT_MISSED == 7 &&
-                  TRIGGER_CATCHUP == 1,
-              "the conditions in schema.h");
+/* For step 2: `recent` with its ten results widened from 4 bits to 6. */
+#define WIDENED(age) "((recent >> 4 * " #age " & 15) << 6 * " #age ")"
+#define WIDE_RECENT                                                                                \
+    WIDENED(0)                                                                                     \
+    "|" WIDENED(1) "|" WIDENED(2) "|" WIDENED(3) "|" WIDENED(4) "|" WIDENED(5) "|" WIDENED(        \
+        6) "|" WIDENED(7) "|" WIDENED(8) "|" WIDENED(9)
+#define STATE_CHECKSUM(recent)                                                                     \
+    "checksum(job, cursor, done, gone_at, last_run, last_success, watched_since, " recent ","      \
+    " last_duration, failures, alerted, succeeded_tick, triggered_tick, paused_at, paused_until,"  \
+    " pause_reason)"
 
-/* Step N leads to version N + 1. A released step never changes.
- * Instants are milliseconds since the Unix epoch, 0 if absent. Owner 0 is the admin. */
+/* Step N leads to version N + 1. A released step never changes, and any number of a result in it is
+ * that of its own release. Instants are milliseconds since the Unix epoch, or 0 if absent. Owner 0
+ * is the admin. The column `seal` is a checksum. */
 static const char *const migrations[] = {
     "CREATE TABLE migrations (version INTEGER PRIMARY KEY, applied TEXT, by_release TEXT);"
 
@@ -33,7 +39,7 @@ static const char *const migrations[] = {
     " line INTEGER, inherits INTEGER, cursor INTEGER, def BLOB, seal INTEGER);"
     "CREATE UNIQUE INDEX jobs_by_name ON jobs (owner, name);"
 
-    /* Apart from `jobs` so that a run does not rewrite a definition. Its cursor prevails. */
+    /* Apart from `jobs`, so that a run does not rewrite a definition. The cursor here prevails. */
     "CREATE TABLE states (job INTEGER PRIMARY KEY, cursor INTEGER, done INTEGER, gone_at INTEGER,"
     " last_run INTEGER, last_success INTEGER, watched_since INTEGER, recent INTEGER,"
     " last_duration INTEGER, failures INTEGER, alerted INTEGER, succeeded_tick INTEGER,"
@@ -48,10 +54,10 @@ static const char *const migrations[] = {
     "CREATE INDEX runs_by_job ON runs (job, era, slot);"
     "CREATE INDEX runs_by_slot ON runs (era, slot);"
     "CREATE INDEX runs_by_user ON runs (owner, era, slot) WHERE owner != 0;"
-    "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE " SQL_IS_TROUBLE ";"
-    "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE " SQL_IS_TROUBLE ";"
+    "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE result >= 7;"
+    "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE result >= 7;"
     "CREATE INDEX tallies ON runs (era, slot) WHERE count > 1;"
-    "CREATE INDEX open_runs ON runs (id) WHERE " SQL_IS_OPEN ";"
+    "CREATE INDEX open_runs ON runs (id) WHERE result <= 3;"
 
     /* The id is the run's, times 4096, plus the number of the piece. */
     "CREATE TABLE output (id INTEGER PRIMARY KEY, position INTEGER, data BLOB);"
@@ -63,74 +69,147 @@ static const char *const migrations[] = {
 
     "CREATE TABLE outbox (id INTEGER PRIMARY KEY, owner INTEGER, job TEXT, label TEXT,"
     " channel INTEGER, created INTEGER, def BLOB, input BLOB, seal INTEGER);",
+
+    "ALTER TABLE daemon ADD COLUMN last_event INTEGER DEFAULT 0;"
+
+    /* A row that was damaged keeps its checksum, and so is still known to be. */
+    "UPDATE states SET recent = " WIDE_RECENT
+    ", seal = CASE seal WHEN " STATE_CHECKSUM("recent") " THEN " STATE_CHECKSUM(
+        WIDE_RECENT) " ELSE seal END WHERE recent;"
+
+                     /* The indexes go by traits of the result, so that a new result needs no new
+                        index. */
+                     "ALTER TABLE runs ADD COLUMN is_open INTEGER DEFAULT 0;"
+                     "ALTER TABLE runs ADD COLUMN is_trouble INTEGER DEFAULT 0;"
+                     "UPDATE runs SET is_open = 1 WHERE result <= 3;"
+                     "UPDATE runs SET is_trouble = 1 WHERE result >= 7;"
+                     "DROP INDEX troubles_by_job; DROP INDEX troubles_by_slot; DROP INDEX "
+                     "open_runs;"
+                     "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE is_trouble;"
+                     "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE is_trouble;"
+                     "CREATE INDEX open_runs ON runs (id) WHERE is_open;"
+
+                     /* See runs.h. */
+                     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner "
+                     "INTEGER, era INTEGER,"
+                     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt "
+                     "INTEGER,"
+                     " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished "
+                     "INTEGER,"
+                     " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss "
+                     "INTEGER,"
+                     " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER, "
+                     "is_open INTEGER,"
+                     " is_trouble INTEGER, output BLOB);"
+
+                     /* See ids.h. */
+                     "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) "
+                     "WITHOUT ROWID;",
 };
 
-#define LATEST_VERSION ((int64_t)ARRAY_SIZE(migrations))
+static_assert(ARRAY_SIZE(migrations) == SCHEMA_VERSION, "one step for each version");
+
+struct schema_object {
+    const char *sql;
+};
+
+static const struct sql_column schema_object_columns[] = {COLUMN("sql", schema_object, sql, 0)};
+static const struct sql_table schema_objects = {COLUMNS(schema_object_columns)};
+
+static void checksum(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    uint64_t sum = 0;
+
+    for (int i = 0; i < count; i++) {
+        struct sql_value value = sql_value_of(values[i], false);
+        sum = table_checksum_add(sum, &value);
+    }
+    sqlite3_result_int64(context, (int64_t)sum);
+}
 
 /* Is each table and index as the first `version` steps make it? Others may have been added. */
 static bool is_intact(struct store *store, int64_t version)
 {
     struct store model = {.path = store->path};
+    struct schema_object object;
     bool intact = true;
 
     if (sqlite3_open(":memory:", &model.db) != SQLITE_OK)
         abort();
+    sql_add_function(&model, "checksum", -1, checksum);
     for (int64_t step = 0; step < version; step++)
         sql_script(&model, migrations[step]);
-    struct columns row = {sql_query(&model, "SELECT sql FROM sqlite_master", NO_VALUES), 0};
-    for (; sql_next(&model, row.statement); row.next = 0) {
-        const char *text = columns_text(&row);
+    sqlite3_stmt *statement =
+        sql_query(&model, &schema_objects, "SELECT {columns} FROM sqlite_master", NO_VALUES);
+    while (sql_next(&model, statement, &schema_objects, &object))
         intact &= sql_number(store, "SELECT 1 FROM sqlite_master WHERE sql IS ?",
-                             VALUES(sql_text(text))) == 1;
-    }
+                             VALUES(sql_text(object.sql))) == 1;
     store_disconnect(&model);
     return intact;
 }
 
-bool schema_check(struct store *store, bool used, bool *current, struct error *err)
+static bool has_object(struct store *store, const char *name)
 {
-    int64_t id = sql_number(store, "PRAGMA application_id", NO_VALUES);
-    int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
-    int64_t objects = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES);
-    bool blank = objects == 0 && id == 0 && version == 0;
-    bool newer = id == APPLICATION_ID && version > LATEST_VERSION;
-    bool foreign =
-        id != APPLICATION_ID && objects > 0 &&
-        !sql_number(store, "SELECT 1 FROM sqlite_master WHERE name = 'open_runs'", NO_VALUES);
+    return sql_number(store, "SELECT 1 FROM sqlite_master WHERE name = ?", VALUES(sql_text(name)));
+}
 
-    if (used && !newer && !foreign &&
-        !(id == APPLICATION_ID && version > 0 && is_intact(store, version)) && !store->failed)
+/* A dump does not keep user_version. The recipe for salvage in aecrond(8) sets it to 1 whatever the
+ * schema was, and the table `migrations` tells the rest. */
+static int64_t read_version(struct store *store)
+{
+    int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
+
+    while (version > 0 && version < SCHEMA_VERSION && has_object(store, "migrations") &&
+           sql_number(store, "SELECT 1 FROM migrations WHERE version = ?",
+                      VALUES(sql_int(version + 1))))
+        version++;
+    return version;
+}
+
+bool schema_check(struct store *store, bool used, int64_t *version, struct error *err)
+{
+    bool ours = sql_number(store, "PRAGMA application_id", NO_VALUES) == APPLICATION_ID;
+    bool empty = sql_number(store, "SELECT count(*) FROM sqlite_master", NO_VALUES) == 0;
+    bool blank = empty && !sql_number(store, "PRAGMA application_id", NO_VALUES) &&
+                 !sql_number(store, "PRAGMA user_version", NO_VALUES);
+    bool foreign = !ours && !empty && !has_object(store, "open_runs");
+
+    *version = ours ? read_version(store) : 0;
+    if (used && !foreign && *version <= SCHEMA_VERSION &&
+        !(*version > 0 && is_intact(store, *version)) && !store->failed)
         sql_fail(store, SQLITE_CORRUPT);
-    /* These statements are right for any database of ours. */
+    /* The statements above are valid in any database of ours, so an error in one means damage. */
     store->damaged |= used && store->failed && store->code == SQLITE_ERROR;
     if (!store_check(store, err))
         return false;
     store_release(store);
-    if (id != APPLICATION_ID && !blank)
+    if (!ours && !blank)
         return error_set(err,
                          "%s is not a database of aecron's; move it away, or give another "
                          "--state-dir",
                          store->path);
-    if (version < 0 || version > LATEST_VERSION)
+    if (*version < 0 || *version > SCHEMA_VERSION)
         return error_set(err,
                          "%s is from a newer aecron (schema version %" PRId64 ", and this one "
-                         "knows %" PRId64 "); upgrade aecron, or restore a backup",
-                         store->path, version, LATEST_VERSION);
-    *current = version == LATEST_VERSION;
+                         "knows %d); upgrade aecron, or restore a backup",
+                         store->path, *version, SCHEMA_VERSION);
     return true;
 }
 
-void schema_migrate(struct store *store)
+void schema_migrate(struct store *store, int64_t version)
 {
-    int64_t version = sql_number(store, "PRAGMA user_version", NO_VALUES);
-
-    while (version < LATEST_VERSION) {
+    if (sql_number(store, "PRAGMA user_version", NO_VALUES) == SCHEMA_VERSION)
+        return;
+    sql_add_function(store, "checksum", -1, checksum);
+    while (version < SCHEMA_VERSION) {
         sql_script(store, migrations[version++]);
-        sql_run(store, "INSERT INTO migrations VALUES (?, datetime('now'), ?)",
+        sql_run(store,
+                "INSERT INTO migrations (version, applied, by_release)"
+                " VALUES (?, datetime('now'), ?)",
                 VALUES(sql_int(version), sql_text(PACKAGE_VERSION)));
     }
-    char *stamp = mem_printf("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
-                             APPLICATION_ID, version);
-    sql_script(store, stamp);
-    free(stamp);
+    char *header = mem_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                              APPLICATION_ID, SCHEMA_VERSION);
+    sql_script(store, header);
+    free(header);
 }

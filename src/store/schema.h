@@ -3,15 +3,12 @@
 
 #include "store/sql.h"
 
-/* These repeat numbers of enum result, since an index is used only by a query that has its very
- * condition. */
-#define SQL_IS_OPEN "result <= 3"
-#define SQL_IS_PASSED "result > 1 AND trigger <= 1" /* its slot is behind the job's cursor */
-#define SQL_IS_TROUBLE "result >= 7"
+/* A new id of a field, result, trigger, file format or notifier kind needs a new version too. */
+#define SCHEMA_VERSION 2
 
-/* Is it ours, or empty, and no newer than we are? `*current` is false if it needs schema_migrate().
- * One that a daemon has `used`, and that is neither whole, newer nor foreign, is damaged. */
-bool schema_check(struct store *store, bool used, bool *current, struct error *err);
+/* Is the database ours or blank, and no newer than we are? `*version` is 0 for a blank one. One
+ * that a daemon has `used`, and that is neither whole, newer nor foreign, is damaged. */
+bool schema_check(struct store *store, bool used, int64_t *version, struct error *err);
 
-/* Within the open transaction. */
-void schema_migrate(struct store *store);
+/* Bring the database from `version` up to date, in one transaction that the caller commits. */
+void schema_migrate(struct store *store, int64_t version);

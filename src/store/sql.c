@@ -1,59 +1,11 @@
 #include "store/sql.h"
 
-#include <string.h>
-
 #include "base/hash.h"
 
-struct statement {
+struct sql_statement {
     const char *text;
     sqlite3_stmt *prepared;
 };
-
-struct deferred {
-    struct link link;
-    const char *text;
-    size_t size, count;
-    struct value values[]; /* then their data */
-};
-
-struct value sql_text(const char *text)
-{
-    if (!text)
-        return (struct value){.type = SQLITE_NULL};
-    return (struct value){.type = SQLITE_TEXT, .data = text, .size = strlen(text)};
-}
-
-static uint64_t mix(uint64_t seal, struct value value)
-{
-    return value.size ? hash_bytes(seal, value.data, value.size)
-                      : hash_number(seal, (uint64_t)value.number);
-}
-
-struct value sql_seal(const struct value *values, size_t count)
-{
-    uint64_t seal = 0;
-
-    for (size_t i = 0; i < count; i++)
-        seal = mix(seal, values[i]);
-    return sql_int((int64_t)seal);
-}
-
-bool sql_seal_holds(sqlite3_stmt *statement, int first, int seal)
-{
-    uint64_t found = 0;
-
-    if (sqlite3_column_type(statement, seal) == SQLITE_NULL)
-        return true;
-    for (struct columns row = {statement, first}; row.next < seal;) {
-        struct value value = {0};
-        if (sqlite3_column_type(statement, row.next) == SQLITE_INTEGER)
-            value.number = columns_int(&row);
-        else
-            value.data = columns_blob(&row, &value.size);
-        found = mix(found, value);
-    }
-    return (int64_t)found == sqlite3_column_int64(statement, seal);
-}
 
 void sql_fail(struct store *store, int code)
 {
@@ -79,11 +31,21 @@ static bool succeeded(struct store *store, int code)
 
 void sql_script(struct store *store, const char *text)
 {
+    if (!store->db)
+        sql_fail(store, SQLITE_CORRUPT);
     if (!store->failed)
         succeeded(store, sqlite3_exec(store->db, text, NULL, NULL, NULL));
 }
 
-static sqlite3_stmt *prepare(struct store *store, const char *text)
+void sql_add_function(struct store *store, const char *name, int count,
+                      void (*function)(sqlite3_context *, int, sqlite3_value **))
+{
+    succeeded(store,
+              sqlite3_create_function(store->db, name, count, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                                      NULL, function, NULL, NULL));
+}
+
+static sqlite3_stmt *prepare(struct store *store, const struct sql_table *table, const char *text)
 {
     uint64_t hash = hash_number(0, (uintptr_t)text);
     sqlite3_stmt *prepared;
@@ -92,15 +54,18 @@ static sqlite3_stmt *prepare(struct store *store, const char *text)
         if (store->statements[at].text == text)
             return store->statements[at].prepared;
     }
-    if (!succeeded(store, sqlite3_prepare_v3(store->db, text, -1, SQLITE_PREPARE_PERSISTENT,
-                                             &prepared, NULL)))
+    char *expanded = table ? table_expand(table, text) : NULL;
+    int code = sqlite3_prepare_v3(store->db, expanded ? expanded : text, -1,
+                                  SQLITE_PREPARE_PERSISTENT, &prepared, NULL);
+    free(expanded);
+    if (!succeeded(store, code))
         return NULL;
     index_add(&store->by_text, hash, (uint32_t)store->statement_count);
-    *ARRAY_PUSH(store->statements, store->statement_count) = (struct statement){text, prepared};
+    *ARRAY_PUSH(store->statements, store->statement_count) = (struct sql_statement){text, prepared};
     return prepared;
 }
 
-static int bind(sqlite3_stmt *statement, int place, const struct value *value)
+static int bind(sqlite3_stmt *statement, int place, const struct sql_value *value)
 {
     switch (value->type) {
     case SQLITE_INTEGER:
@@ -114,14 +79,12 @@ static int bind(sqlite3_stmt *statement, int place, const struct value *value)
     }
 }
 
-sqlite3_stmt *sql_query(struct store *store, const char *text, const struct value *values,
-                        size_t count)
+sqlite3_stmt *sql_query(struct store *store, const struct sql_table *table, const char *text,
+                        const struct sql_value *values, size_t count)
 {
-    if (!store->db)
-        sql_fail(store, SQLITE_CORRUPT);
-    else if (sqlite3_get_autocommit(store->db))
+    if (!store->db || sqlite3_get_autocommit(store->db))
         sql_script(store, "BEGIN");
-    sqlite3_stmt *statement = store->failed ? NULL : prepare(store, text);
+    sqlite3_stmt *statement = store->failed ? NULL : prepare(store, table, text);
     for (size_t i = 0; statement && i < count; i++) {
         if (!succeeded(store, bind(statement, (int)i + 1, &values[i])))
             return NULL;
@@ -129,7 +92,7 @@ sqlite3_stmt *sql_query(struct store *store, const char *text, const struct valu
     return statement;
 }
 
-bool sql_next(struct store *store, sqlite3_stmt *statement)
+bool sql_step(struct store *store, sqlite3_stmt *statement)
 {
     int code = !statement || store->failed ? SQLITE_DONE : sqlite3_step(statement);
 
@@ -146,68 +109,44 @@ void sql_done(sqlite3_stmt *statement)
     sqlite3_reset(statement);
 }
 
-void sql_run(struct store *store, const char *text, const struct value *values, size_t count)
+bool sql_next(struct store *store, sqlite3_stmt *statement, const struct sql_table *table,
+              void *object)
 {
-    sqlite3_stmt *statement = sql_query(store, text, values, count);
-
-    while (sql_next(store, statement))
-        continue;
+    if (!sql_step(store, statement))
+        return false;
+    table_read(table, statement, object);
+    return true;
 }
 
-int64_t sql_number(struct store *store, const char *text, const struct value *values, size_t count)
+int sql_finish(struct store *store, sqlite3_stmt *statement)
 {
-    sqlite3_stmt *statement = sql_query(store, text, values, count);
-    int64_t number = sql_next(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    while (sql_step(store, statement))
+        continue;
+    return store->failed ? 0 : sqlite3_changes(store->db);
+}
+
+int sql_run(struct store *store, const char *text, const struct sql_value *values, size_t count)
+{
+    return sql_finish(store, sql_query(store, NULL, text, values, count));
+}
+
+void sql_put(struct store *store, const struct sql_table *table, const char *text,
+             const void *object)
+{
+    struct sql_value values[TABLE_MAX_COLUMNS];
+
+    table_pack(table, object, values);
+    sql_finish(store, sql_query(store, table, text, values, table->count));
+}
+
+int64_t sql_number(struct store *store, const char *text, const struct sql_value *values,
+                   size_t count)
+{
+    sqlite3_stmt *statement = sql_query(store, NULL, text, values, count);
+    int64_t number = sql_step(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
 
     sql_done(statement);
     return number;
-}
-
-void sql_defer(struct store *store, const char *text, const struct value *values, size_t count)
-{
-    size_t size = sizeof(struct deferred) + count * sizeof(*values);
-
-    for (size_t i = 0; i < count; i++)
-        size += values[i].size;
-    struct deferred *deferred = mem_resize(NULL, size, 1);
-    *deferred = (struct deferred){.text = text, .size = size, .count = count};
-    char *data = (char *)&deferred->values[count];
-    for (size_t i = 0; i < count; i++) {
-        deferred->values[i] = values[i];
-        deferred->values[i].data = data;
-        if (values[i].size > 0)
-            data = mempcpy(data, values[i].data, values[i].size);
-    }
-    list_append(&store->deferred, &deferred->link);
-    store->deferred_bytes += size;
-}
-
-bool sql_undefer(struct store *store, const char *text, int64_t id)
-{
-    size_t before = store->deferred.count;
-
-    LIST_EACH (deferred, &store->deferred, struct deferred, link) {
-        if (deferred->text == text && deferred->values[0].number == id) {
-            list_remove(&store->deferred, &deferred->link);
-            store->deferred_bytes -= deferred->size;
-            free(deferred);
-        }
-    }
-    return store->deferred.count < before;
-}
-
-void sql_run_deferred(struct store *store)
-{
-    LIST_EACH (deferred, &store->deferred, struct deferred, link)
-        sql_run(store, deferred->text, deferred->values, deferred->count);
-}
-
-void sql_drop_deferred(struct store *store)
-{
-    LIST_EACH (deferred, &store->deferred, struct deferred, link)
-        free(deferred);
-    store->deferred = (struct list){0};
-    store->deferred_bytes = 0;
 }
 
 void sql_forget_statements(struct store *store)
@@ -218,27 +157,4 @@ void sql_forget_statements(struct store *store)
     store->statements = NULL;
     store->statement_count = 0;
     index_destroy(&store->by_text);
-}
-
-int64_t columns_int(struct columns *columns)
-{
-    return sqlite3_column_int64(columns->statement, columns->next++);
-}
-
-struct wall columns_wall(struct columns *columns)
-{
-    return (struct wall){columns_int(columns)};
-}
-
-const char *columns_text(struct columns *columns)
-{
-    return (const char *)sqlite3_column_text(columns->statement, columns->next++);
-}
-
-const char *columns_blob(struct columns *columns, size_t *size)
-{
-    const char *data = sqlite3_column_blob(columns->statement, columns->next);
-
-    *size = (size_t)sqlite3_column_bytes(columns->statement, columns->next++);
-    return data ? data : "";
 }

@@ -1,101 +1,91 @@
-/* sql.h - statements, for the files of the store. Values are always bound, never spelt in SQL. */
+/* sql.h - the connection and its statements, for the files of the store.
+ *
+ * Values are always bound, never spelt in SQL. */
 #pragma once
 
-#include <sqlite3.h>
+#include <sys/types.h>
 
 #include "base/index.h"
-#include "base/list.h"
 #include "store/store.h"
+#include "store/table.h"
 
-#define SQL_PAGE_BYTES 4096
+/* A commit writes each page that it changes in full, so small pages mean small commits. */
+#define SQL_PAGE_BYTES 1024
+
+enum store_role {
+    STORE_ROLE_OWNER,   /* the daemon's connection, while it may write */
+    STORE_ROLE_READER,  /* the same after store_share() */
+    STORE_ROLE_PROCESS, /* that of aecron-store */
+};
 
 struct store {
     sqlite3 *db;
     char *path;
-    struct statement *statements;
+    enum store_role role;
+    bool exclusive; /* no other process can open the database */
+    bool had_journal;
+    ino_t journal_inode, shm_inode;     /* 0 for a file that is not there */
+    int64_t page_bytes, journal_frames; /* for aecron-store: what a checkpoint would copy */
+
+    struct sql_statement *statements;
     size_t statement_count;
     struct index by_text;
-    struct list deferred;
-    size_t deferred_bytes;
-    bool failed, damaged, had_journal;
+
+    bool failed, damaged;
     int code; /* of the failure */
     struct error failure;
+
+    const struct history_pending *pending;
+
+    /* These last until the end of the transaction. */
+    struct overlay *overlay;
+    int staged_rows; /* see runs.h */
+    bool settled;
 };
 
-struct value {
-    int type; /* SQLITE_INTEGER and so on */
-    int64_t number;
-    const void *data;
-    size_t size;
-};
+/* Begin a statement, and a transaction if none is open. `text` must be a constant, since prepared
+ * statements are kept by its address. Its placeholders are filled in from `table`, which may be
+ * NULL; see table_expand(). The values must last until sql_done().
+ *
+ * Gives NULL after a failure, which sql_step() and sql_done() accept. */
+sqlite3_stmt *sql_query(struct store *store, const struct sql_table *table, const char *text,
+                        const struct sql_value *values, size_t count);
 
-static inline struct value sql_int(int64_t number)
-{
-    return (struct value){.type = SQLITE_INTEGER, .number = number};
-}
-
-static inline struct value sql_blob(const void *data, size_t size)
-{
-    return (struct value){.type = SQLITE_BLOB, .data = size ? data : "", .size = size};
-}
-
-/* NULL gives NULL. */
-struct value sql_text(const char *text);
-
-/* The values of a statement: VALUES(sql_int(1), sql_text("a")). */
-#define VALUES(...)                                                                                \
-    (const struct value[]){__VA_ARGS__}, ARRAY_SIZE(((const struct value[]){__VA_ARGS__}))
-#define NO_VALUES NULL, 0
-
-/* SQLite has no checksums, so a damaged value reads like any other. Rows that decide what runs,
- * when and as whom therefore end in a seal: VALUES(SEALED(sql_int(1), sql_text("a"))). */
-#define SEALED(...) __VA_ARGS__, sql_seal(VALUES(__VA_ARGS__))
-struct value sql_seal(const struct value *values, size_t count);
-
-/* Is column `seal` that of the columns from `first` up to it? NULL, for edits by hand, fits any. */
-bool sql_seal_holds(sqlite3_stmt *statement, int first, int seal);
-
-/* `text` must be a constant: statements are kept by its address. The values must last until the
- * statement is done with. NULL after a failure, which sql_next() and sql_done() accept. */
-sqlite3_stmt *sql_query(struct store *store, const char *text, const struct value *values,
-                        size_t count);
-
-/* Is there another row? If not, the statement is done with. */
-bool sql_next(struct store *store, sqlite3_stmt *statement);
+/* Is there another row? If not, sql_done() has been called. */
+bool sql_step(struct store *store, sqlite3_stmt *statement);
 void sql_done(sqlite3_stmt *statement);
 
-/* Run it to its end. */
-void sql_run(struct store *store, const char *text, const struct value *values, size_t count);
+/* sql_step(), and then read the row into the structure that `table` describes. The structure's
+ * pointers hold until the next step. */
+bool sql_next(struct store *store, sqlite3_stmt *statement, const struct sql_table *table,
+              void *object);
 
-/* The first column of its first row, or 0. */
-int64_t sql_number(struct store *store, const char *text, const struct value *values, size_t count);
+/* Run a statement to its end. Each gives the number of rows inserted, updated or deleted. */
+int sql_finish(struct store *store, sqlite3_stmt *statement);
+int sql_run(struct store *store, const char *text, const struct sql_value *values, size_t count);
 
-/* Copy the values, and run it in the next commit. */
-void sql_defer(struct store *store, const char *text, const struct value *values, size_t count);
+/* Run a statement whose {values} are the members of `object`. */
+void sql_put(struct store *store, const struct sql_table *table, const char *text,
+             const void *object);
 
-/* Take back the deferred runs of `text` whose first value is `id`; false if there are none. */
-bool sql_undefer(struct store *store, const char *text, int64_t id);
+/* The answer to a query for one number, or 0 if it has no rows. */
+int64_t sql_number(struct store *store, const char *text, const struct sql_value *values,
+                   size_t count);
 
-void sql_run_deferred(struct store *store);
-void sql_drop_deferred(struct store *store);
-
-/* Several statements with no values, outside the turn's transaction. */
+/* Run several statements that have no values. This begins no transaction. */
 void sql_script(struct store *store, const char *text);
 
+/* Define a function for queries; a `count` of -1 allows any number of arguments. No table or index
+ * may use one, since sqlite3(1) does not have it. */
+void sql_add_function(struct store *store, const char *name, int count,
+                      void (*function)(sqlite3_context *, int, sqlite3_value **));
+
+/* Note a failure, unless there has been one since the last store_check(). */
 void sql_fail(struct store *store, int code);
 void sql_forget_statements(struct store *store);
 
-/* Read a row's columns from left to right. */
-struct columns {
-    sqlite3_stmt *statement;
-    int next;
-};
-
-int64_t columns_int(struct columns *columns);
-struct wall columns_wall(struct columns *columns);
-
-/* NULL for NULL. */
-const char *columns_text(struct columns *columns);
-
-/* Never NULL. */
-const char *columns_blob(struct columns *columns, size_t *size);
+/* As store_commits(), but as the open transaction sees it. */
+static inline int64_t sql_commits(struct store *store)
+{
+    return sql_number(store, "SELECT commits FROM daemon", NO_VALUES);
+}

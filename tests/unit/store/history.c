@@ -4,7 +4,7 @@
 #define ROWS 300
 #define LAST_ERA 2
 
-struct search {
+struct history_search {
     struct history_query query;
     int64_t page_size, visits;
     int64_t ids[ROWS];
@@ -15,12 +15,12 @@ struct search {
 static bool fits_hints(const struct history_query *query, const struct row *row)
 {
     return row->last_slot.ms >= query->since.ms &&
-           (!query->trouble || row->result >= RESULT_MISSED);
+           (!query->trouble || result_is_trouble(row->result));
 }
 
 static bool note_row(void *context, const struct row *row, const char *job_name)
 {
-    struct search *search = context;
+    struct history_search *search = context;
 
     (void)job_name;
     if (fits_hints(&search->query, row)) {
@@ -30,8 +30,9 @@ static bool note_row(void *context, const struct row *row, const char *job_name)
     return ++search->visits % search->page_size != 0;
 }
 
-static void run_search(struct fixture *fixture, struct search *search)
+static void run_search(struct fixture *fixture, struct history_search *search)
 {
+    fixture_commit(fixture);
     while (!history_each(fixture->store, &search->query, note_row, search))
         continue;
     fixture_commit(fixture);
@@ -96,7 +97,8 @@ START_TEST(paged_queries_agree_with_a_plain_filter)
     make_rows(&fixture, &random, rows);
     for (int round = 0; round < 200; round++) {
         const struct history_query query = random_query(&random);
-        struct search search = {.query = query, .page_size = random_between(&random, 1, 20)};
+        struct history_search search = {.query = query,
+                                        .page_size = random_between(&random, 1, 20)};
         size_t found = 0;
         run_search(&fixture, &search);
         for (const struct row *row = rows; row < rows + ROWS; row++) {
@@ -114,7 +116,7 @@ END_TEST
 
 START_TEST(since_does_not_read_the_runs_before_it)
 {
-    struct search search = {.query = history_everything(0), .page_size = ROWS};
+    struct history_search search = {.query = history_everything(0), .page_size = ROWS};
     struct fixture fixture;
 
     fixture_init(&fixture);
@@ -160,7 +162,7 @@ START_TEST(a_tally_joins_only_its_like)
     fixture_put(&fixture, row);
     row.result = RESULT_SKIPPED;
     row.reason = "busy";
-    history_apply(fixture.store,
+    history_apply(&fixture.batch,
                   &(struct change){.kind = CHANGE_TALLY, .row = row, .stored = true});
     ck_assert_int_eq(fixture_number(&fixture, "SELECT sum(count) FROM runs"), 2);
     ck_assert_int_eq(
@@ -180,10 +182,86 @@ START_TEST(a_start_is_remembered_from_an_earlier_era)
     struct row manual = fixture_row(&fixture, 1, RESULT_OK, 30);
     manual.trigger = TRIGGER_MANUAL;
     fixture_put(&fixture, manual);
+    (_i ? fixture_commit_staging : fixture_commit)(&fixture);
     for (int64_t slot = 10; slot <= 40; slot += 10) {
         ck_assert(history_was_started(fixture.store, 1, 2, (struct wall){slot}) == (slot == 10));
         ck_assert(!history_was_started(fixture.store, 2, 2, (struct wall){slot}));
     }
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+static void put_run_awaiting_output(struct fixture *fixture, int64_t output_bytes)
+{
+    struct row row = fixture_row(fixture, 1, RESULT_OK, fixture->last_id + 1);
+
+    row.output_bytes = output_bytes;
+    history_apply(&fixture->batch, &(struct change){.kind = CHANGE_PUT, .row = row});
+}
+
+static void assert_output(struct fixture *fixture, int64_t id, int64_t offset, const char *want)
+{
+    struct buf data = {0};
+
+    history_read_output(fixture->store, id, &offset, &data);
+    ck_assert_str_eq(buf_str(&data), want);
+    buf_destroy(&data);
+}
+
+START_TEST(output_can_be_put_again_and_dropped_and_leaves_no_orphans)
+{
+    void (*commit)(struct fixture *) = _i ? fixture_commit_staging : fixture_commit;
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_run_awaiting_output(&fixture, 5);
+    put_run_awaiting_output(&fixture, 5);
+    for (int round = 0; round < 2; round++) {
+        commit(&fixture);
+        for (int64_t id = 1; id <= 3; id++)
+            history_put_output(&fixture.batch, id, 0, 0, "hello", 5);
+    }
+    commit(&fixture);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT count(*) FROM latest_runs"), _i ? 2 : 0);
+    assert_output(&fixture, 1, 2, "llo");
+    assert_output(&fixture, 1, 5, "");
+    assert_output(&fixture, 3, 0, "");
+
+    history_drop_output(&fixture.batch, 2);
+    history_drop_output(&fixture.batch, 2);
+    history_put_output(&fixture.batch, 2, 0, 0, "hello", 5);
+    commit(&fixture);
+    assert_output(&fixture, 1, 0, "hello");
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT count(*) FROM output"), 1);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 2"), 5);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT bytes FROM usage"),
+                     2 * HISTORY_ROW_BYTES + 5);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+static bool note_id(void *context, const struct row *row, const char *job_name)
+{
+    buf_printf(context, "%s#%d ", job_name, (int)row->id);
+    return true;
+}
+
+START_TEST(open_rows_come_by_id_whether_staged_or_not)
+{
+    struct fixture fixture;
+    struct buf ids = {0};
+
+    fixture_init(&fixture);
+    struct row first = fixture_row(&fixture, 2, RESULT_WAITING, 10);
+    fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_RUNNING, 10));
+    fixture_commit(&fixture);
+    fixture_put(&fixture, first);
+    fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_OK, 20));
+    fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_CLAIMED, 30));
+    fixture_commit_staging(&fixture);
+    history_each_open(fixture.store, note_id, &ids);
+    ck_assert_str_eq(buf_str(&ids), "two#1 one#2 one#4 ");
+    buf_destroy(&ids);
     fixture_destroy(&fixture);
 }
 END_TEST
@@ -200,10 +278,12 @@ START_TEST(output_is_read_from_any_offset_and_over_the_gap)
     struct buf data = {0};
 
     fixture_init(&fixture);
-    history_put_output(fixture.store, 1, 0, 0, "head", 4);
-    history_put_output(fixture.store, 1, 1, 100, "tail", 4);
-    history_put_output(fixture.store, 2, 0, 200, "another's", 9);
-    fixture_commit(&fixture);
+    put_run_awaiting_output(&fixture, 104);
+    put_run_awaiting_output(&fixture, 209);
+    history_put_output(&fixture.batch, 1, 0, 0, "head", 4);
+    history_put_output(&fixture.batch, 1, 1, 100, "tail", 4);
+    history_put_output(&fixture.batch, 2, 0, 200, "another's", 9);
+    fixture_commit_staging(&fixture);
     history_read_output(fixture.store, 1, &offset, &data);
     ck_assert_str_eq(buf_str(&data), reads[_i].data);
     ck_assert_int_eq(offset, reads[_i].given);
@@ -229,7 +309,7 @@ START_TEST(only_the_latest_events_are_kept)
 
     fixture_init(&fixture);
     for (int64_t ms = 1; ms <= 10010; ms++)
-        history_put_event(fixture.store, (struct wall){ms}, "step", "'");
+        history_put_event(&fixture.batch, (struct wall){ms}, "step", "'");
     fixture_commit(&fixture);
     ck_assert(history_each_event(fixture.store, 100, count_down, &next));
     ck_assert_int_eq(next, 10);
@@ -244,7 +324,9 @@ void history_cases(Suite *suite)
     tcase_add_test(tcase, paged_queries_agree_with_a_plain_filter);
     tcase_add_loop_test(tcase, since_does_not_read_the_runs_before_it, 0, 2);
     suite_add_table(tcase, a_tally_joins_only_its_like, previous_rows);
-    tcase_add_test(tcase, a_start_is_remembered_from_an_earlier_era);
+    tcase_add_loop_test(tcase, a_start_is_remembered_from_an_earlier_era, 0, 2);
     suite_add_table(tcase, output_is_read_from_any_offset_and_over_the_gap, reads);
+    tcase_add_loop_test(tcase, output_can_be_put_again_and_dropped_and_leaves_no_orphans, 0, 2);
+    tcase_add_test(tcase, open_rows_come_by_id_whether_staged_or_not);
     tcase_add_test(tcase, only_the_latest_events_are_kept);
 }

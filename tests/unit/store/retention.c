@@ -6,16 +6,19 @@
 #include "unit/store/fixture.h"
 
 #define STEP_MOST_CHANGES 100
+#define STEP_MOST_BYTES (600 * KIB)
 
 static void sweep(struct fixture *fixture, int64_t horizon_ms, int64_t max_bytes)
 {
     struct retention *retention = retention_new((struct wall){horizon_ms}, max_bytes);
     sqlite3 *db = fixture->store->db;
 
-    fixture_commit(fixture);
+    fixture_commit_staging(fixture);
     for (bool more = true; more;) {
         int before = sqlite3_total_changes(db);
+        int64_t used = store_used_bytes(fixture->store);
         more = retention_step(retention, fixture->store);
+        ck_assert_int_le(used - store_used_bytes(fixture->store), STEP_MOST_BYTES);
         ck_assert_int_le(sqlite3_total_changes(db) - before, STEP_MOST_CHANGES);
     }
     fixture_commit(fixture);
@@ -45,15 +48,14 @@ static int64_t rows_of(struct fixture *fixture, uint32_t job)
 
 static void assert_ids(struct fixture *fixture, const char *want)
 {
-    struct columns row = {
-        sql_query(fixture->store, "SELECT group_concat(id) FROM (SELECT id FROM runs ORDER BY id)",
-                  NO_VALUES),
-        0};
+    sqlite3_stmt *statement =
+        sql_query(fixture->store, NULL,
+                  "SELECT group_concat(id) FROM (SELECT id FROM runs ORDER BY id)", NO_VALUES);
 
-    ck_assert(sql_next(fixture->store, row.statement));
-    const char *got = columns_text(&row);
+    ck_assert(sql_step(fixture->store, statement));
+    const char *got = (const char *)sqlite3_column_text(statement, 0);
     ck_assert_str_eq(got, want);
-    sql_done(row.statement);
+    sql_done(statement);
 }
 
 START_TEST(age_spares_open_rows_and_the_last_success_failure_and_row)
@@ -151,10 +153,12 @@ START_TEST(one_large_output_costs_the_other_jobs_nothing)
 
     fixture_init(&fixture);
     put_runs(&fixture, 2, RESULT_OK, 20, 100);
-    put_runs(&fixture, 1, RESULT_OK, 1, MIB);
+    put_runs(&fixture, 1, RESULT_OK, 1, 2 * MIB);
     sweep(&fixture, 0, 256 * KIB);
     ck_assert_int_eq(rows_of(&fixture, 2), 20);
     ck_assert_int_le(store_used_bytes(fixture.store), 256 * KIB);
+    history_put_output(&fixture.batch, fixture.last_id, 40, 3 * MIB, "late", 4);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT count(*) FROM output"), 20);
     fixture_destroy(&fixture);
 }
 END_TEST

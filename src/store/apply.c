@@ -1,0 +1,98 @@
+/* store_apply(): what each kind of write in a batch does to the database. */
+#include "store/connection.h"
+#include "store/runs.h"
+#include "store/writes.h"
+
+#define REPLACE_IN(name) "REPLACE INTO " name " ({columns}) VALUES ({values})"
+#define REPLACE_ONLY_ROW_IN(name) "REPLACE INTO " name " (id, {columns}) VALUES (1, {values})"
+
+/* The values of a write are the columns of `table`, or without one a single number. They are either
+ * bound to `text`, or unpacked and given to `apply`. */
+struct write_action {
+    const struct sql_table *table;
+    const char *text;
+    void (*apply)(struct store *store, const struct sql_value *values);
+};
+
+static struct row row_of(const struct sql_value *values)
+{
+    struct stored_run run = {0};
+
+    table_unpack(&runs_table, values, &run);
+    return run.row;
+}
+
+static void put_run(struct store *store, const struct sql_value *values)
+{
+    struct row row = row_of(values);
+
+    runs_table_put(store, &row);
+}
+
+static void put_tally(struct store *store, const struct sql_value *values)
+{
+    struct row row = row_of(values);
+
+    runs_table_tally(store, &row);
+}
+
+static void drop_run(struct store *store, const struct sql_value *values)
+{
+    runs_table_drop(store, values->number);
+}
+
+static void put_output(struct store *store, const struct sql_value *values)
+{
+    struct stored_piece piece;
+
+    table_unpack(&output_table, values, &piece);
+    runs_table_put_output(store, &piece);
+}
+
+static void drop_output(struct store *store, const struct sql_value *values)
+{
+    runs_table_drop_output(store, values->number);
+}
+
+static const struct write_action actions[WRITE_KINDS] = {
+    [WRITE_DAEMON] = {&daemon_table, .text = REPLACE_ONLY_ROW_IN("daemon")},
+    [WRITE_JOB] = {&jobs_table, .text = REPLACE_IN("jobs")},
+    [WRITE_STATE] = {&states_table, .text = REPLACE_IN("states")},
+    [WRITE_SOURCE] = {&sources_table, .text = REPLACE_IN("sources")},
+    [WRITE_DROP_SOURCE] = {.text = "DELETE FROM sources WHERE id = ?"},
+    [WRITE_OWNER] = {&owners_table, .text = REPLACE_IN("owners")},
+    [WRITE_SETTINGS] = {&settings_table, .text = REPLACE_ONLY_ROW_IN("settings")},
+    [WRITE_RUN] = {&runs_table, .apply = put_run},
+    [WRITE_TALLY] = {&runs_table, .apply = put_tally},
+    [WRITE_DROP_RUN] = {.apply = drop_run},
+    [WRITE_OUTPUT] = {&output_table, .apply = put_output},
+    [WRITE_DROP_OUTPUT] = {.apply = drop_output},
+    [WRITE_EVENT] = {&events_table, .text = REPLACE_IN("events")},
+    [WRITE_TRIM_EVENTS] = {.text =
+                               "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?"},
+    [WRITE_NOTIFICATION] = {&outbox_table, .text = REPLACE_IN("outbox")},
+    [WRITE_DROP_NOTIFICATION] = {.text = "DELETE FROM outbox WHERE id = ?"},
+};
+
+void store_apply(struct store *store, const struct batch *batch)
+{
+    struct batch_write write;
+    size_t offset = 0;
+
+    connection_begin_writing(store);
+    /* A daemon that stops in good order thus leaves every run in the table `runs`. */
+    if (store->role != STORE_ROLE_PROCESS)
+        runs_table_settle(store);
+    while (!store->failed && batch_next(batch, &offset, &write)) {
+        const struct write_action *action = &actions[write.kind];
+        if (write.count != (action->table ? action->table->count : 1))
+            sql_fail(store, SQLITE_MISUSE);
+        else if (action->apply)
+            action->apply(store, write.values);
+        else
+            sql_finish(store,
+                       sql_query(store, action->table, action->text, write.values, write.count));
+    }
+    if (offset != batch_size(batch))
+        sql_fail(store, SQLITE_MISUSE);
+}

@@ -1,0 +1,164 @@
+#include "store/tables.h"
+
+/* The checksum takes the columns in the order of these lists. A new column goes just before the
+ * checksum, with COLUMN_ADDED. */
+
+static const struct sql_column daemon_columns[] = {
+    COLUMN("next_row_id", stored_daemon, state.marks.next_row_id, COLUMN_UNCHECKED),
+    COLUMN("next_job_id", stored_daemon, state.marks.next_job_id, 0),
+    COLUMN("era", stored_daemon, state.marks.era, 0),
+    COLUMN("high_water", stored_daemon, state.marks.high_water, 0),
+    COLUMN("alive_at", stored_daemon, state.marks.alive_at, 0),
+    COLUMN("rules", stored_daemon, state.marks.rules, 0),
+    COLUMN("boot_id", stored_daemon, boot_id, 0),
+    COLUMN("stopped", stored_daemon, state.stopped, 0),
+    COLUMN("marker", stored_daemon, state.marker, 0),
+    COLUMN("seed", stored_daemon, state.seed, 0),
+    COLUMN("last_at_number", stored_daemon, state.last_at_number, 0),
+    COLUMN("commits", stored_daemon, state.commits, 0),
+    COLUMN("last_event", stored_daemon, state.last_event, COLUMN_ADDED),
+    CHECKSUM_COLUMN(stored_daemon, intact),
+};
+
+static const struct sql_column job_columns[] = {
+    COLUMN("id", stored_job, job.id, 0),
+    COLUMN("owner", stored_job, job.owner, 0),
+    COLUMN("name", stored_job, job.name, 0),
+    COLUMN("source", stored_job, job.origin.source, 0),
+    COLUMN("line", stored_job, job.origin.line, 0),
+    COLUMN("inherits", stored_job, job.origin.inherits, 0),
+    COLUMN("cursor", stored_job, job.cursor, 0),
+    COLUMN("def", stored_job, def, 0),
+    CHECKSUM_COLUMN(stored_job, intact),
+};
+
+static const struct sql_column state_columns[] = {
+    COLUMN("job", stored_job, state_of, 0),
+    COLUMN("cursor", stored_job, job.cursor, 0),
+    COLUMN("done", stored_job, job.done, 0),
+    COLUMN("gone_at", stored_job, record.gone_at, 0),
+    COLUMN("last_run", stored_job, record.last_run, 0),
+    COLUMN("last_success", stored_job, record.last_success, 0),
+    COLUMN("watched_since", stored_job, record.watched_since, 0),
+    COLUMN("recent", stored_job, record.recent, 0),
+    COLUMN("last_duration", stored_job, record.last_duration_ms, 0),
+    COLUMN("failures", stored_job, record.failures, 0),
+    COLUMN("alerted", stored_job, record.alerted, 0),
+    COLUMN("succeeded_tick", stored_job, record.succeeded_tick, 0),
+    COLUMN("triggered_tick", stored_job, record.triggered_tick, 0),
+    COLUMN("paused_at", stored_job, record.paused_at, 0),
+    COLUMN("paused_until", stored_job, record.paused_until, 0),
+    COLUMN("pause_reason", stored_job, record.pause_reason, 0),
+    CHECKSUM_COLUMN(stored_job, state_intact),
+};
+
+static const struct sql_column source_columns[] = {
+    COLUMN("id", stored_source, source.id, 0),
+    COLUMN("path", stored_source, source.path, 0),
+    COLUMN("format", stored_source, source.format, 0),
+    COLUMN("owner", stored_source, source.owner, 0),
+    COLUMN("hash", stored_source, source.hash, 0),
+    COLUMN("errors", stored_source, source.errors, 0),
+    CHECKSUM_COLUMN(stored_source, intact),
+};
+
+static const struct sql_column owner_columns[] = {
+    COLUMN("uid", stored_owner, uid, 0),
+    COLUMN("name", stored_owner, name, 0),
+};
+
+static const struct sql_column settings_columns[] = {
+    COLUMN("path", stored_settings, path, 0),
+    COLUMN("content", stored_settings, content, 0),
+};
+
+/* Of both `runs` and `latest_runs`. */
+static const struct sql_column run_columns[] = {
+    COLUMN("id", stored_run, row.id, COLUMN_FIXED),
+    COLUMN("job", stored_run, row.job_id, COLUMN_FIXED),
+    COLUMN("owner", stored_run, row.owner, COLUMN_FIXED),
+    COLUMN("era", stored_run, row.era, COLUMN_FIXED),
+    COLUMN("slot", stored_run, row.slot, COLUMN_FIXED),
+    COLUMN("last_slot", stored_run, row.last_slot, 0),
+    COLUMN("count", stored_run, row.count, 0),
+    COLUMN("trigger", stored_run, row.trigger, 0),
+    COLUMN("attempt", stored_run, row.attempt, 0),
+    COLUMN("result", stored_run, row.result, 0),
+    COLUMN("retry_id", stored_run, row.retry_id, 0),
+    COLUMN("due", stored_run, row.due, 0),
+    COLUMN("started", stored_run, row.started, 0),
+    COLUMN("finished", stored_run, row.finished, 0),
+    COLUMN("exit_code", stored_run, row.exit_code, 0),
+    COLUMN("signal", stored_run, row.signal, 0),
+    COLUMN("duration", stored_run, row.duration_ms, 0),
+    COLUMN("cpu", stored_run, row.cpu_ms, 0),
+    COLUMN("max_rss", stored_run, row.max_rss_kb, 0),
+    COLUMN("output_bytes", stored_run, row.output_bytes, 0),
+    COLUMN("dropped_bytes", stored_run, row.dropped_bytes, 0),
+    COLUMN("reason", stored_run, row.reason, 0),
+    COLUMN("fence", stored_run, row.fence, 0),
+    COLUMN("is_open", stored_run, is_open, 0),
+    COLUMN("is_trouble", stored_run, is_trouble, 0),
+};
+
+static const struct sql_column output_columns[] = {
+    COLUMN("id", stored_piece, id, 0),
+    COLUMN("position", stored_piece, position, 0),
+    COLUMN("data", stored_piece, data, 0),
+};
+
+static const struct sql_column event_columns[] = {
+    COLUMN("time", stored_event, time, 0),
+    COLUMN("kind", stored_event, kind, 0),
+    COLUMN("text", stored_event, text, 0),
+};
+
+static const struct sql_column outbox_columns[] = {
+    COLUMN("id", stored_notification, notification.id, 0),
+    COLUMN("owner", stored_notification, notification.owner, 0),
+    COLUMN("job", stored_notification, notification.job, 0),
+    COLUMN("label", stored_notification, notification.label, 0),
+    COLUMN("channel", stored_notification, notification.channel, 0),
+    COLUMN("created", stored_notification, notification.created, 0),
+    COLUMN("def", stored_notification, def, 0),
+    COLUMN("input", stored_notification, input, 0),
+    CHECKSUM_COLUMN(stored_notification, intact),
+};
+
+const struct sql_table daemon_table = {COLUMNS(daemon_columns)};
+const struct sql_table jobs_table = {COLUMNS(job_columns)};
+const struct sql_table states_table = {COLUMNS(state_columns)};
+const struct sql_table sources_table = {COLUMNS(source_columns)};
+const struct sql_table owners_table = {COLUMNS(owner_columns)};
+const struct sql_table settings_table = {COLUMNS(settings_columns)};
+const struct sql_table runs_table = {COLUMNS(run_columns)};
+const struct sql_table output_table = {COLUMNS(output_columns)};
+const struct sql_table events_table = {COLUMNS(event_columns)};
+const struct sql_table outbox_table = {COLUMNS(outbox_columns)};
+
+/* A job has a state once it has a final row, or an open one that has moved its cursor. Without that
+ * state the job would go back to a cursor from before it ever ran. */
+#define MOVED_CURSOR "result != ?1 AND is_scheduled(trigger)"
+
+static const struct sql_column lost_state_column[] = {
+    COLUMN("CASE WHEN job ISNULL THEN id IN (SELECT job FROM usage) OR id IN"
+           " (SELECT job FROM runs INDEXED BY open_runs WHERE is_open AND " MOVED_CURSOR
+           " UNION SELECT job FROM latest_runs WHERE NOT is_open OR " MOVED_CURSOR ") END",
+           stored_job, state_is_lost, 0),
+};
+static const struct sql_table lost_state = {COLUMNS(lost_state_column)};
+static const struct sql_table joined_states = {COLUMNS(state_columns), "states.", &lost_state};
+const struct sql_table jobs_with_states = {COLUMNS(job_columns), "jobs.", &joined_states};
+
+static const struct sql_column job_name_column[] = {
+    COLUMN("(SELECT name FROM jobs WHERE jobs.id = job)", stored_run, job_name, 0),
+};
+static const struct sql_table job_name = {COLUMNS(job_name_column)};
+const struct sql_table runs_with_names = {COLUMNS(run_columns), .joined = &job_name};
+
+static const struct sql_column short_output_column[] = {COLUMN("output", stored_run, output, 0)};
+static const struct sql_table short_output = {COLUMNS(short_output_column)};
+const struct sql_table runs_with_output = {COLUMNS(run_columns), .joined = &short_output};
+
+static const struct sql_column event_id_column[] = {COLUMN("id", stored_event, id, 0)};
+const struct sql_table events_with_ids = {COLUMNS(event_id_column), .joined = &events_table};

@@ -1,0 +1,70 @@
+/* tables.h - the structure that each table is read into and written from. */
+#pragma once
+
+#include "store/outbox.h"
+#include "store/state.h"
+#include "store/table.h"
+
+struct stored_daemon {
+    struct daemon_state state; /* but for its boot_id */
+    const char *boot_id;
+    bool intact;
+};
+
+/* A row of `jobs` and its row of `states`. */
+struct stored_job {
+    struct saved_job job; /* but for its def, gone and record */
+    struct sql_bytes def;
+    uint32_t state_of; /* the job's id, or 0 if it has no state */
+    struct record record;
+    bool intact, state_intact;
+    bool state_is_lost;
+};
+
+struct stored_source {
+    struct saved_source source;
+    bool intact;
+};
+
+struct stored_owner {
+    uint32_t uid;
+    const char *name;
+};
+
+struct stored_settings {
+    const char *path;
+    struct sql_bytes content;
+};
+
+struct stored_run {
+    struct row row;
+    bool is_open, is_trouble; /* traits of the result, for the indexes */
+    const char *job_name;
+    struct sql_bytes output;
+};
+
+struct stored_piece {
+    int64_t id, position;
+    struct sql_bytes data;
+};
+
+struct stored_event {
+    int64_t id;
+    struct wall time;
+    const char *kind, *text;
+};
+
+struct stored_notification {
+    struct notification notification; /* but for its def and input */
+    struct sql_bytes def, input;
+    bool intact;
+};
+
+extern const struct sql_table daemon_table, jobs_table, states_table, sources_table, owners_table,
+    settings_table, runs_table, output_table, events_table, outbox_table;
+
+/* For queries only. */
+extern const struct sql_table jobs_with_states; /* a LEFT JOIN; bind RESULT_CLAIMED to ?1 */
+extern const struct sql_table runs_with_names;
+extern const struct sql_table runs_with_output; /* of `latest_runs` */
+extern const struct sql_table events_with_ids;

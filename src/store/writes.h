@@ -1,0 +1,43 @@
+/* writes.h - the entries of a batch, for the files of the store. apply.c says what each does. */
+#pragma once
+
+#include "store/batch.h"
+#include "store/table.h"
+
+enum write_kind {
+    WRITE_DAEMON,
+    WRITE_JOB,
+    WRITE_STATE,
+    WRITE_SOURCE,
+    WRITE_DROP_SOURCE,
+    WRITE_OWNER,
+    WRITE_SETTINGS,
+    WRITE_RUN,
+    WRITE_TALLY,
+    WRITE_DROP_RUN,
+    WRITE_OUTPUT,
+    WRITE_DROP_OUTPUT,
+    WRITE_EVENT,
+    WRITE_TRIM_EVENTS,
+    WRITE_NOTIFICATION,
+    WRITE_DROP_NOTIFICATION,
+    WRITE_KINDS,
+};
+
+/* Its values point into the batch. */
+struct batch_write {
+    enum write_kind kind;
+    size_t count;
+    struct sql_value values[TABLE_MAX_COLUMNS];
+};
+
+/* Add a write whose values are the columns of `object`, or one number. */
+void batch_add_row(struct batch *batch, enum write_kind kind, const struct sql_table *table,
+                   const void *object);
+void batch_add_number(struct batch *batch, enum write_kind kind, int64_t number);
+
+/* Read the write at `*offset`, and move past it. False at the end, or if the write is malformed. */
+bool batch_next(const struct batch *batch, size_t *offset, struct batch_write *write);
+
+/* Take out the writes between two offsets that batch_next() gave. */
+void batch_cut(struct batch *batch, size_t start, size_t end);
