@@ -128,16 +128,13 @@ static void channel_free(struct delivery_channel *channel)
 
 static void on_attempt_ended(void *context, const char *failure);
 
-/* Have the channel's oldest notification sent as soon as its commit allows, or free the channel if
- * it has none. */
+/* Have the channel's oldest notification sent as soon as its commit allows. */
 static void advance(struct delivery_channel *channel)
 {
     struct delivery *delivery = channel->delivery;
 
     make_idle(channel);
-    if (channel->queue.count == 0) {
-        channel_free(channel);
-    } else if (first(channel)->commit > delivery->last_commit) {
+    if (first(channel)->commit > delivery->last_commit) {
         channel->state = CHANNEL_AWAITING_COMMIT;
         list_append(&delivery->awaiting, &channel->awaiting_link);
     } else {
@@ -145,6 +142,14 @@ static void advance(struct delivery_channel *channel)
         channel->attempt = sender_submit(delivery->sender, first(channel)->notification,
                                          channel->failures + 1, on_attempt_ended, channel);
     }
+}
+
+static void advance_or_free(struct delivery_channel *channel)
+{
+    if (channel->queue.count > 0)
+        advance(channel);
+    else
+        channel_free(channel);
 }
 
 static void on_backoff_over(void *context)
@@ -183,7 +188,7 @@ static void on_attempt_ended(void *context, const char *failure)
     if (failure)
         warn_about(channel, "was given up", failure);
     discard(channel, first(channel));
-    advance(channel);
+    advance_or_free(channel);
     events_raise_bare(parts->events, EVENT_STATUS);
 }
 
@@ -248,7 +253,7 @@ void delivery_post(struct delivery *delivery, const struct notification *notific
         add(delivery, &dated, commit_need(parts->commit, LEDGER_SOON));
     drop_overflow(channel);
     if (channel->state == CHANNEL_IDLE)
-        advance(channel);
+        advance_or_free(channel);
     events_raise_bare(parts->events, EVENT_STATUS);
 }
 
