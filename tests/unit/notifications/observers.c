@@ -61,6 +61,15 @@ static void add_failing_job(uint32_t owner, const char *name, const char *keys)
     record->failures = 2;
 }
 
+static void add_failing_jobs(int count)
+{
+    for (int i = 0; i < count; i++) {
+        char name[16];
+        snprintf(name, sizeof(name), "job%d", i);
+        add_failing_job(ALICE, name, "");
+    }
+}
+
 static void raise_run(const struct entry *entry, enum result result, int64_t count)
 {
     struct row row = rig_row(entry, result);
@@ -152,11 +161,7 @@ END_TEST
 
 START_TEST(a_long_list_is_cut_short_but_keeps_the_notices)
 {
-    for (int i = 0; i < 120; i++) {
-        char name[16];
-        snprintf(name, sizeof(name), "job%d", i);
-        add_failing_job(ALICE, name, "");
-    }
+    add_failing_jobs(120);
     notices_set(&rig.notices, NOTICE_CLUSTER, "etcd is down");
     health(OWNER_ADMIN, true);
     ck_assert_mem_eq(text(), "*101\r\n", 6);
@@ -205,11 +210,7 @@ END_TEST
 
 START_TEST(pages_have_each_job_and_each_heading_once)
 {
-    for (int i = 0; i < 700; i++) {
-        char name[16];
-        snprintf(name, sizeof(name), "job%d", i);
-        rig_job(ALICE, name, "");
-    }
+    add_failing_jobs(700);
     ck_assert_int_gt(metrics(ALICE, false), 2);
     ck_assert_int_eq(occurrences("\naecron_job_paused{"), 700);
     ck_assert_int_eq(occurrences("\naecron_job_consecutive_failures{"), 700);
