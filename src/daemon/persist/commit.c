@@ -12,10 +12,11 @@
 /* A commit that is made in this process is applied in parts of this size. */
 #define DIRECT_PART_BYTES (64 * KIB)
 
-/* A failing commit is tried again after this many times what it took, within these bounds. */
-#define RETRY_FACTOR 100
+/* A failing commit is tried again after a second, or longer the more it holds, since each try takes
+ * some of the loop's time. */
 #define RETRY_MIN_MS SECOND_MS
 #define RETRY_MAX_MS (10 * SECOND_MS)
+#define RETRY_BYTES_PER_MS (2 * KIB)
 
 #define STALLED_MS (15 * SECOND_MS)
 
@@ -29,10 +30,8 @@ static const int64_t gather_ms[] = {
 /* The commit in flight. */
 struct flight {
     int64_t number; /* 0 if there is none */
-    struct mono began;
     struct daemon_state state;
     struct batch deferred; /* kept, in case they have to go again */
-    int64_t bytes;
 };
 
 struct commit {
@@ -42,6 +41,7 @@ struct commit {
     enum ledger_need need; /* the most that has been asked of the next */
     struct mono deadline;  /* for it to begin; 0 while nothing waits */
     struct flight flight;
+    int64_t last_bytes; /* the size of the latest commit to begin */
     struct history_pending pending;
     struct alarm wake, stall;
 
@@ -103,17 +103,16 @@ static void tell_waiters(struct commit *commit, int64_t number, int64_t bytes)
 }
 
 /* The changes since the failed commit began were made on top of it, so their number fails too. */
-static void fail(struct commit *commit, const char *failure, struct mono began)
+static void fail(struct commit *commit, const char *failure)
 {
-    struct mono now = now_of(commit);
+    int64_t retry_ms = MAX(commit->last_bytes / RETRY_BYTES_PER_MS, RETRY_MIN_MS);
 
     if (!commit_failure(commit)) {
         log_error("cannot write the database: %s", failure);
         events_raise_bare(commit->parts.database->events, EVENT_STATUS);
     }
     error_format(&commit->failure, 0, "%s", failure);
-    commit->next_try.ms =
-        now.ms + MIN(MAX((now.ms - began.ms) * RETRY_FACTOR, RETRY_MIN_MS), RETRY_MAX_MS);
+    commit->next_try.ms = now_of(commit).ms + MIN(retry_ms, RETRY_MAX_MS);
     tell_waiters(commit, take_number(commit), 0);
 }
 
@@ -125,8 +124,7 @@ static void take_off(struct commit *commit, struct batch *batch, struct store *s
     struct flight *flight = &commit->flight;
 
     engine->marks.alive_at = engine_now(engine);
-    *flight = (struct flight){take_number(commit), now_of(commit), database->state,
-                              database->deferred, 0};
+    *flight = (struct flight){take_number(commit), database->state, database->deferred};
     database->deferred = (struct batch){0};
     flight->state.marks = engine->marks;
     flight->state.commits++;
@@ -143,7 +141,7 @@ static void take_off(struct commit *commit, struct batch *batch, struct store *s
         history_apply(batch, change);
     batch_append(batch, &flight->deferred);
     state_save(batch, &flight->state);
-    flight->bytes = (int64_t)batch_size(batch);
+    commit->last_bytes = (int64_t)batch_size(batch);
     commit->pending.saving_commit = flight->state.commits;
 }
 
@@ -183,7 +181,7 @@ static void succeed(struct commit *commit)
     batch_destroy(&flight.deferred);
     commit->failure.text[0] = '\0';
     ledger_commit_succeeded(commit->engine);
-    tell_waiters(commit, flight.number, flight.bytes);
+    tell_waiters(commit, flight.number, commit->last_bytes);
     if (!past_failure.text[0])
         return;
     events_announce(database->events, "store",
@@ -193,8 +191,8 @@ static void succeed(struct commit *commit)
     commit->engine->dropped_rows = 0;
 }
 
-/* What the commit in flight held is to go with the next. Gives when it began. */
-static struct mono put_back(struct commit *commit)
+/* What the commit in flight held is to go with the next. */
+static void put_back(struct commit *commit)
 {
     struct database *database = commit->parts.database;
     struct flight flight = land(commit);
@@ -203,7 +201,6 @@ static struct mono put_back(struct commit *commit)
     batch_destroy(&database->deferred);
     database->deferred = flight.deferred;
     ledger_commit_failed(commit->engine);
-    return flight.began;
 }
 
 static bool meets_damage(const struct commit *commit)
@@ -250,9 +247,8 @@ void commit_at_once(struct commit *commit)
     struct error err;
 
     writer_finish(commit->parts.process->writer);
-    struct mono began = now_of(commit);
     if (!state_lock_holds(commit->parts.lock)) {
-        fail(commit, "the state directory is not this daemon's any more", began);
+        fail(commit, "the state directory is not this daemon's any more");
         return;
     }
     /* Damage that this very commit comes across is dealt with too. */
@@ -262,7 +258,7 @@ void commit_at_once(struct commit *commit)
     if (ok)
         return;
     history_set_pending(commit->parts.database->store, &commit->pending);
-    fail(commit, err.text, began);
+    fail(commit, err.text);
 }
 
 /* The store process may have died between the commit and its answer. */
@@ -284,10 +280,10 @@ static void on_answer(void *context, const char *failure)
         succeed(commit);
         return;
     }
-    struct mono began = put_back(commit);
+    put_back(commit);
     /* With damage the waiters go on waiting, for the commit to the database that replaces it. */
     if (!meets_damage(commit))
-        fail(commit, failure, began);
+        fail(commit, failure);
 }
 
 static void on_stall(void *context)
@@ -312,7 +308,7 @@ static void begin(struct commit *commit)
     if (!commit->database_is_ours || meets_damage(commit)) {
         commit_at_once(commit);
     } else if (!store_check(store, &err) || !store_share(store, &err)) {
-        fail(commit, err.text, now_of(commit));
+        fail(commit, err.text);
     } else {
         take_off(commit, &batch, NULL);
         struct stamp stamp = stamp_after(commit);
