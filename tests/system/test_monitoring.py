@@ -207,8 +207,9 @@ class Timeline(MonitoringTest):
             began, ended = (int((since + hour * self.HOUR) * 1000) for hour in hours)
             times = (began, began, ended) if result in ("ok", "failed") else (ended, 0, 0)
             database.execute("UPDATE runs SET result = ?, slot = ?, last_slot = ?, started = ?, "
-                             "finished = ? WHERE id = ?",
-                             (self.NUMBERS[result], began, *times, number))
+                             "finished = ?, is_trouble = ? WHERE id = ?",
+                             (self.NUMBERS[result], began, *times, result in ("missed", "failed"),
+                              number))
         database.commit()
         database.close()
         self.daemon.start()
