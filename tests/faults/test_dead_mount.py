@@ -10,7 +10,7 @@ import unittest
 from contextlib import contextmanager
 
 import sandbox
-from harness import jobs_yaml, wait_for
+from harness import Refusal, children, jobs_yaml, process_file, wait_for
 from rig import FaultTest, wait_runs, write_jobs
 
 LIBC = ctypes.CDLL(None, use_errno=True)
@@ -88,6 +88,67 @@ class DeadMount(sandbox.HostTest, FaultTest):
             self.assert_only_this_is_stuck("linked.yaml")
             self.assertEqual(self.daemon.run("linked")["result"], "ok")
         self.assert_recovers()
+
+    def file_helpers(self):
+        return [pid for pid in children(self.daemon.process.pid)
+                if process_file(pid, "comm") == "aecron-files\n"]
+
+    def test_under_the_jobs_directory(self):
+        daemon = self.daemon.define(job={}).start()
+        with dead_mount(daemon.jobs):
+            self.assertIn("gives no answer", daemon.ctl("reload", status=1).stderr)
+            self.assertIn(f"{daemon.jobs} gives no answer", daemon.why("job"))
+            self.assertEqual(daemon.run("job")["result"], "ok")
+        wait_for(lambda: not daemon.problems(), "the problem to clear by itself")
+        wait_for(lambda: not self.file_helpers(), "the helpers to leave")
+
+    def test_under_the_settings(self):
+        daemon = self.daemon.define(job={"command": "echo $COLOUR"})
+        (self.remote / "settings").write_text("defaults: {env: {COLOUR: red}}\n")
+        daemon.config.unlink()
+        daemon.config.symlink_to(self.remote / "settings")
+        daemon.start().stop()
+        with dead_mount(self.remote):
+            self.assertIn("aecrond.yaml: error", daemon.start().problems())
+            self.assertEqual(daemon.ctl("run", "--wait", "job").stdout, "red\n")
+
+    def test_under_the_spool(self):
+        daemon = self.daemon.start_with_crontabs()
+        daemon.call("CRONTAB.SET", "", "@yearly true\n", user="alice")
+        with dead_mount(sandbox.SPOOL):
+            for request in ["CRONTAB.GET", ""], ["CRONTAB.SET", "", ""], ["CRONTAB.DEL", ""]:
+                with self.assertRaisesRegex(Refusal, "STORE .* gives no answer"):
+                    daemon.call(*request, user="alice")
+            daemon.ctl("reload", status=1)
+            self.assertEqual(len(daemon.listing("alice")), 1)
+
+    def test_many_files_and_reloads_share_one_waiting_helper(self):
+        for number in range(20):
+            (self.remote / f"{number}.yaml").write_text(jobs_yaml(**{f"job{number}": {}}))
+            (self.daemon.jobs / f"{number}.yaml").symlink_to(self.remote / f"{number}.yaml")
+        daemon = self.daemon.start()
+        with dead_mount(self.remote):
+            for _ in range(5):
+                self.assertEqual(daemon.ctl("reload", status=1).stderr.count("no answer"), 20)
+            wait_for(lambda: len(self.file_helpers()) == 1, "one helper to be left")
+            self.assertEqual(daemon.log.read_text().count(f"warning: {self.remote} gives"), 1)
+            self.assertEqual(len(daemon.names()), 21)
+
+    def test_a_waiting_helper_is_replaced_by_a_probe(self):
+        self.link_job_file()
+        with dead_mount(self.remote):
+            self.daemon.ctl("reload", status=1)
+            first = wait_for(lambda: len(found := self.file_helpers()) == 1 and found)
+            wait_for(lambda: len(found := self.file_helpers()) == 1 and found != first, "a probe")
+            self.assertIn("linked.yaml", self.daemon.problems())
+        wait_for(lambda: not self.daemon.problems(), "the problem to clear by itself")
+
+    def test_a_detached_mount_is_no_longer_avoided(self):
+        self.link_job_file()
+        with dead_mount(self.remote):
+            self.daemon.ctl("reload", status=1)
+            LIBC.umount2(bytes(self.remote), MNT_DETACH)
+            self.daemon.ctl("reload")
 
 
 if __name__ == "__main__":
