@@ -87,6 +87,11 @@ unsigned other_cron_periodic(enum cron_file file, const char *def)
     return run ? run << condition_of(file, def) * ARRAY_SIZE(directories) : 0;
 }
 
+bool other_cron_depends_on_anacron(enum cron_file file, const char *def)
+{
+    return file == CRON_FILE_ANACRONTAB || directories_run(file, def) != 0;
+}
+
 /* Is each directory in `run` run by some job on this condition? */
 static bool are_run(const struct other_cron_facts *facts, unsigned run,
                     enum periodic_condition condition)

@@ -33,6 +33,9 @@ struct other_cron_facts {
 /* Bits that say which of /etc/cron.daily and its like this job runs, and on what condition. */
 unsigned other_cron_periodic(enum cron_file file, const char *def);
 
+/* Do the two facts about anacron have a bearing on this job? */
+bool other_cron_depends_on_anacron(enum cron_file file, const char *def);
+
 /* Each of these gives a constant sentence, or NULL. */
 
 /* Why the slots of this job are not aecrond's to run. */

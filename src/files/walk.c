@@ -15,7 +15,7 @@
 #define SELF_EVENTS (IN_MOVE_SELF | IN_DELETE_SELF)
 #define ENTRY_EVENTS (IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | SELF_EVENTS)
 
-struct path_walk {
+struct guarded_walk {
     struct file_worker *worker;
     bool watches;
     struct buf done; /* with no links in it; empty at the root */
@@ -68,7 +68,7 @@ static bool is_directory(const char *path)
 }
 
 /* `done` ends in a name that is not a directory's, and was `parent_len` long before. */
-static void follow_link(struct path_walk *walk, size_t parent_len)
+static void follow_link(struct guarded_walk *walk, size_t parent_len)
 {
     char target[PATH_MAX];
     ssize_t len = readlink(walk->done.data, target, sizeof(target));
@@ -84,7 +84,7 @@ static void follow_link(struct path_walk *walk, size_t parent_len)
     free(remainder);
 }
 
-static void enter_name(struct path_walk *walk, const char *name, struct error *err)
+static void enter_name(struct guarded_walk *walk, const char *name, struct error *err)
 {
     char *parent = mem_strdup(buf_str(&walk->done));
 
@@ -103,7 +103,7 @@ static void enter_name(struct path_walk *walk, const char *name, struct error *e
     free(parent);
 }
 
-static void take_name(struct path_walk *walk, struct error *err)
+static void take_name(struct guarded_walk *walk, struct error *err)
 {
     size_t skipped = strspn(walk->rest.data, "/"), len = strcspn(walk->rest.data + skipped, "/");
     char *name = mem_copy(walk->rest.data + skipped, len);
@@ -120,7 +120,7 @@ static void take_name(struct path_walk *walk, struct error *err)
 char *walk_path(struct file_worker *worker, const char *path, struct walk_interest interest,
                 struct error *err)
 {
-    struct path_walk walk = {.worker = worker, .watches = interest.flags != 0};
+    struct guarded_walk walk = {.worker = worker, .watches = interest.flags != 0};
     char *absolute = file_absolute(path);
 
     buf_add_str(&walk.rest, absolute);

@@ -112,10 +112,11 @@ struct textfile *textfile_new(const struct textfile_parts *parts)
     struct textfile *textfile = mem_zalloc(sizeof(*textfile));
 
     *textfile = (struct textfile){.parts = *parts, .alarm = {parts->loop, begin, textfile}};
+    /* A run that begins to wait raises no event of its own, but it is committed. */
     events_subscribe(parts->events,
                      EVENT_BIT(EVENT_RUN) | EVENT_BIT(EVENT_JOB) | EVENT_BIT(EVENT_DAEMON) |
                          EVENT_BIT(EVENT_ALERT_QUEUED) | EVENT_BIT(EVENT_SETTINGS) |
-                         EVENT_BIT(EVENT_STATUS),
+                         EVENT_BIT(EVENT_STATUS) | EVENT_BIT(EVENT_COMMIT),
                      on_event, textfile);
     return textfile;
 }

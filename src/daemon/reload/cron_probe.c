@@ -30,7 +30,7 @@ struct cron_probe {
     const struct settings *settings;
     const struct sources *sources;
     struct other_cron_facts facts;
-    struct mono fresh_until; /* of those that are observed */
+    struct mono fresh_until; /* of `facts.running` */
 };
 
 /* After an upgrade the name has something appended, such as " (deleted)". */
@@ -86,7 +86,8 @@ static enum other_cron_kind find_running(void)
     return kind;
 }
 
-static const struct other_cron_facts *observe(struct cron_probe *probe)
+/* Few jobs depend on anacron, so it is looked for only `with_anacron`, and then afresh. */
+static const struct other_cron_facts *observe(struct cron_probe *probe, bool with_anacron)
 {
     static const struct other_cron_facts alone = {0};
     struct mono now = aeMonoNow(probe->loop);
@@ -96,6 +97,8 @@ static const struct other_cron_facts *observe(struct cron_probe *probe)
     if (now.ms >= probe->fresh_until.ms) {
         probe->fresh_until.ms = now.ms + LOOK_FRESH_MS;
         probe->facts.running = find_running();
+    }
+    if (with_anacron) {
         probe->facts.has_anacron = access(ANACRON_PROGRAM, X_OK) == 0;
         probe->facts.has_anacron_script = access(ANACRON_SCRIPT, F_OK) == 0;
     }
@@ -118,19 +121,22 @@ void cron_probe_free(struct cron_probe *probe)
 
 const char *cron_probe_cron(struct cron_probe *probe)
 {
-    return other_cron_tell_cron(observe(probe));
+    return other_cron_tell_cron(observe(probe, false));
 }
 
 const char *cron_probe_anacron(struct cron_probe *probe)
 {
-    return other_cron_tell_anacron(observe(probe));
+    return other_cron_tell_anacron(observe(probe, true));
 }
 
 const char *cron_probe_veto(struct cron_probe *probe, const struct entry *entry)
 {
     enum cron_file file = source_cron_file(sources_get(probe->sources, entry->source));
 
-    return file == CRON_FILE_OURS ? NULL : other_cron_judge(observe(probe), file, entry_def(entry));
+    if (file == CRON_FILE_OURS)
+        return NULL;
+    const char *def = entry_def(entry);
+    return other_cron_judge(observe(probe, other_cron_depends_on_anacron(file, def)), file, def);
 }
 
 /* cron leaves its stamp file empty. aecrond writes its name there, because in a container the file
@@ -145,7 +151,9 @@ void cron_probe_settle_boot(struct cron_probe *probe)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(boot_stamps); i++)
         probe->facts.ran_boot_jobs |= stat(boot_stamps[i], &info) == 0 && info.st_size == 0;
-    for (size_t i = 0; i < ARRAY_SIZE(boot_stamps) && other_cron_leaves_boot(observe(probe)); i++)
+    if (!other_cron_leaves_boot(observe(probe, false)))
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(boot_stamps); i++)
         file_replace(boot_stamps[i], name, strlen(name), (struct file_owner){0644, -1U, -1U},
                      &ignored);
 }
