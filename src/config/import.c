@@ -160,17 +160,17 @@ static void write_jobs(struct crontab_import *import, struct buf *yaml)
     struct buf def = {0};
 
     select_pieces(&def, import, crontab->count ? named_def(crontab->jobs[0].named) : "", true);
-    struct writer *writer = writer_new(yaml, buf_str(&def));
+    struct job_writer *writer = job_writer_new(yaml, buf_str(&def));
     for (size_t i = 0; i < crontab->count; i++) {
         const char *named = crontab->jobs[i].named;
         size_t size = short_size(import, named);
         bool unique = text_counts_add(&import->short_names, named, size, 0) == 1;
         char *name = mem_copy(named, unique ? size : strlen(named));
         select_pieces(&def, import, named_def(named), false);
-        writer_add(writer, name, buf_str(&def));
+        job_writer_add(writer, name, buf_str(&def));
         free(name);
     }
-    writer_finish(writer);
+    job_writer_finish(writer);
     buf_destroy(&def);
 }
 

@@ -8,6 +8,8 @@
 #include "daemon/server/listener.h"
 #include "sys/file.h"
 
+/* By the end of the first, `rm -r` of the whole directory has got to the lock too. */
+#define GLANCE_MS 50
 #define SETTLE_MS SECOND_MS
 #define RETRY_MS (10 * SECOND_MS)
 
@@ -17,7 +19,7 @@ struct guard {
     int inotify;
     char *stamp_path;
     struct file_identity stamp, socket;
-    struct alarm repair;
+    struct alarm glance, repair;
     struct error failure; /* of the last repair, or empty */
     bool has_lost_lock_once;
     bool is_defeated;
@@ -110,6 +112,7 @@ static void repair(void *context)
     bool state_was_in_place = state_is_in_place(guard);
     struct error err;
 
+    launcher_hold(guard->parts.launcher, false);
     if (!state_was_in_place && !restore_state(guard, &err)) {
         note_failure(guard, &err, guard->parts.persist->lock->is_lost && errno == EAGAIN);
         return;
@@ -132,6 +135,14 @@ static void repair(void *context)
     watch(guard);
 }
 
+/* With the lock still in place, nothing is at work on the directory as a whole. */
+static void glance(void *context)
+{
+    struct guard *guard = context;
+
+    alarm_within(&guard->repair, state_lock_holds(guard->parts.persist->lock) ? 0 : SETTLE_MS);
+}
+
 static void on_change(aeEventLoop *loop, int fd, void *data, int mask)
 {
     struct guard *guard = data;
@@ -141,9 +152,11 @@ static void on_change(aeEventLoop *loop, int fd, void *data, int mask)
     if (read(fd, events, sizeof(events)) <= 0 ||
         (state_is_in_place(guard) && socket_is_in_place(guard)))
         return;
-    /* A run whose file has gone must not start with it. */
-    launcher_check_files(guard->parts.launcher);
-    alarm_within(&guard->repair, SETTLE_MS);
+    if (!state_is_in_place(guard)) {
+        launcher_check_files(guard->parts.launcher);
+        launcher_hold(guard->parts.launcher, true);
+    }
+    alarm_within(&guard->glance, GLANCE_MS);
 }
 
 struct guard *guard_new(const struct guard_parts *parts)
@@ -156,6 +169,7 @@ struct guard *guard_new(const struct guard_parts *parts)
         .database = database,
         .inotify = -1,
         .stamp_path = database_path(database, STAMP_FILE),
+        .glance = {.loop = database->engine->loop, .ring = glance, .context = guard},
         .repair = {.loop = database->engine->loop, .ring = repair, .context = guard},
     };
     return guard;
@@ -191,6 +205,7 @@ void guard_finish(struct guard *guard)
 {
     struct error err;
 
+    launcher_hold(guard->parts.launcher, false);
     if (!state_is_in_place(guard) && access(guard->parts.options->state_dir, F_OK) == 0 &&
         !restore_state(guard, &err))
         log_error("cannot put back what was removed or replaced: %s", err.text);

@@ -240,6 +240,7 @@ class Damage(FaultTest):
         daemon.call("JOB.ADD", "big", "at", "now", "command", "yes | head -c 3000000",
                     "max_output", "4M")
         run = daemon.wait_rows("big", "ok")[0]["id"]
+        wait_for(lambda: not list(daemon.state.glob(f"runs/{run}-*")), "its output to be stored")
         daemon.restart()
         daemon.call("JOB.ADD", "long", "at", "now", "command",
                     f"until test -e {daemon.home}/go; do sleep 0.05; done; echo done")

@@ -124,15 +124,15 @@ void check_crontab(const struct sample *sample)
 static void check_export(const struct jobfile_options *options, const struct jobfile *file)
 {
     struct buf yaml = {0};
-    struct writer *writer = writer_new(&yaml, "");
+    struct job_writer *writer = job_writer_new(&yaml, "");
     struct error err;
 
     for (size_t i = 0; i < file->count; i++) {
         const char *named = file->jobs[i].named;
         REQUIRE_ABOUT(job_check_quietly(options->zones, named, named_def(named), &err), err.text);
-        writer_add(writer, named, named_def(named));
+        job_writer_add(writer, named, named_def(named));
     }
-    writer_finish(writer);
+    job_writer_finish(writer);
     require_same_jobs(options, &yaml, file);
     buf_destroy(&yaml);
 }

@@ -9,7 +9,7 @@ from harness import AECTL, PATIENCE, DaemonTest, Gate, Refusal, wait_asleep, wai
 from injector import Fault, Injector
 
 # More events than the daemon keeps for a reader, and than a socket holds.
-FLOOD = 30_000
+FLOOD = 50_000
 
 
 def job_name(number):

@@ -5,9 +5,7 @@ import signal
 import stat
 import subprocess
 import unittest
-from unittest import mock
 
-import harness
 from harness import BUILD, DaemonTest, epoch, lines
 
 JOBS = """
@@ -34,21 +32,20 @@ class Installed(DaemonTest):
         self.assertLessEqual(
             {"aecrond.8", "aectl.1", "aecron.yaml.5"}, {path.name for path in files}
         )
-        programs = {name.upper(): next(root.rglob(f"*bin/{name}")) for name in ("aecrond", "aectl")}
 
         daemon, once = self.daemon, self.home / "once"
-        with mock.patch.multiple(harness, **programs):
-            daemon.write(JOBS)
-            daemon.start().ctl("add", "once", "--at", "+1s", "--", f"echo ran >> {once}")
-            for job in ("cron", "quick", "once"):
-                daemon.wait_rows(job, "ok")
-            run = daemon.rows("cron", "ok")[0]["id"]
-            self.assertIn(str(root), daemon.ctl("logs", "cron", "--run", run).stdout)
-            self.assertEqual(epoch(daemon.job("slow")["next"]) % (40 * 86400), 0)
+        daemon.programs = next(root.rglob("sbin/aecrond")).parents[1]
+        daemon.write(JOBS)
+        daemon.start().ctl("add", "once", "--at", "+1s", "--", f"echo ran >> {once}")
+        for job in ("cron", "quick", "once"):
+            daemon.wait_rows(job, "ok")
+        run = daemon.rows("cron", "ok")[0]["id"]
+        self.assertIn(str(root), daemon.ctl("logs", "cron", "--run", run).stdout)
+        self.assertEqual(epoch(daemon.job("slow")["next"]) % (40 * 86400), 0)
 
-            before = len(daemon.rows("quick", "ok"))
-            daemon.restart(signal.SIGKILL).wait_rows("quick", "ok", before + 3)
-            self.assertEqual((daemon.job("once")["state"], lines(once)), ("done", ["ran"]))
+        before = len(daemon.rows("quick", "ok"))
+        daemon.restart(signal.SIGKILL).wait_rows("quick", "ok", before + 3)
+        self.assertEqual((daemon.job("once")["state"], lines(once)), ("done", ["ran"]))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 
-struct writer {
+struct job_writer {
     yaml_emitter_t emitter;
 };
 
@@ -19,13 +19,13 @@ static int append(void *out, unsigned char *bytes, size_t size)
 }
 
 /* Only a lack of memory, or events out of order, can make libyaml fail here. */
-static void emit(struct writer *writer, int made, yaml_event_t *event)
+static void emit(struct job_writer *writer, int made, yaml_event_t *event)
 {
     if (!made || !yaml_emitter_emit(&writer->emitter, event))
         abort();
 }
 
-static void emit_scalar(struct writer *writer, const char *tag, const char *text, size_t size,
+static void emit_scalar(struct job_writer *writer, const char *tag, const char *text, size_t size,
                         yaml_scalar_style_t style)
 {
     yaml_event_t event;
@@ -36,7 +36,7 @@ static void emit_scalar(struct writer *writer, const char *tag, const char *text
          &event);
 }
 
-static void emit_word(struct writer *writer, const char *word)
+static void emit_word(struct job_writer *writer, const char *word)
 {
     emit_scalar(writer, NULL, word, strlen(word), YAML_PLAIN_SCALAR_STYLE);
 }
@@ -65,7 +65,7 @@ static yaml_scalar_style_t choose_style(const char *text, size_t size)
     return memchr(text, '\n', size) ? YAML_LITERAL_SCALAR_STYLE : YAML_PLAIN_SCALAR_STYLE;
 }
 
-static void emit_text(struct writer *writer, const char *text, size_t size)
+static void emit_text(struct job_writer *writer, const char *text, size_t size)
 {
     struct buf encoded = {0};
 
@@ -79,7 +79,7 @@ static void emit_text(struct writer *writer, const char *text, size_t size)
     buf_destroy(&encoded);
 }
 
-static void open_mapping(struct writer *writer)
+static void open_mapping(struct job_writer *writer)
 {
     yaml_event_t event;
 
@@ -88,14 +88,14 @@ static void open_mapping(struct writer *writer)
          &event);
 }
 
-static void close_mapping(struct writer *writer)
+static void close_mapping(struct job_writer *writer)
 {
     yaml_event_t event;
 
     emit(writer, yaml_mapping_end_event_initialize(&event), &event);
 }
 
-static void emit_value(struct writer *writer, enum field_id id, const char *value)
+static void emit_value(struct job_writer *writer, enum field_id id, const char *value)
 {
     enum field_type type = fields[id].type;
 
@@ -107,7 +107,7 @@ static void emit_value(struct writer *writer, enum field_id id, const char *valu
         emit_word(writer, value);
 }
 
-static void emit_pairs(struct writer *writer, const char *first)
+static void emit_pairs(struct job_writer *writer, const char *first)
 {
     open_mapping(writer);
     for (const char *pair = first; pair; pair = values_next(pair)) {
@@ -119,7 +119,7 @@ static void emit_pairs(struct writer *writer, const char *first)
     close_mapping(writer);
 }
 
-static void emit_list(struct writer *writer, enum field_id id, const char *first)
+static void emit_list(struct job_writer *writer, enum field_id id, const char *first)
 {
     yaml_event_t event;
 
@@ -131,7 +131,8 @@ static void emit_list(struct writer *writer, enum field_id id, const char *first
     emit(writer, yaml_sequence_end_event_initialize(&event), &event);
 }
 
-static void emit_field(struct writer *writer, const char *key, enum field_id id, const char *first)
+static void emit_field(struct job_writer *writer, const char *key, enum field_id id,
+                       const char *first)
 {
     emit_word(writer, key);
     if (id != FIELD_ARGV && !*first)
@@ -145,7 +146,7 @@ static void emit_field(struct writer *writer, const char *key, enum field_id id,
 }
 
 /* Emit the fields in the same group as `first`, such as all of retry.*, and clear their values. */
-static void emit_group(struct writer *writer, const char **values, enum field_id first)
+static void emit_group(struct job_writer *writer, const char **values, enum field_id first)
 {
     const char *group = fields[first].key;
     size_t len = strcspn(group, ".");
@@ -161,7 +162,7 @@ static void emit_group(struct writer *writer, const char **values, enum field_id
     close_mapping(writer);
 }
 
-static void emit_def(struct writer *writer, const char *def)
+static void emit_def(struct job_writer *writer, const char *def)
 {
     const char *values[FIELD_COUNT] = {0};
 
@@ -179,9 +180,9 @@ static void emit_def(struct writer *writer, const char *def)
     close_mapping(writer);
 }
 
-struct writer *writer_new(struct buf *out, const char *defaults)
+struct job_writer *job_writer_new(struct buf *out, const char *defaults)
 {
-    struct writer *writer = mem_zalloc(sizeof(*writer));
+    struct job_writer *writer = mem_zalloc(sizeof(*writer));
     yaml_event_t event;
 
     if (!yaml_emitter_initialize(&writer->emitter))
@@ -201,13 +202,13 @@ struct writer *writer_new(struct buf *out, const char *defaults)
     return writer;
 }
 
-void writer_add(struct writer *writer, const char *name, const char *def)
+void job_writer_add(struct job_writer *writer, const char *name, const char *def)
 {
     emit_text(writer, name, strlen(name));
     emit_def(writer, def);
 }
 
-void writer_finish(struct writer *writer)
+void job_writer_finish(struct job_writer *writer)
 {
     yaml_event_t event;
 
@@ -221,8 +222,8 @@ void writer_finish(struct writer *writer)
 
 void writer_one_job(struct buf *out, const char *name, const char *def)
 {
-    struct writer *writer = writer_new(out, "");
+    struct job_writer *writer = job_writer_new(out, "");
 
-    writer_add(writer, name, def);
-    writer_finish(writer);
+    job_writer_add(writer, name, def);
+    job_writer_finish(writer);
 }

@@ -3,14 +3,14 @@
 
 #include "job/def.h"
 
-struct writer;
+struct job_writer;
 
-/* Appends one document to `out`, which is complete after writer_finish(). `defaults` may be "". */
-struct writer *writer_new(struct buf *out, const char *defaults);
-void writer_add(struct writer *writer, const char *name, const char *def);
+/* Appends one document to `out`, which is complete after job_writer_finish(). `defaults` may be "". */
+struct job_writer *job_writer_new(struct buf *out, const char *defaults);
+void job_writer_add(struct job_writer *writer, const char *name, const char *def);
 
 /* End the document, and free the writer. */
-void writer_finish(struct writer *writer);
+void job_writer_finish(struct job_writer *writer);
 
 /* Append a whole document that holds only this job. */
 void writer_one_job(struct buf *out, const char *name, const char *def);

@@ -59,19 +59,19 @@ static bool fetch_named_jobs(struct ctl *ctl, struct sorted *jobs)
 static void print_export(struct ctl *ctl, const struct sorted *jobs)
 {
     struct buf *out = &ctl->console.out;
-    struct writer *writer = ctl->json ? NULL : writer_new(out, "");
+    struct job_writer *writer = ctl->json ? NULL : job_writer_new(out, "");
     size_t printed = 0;
 
     for (size_t i = 0; i < jobs->count; i++) {
         if (writer) {
-            writer_add(writer, jobs->keys[i], sorted_data(jobs, i));
+            job_writer_add(writer, jobs->keys[i], sorted_data(jobs, i));
         } else {
             tojson_item(out, &printed);
             tojson_add(out, tojson_definition(jobs->keys[i], sorted_data(jobs, i), false));
         }
     }
     if (writer)
-        writer_finish(writer);
+        job_writer_finish(writer);
     else
         tojson_end(out, printed);
 }

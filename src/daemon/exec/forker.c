@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
+#include "base/units.h"
 #include "run/template.h"
 #include "sys/file.h"
 
@@ -20,26 +21,30 @@ void forker_stop(struct forker *forker)
     alarm_cancel(&forker->patience);
 }
 
-/* If the template has read every request, it is the supervisors that are slow, as on a busy disk.
- */
+/* It may only be the supervisors that are slow, on a busy disk, but those that have been forked do
+ * not suffer from the loss of the template. */
 static void check_template(void *context)
 {
     struct forker *forker = context;
     int unread = 0;
 
-    if (ioctl(forker->socket, SIOCOUTQ, &unread) < 0 || unread == 0)
+    ioctl(forker->socket, SIOCOUTQ, &unread);
+    if (unread == 0 && forker->unanswered->count == 0)
         return;
-    log_warning(PROGRAM " has stopped taking requests, and is replaced");
+    log_warning(PROGRAM " has given no supervisor for %s, and is replaced",
+                duration_text(PATIENCE_MS).text);
     helpers_kill(forker->helpers, forker->pid);
     forker_stop(forker);
 }
 
-void forker_init(struct forker *forker, aeEventLoop *loop, struct helpers *helpers, bool container)
+void forker_init(struct forker *forker, aeEventLoop *loop, struct helpers *helpers, bool container,
+                 const struct list *unanswered)
 {
     *forker = (struct forker){
         .helpers = helpers,
         .container = container,
         .socket = -1,
+        .unanswered = unanswered,
         .patience = {.loop = loop, .ring = check_template, .context = forker},
     };
 }
@@ -87,9 +92,9 @@ bool forker_send(struct forker *forker, int request_fd, int control_fd, struct e
     return sent;
 }
 
-void forker_note_answer(struct forker *forker, bool more)
+void forker_note_answer(struct forker *forker)
 {
     alarm_cancel(&forker->patience);
-    if (more)
+    if (forker->unanswered->count > 0)
         alarm_within(&forker->patience, PATIENCE_MS);
 }

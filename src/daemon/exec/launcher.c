@@ -35,6 +35,7 @@ struct launcher {
     struct forker forker;
     struct output_watch output_watch;
     struct list processes[PROCESS_STATES];
+    bool is_held;
 };
 
 struct process {
@@ -57,13 +58,8 @@ struct process {
 
 static void enter(struct process *process, enum process_state state)
 {
-    struct launcher *launcher = process->launcher;
-    bool was_asked = process->state == PROCESS_ASKED;
-
     process->state = state;
-    list_node_move(&process->node, &launcher->processes[state]);
-    if (was_asked)
-        forker_note_answer(&launcher->forker, launcher->processes[PROCESS_ASKED].count > 0);
+    list_node_move(&process->node, &process->launcher->processes[state]);
 }
 
 static struct process *first_in(const struct launcher *launcher, enum process_state state)
@@ -109,7 +105,6 @@ void launcher_forget(struct process *process)
 {
     call_off(process);
     process->launcher->parts.persist->cover->runs_without_files -= process->needs_cover.ms != 0;
-    enter(process, PROCESS_ENDED);
     list_node_move(&process->node, NULL);
     free((char *)process->request.cluster);
     free(process);
@@ -199,6 +194,8 @@ static void on_no_file(struct process *process, const char *cause)
 static void on_news(aeEventLoop *loop, int control, void *data, int mask)
 {
     struct process *process = data;
+    struct forker *forker = &process->launcher->forker;
+    bool was_asked = process->state == PROCESS_ASKED;
     struct error cause;
     int fd;
 
@@ -214,8 +211,10 @@ static void on_news(aeEventLoop *loop, int control, void *data, int mask)
         on_supervisor_gone(process);
         break;
     case SUPERVISOR_SILENT:
-        break;
+        return;
     }
+    if (was_asked)
+        forker_note_answer(forker);
 }
 
 static bool send_request(struct process *process, struct error *err)
@@ -265,7 +264,8 @@ void launcher_work(struct launcher *launcher)
         start(process);
     if (first_in(launcher, PROCESS_UNCOVERED))
         cover_request(launcher->parts.persist->cover);
-    while (!launcher->forker.is_full && launcher->processes[PROCESS_ASKED].count < ASKED_MAX &&
+    while (!launcher->is_held && !launcher->forker.is_full &&
+           launcher->processes[PROCESS_ASKED].count < ASKED_MAX &&
            ((process = first_in(launcher, PROCESS_URGENT)) ||
             (process = first_in(launcher, PROCESS_QUEUED)))) {
         ask(process);
@@ -388,9 +388,17 @@ void launcher_check_files(struct launcher *launcher)
         }
     }
     LIST_EACH (process, &launcher->processes[PROCESS_RUNNING], struct process, node.link) {
-        if (has_lost_its_name(&process->file))
+        if (has_lost_its_name(&process->file)) {
+            free(process->file.path);
+            process->file.path = NULL;
             rely_on_stamp(process);
+        }
     }
+}
+
+void launcher_hold(struct launcher *launcher, bool is_held)
+{
+    launcher->is_held = is_held;
 }
 
 struct process *launcher_adopt(struct launcher *launcher, struct run_file file,
@@ -425,7 +433,8 @@ struct launcher *launcher_new(const struct launcher_parts *parts)
         .loop = loop,
         .output_watch = {.loop = loop, .events = parts->events, .inotify = -1},
     };
-    forker_init(&launcher->forker, loop, parts->helpers, parts->container);
+    forker_init(&launcher->forker, loop, parts->helpers, parts->container,
+                &launcher->processes[PROCESS_ASKED]);
     events_subscribe(parts->events, EVENT_BIT(EVENT_STAMP), on_stamp, launcher);
     return launcher;
 }

@@ -43,6 +43,9 @@ bool launcher_is_starting(const struct launcher *launcher);
  */
 void launcher_check_files(struct launcher *launcher);
 
+/* While that directory is being put back, ask for no more supervisors. */
+void launcher_hold(struct launcher *launcher, bool is_held);
+
 /* Have a supervisor get ready. The request's `def` and `input` must last until the end. */
 struct process *launcher_prepare(struct launcher *launcher, const struct run_request *request,
                                  process_ended *ended, void *context);

@@ -14,7 +14,7 @@
 /* A file beyond these is closed, and opened again by its path when it is needed. */
 #define OPEN_FILES_MAX 24
 
-struct output_copy {
+struct unsaved_output {
     struct list_node node;
     struct run_file file;
     int64_t offset, total;
@@ -30,13 +30,13 @@ struct outputs {
     size_t open_files;
 };
 
-static void close_file(struct outputs *outputs, struct output_copy *copy)
+static void close_file(struct outputs *outputs, struct unsaved_output *copy)
 {
     outputs->open_files -= copy->file.fd >= 0;
     file_close(&copy->file.fd);
 }
 
-static void copy_free(struct outputs *outputs, struct output_copy *copy)
+static void copy_free(struct outputs *outputs, struct unsaved_output *copy)
 {
     close_file(outputs, copy);
     run_file_destroy(&copy->file);
@@ -45,7 +45,7 @@ static void copy_free(struct outputs *outputs, struct output_copy *copy)
 }
 
 /* The file is closed first, because the last close of a removed file waits for the disk. */
-static void remove_file(struct outputs *outputs, struct output_copy *copy)
+static void remove_file(struct outputs *outputs, struct unsaved_output *copy)
 {
     close_file(outputs, copy);
     if (copy->file.path)
@@ -53,7 +53,7 @@ static void remove_file(struct outputs *outputs, struct output_copy *copy)
     copy_free(outputs, copy);
 }
 
-static void read_piece(const struct output_copy *copy, int64_t *offset, struct buf *out)
+static void read_piece(const struct unsaved_output *copy, int64_t *offset, struct buf *out)
 {
     int reopened = copy->file.fd < 0 && copy->file.path ? run_file_open(copy->file.path) : -1;
 
@@ -61,7 +61,7 @@ static void read_piece(const struct output_copy *copy, int64_t *offset, struct b
     file_close(&reopened);
 }
 
-static void end_copy(struct outputs *outputs, struct output_copy *copy)
+static void end_copy(struct outputs *outputs, struct unsaved_output *copy)
 {
     /* While commits fail, files would otherwise pile up on a disk that may be full. */
     if (commit_failure(outputs->commit) && !(copy->is_evidence && copy->file.path)) {
@@ -69,19 +69,19 @@ static void end_copy(struct outputs *outputs, struct output_copy *copy)
         return;
     }
     copy->commit = commit_need(outputs->commit, LEDGER_SOON);
-    if (copy->file.path || outputs->open_files > OPEN_FILES_MAX)
+    if (outputs->open_files > OPEN_FILES_MAX)
         close_file(outputs, copy);
     list_node_move(&copy->node, &outputs->saving);
 }
 
-static void drop_output(struct outputs *outputs, struct output_copy *copy)
+static void drop_output(struct outputs *outputs, struct unsaved_output *copy)
 {
     history_drop_output(&outputs->parts.database->deferred, copy->file.id);
     end_copy(outputs, copy);
 }
 
 /* False if that was the last piece, and so the end of `copy` for the caller. */
-static bool copy_piece(struct outputs *outputs, struct output_copy *copy)
+static bool copy_piece(struct outputs *outputs, struct unsaved_output *copy)
 {
     struct buf piece = {0};
 
@@ -105,7 +105,7 @@ static size_t deferred_bytes(const struct outputs *outputs)
 }
 
 /* A file in memory cannot be opened again, so it is copied or given up if too many are open. */
-static void save_descriptor(struct outputs *outputs, struct output_copy *copy)
+static void save_descriptor(struct outputs *outputs, struct unsaved_output *copy)
 {
     if (copy->file.path) {
         close_file(outputs, copy);
@@ -120,9 +120,9 @@ static void save_descriptor(struct outputs *outputs, struct output_copy *copy)
 
 void outputs_add(struct outputs *outputs, struct run_file file, int64_t total, bool is_evidence)
 {
-    struct output_copy *copy = mem_zalloc(sizeof(*copy));
+    struct unsaved_output *copy = mem_zalloc(sizeof(*copy));
 
-    *copy = (struct output_copy){.file = file, .total = total, .is_evidence = is_evidence};
+    *copy = (struct unsaved_output){.file = file, .total = total, .is_evidence = is_evidence};
     outputs->open_files += file.fd >= 0;
     list_node_move(&copy->node, &outputs->copying);
     if (total == 0) {
@@ -139,8 +139,8 @@ void outputs_work(struct outputs *outputs)
     aeEventLoop *loop = outputs->parts.database->engine->loop;
 
     while (outputs->copying.first) {
-        struct output_copy *copy =
-            LIST_FIRST_ITEM(&outputs->copying, struct output_copy, node.link);
+        struct unsaved_output *copy =
+            LIST_FIRST_ITEM(&outputs->copying, struct unsaved_output, node.link);
         if (deferred_bytes(outputs) >= BYTES_PER_COMMIT) {
             if (!commit_failure(outputs->commit))
                 commit_need(outputs->commit, LEDGER_NOW);
@@ -156,9 +156,9 @@ void outputs_work(struct outputs *outputs)
     }
 }
 
-static const struct output_copy *find(const struct list *list, int64_t run_id)
+static const struct unsaved_output *find(const struct list *list, int64_t run_id)
 {
-    LIST_EACH (copy, list, struct output_copy, node.link) {
+    LIST_EACH (copy, list, struct unsaved_output, node.link) {
         if (copy->file.id == run_id && copy->total > 0)
             return copy;
     }
@@ -167,7 +167,7 @@ static const struct output_copy *find(const struct list *list, int64_t run_id)
 
 bool outputs_read(const struct outputs *outputs, int64_t run_id, int64_t *offset, struct buf *out)
 {
-    const struct output_copy *copy = find(&outputs->copying, run_id);
+    const struct unsaved_output *copy = find(&outputs->copying, run_id);
 
     if (!copy && !(copy = find(&outputs->saving, run_id)))
         return false;
@@ -180,7 +180,7 @@ static void on_commit(void *context, const struct event *commit)
 {
     struct outputs *outputs = context;
 
-    LIST_EACH (copy, &outputs->saving, struct output_copy, node.link) {
+    LIST_EACH (copy, &outputs->saving, struct unsaved_output, node.link) {
         if (commit->text || copy->commit > commit->number)
             return;
         remove_file(outputs, copy);
@@ -199,9 +199,9 @@ struct outputs *outputs_new(const struct commit_parts *parts, struct commit *com
 
 void outputs_free(struct outputs *outputs)
 {
-    LIST_EACH (copy, &outputs->copying, struct output_copy, node.link)
+    LIST_EACH (copy, &outputs->copying, struct unsaved_output, node.link)
         copy_free(outputs, copy);
-    LIST_EACH (copy, &outputs->saving, struct output_copy, node.link)
+    LIST_EACH (copy, &outputs->saving, struct unsaved_output, node.link)
         copy_free(outputs, copy);
     free(outputs);
 }

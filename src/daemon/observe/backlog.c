@@ -2,7 +2,7 @@
 
 /* This much is kept for a reader that may come back, and this much for one that is behind. */
 #define KEPT_BYTES (128 * KIB)
-#define KEPT_FOR_READER_BYTES (16 * MIB)
+#define KEPT_FOR_READER_BYTES (8 * MIB)
 
 #define FIRST_CAPACITY 64
 

@@ -89,12 +89,12 @@ START_TEST(what_is_written_reads_back)
         struct draft drafts[ARRAY_SIZE(names)] = {0};
         struct buf yaml = {0};
         struct run_result got;
-        struct writer *writer = writer_new(&yaml, "");
+        struct job_writer *writer = job_writer_new(&yaml, "");
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
             make_job(&drafts[i], &random);
-            writer_add(writer, names[i], draft_def(&drafts[i]));
+            job_writer_add(writer, names[i], draft_def(&drafts[i]));
         }
-        writer_finish(writer);
+        job_writer_finish(writer);
         parsed_read(&got, FORMAT_YAML, yaml.data);
         ck_assert_msg(!got.file.unusable, "%.1500s", got.problems.data);
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
