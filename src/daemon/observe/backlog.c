@@ -21,9 +21,12 @@ int64_t backlog_first_id(const struct backlog *backlog)
     return backlog_last_id(backlog) + 1 - (int64_t)backlog->count;
 }
 
+/* Ids are counted back from the last, which may leap while the state is being loaded. */
 static struct logged_event **cell(const struct backlog *backlog, int64_t id)
 {
-    return &backlog->ring[(size_t)id & (backlog->capacity - 1)];
+    size_t index = backlog->first + (size_t)(id - backlog_first_id(backlog));
+
+    return &backlog->ring[index & (backlog->capacity - 1)];
 }
 
 const struct logged_event *backlog_get(const struct backlog *backlog, int64_t id)
@@ -36,6 +39,7 @@ static void drop_oldest(struct backlog *backlog)
     struct logged_event *oldest = *cell(backlog, backlog_first_id(backlog));
 
     backlog->bytes -= oldest->size;
+    backlog->first++;
     backlog->count--;
     backlog->unpublished = MIN(backlog->unpublished, backlog->count);
     free(oldest);
@@ -116,7 +120,6 @@ static void on_event(void *context, const struct event *event)
     struct backlog *backlog = context;
     bool has_readers = backlog->wanted_from != INT64_MAX;
     struct logged_event logged = {
-        .id = backlog_last_id(backlog) + 1,
         .commit = commit_need(backlog->commit, has_readers ? LEDGER_SOON : LEDGER_EVENTUALLY),
         .time = engine_now(backlog->database->engine),
         .owner = event->entry ? event->entry->owner : OWNER_ADMIN,
@@ -128,7 +131,7 @@ static void on_event(void *context, const struct event *event)
     };
 
     make_room(backlog);
-    struct logged_event *copy = *cell(backlog, logged.id) = copy_of(&logged);
+    struct logged_event *copy = *cell(backlog, backlog_last_id(backlog) + 1) = copy_of(&logged);
     backlog->database->state.last_event++;
     backlog->count++;
     backlog->unpublished++;

@@ -9,7 +9,7 @@
 #include "daemon/persist/commit.h"
 
 struct logged_event {
-    int64_t id, commit;
+    int64_t commit;
     size_t size; /* of all of it in memory */
     struct wall time;
     uint32_t owner;
@@ -23,9 +23,9 @@ struct logged_event {
 struct backlog {
     struct database *database;
     struct commit *commit;
-    struct logged_event **ring; /* by id */
-    size_t capacity;            /* a power of two */
-    size_t count, bytes;
+    struct logged_event **ring;
+    size_t capacity; /* a power of two */
+    size_t first, count, bytes;
     size_t unpublished; /* at its end */
 
     /* The readers set this. Events from this id on are kept for as long as the memory allows. */

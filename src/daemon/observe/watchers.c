@@ -83,7 +83,7 @@ static json_t *json_of_event(const struct event_reader *reader, const struct log
         event_log_describe_run(&text, event->row);
         reply_map_of_row(&run, engine, owners, viewer, event->row, event->job);
     }
-    reply_map_number(&map, "id", event->id, true);
+    reply_map_number(&map, "id", reader->last_id, true);
     reply_map_time(&map, "time", engine_zone(engine, NULL), event->time);
     reply_map_text(&map, "event", event->name);
     reply_map_text(&map, "job", event->job ? map.reference.text : NULL);
@@ -94,6 +94,7 @@ static json_t *json_of_event(const struct event_reader *reader, const struct log
     return object;
 }
 
+/* The event has the reader's `last_id`. */
 static void push(struct event_reader *reader, const struct logged_event *event)
 {
     struct resp *out = &reader->client->out;
@@ -120,8 +121,7 @@ static void push_gap(struct event_reader *reader)
                  "has restarted; see aectl history",
                  reader->last_id);
     reader->last_id = backlog_first_id(backlog) - 1;
-    push(reader, &(struct logged_event){.id = reader->last_id,
-                                        .time = engine_now(backlog->database->engine),
+    push(reader, &(struct logged_event){.time = engine_now(backlog->database->engine),
                                         .name = "gap",
                                         .text = text.text});
 }

@@ -139,11 +139,13 @@ static bool read_stamp(struct database *database, bool *found, struct error *err
 static bool load_state(struct database *database, bool keeps_seed)
 {
     struct daemon_state *state = &database->state;
+    int64_t events_so_far = state->last_event;
 
     *state = (struct daemon_state){.marks = database->engine->marks,
                                    .marker = database->stamp.unrecorded};
     bool had_state = state_load(database->store, state);
     state->marks.next_row_id = MAX(state->marks.next_row_id, database->stamp.next_row_id);
+    state->last_event += events_so_far;
     if (!had_state || !keeps_seed)
         state->seed = places_host_seed();
     return had_state;
