@@ -130,6 +130,7 @@ void suite_fill(Suite *suite)
 {
     schema_cases(suite);
     history_cases(suite);
+    migration_cases(suite);
     overlay_cases(suite);
     retention_cases(suite);
     state_cases(suite);

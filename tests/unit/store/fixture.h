@@ -40,6 +40,7 @@ int64_t fixture_put(struct fixture *fixture, struct row row);
 int64_t fixture_number(struct fixture *fixture, const char *query);
 
 void history_cases(Suite *suite);
+void migration_cases(Suite *suite);
 void overlay_cases(Suite *suite);
 void retention_cases(Suite *suite);
 void schema_cases(Suite *suite);
