@@ -6,6 +6,12 @@
 #define REPLACE_IN(name) "REPLACE INTO " name " ({columns}) VALUES ({values})"
 #define REPLACE_ONLY_ROW_IN(name) "REPLACE INTO " name " (id, {columns}) VALUES (1, {values})"
 
+/* Loading a file saves many jobs in a row. One statement for a group of them is much faster. */
+#define GROUP_JOBS 16
+#define FOUR_TIMES(text) text "," text "," text "," text
+#define REPLACE_GROUP_OF_JOBS                                                                      \
+    "REPLACE INTO jobs ({columns}) VALUES " FOUR_TIMES(FOUR_TIMES("({values})"))
+
 /* The values of a write are the columns of `table`, or without one a single number. They are either
  * bound to `text`, or unpacked and given to `apply`. */
 struct write_action {
@@ -74,25 +80,46 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DROP_NOTIFICATION] = {.text = "DELETE FROM outbox WHERE id = ?"},
 };
 
-void store_apply(struct store *store, const struct batch *batch)
+/* If the writes from `*offset` on begin with a whole group of jobs, save it and move past it. */
+static bool put_group_of_jobs(struct store *store, const struct batch *batch, size_t *offset)
+{
+    struct sql_value values[GROUP_JOBS * TABLE_MAX_COLUMNS];
+    struct batch_write write;
+    size_t end = *offset, count = 0;
+
+    for (int i = 0; i < GROUP_JOBS; i++, count += write.count) {
+        if (!batch_next_is(batch, end, WRITE_JOB) || !batch_next(batch, &end, &write) ||
+            write.count != jobs_table.count)
+            return false;
+        memcpy(values + count, write.values, write.count * sizeof(*values));
+    }
+    sql_finish(store, sql_query(store, &jobs_table, REPLACE_GROUP_OF_JOBS, values, count));
+    *offset = end;
+    return true;
+}
+
+static void put_one(struct store *store, const struct batch *batch, size_t *offset)
 {
     struct batch_write write;
-    size_t offset = 0;
+    const struct write_action *action =
+        batch_next(batch, offset, &write) ? &actions[write.kind] : NULL;
 
+    if (!action || write.count != (action->table ? action->table->count : 1))
+        sql_fail(store, SQLITE_MISUSE);
+    else if (action->apply)
+        action->apply(store, write.values);
+    else
+        sql_finish(store, sql_query(store, action->table, action->text, write.values, write.count));
+}
+
+void store_apply(struct store *store, const struct batch *batch)
+{
     connection_begin_writing(store);
     /* A daemon that stops in good order thus leaves every run in the table `runs`. */
     if (store->role != STORE_ROLE_PROCESS)
         runs_table_settle(store);
-    while (!store->failed && batch_next(batch, &offset, &write)) {
-        const struct write_action *action = &actions[write.kind];
-        if (write.count != (action->table ? action->table->count : 1))
-            sql_fail(store, SQLITE_MISUSE);
-        else if (action->apply)
-            action->apply(store, write.values);
-        else
-            sql_finish(store,
-                       sql_query(store, action->table, action->text, write.values, write.count));
+    for (size_t offset = 0; !store->failed && offset < batch_size(batch);) {
+        if (!put_group_of_jobs(store, batch, &offset))
+            put_one(store, batch, &offset);
     }
-    if (offset != batch_size(batch))
-        sql_fail(store, SQLITE_MISUSE);
 }

@@ -106,6 +106,11 @@ bool batch_next(const struct batch *batch, size_t *offset, struct batch_write *w
     return true;
 }
 
+bool batch_next_is(const struct batch *batch, size_t offset, enum write_kind kind)
+{
+    return offset < batch->bytes.len && (unsigned char)batch->bytes.data[offset] == kind;
+}
+
 void batch_cut(struct batch *batch, size_t start, size_t end)
 {
     struct buf *bytes = &batch->bytes;

@@ -33,6 +33,13 @@ off_t connection_file_size(const char *path)
     return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
+/* SQLite would take an empty file for a new database, and delete the journal. */
+bool connection_check_not_emptied(const char *path, bool *damaged, struct error *err)
+{
+    *damaged = connection_file_size(path) == 0;
+    return !*damaged || error_set(err, "%s has been emptied", path);
+}
+
 const char *connection_journal_path(const struct store *store)
 {
     return sqlite3_filename_wal(sqlite3_db_filename(store->db, "main"));
@@ -122,8 +129,9 @@ static int note_journal_frames(void *context, sqlite3 *db, const char *name, int
 
 struct store *connection_join(const char *path, bool *damaged, struct error *err)
 {
+    if (!connection_check_not_emptied(path, damaged, err))
+        return NULL;
     struct store *store = connection_new(path, SQLITE_OPEN_READWRITE, false);
-
     store->role = STORE_ROLE_PROCESS;
     if (!store->failed)
         sqlite3_busy_timeout(store->db, PROCESS_PATIENCE_MS);

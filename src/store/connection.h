@@ -16,6 +16,9 @@ void connection_ready(struct store *store);
 /* aecron-store's connection to a database that the daemon has open. */
 struct store *connection_join(const char *path, bool *damaged, struct error *err);
 
+/* Before opening a database that has been used: an empty file is a damaged one. */
+bool connection_check_not_emptied(const char *path, bool *damaged, struct error *err);
+
 /* Fail unless the database and its journal are still the files at their paths. */
 bool connection_check_in_place(struct store *store);
 

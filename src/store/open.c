@@ -97,6 +97,17 @@ static bool check_inspectable(const struct store *store, int64_t version, struct
                      store->path, version);
 }
 
+static bool bring_up_to_date(struct store *store, int64_t version, struct error *err)
+{
+    schema_migrate(store, version);
+    ids_record(store);
+    if (store_commit(store, err))
+        return true;
+    if (version > 0 && version < SCHEMA_VERSION)
+        error_format(err, 0, "cannot upgrade the database, which is unchanged: %s", err->text);
+    return false;
+}
+
 static bool set_up(struct store *store, enum store_mode mode, struct error *err)
 {
     int64_t version;
@@ -111,15 +122,8 @@ static bool set_up(struct store *store, enum store_mode mode, struct error *err)
     if (version == 0)
         sql_script(store, SET_FILE_LAYOUT);
     connection_tune(store);
-    if (!check_journal_mode(store, err))
+    if (!check_journal_mode(store, err) || !bring_up_to_date(store, version, err))
         return false;
-    schema_migrate(store, version);
-    ids_record(store);
-    if (!store_commit(store, err))
-        return version == 0 || version == SCHEMA_VERSION || store->damaged
-                   ? false
-                   : error_set(err, "cannot upgrade the database, which is unchanged: %s",
-                               err->text);
     change_page_size(store);
     if (!check_journal_mode(store, err))
         return false;
@@ -133,11 +137,9 @@ struct store *store_open(const char *path, enum store_mode mode, bool *damaged, 
         mode == STORE_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
     off_t size = connection_file_size(path);
 
-    /* SQLite would take an empty file for a new database, and delete the journal. */
-    if ((*damaged = mode == STORE_USED && size == 0)) {
-        error_format(err, 0, "%s has been emptied", path);
+    *damaged = false;
+    if (mode == STORE_USED && !connection_check_not_emptied(path, damaged, err))
         return NULL;
-    }
     if (mode == STORE_USED && size < 0)
         mode = STORE_READ_WRITE;
     /* On a full disk the -shm file cannot be made. An exclusive connection does without it. */

@@ -15,8 +15,8 @@ struct retention;
 struct retention *retention_new(struct wall horizon, int64_t max_bytes);
 void retention_free(struct retention *retention);
 
-/* Do a little, within the open transaction; false when all is done. */
+/* Take a short step within the open transaction; false when all is done. */
 bool retention_step(struct retention *retention, struct store *store);
 
-/* After the last step is committed: have the file shrink now. */
+/* After the last step is committed: shrink the files now, if pages were given back. */
 void retention_finish(const struct retention *retention, struct store *store);

@@ -6,15 +6,18 @@
 #define APPLICATION_ID 0x61656372 /* "aecr" */
 
 /* For step 2: `recent` with its ten results widened from 4 bits to 6. */
-#define WIDENED(age) "((recent >> 4 * " #age " & 15) << 6 * " #age ")"
 #define WIDE_RECENT                                                                                \
-    WIDENED(0)                                                                                     \
-    "|" WIDENED(1) "|" WIDENED(2) "|" WIDENED(3) "|" WIDENED(4) "|" WIDENED(5) "|" WIDENED(        \
-        6) "|" WIDENED(7) "|" WIDENED(8) "|" WIDENED(9)
+    "(recent & 0xf) | ((recent & 0xf0) << 2) | ((recent & 0xf00) << 4) | ((recent & 0xf000) << 6)" \
+    " | ((recent & 0xf0000) << 8) | ((recent & 0xf00000) << 10) | ((recent & 0xf000000) << 12)"    \
+    " | ((recent & 0xf0000000) << 14) | ((recent & 0xf00000000) << 16)"                            \
+    " | ((recent & 0xf000000000) << 18)"
 #define STATE_CHECKSUM(recent)                                                                     \
     "checksum(job, cursor, done, gone_at, last_run, last_success, watched_since, " recent ","      \
     " last_duration, failures, alerted, succeeded_tick, triggered_tick, paused_at, paused_until,"  \
     " pause_reason)"
+#define NEW_CHECKSUM                                                                               \
+    "CASE seal WHEN " STATE_CHECKSUM("recent") " THEN " STATE_CHECKSUM(WIDE_RECENT) " ELSE seal "  \
+                                                                                    "END"
 
 /* Step N leads to version N + 1. A released step never changes, and any number of a result in it is
  * that of its own release. Instants are milliseconds since the Unix epoch, or 0 if absent. Owner 0
@@ -72,39 +75,37 @@ static const char *const migrations[] = {
 
     "ALTER TABLE daemon ADD COLUMN last_event INTEGER DEFAULT 0;"
 
-    /* A row that was damaged keeps its checksum, and so is still known to be. */
-    "UPDATE states SET recent = " WIDE_RECENT
-    ", seal = CASE seal WHEN " STATE_CHECKSUM("recent") " THEN " STATE_CHECKSUM(
-        WIDE_RECENT) " ELSE seal END WHERE recent;"
+    /* A row that was damaged keeps its old checksum, so that the damage is still found. */
+    "UPDATE states SET recent = " WIDE_RECENT ", seal = " NEW_CHECKSUM " WHERE recent;"
 
-                     /* The indexes go by traits of the result, so that a new result needs no new
+    /* The indexes go by traits of the result, so that a new result needs no new
                         index. */
-                     "ALTER TABLE runs ADD COLUMN is_open INTEGER DEFAULT 0;"
-                     "ALTER TABLE runs ADD COLUMN is_trouble INTEGER DEFAULT 0;"
-                     "UPDATE runs SET is_open = 1 WHERE result <= 3;"
-                     "UPDATE runs SET is_trouble = 1 WHERE result >= 7;"
-                     "DROP INDEX troubles_by_job; DROP INDEX troubles_by_slot; DROP INDEX "
-                     "open_runs;"
-                     "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE is_trouble;"
-                     "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE is_trouble;"
-                     "CREATE INDEX open_runs ON runs (id) WHERE is_open;"
+    "ALTER TABLE runs ADD COLUMN is_open INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN is_trouble INTEGER DEFAULT 0;"
+    "UPDATE runs SET is_open = 1 WHERE result <= 3;"
+    "UPDATE runs SET is_trouble = 1 WHERE result >= 7;"
+    "DROP INDEX troubles_by_job; DROP INDEX troubles_by_slot; DROP INDEX "
+    "open_runs;"
+    "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE is_trouble;"
+    "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE is_trouble;"
+    "CREATE INDEX open_runs ON runs (id) WHERE is_open;"
 
-                     /* See runs.h. */
-                     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner "
-                     "INTEGER, era INTEGER,"
-                     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt "
-                     "INTEGER,"
-                     " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished "
-                     "INTEGER,"
-                     " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss "
-                     "INTEGER,"
-                     " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER, "
-                     "is_open INTEGER,"
-                     " is_trouble INTEGER, output BLOB);"
+    /* See runs.h. */
+    "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner "
+    "INTEGER, era INTEGER,"
+    " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt "
+    "INTEGER,"
+    " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished "
+    "INTEGER,"
+    " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss "
+    "INTEGER,"
+    " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER, "
+    "is_open INTEGER,"
+    " is_trouble INTEGER, output BLOB);"
 
-                     /* See ids.h. */
-                     "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) "
-                     "WITHOUT ROWID;",
+    /* See ids.h. */
+    "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) "
+    "WITHOUT ROWID;",
 };
 
 static_assert(ARRAY_SIZE(migrations) == SCHEMA_VERSION, "one step for each version");

@@ -10,7 +10,7 @@
 struct daemon_state {
     struct engine_marks marks;
     char boot_id[STAMP_BOOT_ID_SIZE];
-    bool stopped;       /* in good order */
+    bool stopped;       /* the daemon stopped in good order */
     struct wall marker; /* the commit stamp's `unrecorded` that this state already accounts for */
     uint64_t seed;
     int64_t last_at_number;
@@ -27,7 +27,7 @@ void state_pass_used_ids(struct store *store, struct engine_marks *marks);
 
 typedef void state_job_visitor(void *context, const struct saved_job *job);
 
-/* Every job that is not gone. */
+/* Visit every job that is not gone. */
 void state_each_job(struct store *store, state_job_visitor *visit, void *context);
 
 /* One job, gone or not; false if there is none. */
@@ -42,7 +42,7 @@ struct saved_source {
     const char *path;
     enum file_format format;
     uint32_t owner;
-    uint64_t hash;      /* of the content that its jobs came from; 0 to have it read again */
+    uint64_t hash;      /* of the content that its jobs came from; 0 to have the file read again */
     const char *errors; /* one a line, or NULL */
 };
 
@@ -51,8 +51,8 @@ void state_each_source(struct store *store, void (*visit)(void *, const struct s
 void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, const char *name),
                       void *context);
 
-/* The last good content of the settings at `path`, or with NULL wherever they were; false if there
- * is none. */
+/* The last good content of the settings file at `path`, or with a NULL `path` of any settings file.
+ * False if there is none. */
 bool state_load_settings(struct store *store, const char *path, struct buf *content);
 
 void state_put_source(struct batch *batch, const struct saved_source *source);

@@ -17,34 +17,36 @@
 struct store;
 
 enum store_mode {
-    STORE_READ_WRITE, /* makes it if it is absent, and migrates it */
-    STORE_USED,       /* the same, but one that is there and empty is damaged */
+    STORE_READ_WRITE, /* create the database if it is absent, and migrate it */
+    STORE_USED,       /* the same, but an empty file counts as damaged */
     STORE_READ_ONLY,
 };
 
-/* Once, before the rest: spare SQLite the locks and statistics that one thread has no use for. */
+/* Call this once, first. It spares SQLite the locks and statistics that one thread has no use for.
+ */
 void store_init(void);
 
-/* NULL if it cannot be used. A newer or foreign database is left untouched. `*damaged` says whether
- * the file is corrupt, or is no database at all. */
+/* NULL if the database cannot be used. A newer or foreign database is left untouched. `*damaged`
+ * says whether the file is corrupt, or is no database at all. */
 struct store *store_open(const char *path, enum store_mode mode, bool *damaged, struct error *err);
 void store_close(struct store *store);
 
-/* Let go of its files. Every call on it fails from now on. */
+/* Close the database's files. Every later call on the store fails, as if it were damaged. */
 void store_disconnect(struct store *store);
 
 /* Rename a damaged database and its journal so that nothing overwrites them. It must not be open.
  * Gives the new path, which the caller frees, or NULL. */
 char *store_set_aside(const char *path, struct wall now, struct error *err);
 
-/* Did it come with a journal that has anything in it? */
+/* Was there a journal with anything in it when the database was opened? */
 bool store_had_journal(const struct store *store);
 
 /* Before the first commit: keep the journal under another name, and disconnect. Gives that path, or
  * NULL. */
 char *store_keep_journal(struct store *store, struct wall now, struct error *err);
 
-/* Read all of it, which takes long. False if it is damaged; what can be read of it still is. */
+/* Check every page, which takes long. False if the database is damaged; its sound parts can still
+ * be read. */
 bool store_verify(struct store *store);
 
 /* Carry out the writes within the open transaction, which may take any number of batches. */

@@ -39,5 +39,8 @@ void batch_add_number(struct batch *batch, enum write_kind kind, int64_t number)
 /* Read the write at `*offset`, and move past it. False at the end, or if the write is malformed. */
 bool batch_next(const struct batch *batch, size_t *offset, struct batch_write *write);
 
+/* Is there a write of this kind at `offset`? */
+bool batch_next_is(const struct batch *batch, size_t offset, enum write_kind kind);
+
 /* Take out the writes between two offsets that batch_next() gave. */
 void batch_cut(struct batch *batch, size_t start, size_t end);

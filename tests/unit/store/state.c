@@ -46,6 +46,37 @@ START_TEST(a_gone_job_is_saved_whole_even_if_it_was_pruned)
 }
 END_TEST
 
+static void check_numbered_job(void *context, const struct saved_job *job)
+{
+    ck_assert(job->id < 100 || job->id == strtoul(job->name, NULL, 10));
+    ++*(int *)context;
+}
+
+START_TEST(jobs_are_saved_alike_in_groups_and_singly)
+{
+    struct registry registry = {0};
+    struct fixture fixture;
+    int count = 0;
+
+    fixture_init(&fixture);
+    for (uint32_t id = 100; id < 170; id++) {
+        char *name = mem_printf("%u", id);
+        struct entry *entry = registry_add(&registry, OWNER_ADMIN, named_def_new(name, ""));
+        entry->id = id;
+        state_save_job(&fixture.batch, entry);
+        if (id == 120)
+            state_put_owner(&fixture.batch, FIXTURE_USER, name);
+        free(name);
+    }
+    fixture_commit(&fixture);
+    state_each_job(fixture.store, check_numbered_job, &count);
+    ck_assert_int_eq(count, 3 + 70);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT name FROM owners"), 120);
+    registry_destroy(&registry);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 static const struct {
     enum result result;
     enum trigger trigger;
@@ -161,6 +192,7 @@ void state_cases(Suite *suite)
     TCase *tcase = suite_case(suite, "state");
 
     tcase_add_test(tcase, a_gone_job_is_saved_whole_even_if_it_was_pruned);
+    tcase_add_test(tcase, jobs_are_saved_alike_in_groups_and_singly);
     suite_add_table(tcase, a_job_that_has_run_and_has_no_state_is_damaged, only_rows);
     tcase_add_test(tcase, the_checksum_covers_a_column_that_was_added);
     tcase_add_test(tcase, dropping_a_notification_takes_back_its_put_from_the_same_batch);

@@ -374,6 +374,18 @@ START_TEST(damage_that_pruning_meets_fails_the_next_commit)
 }
 END_TEST
 
+START_TEST(an_emptied_database_is_damaged_and_keeps_its_journal)
+{
+    struct writer_rig rig;
+
+    rig_init(&rig);
+    ck_assert_int_eq(truncate(rig.fixture.path, 0), 0);
+    commit(&rig, "emptied");
+    ck_assert(rig.damaged && connection_file_size(in_directory(&rig, "aecron.db-wal")) > 0);
+    rig_destroy(&rig);
+}
+END_TEST
+
 static pid_t holder_of(int fd, off_t byte)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
@@ -493,6 +505,7 @@ void writer_cases(Suite *suite)
     tcase_add_test(tcase, finishing_delivers_removes_and_hands_the_database_back);
     tcase_add_test(tcase, pruning_and_a_backup_end_under_a_stream_of_commits);
     tcase_add_test(tcase, damage_that_pruning_meets_fails_the_next_commit);
+    tcase_add_test(tcase, an_emptied_database_is_damaged_and_keeps_its_journal);
     tcase_add_test(tcase, the_process_dies_with_its_daemon_and_never_writes_beside_another);
     tcase_add_test(tcase, a_lone_run_writes_little);
 }
