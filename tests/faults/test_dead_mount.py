@@ -5,7 +5,11 @@ The mount is a FUSE file system whose server is the test, which never reads a re
 
 import ctypes
 import os
+import re
+import select
 import signal
+import struct
+import threading
 import unittest
 from contextlib import contextmanager
 
@@ -15,6 +19,7 @@ from rig import FaultTest, wait_runs, write_jobs
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 MNT_DETACH = 2
+FUSE_GETATTR, FUSE_INIT = 3, 26
 
 
 @contextmanager
@@ -28,10 +33,34 @@ def dead_mount(directory):
         options = f"fd={server},rootmode=40000,user_id=0,group_id=0".encode()
         if LIBC.mount(b"dead", bytes(directory), b"fuse", ctypes.c_ulong(0), options) != 0:
             raise unittest.SkipTest(f"needs FUSE: {os.strerror(ctypes.get_errno())}")
-        yield
+        yield server
     finally:
         os.close(server)
         LIBC.umount2(bytes(directory), MNT_DETACH)
+
+
+@contextmanager
+def half_dead_mount(directory):
+    """The directory itself answers. A look-up in it is read and never answered, and the kernel then
+    lets nothing kill the caller."""
+    answers = {FUSE_INIT: struct.pack("II56x", 7, 23),
+               FUSE_GETATTR: struct.pack("Q8xQ52xII20x", 3600, 1, 0o40755, 2)}
+    over = threading.Event()
+
+    def serve():
+        while not over.is_set():
+            if select.select([server], [], [], 0.05)[0]:
+                opcode, unique = struct.unpack_from("4xIQ", os.read(server, 1 << 20))
+                if body := answers.get(opcode):
+                    os.write(server, struct.pack("IiQ", 16 + len(body), 0, unique) + body)
+    with dead_mount(directory) as server:
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
 
 
 class DeadMount(sandbox.HostTest, FaultTest):
@@ -122,11 +151,27 @@ class DeadMount(sandbox.HostTest, FaultTest):
             daemon.ctl("reload", status=1)
             self.assertEqual(len(daemon.listing("alice")), 1)
 
-    def test_many_files_and_reloads_share_one_waiting_helper(self):
+    def link_many_files(self):
         for number in range(20):
             (self.remote / f"{number}.yaml").write_text(jobs_yaml(**{f"job{number}": {}}))
             (self.daemon.jobs / f"{number}.yaml").symlink_to(self.remote / f"{number}.yaml")
-        daemon = self.daemon.start()
+        return self.daemon.start()
+
+    def test_a_mount_whose_files_hang_is_avoided_after_the_second(self):
+        daemon = self.link_many_files()
+        with half_dead_mount(self.remote):
+            self.assertEqual(daemon.ctl("reload", status=1).stderr.count("no answer"), 20)
+            stuck = wait_for(lambda: len(found := self.file_helpers()) == 2 and found)
+            wait_for(lambda: all(re.search(r"ShdPnd:\t0*100$", process_file(pid, "status"), re.M)
+                                 for pid in stuck),
+                     "SIGKILL to be pending for both")
+            daemon.ctl("reload", status=1)
+            wait_for(lambda: len(self.file_helpers()) == 2, "two helpers to be left")
+            self.assertEqual(daemon.log.read_text().count("warning: /"), 2)
+        wait_for(lambda: not daemon.problems() and not self.file_helpers(), "all to clear")
+
+    def test_many_files_and_reloads_share_one_waiting_helper(self):
+        daemon = self.link_many_files()
         with dead_mount(self.remote):
             for _ in range(5):
                 self.assertEqual(daemon.ctl("reload", status=1).stderr.count("no answer"), 20)

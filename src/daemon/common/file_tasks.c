@@ -38,11 +38,17 @@ struct file_task {
     bool *busy;
 };
 
-static void advance_epoch(void *context)
+static void advance_epoch(struct file_tasks *tasks)
+{
+    tasks->epoch++;
+    aeSkipNextWait(tasks->loop);
+}
+
+static void on_path_released(void *context)
 {
     struct file_tasks *tasks = context;
 
-    tasks->epoch++;
+    advance_epoch(tasks);
     events_raise_bare(tasks->events, EVENT_STATUS);
 }
 
@@ -51,8 +57,8 @@ struct file_tasks *file_tasks_new(aeEventLoop *loop, struct helpers *helpers,
 {
     struct file_tasks *tasks = mem_zalloc(sizeof(*tasks));
 
-    *tasks = (struct file_tasks){loop, events,
-                                 .silent = silent_paths_new(loop, helpers, advance_epoch, tasks)};
+    *tasks = (struct file_tasks){
+        loop, events, .silent = silent_paths_new(loop, helpers, on_path_released, tasks)};
     return tasks;
 }
 

@@ -18,14 +18,14 @@ struct file_tasks *file_tasks_new(aeEventLoop *loop, struct helpers *helpers,
 /* After the parts that start tasks, and before the loop. */
 void file_tasks_free(struct file_tasks *tasks);
 
-/* This counts the reasons to look at files again that no task's owner hears of: a silent path has
- * answered, or an abandoned task has ended. Each also raises EVENT_STATUS. */
+/* This counts the reasons to look at the files again that no task's owner hears of: an abandoned
+ * task has ended, or a silent path is back. The second also raises EVENT_STATUS. */
 int64_t file_tasks_epoch(const struct file_tasks *tasks);
 
 enum file_task_state {
     FILE_TASK_RUNNING,
     FILE_TASK_ANSWERED,
-    FILE_TASK_SILENT, /* a path held it up; the same request would now get round that path */
+    FILE_TASK_SILENT, /* a path held it up; the same request would now avoid that path */
     FILE_TASK_FAILED,
 };
 
