@@ -17,7 +17,7 @@ from harness import Gate, Refusal, lines, wait_for
 from rig import (SEED, FaultTest, figure, integrity, kill, logged, refusal, rfc3339, scale,
                  side_by_side, slot_logger, wait_runs, write_jobs)
 
-PAGE = 4096
+PAGE = 1024
 FRAME = PAGE + 24
 
 # What an operator runs in the state directory, with the daemon stopped.
@@ -35,7 +35,10 @@ sqlite3 -cmd 'PRAGMA auto_vacuum = 2' aecron.db <old/copy.sql
 sqlite3 aecron.db 'PRAGMA application_id = 1634034546; PRAGMA user_version = 1;
     DELETE FROM jobs WHERE source AND source NOT IN (SELECT id FROM sources);
     DELETE FROM runs WHERE job NOT IN (SELECT id FROM jobs);
-    INSERT OR IGNORE INTO states (job, cursor) SELECT job, max(last_slot) FROM runs GROUP BY job'
+    INSERT OR IGNORE INTO states (job, cursor) SELECT job, max(last_slot) FROM runs GROUP BY job;
+    DELETE FROM latest_runs WHERE job NOT IN (SELECT id FROM jobs);
+    INSERT OR IGNORE INTO states (job, cursor)
+      SELECT job, max(last_slot) FROM latest_runs GROUP BY job'
 """
 
 
@@ -72,7 +75,7 @@ DAMAGE = {
     "write format": lambda path: flip(path, 18),
     "read format": lambda path: flip(path, 19),
     "schema format": lambda path: flip(path, 47),
-    "schema version": lambda path: flip(path, 63, 1),
+    "schema version": lambda path: flip(path, 63, 2),
     "application id": lambda path: flip(path, 68),
     "a column's name": lambda path: replace(path, b"gone_at INTEGER", b"gone_it INTEGER"),
     "a command": lambda path: replace(path, b"echo $AECRON", b"ecko $AECRON"),
@@ -87,7 +90,8 @@ DAMAGE = {
     "cut in the header": lambda path: os.truncate(path, 50),
     "cut in half": lambda path: os.truncate(path, path.stat().st_size // 2),
     **{f"page of {table}": lambda path, table=table: wipe(path, table)
-       for table in ("daemon", "jobs", "states", "sources", "open_runs", "events", "outbox")},
+       for table in ("daemon", "jobs", "states", "sources", "open_runs", "latest_runs", "events",
+                     "outbox")},
 }
 QUICK = ["a lost state", "magic", "write format", "application id", "a column's name", "a command",
          "a cursor", "emptied", "cut in half", "page of states", "page of events"]
@@ -155,7 +159,7 @@ class Damage(FaultTest):
             f"{slot_logger(daemon)}; until test -e {daemon.home}/go; do sleep 0.05; done")})
         daemon.start().wait_rows("slow", "running")
         daemon.stop()
-        edit(daemon.state / "aecron.db", "DELETE FROM runs WHERE result > 3")
+        edit(daemon.state / "aecron.db", "DELETE FROM runs WHERE NOT is_open")
         for table in "states", "usage":
             edit(daemon.state / "aecron.db", f"DELETE FROM {table}")
         (daemon.home / "go").touch()
@@ -211,7 +215,7 @@ class Damage(FaultTest):
         daemon = self.working("order")
         daemon.wait_rows("tick", "ok")
         daemon.stop()
-        edit(daemon.database, "UPDATE runs SET era = 'after all numbers' WHERE result > 3")
+        edit(daemon.database, "UPDATE runs SET era = 'after all numbers' WHERE NOT is_open")
         self.assert_goes_on(daemon.start())
         wait_for(lambda: daemon.call("STATUS")["problems"])
         self.assert_set_aside(daemon)
@@ -246,9 +250,9 @@ class Damage(FaultTest):
                     f"until test -e {daemon.home}/go; do sleep 0.05; done; echo done")
         daemon.wait_rows("long", "running")
         if name == "cut":
-            os.truncate(daemon.database, 40 * PAGE)
+            os.truncate(daemon.database, 160 * PAGE)
         else:
-            overwrite(daemon.database, 40 * PAGE, b"\xa5" * 600 * PAGE)
+            overwrite(daemon.database, 160 * PAGE, b"\xa5" * 2400 * PAGE)
         self.assertEqual(refusal(daemon.call, "RUN.OUTPUT", run, "OFFSET", 10**6), "STORE")
         self.assert_goes_on(daemon)
         self.assert_set_aside(daemon)

@@ -13,8 +13,13 @@
 #include "sys/file.h"
 #include "sys/places.h"
 
-/* The longest that pruning and a backup keep a request waiting, but for their last step. */
+/* How long pruning and a backup work before they look for a request. */
 #define SLICE_US 3000
+
+/* A row takes about this many times as long to prune as to store. To keep up with large commits,
+ * the slice after one is that much longer than the commit's own work, within a limit. */
+#define PRUNING_COST 4
+#define SLICE_MAX_US 25000
 
 /* The size of a request, or of the cache, beyond which memory is given back afterwards. */
 #define RESTING_BYTES (128 * KIB)
@@ -28,6 +33,7 @@ struct store_service {
     char *database_path, *stamp_path, *lock_path, *partial_path;
     struct store *store; /* NULL until a request needs it */
     bool wants_trim;
+    int64_t applying_us; /* spent on the last batch, if no slice has followed it yet */
 
     /* Each is NULL unless it is under way, for the request beside it. */
     struct retention *retention;
@@ -108,9 +114,12 @@ static bool reach_database(struct store_service *service, bool *damaged, struct 
     return store_check(service->store, err);
 }
 
-static bool commit_batch(struct store *store, const struct batch *batch, int64_t commits,
+static bool commit_batch(struct store_service *service, const struct batch *batch, int64_t commits,
                          struct error *err)
 {
+    struct store *store = service->store;
+    int64_t began_us = clock_mono_us();
+
     connection_begin_writing(store);
     int64_t found = store_commits(store);
     if (!store->failed && found != commits - 1) {
@@ -121,6 +130,7 @@ static bool commit_batch(struct store *store, const struct batch *batch, int64_t
                          store->path, found, commits - 1);
     }
     store_apply(store, batch);
+    service->applying_us = clock_mono_us() - began_us;
     return store_commit(store, err);
 }
 
@@ -133,7 +143,7 @@ static void commit(struct store_service *service, struct message_header request,
 
     memcpy(&stamp, body, sizeof(stamp));
     bool ok = reach_database(service, &damaged, &err) &&
-              commit_batch(service->store, &batch, stamp.commits, &err);
+              commit_batch(service, &batch, stamp.commits, &err);
     /* The stamp may lag behind the database, so it needs no sync, and a failure does no harm. */
     if (ok)
         stamp_write(service->stamp_path, &stamp, false, &ignored);
@@ -242,8 +252,10 @@ static void copy(struct store_service *service, int64_t deadline_us)
 
 bool service_work(struct store_service *service)
 {
-    int64_t share_us = service->retention && service->backup ? SLICE_US / 2 : SLICE_US;
+    int64_t slice_us = MIN(MAX(service->applying_us * PRUNING_COST, SLICE_US), SLICE_MAX_US);
+    int64_t share_us = service->retention && service->backup ? slice_us / 2 : slice_us;
 
+    service->applying_us = 0;
     if (service->retention)
         prune(service, clock_mono_us() + share_us);
     if (service->backup)

@@ -179,7 +179,7 @@ START_TEST(a_stamp_is_found_only_if_it_is_whole)
     ck_assert(stamp_read(path, &got, &found, &err) && !found && got.commits == 0);
     ck_assert(stamp_write(path, &stamp, false, &err));
     ck_assert(stamp_read(path, &got, &found, &err) && found);
-    ck_assert_mem_eq(&got, &stamp, sizeof(stamp));
+    ck_assert_int_eq(memcmp(&got, &stamp, sizeof(stamp)), 0);
     ck_assert(truncate(path, sizeof(stamp) + 1) == 0 && truncate(path, 100) == 0);
     ck_assert(stamp_read(path, &got, &found, &err) && !found && got.commits == 0);
     free(path);
