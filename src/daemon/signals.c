@@ -117,6 +117,9 @@ void signals_work(struct signals *signals)
 
     if (signals->drain == DRAIN_NONE || engine->running > 0)
         return;
+    /* A run that only waits for its commit is as good as started. */
+    if (signals->drain == DRAIN_WAITING && engine->uncommitted.count + engine->committing.count > 0)
+        return;
     if (!delivery_is_busy(signals->parts.delivery)) {
         aeStop(engine->loop);
     } else if (signals->drain != DRAIN_DELIVERING) {

@@ -5,9 +5,9 @@ import select
 import signal
 import unittest
 
-from harness import Gate, is_alive, wait_for
+from harness import PATIENCE, Gate, is_alive, wait_for
 from injector import Fault, Injector
-from rig import FaultTest, kill, logged, slot_logger, wait_runs, write_jobs
+from rig import FaultTest, kill, logged, refusal, slot_logger, wait_runs, write_jobs
 
 # A write that comes after a run's own commits, and early in the copy of its output.
 WRITE_IN_MID_COPY = 500
@@ -61,6 +61,15 @@ class HeldSyncs(SlowDiskTest):
         self.injector.disarm()
         self.assertEqual(self.daemon.ended(client.read())["result"], "ok")
         self.assertEqual(len(logged(self.daemon, "manual")), 1)
+
+    def test_a_drain_waits_for_a_run_whose_sync_is_under_way(self):
+        client = self.request_while_held("JOB.RUN", "manual")
+        self.daemon.process.send_signal(signal.SIGINT)
+        wait_for(lambda: refusal(self.daemon.call, "JOB.RESUME", "absent") == "BUSY")
+        self.injector.disarm()
+        run_id = client.read()
+        self.assertEqual(self.daemon.process.wait(PATIENCE), 0)
+        self.assertIn(f"run {run_id} ok", self.daemon.log.read_text())
 
     def test_an_event_is_published_only_after_its_sync(self):
         subscriber = self.enterContext(self.daemon.connect())
