@@ -9,7 +9,6 @@
 #include "base/units.h"
 #include "files/places.h"
 #include "files/writes.h"
-#include "sys/file.h"
 #include "sys/unix.h"
 
 #define PIECE_BYTES (64 * KIB)
@@ -78,7 +77,7 @@ int main(void)
      * signals, which may be sent to its whole group, are no reason to leave a file half written. */
     static const int ignored[] = {SIGIO, SIGPIPE, SIGXFSZ, SIGHUP, SIGINT, SIGTERM};
     struct file_worker worker = {.inotify = -1, .text.fd = -1};
-    struct buf in = {0}, out = {0};
+    struct buf in = {0};
 
     if (unix_socket_type(STDIN_FILENO) != SOCK_STREAM) {
         fputs(FILES_PROGRAM ": only aecrond runs this program\n", stderr);
@@ -89,9 +88,8 @@ int main(void)
     worker.watchdog = watchdog_start(STDIN_FILENO);
     bool ok = worker.watchdog && serve(&worker, &in);
     writes_drop_text(&worker);
-    file_record_put(&out, &(struct file_record){.kind = TELL_ALL,
-                                                .data = worker.answers.data,
-                                                .size = worker.answers.len});
+    struct file_record all = {
+        .kind = TELL_ALL, .data = worker.answers.data, .size = worker.answers.len};
     /* The watchdog's thread is still running, so nothing is taken apart. */
-    _exit(ok && file_write_fd(STDIN_FILENO, out.data, out.len) ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(ok && file_record_send(STDIN_FILENO, &all) ? EXIT_SUCCESS : EXIT_FAILURE);
 }

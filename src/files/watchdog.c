@@ -6,7 +6,6 @@
 
 #include "base/mem.h"
 #include "files/wire.h"
-#include "sys/file.h"
 
 /* Time is counted in ticks, so that a suspend or a frozen cgroup counts as one tick. */
 #define TICK_MS 250
@@ -21,18 +20,13 @@ struct watchdog {
 /* The report is written under the lock, so that it cannot land in the middle of the answer. */
 static bool tick(struct watchdog *watchdog)
 {
-    struct buf report = {0};
-
     pthread_mutex_lock(&watchdog->mutex);
     watchdog->left_ms -= TICK_MS;
     bool stuck = watchdog->path.len > 0 && watchdog->left_ms < 0;
-    if (stuck) {
-        file_record_put(&report,
-                        &(struct file_record){.kind = TELL_SILENT, .name = watchdog->path.data});
-        file_write_fd(watchdog->socket, report.data, report.len);
-    }
+    if (stuck)
+        file_record_send(watchdog->socket,
+                         &(struct file_record){.kind = TELL_SILENT, .name = watchdog->path.data});
     pthread_mutex_unlock(&watchdog->mutex);
-    buf_destroy(&report);
     return !stuck;
 }
 

@@ -1,6 +1,7 @@
 #include "files/wire.h"
 
 #include "base/hash.h"
+#include "sys/file.h"
 
 /* The name and the data follow it, each with a NUL. Both ends are on one host. */
 struct file_record_head {
@@ -10,7 +11,7 @@ struct file_record_head {
     uint64_t number, size;
 };
 
-void file_record_put(struct buf *out, const struct file_record *record)
+static void put_head_and_name(struct buf *out, const struct file_record *record)
 {
     const char *name = record->name ? record->name : "";
     struct file_record_head head = {record->kind,   record->flags, record->format,
@@ -19,8 +20,24 @@ void file_record_put(struct buf *out, const struct file_record *record)
 
     buf_add(out, &head, sizeof(head));
     buf_add(out, name, head.name_size + 1);
+}
+
+void file_record_put(struct buf *out, const struct file_record *record)
+{
+    put_head_and_name(out, record);
     buf_add(out, record->data, record->size);
     buf_add_char(out, '\0');
+}
+
+bool file_record_send(int fd, const struct file_record *record)
+{
+    struct buf head = {0};
+
+    put_head_and_name(&head, record);
+    bool ok = file_write_fd(fd, head.data, head.len) &&
+              file_write_fd(fd, record->data, record->size) && file_write_fd(fd, "", 1);
+    buf_destroy(&head);
+    return ok;
 }
 
 void file_record_put_text(struct buf *out, struct file_record record, const char *text)

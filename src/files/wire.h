@@ -95,6 +95,9 @@ void file_record_put(struct buf *out, const struct file_record *record);
 /* The same, with `text` as the data. */
 void file_record_put_text(struct buf *out, struct file_record record, const char *text);
 
+/* Write it to a blocking descriptor, without making a copy of its data. */
+bool file_record_send(int fd, const struct file_record *record);
+
 /* Take the record at `*offset`, and move that past it. False if it is not all there. The record
  * points into `bytes`. */
 bool file_record_take(const char *bytes, size_t size, size_t *offset, struct file_record *record);
