@@ -150,10 +150,13 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
 }
 
 void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
-                   bool done)
+                   bool done, int64_t first_id)
 {
-    struct entry *entry = jobs_put(engine, owner, named, origin);
+    struct entry *entry = registry_find(&engine->jobs, owner, named);
 
+    if (!keeps_cursor(entry, named_def(named), origin, engine_now(engine)))
+        runs_refuse_slots(engine, entry, first_id);
+    jobs_put(engine, owner, named, origin);
     entry->done |= done;
     slots_plan(engine, entry);
     runs_settle(engine);

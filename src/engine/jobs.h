@@ -25,9 +25,11 @@ struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved)
 /* Add a job or change it; takes `named`. If the database knows the job, restore it first. */
 struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struct origin origin);
 
-/* Undo a change or a removal. `done` is as it was then, so that a one-shot is not revived. */
+/* Undo a change or a removal. `done` is as it was then, so that a one-shot is not revived.
+ * Runs from `first_id` on were made since, and are called off if only the change gave their slots.
+ */
 void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
-                   bool done);
+                   bool done, int64_t first_id);
 
 /* The job's running runs go on, and its waiting runs are skipped. */
 void jobs_remove(struct engine *engine, struct entry *entry);

@@ -347,6 +347,15 @@ int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const 
     return count;
 }
 
+void runs_refuse_slots(struct engine *engine, struct entry *entry, int64_t first_id)
+{
+    LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
+        if (run->row.id >= first_id && run->row.trigger == TRIGGER_SCHEDULE &&
+            run->row.attempt == 1)
+            kill_run(engine, run, "its schedule was refused: the database could not be written");
+    }
+}
+
 void runs_interrupt(struct engine *engine)
 {
     struct entry *entry;

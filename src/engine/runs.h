@@ -16,6 +16,9 @@ int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger tr
 /* Stop the job's runs, or only the run `id` if that is not 0. Returns their number. */
 int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const char *reason);
 
+/* Call off the first attempts at slots, from the run `first_id` on. */
+void runs_refuse_slots(struct engine *engine, struct entry *entry, int64_t first_id);
+
 /* Stop everything that is running, as the daemon goes down. */
 void runs_interrupt(struct engine *engine);
 

@@ -78,34 +78,26 @@ static const char *const migrations[] = {
     /* A row that was damaged keeps its old checksum, so that the damage is still found. */
     "UPDATE states SET recent = " WIDE_RECENT ", seal = " NEW_CHECKSUM " WHERE recent;"
 
-    /* The indexes go by traits of the result, so that a new result needs no new
-                        index. */
+    /* The indexes go by traits of the result, so that a new result needs no new index. */
     "ALTER TABLE runs ADD COLUMN is_open INTEGER DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN is_trouble INTEGER DEFAULT 0;"
     "UPDATE runs SET is_open = 1 WHERE result <= 3;"
     "UPDATE runs SET is_trouble = 1 WHERE result >= 7;"
-    "DROP INDEX troubles_by_job; DROP INDEX troubles_by_slot; DROP INDEX "
-    "open_runs;"
+    "DROP INDEX troubles_by_job; DROP INDEX troubles_by_slot; DROP INDEX open_runs;"
     "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE is_trouble;"
     "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE is_trouble;"
     "CREATE INDEX open_runs ON runs (id) WHERE is_open;"
 
     /* See runs.h. */
-    "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner "
-    "INTEGER, era INTEGER,"
-    " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt "
-    "INTEGER,"
-    " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished "
-    "INTEGER,"
-    " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss "
-    "INTEGER,"
-    " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER, "
-    "is_open INTEGER,"
-    " is_trouble INTEGER, output BLOB);"
+    "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
+    " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"
+    " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished INTEGER,"
+    " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss INTEGER,"
+    " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER,"
+    " is_open INTEGER, is_trouble INTEGER, output BLOB);"
 
     /* See ids.h. */
-    "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) "
-    "WITHOUT ROWID;",
+    "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) WITHOUT ROWID;",
 };
 
 static_assert(ARRAY_SIZE(migrations) == SCHEMA_VERSION, "one step for each version");

@@ -2,8 +2,10 @@
 
 #include "base/hash.h"
 
+/* The linker merges equal texts, so one address may come with several tables. */
 struct sql_statement {
     const char *text;
+    const struct sql_table *table;
     sqlite3_stmt *prepared;
 };
 
@@ -51,7 +53,7 @@ static sqlite3_stmt *prepare(struct store *store, const struct sql_table *table,
     sqlite3_stmt *prepared;
 
     for (uint32_t probe = 0, at; index_next(&store->by_text, hash, &probe, &at);) {
-        if (store->statements[at].text == text)
+        if (store->statements[at].text == text && store->statements[at].table == table)
             return store->statements[at].prepared;
     }
     char *expanded = table ? table_expand(table, text) : NULL;
@@ -61,7 +63,7 @@ static sqlite3_stmt *prepare(struct store *store, const struct sql_table *table,
     if (!succeeded(store, code))
         return NULL;
     index_add(&store->by_text, hash, (uint32_t)store->statement_count);
-    *ARRAY_PUSH(store->statements, store->statement_count) = (struct sql_statement){text, prepared};
+    *ARRAY_PUSH(store->statements, store->statement_count) = (struct sql_statement){text, table, prepared};
     return prepared;
 }
 

@@ -58,7 +58,7 @@ class Kills(FaultTest):
         kill(daemon)
         gate.touch()
         wait_for(lambda: not os.path.exists(f"/proc/{supervisor}/fd/1"), "the run to end")
-        wait_until(time.time() + 0.1)
+        wait_until(time.time() + 0.3)
         daemon.start()
         daemon.wait_rows("slow", "ok", 2)
         first, *rest = daemon.rows("slow")

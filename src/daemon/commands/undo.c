@@ -7,6 +7,7 @@ struct undo undo_of_definition(struct entry *entry)
     return (struct undo){.kind = UNDO_DEFINITION,
                          .entry = entry,
                          .was_done = entry->done,
+                         .run_id = engine_of(entry)->marks.next_row_id,
                          .text = named_def_new(entry_name(entry), entry_def(entry))};
 }
 
@@ -52,7 +53,7 @@ static void take_back(struct engine *engine, struct undo *undo)
         break;
     case UNDO_DEFINITION:
         jobs_put_back(engine, entry->owner, undo->text, undo_api_origin(entry->owner),
-                      undo->was_done);
+                      undo->was_done, undo->run_id);
         undo->text = NULL;
         break;
     case UNDO_PAUSE:

@@ -17,7 +17,7 @@ struct undo {
     char *text;          /* its named definition, or the reason for its pause */
     bool was_paused, was_done;
     struct wall until;
-    int64_t run_id;
+    int64_t run_id; /* of the run that was asked for, or the first after the change */
 };
 
 /* Oldest first. Zeroed, it is empty. */

@@ -105,8 +105,36 @@ START_TEST(a_one_shot_that_is_put_back_stays_done)
     char *named = named_def_new("a", entry_def(entry));
 
     jobs_remove(&world->engine, entry);
-    jobs_put_back(&world->engine, OWNER_ADMIN, named, (struct origin){.inherits = true}, true);
+    jobs_put_back(&world->engine, OWNER_ADMIN, named, (struct origin){.inherits = true}, true,
+                  world->engine.marks.next_row_id);
     aeSimulateRun(world->loop, DAY_MS);
+    ck_assert_int_eq(watched.starts[0], 0);
+    end(world);
+}
+END_TEST
+
+static int64_t take_a_second(struct world *world)
+{
+    return SECOND_MS;
+}
+
+START_TEST(a_slot_that_only_a_refused_change_gave_does_not_run)
+{
+    struct watched watched;
+    struct world *world = begin(&watched);
+    struct entry *entry = world_put(world, OWNER_ADMIN, "a", "every=1w", 0);
+    char *named = named_def_new("a", entry_def(entry));
+    int64_t first_id = world->engine.marks.next_row_id;
+
+    commits_flush(world);
+    world->commits.duration_ms = take_a_second;
+    world->commits.failures = 1;
+    world_put(world, OWNER_ADMIN, "a", "every=100ms", 0);
+    aeSimulateRun(world->loop, SECOND_MS / 2);
+    ck_assert_int_gt(entry->activity->runs.count, 0);
+    jobs_put_back(&world->engine, OWNER_ADMIN, named, (struct origin){.inherits = true}, false,
+                  first_id);
+    aeSimulateRun(world->loop, MINUTE_MS);
     ck_assert_int_eq(watched.starts[0], 0);
     end(world);
 }
@@ -186,6 +214,7 @@ void suite_fill(Suite *suite)
     tcase_add_test(tcase, a_greedy_user_gets_a_bounded_share);
     tcase_add_test(tcase, rows_held_for_a_full_disk_are_bounded);
     tcase_add_test(tcase, a_one_shot_that_is_put_back_stays_done);
+    tcase_add_test(tcase, a_slot_that_only_a_refused_change_gave_does_not_run);
     tcase_add_test(tcase, a_record_keeps_the_latest_results);
     suite_add_table(tcase, a_forecast_follows_policy_until_told_to_stop, forecasts);
     clocks_add(suite);

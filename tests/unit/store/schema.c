@@ -159,11 +159,25 @@ START_TEST(reading_makes_no_database)
 }
 END_TEST
 
+START_TEST(one_text_serves_two_tables)
+{
+    static const char text[] = "SELECT {columns} FROM runs";
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    int plain = sqlite3_column_count(sql_query(fixture.store, &runs_table, text, NO_VALUES));
+    int named = sqlite3_column_count(sql_query(fixture.store, &runs_with_names, text, NO_VALUES));
+    ck_assert_int_eq(named, plain + 1);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 void schema_cases(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "schema");
 
     suite_add_table(tcase, a_newer_or_foreign_database_is_refused_untouched, strangers);
+    tcase_add_test(tcase, one_text_serves_two_tables);
     tcase_add_loop_test(tcase, an_unknown_id_is_newer_only_if_its_checksum_holds, 0, 2);
     tcase_add_loop_test(tcase, a_new_id_needs_a_new_schema_version, 0, ID_KINDS);
     suite_add_table(tcase, each_column_of_the_schema_is_described, described);
