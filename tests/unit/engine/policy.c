@@ -115,6 +115,7 @@ END_TEST
 
 static int64_t take_a_second(struct world *world)
 {
+    (void)world;
     return SECOND_MS;
 }
 
