@@ -63,7 +63,8 @@ static sqlite3_stmt *prepare(struct store *store, const struct sql_table *table,
     if (!succeeded(store, code))
         return NULL;
     index_add(&store->by_text, hash, (uint32_t)store->statement_count);
-    *ARRAY_PUSH(store->statements, store->statement_count) = (struct sql_statement){text, table, prepared};
+    *ARRAY_PUSH(store->statements, store->statement_count) =
+        (struct sql_statement){text, table, prepared};
     return prepared;
 }
 

@@ -209,7 +209,8 @@ class Runs(DaemonTest):
         mark.touch()
         for _ in range(6):
             self.daemon.run("mended")
-        self.assertRegex(self.daemon.why("mended"), "it last went wrong here:\n.*failed with exit code 1")
+        self.assertRegex(self.daemon.why("mended"),
+                         "it last went wrong here:\n.*failed with exit code 1")
 
     def test_pause_and_resume_all(self):
         daemon = self.daemon.define(a={}, b={}).start()

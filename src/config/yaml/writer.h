@@ -5,7 +5,7 @@
 
 struct job_writer;
 
-/* Appends one document to `out`, which is complete after job_writer_finish(). `defaults` may be "". */
+/* Appends one document to `out`, which job_writer_finish() completes. `defaults` may be "". */
 struct job_writer *job_writer_new(struct buf *out, const char *defaults);
 void job_writer_add(struct job_writer *writer, const char *name, const char *def);
 

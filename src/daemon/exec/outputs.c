@@ -147,8 +147,8 @@ void outputs_work(struct outputs *outputs)
             return;
         }
         /* The copies take turns, so that a small one does not wait for a large one. */
-        if (copy_piece(outputs, copy))
-            list_node_move(&copy->node, &outputs->copying);
+        list_node_move(&copy->node, &outputs->copying);
+        copy_piece(outputs, copy);
         if (aeSliceIsOver(loop)) {
             aeSkipNextWait(loop);
             return;
