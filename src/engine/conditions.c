@@ -2,6 +2,9 @@
 
 #include "job/value.h"
 
+/* A slot that falls on not_after, or that jitter moves past it, has this long to start. */
+#define LAST_SLOT_GRACE_MS SECOND_MS
+
 bool conditions_need_probe(const struct job *job)
 {
     return job->require.command || job->require.ac_power || job->require.max_load;
@@ -26,6 +29,19 @@ int64_t conditions_hours_wait(struct engine *engine, const struct job *job)
     if (from < until ? hour >= from && hour < until : hour >= from || hour < until)
         return 0;
     return MINUTE_MS - local_ms % MINUTE_MS;
+}
+
+bool conditions_have_expired(struct engine *engine, const struct run *run)
+{
+    struct view view;
+
+    if (!run->job.not_after || trigger_traits[run->row.trigger].by_hand)
+        return false;
+    engine_view(engine, run->entry, &view);
+    struct wall limit = view.schedule.not_after;
+    if (run->row.trigger == TRIGGER_SCHEDULE && run->row.attempt == 1)
+        limit = wall_latest(limit, wall_add(run->row.due, LAST_SLOT_GRACE_MS));
+    return view.schedule.not_after.ms && engine_now(engine).ms > limit.ms;
 }
 
 struct wall conditions_deadline(struct engine *engine, const struct run *run)

@@ -12,5 +12,8 @@ bool conditions_exist(const struct job *job);
 /* 0 if the job is within require.hours; else the time until it is worth asking again. */
 int64_t conditions_hours_wait(struct engine *engine, const struct job *job);
 
+/* Is it too late for the run to start, by not_after? Never for a run that a user asked for. */
+bool conditions_have_expired(struct engine *engine, const struct run *run);
+
 /* When the run stops waiting for its conditions, and is skipped. */
 struct wall conditions_deadline(struct engine *engine, const struct run *run);

@@ -98,7 +98,7 @@ static void on_report(void *context, const struct entry *entry, const struct job
                       const struct row *row)
 {
     struct forecast *forecast = context;
-    bool before = row->due.ms <= forecast->options->from.ms;
+    bool before = row->due.ms < forecast->options->from.ms;
 
     if (!forecast->stopped && row->result != RESULT_OK && !before)
         forecast->stopped = !forecast->report(forecast->options->context, entry_name(entry),
@@ -135,7 +135,9 @@ void forecast_run(const struct forecast_options *options, forecast_report *repor
     };
     struct forecast forecast = {.options = options, .report = report};
     struct engine *engine = &forecast.engine;
-    aeEventLoop *loop = aeCreateSimulatedLoop(options->from);
+    /* A new job's slots are those after the present instant. */
+    struct wall begin = wall_add(options->from, -1);
+    aeEventLoop *loop = aeCreateSimulatedLoop(begin);
 
     engine_init(engine, loop, options->zones, options->host_seed, &host, &forecast);
     engine_configure(engine, options->defaults,
@@ -147,7 +149,7 @@ void forecast_run(const struct forecast_options *options, forecast_report *repor
     }
     aeSetBeforeSleepProc(loop, before_sleep, engine);
     engine_start(engine, false);
-    aeSimulateRun(loop, options->until.ms - options->from.ms);
+    aeSimulateRun(loop, options->until.ms - begin.ms);
     engine_destroy(engine);
     aeDeleteEventLoop(loop);
 }

@@ -29,5 +29,5 @@ struct forecast_options {
 typedef bool forecast_report(void *context, const char *name, const struct zone *zone,
                              const struct row *row);
 
-/* Covers what is due after `from` and up to `until`. Conditions are taken to be met. */
+/* Covers what is due from `from` to `until`, both included. Conditions are taken to be met. */
 void forecast_run(const struct forecast_options *options, forecast_report *report);

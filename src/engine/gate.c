@@ -57,18 +57,28 @@ static void lock_put(struct engine *engine, struct gate *gate)
     }
 }
 
+static bool is_catching_up(const struct run *run)
+{
+    return run->row.trigger == TRIGGER_CATCHUP && run->row.attempt == 1;
+}
+
 void gates_route(struct engine *engine, struct run *run, bool probe)
 {
     uint32_t owner = run->entry->owner;
     bool user = owner != OWNER_ADMIN;
-    bool catchup = run->row.trigger == TRIGGER_CATCHUP && run->row.attempt == 1;
 
     run->passed = 0;
     run->gates[GATE_LOCK] = run->job.lock && !probe ? lock_get(engine, owner, run->job.lock) : NULL;
-    run->gates[GATE_CATCHUP] = catchup && !probe ? &run->usage->catchups : NULL;
+    run->gates[GATE_CATCHUP] = is_catching_up(run) && !probe ? &run->usage->catchups : NULL;
     run->gates[GATE_OWNER] = user ? &run->usage->runs : NULL;
     run->gates[GATE_USERS] = user ? &engine->user_runs : NULL;
     run->gates[GATE_ALL] = &engine->all_runs;
+}
+
+bool gates_suffice_for_start(const struct run *run)
+{
+    return (!run->job.lock || run->gates[GATE_LOCK]) &&
+           (!is_catching_up(run) || run->gates[GATE_CATCHUP]);
 }
 
 static void enter(struct gate *gate, struct run *run)

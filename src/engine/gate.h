@@ -51,6 +51,9 @@ struct owner_usage *engine_usage(struct engine *engine, uint32_t owner) NEVER_NU
 /* Choose the gates that a run must pass for a start, or for a probe of its conditions. */
 void gates_route(struct engine *engine, struct run *run, bool probe);
 
+/* Do the gates that were chosen for the run include all that a start needs? */
+bool gates_suffice_for_start(const struct run *run);
+
 /* Enter the run's gates as far as they have room; true once it is through all. If not, the run is
  * queued, and is put on the ready list when its turn comes. `force` is for a run that has started.
  */

@@ -102,15 +102,39 @@ bool late_is_repeat(struct engine *engine, const struct entry *entry, struct wal
     return slot.ms <= engine->marks.high_water.ms && late_has_run(engine, entry, slot);
 }
 
+int64_t late_settling_ms(const struct engine *engine)
+{
+    const struct gap *gap = &engine->gap;
+
+    if (gap->kind != GAP_REBOOTED && gap->kind != GAP_SUSPENDED)
+        return 0;
+    int64_t since_ms = engine_now(engine).ms - gap->until.ms;
+    return since_ms < 0 ? 0 : MAX(LATE_SETTLING_MS - since_ms, 0);
+}
+
+/* How long a job waits before it begins to catch up. The wait takes at most half of the time to the
+ * job's next regular start, which would otherwise find the catch-up run in its way. */
+static int64_t catchup_delay_ms(const struct engine *engine, const struct view *view,
+                                struct wall now)
+{
+    int64_t delay_ms = late_settling_ms(engine) + view->jitter_ms;
+    struct wall next;
+
+    if (delay_ms > 0 && schedule_next(&view->schedule, wall_add(now, -view->jitter_ms), &next))
+        return MIN(delay_ms, (next.ms + view->jitter_ms - now.ms) / 2);
+    return delay_ms;
+}
+
+/* `catchup_at` is when the run is due if it is a catch-up run. */
 static void run_slot(struct engine *engine, struct entry *entry, const struct view *view,
-                     struct wall slot, enum trigger trigger, struct wall now)
+                     struct wall slot, enum trigger trigger, struct wall catchup_at)
 {
     if (late_is_repeat(engine, entry, slot)) {
         unsaved_pass_slot(engine, entry, &view->job, slot);
         return;
     }
     struct row row = unsaved_new_row(engine, entry, trigger, slot);
-    row.due = trigger == TRIGGER_CATCHUP ? now : wall_add(slot, view->jitter_ms);
+    row.due = trigger == TRIGGER_CATCHUP ? catchup_at : wall_add(slot, view->jitter_ms);
     runs_begin(engine, entry, view->def, row);
 }
 
@@ -130,11 +154,13 @@ static void catch_up_all(struct engine *engine, struct entry *entry, const struc
     if (!view_first_open(entry, view, &slot) || slot.ms > last.ms)
         return;
     bool ordinary = slot.ms == last.ms && fresh;
+    int64_t delay_ms = entry->backlog ? 0 : catchup_delay_ms(engine, view, now);
     entry->backlog |= !ordinary;
     if (entry->backlog && entry_activity(entry)->runs.count > 0)
         return;
     entry->backlog = slot.ms < last.ms;
-    run_slot(engine, entry, view, slot, ordinary ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP, now);
+    run_slot(engine, entry, view, slot, ordinary ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP,
+             wall_add(now, delay_ms));
 }
 
 static bool may_catch_up(const struct engine *engine, const struct view *view, struct wall due,
@@ -178,7 +204,8 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
     bool runs = !expired && (fresh || may_catch_up(engine, view, due, now));
     late_account(engine, entry, view, runs ? wall_add(due, -1) : due, RESULT_MISSED, NULL);
     if (runs)
-        run_slot(engine, entry, view, last, fresh ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP, now);
+        run_slot(engine, entry, view, last, fresh ? TRIGGER_SCHEDULE : TRIGGER_CATCHUP,
+                 wall_add(now, catchup_delay_ms(engine, view, now)));
 }
 
 void late_end_pause(struct engine *engine, struct entry *entry, const struct view *view,

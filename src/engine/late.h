@@ -3,6 +3,12 @@
 
 #include "engine/engine.h"
 
+/* After a boot or a resume, catch-up runs leave this long for the network and mounts to come up. */
+#define LATE_SETTLING_MS (15 * SECOND_MS)
+
+/* What is left of that time. */
+int64_t late_settling_ms(const struct engine *engine);
+
 /* Deal with the job's slots that were due by `now`. */
 void late_handle(struct engine *engine, struct entry *entry, const struct view *view,
                  struct wall now);

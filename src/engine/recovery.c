@@ -82,6 +82,17 @@ static void give_up(struct engine *engine, struct entry *entry, const struct row
                    &(struct run_result){.result = RESULT_LOST});
 }
 
+/* What a first attempt has left of its jitter and of the settling time. The clock may have been set
+ * back since `due` was stored, so that is not trusted beyond the longest such wait. */
+static int64_t remaining_delay_ms(const struct engine *engine, const struct run *run)
+{
+    int64_t left_ms = run->row.due.ms - engine_now(engine).ms;
+
+    if (run->row.trigger == TRIGGER_CATCHUP)
+        return MAX(MIN(left_ms, run->job.jitter_ms + LATE_SETTLING_MS), late_settling_ms(engine));
+    return run->row.trigger == TRIGGER_BOOT ? MIN(left_ms, run->job.jitter_ms) : 0;
+}
+
 void recovery_unstarted(struct engine *engine, struct entry *entry, const struct row *row)
 {
     if (is_in_doubt(engine, row)) {
@@ -110,7 +121,7 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
             runs_take_turn(run);
         runs_delay(engine, run, MIN(-late_ms, results_retry_delay(&run->job, row->attempt)));
     } else {
-        runs_delay(engine, run, 0);
+        runs_delay(engine, run, remaining_delay_ms(engine, run));
     }
 }
 

@@ -30,7 +30,7 @@ struct run {
     void *process; /* the host's */
 
     bool has_turn;       /* it is past the overlap rule, and stays so between attempts */
-    bool conditions_met; /* in this attempt */
+    bool conditions_met; /* by a probe since the run last waited */
     bool prepared;       /* a supervisor waits for its slot */
     bool edited;         /* the job has been edited since `def` was copied */
     uint32_t edition;    /* of the engine's defaults in `def` */

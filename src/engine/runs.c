@@ -10,6 +10,9 @@
 /* A long catch-up run keeps others waiting no longer than this. */
 #define CATCHUP_HOLD_MS (30 * SECOND_MS)
 
+/* A run that has waited longer than this for its commit is judged again. */
+#define COMMIT_WAIT_MS MINUTE_MS
+
 /* Bounds for jobs whose runs may pile up. */
 #define JOB_MAX_RUNS 10000
 #define USER_MAX_RUN_BYTES (64 * MIB)
@@ -79,10 +82,12 @@ void runs_delay(struct engine *engine, struct run *run, int64_t ms)
     run_cancel_timer(engine, run);
     gates_leave(engine, run);
     hold(engine, run);
-    if (ms > 0)
+    if (ms > 0) {
+        run->conditions_met = false;
         run->timer = aeCreateTimeEvent(engine->loop, ms, on_timer, run, NULL);
-    else
+    } else {
         list_node_move(&run->node, &engine->ready);
+    }
 }
 
 void runs_take_turn(struct run *run)
@@ -102,6 +107,11 @@ static void mark_running(struct engine *engine, struct run *run)
 
 void runs_launch(struct engine *engine, struct run *run)
 {
+    if (engine_now(engine).ms - run->row.started.ms > COMMIT_WAIT_MS &&
+        (conditions_exist(&run->job) || run->job.not_after)) {
+        runs_delay(engine, run, 1);
+        return;
+    }
     run->row.started = engine_now(engine);
     engine->host->start(engine->context, run);
     run_unprepare(engine, run);
@@ -120,7 +130,6 @@ void runs_adopt(struct engine *engine, struct run *run)
 
 static void start(struct engine *engine, struct run *run)
 {
-    run_update_def(engine, run);
     run_set_reason(run, NULL);
     run->row.result = RESULT_RUNNING;
     run->row.started = engine_now(engine);
@@ -140,9 +149,31 @@ static void wait_for_conditions(struct engine *engine, struct run *run, char *wh
         run_set_reason(run, why);
         return;
     }
-    runs_abandon(engine, run, RESULT_SKIPPED,
+    /* Only a slot's last attempt alerts, so a skipped retry would hide the failure before it. */
+    runs_abandon(engine, run, run->row.attempt > 1 ? RESULT_MISSED : RESULT_SKIPPED,
                  mem_printf("its conditions were not met in time: %s", why));
     free(why);
+}
+
+/* Apply the rules that depend on the clock. False if the run has to wait, or is over. */
+static bool check_clock(struct engine *engine, struct run *run)
+{
+    if (conditions_have_expired(engine, run)) {
+        runs_abandon(engine, run, RESULT_MISSED,
+                     mem_strdup("not_after passed before the run could start"));
+        return false;
+    }
+    int64_t wait_ms = conditions_hours_wait(engine, &run->job);
+    if (wait_ms > 0)
+        wait_for_conditions(engine, run,
+                            mem_printf("it is outside require.hours %s", run->job.require.hours),
+                            wait_ms);
+    return wait_ms == 0;
+}
+
+static bool needs_probe(const struct run *run)
+{
+    return !run->conditions_met && conditions_need_probe(&run->job);
 }
 
 /* Choose the gates for a probe or for a start. False if the run has to wait, or is over. */
@@ -155,14 +186,9 @@ static bool choose_route(struct engine *engine, struct run *run)
         return false;
     }
     runs_take_turn(run);
-    int64_t wait_ms = run->conditions_met ? 0 : conditions_hours_wait(engine, &run->job);
-    if (wait_ms > 0) {
-        wait_for_conditions(engine, run,
-                            mem_printf("it is outside require.hours %s", run->job.require.hours),
-                            wait_ms);
+    if (!check_clock(engine, run))
         return false;
-    }
-    bool probe = !run->conditions_met && conditions_need_probe(&run->job);
+    bool probe = needs_probe(run);
     run->stage = probe ? STAGE_PROBE_GATES : STAGE_GATES;
     gates_route(engine, run, probe);
     return true;
@@ -177,20 +203,33 @@ static bool queues_for_old_lock(struct engine *engine, const struct run *run)
     return strcmp(lock ? lock : "", run->job.lock ? run->job.lock : "") != 0;
 }
 
+/* The run holds its gates. It keeps them through the probe, so no other wait can come between the
+ * probe's answer and the start. */
+static void probe_or_start(struct engine *engine, struct run *run)
+{
+    run_update_def(engine, run);
+    if (!check_clock(engine, run))
+        return;
+    if (run->stage == STAGE_GATES && !needs_probe(run)) {
+        start(engine, run);
+        return;
+    }
+    hold(engine, run);
+    run->stage = STAGE_PROBING;
+    engine->host->probe(engine->context, run);
+}
+
 static void advance(struct engine *engine, struct run *run)
 {
     if (run->stage <= STAGE_TURN && !choose_route(engine, run))
         return;
     if (queues_for_old_lock(engine, run)) {
         runs_delay(engine, run, 0);
-    } else if (!gates_pass(run, false)) {
-        hold(engine, run);
-    } else if (run->stage == STAGE_GATES) {
-        start(engine, run);
+    } else if (gates_pass(run, false)) {
+        probe_or_start(engine, run);
     } else {
+        run->conditions_met = false;
         hold(engine, run);
-        run->stage = STAGE_PROBING;
-        engine->host->probe(engine->context, run);
     }
 }
 
@@ -290,6 +329,9 @@ void runs_admit(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
     char *refusal = trigger_traits[run->row.trigger].by_hand ? NULL : runs_refusal(engine, entry);
+    /* A scheduled run has waited for its time as a claim. */
+    int64_t early_ms =
+        run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
 
     run_cancel_timer(engine, run);
     run_decide(run);
@@ -297,6 +339,8 @@ void runs_admit(struct engine *engine, struct run *run)
         unsaved_pass_run(engine, run);
     if (refusal || (refusal = apply_overlap(engine, run)))
         runs_abandon(engine, run, RESULT_SKIPPED, refusal);
+    else if (early_ms > 0)
+        runs_delay(engine, run, early_ms);
     else
         list_node_move(&run->node, &engine->ready);
 }
@@ -326,10 +370,14 @@ void runs_probed(struct run *run, bool met, const char *message)
 
     run->stage = STAGE_DELAYED;
     run->conditions_met = met;
-    if (met)
-        runs_delay(engine, run, 0);
-    else
+    if (!met) {
         wait_for_conditions(engine, run, mem_strdup(message), CONDITIONS_RETRY_MS);
+    } else if (gates_suffice_for_start(run)) {
+        run->stage = STAGE_GATES;
+        list_node_move(&run->node, &engine->ready);
+    } else {
+        runs_delay(engine, run, 0);
+    }
     runs_settle(engine);
 }
 

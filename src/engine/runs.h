@@ -2,7 +2,10 @@
  *
  * A run that can take its next step is put on the engine's `ready` list. Every event from outside
  * ends with runs_settle(), which works through that list. The end of one run therefore never
- * recurses into the start of the next. */
+ * recurses into the start of the next.
+ *
+ * Conditions are tested before a run queues for its lock, so that a run that cannot start keeps
+ * nobody waiting. Any later wait makes that answer void, and they are tested again. */
 #pragma once
 
 #include "engine/run.h"
@@ -30,7 +33,7 @@ char *runs_refusal(struct engine *engine, const struct entry *entry);
 /* The run's slot has come: apply the pause and the overlap rule, and go on from there. */
 void runs_admit(struct engine *engine, struct run *run);
 
-/* Make a run that is due now, and admit it. Returns the id of its row. */
+/* Make a run and admit it. It waits until `row.due`. Returns the id of its row. */
 int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row);
 
 /* Take the run out of its gates, and make it ready again after `ms`. */
@@ -53,7 +56,8 @@ void runs_recheck_overlap(struct engine *engine, struct run *run);
 /* From now on the job's later runs wait for this one, unless the job allows overlap. */
 void runs_take_turn(struct run *run);
 
-/* Have the host start a run that a commit or the commit stamp covers. */
+/* Have the host start a run that a commit or the commit stamp covers. After a long wait for that
+ * commit, a run with conditions goes back to have them tested. */
 void runs_launch(struct engine *engine, struct run *run);
 
 /* The run has a process already, so it takes its turn and its gates whatever the limits. */

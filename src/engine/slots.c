@@ -327,8 +327,11 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     if (!booted || view.schedule.kind != SCHEDULE_BOOT)
         return;
     struct wall now = engine_now(engine);
-    if (view_applies(&view, now))
-        runs_begin(engine, entry, view.def, unsaved_new_row(engine, entry, TRIGGER_BOOT, now));
+    if (!view_applies(&view, now))
+        return;
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_BOOT, now);
+    row.due = wall_add(now, view.jitter_ms);
+    runs_begin(engine, entry, view.def, row);
 }
 
 /* Does the job have slots that came due under the old rules, and are still to be dealt with? */

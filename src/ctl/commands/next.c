@@ -167,7 +167,8 @@ const struct cmd cmd_next = {
     .usage =
         "[--from TIME] [--tz ZONE] [-n N] [--] EXPRESSION|JOB\n[--from TIME] [--tz ZONE] --at SPEC",
     .summary = "Describe a schedule, and print its next slots",
-    .details = "The daemon is needed only when the argument is a job.",
+    .details =
+        "The daemon is needed only when the argument is a job. A job's times include its jitter.",
     .example = "aectl next '30 2 * * mon-fri' --tz Europe/Berlin\naectl next --at 'teatime "
                "tomorrow'\naectl next backup -n 10",
     .flags = CMD_FLAGS(

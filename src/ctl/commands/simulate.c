@@ -133,7 +133,7 @@ static bool run_simulate(struct ctl *ctl)
     bool ok = inputs_init(&inputs, ctl) && read_flags(ctl, &options);
 
     /* Warnings such as "has passed" are about the simulated time. */
-    ctl->now = options.from;
+    ctl->now = wall_add(options.from, -1);
     for (size_t i = 0; ok && i < ctl->args.count; i++)
         inputs_add(&inputs, ctl->args.words[i]);
     inputs_check_references(&inputs);
@@ -153,7 +153,7 @@ const struct cmd cmd_simulate = {
                "succeeds unless it times out, and conditions are taken to be met.",
     .example = "aectl simulate jobs.d --from 2031-03-29 --until 2031-04-01 --duration 20m",
     .flags =
-        CMD_FLAGS({.name = "from", .value = "TIME", .help = "Start just after this time (now)"},
+        CMD_FLAGS({.name = "from", .value = "TIME", .help = "Start at this time (now)"},
                   {.name = "until", .value = "TIME", .help = "End at this time (a day later)"},
                   {.name = "duration", .value = "DURATION", .help = "How long each run takes (0)"},
                   INPUTS_FORMAT_FLAG),

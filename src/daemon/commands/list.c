@@ -144,9 +144,10 @@ enum answer cmd_job_next(struct call *call)
     size_t start = call->out->buf.len;
     int64_t count = 0;
     engine_view(call->engine, call->entry, &view);
+    slot.ms -= view.jitter_ms;
     for (; view.job.enabled && count < wanted && schedule_next(&view.schedule, slot, &slot);
          count++)
-        resp_text(call->out, zone_rfc3339(view.schedule.zone, slot).text);
+        resp_text(call->out, zone_rfc3339(view.schedule.zone, wall_add(slot, view.jitter_ms)).text);
     resp_array_at(call->out, start, (size_t)count);
     return ANSWER_GIVEN;
 }

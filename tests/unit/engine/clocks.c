@@ -80,9 +80,26 @@ static const struct scenario scenarios[] = {
     {"three days paused are one row",
      "job a schedule=* * * * *| pause a| wait 3d| state a paused| resume a| wait 1m| "
      "rows a skipped*4320, ok| alerts|"},
+    {"jitter delays a catch-up run, across a restart",
+     "job a every=1d; jitter=1h; catchup=once| until 12:00| forget| stop| until 2026-06-02 12:00| "
+     "start| wait 1s| restart| wait 1h| starts a 12:55:25.423|"},
+    {"jitter delays only the first run of a backlog",
+     "job a every=1d; jitter=1h; catchup=all; catchup_within=9d; command=1m| until 12:00| forget| "
+     "stop| until 2026-06-03 12:00| start| wait 2h| starts a 12:55:25.423, a 12:56:25.423|"},
+    {"jitter does not make a catch-up run displace the next slot",
+     "job a every=1d; jitter=1h; catchup=once| until 12:00| forget| stop| until 2026-06-03 00:00| "
+     "start| wait 2h| rows a ok, ok catch-up, ok|"},
+    {"jitter delays a reboot job, across a restart",
+     "job a schedule=@reboot; jitter=1h| until 12:00| cut| start| wait 1s| crash| start| wait 1h| "
+     "starts a 12:55:25.423|"},
+    {"catch-up lets the host settle after each boot",
+     "job a every=1d; catchup=once| cut| until 2026-06-02 12:00| start| wait 10s| "
+     "why a is waiting until| cut| wait 1m| start| wait 1m| starts a 12:01:25|"},
+    {"but not after a restart of the daemon",
+     "job a every=1d; catchup=once| stop| until 2026-06-02 12:00| start| wait 1m| starts a 12:00|"},
     {"catchup once runs on waking",
      "until 23:00| job a schedule=30 8 * * *; catchup=once| sleep 12:30| wait 1h| "
-     "starts a 12:30| why a 08:30 (catch-up): ok|"},
+     "starts a 12:30:15| why a 08:30 (catch-up): ok|"},
     {"unless that is too late",
      "job a every=1d; catchup=once; catchup_within=1h| sleep 2026-06-02 02:00| wait 1m| "
      "rows a missed| why a catchup: once with catchup_within|"},
@@ -95,16 +112,16 @@ static const struct scenario scenarios[] = {
      "why a too old for catchup_within|"},
     {"a backlog outlasts a restart",
      "job a every=1h; catchup=all; command=1m| sleep 03:30| wait 30s| crash| start| wait 10m| "
-     "starts a 03:30, a 03:31, a 03:32|"},
+     "starts a 03:30:15, a 03:31:15, a 03:32:15|"},
     {"overdue jobs start a few at a time",
      "defaults catchup=once| job a every=1h; command=9s| job b every=1h; command=1h| "
      "job c every=1h; command=1h| job d every=1h; command=1h| job e every=1h; command=1h| "
-     "job f every=1h; command=1h| sleep 01:30| wait 1s| "
+     "job f every=1h; command=1h| sleep 01:30| wait 16s| "
      "why f late runs, which start a few at a time| wait 1m| "
-     "starts a 01:30, b 01:30, c 01:30, d 01:30, e 01:30:09, f 01:30:30|"},
+     "starts a 01:30:15, b 01:30:15, c 01:30:15, d 01:30:15, e 01:30:24, f 01:30:45|"},
     {"a one-shot runs however late",
      "job a at=2026-06-01 01:00| job b at=2026-06-01 01:00; not_after=2026-06-02| cut| wait 9d| "
-     "start| wait 1m| starts a 00:00| why b (the host restarted), and not_after has passed|"},
+     "start| wait 1m| starts a 00:00:15| why b (the host restarted), and not_after has passed|"},
 };
 
 START_TEST(plays_as_written)

@@ -156,13 +156,13 @@ END_TEST
 static const struct {
     const char *a, *b, *want;
 } forecasts[] = {
-    {"every=1h", "after=a", "a 60 running, b 100 running, a 120 running, "},
+    {"every=1h", "after=a", "a 0 running, b 40 running, a 60 running, b 100 running, "},
     {"every=1h; lock=x", "every=1h; lock=x; require.ac_power=true",
-     "a 60 running, b 100 running, b 120 skipped, "},
+     "a 0 running, b 40 running, b 60 skipped, a 80 running, "},
     {"every=2h; not_before=2026-06-01T11:00:00Z; timeout=1m", "after=a",
      "a 60 running, a 60 timeout, "},
     {"every=30m; overlap=replace", "schedule=@reboot",
-     "a 30 running, a 30 killed, a 60 running, a 60 killed, "},
+     "a 0 running, a 0 killed, a 30 running, a 30 killed, "},
 };
 
 static bool on_forecast(void *context, const char *name, const struct zone *zone,

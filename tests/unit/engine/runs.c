@@ -75,6 +75,39 @@ static const struct scenario scenarios[] = {
      "job a every=1h; require.ac_power=true; require.wait=1m| "
      "job b every=1h; require.ac_power=true| conditions unmet| until 01:01| rows a skipped| "
      "rows b waiting| until 01:59:58| why b its conditions were not met in time|"},
+    {"require.hours holds after a wait for a lock",
+     "job a schedule=0 1 * * *; lock=x; command=9h| "
+     "job b schedule=0 2 * * *; lock=x; require.hours=22-6| until 10:30| starts a 01:00| "
+     "why b outside require.hours| until 22:30| starts b 22:00|"},
+    {"a condition is tested again after a wait for a lock, and the lock is passed on",
+     "job a schedule=0 1 * * *; lock=x; command=2h| "
+     "job b schedule=0 2 * * *; lock=x; require.command=true| job c schedule=30 2 * * *; lock=x| "
+     "until 02:45| conditions unmet| until 03:00:58| starts a 01:00, c 03:00| conditions met| "
+     "wait 1m| starts b 03:01|"},
+    {"the second test does not cost a run its place in the queue",
+     "job a schedule=0 1 * * *; lock=x; command=2h| "
+     "job b schedule=0 2 * * *; lock=x; require.command=true; command=1m| "
+     "job c schedule=30 2 * * *; lock=x; command=1h| until 05:00| starts a 01:00, b 03:00, c "
+     "03:01|"},
+    {"nor its place under max_runs",
+     "max_runs 1| job a schedule=0 1 * * *; command=2h| "
+     "job b schedule=0 2 * * *; require.command=true; command=1m| "
+     "job c schedule=30 2 * * *; command=1h| until 05:00| starts a 01:00, b 03:00, c 03:01|"},
+    {"conditions hold after a wait for the database",
+     "job a at=2026-06-01 01:00; require.hours=1-2| disk full| until 03:00| disk free| wait 1h| "
+     "starts| why a outside require.hours|"},
+    {"a retry whose conditions fail is not silent",
+     "job a every=1h; command=1m:1; retry.attempts=2; require.command=true; require.wait=1m| "
+     "until 01:00:30| conditions unmet| until 01:30| rows a failed, missed| alerts missed|"},
+    {"not_after holds after a wait for a lock",
+     "job a schedule=0 1 * * *; lock=x; command=3h| "
+     "job b schedule=0 2 * * *; lock=x; not_after=2026-06-01 03:00| until 05:00| starts a 01:00| "
+     "rows b missed| why b not_after passed before| run b| wait 1m| starts b 05:00|"},
+    {"not_after holds for a retry",
+     "job a every=1h; command=0:1; retry.attempts=2; retry.delay=9m; not_after=2026-06-01 01:05| "
+     "until 02:00| rows a failed, missed| alerts missed|"},
+    {"a slot on not_after runs, even with jitter",
+     "job a every=1h; jitter=30m; not_after=2026-06-01 01:00| until 03:00| rows a ok, ok|"},
     {"require.hours", "job a every=1d; require.hours=3-5| until 2026-06-02 09:00| starts a 03:00|"},
     {"retries back off up to a limit", "job a every=1d; command=0:1; retry.attempts=4; "
                                        "retry.delay=1m; retry.backoff=3; retry.max_delay=5m| "
