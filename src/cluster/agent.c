@@ -124,6 +124,8 @@ static bool add_result(void *context, json_t *record)
         keys_set_number(record, "last_success", ended->finished.ms);
         keys_set_number(record, "failures", 0);
         keys_set_number(record, "stale", 0);
+    } else if (ended->result == RESULT_SKIPPED) {
+        keys_set_number(record, "failures", 0);
     } else if (ended->is_last && result_is_failure(ended->result)) {
         keys_set_number(record, "failures", agent->reply.standing.failures + 1);
     }

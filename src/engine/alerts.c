@@ -40,6 +40,14 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
     raise_event(engine, entry, job, ALERT_SUCCESS, row);
 }
 
+/* The command's guard was false. A guard can stay false for ever, as after a package is removed, so
+ * earlier failures must not wait for a success to end them. */
+static void forget_failures(struct record *record)
+{
+    record->failures = 0;
+    record->alerted &= ~ALERTED_FAILURE;
+}
+
 void alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
                       const struct row *row)
 {
@@ -47,6 +55,8 @@ void alerts_run_ended(struct engine *engine, struct entry *entry, const struct j
 
     if (row->result == RESULT_OK)
         note_success(engine, entry, job, row);
+    else if (row->result == RESULT_SKIPPED && row->started.ms)
+        forget_failures(&entry->activity->record);
     else if (failed && ++entry->activity->record.failures >= job->notify.after_failures)
         raise_once(engine, entry, job, ALERT_FAILURE, ALERTED_FAILURE, row);
     /* Under cron it is the shell that says why a command could not start, and that is mailed. */

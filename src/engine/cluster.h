@@ -36,5 +36,5 @@ bool cluster_may_retry(const struct run *run);
 /* In a cluster, a slot that is skipped here has usually run on another host. */
 static inline bool cluster_has_result_elsewhere(const struct job *job, const struct row *row)
 {
-    return job->cluster && row->result == RESULT_SKIPPED;
+    return job->cluster && row->result == RESULT_SKIPPED && !row->started.ms;
 }

@@ -1,7 +1,26 @@
 #include "engine/judge.h"
 
+#include "job/guard.h"
+
+#define TEST_IS_FALSE 1
+#define NOT_FOUND 127
+
+/* Any other code means that the test itself is broken. */
+static bool guard_was_false(const struct job *job, int exit_code)
+{
+    struct command_guard guard;
+
+    return exit_code == TEST_IS_FALSE ||
+           (exit_code == NOT_FOUND && guard_find(job, &guard) && guard.false_is_127);
+}
+
 enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal)
 {
+    if (reported == RESULT_SKIPPED && exit_code > 0) {
+        if (job_accepts_exit(job, exit_code, signal))
+            return RESULT_OK;
+        return guard_was_false(job, exit_code) ? RESULT_SKIPPED : RESULT_FAILED;
+    }
     if (reported == RESULT_OK && !job_accepts_exit(job, exit_code, signal))
         return RESULT_FAILED;
     return reported;

@@ -6,6 +6,7 @@
 #include "job/result.h"
 
 /* `reported` is RESULT_OK for any exit of the command's own, which success_codes then judge.
+ * It is RESULT_SKIPPED, with an exit code, if the command ended at its leading guard.
  * `signal` is 0 after an exit. */
 enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal);
 

@@ -43,6 +43,8 @@ static void judge(struct run *run, const struct run_result *reported)
         reason = lost_reason(run, reported);
     else if (result == RESULT_TIMEOUT)
         reason = "it ran for longer than its timeout";
+    else if (result == RESULT_SKIPPED)
+        reason = "the test at the start of its command was false";
     else if (result == RESULT_KILLED)
         reason = run_is_stopping(run) ? run->reason : cluster_stop_reason(reported);
     if (result == RESULT_KILLED && !reason) {
@@ -140,7 +142,8 @@ void results_report(struct run *run, const struct run_result *reported)
     struct engine *engine = engine_of(run->entry);
 
     engine->running--;
-    if (reported->result == RESULT_WAITING || result_is_idle(reported->result))
+    if (reported->result == RESULT_WAITING ||
+        (result_is_idle(reported->result) && !reported->started.ms))
         cluster_run_refused(run, reported);
     else
         end_attempt(engine, run, reported);

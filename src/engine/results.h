@@ -6,7 +6,7 @@
 struct run_result {
     /* RESULT_OK stands for any exit of the command's own, which success_codes then judge, and
      * RESULT_KILLED for any stop on request. For RESULT_LOST the engine gives the reason, by
-     * whether `started` is known.
+     * whether `started` is known. RESULT_SKIPPED with `started` is an exit at the command's guard.
      *
      * A cluster may refuse the start: with RESULT_SKIPPED, RESULT_MISSED, or RESULT_WAITING if the
      * slot is won (`fence`) but no lease is free yet. `message` then says why. */

@@ -141,7 +141,8 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
     struct activity *activity = entry_activity(entry);
     struct record *record = &activity->record;
     bool idle = result_is_idle(row->result);
-    bool tally = idle && trigger_is_scheduled(row->trigger) && row->attempt == 1;
+    bool tally =
+        idle && !row->started.ms && trigger_is_scheduled(row->trigger) && row->attempt == 1;
 
     queue(engine, entry, row, run)->kind = tally ? CHANGE_TALLY : CHANGE_PUT;
     if (engine->host->report)

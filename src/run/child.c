@@ -91,7 +91,7 @@ static bool build_arguments(struct job_process *child, struct error *err)
     if (job->command) {
         *word++ = (char *)(job->shell ? job->shell : JOB_DEFAULT_SHELL);
         *word++ = "-c";
-        *word++ = (char *)job->command;
+        *word++ = child->run->guard.command ? child->run->guard.command : (char *)job->command;
     }
     VALUES_EACH (value, job->argv)
         *word++ = (char *)value;
@@ -204,6 +204,11 @@ static bool apply_limits(struct job_process *child, struct error *err)
     return resources_limit(child->job, err);
 }
 
+static bool pass_on_guard_pipe(struct job_process *child, struct error *err)
+{
+    return guard_pipe_pass_on(&child->run->guard, err);
+}
+
 static bool execute(struct job_process *child, struct error *err)
 {
     const char *program = child->argv[0];
@@ -238,6 +243,7 @@ static bool (*const steps[])(struct job_process *, struct error *) = {
     enter_workdir,
     read_env_file,
     apply_limits,
+    pass_on_guard_pipe,
     execute,
 };
 

@@ -52,6 +52,11 @@ static bool open_timer(struct supervised_run *run, struct error *err)
            error_errno(err, "cannot make a timer for the timeout");
 }
 
+static bool open_guard(struct supervised_run *run, struct error *err)
+{
+    return run->request.task != TASK_JOB || guard_pipe_open(&run->guard, &run->job, err);
+}
+
 static bool watch_descendants(struct supervised_run *run, struct error *err)
 {
     sigset_t wanted;
@@ -85,7 +90,7 @@ static bool open_account(struct supervised_run *run, struct error *err)
 
 /* PAM comes last, because the user's limits then bind this process too. */
 static bool (*const preparations[])(struct supervised_run *, struct error *) = {
-    open_input, open_output, open_timer, watch_descendants, share_report, open_account,
+    open_input, open_output, open_timer, open_guard, watch_descendants, share_report, open_account,
 };
 
 static pid_t start_child(struct supervised_run *run, struct error *err)
@@ -126,6 +131,8 @@ static void explain(const struct supervised_run *run, struct run_status *result)
     }
     if (run->request.task == TASK_PROBE)
         explain_probe(&run->job, result);
+    if (result->end_cause == END_EXITED && guard_pipe_was_written(&run->guard))
+        result->end_cause = END_AT_GUARD;
     size_t len = strlen(result->message);
     if (run->job.command && result->exit_code == SHELL_NOT_FOUND)
         snprintf(result->message + len, sizeof(result->message) - len,

@@ -3,6 +3,7 @@
 
 #include "job/job.h"
 #include "run/account.h"
+#include "run/guard_pipe.h"
 #include "run/layout.h"
 #include "run/lease.h"
 #include "run/template.h"
@@ -29,6 +30,7 @@ struct supervised_run {
     bool start_is_marked; /* by the supervisor, so the child need not mark it */
     pid_t supervisor;
     struct child_report *report;
+    struct guard_pipe guard;
     int input;
     int output[2];
     int timer;   /* expires at the timeout; -1 if there is none */

@@ -23,7 +23,7 @@ enum result end_cause_result(enum end_cause cause)
         [END_STOPPED] = RESULT_KILLED,   [END_ERROR] = RESULT_ERROR,
         [END_DECLINED] = RESULT_SKIPPED, [END_UNDECIDED] = RESULT_MISSED,
         [END_DEFERRED] = RESULT_WAITING, [END_UNLEASED] = RESULT_INTERRUPTED,
-        [END_REPLACED] = RESULT_KILLED,
+        [END_REPLACED] = RESULT_KILLED,  [END_AT_GUARD] = RESULT_SKIPPED,
     };
 
     return (unsigned)cause < END_UNKNOWN ? results[cause] : RESULT_LOST;

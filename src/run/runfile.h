@@ -63,6 +63,8 @@ enum end_cause {
     END_UNLEASED,  /* stopped before its lease ran out */
     END_REPLACED,  /* stopped for another host's run */
 
+    END_AT_GUARD, /* the shell exited at the command's leading guard */
+
     END_UNKNOWN, /* stays last, and is never stored: how a newer release's cause reads */
 };
 
