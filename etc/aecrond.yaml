@@ -1,5 +1,6 @@
 # Settings of aecrond; see aecron.yaml(5). Copy this to /etc/aecron/, or for your own daemon to
-# ~/.config/aecron/, and remove the # from the keys that you want.
+# ~/.config/aecron/, and remove the # from the keys that you want. Files in aecrond.d/ beside it
+# override it, in order of name.
 
 # These are the defaults.
 

@@ -1,7 +1,8 @@
-/* settings.h - the daemon's settings, and the reader of aecrond.yaml. */
+/* settings.h - the daemon's settings, and the reader of aecrond.yaml and aecrond.d. */
 #pragma once
 
 #include "config/problem.h"
+#include "config/settings_bundle.h"
 #include "job/field.h"
 #include "schedule/zone.h"
 
@@ -100,7 +101,12 @@ bool setting_parse(const struct setting *setting, const char *text, void *member
 void settings_init(struct settings *settings);
 void settings_destroy(struct settings *settings);
 
-/* Read a file into initialised settings. After an error, they may only be destroyed. */
+/* Merge the files of a bundle into initialised settings. After an error, the settings may only be
+ * destroyed. */
+bool settings_read_bundle(struct settings *settings, const struct buf *bundle, struct zones *zones,
+                          struct problems *problems);
+
+/* The same for one file. */
 bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
                    struct zones *zones, struct problems *problems);
 

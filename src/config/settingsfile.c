@@ -1,4 +1,7 @@
-/* Reading aecrond.yaml. settings.c has the keys and their values. */
+/* Reading the settings files. settings.c has the keys and their values.
+ *
+ * Each file is read over what the earlier ones gave. A value replaces the earlier value of its key,
+ * a lock or a notifier replaces the one of the same name, and `defaults` merges key by key. */
 #include "config/settings.h"
 
 #include <stdio.h>
@@ -15,7 +18,7 @@ struct settings_reader {
     struct zones *zones;
     struct report report;
     struct yamljob job;
-    bool *seen; /* for each of setting_keys */
+    bool *seen; /* for each of setting_keys: this file has given it */
 };
 
 typedef void entry_reader(struct settings_reader *reader, const char *parent,
@@ -90,8 +93,10 @@ static void read_defaults(struct settings_reader *reader, const struct node *map
         else if (*value && !check_default(reader, id, value, &err))
             report_add(&reader->report, true, job->places[id], "%s: %s", fields[id].key, err.text);
     }
+    struct buf merged = {0};
+    def_merge(&merged, def, reader->settings->defaults);
     free(reader->settings->defaults);
-    reader->settings->defaults = mem_copy(def, def_size(def));
+    reader->settings->defaults = buf_take(&merged);
 }
 
 static void read_capacity(struct settings_reader *reader, const struct node *value)
@@ -112,6 +117,17 @@ static void read_lock_key(struct settings_reader *reader, const char *lock, cons
         refuse_key(reader, key, &(struct suggestion){.typed = key->text, .best = "capacity"});
 }
 
+static void forget_lock(struct settings *settings, const char *name)
+{
+    for (size_t i = 0; i < settings->lock_count; i++) {
+        if (strcmp(settings->locks[i].name, name) == 0) {
+            free(settings->locks[i].name);
+            settings->locks[i] = settings->locks[--settings->lock_count];
+            return;
+        }
+    }
+}
+
 static void read_lock(struct settings_reader *reader, const char *parent, const struct node *key)
 {
     struct settings *settings = reader->settings;
@@ -119,6 +135,7 @@ static void read_lock(struct settings_reader *reader, const char *parent, const 
     (void)parent;
     if (!check_name(reader, key))
         return;
+    forget_lock(settings, key->text);
     *ARRAY_PUSH(settings->locks, settings->lock_count) =
         (struct lock_capacity){mem_strdup(key->text), 1};
     if (key->next->kind == NODE_MAPPING)
@@ -149,18 +166,36 @@ static void read_target(struct settings_reader *reader, const char *name, const 
     refuse_key(reader, key, &suggestion);
 }
 
+static void forget_notifier(struct settings *settings, const char *name)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < settings->notifier_count; i++) {
+        struct notifier notifier = settings->notifiers[i];
+        if (strcmp(notifier.name, name) != 0) {
+            settings->notifiers[kept++] = notifier;
+            continue;
+        }
+        free(notifier.name);
+        free(notifier.target);
+    }
+    settings->notifier_count = kept;
+}
+
 static void read_notifier(struct settings_reader *reader, const char *parent,
                           const struct node *key)
 {
     static const struct setting sharing = {.key = "shared", .type = SETTING_BOOLEAN};
     struct settings *settings = reader->settings;
-    size_t first = settings->notifier_count, errors = reader->report.problems->errors;
+    size_t errors = reader->report.problems->errors;
     struct map_entries entries;
     bool shared = false;
 
     (void)parent;
     if (!check_name(reader, key))
         return;
+    forget_notifier(settings, key->text);
+    size_t first = settings->notifier_count;
     map_entries_read(&entries, key->next, "a notifier", &reader->report);
     for (size_t i = 0; i < entries.count; i++) {
         if (strcmp(entries.items[i].key->text, sharing.key) == 0)
@@ -176,10 +211,24 @@ static void read_notifier(struct settings_reader *reader, const char *parent,
                    "the notifier \"%s\" needs one of mail, command, webhook and ping", key->text);
 }
 
+static void read_urls(struct settings_reader *reader, const struct setting *setting,
+                      const struct node *value, struct texts *urls)
+{
+    while (urls->count > 0 && !node_is_null(value))
+        free(urls->items[--urls->count]);
+    if (value->kind != NODE_LIST) {
+        read_value(reader, setting, value, urls);
+        return;
+    }
+    for (const struct node *item = value->first; item; item = item->next)
+        read_value(reader, setting, item, urls);
+}
+
 static void read_setting(struct settings_reader *reader, const struct setting *setting,
                          const struct node *key)
 {
     bool *seen = &reader->seen[setting - setting_keys];
+    void *member = (char *)reader->settings + setting->offset;
 
     if (*seen)
         report_add(&reader->report, true, key->place, "%s is given twice", setting->key);
@@ -189,11 +238,10 @@ static void read_setting(struct settings_reader *reader, const struct setting *s
         read_mapping(reader, setting->key, key->next, read_lock);
     else if (setting->type == SETTING_NOTIFIERS)
         read_mapping(reader, setting->key, key->next, read_notifier);
-    else if (setting->type == SETTING_URLS && key->next->kind == NODE_LIST)
-        for (const struct node *item = key->next->first; item; item = item->next)
-            read_value(reader, setting, item, (char *)reader->settings + setting->offset);
+    else if (setting->type == SETTING_URLS)
+        read_urls(reader, setting, key->next, member);
     else
-        read_value(reader, setting, key->next, (char *)reader->settings + setting->offset);
+        read_value(reader, setting, key->next, member);
     *seen = true;
 }
 
@@ -233,15 +281,15 @@ static void read_key(struct settings_reader *reader, const char *group, const st
     free(path);
 }
 
-bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
-                   struct zones *zones, struct problems *problems)
+static bool read_file(struct settings *settings, const struct settings_text *text,
+                      struct zones *zones, struct problems *problems)
 {
     struct settings_reader reader = {.settings = settings,
                                      .zones = zones,
-                                     .report = {path, problems, true},
+                                     .report = {text->path, problems, true},
                                      .seen = mem_zalloc(setting_key_count * sizeof(bool))};
-    struct yaml_stream *stream = stream_new(content, size, NULL, &reader.report);
     size_t errors = problems->errors;
+    struct yaml_stream *stream = stream_new(text->content, text->size, NULL, &reader.report);
     const struct node *root;
     enum stream_item item;
 
@@ -250,11 +298,39 @@ bool settings_read(struct settings *settings, const char *path, const char *cont
         if (item == STREAM_DOCUMENT)
             read_mapping(&reader, "", root, read_key);
     }
-    if (problems->errors == errors && !settings->cluster.name != !settings->cluster.etcd.count)
-        problems_add(problems, true, path, 0, 0,
-                     "a cluster needs both cluster.name and cluster.etcd");
     stream_free(stream);
     free(reader.seen);
     draft_destroy(&reader.job.draft);
     return item == STREAM_END && problems->errors == errors;
+}
+
+bool settings_read_bundle(struct settings *settings, const struct buf *bundle, struct zones *zones,
+                          struct problems *problems)
+{
+    const char *half_cluster = NULL; /* the file that gave one of the two keys without the other */
+    struct settings_text text;
+    bool ok = true;
+
+    for (size_t offset = 0; settings_bundle_next(bundle, &offset, &text);) {
+        ok &= read_file(settings, &text, zones, problems);
+        if (!settings->cluster.name == !settings->cluster.etcd.count)
+            half_cluster = NULL;
+        else if (!half_cluster)
+            half_cluster = text.path;
+    }
+    if (ok && half_cluster)
+        problems_add(problems, true, half_cluster, 0, 0,
+                     "a cluster needs both cluster.name and cluster.etcd");
+    return ok && !half_cluster;
+}
+
+bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
+                   struct zones *zones, struct problems *problems)
+{
+    struct buf bundle = {0};
+
+    settings_bundle_add(&bundle, path, content, size);
+    bool ok = settings_read_bundle(settings, &bundle, zones, problems);
+    buf_destroy(&bundle);
+    return ok;
 }

@@ -16,6 +16,18 @@ enum periodic_condition {
     PERIODIC_ANACRONTAB,
 };
 
+bool other_cron_has_jobs(const char *crontab, bool under_systemd)
+{
+    for (const char *line = crontab; *(line += strspn(line, " \t\r\n"));) {
+        size_t len = strcspn(line, "\n");
+        if (strchr("0123456789*@~-", *line) &&
+            !(under_systemd && memmem(line, len, SYSTEMD_BOOTED, strlen(SYSTEMD_BOOTED))))
+            return true;
+        line += len;
+    }
+    return false;
+}
+
 const char *other_cron_tell_cron(const struct other_cron_facts *facts)
 {
     static const char *const sentences[] = {

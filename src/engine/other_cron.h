@@ -29,6 +29,11 @@ struct other_cron_facts {
 };
 
 #define ANACRON_PROGRAM "/usr/sbin/anacron"
+#define SYSTEMD_BOOTED "/run/systemd/system"
+
+/* Has this crontab a line that is a job? Under systemd, a line that tests for systemd does not
+ * count: packages put such lines on hosts with no cron, and a timer does their work. */
+bool other_cron_has_jobs(const char *crontab, bool under_systemd);
 
 /* Bits that say which of /etc/cron.daily and its like this job runs, and on what condition. */
 unsigned other_cron_periodic(enum cron_file file, const char *def);

@@ -5,11 +5,13 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "config/directory.h"
+#include "config/settings_bundle.h"
 #include "config/spool.h"
 #include "files/stable_read.h"
 #include "files/walk.h"
 #include "sys/file.h"
 
+/* Of all the settings files together. */
 #define SETTINGS_MAX_BYTES MIB
 
 void places_probe(struct file_worker *worker, const struct file_record *request)
@@ -65,15 +67,69 @@ static struct walk_interest interest_in(const struct file_worker *worker, uint32
     return (struct walk_interest){watches ? flags : 0, format};
 }
 
-void places_read_settings(struct file_worker *worker, const struct file_record *request)
+struct settings_gathering {
+    struct buf bundle;
+    size_t bytes_left;
+};
+
+static bool refuse_settings(struct file_worker *worker, const char *path, int error,
+                            const struct error *err)
 {
-    struct stable_read file = {request->name, TRUST_ROOT, .limit = SETTINGS_MAX_BYTES};
-    int error = walk_reach(worker, file.path, interest_in(worker, WATCH_ENTRY, 0), &file.err)
+    file_record_put_text(&worker->answers,
+                         (struct file_record){TELL_RESULT, .error = error, .name = path},
+                         err->text);
+    return false;
+}
+
+/* This and the next function answer the request if they fail. */
+static bool gather_file(struct file_worker *worker, struct settings_gathering *gathering,
+                        const char *path, bool is_required)
+{
+    struct stable_read file = {path, TRUST_ROOT, .limit = gathering->bytes_left};
+    int error = walk_reach(worker, path, interest_in(worker, WATCH_ENTRY, 0), &file.err)
                     ? stable_read(worker, &file)
                     : FILES_ERROR_SILENT;
 
-    worker_give_result(worker, error, &file.content, &file.err);
+    if (!error) {
+        settings_bundle_add(&gathering->bundle, path, file.content.data, file.content.len);
+        gathering->bytes_left -= file.content.len;
+    }
     buf_destroy(&file.content);
+    return !error || (error == ENOENT && !is_required) ||
+           refuse_settings(worker, path, error, &file.err);
+}
+
+static bool gather_directory(struct file_worker *worker, struct settings_gathering *gathering,
+                             const char *path)
+{
+    struct directory directory;
+    struct error err;
+    bool ok = true;
+
+    if (!walk_reach(worker, path, interest_in(worker, WATCH_FORMAT, FORMAT_YAML), &err))
+        return refuse_settings(worker, path, FILES_ERROR_SILENT, &err);
+    if (!directory_list(path, &directory, &err))
+        return errno == ENOENT || refuse_settings(worker, path, errno, &err);
+    for (size_t i = 0; ok && i < directory.count; i++) {
+        char *file = mem_printf("%s/%s", path, directory.names[i]);
+        ok = directory_why_ignored(FORMAT_YAML, directory.names[i]) ||
+             gather_file(worker, gathering, file, true);
+        free(file);
+    }
+    directory_destroy(&directory);
+    return ok;
+}
+
+void places_read_settings(struct file_worker *worker, const struct file_record *request)
+{
+    struct settings_gathering gathering = {.bytes_left = SETTINGS_MAX_BYTES};
+    char *directory = settings_bundle_directory(request->name);
+
+    if (gather_file(worker, &gathering, request->name, request->flags & PLACE_REQUIRED) &&
+        (!directory || gather_directory(worker, &gathering, directory)))
+        worker_give_result(worker, 0, &gathering.bundle, NULL);
+    buf_destroy(&gathering.bundle);
+    free(directory);
 }
 
 static bool is_spool(const struct file_record *place)
@@ -98,6 +154,7 @@ static void give_content(struct file_worker *worker, struct file_record answer,
     answer.number = hash_number(hash_number(hash, answer.format), answer.uid) | 1;
     uint64_t known = file_record_known(answer.name, answer.number);
     bool is_known =
+        !(answer.flags & PLACE_SURVEY) &&
         bsearch(&known, worker->scan.known, worker->scan.known_count, sizeof(known), compare_known);
     answer.kind = is_known ? TELL_UNCHANGED : TELL_CHANGED;
     answer.data = content->data;
@@ -133,7 +190,7 @@ static void read_entry(struct file_worker *worker, const struct file_record *pla
     char *path = mem_printf("%s/%s", place->name, name);
     char *resolved = mem_printf("%s/%s", directory, name);
     struct file_record answer = {
-        .name = path, .format = place->format, .flags = place->flags & PLACE_SYSTEM};
+        .name = path, .format = place->format, .flags = place->flags & ~PLACE_REQUIRED};
     struct stat info = {0};
     struct error err;
     bool ok = walk_enter(worker, resolved, &err);

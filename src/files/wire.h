@@ -25,8 +25,11 @@ enum file_record_kind {
      * (file_record_known() of each file whose content is not wanted again). If an inotify
      * descriptor has come with the first byte, the zones are watched. */
     ASK_SCAN,
-    ASK_SETTINGS, /* `name`. Gives TELL_RESULT with the content */
-    ASK_PLACE,    /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
+
+    /* `name` and PLACE_ `flags`: the settings file, and with it aecrond.d. Gives TELL_RESULT with a
+     * settings bundle, or with the `name` of the file that cannot be read. */
+    ASK_SETTINGS,
+    ASK_PLACE, /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
 
     /* Each of these three has the user's `name`, and gives TELL_RESULT. A change follows
      * ASK_BACKUPS, whose `name` is the directory for replaced crontabs. */
@@ -68,6 +71,7 @@ enum {
 
     PLACE_SYSTEM = 1 << 0, /* one of cron's or anacron's own */
     PLACE_REQUIRED = 1 << 1,
+    PLACE_SURVEY = 1 << 2, /* its jobs are not loaded; the daemon only asks whether there are any */
 
     WATCH_ENTRY = 1 << 0,
     WATCH_FORMAT = 1 << 1,

@@ -9,7 +9,7 @@
 
 static bool add_default_places(struct ctl *ctl, struct inputs *inputs)
 {
-    static const char *const entries[] = {"aecrond.yaml", "jobs.d"};
+    static const char *const entries[] = {SETTINGS_FILE_NAME, SETTINGS_DIRECTORY_NAME, "jobs.d"};
     char *directory = places_config_directory(geteuid() == 0 && !ctl_flag(ctl, "user"));
     bool found = false;
 

@@ -146,12 +146,12 @@ static void read_jobs(struct inputs *inputs, const char *file, enum file_format 
     jobfile_destroy(&read);
 }
 
-static void read_settings(struct inputs *inputs, const char *file, const struct buf *content)
+static void read_settings(struct inputs *inputs, const struct buf *bundle)
 {
     settings_destroy(&inputs->settings);
     settings_init(&inputs->settings);
-    inputs->has_settings = settings_read(&inputs->settings, file, buf_str(content), content->len,
-                                         inputs->ctl->zones, &inputs->problems);
+    inputs->has_settings =
+        settings_read_bundle(&inputs->settings, bundle, inputs->ctl->zones, &inputs->problems);
     if (!inputs->has_settings) {
         settings_destroy(&inputs->settings);
         settings_init(&inputs->settings);
@@ -170,10 +170,8 @@ static bool has_top_key(const char *yaml, const char *key, size_t size)
 }
 
 /* Is this a settings file? Job files may have `defaults` too, so that key is no evidence. */
-static bool holds_settings(const char *path, const char *yaml)
+static bool holds_settings(const char *yaml)
 {
-    if (strcmp(basename(path), "aecrond.yaml") == 0)
-        return true;
     if (has_top_key(yaml, "jobs", strlen("jobs")))
         return false;
     for (const struct setting *setting = setting_keys; setting->key; setting++) {
@@ -184,58 +182,140 @@ static bool holds_settings(const char *path, const char *yaml)
     return false;
 }
 
-static void add_file(struct inputs *inputs, const char *path, enum file_format format,
-                     bool in_directory)
+static bool has_read(const struct inputs *inputs, const char *path)
+{
+    for (size_t i = 0; i < inputs->file_count; i++) {
+        if (strcmp(inputs->files[i], path) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Gives the file's name in messages, or NULL if the file cannot be read. */
+static const char *read_file(struct inputs *inputs, const char *path, struct buf *content)
 {
     char *file = mem_strdup(inputs_name(path));
-    struct buf content = {0};
     struct error err;
 
     *ARRAY_PUSH(inputs->files, inputs->file_count) = file;
-    if (!inputs_read(path, JOBFILE_MAX_BYTES, &content, &err))
-        problems_add(&inputs->problems, true, file, 0, 0, "%s", err.text);
-    else if (format == FORMAT_YAML && !in_directory && holds_settings(path, buf_str(&content)))
-        read_settings(inputs, file, &content);
-    else
+    if (inputs_read(path, JOBFILE_MAX_BYTES, content, &err))
+        return file;
+    problems_add(&inputs->problems, true, file, 0, 0, "%s", err.text);
+    return NULL;
+}
+
+/* Replace each name of the directory that the daemon would read with its path, and drop the rest.
+ */
+static void list_files(struct inputs *inputs, const char *path, enum file_format format,
+                       struct directory *directory)
+{
+    size_t kept = 0;
+    struct error err;
+
+    if (!directory_list(path, directory, &err))
+        problems_add(&inputs->problems, true, path, 0, 0, "%s", err.text);
+    for (size_t i = 0; i < directory->count; i++) {
+        char *file =
+            mem_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", directory->names[i]);
+        const char *reason = directory_why_ignored(format, directory->names[i]);
+        struct stat info;
+        free(directory->names[i]);
+        if (stat(file, &info) == 0 && !S_ISREG(info.st_mode))
+            reason = S_ISDIR(info.st_mode) ? "it is a directory" : "it is not a regular file";
+        if (!reason)
+            directory->names[kept++] = file;
+        else if (strcmp(basename(file), SETTINGS_DIRECTORY_NAME) == 0)
+            free(file);
+        else
+            *ARRAY_PUSH(inputs->ignored, inputs->ignored_count) =
+                (struct inputs_ignored){file, reason};
+    }
+    directory->count = kept;
+}
+
+static bool may_exist(const char *path)
+{
+    return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
+static void bundle_file(struct inputs *inputs, struct buf *bundle, const char *path)
+{
+    struct buf content = {0};
+
+    if (!has_read(inputs, path) && read_file(inputs, path, &content))
+        settings_bundle_add(bundle, path, content.data, content.len);
+    buf_destroy(&content);
+}
+
+/* Read an aecrond.yaml and its aecrond.d together, since a value in one may need one in another. */
+static void add_settings(struct inputs *inputs, const char *main_file)
+{
+    char *path = settings_bundle_directory(main_file);
+    struct directory directory = {0};
+    struct buf bundle = {0};
+    size_t files_before = inputs->file_count;
+
+    if (may_exist(main_file))
+        bundle_file(inputs, &bundle, main_file);
+    if (may_exist(path))
+        list_files(inputs, path, FORMAT_YAML, &directory);
+    for (size_t i = 0; i < directory.count; i++)
+        bundle_file(inputs, &bundle, directory.names[i]);
+    if (inputs->file_count > files_before)
+        read_settings(inputs, &bundle);
+    directory_destroy(&directory);
+    buf_destroy(&bundle);
+    free(path);
+}
+
+static void add_file(struct inputs *inputs, const char *path, enum file_format format,
+                     bool in_directory)
+{
+    struct buf content = {0}, bundle = {0};
+    const char *file = read_file(inputs, path, &content);
+
+    if (file && format == FORMAT_YAML && !in_directory && holds_settings(buf_str(&content))) {
+        settings_bundle_add(&bundle, file, content.data, content.len);
+        read_settings(inputs, &bundle);
+    } else if (file) {
         read_jobs(inputs, file, format, &content);
+    }
+    buf_destroy(&bundle);
     buf_destroy(&content);
 }
 
 static void add_directory(struct inputs *inputs, const char *path, enum file_format format)
 {
-    struct directory directory = {0};
-    struct error err;
+    char *settings =
+        mem_printf("%s%s" SETTINGS_FILE_NAME, path, text_ends_with(path, "/") ? "" : "/");
+    struct directory directory;
 
-    if (!directory_list(path, &directory, &err))
-        problems_add(&inputs->problems, true, path, 0, 0, "%s", err.text);
+    if (format == FORMAT_YAML)
+        add_settings(inputs, settings);
+    list_files(inputs, path, format, &directory);
     for (size_t i = 0; i < directory.count; i++) {
-        char *file =
-            mem_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", directory.names[i]);
-        const char *reason = directory_why_ignored(format, directory.names[i]);
-        struct stat info;
-        if (stat(file, &info) == 0 && !S_ISREG(info.st_mode))
-            reason = S_ISDIR(info.st_mode) ? "it is a directory" : "it is not a regular file";
-        if (reason) {
-            *ARRAY_PUSH(inputs->ignored, inputs->ignored_count) =
-                (struct inputs_ignored){file, reason};
-            continue;
-        }
-        add_file(inputs, file, format, strcmp(directory.names[i], "aecrond.yaml") != 0);
-        free(file);
+        if (format != FORMAT_YAML || strcmp(directory.names[i], settings) != 0)
+            add_file(inputs, directory.names[i], format, true);
     }
     directory_destroy(&directory);
+    free(settings);
 }
 
 void inputs_add(struct inputs *inputs, const char *path)
 {
     enum file_format format =
         inputs->forced ? inputs->format : inputs_guess_format(path, FORMAT_YAML);
+    char *settings = format == FORMAT_YAML ? settings_bundle_main_file(path) : NULL;
     struct stat info;
+    bool exists = strcmp(path, "-") != 0 && stat(path, &info) == 0;
 
-    if (strcmp(path, "-") != 0 && stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+    if (exists && settings)
+        add_settings(inputs, settings);
+    else if (exists && S_ISDIR(info.st_mode))
         add_directory(inputs, path, format);
     else
         add_file(inputs, path, format, false);
+    free(settings);
 }
 
 static const char *look_up_definition(void *inputs, const char *name)

@@ -16,7 +16,6 @@
 #define ANACRON_SCRIPT "/etc/cron.hourly/0anacron"
 
 /* systemd-cron has no process of its own. */
-#define SYSTEMD_BOOTED "/run/systemd/system"
 #define SYSTEMD_CRON_ENABLED "/etc/systemd/system/multi-user.target.wants/cron.target"
 
 /* A thousand jobs of one slot share one look. */
@@ -31,6 +30,7 @@ struct cron_probe {
     const struct sources *sources;
     struct other_cron_facts facts;
     struct mono fresh_until; /* of `facts.running` */
+    struct error unloaded;   /* the problem if no other cron is running; empty for none */
 };
 
 /* After an upgrade the name has something appended, such as " (deleted)". */
@@ -121,6 +121,8 @@ void cron_probe_free(struct cron_probe *probe)
 
 const char *cron_probe_cron(struct cron_probe *probe)
 {
+    if (*probe->unloaded.text && !probe->settings->system_crontabs)
+        return find_running() == OTHER_CRON_NONE ? probe->unloaded.text : NULL;
     return other_cron_tell_cron(observe(probe, false));
 }
 
@@ -156,6 +158,22 @@ void cron_probe_settle_boot(struct cron_probe *probe)
     for (size_t i = 0; i < ARRAY_SIZE(boot_stamps); i++)
         file_replace(boot_stamps[i], name, strlen(name), (struct file_owner){0644, -1U, -1U},
                      &ignored);
+}
+
+bool cron_probe_needs_cron(const char *crontab)
+{
+    return other_cron_has_jobs(crontab, access(SYSTEMD_BOOTED, F_OK) == 0);
+}
+
+void cron_probe_set_unloaded(struct cron_probe *probe, const char *place)
+{
+    probe->unloaded.text[0] = '\0';
+    if (place)
+        error_format(&probe->unloaded, 0,
+                     "%s has jobs that nothing runs: system_crontabs is off, and no other cron "
+                     "daemon is running; set \"system_crontabs: true\", start cron, or remove the "
+                     "jobs",
+                     place);
 }
 
 void cron_probe_set_periodic(struct cron_probe *probe, unsigned periodic)

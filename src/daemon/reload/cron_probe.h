@@ -11,9 +11,9 @@ struct cron_probe *cron_probe_new(aeEventLoop *loop, const struct settings *sett
                                   const struct sources *sources);
 void cron_probe_free(struct cron_probe *probe);
 
-/* Each of these three gives a constant sentence, or NULL. */
+/* Each of these three gives a sentence that lasts until the next reload pass, or NULL. */
 
-/* Is another cron daemon running, while aecrond reads the system's crontabs? */
+/* Do two daemons read the system's crontabs, or does none although they have jobs? */
 const char *cron_probe_cron(struct cron_probe *probe);
 
 /* Is anacron installed, while aecrond reads the anacrontab? */
@@ -24,6 +24,12 @@ const char *cron_probe_veto(struct cron_probe *probe, const struct entry *entry)
 
 /* At a boot, before @reboot jobs start: settle which cron runs them, by cron's own stamp file. */
 void cron_probe_settle_boot(struct cron_probe *probe);
+
+/* Has this crontab a job that only a cron daemon would run on this host? */
+bool cron_probe_needs_cron(const char *crontab);
+
+/* After a reload pass: a place with such crontabs that aecrond has not loaded, or NULL. */
+void cron_probe_set_unloaded(struct cron_probe *probe, const char *place);
 
 /* After a reload pass: the union of other_cron_periodic() over all jobs. */
 void cron_probe_set_periodic(struct cron_probe *probe, unsigned periodic);

@@ -99,6 +99,8 @@ static enum pass_stage end_files(struct reload_pass *pass)
     if (!pass->plan.dry && pass->plan.scope == SCAN_EVERYTHING)
         reload_report_set_errors(&pass->report, &pass->report.problems,
                                  parts->engine->phase == ENGINE_LOADING, pass->plan.errors);
+    if (!pass->plan.dry && pass->plan.scope == SCAN_EVERYTHING && was_answered)
+        cron_probe_set_unloaded(parts->cron_probe, pass->scan.unloaded_place);
     if (!pass->plan.dry)
         (was_answered ? watcher_end : watcher_give_up)(pass->plan.watcher);
     verifier_init(&pass->verifier, parts->engine, parts->sources, &pass->staging,

@@ -106,14 +106,13 @@ bool reload_check_places(const struct options *options, struct file_tasks *tasks
 
 bool reload_load_settings(struct reload *reload, struct error *err)
 {
-    const char *path = reload->parts.options->config;
-    struct file_record result;
+    struct file_record request = settings_file_request(reload->parts.options), result;
 
-    if (!path)
+    if (!request.name)
         return settings_file_load(&reload->settings_file, NULL, err);
     struct file_task *task = file_task_start(reload->parts.file_tasks, -1, NULL, NULL);
     file_task_ask(task, &(struct file_record){ASK_SCAN, .flags = SCAN_HURRIED | SCAN_AUTO_RELOAD});
-    file_task_ask(task, &(struct file_record){ASK_SETTINGS, .name = path});
+    file_task_ask(task, &request);
     file_task_end_request(task);
     file_task_wait(task);
     while (file_task_next(task, &result) && result.kind != TELL_RESULT)

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "config/spool.h"
+#include "daemon/reload/settings_file.h"
 #include "engine/quota.h"
+#include "sys/places.h"
 
 static const struct {
     const char *path;
@@ -79,20 +81,43 @@ static void ask_for_place(const struct file_scan *scan, struct file_task *task, 
         file_task_ask(task, &(struct file_record){ASK_PLACE, flags, format, .name = path});
 }
 
+/* Only the host's own daemon answers for the host's crontabs. */
+static bool is_hosts_own(const struct options *options)
+{
+    char *directory = places_config_directory(true);
+    char *usual = mem_printf("%s/" SETTINGS_FILE_NAME, directory);
+    bool is_own = geteuid() == 0 && !options->container && options->config &&
+                  strcmp(options->config, usual) == 0;
+
+    free(usual);
+    free(directory);
+    return is_own;
+}
+
+static void ask_for_system_places(const struct file_scan *scan, struct file_task *task)
+{
+    bool loads = scan->settings->system_crontabs && geteuid() == 0;
+    bool surveys = !loads && scan->scope == SCAN_EVERYTHING && is_hosts_own(scan->parts->options);
+
+    for (size_t i = 0; i < ARRAY_SIZE(system_places); i++) {
+        if (loads || (surveys && system_places[i].format != FORMAT_ANACRONTAB))
+            ask_for_place(scan, task, system_places[i].path, system_places[i].format,
+                          PLACE_SYSTEM | (surveys ? PLACE_SURVEY : 0));
+    }
+}
+
 void scan_ask(const struct file_scan *scan, struct file_task *task)
 {
     const struct options *options = scan->parts->options;
+    struct file_record settings = settings_file_request(options);
 
     ask_to_begin(scan, task);
     if (options->config && scan->scope == SCAN_EVERYTHING)
-        file_task_ask(task, &(struct file_record){ASK_SETTINGS, .name = options->config});
+        file_task_ask(task, &settings);
     for (size_t i = 0; i < options->place_count; i++)
         ask_for_place(scan, task, options->places[i].path, options->places[i].format,
                       options->places[i].required ? PLACE_REQUIRED : 0);
-    if (scan->settings->system_crontabs && geteuid() == 0) {
-        for (size_t i = 0; i < ARRAY_SIZE(system_places); i++)
-            ask_for_place(scan, task, system_places[i].path, system_places[i].format, PLACE_SYSTEM);
-    }
+    ask_for_system_places(scan, task);
     file_task_end_request(task);
 }
 
@@ -202,9 +227,22 @@ static void take_file(struct file_scan *scan, const struct file_record *answer)
         begin_parsing(scan, file, answer);
 }
 
+static void take_surveyed(struct file_scan *scan, const struct file_record *answer)
+{
+    if (scan->unloaded_place || answer->kind != TELL_CHANGED ||
+        !cron_probe_needs_cron(answer->data))
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(system_places); i++) {
+        if (is_in_place(answer->name, system_places[i].path))
+            scan->unloaded_place = system_places[i].path;
+    }
+}
+
 void scan_take(struct file_scan *scan, const struct file_record *answer)
 {
-    if (answer->kind == TELL_MISSING)
+    if (answer->flags & PLACE_SURVEY)
+        take_surveyed(scan, answer);
+    else if (answer->kind == TELL_MISSING)
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
     else if (answer->kind == TELL_UNLISTED)
         take_unlisted(scan, answer);

@@ -16,7 +16,8 @@ struct file_scan {
     enum scan_scope scope;
     bool dry;
     struct staging *staging;
-    struct problems *problems; /* those that belong to no file of jobs */
+    struct problems *problems;  /* those that belong to no file of jobs */
+    const char *unloaded_place; /* the first of cron's places with jobs that are not loaded */
 
     /* While the last of the staged files is being parsed: */
     struct jobfile_options options;

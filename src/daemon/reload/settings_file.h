@@ -1,5 +1,5 @@
-/* settings_file.h - keep the settings as their file has them, or as it last had them when it was
- * good. */
+/* settings_file.h - keep the settings as their files have them, or as the files last had them when
+ * all were good. */
 #pragma once
 
 #include "config/settings.h"
@@ -14,13 +14,15 @@ struct settings_file {
     const struct events *events;
 
     struct settings *in_force;
-    struct buf text;          /* of those in force */
+    struct buf bundle;        /* of those in force */
     struct settings proposed; /* the latest to have been parsed, unless they were adopted */
 };
 
 /* The members up to `in_force` are the caller's to set first. */
 void settings_file_init(struct settings_file *file);
 void settings_file_destroy(struct settings_file *file);
+
+struct file_record settings_file_request(const struct options *options);
 
 /* At start: adopt what `result` holds, which is the answer to ASK_SETTINGS, or NULL if there is no
  * file. If that cannot be used, adopt the stored settings. */

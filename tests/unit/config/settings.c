@@ -38,6 +38,32 @@ static void assert_initial(const struct settings *got)
     ck_assert_str_eq(got->sendmail, "/usr/sbin/sendmail");
 }
 
+START_TEST(a_later_file_replaces_values_locks_and_notifiers)
+{
+    static const char *const files[] = {
+        "max_runs: 1\ndrain: 1s\nlocks: {a: 2, b: 3}\ncluster: {etcd: [http://a, http://b]}\n"
+        "notifiers: {ops: {mail: [x, y]}, dev: {mail: z}}",
+        "max_runs: 2\nlocks: {a: 4}\nnotifiers: {ops: {mail: w}}\n"
+        "cluster: {name: shop, etcd: http://c}",
+    };
+    struct problems problems = {0};
+    struct buf bundle = {0};
+    struct settings got;
+
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        settings_bundle_add(&bundle, "t", files[i], strlen(files[i]));
+    settings_init(&got);
+    ck_assert(settings_read_bundle(&got, &bundle, sample_options(FORMAT_YAML).zones, &problems));
+    ck_assert(got.max_runs == 2 && got.drain_ms == SECOND_MS);
+    ck_assert(settings_lock_capacity(&got, "a") == 4 && settings_lock_capacity(&got, "b") == 3);
+    ck_assert_str_eq(settings_find_notifier(&got, "ops", false, NULL)->target, "w");
+    ck_assert(got.notifier_count == 2 && got.cluster.etcd.count == 1);
+    settings_destroy(&got);
+    problems_destroy(&problems);
+    buf_destroy(&bundle);
+}
+END_TEST
+
 START_TEST(absent_keys_keep_their_defaults)
 {
     struct settings got;
@@ -156,6 +182,7 @@ void add_settings_tests(Suite *suite)
 
     tcase_add_test(tcase, absent_keys_keep_their_defaults);
     tcase_add_test(tcase, every_kind_of_key_is_read);
+    tcase_add_test(tcase, a_later_file_replaces_values_locks_and_notifiers);
     suite_add_table(tcase, flaws_are_explained, flawed);
     if (getenv("AECRON_SOURCE")) {
         tcase_add_test(tcase, the_samples_are_right);
