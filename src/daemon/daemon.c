@@ -88,6 +88,7 @@ static void assemble_notify(struct daemon *daemon)
         .settings = &daemon->settings,
         .events = &daemon->events,
         .owners = daemon->owners,
+        .sources = daemon->sources,
         .delivery = daemon->delivery,
     });
     daemon->cluster = cluster_new(&(struct cluster_parts){

@@ -58,8 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
-        self.send_header("Content-Length", "0")
+        self.send_header("Content-Length", len(self.server.body))
         self.end_headers()
+        self.wfile.write(self.server.body)
 
     do_GET = do_POST
 
@@ -74,6 +75,7 @@ class WebServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 200
+        self.body = b""
         self.requests = []
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,)).start()

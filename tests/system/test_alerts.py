@@ -4,6 +4,7 @@ import json
 import signal
 import time
 import unittest
+import uuid
 
 from harness import DaemonTest, lines, wait_for
 from mocks import Sendmail, WebServer, at_least, needs_curl
@@ -165,6 +166,40 @@ class Mail(AlertTest):
         self.assertIn(r"\x1b[2J\xff\x00", mail.message.get_content())
         self.assertLessEqual(max(map(len, mail.raw.split(b"\n"))), 998)
 
+    def test_headers_are_short_lines_of_ascii_that_read_back_whole(self):
+        to = [f"operator{number}@example.org" for number in range(60)]
+        commands = [f"echo {'größer € 日本_? ' * 12}.", "echo =?UTF-8?Q?a?=", f"echo{' word' * 50}"]
+        for count, command in enumerate(commands, 1):
+            self.mail_for(command, mail=to, when=["output"])
+            mail = at_least(count, self.sendmail.mails)[-1]
+            head = mail.raw.partition(b"\n\n")[0].decode("ascii")
+            self.assertLessEqual(max(map(len, head.split("\n"))), 76)
+            self.assertEqual(mail.message["Subject"].partition("> ")[2], command)
+            self.assertEqual(mail.message["To"].split(", "), to)
+
+    def test_mail_that_sendmail_refuses_is_not_retried(self):
+        self.sendmail.path.write_text("#!/bin/sh\necho unknown user; exit 67\n")
+        self.configure(job={"notify": {"mail": ["nobody-here"]}})
+        self.run_job()
+        self.await_status("was refused (it exited with 67: unknown user)")
+
+    def test_with_no_mailer_only_mail_that_was_asked_for_is_a_problem(self):
+        line = "0 0 1 1 * echo kept"
+        crontab = self.home / "crontab"
+        crontab.write_text(f"{line} 1\nMAILTO=root\n{line} 2\nMAILTO=ops@example.org\n{line} 3\n")
+        self.configure({"sendmail": str(self.home / "absent")},
+                       job={"command": "echo kept 4",
+                            "notify": {"mail": ["root"], "when": ["output"]}})
+        self.daemon.stop()
+        self.daemon.start("--crontab", crontab, "--jobs", self.daemon.jobs)
+        runs = {name: self.daemon.run(name)["id"] for name in self.daemon.names()}
+        names = {self.daemon.output(run): name for name, run in runs.items()}
+        wait_for(lambda: self.daemon.call("STATUS")["undelivered"] == 2 and
+                 {line.split(": ")[0] for line in self.daemon.problems().splitlines()} ==
+                 {names["kept 3\n"], names["kept 4\n"]})
+        self.assertEqual(len(names), 4)
+        self.assertEqual(self.daemon.log.read_text().count("is not installed"), 1)
+
     def test_mail_waits_for_a_sendmail_that_exists(self):
         job = {"notify": {"mail": ["ops"]}}
         self.configure({"sendmail": str(self.home / "absent")}, job=job)
@@ -190,7 +225,8 @@ class Delivery(AlertTest):
         self.assertEqual(self.events(), ["failure"] * 2)
         self.assertEqual(len(self.sendmail.mails()), 2)
         for which in ("own", "named"):
-            got = {r.path: r for r in self.web.requests if r.path.startswith(f"/{which}")}
+            got = {r.path.split("?")[0]: r for r in self.web.requests
+                   if r.path.startswith(f"/{which}")}
             self.assertCountEqual(got, [f"/{which}/{end}"
                                         for end in ("hook", "ping/start", "ping/fail")])
             self.assertEqual(got[f"/{which}/hook"].headers["Content-Type"], "application/json")
@@ -199,11 +235,31 @@ class Delivery(AlertTest):
     def test_a_ping_is_told_of_a_slot_not_of_its_attempts(self):
         self.configure(job={"command": "test $AECRON_ATTEMPT = 2",
                             "retry": {"attempts": 2, "delay": "10ms"},
-                            "notify": {"ping": f"{self.web.url}/id/?rid=1"}})
+                            "notify": {"ping": f"{self.web.url}/id/?a=1"}})
         self.run_job()
         self.daemon.wait_rows("job", "ok")
         self.await_delivery()
-        self.assertEqual([r.path for r in self.web.requests], ["/id/start?rid=1", "/id/?rid=1"])
+        rid = uuid.UUID(self.web.requests[0].path.partition("rid=")[2])
+        self.assertEqual([r.path for r in self.web.requests],
+                         [f"/id/start?a=1&rid={rid}", f"/id/?a=1&rid={rid}"])
+        self.run_job()
+        self.assertNotIn(str(rid), at_least(3, self.web.accepted)[2].path)
+
+    def test_a_ping_that_healthchecks_ignores_is_a_problem(self):
+        self.web.body = b"OK (not found)"
+        self.configure(job={"command": "true", "notify": {"ping": f"{self.web.url}/id"}})
+        self.run_job()
+        self.await_status("was refused (the server answered HTTP 200: OK (not found))")
+        self.daemon.ctl("health", status=1)
+
+    def test_a_refused_alert_shows_the_reply_and_goes_to_a_corrected_url(self):
+        self.web.body = f"no_such_channel at /404/{TOKEN}".encode()
+        self.configure(job={"notify": {"webhook": f"{self.web.url}/404/{TOKEN}"}})
+        self.run_job()
+        self.await_status("was refused (the server answered HTTP 404: no_such_channel at /***/***-")
+        self.configure(job={"notify": {"webhook": f"{self.web.url}/right"}})
+        self.await_delivery()
+        self.assertEqual([r.status for r in self.web.requests], [404, 200])
 
     def test_the_outbox_keeps_its_order_across_kill_9(self):
         self.web.status = 503

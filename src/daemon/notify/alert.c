@@ -1,5 +1,7 @@
 #include "daemon/notify/alert.h"
 
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "base/text.h"
 #include "daemon/notify/target.h"
@@ -23,6 +25,32 @@ static const char *ping_path(const struct row *row)
     if (!row)
         return "/log";
     return row->result == RESULT_OK ? NULL : row->result == RESULT_RUNNING ? "/start" : "/fail";
+}
+
+/* healthchecks.io pairs a start with an end by a UUID. All attempts of a slot get the same one. */
+static char *ping_rid(const struct wording *wording)
+{
+    const struct row *row = wording->row;
+    uint64_t job = hash_number(hash_text(0, wording->host), row->job_id);
+    uint64_t high = hash_number(hash_number(job, row->trigger), (uint64_t)row->slot.ms);
+    uint64_t low = hash_number(high, job);
+
+    return mem_printf("rid=%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-8%03" PRIx64 "-%012" PRIx64,
+                      high >> 32, high >> 16 & 0xffff, high & 0xfff, low >> 52,
+                      low & 0xffffffffffff);
+}
+
+/* Is this the mail that cron and atd send to a job's user, or by MAILTO=root in stock crontabs? */
+static bool is_default_mail(const struct alert_posting *posting, const struct notify_target *target)
+{
+    const struct wording *wording = &posting->wording;
+    const struct source *source = sources_get(posting->parts->sources, wording->entry->source);
+    const char *user = wording->job->user ? wording->job->user
+                                          : owners_name(wording->owners, wording->entry->owner);
+
+    return target->kind == NOTIFIER_MAIL && !target->name && wording->purpose == PURPOSE_OUTPUT &&
+           (source ? source->format != FORMAT_YAML : wording->job->queue != NULL) &&
+           (strcmp(target->address, user) == 0 || strcmp(target->address, "root") == 0);
 }
 
 /* Write the message, and complete its target. */
@@ -75,7 +103,11 @@ static void post(struct alert_posting *posting, struct notify_target target)
     if (posting->count++ == 0)
         wording_compose(wording);
     write_message(wording, &target, &message);
+    char *rid = wording->purpose == PURPOSE_PING ? ping_rid(wording) : NULL;
+    target.ping_rid = rid;
+    target.is_default_mail = is_default_mail(posting, &target);
     target_pack(&target, &draft);
+    free(rid);
     char *label =
         target.name ? mem_printf("%s (%s)", target.name, kind) : mem_printf("notify.%s", kind);
     struct notification notification = {.owner = wording->entry->owner,

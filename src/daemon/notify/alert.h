@@ -1,6 +1,7 @@
 /* alert.h - turn alerts and pings into one notification for each of the job's notifiers. */
 #pragma once
 
+#include "daemon/common/sources.h"
 #include "daemon/notify/notifier_test.h"
 
 struct alerter_parts {
@@ -8,6 +9,7 @@ struct alerter_parts {
     const struct settings *settings;
     struct events *events;
     struct owners *owners;
+    struct sources *sources;
     struct delivery *delivery;
 };
 

@@ -21,8 +21,9 @@ struct delivery_parts {
 
 struct delivery;
 
-/* Subscribes to EVENT_COMMIT and EVENT_NEW_DATABASE. Free it after every notifier test and before
- * its parts. A notification that is on its way then is left to finish, and stays in the outbox. */
+/* Subscribes to EVENT_COMMIT, EVENT_NEW_DATABASE, EVENT_JOB and EVENT_SETTINGS. Free it after every
+ * notifier test and before its parts. A notification that is on its way then is left to finish, and
+ * stays in the outbox. */
 struct delivery *delivery_new(const struct delivery_parts *parts);
 void delivery_free(struct delivery *delivery);
 

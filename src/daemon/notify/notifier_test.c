@@ -39,12 +39,12 @@ void notifier_test_free(struct notifier_test *test)
     free(test);
 }
 
-static void on_attempt_ended(void *context, const char *failure)
+static void on_attempt_ended(void *context, const struct attempt_failure *failure)
 {
     struct tested_notifier *tested = context;
 
     tested->attempt = NULL;
-    tested->failure = mem_strdup(failure);
+    tested->failure = failure ? mem_strdup(failure->text) : NULL;
     if (!failure)
         delivery_end_backoff(tested->test->delivery, tested->notification);
     events_raise_bare(tested->test->events, EVENT_PROGRESS);

@@ -1,17 +1,18 @@
 /* sender.h - make single attempts to deliver notifications, each in a supervisor of its own, and
- * only so many at once for each owner. */
+ * only so many at once for each owner and destination. */
 #pragma once
 
 #include "config/settings.h"
 #include "daemon/common/owners.h"
 #include "daemon/exec/launcher.h"
+#include "engine/backoff.h"
 #include "store/outbox.h"
 
 struct sender;
 struct delivery_attempt;
 
-/* `failure` says why the notification was not delivered, or is NULL. The attempt is gone by now. */
-typedef void attempt_ended(void *context, const char *failure);
+/* `failure` is NULL if the notification was delivered. The attempt is gone by now. */
+typedef void attempt_ended(void *context, const struct attempt_failure *failure);
 
 struct sender *sender_new(struct engine *engine, const struct settings *settings,
                           struct owners *owners, struct launcher *launcher);

@@ -169,7 +169,7 @@ void wording_add_mail(const struct wording *wording, const char *to, struct buf 
         buf_add_str(&body, wording->text.data);
     mail_add_header(out, "From", from);
     mail_add_header(out, "To", to);
-    mail_add_header(out, "Subject", subject.data);
+    mail_add_subject(out, subject.data);
     mail_add_header(out, "Auto-Submitted", "auto-generated");
     mail_add_header(out, "X-Aecron-Job", wording->reference.text);
     mail_add_header(out, "Content-Type",

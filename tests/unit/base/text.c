@@ -89,8 +89,8 @@ START_TEST(mail_has_no_long_line_and_no_smuggled_header)
     memset(wide + strlen(wide), 'z', sizeof(wide) - strlen(wide) - 1);
     mail_add_header(&mail, "From", NULL);
     mail_add_header(&mail, "Subject", wide);
-    ck_assert(text_starts_with(mail.data, "Subject: x\\nBcc: yz"));
-    ck_assert_ptr_eq(strchr(mail.data, '\n'), mail.data + mail.len - 1);
+    ck_assert(text_starts_with(mail.data, "Subject: x\\nBcc:\n yz"));
+    ck_assert_ptr_eq(strchr(strstr(mail.data, " yz"), '\n'), mail.data + mail.len - 1);
     ck_assert_uint_le(mail.len, 998);
     buf_clear(&mail);
     mail_add_body(&mail, wide, strlen(wide));

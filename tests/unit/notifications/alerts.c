@@ -104,9 +104,10 @@ static const struct {
     int64_t retry_id;
     const char *keys, *url; /* NULL for no ping */
 } pings[] = {
-    {RESULT_RUNNING, 1, 0, "notify.ping=" URL, URL "/start\n"},
-    {RESULT_OK, 2, 0, "notify.ping=" URL, URL "\n"},
-    {RESULT_FAILED, 1, 0, "notify.ping=" URL "/?id=1", URL "/fail?id=1\n"},
+    {RESULT_RUNNING, 1, 0, "notify.ping=" URL, URL "/start?rid="},
+    {RESULT_OK, 2, 0, "notify.ping=" URL, URL "?rid="},
+    {RESULT_FAILED, 1, 0, "notify.ping=" URL "/?id=1", URL "/fail?id=1&rid="},
+    {RESULT_OK, 1, 0, "notify.ping=" URL "?rid=mine", URL "?rid=mine\n"},
     {RESULT_RUNNING, 2, 0, "notify.ping=" URL, NULL},
     {RESULT_FAILED, 1, 8, "notify.ping=" URL, NULL},
     {RESULT_SKIPPED, 1, 0, "notify.ping=" URL, NULL},

@@ -1,6 +1,8 @@
 /* The delivery queue's policy. */
 #include "engine/backoff.h"
 
+#include <sysexits.h>
+
 #include "unit/notifications/rig.h"
 
 static const struct {
@@ -30,7 +32,48 @@ static const struct {
 
 START_TEST(giving_up_takes_both_age_and_failures)
 {
-    ck_assert(backoff_gives_up(ages[_i].failures, ages[_i].age_ms) == ages[_i].gives_up);
+    struct failed_notification failed = {.failures = ages[_i].failures, .age_ms = ages[_i].age_ms};
+
+    ck_assert_int_eq(backoff_judge(&(struct attempt_failure){0}, &failed),
+                     ages[_i].gives_up ? BACKOFF_GIVE_UP : BACKOFF_RETRY);
+}
+END_TEST
+
+static const struct {
+    struct attempt_failure failure;
+    bool is_default_mail;
+    enum backoff_verdict want;
+} verdicts[] = {
+    {{.http_status = 400}, false, BACKOFF_REFUSED},
+    {{.http_status = 404}, false, BACKOFF_REFUSED},
+    {{.http_status = 408}, false, BACKOFF_RETRY},
+    {{.http_status = 429}, false, BACKOFF_RETRY},
+    {{.http_status = 302}, false, BACKOFF_RETRY},
+    {{.http_status = 500}, false, BACKOFF_RETRY},
+    {{.sendmail_exit = 1}, false, BACKOFF_REFUSED},
+    {{.sendmail_exit = EX_NOUSER}, true, BACKOFF_REFUSED},
+    {{.sendmail_exit = EX_TEMPFAIL}, false, BACKOFF_RETRY},
+    {{.sendmail_exit = EX_OSERR}, false, BACKOFF_RETRY},
+    {{.sendmail_exit = EX_IOERR}, false, BACKOFF_RETRY},
+    {{.lacks_program = true}, false, BACKOFF_RETRY},
+    {{.lacks_program = true}, true, BACKOFF_NO_MAILER},
+};
+
+START_TEST(only_a_temporary_failure_is_retried)
+{
+    struct failed_notification failed = {.failures = 1,
+                                         .is_default_mail = verdicts[_i].is_default_mail};
+
+    ck_assert_int_eq(backoff_judge(&verdicts[_i].failure, &failed), verdicts[_i].want);
+}
+END_TEST
+
+START_TEST(a_server_gets_a_rest_of_at_most_a_day)
+{
+    ck_assert_int_eq(backoff_rest_ms(&(struct attempt_failure){.retry_after_ms = HOUR_MS}),
+                     HOUR_MS);
+    ck_assert_int_eq(backoff_rest_ms(&(struct attempt_failure){.retry_after_ms = 9 * DAY_MS}),
+                     DAY_MS);
 }
 END_TEST
 
@@ -39,12 +82,15 @@ static const struct {
     bool is_retry;
     int64_t at_once;
 } places[] = {
-    {OWNER_ADMIN, false, 16}, {OWNER_ADMIN, true, 8}, {ALICE, false, 2}, {ALICE, true, 1}};
+    {OWNER_ADMIN, false, 16}, {OWNER_ADMIN, true, 8}, {ALICE, false, 4}, {ALICE, true, 2}};
 
 START_TEST(retries_get_half_of_an_owners_places)
 {
-    ck_assert(backoff_may_start(places[_i].owner, places[_i].at_once - 1, places[_i].is_retry));
-    ck_assert(!backoff_may_start(places[_i].owner, places[_i].at_once, places[_i].is_retry));
+    struct running_attempts running = {.all = places[_i].at_once - 1};
+
+    ck_assert(backoff_may_start(places[_i].owner, &running, places[_i].is_retry));
+    running.all++;
+    ck_assert(!backoff_may_start(places[_i].owner, &running, places[_i].is_retry));
 }
 END_TEST
 
@@ -76,6 +122,8 @@ void add_backoff_cases(Suite *suite)
 
     suite_add_table(tcase, delay_doubles_up_to_ten_minutes, delays);
     suite_add_table(tcase, giving_up_takes_both_age_and_failures, ages);
+    suite_add_table(tcase, only_a_temporary_failure_is_retried, verdicts);
+    tcase_add_test(tcase, a_server_gets_a_rest_of_at_most_a_day);
     suite_add_table(tcase, retries_get_half_of_an_owners_places, places);
     suite_add_table(tcase, overflow_drops_from_the_middle_first, loads);
 }

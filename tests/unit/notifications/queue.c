@@ -8,8 +8,10 @@
 static void post_as(uint32_t owner, uint64_t channel, const char *text)
 {
     struct draft def = {0};
+    char command[32];
 
-    target_pack(&(struct notify_target){.kind = NOTIFIER_COMMAND, .address = "page"}, &def);
+    snprintf(command, sizeof(command), "page %u", (unsigned)channel);
+    target_pack(&(struct notify_target){.kind = NOTIFIER_COMMAND, .address = command}, &def);
     delivery_post(rig.delivery, &(struct notification){.owner = owner,
                                                        .job = "backup",
                                                        .label = "notify.command",
@@ -252,12 +254,14 @@ START_TEST(each_owner_has_places_of_its_own)
     post_as(ALICE, 1, "a1");
     post_as(ALICE, 2, "a2");
     post_as(ALICE, 3, "a3");
-    post_as(BOB, 4, "b1");
+    post_as(ALICE, 4, "a4");
+    post_as(ALICE, 5, "a5");
+    post_as(BOB, 6, "b1");
     rig_commit();
-    ck_assert_str_eq(under_way(), "a1 a2 b1 ");
+    ck_assert_str_eq(under_way(), "a1 a2 a3 a4 b1 ");
     ck_assert_uint_eq(rig_attempt(0)->request.owner, ALICE);
     rig_exit(0);
-    ck_assert_str_eq(under_way(), "a2 b1 a3 ");
+    ck_assert_str_eq(under_way(), "a2 a3 a4 b1 a5 ");
     ck_assert_int_eq(delivery_count(rig.delivery, BOB, true), 1);
     ck_assert_int_eq(delivery_count(rig.delivery, OWNER_ADMIN, false), 0);
 }
@@ -267,14 +271,15 @@ START_TEST(retries_leave_a_place_for_a_first_attempt)
 {
     post_as(ALICE, 1, "a1");
     post_as(ALICE, 2, "a2");
-    rig_commit();
-    rig_exit(1);
-    rig_exit(1);
-    rig_pass(MINUTE_MS);
-    ck_assert_uint_eq(rig.processes.count, 1);
     post_as(ALICE, 3, "a3");
     rig_commit();
-    ck_assert_str_eq(rig_attempt(1)->request.input, "a3");
+    for (int i = 0; i < 3; i++)
+        rig_exit(1);
+    rig_pass(MINUTE_MS);
+    ck_assert_uint_eq(rig.processes.count, 2);
+    post_as(ALICE, 4, "a4");
+    rig_commit();
+    ck_assert_str_eq(rig_attempt(2)->request.input, "a4");
 }
 END_TEST
 
@@ -318,6 +323,123 @@ START_TEST(one_that_replaces_a_dropped_one_still_waits_for_its_commit)
     rig_begin_commit();
     rig_end_commit("the disk is full");
     ck_assert_str_eq(under_way(), "xxxxxxxxxx ");
+}
+END_TEST
+
+/* Raise an alert, or with a ping URL end a run, of a job with these keys. */
+static void notify_of(const char *name, const char *keys, enum result result)
+{
+    struct entry *entry = rig_job(OWNER_ADMIN, name, keys);
+    struct row row = rig_row(entry, result);
+    enum alert_kind alert = result == RESULT_OK ? ALERT_RECOVERY : ALERT_FAILURE;
+
+    rig_raise(entry, (struct event){.kind = strstr(keys, "ping") ? EVENT_RUN : EVENT_ALERT_DUE,
+                                    .alert = alert,
+                                    .row = &row});
+    rig_commit();
+}
+
+static void answer(const char *output)
+{
+    rig.output = output;
+    rig_exit(1);
+    rig.output = NULL;
+    rig_commit();
+}
+
+#define HOOK "notify.webhook=http://127.0.0.1:1/"
+#define PING "notify.ping=http://127.0.0.1:1/check"
+
+START_TEST(a_refusal_holds_up_nothing)
+{
+    notify_of("job", HOOK, RESULT_FAILED);
+    notify_of("job", HOOK, RESULT_OK);
+    answer("too long\n413 0\n");
+    assert_contains(rig_attempt(0)->request.input, "recovery");
+    rig_exit(0);
+    ck_assert_int_eq(count(), 0);
+    ck_assert_str_eq(problem(), "");
+}
+END_TEST
+
+START_TEST(the_last_refusal_stays_a_problem_untried_until_it_expires)
+{
+    notify_of("job", HOOK, RESULT_FAILED);
+    answer("gone\n410 0\n");
+    rig_crash();
+    answer("gone\n410 0\n");
+    rig_pass(2 * DAY_MS);
+    ck_assert_str_eq(under_way(), "");
+    assert_contains(problem(), "was refused (gone)");
+    ck_assert(!delivery_is_busy(rig.delivery));
+    rig_pass(2 * DAY_MS);
+    ck_assert_int_eq(count(), 0);
+}
+END_TEST
+
+START_TEST(a_new_alert_replaces_a_refused_one)
+{
+    notify_of("job", HOOK, RESULT_FAILED);
+    answer("gone\n410 0\n");
+    notify_of("job", HOOK, RESULT_OK);
+    ck_assert_int_eq(count(), 1);
+    assert_contains(rig_attempt(0)->request.input, "recovery");
+}
+END_TEST
+
+START_TEST(retry_after_holds_back_the_whole_destination_and_no_other)
+{
+    notify_of("first", HOOK "busy", RESULT_FAILED);
+    answer("slow down\n429 600\n");
+    notify_of("second", HOOK "busy", RESULT_FAILED);
+    notify_of("third", HOOK "idle", RESULT_FAILED);
+    rig_pass(10 * MINUTE_MS - 2);
+    ck_assert_uint_eq(rig.processes.count, 1);
+    assert_contains(rig_attempt(0)->request.input, "/idle");
+    rig_pass(4);
+    ck_assert_uint_eq(rig.processes.count, 3);
+}
+END_TEST
+
+START_TEST(a_destination_and_a_host_that_hang_leave_places_for_others)
+{
+    char name[16], keys[64];
+
+    for (int i = 0; i < 40; i++) {
+        snprintf(name, sizeof(name), "job%d", i);
+        snprintf(keys, sizeof(keys), HOOK "%d", i < 20 ? 0 : i);
+        notify_of(name, keys, RESULT_FAILED);
+        if (i == 19)
+            ck_assert_uint_eq(rig.processes.count, 4);
+    }
+    ck_assert_uint_eq(rig.processes.count, 8);
+    notify_of("healthy", "notify.webhook=http://127.0.0.1:2/", RESULT_FAILED);
+    assert_contains(rig_attempt(8)->request.input, "healthy");
+}
+END_TEST
+
+/* With `_i`, the daemon restarts in place of seeing the attempt fail. */
+START_TEST(only_the_newest_ping_follows_an_outage_and_it_has_no_rid)
+{
+    notify_of("job", PING, RESULT_RUNNING);
+    notify_of("job", PING, RESULT_FAILED);
+    if (!_i)
+        answer("down\n503 0\n");
+    notify_of("job", PING, RESULT_RUNNING);
+    notify_of("job", PING, RESULT_OK);
+    if (_i)
+        rig_crash();
+    rig_commit();
+    rig_pass(MINUTE_MS);
+    for (int restarts = 0; restarts < 2; restarts++) {
+        ck_assert_int_eq(count(), 1);
+        assert_contains(rig_attempt(0)->request.input, "/check\n");
+        rig_crash();
+    }
+    rig_exit(0);
+    rig_commit();
+    rig_crash();
+    ck_assert_int_eq(count(), 0);
 }
 END_TEST
 
@@ -368,15 +490,16 @@ START_TEST(an_abandoned_test_gives_its_places_back)
 {
     struct notifier_test *test = alert_test(
         rig.alerter,
-        rig_job(ALICE, "backup", "notify.mail=a; notify.command=b; notify.ping=http://127.0.0.1/"));
+        rig_job(ALICE, "other", "notify.mail=a; notify.command=b; notify.ping=http://127.0.0.1/"));
 
     post_as(ALICE, 1, "one");
+    post_as(ALICE, 2, "two");
     rig_commit();
-    ck_assert_uint_eq(rig.processes.count, 2);
+    ck_assert_uint_eq(rig.processes.count, 4);
     notifier_test_free(test);
     rig_pass(0);
-    ck_assert_int_eq(rig.stops, 2);
-    ck_assert_str_eq(under_way(), "one ");
+    ck_assert_int_eq(rig.stops, 3);
+    ck_assert_str_eq(under_way(), "one two ");
 }
 END_TEST
 
@@ -405,6 +528,12 @@ void add_queue_cases(Suite *suite)
     tcase_add_test(tcase, a_full_channel_keeps_its_oldest_and_its_newest);
     tcase_add_test(tcase, an_owner_far_over_its_share_loses_what_it_adds);
     tcase_add_test(tcase, one_that_replaces_a_dropped_one_still_waits_for_its_commit);
+    tcase_add_test(tcase, a_refusal_holds_up_nothing);
+    tcase_add_test(tcase, the_last_refusal_stays_a_problem_untried_until_it_expires);
+    tcase_add_test(tcase, a_new_alert_replaces_a_refused_one);
+    tcase_add_test(tcase, retry_after_holds_back_the_whole_destination_and_no_other);
+    tcase_add_test(tcase, a_destination_and_a_host_that_hang_leave_places_for_others);
+    tcase_add_loop_test(tcase, only_the_newest_ping_follows_an_outage_and_it_has_no_rid, 0, 2);
     tcase_add_test(tcase, a_notifier_test_needs_no_commit_and_no_second_attempt);
     tcase_add_test(tcase, a_successful_test_ends_the_backoff);
     tcase_add_test(tcase, an_abandoned_test_gives_its_places_back);

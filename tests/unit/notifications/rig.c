@@ -111,6 +111,7 @@ static void make_modules(void)
                                                       .settings = &rig.settings,
                                                       .events = &rig.events,
                                                       .owners = rig.owners,
+                                                      .sources = rig.sources,
                                                       .delivery = rig.delivery});
     rig.cluster = cluster_new(&(struct cluster_parts){.engine = &rig.engine,
                                                       .settings = &rig.settings,

@@ -52,7 +52,7 @@ static void feed(struct notifier *notifier, const char *text)
     file_close(&notifier->input);
 }
 
-/* `cause` is part of its one line of output, or NULL for success. */
+/* `cause` is part of its output, or NULL for success. */
 static void expect(struct notifier *notifier, const char *cause)
 {
     struct buf output = {0};
@@ -64,7 +64,7 @@ static void expect(struct notifier *notifier, const char *cause)
     const char *said = buf_str(&output);
     ck_assert_msg(WIFEXITED(status) && WEXITSTATUS(status) == (cause != NULL), "%s", said);
     if (cause)
-        ck_assert_msg(strstr(said, cause) && strcspn(said, "\n") + 1 == output.len, "%s", said);
+        ck_assert_msg(strstr(said, cause) && text_ends_with(said, "\n"), "%s", said);
     else
         ck_assert_str_eq(said, "");
     ck_assert(!strstr(said, "secret") && !strstr(said, "127.0"));
@@ -94,8 +94,18 @@ static const struct {
     {"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nsecret", NULL},
     {"HTTP/1.1 204 No Content\r\n\r\n", NULL},
     {"HTTP/1.1 307 Moved\r\nLocation: /secret2\r\nContent-Length: 0\r\n\r\n", "redirects"},
-    {"HTTP/1.1 404 /secret\r\nContent-Length: 7\r\n\r\n/secret", "HTTP 404"},
+    {"HTTP/1.1 404 /secret\r\nContent-Length: 7\r\n\r\n/secret", "HTTP 404: /***\n404 0\n"},
     {"HTTP/1.1 503 Busy\r\n\r\n", "HTTP 503"},
+    {"HTTP/1.1 400 Bad\r\n\r\n{\n \"error\": \"\033 %2Fsecret\"}\n",
+     ": { \"error\": \"\\x1b %***\"}\n400 0\n"},
+    {"HTTP/1.1 502 Bad\r\n\r\n<html><h1>Bad\r\nGateway</h1><p", ": Bad Gateway\n502 0\n"},
+    {"HTTP/1.1 429 Slow\r\nretry-after: 120\r\n\r\n", "\n429 120\n"},
+    {"HTTP/1.1 503 Busy\r\nRetry-After: Fri, 31 Dec 1999 23:59:59 GMT\r\n\r\n", "\n503 0\n"},
+    {"HTTP/1.1 503 Busy\r\nRetry-After: Fri, 31 Dec 2399 23:59:59 GMT\r\n\r\n",
+     "\n503 2147483647\n"},
+    {"HTTP/1.1 503 Busy\r\nRetry-After: soon\r\n\r\n", "\n503 0\n"},
+    {"HTTP/1.1 200 OK\r\n\r\nOK (not found)", "HTTP 200: OK (not found)\n404 0\n"},
+    {"HTTP/1.1 200 OK\r\n\r\nOK (rate limited)", "\n429 0\n"},
     {"", "nothing"},
 };
 
