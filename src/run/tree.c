@@ -1,3 +1,7 @@
+/* The descendants are found by following the kernel's lists of children, so the work depends on the
+ * size of the run and not on that of the host. Only a kernel without CONFIG_PROC_CHILDREN needs a
+ * scan of all of /proc. Either way a process that forks or exits meanwhile can hide another, which
+ * is why the caller repeats SIGKILL until no child is left. */
 #include "run/tree.h"
 
 #include <ctype.h>
@@ -99,23 +103,69 @@ static void take_children(struct tree_processes *all, struct tree_process parent
     }
 }
 
+static void read_children_of_thread(struct tree_process parent, const char *thread,
+                                    struct tree_processes *tree)
+{
+    char path[320], pid[24];
+    struct tree_process child;
+
+    snprintf(path, sizeof(path), "/proc/%lld/task/%s/children", parent.pid, thread);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    while (fscanf(file, "%23s", pid) == 1) {
+        /* The pid may have changed hands. The child of a parent that has just died is ours. */
+        if (read_process(pid, &child) &&
+            (child.parent == parent.pid || child.parent == tree->items[0].pid))
+            *ARRAY_PUSH(tree->items, tree->count) = child;
+    }
+    fclose(file);
+}
+
+static void read_children(struct tree_process parent, struct tree_processes *tree)
+{
+    char path[48];
+    size_t known = tree->count;
+    struct tree_process now;
+
+    snprintf(path, sizeof(path), "/proc/%lld/task", parent.pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return;
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        if (isdigit((unsigned char)entry->d_name[0]))
+            read_children_of_thread(parent, entry->d_name, tree);
+    }
+    closedir(threads);
+    /* If the parent's pid has passed to another process, these may be that one's children. */
+    snprintf(path, sizeof(path), "%lld", parent.pid);
+    if (tree->count > known && read_process(path, &now) && now.born != parent.born)
+        tree->count = known;
+}
+
 /* This process first, and then its descendants. */
 static struct tree_processes list_tree(void)
 {
-    struct tree_processes all = list_processes(), tree = {0};
+    bool kernel_lists_children = access("/proc/thread-self/children", R_OK) == 0;
+    struct tree_processes all = {0}, tree = {0};
     struct tree_process self;
 
-    if (all.count > 0 && read_process("self", &self))
+    if (!kernel_lists_children)
+        all = list_processes();
+    if (read_process("self", &self))
         *ARRAY_PUSH(tree.items, tree.count) = self;
-    for (size_t i = 0; i < tree.count; i++)
-        take_children(&all, tree.items[i], &tree);
+    for (size_t i = 0; i < tree.count; i++) {
+        if (kernel_lists_children)
+            read_children(tree.items[i], &tree);
+        else if (all.count > 0)
+            take_children(&all, tree.items[i], &tree);
+    }
     free(all.items);
     return tree;
 }
 
 /* An open directory of /proc stays with its process, so the pid cannot change hands after the
- * check.
- */
+ * check. */
 static void signal_process(const struct tree_process *process, int signal)
 {
     char path[40];

@@ -6,7 +6,7 @@ import time
 import unittest
 from datetime import datetime, timezone
 
-from harness import DaemonTest, epoch, lines, wait_for
+from harness import DaemonTest, Gate, epoch, lines, process_file, wait_for
 
 
 def instant(seconds):
@@ -74,6 +74,54 @@ class Schedules(DaemonTest):
         wait_for(lambda: sum(row["trigger"] == "catch-up" for row in daemon.rows("keen", "ok")) > 2)
         self.assert_every_slot_once("keen", 100)
         self.assert_every_slot_once("tick", 100)
+
+
+class Starts(DaemonTest):
+    def test_next_includes_the_jitter(self):
+        daemon = self.daemon.define(job={"every": "1d", "jitter": "20h"}).start()
+        first, second = (epoch(each) for each in daemon.json("next", "job", "-n", 2))
+        self.assertEqual((first, second), (epoch(daemon.job("job")["next"]), first + 86400))
+        self.assertEqual([epoch(each) for each in daemon.json("next", "job", "-n", 1, "--from",
+                                                              instant(first - 1))], [first])
+
+    def test_simulate_includes_a_slot_on_its_first_instant(self):
+        self.daemon.define(daily={"schedule": "0 0 * * *"}, once={"at": "2031-01-01 00:00"})
+        done = self.daemon.json("simulate", self.daemon.jobs, "--from", "2031-01-01",
+                                "--until", "2031-01-01 12:00")
+        self.assertEqual(sorted(each["job"] for each in done), ["daily", "once"])
+
+    def test_a_condition_is_tested_again_after_a_wait_for_a_lock(self):
+        gate, broken = Gate(self.home), self.home / "broken"
+        daemon = self.daemon.define(
+            holder={"lock": "x", "command": f"echo up; {gate.wait}"},
+            job={"lock": "x", "require": {"command": f"test ! -e {broken}", "wait": "0"}}).start()
+        daemon.begin("holder")
+        run = daemon.call("JOB.RUN", "job")
+        wait_for(lambda: "for the lock x" in daemon.ctl("why", "job").stdout)
+        broken.touch()
+        gate.open()
+        self.assertEqual(daemon.ended(run)["result"], "skipped")
+
+
+class Stops(DaemonTest):
+    def test_the_cost_of_a_stop_does_not_grow_with_the_other_runs(self):
+        gate, others = Gate(self.home), 50
+        daemon = self.daemon.define(
+            idle={"overlap": "allow", "command": "echo up; exec sleep 100"},
+            job={"kill_grace": "1h",
+                 "command": f"trap 'echo term' TERM; echo $PPID; {gate.wait}"}).start()
+        for _ in range(others):
+            daemon.begin("idle")
+        run = daemon.begin("job")
+        supervisor = int(daemon.output(run))
+
+        def reads():
+            return int(process_file(supervisor, "io").split("syscr:")[1].split()[0])
+        before = reads()
+        daemon.call("JOB.KILL", "job")
+        wait_for(lambda: "term" in daemon.output(run))
+        self.assertLess(reads() - before, others)
+        gate.open()
 
 
 class Surroundings(DaemonTest):
