@@ -7,6 +7,7 @@
 #include "daemon/exec/runner.h"
 #include "daemon/guard.h"
 #include "daemon/observe/watchers.h"
+#include "daemon/persist/pruner.h"
 #include "daemon/persist/restore.h"
 #include "daemon/reload/cron_probe.h"
 #include "daemon/signals.h"
@@ -103,13 +104,30 @@ static void announce_start(const struct daemon *daemon)
                     before[engine->gap.kind]);
 }
 
+/* A step forward while no daemon ran looks the same as downtime, so only a large one is noted. */
+static void announce_unseen_step(const struct daemon *daemon)
+{
+    const struct gap *gap = &daemon->engine.gap;
+    int64_t passed_ms = gap->until.ms - gap->from.ms;
+
+    if (passed_ms < -SECOND_MS)
+        events_announce(&daemon->events, "step",
+                        "the clock was stepped back by at least %s while aecrond was not running",
+                        duration_rough(-passed_ms).text);
+    else if (passed_ms > SUSPECT_LEAP_MS)
+        events_announce(&daemon->events, "step",
+                        "the clock is %s ahead of when aecrond last ran; unless aecrond was down "
+                        "for that long, the clock was stepped forward",
+                        duration_rough(passed_ms).text);
+}
+
 static bool start(struct daemon *daemon, struct error *err)
 {
     const struct options *options = daemon->options;
     struct error ignored;
 
     /* A container's host name changes at each start, and must not move its jitter. */
-    if (!signals_start(daemon->signals, err) ||
+    if (!zones_check_host(daemon->engine.zones, err) || !signals_start(daemon->signals, err) ||
         !reload_check_places(options, daemon->file_tasks, err) ||
         !database_open(&daemon->database, options->container, err))
         return false;
@@ -128,6 +146,7 @@ static bool start(struct daemon *daemon, struct error *err)
         cron_probe_settle_boot(daemon->cron_probe);
     engine_start(&daemon->engine, booted);
     announce_start(daemon);
+    announce_unseen_step(daemon);
     commit_at_once(daemon->commit);
     /* Not before that commit, which records what a missing directory has put in doubt. Without the
      * directory, run files are kept in memory. */

@@ -1,8 +1,11 @@
 #include "schedule/zone.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -77,12 +80,19 @@ static const char *name_in_path(const char *path, char target[PATH_MAX])
     return found && zonefile_is_name(found + strlen(directory)) ? found + strlen(directory) : NULL;
 }
 
+/* A name, a rule or a path. */
+static const char *host_setting(void)
+{
+    const char *tz = getenv("TZ");
+
+    return tz ? tz + (*tz == ':') : HOST_FILE;
+}
+
 static bool load_host(struct zone *zone)
 {
-    const char *tz = getenv("TZ"), *name = NULL;
+    const char *tz = host_setting(), *name = NULL;
     char target[PATH_MAX];
 
-    tz = tz ? tz + (*tz == ':') : HOST_FILE;
     if (!*tz || (*tz == '/' && zonefile_stamp(tz) == 0))
         tz = "UTC";
     char *source = named_source(tz);
@@ -163,9 +173,66 @@ const struct zone *zones_get(struct zones *zones, const char *name, struct error
     return add_named(zones, name, hash, err);
 }
 
+/* Does it start as a rule of POSIX does, such as "EST5EDT" or "<+03>-3"? */
+static bool is_posix_rule(const char *tz)
+{
+    size_t letters = 0;
+
+    while (isalpha((unsigned char)tz[letters]))
+        letters++;
+    const char *close = *tz == '<' ? strchr(tz, '>') : NULL;
+    const char *offset = close ? close + 1 : tz + letters;
+    return (close || letters >= 3) &&
+           isdigit((unsigned char)offset[*offset == '+' || *offset == '-']);
+}
+
+/* libc gives UTC for any name that it cannot find, which is right for these. */
+static bool means_utc(const char *name)
+{
+    static const char *const names[] = {"UTC", "UCT", "GMT", "Universal", "Zulu", "Greenwich"};
+
+    name += text_starts_with(name, "Etc/") ? strlen("Etc/") : 0;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool check_host_file(const char *path, struct error *err)
+{
+    char target[PATH_MAX];
+    const char *name = name_in_path(path, target);
+    struct stat info;
+
+    /* A host that has chosen no zone is in UTC. */
+    if (strcmp(path, HOST_FILE) == 0 && lstat(path, &info) != 0)
+        return true;
+    return zonefile_is_readable(path) || (name && means_utc(name)) ||
+           error_set(err, "%s is not a readable time zone file%s%s; install tzdata, or set TZ=UTC",
+                     path, name ? " for " : "", name ? name : "");
+}
+
+bool zones_check_host(struct zones *zones, struct error *err)
+{
+    const char *tz = host_setting();
+
+    if (*tz == '/')
+        return check_host_file(tz, err);
+    char *path = mem_printf("%s/%s", zones_directory(), tz);
+    bool known = !*tz || means_utc(tz) || is_posix_rule(tz) || zonefile_is_readable(path);
+    if (!known)
+        explain_failure(zones, tz, err);
+    free(path);
+    return known || error_set(err, "TZ: %s", err->text);
+}
+
 bool zones_refresh(struct zones *zones)
 {
-    bool changed = zones->host.offsets && load_host(&zones->host);
+    struct error ignored;
+    /* The host's zone too keeps its offsets while its file is missing. */
+    bool changed =
+        zones->host.offsets && zones_check_host(zones, &ignored) && load_host(&zones->host);
 
     for (size_t i = 0; i < zones->count; i++) {
         /* A zone whose file is missing, as during an upgrade of tzdata, keeps its cached

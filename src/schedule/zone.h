@@ -19,6 +19,9 @@ void zones_free(struct zones *zones);
  * cannot fail. Zones are cached. */
 const struct zone *zones_get(struct zones *zones, const char *name, struct error *err);
 
+/* False if the host names a zone that cannot be read, for which libc would silently give UTC. */
+bool zones_check_host(struct zones *zones, struct error *err);
+
 /* Read the host's zone and tzdata again, in place. True if any zone may have changed. */
 bool zones_refresh(struct zones *zones);
 

@@ -139,6 +139,19 @@ class Host(DaemonTest):
             return slot.isoformat() == slot.astimezone(ZoneInfo(zone)).replace(hour=9).isoformat()
         wait_for(is_at_nine, f"09:00 in {zone}")
 
+    def test_with_no_tzdata_it_runs_in_utc_unless_the_host_names_another_zone(self):
+        link, nowhere = self.etc / "localtime", self.home / "zoneinfo"
+        self.daemon.env["TZDIR"] = str(nowhere)
+        self.assertEqual(self.start().call("STATUS")["timezone"], "UTC")
+        self.daemon.stop()
+        link.symlink_to(nowhere / "Etc/UTC")
+        self.start().stop()
+        link.unlink()
+        link.symlink_to(nowhere / "Asia/Tokyo")
+        with self.assertRaisesRegex(AssertionError, "Asia/Tokyo; install tzdata"):
+            self.start()
+        self.daemon.process = None
+
     def test_jobs_follow_the_hosts_zone(self):
         link = self.etc / "localtime"
         link.symlink_to(ZONES / "Europe/Paris")

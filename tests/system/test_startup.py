@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -15,6 +16,32 @@ from harness import (AECROND, PATIENCE, STRANGER, DaemonTest, can_run_as_strange
 
 def mode(path):
     return path.stat().st_mode & 0o777
+
+
+class Time(DaemonTest):
+    def test_a_zone_that_cannot_be_read_is_refused(self):
+        for zone, cause in [("Europe/Berlim", "Europe/Berlin"), (":Nowhere", "Nowhere"),
+                            (f"{self.home}/absent", "not a readable time zone")]:
+            self.daemon.env["TZ"] = zone
+            self.assertIn(cause, self.daemon.refusal())
+        self.daemon.env.update(TZ="Europe/Berlin", TZDIR=str(self.daemon.jobs))
+        self.assertIn("install tzdata", self.daemon.refusal())
+
+    def test_utc_and_posix_rules_need_no_tzdata(self):
+        for zone in "", "UTC", ":Etc/UTC", "GMT", "CET-1CEST,M3.5.0,M10.5.0/3", "<+03>-3":
+            self.daemon.env.update(TZ=zone, TZDIR=str(self.daemon.jobs))
+            self.daemon.start().stop()
+
+    def test_a_step_while_the_daemon_was_down_leaves_an_event(self):
+        daemon = self.daemon.start()
+        for days, want in (0, []), (2, ["back"]), (-400, ["forward", "back"]):
+            daemon.stop()
+            with contextlib.closing(sqlite3.connect(daemon.state / "aecron.db")) as db, db:
+                db.execute("UPDATE daemon SET alive_at = alive_at + ?, seal = NULL",
+                           (days * 86400_000,))
+            daemon.start()
+            wait_for(lambda: want == [re.search(r"stepped (\w+)", event["text"])[1] for event
+                                      in daemon.json("events") if event["kind"] == "step"])
 
 
 class Flags(DaemonTest):

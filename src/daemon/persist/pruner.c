@@ -13,10 +13,6 @@
 /* Settings that have gone may be back in a moment, and what the defaults pruned would not be. */
 #define SPARED_MS HOUR_MS
 
-/* A clock that has leapt this far may be wrong, and must not take the history with it. It is
- * believed after a day. */
-#define SUSPECT_LEAP_MS (30 * DAY_MS)
-
 struct pruner {
     struct commit_parts parts;
     const struct commit *commit;

@@ -5,6 +5,10 @@
 #include "config/settings.h"
 #include "daemon/persist/commit.h"
 
+/* A clock that has leapt this far may be wrong, and must not take the history with it. It is
+ * believed after a day. */
+#define SUSPECT_LEAP_MS (30 * DAY_MS)
+
 struct pruner;
 
 struct pruner *pruner_new(const struct commit_parts *parts, const struct commit *commit,
