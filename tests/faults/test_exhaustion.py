@@ -67,6 +67,19 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.assertEqual(daemon.call("HEALTH")["status"], "ok")
         self.assertEqual(self.assert_accounted(daemon, "tick", 50)["lost"], 0)
 
+    def test_history_and_logs_warn_that_they_may_be_incomplete(self):
+        daemon, questions = self.daemon, (["history"], ["history", "--json"], ["logs", "tick"])
+        for question in questions:
+            self.assertNotIn("warning", daemon.ctl(*question).stderr)
+        self.fill_until_unwritable()
+        wait_runs(daemon, "tick", 10)
+        for question in questions:
+            self.assertIn("warning: the database cannot be written", daemon.ctl(*question).stderr)
+        daemon.stop(signal.SIGKILL)
+        os.unlink("/var/lib/filler")
+        for question in questions:
+            self.assertIn("the latest runs may be missing", daemon.ctl(*question).stderr)
+
     @unittest.skipUnless(FULL, "takes long")
     def test_a_job_can_free_the_disk(self):
         self.daemon.call("JOB.ADD", "clean", "every", "100ms", "command",

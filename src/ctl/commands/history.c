@@ -91,7 +91,7 @@ static bool run_history(struct ctl *ctl)
     struct wall since = {0}, until = {0};
 
     if (!read_limit(ctl, &pager.limit) || !ctl_time_flag(ctl, "since", zone, &since) ||
-        !ctl_time_flag(ctl, "until", zone, &until))
+        !ctl_time_flag(ctl, "until", zone, &until) || !ctl_check_history(ctl))
         return false;
     pager.query = query_start(ctl->args.count ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
     if (ctl->args.count)
@@ -166,7 +166,7 @@ static bool run_events(struct ctl *ctl)
     };
     struct pager pager = {.client = &ctl->client};
 
-    if (!read_limit(ctl, &pager.limit))
+    if (!read_limit(ctl, &pager.limit) || !ctl_check_history(ctl))
         return false;
     pager.query = query_start(COMMAND_EVENTS);
     return stream(ctl, &pager, &(struct table_listing){columns, add_event, "No events."});

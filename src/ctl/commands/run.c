@@ -90,7 +90,12 @@ static const struct reply *copy_output(struct output_copy *copy)
             return NULL;
         const struct reply *data = reply_member(piece, "data");
         int64_t offset = reply_member(piece, "offset")->number;
-        if (offset > copy->offset)
+        if (offset > copy->offset && data->size == 0)
+            console_note(console,
+                         "%lld bytes of output were not kept, because of max_output, "
+                         "history.max_size or a full disk",
+                         (long long)(offset - copy->offset));
+        else if (offset > copy->offset)
             console_note(
                 console,
                 "%lld bytes of output were dropped here; to keep more, raise the job's max_output",
@@ -241,9 +246,9 @@ static bool run_logs(struct ctl *ctl)
         return false;
     if (!job && !id)
         return ctl_misuse(ctl, "name a job, or give --run ID");
-    if (job && !(id ? is_run_of(ctl, job, id) : find_latest_run(ctl, job, &id)))
+    if (!ctl_check_history(ctl))
         return false;
-    if (!job && !client_call(&ctl->client, COMMAND_PING, NULL))
+    if (job && !(id ? is_run_of(ctl, job, id) : find_latest_run(ctl, job, &id)))
         return false;
     const struct reply *entry =
         print_run(ctl, id, ctl_flag(ctl, "follow") && !ctl->client.inspector);

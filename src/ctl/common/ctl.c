@@ -94,3 +94,12 @@ void ctl_add_globs(const struct ctl *ctl, struct ctl_request *query)
     for (size_t i = 0; i < ctl->args.count; i++)
         query_add_option(query, "MATCH", ctl->args.words[i]);
 }
+
+bool ctl_check_history(struct ctl *ctl)
+{
+    const struct reply *hello = client_call(&ctl->client, COMMAND_HELLO, NULL);
+
+    if (hello && reply_member(hello, "history_warning")->size > 0)
+        console_note(&ctl->console, "warning: %s", reply_member(hello, "history_warning")->text);
+    return hello;
+}

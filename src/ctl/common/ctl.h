@@ -56,5 +56,9 @@ struct wall ctl_instant(struct ctl *ctl, const struct reply *map, const char *ke
 /* For --json: print a reply as it is. False if `reply` is NULL. */
 bool ctl_print_json(struct ctl *ctl, const struct reply *reply);
 
+/* Warn on standard error if the daemon's history is incomplete or old. False if it gives no reply.
+ */
+bool ctl_check_history(struct ctl *ctl);
+
 /* Add MATCH for each word of the command line. */
 void ctl_add_globs(const struct ctl *ctl, struct ctl_request *query);

@@ -19,6 +19,18 @@ enum answer cmd_ping(struct call *call)
     return ANSWER_GIVEN;
 }
 
+/* Why the history may be incomplete or old, or NULL. */
+static const char *history_warning(const struct call *call)
+{
+    if (call->parts->live && commit_failure(call->parts->live->commit))
+        return "the database cannot be written, so recent runs and their output may be missing; "
+               "see: aectl status";
+    if (!call->parts->live && call->engine->unrecorded_until.ms)
+        return "the database could not be written before aecrond stopped, so the latest runs may "
+               "be missing";
+    return NULL;
+}
+
 enum answer cmd_hello(struct call *call)
 {
     struct reply_map map = {0};
@@ -31,6 +43,7 @@ enum answer cmd_hello(struct call *call)
     reply_map_text(&map, "version", PACKAGE_VERSION);
     reply_map_number(&map, "proto", call->out->version == 3 ? 3 : 2, true);
     reply_map_text(&map, "user", owners_name(call->owners, call->owner));
+    reply_map_text(&map, "history_warning", history_warning(call));
     reply_map_write(&map, 0, call->out);
     return ANSWER_GIVEN;
 }
