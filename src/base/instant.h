@@ -23,6 +23,12 @@ static inline struct wall wall_add(struct wall instant, int64_t ms)
     return (struct wall){instant.ms + ms};
 }
 
+/* The earlier of two deadlines, where 0 means that there is none. */
+static inline struct wall wall_earliest_set(struct wall a, struct wall b)
+{
+    return !a.ms || (b.ms && b.ms < a.ms) ? b : a;
+}
+
 static inline struct wall wall_latest(struct wall a, struct wall b)
 {
     return a.ms > b.ms ? a : b;

@@ -120,10 +120,19 @@ static void assemble_reload(struct daemon *daemon)
     });
 }
 
-static struct census_parts census_parts_of(struct daemon *daemon)
+static struct health_parts health_parts_of(struct daemon *daemon)
 {
-    return (struct census_parts){&daemon->engine, daemon->delivery, daemon->sources,
-                                 daemon->reload};
+    return (struct health_parts){
+        .engine = &daemon->engine,
+        .settings = &daemon->settings,
+        .notices = &daemon->notices,
+        .owners = daemon->owners,
+        .commit = daemon->commit,
+        .delivery = daemon->delivery,
+        .sources = daemon->sources,
+        .reload = daemon->reload,
+        .cron_probe = daemon->cron_probe,
+    };
 }
 
 /* Anybody may read the textfile, so it leaves out other users' jobs. */
@@ -139,7 +148,7 @@ static void assemble_observe(struct daemon *daemon)
     backlog_init(&daemon->backlog, &daemon->database, daemon->commit, &daemon->events);
     daemon->watchers = watchers_new(&daemon->backlog, daemon->owners);
     daemon->metrics = metrics_new(&(struct metrics_parts){
-        .census = census_parts_of(daemon),
+        .health = health_parts_of(daemon),
         .events = &daemon->events,
         .owners = daemon->owners,
         .database = &daemon->database,
@@ -175,16 +184,7 @@ static struct live_parts live_parts_of(struct daemon *daemon)
         .file_tasks = daemon->file_tasks,
         .metrics = daemon->metrics,
         .watchers = daemon->watchers,
-        .census = census_parts_of(daemon),
-        .health = {.engine = &daemon->engine,
-                   .settings = &daemon->settings,
-                   .notices = &daemon->notices,
-                   .owners = daemon->owners,
-                   .commit = daemon->commit,
-                   .delivery = daemon->delivery,
-                   .sources = daemon->sources,
-                   .reload = daemon->reload,
-                   .cron_probe = daemon->cron_probe},
+        .health = health_parts_of(daemon),
     };
 }
 

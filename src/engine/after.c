@@ -2,6 +2,7 @@
 
 #include "engine/presence.h"
 #include "engine/runs.h"
+#include "engine/slots.h"
 #include "engine/unsaved.h"
 
 void after_reset(struct engine *engine, struct entry *entry)
@@ -59,7 +60,11 @@ static void release(struct engine *engine, struct entry *entry)
     row.due = now;
     entry->activity->record.triggered_tick = row.id;
     unsaved_job(engine, entry);
+    bool was_busy = entry->activity->runs.count > 0;
     runs_begin(engine, entry, view.def, row);
+    /* The earlier run has now cost the job a slot, and may make it stuck. */
+    if (was_busy)
+        slots_plan(engine, entry);
 }
 
 void after_succeeded(struct engine *engine, struct entry *parent)

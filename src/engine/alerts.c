@@ -1,6 +1,19 @@
 #include "engine/alerts.h"
 
+#include "engine/faults.h"
+#include "engine/presence.h"
 #include "engine/unsaved.h"
+
+/* Jobs arrive one by one, so a parent may be absent for this long before that is an alert. */
+#define PARENT_GRACE_MS (10 * SECOND_MS)
+
+/* Each week, the longest success shrinks by this part of itself. A run that is slow once a month is
+ * thus never stuck, and a single slow run is forgotten in the end. */
+#define LONGEST_DECAY 8
+#define LONGEST_DECAY_MS (7 * DAY_MS)
+
+/* The alerts that a success ends. */
+#define ALERTED_UNTIL_SUCCESS (ALERTED_FAILURE | ALERTED_STALE | ALERTED_STUCK)
 
 static void raise_event(struct engine *engine, const struct entry *entry, const struct job *job,
                         enum alert_kind event, const struct row *row)
@@ -9,17 +22,22 @@ static void raise_event(struct engine *engine, const struct entry *entry, const 
         engine->host->alert(engine->context, entry, job, event, row);
 }
 
+/* False if the flag was so already. */
+static bool set_flag(struct engine *engine, struct entry *entry, enum alerted flag, bool value)
+{
+    if (((entry_record(entry)->alerted & flag) != 0) == value)
+        return false;
+    entry_activity(entry)->record.alerted ^= flag;
+    unsaved_job(engine, entry);
+    return true;
+}
+
 /* Raise the alert, unless `flag` says that it has been raised and has not cleared since. */
 static void raise_once(struct engine *engine, struct entry *entry, const struct job *job,
                        enum alert_kind event, enum alerted flag, const struct row *row)
 {
-    struct record *record = &entry_activity(entry)->record;
-
-    if (record->alerted & flag)
-        return;
-    record->alerted |= flag;
-    unsaved_job(engine, entry);
-    raise_event(engine, entry, job, event, row);
+    if (set_flag(engine, entry, flag, true))
+        raise_event(engine, entry, job, event, row);
 }
 
 void alerts_run_started(struct entry *entry)
@@ -27,43 +45,62 @@ void alerts_run_started(struct entry *entry)
     entry->activity->record.alerted &= ~ALERTED_MISSED;
 }
 
+static void note_duration(struct record *record, const struct row *row)
+{
+    if (row->finished.ms / LONGEST_DECAY_MS != record->last_success.ms / LONGEST_DECAY_MS)
+        record->longest_success_ms -= record->longest_success_ms / LONGEST_DECAY;
+    record->longest_success_ms = MAX(record->longest_success_ms, MAX(row->duration_ms, 1));
+}
+
+/* Where overlap is allowed, one run may succeed while the pile of the others remains. */
+static bool stays_stuck(struct engine *engine, const struct entry *entry, const struct job *job)
+{
+    struct view view;
+
+    if (!(entry_record(entry)->alerted & ALERTED_STUCK) || job->overlap != OVERLAP_ALLOW)
+        return false;
+    engine_view(engine, entry, &view);
+    struct wall at = faults_stuck_at(entry, &view);
+    return at.ms && at.ms <= engine_now(engine).ms;
+}
+
 static void note_success(struct engine *engine, struct entry *entry, const struct job *job,
                          const struct row *row)
 {
     struct record *record = &entry->activity->record;
 
-    if (record->alerted & (ALERTED_FAILURE | ALERTED_STALE))
+    note_duration(record, row);
+    int64_t ended = record->alerted & ALERTED_UNTIL_SUCCESS;
+    if (stays_stuck(engine, entry, job))
+        ended &= ~ALERTED_STUCK;
+    /* A job that leaves out `stuck` must not recover from something that nobody was told. */
+    if (ended & ~(job_notifies_on(job, ALERT_STUCK) ? 0 : ALERTED_STUCK))
         raise_event(engine, entry, job, ALERT_RECOVERY, row);
     record->last_success = row->finished;
     record->failures = 0;
-    record->alerted &= ~(ALERTED_FAILURE | ALERTED_STALE);
+    record->alerted &= ~(ended | ALERTED_STALE_HELD | ALERTED_STALE_DEFERRED);
     raise_event(engine, entry, job, ALERT_SUCCESS, row);
 }
 
-/* The command's guard was false. A guard can stay false for ever, as after a package is removed, so
- * earlier failures must not wait for a success to end them. */
-static void forget_failures(struct record *record)
-{
-    record->failures = 0;
-    record->alerted &= ~ALERTED_FAILURE;
-}
-
-void alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
+bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
                       const struct row *row)
 {
+    struct record *record = &entry->activity->record;
     bool failed = result_is_failure(row->result);
+    int64_t before = record->alerted;
 
+    /* A one-shot has no further slot that could reach notify.after_failures. */
     if (row->result == RESULT_OK)
         note_success(engine, entry, job, row);
-    else if (row->result == RESULT_SKIPPED && row->started.ms)
-        forget_failures(&entry->activity->record);
-    else if (failed && ++entry->activity->record.failures >= job->notify.after_failures)
+    else if (failed && (++record->failures >= job->notify.after_failures || job->at))
         raise_once(engine, entry, job, ALERT_FAILURE, ALERTED_FAILURE, row);
     /* Under cron it is the shell that says why a command could not start, and that is mailed. */
-    if (row->output_bytes == 0 && row->result != RESULT_ERROR)
-        return;
-    bool only_failed = failed && !job_notifies_on(job, ALERT_OUTPUT);
-    raise_event(engine, entry, job, only_failed ? ALERT_FAILED_OUTPUT : ALERT_OUTPUT, row);
+    if (row->output_bytes > 0 || row->result == RESULT_ERROR) {
+        bool only_failed = failed && !job_notifies_on(job, ALERT_OUTPUT);
+        raise_event(engine, entry, job, only_failed ? ALERT_FAILED_OUTPUT : ALERT_OUTPUT, row);
+    }
+    /* While an alert stands, the timer is not set for it. */
+    return before & ~record->alerted;
 }
 
 void alerts_missed(struct engine *engine, struct entry *entry, const struct job *job,
@@ -72,28 +109,116 @@ void alerts_missed(struct engine *engine, struct entry *entry, const struct job 
     raise_once(engine, entry, job, ALERT_MISSED, ALERTED_MISSED, row);
 }
 
-struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct job *job)
+static struct wall stale_at(const struct record *record, const struct job *job, struct wall now)
+{
+    /* A success dated in the future, by a clock that was wrong, must not silence the alert. */
+    bool succeeded = record->last_success.ms && record->last_success.ms <= now.ms + STEP_LIMIT_MS;
+
+    return wall_add(
+        wall_latest(succeeded ? record->last_success : (struct wall){0}, record->watched_since),
+        job->expect_success_within_ms);
+}
+
+/* A job whose time runs out during a timed pause gets the whole time again from the pause's end.
+ * It gets that once between successes, or a nightly pause could hide a dead job for ever. */
+static struct wall watch_stale(struct engine *engine, struct entry *entry, const struct job *job)
 {
     if (!job->expect_success_within_ms || !job->enabled) {
         if (entry_record(entry)->watched_since.ms) {
             entry->activity->record.watched_since.ms = 0;
-            entry->activity->record.alerted &= ~ALERTED_STALE;
+            entry->activity->record.alerted &=
+                ~(ALERTED_STALE | ALERTED_STALE_HELD | ALERTED_STALE_DEFERRED);
             unsaved_job(engine, entry);
         }
         return (struct wall){0};
     }
     struct record *record = &entry_activity(entry)->record;
     struct wall now = engine_now(engine);
-    /* A success dated in the future, by a clock that was wrong, must not silence the alert. */
-    bool succeeded = record->last_success.ms && record->last_success.ms <= now.ms + STEP_LIMIT_MS;
-    if (!record->watched_since.ms || record->watched_since.ms > now.ms) {
+    bool holds = entry_is_paused(entry) && record->paused_until.ms;
+    bool defers = !holds && set_flag(engine, entry, ALERTED_STALE_HELD, false) &&
+                  set_flag(engine, entry, ALERTED_STALE_DEFERRED, true);
+    if (defers || !record->watched_since.ms || record->watched_since.ms > now.ms) {
         record->watched_since = now;
         unsaved_job(engine, entry);
     }
-    struct wall due = wall_add(
-        wall_latest(succeeded ? record->last_success : (struct wall){0}, record->watched_since),
-        job->expect_success_within_ms);
-    if (due.ms <= now.ms)
+    struct wall due = stale_at(record, job, now);
+    if (due.ms > now.ms)
+        return due;
+    if (holds)
+        set_flag(engine, entry, ALERTED_STALE_HELD, true);
+    else
         raise_once(engine, entry, job, ALERT_STALE, ALERTED_STALE, NULL);
-    return due.ms <= now.ms ? (struct wall){0} : due;
+    return (struct wall){0};
+}
+
+static struct wall watch_stuck(struct engine *engine, struct entry *entry, const struct view *view)
+{
+    if (entry_record(entry)->alerted & ALERTED_STUCK || !view->job.enabled ||
+        entry_is_paused(entry))
+        return (struct wall){0};
+    struct wall at = faults_stuck_at(entry, view);
+    if (!at.ms || at.ms > engine_now(engine).ms)
+        return at;
+    raise_once(engine, entry, &view->job, ALERT_STUCK, ALERTED_STUCK, NULL);
+    return (struct wall){0};
+}
+
+/* Note whether something keeps the job from running at all. No run will tell of that, so it is
+ * raised as a failure here, and as a recovery once it is mended. */
+static void note_obstacle(struct engine *engine, struct entry *entry, const struct job *job,
+                          enum alerted flag, bool present)
+{
+    if (present && (!job->enabled || entry_is_paused(entry)))
+        return;
+    if (set_flag(engine, entry, flag, present))
+        raise_event(engine, entry, job, present ? ALERT_FAILURE : ALERT_RECOVERY, NULL);
+}
+
+static int64_t on_parent_grace_over(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct entry *entry = data;
+    struct engine *engine = engine_of(entry);
+    struct job job;
+
+    (void)loop, (void)id;
+    entry->activity->parents->grace = 0;
+    job_unpack(&job, engine_def(engine, entry));
+    if (engine->phase == ENGINE_ACTIVE)
+        note_obstacle(engine, entry, &job, ALERTED_NO_PARENT, faults_missing_parent(entry) != NULL);
+    return AE_NOMORE;
+}
+
+void alerts_parents_changed(struct engine *engine, struct entry *entry)
+{
+    struct parent_links *parents = entry->activity->parents;
+    bool alerted = entry->activity->record.alerted & ALERTED_NO_PARENT;
+
+    if ((parents->missing != 0) == alerted || engine->phase != ENGINE_ACTIVE) {
+        aeDeleteTimeEvent(engine->loop, parents->grace);
+        parents->grace = 0;
+    } else if (!parents->grace) {
+        parents->grace =
+            aeCreateTimeEvent(engine->loop, PARENT_GRACE_MS, on_parent_grace_over, entry, NULL);
+    }
+}
+
+struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct view *view)
+{
+    if (entry->activity && entry->activity->parents)
+        alerts_parents_changed(engine, entry);
+    else
+        note_obstacle(engine, entry, &view->job, ALERTED_NO_PARENT, false);
+    note_obstacle(engine, entry, &view->job, ALERTED_NO_ZONE, view->broken);
+    struct wall stuck = watch_stuck(engine, entry, view);
+    return wall_earliest_set(stuck, watch_stale(engine, entry, &view->job));
+}
+
+void alerts_file_vanished(struct engine *engine, const struct entry *entry)
+{
+    struct job job;
+
+    if (!entry_record(entry)->watched_since.ms)
+        return;
+    job_unpack(&job, engine_def(engine, entry));
+    raise_event(engine, entry, &job, ALERT_STALE, NULL);
 }

@@ -5,16 +5,18 @@
 
 void alerts_run_started(struct entry *entry);
 
-/* Call this only for the last attempt at a slot. */
-void alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
+/* Call this only for the last attempt at a slot. True if the job's timer must be planned again. */
+bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
                       const struct row *row);
 void alerts_missed(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row);
 
-/* Raise `stale` if the job is overdue for a success. Returns when to call again, or 0. */
-struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct job *job);
+/* Raise the alerts that come with time rather than with a result, such as `stale` and `stuck`.
+ * Returns when to call again, or 0. */
+struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct view *view);
 
-static inline bool alerts_is_stale(const struct entry *entry)
-{
-    return entry_record(entry)->alerted & ALERTED_STALE;
-}
+/* A job that this one names in its `after` has come or gone. */
+void alerts_parents_changed(struct engine *engine, struct entry *entry);
+
+/* The job has just been removed because its file is gone. */
+void alerts_file_vanished(struct engine *engine, const struct entry *entry);

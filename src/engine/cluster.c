@@ -93,8 +93,10 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
         record->last_duration_ms = MAX(shared->finished.ms - shared->started.ms, 0);
         record->alerted &= ~ALERTED_MISSED;
     }
-    if (succeeded)
+    if (succeeded) {
         record->last_success = shared->last_success;
+        record->alerted &= ~ALERTED_STUCK;
+    }
     if (!own)
         take_standing(entry, &view.job, shared->failures, shared->stale);
     unsaved_job(engine, entry);

@@ -11,7 +11,9 @@
  *     after, slots           what makes runs: other jobs' successes, and each job's timer
  *     late                   slots that came with no claim
  *     runs                   from a run's slot to its start
- *     run, alerts, presence
+ *     run, presence
+ *     alerts
+ *     faults
  *     gate, unsaved, conditions
  *     view
  *     registry
@@ -45,7 +47,7 @@ struct engine_host {
     /* Start the run, prepared or not. Answer with results_report() or runs_unstarted(). */
     void (*start)(void *context, struct run *run);
 
-    /* Test the run's conditions. Answer with runs_probed(). */
+    /* Test the run's conditions. Answer with results_probed() or runs_probed(). */
     void (*probe)(void *context, struct run *run);
 
     /* Forget a run that is prepared or being probed, and do not answer for it. */
@@ -69,7 +71,7 @@ struct engine_host {
     void (*report)(void *context, const struct entry *entry, const struct job *job,
                    const struct row *row);
 
-    /* `row` is NULL for ALERT_STALE. */
+    /* `row` is NULL if no run or slot caused the alert. */
     void (*alert)(void *context, const struct entry *entry, const struct job *job,
                   enum alert_kind event, const struct row *row);
 

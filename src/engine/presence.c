@@ -2,7 +2,10 @@
 
 #include <assert.h>
 
+#include "engine/alerts.h"
 #include "engine/unsaved.h"
+
+#define FAILED_AT_JOB_KEPT_MS (3 * DAY_MS)
 
 static struct dependents *find(const struct engine *engine, uint64_t parent)
 {
@@ -40,6 +43,8 @@ static void link_parents(struct engine *engine, struct entry *entry, const char 
     struct parent_links *parents = mem_zalloc(sizeof(*parents) + count * sizeof(*parents->links));
     for (const char *name = first_name; name; name = values_next(name)) {
         struct parent_link *link = &parents->links[parents->count++];
+        const struct entry *parent = registry_find(&engine->jobs, entry->owner, name);
+        parents->missing += !parent || parent->gone;
         link->dependent = entry;
         link->among = find_or_add(engine, registry_hash(entry->owner, name));
         list_append(&link->among->links, &link->link);
@@ -58,17 +63,25 @@ static void unlink_parents(struct engine *engine, struct parent_links *parents)
             free(link->among);
         }
     }
+    aeDeleteTimeEvent(engine->loop, parents->grace);
     free(parents);
 }
 
 static void count_job(struct engine *engine, struct entry *entry, const char *def, int sign)
 {
     struct owner_usage *usage = engine_usage(engine, entry->owner);
+    struct dependents *dependents = presence_dependents(engine, entry);
 
     engine->job_count += (size_t)sign;
     usage->jobs += sign;
     usage->job_bytes += sign * (int64_t)def_size(def);
     entry->gone = sign < 0;
+    if (!dependents)
+        return;
+    LIST_EACH (edge, &dependents->links, struct parent_link, link) {
+        edge->dependent->activity->parents->missing -= sign;
+        alerts_parents_changed(engine, edge->dependent);
+    }
 }
 
 void presence_enter(struct engine *engine, struct entry *entry)
@@ -87,6 +100,15 @@ void presence_leave(struct engine *engine, struct entry *entry)
         unlink_parents(engine, entry->activity->parents);
         entry->activity->parents = NULL;
     }
+}
+
+struct wall presence_expiry(const struct entry *entry, const struct job *job)
+{
+    const struct record *record = entry_record(entry);
+
+    if (!job->queue || !entry->done || !record->failures || entry->activity->runs.count > 0)
+        return (struct wall){0};
+    return wall_add(record->last_run, record->last_duration_ms + FAILED_AT_JOB_KEPT_MS);
 }
 
 void presence_retire(struct engine *engine, struct entry *entry)

@@ -20,6 +20,8 @@ struct parent_link {
 /* A job's links, one for each name in its `after`. */
 struct parent_links {
     size_t unmet_offset; /* from the first of those names to the one last found to be unmet */
+    int64_t missing;     /* how many of the names no job has */
+    aeTimeEventId grace; /* runs out before a change of `missing` is an alert */
     size_t count;
     struct parent_link links[];
 };
@@ -30,6 +32,9 @@ void presence_leave(struct engine *engine, struct entry *entry);
 
 /* Make a job gone, unless it is so already. It must have no claims. */
 void presence_retire(struct engine *engine, struct entry *entry);
+
+/* When a failed job of at(1), which is kept for the operator to see, is to be retired; else 0. */
+struct wall presence_expiry(const struct entry *entry, const struct job *job);
 
 /* NULL if there are none. Names with equal hashes share their dependents. */
 struct dependents *presence_dependents(const struct engine *engine, const struct entry *parent);

@@ -21,6 +21,11 @@ enum alerted {
     ALERTED_FAILURE = 1 << 0,
     ALERTED_STALE = 1 << 1,
     ALERTED_MISSED = 1 << 2,
+    ALERTED_STUCK = 1 << 3,
+    ALERTED_NO_PARENT = 1 << 4,
+    ALERTED_NO_ZONE = 1 << 5,
+    ALERTED_STALE_HELD = 1 << 6,     /* a timed pause holds back `stale` */
+    ALERTED_STALE_DEFERRED = 1 << 7, /* one has done so since the last success */
 };
 
 /* A job's stored state besides its cursor. It is kept when the job is changed or removed. */
@@ -30,7 +35,8 @@ struct record {
     struct wall gone_at;
     int64_t recent; /* results, the newest in the lowest bits */
     int64_t last_duration_ms;
-    int64_t failures; /* consecutive slots that failed */
+    int64_t longest_success_ms; /* of recent ones; see alerts.c */
+    int64_t failures;           /* consecutive slots that failed */
     int64_t alerted;
 
     /* For `after`. A tick is a row id: unlike times, row ids never go back. */

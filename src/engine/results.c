@@ -3,10 +3,10 @@
 #include "engine/after.h"
 #include "engine/alerts.h"
 #include "engine/cluster.h"
-#include "engine/judge.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
+#include "job/judge.h"
 
 #define RETRY_DELAY_MAX_MS (365 * DAY_MS)
 
@@ -37,7 +37,8 @@ static void judge(struct run *run, const struct run_result *reported)
 {
     enum result result =
         judge_exit(&run->job, reported->result, reported->exit_code, reported->signal);
-    const char *reason = reported->message && *reported->message ? reported->message : NULL;
+    const char *message = reported->message && *reported->message ? reported->message : NULL;
+    const char *reason = message;
 
     if (result == RESULT_LOST)
         reason = lost_reason(run, reported);
@@ -52,7 +53,9 @@ static void judge(struct run *run, const struct run_result *reported)
         reason = "it was stopped as aecrond or the host shut down";
     }
     run->row.result = result;
-    run_set_reason(run, mem_strdup(reason));
+    /* The supervisor's message may say that processes have survived the kill. */
+    run_set_reason(run, message && message != reason ? mem_printf("%s; %s", reason, message)
+                                                     : mem_strdup(reason));
 }
 
 static void fill_row(struct engine *engine, struct row *row, const struct run_result *reported)
@@ -105,13 +108,14 @@ static void retry(struct engine *engine, struct run *run)
 static void conclude(struct engine *engine, struct run *run, bool releases_dependents)
 {
     struct entry *entry = run->entry;
-    bool succeeded = run->row.result == RESULT_OK, was_stale = alerts_is_stale(entry);
+    bool succeeded = run->row.result == RESULT_OK;
 
     unsaved_close(engine, entry, &run->job, &run->row, run);
-    alerts_run_ended(engine, entry, &run->job, &run->row);
+    bool needs_plan = alerts_run_ended(engine, entry, &run->job, &run->row);
+    /* A job of at(1) that is kept needs a timer for its expiry. */
+    needs_plan |= run->job.queue != NULL;
     runs_dispose(engine, run);
-    /* A stale job has no deadline for its next success, and now needs one. */
-    if (succeeded && was_stale)
+    if (needs_plan)
         slots_plan(engine, entry);
     if (succeeded && releases_dependents)
         after_succeeded(engine, entry);
@@ -147,6 +151,24 @@ void results_report(struct run *run, const struct run_result *reported)
         cluster_run_refused(run, reported);
     else
         end_attempt(engine, run, reported);
+    runs_settle(engine);
+}
+
+void results_probed(struct run *run, const struct run_result *reported)
+{
+    struct engine *engine = engine_of(run->entry);
+    enum probe_verdict verdict = judge_probe(reported->result, reported->exit_code);
+
+    if (verdict != PROBE_BROKEN) {
+        runs_probed(run, verdict == PROBE_MET, reported->message);
+        return;
+    }
+    run->stage = STAGE_DELAYED;
+    end_attempt(engine, run,
+                &(struct run_result){.result = RESULT_ERROR,
+                                     .exit_code = -1,
+                                     .started = engine_now(engine),
+                                     .message = reported->message});
     runs_settle(engine);
 }
 

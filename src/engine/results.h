@@ -25,6 +25,10 @@ struct run_result {
 /* The host's answer to start(). The run is freed, or becomes the next attempt. */
 void results_report(struct run *run, const struct run_result *reported);
 
+/* The host's answer to probe(), from how the probe ended. A probe that could not run is an error of
+ * the attempt. `message` must be set. */
+void results_probed(struct run *run, const struct run_result *reported);
+
 /* The host's answer if the run provably did not start, for a `cause` that may pass. The start is
  * tried again a few times. */
 void runs_unstarted(struct run *run, const char *cause);

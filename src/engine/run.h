@@ -86,6 +86,15 @@ static inline bool run_is_stopping(const struct run *run)
     return run->stage == STAGE_RUNNING && run->reason;
 }
 
+/* Is the process of a started run over, although its result has not been reported yet? */
+static inline bool run_has_ended(const struct run *run)
+{
+    const struct engine *engine = engine_of(run->entry);
+
+    return run->stage == STAGE_RUNNING && engine->host->has_ended &&
+           engine->host->has_ended(engine->context, run);
+}
+
 /* Does the database have a row for the run, or is one in flight? */
 static inline bool run_has_row(const struct run *run)
 {

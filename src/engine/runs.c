@@ -36,7 +36,8 @@ void runs_dispose(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
     struct activity *activity = entry->activity;
-    bool spent = run->job.queue && entry->done;
+    /* A failed job of at(1) stays for a while; see presence_expiry(). */
+    bool spent = run->job.queue && entry->done && !activity->record.failures;
 
     run_free(engine, run);
     struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
@@ -253,16 +254,10 @@ static void kill_run(struct engine *engine, struct run *run, const char *reason)
     }
 }
 
-static bool has_ended(const struct engine *engine, const struct run *run)
-{
-    return run->stage == STAGE_RUNNING && engine->host->has_ended &&
-           engine->host->has_ended(engine->context, run);
-}
-
 /* The first run from `run` on whose process is not over. The job's newest run is always one. */
-static const struct run *first_live(const struct engine *engine, const struct run *run)
+static const struct run *first_live(const struct run *run)
 {
-    while (has_ended(engine, run))
+    while (run_has_ended(run))
         run = CONTAINER_OF(run->job_link.next, struct run, job_link);
     return run;
 }
@@ -292,10 +287,10 @@ static char *apply_overlap(struct engine *engine, struct run *run)
         return mem_strdup("its owner has too many runs waiting");
     switch (run->job.overlap) {
     case OVERLAP_SKIP:
-        oldest = first_live(engine, oldest);
+        oldest = first_live(oldest);
         return oldest == run ? NULL : overlap_skip_reason(oldest);
     case OVERLAP_QUEUE:
-        oldest = runs->count > 2 ? first_live(engine, oldest) : run;
+        oldest = runs->count > 2 ? first_live(oldest) : run;
         if (oldest == run || oldest->job_link.next == &run->job_link)
             return NULL;
         return mem_printf("one run was already queued behind run %" PRId64

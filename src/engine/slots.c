@@ -2,6 +2,7 @@
 
 #include "engine/alerts.h"
 #include "engine/late.h"
+#include "engine/presence.h"
 #include "engine/runs.h"
 #include "engine/unsaved.h"
 
@@ -69,11 +70,6 @@ bool slots_next_start(struct engine *engine, const struct entry *entry, const st
     return found;
 }
 
-static struct wall earliest(struct wall a, struct wall b)
-{
-    return !a.ms || (b.ms && b.ms < a.ms) ? b : a;
-}
-
 /* When the job's slots next need looking at, or 0. */
 static struct wall slot_wake(struct engine *engine, const struct entry *entry,
                              const struct view *view)
@@ -97,10 +93,11 @@ static struct wall slot_wake(struct engine *engine, const struct entry *entry,
 
 static struct wall next_wake(struct engine *engine, struct entry *entry, const struct view *view)
 {
-    struct wall wake = alerts_watch(engine, entry, &view->job);
+    struct wall wake = alerts_watch(engine, entry, view);
 
-    wake = earliest(wake, entry_record(entry)->paused_until);
-    return earliest(wake, slot_wake(engine, entry, view));
+    wake = wall_earliest_set(wake, presence_expiry(entry, &view->job));
+    wake = wall_earliest_set(wake, entry_record(entry)->paused_until);
+    return wall_earliest_set(wake, slot_wake(engine, entry, view));
 }
 
 void slots_revoke_claims(struct engine *engine, struct entry *entry)
@@ -140,7 +137,8 @@ static void claim_came_due(struct engine *engine, struct run *run)
     struct wall now = engine_now(engine);
     struct view view;
 
-    if (now.ms - run->row.due.ms <= CLAIM_GRACE_MS) {
+    /* An earlier run that is still there may make the job stuck, which needs the timer. */
+    if (now.ms - run->row.due.ms <= CLAIM_GRACE_MS && entry->activity->runs.count == 0) {
         runs_admit(engine, run);
         return;
     }
@@ -198,8 +196,12 @@ static void end_timed_pause(struct engine *engine, struct entry *entry, const st
 static void attend(struct engine *engine, struct entry *entry, const struct view *view,
                    struct wall now)
 {
-    struct wall slot, claim_at;
+    struct wall slot, claim_at, expiry = presence_expiry(entry, &view->job);
 
+    if (expiry.ms && expiry.ms <= now.ms) {
+        presence_retire(engine, entry);
+        return;
+    }
     end_timed_pause(engine, entry, view, now);
     if (!first_unclaimed(entry, view, &slot, &claim_at))
         return;

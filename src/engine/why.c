@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/after.h"
-#include "engine/alerts.h"
+#include "engine/faults.h"
 #include "engine/jobs.h"
 #include "engine/run.h"
 
@@ -178,6 +178,7 @@ void why_present(const struct why *why, const struct entry *entry)
 {
     struct why_writer writer = {.why = why, .entry = entry, .now = engine_now(why->engine)};
     const struct record *record = entry_record(entry);
+    struct diagnosis diagnosis = faults_diagnose(why->engine, entry);
 
     engine_view(why->engine, entry, &writer.view);
     if (!entry->gone) {
@@ -186,7 +187,12 @@ void why_present(const struct why *why, const struct entry *entry)
             tell_pause(&writer);
         tell_parents(&writer);
     }
-    if (!entry->gone && alerts_is_stale(entry)) {
+    if (diagnosis_has(diagnosis, FAULT_STUCK)) {
+        faults_explain(&writer.text, entry, why->reference, FAULT_STUCK);
+        buf_add_char(&writer.text, '.');
+        finish(&writer);
+    }
+    if (diagnosis_has(diagnosis, FAULT_STALE)) {
         buf_printf(&writer.text, "It is stale: it should succeed within %s, and ",
                    duration_text(writer.view.job.expect_success_within_ms).text);
         if (record->last_success.ms)

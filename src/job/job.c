@@ -161,7 +161,7 @@ bool job_notifies_on(const struct job *job, enum alert_kind event)
 {
     if (!job->notify.when.first)
         return event == ALERT_FAILURE || event == ALERT_RECOVERY || event == ALERT_STALE ||
-               event == ALERT_MISSED;
+               event == ALERT_MISSED || event == ALERT_STUCK;
     return has_number(job->notify.when, FIELD_NOTIFY_WHEN, event);
 }
 

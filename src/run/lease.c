@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "engine/judge.h"
+#include "job/judge.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/places.h"

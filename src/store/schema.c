@@ -75,6 +75,8 @@ static const char *const migrations[] = {
 
     "ALTER TABLE daemon ADD COLUMN last_event INTEGER DEFAULT 0;"
 
+    "ALTER TABLE states ADD COLUMN longest_success INTEGER DEFAULT 0;"
+
     /* A row that was damaged keeps its old checksum, so that the damage is still found. */
     "UPDATE states SET recent = " WIDE_RECENT ", seal = " NEW_CHECKSUM " WHERE recent;"
 

@@ -49,6 +49,7 @@ static const struct sql_column state_columns[] = {
     COLUMN("paused_at", stored_job, record.paused_at, 0),
     COLUMN("paused_until", stored_job, record.paused_until, 0),
     COLUMN("pause_reason", stored_job, record.pause_reason, 0),
+    COLUMN("longest_success", stored_job, record.longest_success_ms, COLUMN_ADDED),
     CHECKSUM_COLUMN(stored_job, state_intact),
 };
 

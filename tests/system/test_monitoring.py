@@ -127,6 +127,77 @@ class Health(MonitoringTest):
         self.daemon.ctl("reload")
         self.daemon.ctl("health")
 
+    def test_a_hung_run_shows_everywhere_and_alerts_once(self):
+        self.daemon.start()
+        self.add("job", HOLD, "every", "100ms", "notify.command", f"cat >>{self.home}/alerts")
+        wait_for(lambda: self.alerts(), "the alert")
+        self.assertRegex(self.daemon.ctl("health", status=2).stdout, r"job is stuck: run \d+ has")
+        self.assertRegex(self.daemon.ctl("status").stdout, r"(?s)1 stuck.*Problems  1\n")
+        self.assertIn("running, stuck", self.daemon.ctl("list", "--failed").stdout)
+        got = samples(self.daemon.ctl("metrics").stdout)
+        self.assertEqual((got['aecron_job_stuck{aecron_job="job"}'], got["aecron_problems"],
+                          got["aecron_health_status"]), (1, 1, 2))
+        (self.home / "release").touch()
+        wait_for(lambda: len(self.alerts()) > 1, "the recovery")
+        self.assertEqual([alert["event"] for alert in self.alerts()], ["stuck", "recovery"])
+        self.daemon.ctl("health")
+
+    def alerts(self):
+        return [json.loads(line) for line in lines(self.home / "alerts") if line.endswith("}")]
+
+    def test_a_condition_that_cannot_be_tested_is_an_error(self):
+        self.daemon.start()
+        for name, probe, result in (("absent", "no-such-probe", "error"),
+                                    ("plain", "/dev/null", "error"), ("false", "false", "skipped")):
+            self.add(name, "true", "require.command", probe, "require.wait", "0s")
+            row = self.daemon.run(name)
+            self.assertEqual(row["result"], result)
+            self.assertIn("require.command exited with", row["reason"])
+        self.assertIn("2 problems", self.daemon.ctl("health", status=2).stdout)
+
+    def test_an_after_that_names_no_job_is_a_problem(self):
+        self.daemon.start()
+        warning = "cannot run: its `after` names parent, and there is no such job"
+        added = self.daemon.ctl("add", "child", "--after", "parent", "--notify-command",
+                                f"cat >>{self.home}/alerts", "--", "true")
+        self.assertIn(warning, added.stderr)
+        added = self.daemon.ctl("add", "-f", "-", input="jobs: {b: {after: parent, command: x}}")
+        self.assertIn("b " + warning, added.stderr)
+        self.assertIn(warning, self.daemon.ctl("health", status=2).stdout)
+        self.assertIn(warning, wait_for(self.alerts, "the alert")[0]["text"])
+        self.add("parent", "true")
+        self.daemon.ctl("health")
+
+    def test_a_watched_job_whose_file_vanishes_has_a_last_alert(self):
+        self.daemon.start()
+        notify = {"command": f"cat >>{self.home}/alerts"}
+        job = {"every": "1d", "command": "true", "notify": notify}
+        watched = {**job, "expect_success_within": "2d"}
+        for count, stopped in enumerate((False, True), 1):
+            for jobs in ({"edited": watched}, {"watched": watched, "other": job}):
+                self.daemon.write(json.dumps({"jobs": jobs}))
+                self.daemon.ctl("reload")
+            if stopped:
+                self.daemon.stop()
+            (self.daemon.jobs / "jobs.yaml").unlink()
+            if stopped:
+                self.daemon.start()
+            wait_for(lambda: len(self.alerts()) >= count and
+                     not self.daemon.call("STATUS")["undelivered"], "the alert")
+            self.assertEqual([alert["job"] for alert in self.alerts()], ["watched"] * count)
+        self.assertIn("its file has vanished", self.alerts()[0]["text"])
+
+    def test_a_failed_one_shot_stays_until_it_is_dismissed(self):
+        self.daemon.start()
+        name = self.daemon.json("at", "now", "--", "false")["name"]
+        self.daemon.wait_rows(name, "failed")
+        self.assertIn(name, self.daemon.ctl("list", "--failed").stdout)
+        self.assertIn(f"aectl delete {name}", self.daemon.ctl("health", status=2).stdout)
+        with self.daemon.connect() as connection:
+            self.assertEqual(connection.pages("AT.LIST"), [])
+        self.daemon.ctl("delete", name)
+        self.daemon.ctl("health")
+
 
 class Events(MonitoringTest):
     def follow(self, *command):

@@ -157,10 +157,19 @@ static bool stage(struct ctl *ctl, const struct inputs *inputs)
     return !ctl->status || error_set(&ctl->err, "no job was added");
 }
 
+static void warn_about_parents(struct ctl *ctl, const struct inputs *inputs)
+{
+    for (const struct input_job *job = inputs->jobs; job < inputs->jobs + inputs->count; job++) {
+        if (def_get(named_def(job->named), FIELD_AFTER))
+            jobview_warn(ctl, client_call(&ctl->client, COMMAND_JOB_SHOW, job->named));
+    }
+}
+
 static bool commit(struct ctl *ctl, const struct inputs *inputs)
 {
     if (!client_call(&ctl->client, COMMAND_JOB_COMMIT, ctl_flag(ctl, "replace") ? "REPLACE" : NULL))
         return false;
+    warn_about_parents(ctl, inputs);
     if (!ctl->json) {
         console_line(&ctl->console, "Added %zu job%s.", inputs->count,
                      style_plural((int64_t)inputs->count));
@@ -297,7 +306,7 @@ const struct cmd cmd_at = {
     .usage = "SPEC [--KEY VALUE]... [-- COMMAND...]",
     .summary = "Run a command once, with your directory and environment",
     .details = "With no command, a script is read from standard input. The job is deleted when it "
-               "has run; its history stays.",
+               "has succeeded, or three days after it has failed; its history stays.",
     .example = "aectl at 17:30 -- make release\n"
                "aectl at in 20 minutes --timeout 1h -- ./migrate",
     .flags =

@@ -52,7 +52,8 @@ static void print_problems(struct ctl *ctl, const struct reply *reply,
 
 static void print_counts(struct ctl *ctl, const struct reply *status)
 {
-    static const char *const kinds[] = {"running", "waiting", "paused", "failing", "stale"};
+    static const char *const kinds[] = {"running", "waiting", "paused",
+                                        "failing", "stale",   "stuck"};
     struct buf *out = &ctl->console.out;
 
     buf_printf(out, "Jobs      %lld", number_at(status, "jobs"));
@@ -149,6 +150,10 @@ static bool run_health(struct ctl *ctl)
     size_t count = reply_member(health, "problems")->count;
     if (ctl->json) {
         ctl_print_json(ctl, health);
+    } else if (*reply_member(health, "reason")->text) {
+        console_line(&ctl->console, "%s: %s", verdicts[status],
+                     reply_member(health, "reason")->text);
+        print_problems(ctl, health, console_sentence);
     } else {
         console_line(&ctl->console, "%s: %lld job%s, %zu problem%s", verdicts[status],
                      number_at(health, "jobs"), style_plural(number_at(health, "jobs")), count,
@@ -163,7 +168,7 @@ const struct cmd cmd_health = {
     .usage = "",
     .summary = "Check the daemon and its jobs, for monitoring",
     .details = "The exit status is that of a Nagios plugin: 0 ok, 1 warning, 2 critical (as with "
-               "no daemon), 3 unknown.",
+               "no daemon), 3 unknown (as for a user who has no jobs).",
     .example = "aectl health || page-the-admin",
     .run = run_health,
 };

@@ -33,10 +33,15 @@ static void add_job(struct ctl *ctl, struct text_table *table, const struct repl
 {
     const char *state = reply_member(job, "state")->text;
     const char *schedule = reply_member(job, "schedule")->text;
+    const char *problem = reply_member(job, "problem")->text;
     struct wall next = ctl_instant(ctl, job, "next");
 
     table_add(table, COLOUR_NONE, reply_member(job, "job")->text);
-    table_add(table, state_colour(state), state);
+    /* LAST shows a failure already. */
+    bool shows_problem = *problem && strcmp(problem, "failing") != 0;
+    buf_clear(cell);
+    buf_printf(cell, "%s%s%s", state, shows_problem ? ", " : "", shows_problem ? problem : "");
+    table_add(table, shows_problem ? COLOUR_RED : state_colour(state), buf_str(cell));
     table_add(table, COLOUR_NONE, text_starts_with(schedule, "at ") ? "once" : schedule);
     table_add(table, COLOUR_NONE,
               times_relative(next.ms ? wall_latest(next, ctl->now) : next, ctl->now).text);
@@ -109,7 +114,8 @@ const struct cmd cmd_list = {
         "RECENT has a mark for each latest result, oldest first: o is ok, X failed, ! missed, "
         "s skipped or killed, and > running.",
     .example = "aectl list 'backup*'\naectl list --failed --json",
-    .flags = CMD_FLAGS({.name = "failed", .help = "Only jobs whose latest run failed"}),
+    .flags = CMD_FLAGS(
+        {.name = "failed", .help = "Only jobs that have a problem, or whose latest run failed"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
     .run = run_list,

@@ -30,10 +30,17 @@ char *jobview_next(struct ctl *ctl, const struct reply *job)
                       times_relative(wall_latest(next, ctl->now), ctl->now).text);
 }
 
+void jobview_warn(struct ctl *ctl, const struct reply *job)
+{
+    if (job && strcmp(reply_member(job, "problem")->text, "no_parent") == 0)
+        console_note(&ctl->console, "warning: %s", reply_member(job, "problem_message")->text);
+}
+
 bool jobview_announce(struct ctl *ctl, const char *verb, const struct reply *job)
 {
     if (!job)
         return false;
+    jobview_warn(ctl, job);
     if (ctl->json) {
         tojson_print(&ctl->console.out, jobview_json(job));
         return true;

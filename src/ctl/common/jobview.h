@@ -8,6 +8,9 @@
 /* A job as JSON. Its definition, if the reply has one, becomes a nested object. */
 json_t *jobview_json(const struct reply *job);
 
+/* Warn if a job that was just saved waits for a job that does not exist. `job` may be NULL. */
+void jobview_warn(struct ctl *ctl, const struct reply *job);
+
 /* The next slot of a job from JOB.SHOW, as in "Sun 2027-03-28 03:00 +02:00 (in 3d)", or NULL if
  * it has none. The caller frees the text. */
 char *jobview_next(struct ctl *ctl, const struct reply *job);

@@ -232,10 +232,11 @@ char *cluster_request_text(const struct cluster *cluster, const struct run *run)
 }
 
 /* Every host finds that a job is stale or has missed a slot. Other alerts follow from a run, which
- * only one host has. */
+ * only one host has, or from this host's own files. */
 bool cluster_takes_alert(struct cluster *cluster, const struct event *event)
 {
-    return event->job->cluster && (event->alert == ALERT_STALE || event->alert == ALERT_MISSED) &&
+    return event->job->cluster && !event->entry->gone &&
+           (event->alert == ALERT_STALE || event->alert == ALERT_MISSED) &&
            questions_ask_alert(&cluster->questions, cluster->follower, event);
 }
 

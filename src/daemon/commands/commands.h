@@ -24,7 +24,6 @@ struct live_parts {
     struct file_tasks *file_tasks;
     struct metrics *metrics;
     struct watchers *watchers;
-    struct census_parts census;
     struct health_parts health;
 };
 

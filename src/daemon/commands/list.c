@@ -2,7 +2,8 @@
 #include "base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/common/reply_map.h"
-#include "engine/alerts.h"
+#include "engine/faults.h"
+#include "engine/presence.h"
 #include "engine/slots.h"
 
 #define NEXT_DEFAULT 5
@@ -45,7 +46,8 @@ static void write_job(struct call *call, const struct entry *entry, const struct
 {
     const struct record *record = entry_record(entry);
     const struct zone *zone = view->schedule.zone;
-    struct buf trigger = {0};
+    struct diagnosis diagnosis = faults_diagnose(call->engine, entry);
+    struct buf trigger = {0}, problem = {0};
     struct reply_map map;
     struct wall next;
 
@@ -65,9 +67,14 @@ static void write_job(struct call *call, const struct entry *entry, const struct
     reply_map_time(&map, "last_success", zone, record->last_success);
     reply_map_number(&map, "failures", record->failures, true);
     reply_map_text(&map, "description", view->job.description);
+    if (diagnosis.faults)
+        faults_explain(&problem, entry, map.reference.text, diagnosis.first);
+    reply_map_text(&map, "problem", diagnosis.faults ? fault_name(diagnosis.first) : NULL);
+    reply_map_text(&map, "problem_message", problem.data);
     reply_map_write(&map, more + 1, call->out);
     write_recent(call->out, record);
     buf_destroy(&trigger);
+    buf_destroy(&problem);
 }
 
 static bool write_listed(struct call *call, struct entry *entry, const void *context)
@@ -78,7 +85,8 @@ static bool write_listed(struct call *call, struct entry *entry, const void *con
     struct view view;
 
     if (options->text[OPTION_FAILED] && !record->failures &&
-        !result_is_failure(record_result(record, 0)))
+        !result_is_failure(record_result(record, 0)) &&
+        !faults_diagnose(call->engine, entry).faults)
         return false;
     engine_view(call->engine, entry, &view);
     write_job(call, entry, &view, with_definition);
@@ -166,6 +174,9 @@ static bool write_numbered(struct call *call, struct entry *entry, const void *c
         !number_parse(name + strlen(AT_PREFIX), 1, INT64_MAX, &number, &ignored))
         return false;
     engine_view(call->engine, entry, &view);
+    /* A job that has failed is kept for `health`, but has left the queue. */
+    if (presence_expiry(entry, &view.job).ms)
+        return false;
     owners_reference(call->owners, call->client->owner, entry->owner, name, &reference);
     resp_array(call->out, 6);
     resp_int(call->out, number);

@@ -5,10 +5,10 @@
 #include "daemon/commands/commands.h"
 #include "daemon/common/reply_map.h"
 
-static void gather(struct call *call, struct reply_map *map)
+static void gather(struct call *call, const struct health_summary *health, struct reply_map *map)
 {
     const struct live_parts *live = call->parts->live;
-    struct census census = census_take(&live->census, call->client->owner, true);
+    struct census census = census_take(&live->health, call->client->owner, true);
     const struct zone *zone = engine_zone(call->engine, NULL);
 
     map->count = 0;
@@ -27,28 +27,39 @@ static void gather(struct call *call, struct reply_map *map)
     reply_map_number(map, "running", census.running, true);
     reply_map_number(map, "waiting", census.waiting, true);
     reply_map_number(map, "paused", census.paused, true);
-    reply_map_number(map, "failing", census.failing, true);
-    reply_map_number(map, "stale", census.stale, true);
+    reply_map_number(map, "failing", health->jobs_with[FAULT_FAILING], true);
+    reply_map_number(map, "stale", health->jobs_with[FAULT_STALE], true);
+    reply_map_number(map, "stuck", health->jobs_with[FAULT_STUCK], true);
     reply_map_number(map, "undelivered", census.undelivered, true);
+}
+
+static struct health_summary survey(const struct call *call, struct resp *out)
+{
+    return health_survey(&call->parts->live->health, call->client->owner, true, out);
 }
 
 enum answer cmd_status(struct call *call)
 {
+    struct resp problems = *call->out;
     struct reply_map map;
 
-    gather(call, &map);
+    problems.buf = (struct buf){0};
+    struct health_summary health = survey(call, &problems);
+    gather(call, &health, &map);
     reply_map_write(&map, 1, call->out);
     resp_text(call->out, "problems");
-    health_write(&call->parts->live->health, call->client->owner, false, call->out);
+    buf_add(&call->out->buf, problems.buf.data, problems.buf.len);
+    buf_destroy(&problems.buf);
     return ANSWER_GIVEN;
 }
 
 enum answer cmd_info(struct call *call)
 {
+    struct health_summary health = survey(call, NULL);
     struct buf text = {0};
     struct reply_map map;
 
-    gather(call, &map);
+    gather(call, &health, &map);
     buf_add_str(&text, "# aecron\r\n");
     reply_map_write_lines(&map, &text);
     resp_bulk(call->out, text.data, text.len);
@@ -60,14 +71,21 @@ enum answer cmd_health(struct call *call)
 {
     static const char *const names[] = {
         [SEVERITY_OK] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_CRITICAL] = "critical"};
+    uint32_t viewer = call->client->owner;
+    int64_t jobs = census_take(&call->parts->live->health, viewer, true).jobs;
 
-    resp_map(call->out, 3);
+    resp_map(call->out, 4);
     resp_text(call->out, "problems");
-    enum severity severity =
-        health_write(&call->parts->live->health, call->client->owner, true, call->out);
+    enum severity severity = survey(call, call->out).severity;
+    /* A monitoring account sees none of the jobs that it is meant to watch. */
+    bool is_blind = jobs == 0 && viewer != OWNER_ADMIN && severity != SEVERITY_CRITICAL;
     resp_text(call->out, "status");
-    resp_text(call->out, names[severity]);
+    resp_text(call->out, is_blind ? "unknown" : names[severity]);
+    resp_text(call->out, "reason");
+    resp_text(call->out, is_blind ? "this user has no jobs, and cannot see those of other users; "
+                                    "run the check as root"
+                                  : NULL);
     resp_text(call->out, "jobs");
-    resp_int(call->out, census_take(&call->parts->live->census, call->client->owner, true).jobs);
+    resp_int(call->out, jobs);
     return ANSWER_GIVEN;
 }

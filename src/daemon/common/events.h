@@ -58,7 +58,7 @@ struct event {
     const char *name, *text;
     const struct entry *entry;
     const struct job *job;
-    const struct row *row; /* NULL for ALERT_STALE */
+    const struct row *row; /* NULL if no run or slot caused the alert */
     int run_file;          /* with the output of a run that has just ended, or -1 */
     enum alert_kind alert;
     bool provisional; /* the change is undone if its commit fails */

@@ -118,10 +118,11 @@ static void on_probed(void *context, const struct run_status *status)
 {
     struct assignment *assignment = context;
     struct run *run = assignment->run;
+    struct run_result result = result_of(status);
 
+    result.message = status->message[0] ? status->message : "they could not be tested";
     launcher_forget(unassign(assignment));
-    runs_probed(run, launcher_succeeded(status),
-                status->message[0] ? status->message : "they could not be tested");
+    results_probed(run, &result);
 }
 
 static void request(struct runner *runner, struct run *run, enum task task, const char *cluster)

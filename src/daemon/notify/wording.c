@@ -6,6 +6,7 @@
 #include "base/mail.h"
 #include "base/text.h"
 #include "daemon/common/reply_map.h"
+#include "engine/faults.h"
 #include "engine/why.h"
 #include "protocol/command.h"
 #include "run/runfile.h"
@@ -53,7 +54,7 @@ static void read_excerpt(struct wording *wording)
  * the failures. */
 static bool is_recovery(const struct wording *wording)
 {
-    return wording->purpose == PURPOSE_ALERT && wording->alert == ALERT_RECOVERY;
+    return wording->purpose == PURPOSE_ALERT && wording->alert == ALERT_RECOVERY && wording->row;
 }
 
 static const char *event_name(const struct wording *wording)
@@ -70,8 +71,8 @@ static void word_headline(struct wording *wording, const struct zone *zone)
     if (wording->purpose == PURPOSE_TEST) {
         buf_add_str(out, ": this is a test of its alerts");
     } else if (!row) {
-        buf_printf(out, " is stale: it has had no success for %s",
-                   duration_text(wording->job->expect_success_within_ms).text);
+        buf_add_char(out, ' ');
+        faults_describe_alert(out, wording->entry, wording->job, wording->alert);
     } else if (row->result == RESULT_MISSED) {
         buf_printf(out, " missed %" PRId64 " slot%s, from %s: %s", row->count,
                    row->count == 1 ? "" : "s", zone_plain(zone, row->slot).text, row->reason);

@@ -20,7 +20,7 @@ struct wording {
     enum alert_kind alert; /* with PURPOSE_ALERT and PURPOSE_OUTPUT */
     const struct entry *entry;
     const struct job *job;
-    const struct row *row; /* NULL for a test and for ALERT_STALE */
+    const struct row *row; /* NULL unless a run or slot is the cause */
     int run_file;          /* with the run's output, or -1 */
 
     /* Set by wording_compose(): */

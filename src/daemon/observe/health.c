@@ -1,21 +1,21 @@
+/* The list has the viewer's own problems first. The admin then gets those of the other users, which
+ * leave the verdict alone, so that no user can page the admin or crowd out the admin's problems. */
 #include "daemon/observe/health.h"
-
-#include <inttypes.h>
 
 #include "daemon/common/reply_map.h"
 #include "daemon/notify/alert.h"
-#include "daemon/observe/census.h"
 #include "daemon/reload/reload.h"
-#include "engine/alerts.h"
 
+/* For each kind of the viewer's own problems, and for all of the other users' together. */
 #define SHOWN_MAX 100
 
 struct health_listing {
     const struct health_parts *parts;
     uint32_t viewer;
-    struct resp *out;
-    size_t count, hidden;
-    enum severity severity;
+    bool of_others;   /* the turn of the other users' problems */
+    struct resp *out; /* or NULL */
+    size_t shown, room;
+    struct health_summary summary;
 };
 
 static const struct {
@@ -47,22 +47,30 @@ static void add(struct health_listing *listing, const char *kind, enum severity 
     struct buf text = {0};
     va_list args;
 
-    listing->severity = MAX(listing->severity, severity);
-    if (listing->count == SHOWN_MAX) {
-        listing->hidden++;
+    if (listing->of_others)
+        severity = SEVERITY_OK;
+    listing->summary.severity = MAX(listing->summary.severity, severity);
+    listing->summary.problems++;
+    if (listing->room == 0)
         return;
-    }
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
     health_write_one(listing->out, kind, severity == SEVERITY_CRITICAL || strcmp(kind, "file") == 0,
                      text.data);
-    listing->count++;
+    listing->shown++;
+    listing->room--;
     buf_destroy(&text);
+}
+
+static bool covers(const struct health_listing *listing, uint32_t owner)
+{
+    return (owner != listing->viewer) == listing->of_others;
 }
 
 static void add_file_errors(struct health_listing *listing, const char *errors)
 {
+    listing->summary.broken_files += errors != NULL;
     for (const char *line = errors; line && *line;) {
         size_t len = strcspn(line, "\n");
         add(listing, "file", SEVERITY_WARNING, "%.*s", (int)len, line);
@@ -75,34 +83,46 @@ static void add_delivery(void *context, const char *job, uint32_t owner, const c
     struct health_listing *listing = context;
     struct reference reference;
 
-    if (!owners_may_see(listing->viewer, true, owner))
+    if (!covers(listing, owner))
         return;
     owners_reference(listing->parts->owners, listing->viewer, owner, job, &reference);
     add(listing, "delivery", SEVERITY_WARNING, "%s: %s", reference.text, problem);
 }
 
+static void add_deliveries(struct health_listing *listing)
+{
+    delivery_each_problem(listing->parts->delivery, add_delivery, listing);
+}
+
+/* One problem for each job, which tells of its first fault. */
+static void add_job(struct health_listing *listing, const struct entry *entry,
+                    struct diagnosis diagnosis)
+{
+    struct reference reference;
+    struct buf text = {0};
+
+    for (enum fault fault = 0; fault < FAULT_COUNT; fault++)
+        listing->summary.jobs_with[fault] += diagnosis_has(diagnosis, fault);
+    if (listing->room > 0) {
+        owners_reference(listing->parts->owners, listing->viewer, entry->owner, entry_name(entry),
+                         &reference);
+        faults_explain(&text, entry, reference.text, diagnosis.first);
+    }
+    add(listing, "job", diagnosis.severity, "%s", buf_str(&text));
+    buf_destroy(&text);
+}
+
 static void add_jobs(struct health_listing *listing)
 {
-    const struct health_parts *parts = listing->parts;
+    struct engine *engine = listing->parts->engine;
     const struct entry *entry;
-    struct reference reference;
 
-    for (uint32_t position = 0; (entry = registry_next(&parts->engine->jobs, &position));) {
-        if (!owners_may_see(listing->viewer, true, entry->owner) ||
-            !(census_is_failing(parts->engine, entry) || alerts_is_stale(entry)))
+    for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
+        if (!covers(listing, entry->owner))
             continue;
-        int64_t failures = entry_record(entry)->failures;
-        /* Another owner's job is only a warning, so that no user can page the admin. */
-        enum severity severity =
-            entry->owner == listing->viewer ? SEVERITY_CRITICAL : SEVERITY_WARNING;
-        owners_reference(parts->owners, listing->viewer, entry->owner, entry_name(entry),
-                         &reference);
-        if (alerts_is_stale(entry))
-            add(listing, "job", severity, "%s is stale: it has had no success in time",
-                reference.text);
-        else
-            add(listing, "job", severity, "%s is failing (%" PRId64 " in a row)", reference.text,
-                failures);
+        struct diagnosis diagnosis = faults_diagnose(engine, entry);
+        if (diagnosis.faults)
+            add_job(listing, entry, diagnosis);
     }
 }
 
@@ -114,11 +134,11 @@ static void add_unknown_notifiers(struct health_listing *listing)
     const struct entry *entry;
     struct reference reference;
 
-    if (name && listing->viewer == OWNER_ADMIN)
+    if (name && covers(listing, OWNER_ADMIN))
         add(listing, "delivery", SEVERITY_WARNING,
             "the settings' defaults notify \"%s\", which is not among their notifiers", name);
     for (uint32_t position = 0; (entry = registry_next(&parts->engine->jobs, &position));) {
-        if (!owners_may_see(listing->viewer, true, entry->owner) ||
+        if (!covers(listing, entry->owner) ||
             !(name = alert_unknown_notifier(parts->settings, entry->owner, entry_def(entry))))
             continue;
         owners_reference(parts->owners, listing->viewer, entry->owner, entry_name(entry),
@@ -154,37 +174,66 @@ static void add_broken_sources(struct health_listing *listing)
     const struct source *source;
 
     for (uint32_t id = 0; (source = sources_next(listing->parts->sources, &id));) {
-        if (owners_may_see(listing->viewer, true, source->owner))
+        if (covers(listing, source->owner))
             add_file_errors(listing, source->errors);
     }
 }
 
-enum severity health_write(const struct health_parts *parts, uint32_t viewer, bool with_jobs,
-                           struct resp *out)
+static void add_store(struct health_listing *listing)
 {
-    struct health_listing listing = {.parts = parts, .viewer = viewer, .out = out};
-    size_t start = out->buf.len;
+    const char *failure = commit_failure(listing->parts->commit);
 
-    if (commit_failure(parts->commit))
-        add(&listing, "store", SEVERITY_CRITICAL,
+    if (failure)
+        add(listing, "store", SEVERITY_CRITICAL,
             "the database cannot be written (%s): recurring jobs "
             "go on, one-shots wait, and changes are refused",
-            commit_failure(parts->commit));
-    /* Before the jobs, which could fill the list. */
-    add_notices(&listing);
-    if (with_jobs)
-        add_jobs(&listing);
-    if (viewer == OWNER_ADMIN)
-        add_file_errors(&listing, reload_errors(parts->reload));
-    add_other_crons(&listing);
-    add_broken_sources(&listing);
-    delivery_each_problem(parts->delivery, add_delivery, &listing);
-    add_unknown_notifiers(&listing);
-    if (listing.hidden > 0) {
-        struct error more;
-        error_format(&more, 0, "and %zu more", listing.hidden);
-        health_write_one(out, "daemon", false, more.text);
+            failure);
+}
+
+static void add_reload_errors(struct health_listing *listing)
+{
+    if (listing->viewer == OWNER_ADMIN)
+        add_file_errors(listing, reload_errors(listing->parts->reload));
+}
+
+static const struct {
+    void (*add)(struct health_listing *listing);
+    bool has_owners; /* else its problems are the daemon's */
+} sections[] = {
+    {add_store, false},         {add_notices, false},          {add_jobs, true},
+    {add_reload_errors, false}, {add_other_crons, false},      {add_broken_sources, true},
+    {add_deliveries, true},     {add_unknown_notifiers, true},
+};
+
+static void end_array(const struct health_listing *listing, size_t start)
+{
+    size_t hidden = (size_t)listing->summary.problems - listing->shown;
+    struct error more;
+
+    if (hidden > 0) {
+        error_format(&more, 0, "and %zu more", hidden);
+        health_write_one(listing->out, "daemon", false, more.text);
     }
-    resp_array_at(out, start, listing.count + (listing.hidden > 0));
-    return listing.severity;
+    resp_array_at(listing->out, start, listing->shown + (hidden > 0));
+}
+
+struct health_summary health_survey(const struct health_parts *parts, uint32_t viewer,
+                                    bool everybody, struct resp *out)
+{
+    struct health_listing listing = {.parts = parts, .viewer = viewer, .out = out};
+    size_t start = out ? out->buf.len : 0, room = out ? SHOWN_MAX : 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        listing.room = room;
+        sections[i].add(&listing);
+    }
+    listing.of_others = true;
+    listing.room = room;
+    for (size_t i = 0; viewer == OWNER_ADMIN && everybody && i < ARRAY_SIZE(sections); i++) {
+        if (sections[i].has_owners)
+            sections[i].add(&listing);
+    }
+    if (out)
+        end_array(&listing, start);
+    return listing.summary;
 }

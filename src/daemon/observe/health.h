@@ -1,9 +1,11 @@
-/* health.h - list what is wrong just now, as far as one viewer may know. It keeps no state. */
+/* health.h - list what is wrong just now, as far as one viewer may know.
+ * `status`, `health` and the metrics all come from this one list. It keeps no state. */
 #pragma once
 
 #include "config/settings.h"
 #include "daemon/common/notices.h"
 #include "daemon/common/owners.h"
+#include "engine/faults.h"
 #include "protocol/resp.h"
 
 struct health_parts {
@@ -18,16 +20,16 @@ struct health_parts {
     struct cron_probe *cron_probe;
 };
 
-enum severity {
-    SEVERITY_OK,
-    SEVERITY_WARNING,
-    SEVERITY_CRITICAL,
+struct health_summary {
+    enum severity severity; /* the highest among the viewer's own problems */
+    int64_t problems, broken_files;
+    int64_t jobs_with[FAULT_COUNT];
 };
 
-/* Write an array of problems, with failing and stale jobs among them if `with_jobs`. Gives the
- * highest severity. */
-enum severity health_write(const struct health_parts *parts, uint32_t viewer, bool with_jobs,
-                           struct resp *out);
+/* Go through the problems, and write them as an array unless `out` is NULL. For `viewer` and
+ * `everybody` see owners_may_see(). */
+struct health_summary health_survey(const struct health_parts *parts, uint32_t viewer,
+                                    bool everybody, struct resp *out);
 
 /* Write one element of such an array. */
 void health_write_one(struct resp *out, const char *kind, bool is_error, const char *message);

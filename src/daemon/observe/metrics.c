@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "engine/alerts.h"
 #include "engine/run.h"
 
 #define PAGE_BYTES (128 * KIB)
@@ -146,10 +145,33 @@ static void job_failures(const struct job_sample *sample)
     add_sample(sample, NULL, NULL, entry_record(sample->entry)->failures * 1000);
 }
 
+static void add_fault(const struct job_sample *sample, enum fault fault)
+{
+    bool has_fault = diagnosis_has(faults_diagnose(sample->engine, sample->entry), fault);
+
+    add_sample(sample, NULL, NULL, has_fault ? 1000 : 0);
+}
+
+static void job_stuck(const struct job_sample *sample)
+{
+    if (sample->entry->activity)
+        add_fault(sample, FAULT_STUCK);
+}
+
+static void job_problems(const struct job_sample *sample)
+{
+    struct diagnosis diagnosis = faults_diagnose(sample->engine, sample->entry);
+
+    for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
+        if (diagnosis_has(diagnosis, fault))
+            add_sample(sample, ",problem=\"", fault_name(fault), 1000);
+    }
+}
+
 static void job_stale(const struct job_sample *sample)
 {
     if (entry_record(sample->entry)->watched_since.ms)
-        add_sample(sample, NULL, NULL, alerts_is_stale(sample->entry) * 1000);
+        add_fault(sample, FAULT_STALE);
 }
 
 static void job_paused(const struct job_sample *sample)
@@ -181,6 +203,8 @@ static const struct {
     {"aecron_job_next_start_timestamp_seconds", "gauge", "When it next starts.", job_next},
     {"aecron_job_consecutive_failures", "gauge", "Slots in a row that have failed.", job_failures},
     {"aecron_job_stale", "gauge", "Whether expect_success_within has passed.", job_stale},
+    {"aecron_job_stuck", "gauge", "Whether a run or a wait keeps it from its slots.", job_stuck},
+    {"aecron_job_problem", "gauge", "Something that is wrong with it.", job_problems},
     {"aecron_job_paused", "gauge", "Whether it is paused.", job_paused},
     {"aecron_job_runs_total", "counter", "Its runs and idle slots since the daemon started.",
      job_runs},
@@ -224,7 +248,7 @@ static void add_admin_families(const struct metrics *metrics, struct buf *out)
     add_family(out, "aecron_loop_longest_turn_seconds", "gauge",
                "The longest turn of the event loop.");
     buf_printf(out, "aecron_loop_longest_turn_seconds %.6f\n",
-               (double)aeLongestTurnUs(parts->census.engine->loop) / 1e6);
+               (double)aeLongestTurnUs(parts->health.engine->loop) / 1e6);
     add_family(out, "aecron_runs_total", "counter",
                "Runs and idle slots since the daemon started.");
     for (enum result result = 0; result < RESULT_COUNT; result++) {
@@ -242,7 +266,8 @@ static void add_daemon_families(const struct metrics *metrics, uint32_t viewer, 
                                 struct buf *out)
 {
     const struct metrics_parts *parts = &metrics->parts;
-    struct census census = census_take(&parts->census, viewer, everybody);
+    struct census census = census_take(&parts->health, viewer, everybody);
+    struct health_summary health = health_survey(&parts->health, viewer, everybody, NULL);
 
     add_family(out, "aecron_build_info", "gauge", "The daemon's version.");
     buf_add_str(out, "aecron_build_info{version=\"" PACKAGE_VERSION "\"} 1\n");
@@ -252,7 +277,10 @@ static void add_daemon_families(const struct metrics *metrics, uint32_t viewer, 
     add_gauge(out, "aecron_runs_waiting", "Runs that wait to start.", census.waiting * 1000);
     add_gauge(out, "aecron_alerts_undelivered", "Alerts in the outbox.", census.undelivered * 1000);
     add_gauge(out, "aecron_reload_broken_files", "Files that have errors.",
-              census.broken_files * 1000);
+              health.broken_files * 1000);
+    add_gauge(out, "aecron_problems", "Problems that aectl health lists.", health.problems * 1000);
+    add_gauge(out, "aecron_health_status", "The verdict: 0 ok, 1 warning, 2 critical.",
+              (int64_t)health.severity * 1000);
     add_gauge(out, "aecron_store_writable", "Whether the database can be written.",
               commit_failure(parts->commit) ? 0 : 1000);
     if (viewer == OWNER_ADMIN)
@@ -264,7 +292,7 @@ static void add_daemon_families(const struct metrics *metrics, uint32_t viewer, 
 int64_t metrics_write(const struct metrics *metrics, uint32_t viewer, bool everybody,
                       int64_t cursor, struct buf *out)
 {
-    struct engine *engine = metrics->parts.census.engine;
+    struct engine *engine = metrics->parts.health.engine;
     uint32_t position = (uint32_t)cursor, looks = 0;
 
     if (cursor == 0)

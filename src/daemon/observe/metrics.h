@@ -7,7 +7,7 @@
 #include "daemon/persist/commit.h"
 
 struct metrics_parts {
-    struct census_parts census;
+    struct health_parts health;
     struct events *events;
     struct owners *owners;
     const struct database *database;

@@ -1,6 +1,7 @@
 #include "daemon/reload/apply.h"
 
 #include "daemon/common/catalog.h"
+#include "engine/alerts.h"
 
 #define NAMES_MAX_BYTES (64 * KIB)
 #define FREES_PER_STEP 1000
@@ -25,6 +26,8 @@ bool apply_removals(struct applier *applier, const struct admission *admission)
                           sources_path(applier->sources, entry->source), (struct field_set){0});
         if (!applier->dry) {
             jobs_remove(applier->engine, entry);
+            if (!source || source->fate == FATE_REMOVE)
+                alerts_file_vanished(applier->engine, entry);
             raise_job(applier, entry, "deleted");
         }
     }

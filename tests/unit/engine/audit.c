@@ -9,9 +9,49 @@ static void require(struct audit *audit, bool holds, const char *promise, char j
                      slot, aeWallNow(audit->world.loop).ms);
 }
 
+void audit_alert(struct world *world, const struct entry *entry, enum alert_kind event,
+                 const struct row *row)
+{
+    struct audit *audit = CONTAINER_OF(world, struct audit, world);
+    char name = entry_name(entry)[0];
+    const char *broken = vigil_alert(&audit->jobs[name - 'a'].vigil, entry, event, row);
+
+    require(audit, !broken, broken, name, 0);
+}
+
+void audit_row(struct world *world, const struct entry *entry, const struct job *job,
+               const struct row *row)
+{
+    struct audit *audit = CONTAINER_OF(world, struct audit, world);
+
+    vigil_row(&audit->jobs[entry_name(entry)[0] - 'a'].vigil, job, row);
+}
+
+void audit_disturb(struct audit *audit)
+{
+    for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++)
+        vigil_disturb(&job->vigil, wall_latest(audit->latest, aeWallNow(audit->world.loop)));
+}
+
+void audit_health(struct audit *audit)
+{
+    for (int i = 0; i < AUDIT_JOBS; i++) {
+        struct audited_job *job = &audit->jobs[i];
+        char name[] = {(char)('a' + i), 0};
+        const struct entry *entry = registry_find(&audit->world.engine.jobs, job->owner, name);
+        if (!entry || entry->gone)
+            continue;
+        const char *broken = vigil_check(&job->vigil, entry, job->recurs ? job->every_ms : 0);
+        require(audit, !broken, broken, *name, 0);
+    }
+}
+
 void audit_crash(struct audit *audit)
 {
     for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++) {
+        char name[] = {(char)('a' + (job - audit->jobs)), 0};
+        const struct disk_job *stored = disk_find(&audit->world.disk, job->owner, name);
+        vigil_crash(&job->vigil, stored ? &stored->record : &(struct record){0});
         for (; job->checked_starts < job->start_count; job->checked_starts++) {
             struct started *start = &job->starts[job->checked_starts];
             start->forgotten = !disk_row(&audit->world.disk, start->id)->result;

@@ -1,7 +1,7 @@
 /* audit.h - the promises that the simulation checks. None relies on the engine's own accounts. */
 #pragma once
 
-#include "unit/engine/world.h"
+#include "unit/engine/vigil.h"
 
 #define AUDIT_JOBS 8
 
@@ -27,6 +27,8 @@ struct audited_job {
     size_t period_count;
     struct started *starts;
     size_t start_count, checked_starts;
+    int64_t every_ms; /* while it recurs */
+    struct vigil vigil;
 };
 
 struct audit {
@@ -39,6 +41,18 @@ struct audit {
 
 /* As a process starts: not twice, not early, not before its commit, and within every limit. */
 void audit_start(struct world *world, const struct run *run);
+
+/* For the world's hooks of the same names. */
+void audit_alert(struct world *world, const struct entry *entry, enum alert_kind event,
+                 const struct row *row);
+void audit_row(struct world *world, const struct entry *entry, const struct job *job,
+               const struct row *row);
+
+/* Something has happened that may delay any job's alerts. */
+void audit_disturb(struct audit *audit);
+
+/* While the loop is idle: each job that has stopped working is critical, and has had one alert. */
+void audit_health(struct audit *audit);
 
 /* As the daemon has gone down. */
 void audit_crash(struct audit *audit);

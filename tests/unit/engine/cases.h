@@ -4,6 +4,7 @@
 #include "support/suite.h"
 
 void clocks_add(Suite *suite);
+void faults_add(Suite *suite);
 void lives_add(Suite *suite);
 void runs_add(Suite *suite);
 void slow_disk_add(Suite *suite);

@@ -219,6 +219,7 @@ void suite_fill(Suite *suite)
     tcase_add_test(tcase, a_record_keeps_the_latest_results);
     suite_add_table(tcase, a_forecast_follows_policy_until_told_to_stop, forecasts);
     clocks_add(suite);
+    faults_add(suite);
     lives_add(suite);
     runs_add(suite);
     slow_disk_add(suite);

@@ -131,7 +131,7 @@ static const struct scenario scenarios[] = {
      "job a every=1h; command=0:1011110; notify.after_failures=3| until 04:30| alerts| crash| "
      "start| until 05:30| alerts failure| until 06:30| alerts| until 07:30| alerts recovery|"},
     {"a hung job is stale once",
-     "job a every=1h; command=99h; expect_success_within=26h| wait 25h| alerts| wait 2h| "
+     "job a every=1h; command=99h; expect_success_within=26h| wait 25h| alerts stuck| wait 2h| "
      "restart| wait 9h| alerts stale| "
      "why a It is stale: it should succeed within 1d2h, and never has.|"},
     {"a paused job is stale, recovers, and is watched again",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "ae/simulated.h"
+#include "engine/faults.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
 #include "engine/why.h"
@@ -53,9 +54,10 @@ static void on_start(struct world *world, const struct run *run)
     buf_add_str(&play->starts, strchr(zone_plain(play->utc, aeWallNow(world->loop)).text, ' '));
 }
 
-static void on_alert(struct world *world, const struct entry *entry, enum alert_kind event)
+static void on_alert(struct world *world, const struct entry *entry, enum alert_kind event,
+                     const struct row *row)
 {
-    (void)entry;
+    (void)entry, (void)row;
     add_item(&CONTAINER_OF(world, struct play, world)->alerts, job_alert_name(event));
 }
 
@@ -137,6 +139,23 @@ static void do_state(struct play *play, struct world *world)
 
     engine_view(&world->engine, entry_of(play), &view);
     add_item(&play->got, jobs_state_name(jobs_state(&world->engine, entry_of(play), &view, &next)));
+}
+
+static void do_health(struct play *play, struct world *world)
+{
+    static const char *const severities[] = {"ok", "warning", "critical"};
+    const struct entry *entry = registry_find(&world->engine.jobs, play->owner, play->job);
+
+    if (!entry || entry->gone) {
+        add_item(&play->got, "absent");
+        return;
+    }
+    struct diagnosis diagnosis = faults_diagnose(&world->engine, entry);
+    add_item(&play->got, severities[diagnosis.severity]);
+    for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
+        if (diagnosis_has(diagnosis, fault))
+            add_item(&play->got, fault_name(fault));
+    }
 }
 
 static void say(void *context, const char *sentence)
@@ -233,6 +252,7 @@ static const struct verb {
     ROW(alerts, EXPECTS),
     ROW(rows, JOB | EXPECTS),
     ROW(state, JOB | EXPECTS),
+    ROW(health, JOB | EXPECTS),
     ROW(why, JOB | EXPECTS),
 };
 

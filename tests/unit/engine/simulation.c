@@ -8,6 +8,7 @@
 #include "unit/engine/audit.h"
 
 #define BEGINNING ((struct wall){INT64_C(1800000000000)})
+#define LAST_CALM_MS (8 * MINUTE_MS)
 #define JITTER_MS (20 * SECOND_MS)
 
 #define PICK(simulation, ...)                                                                      \
@@ -103,11 +104,12 @@ static void draw_timing(struct simulation *sim, int index)
                PICK(sim, "none", "none", "once", "all; catchup_within=10m"));
     plan->period = (struct period){.every_ms = every_ms, .from = sim->audit.latest};
     sim->audit.jobs[index].recurs = kind >= 3;
+    sim->audit.jobs[index].every_ms = every_ms;
 }
 
 static void put_job(struct simulation *sim, int index)
 {
-    const struct audited_job *job = &sim->audit.jobs[index];
+    struct audited_job *job = &sim->audit.jobs[index];
     struct planned *plan = &sim->plans[index];
     struct buf keys = {0};
 
@@ -115,11 +117,15 @@ static void put_job(struct simulation *sim, int index)
         draw_timing(sim, index);
     buf_printf(&keys, "%s; overlap=%s", plan->timing.data,
                job->may_overlap ? "allow" : PICK(sim, "skip", "queue", "replace"));
-    buf_printf(&keys, "; command=%s", PICK(sim, "0", "5", "1s", "1s", "4s", "12s", "2s:1", "0:1"));
+    buf_printf(&keys, "; command=%s",
+               roll(sim, 0, 19) ? PICK(sim, "0", "5", "1s", "1s", "4s", "12s", "2s:1", "0:1")
+                                : "9m");
     buf_add_str(&keys, PICK(sim, "", "", "; lock=one", "; lock=" WORLD_WIDE_LOCK));
     buf_add_str(&keys, PICK(sim, "", "; retry.attempts=3; retry.delay=7s"));
     buf_add_str(&keys, PICK(sim, "", "", "", "", "; timeout=3s", "; require.ac_power=true",
-                            "; expect_success_within=10m"));
+                            "; expect_success_within=2m"));
+    if (!strstr(keys.data, "expect_success_within"))
+        vigil_unwatch(&job->vigil);
     world_put(sim->world, job->owner, (char[]){(char)('a' + index), 0}, keys.data,
               (uint32_t)roll(sim, 0, 1));
     buf_destroy(&keys);
@@ -164,6 +170,8 @@ static void act_as_user(struct simulation *sim)
         runs_kill(engine, entry, 0, "killed by a user");
     else
         jobs_resume(engine, entry);
+    if (find(sim, index))
+        vigil_disturb(&sim->audit.jobs[index].vigil, entry_record(find(sim, index))->paused_until);
     if (!entry || action <= 4)
         sim->edited_after = sim->world->commits.begun;
     commits_begin(sim->world);
@@ -268,6 +276,7 @@ static void happen(struct simulation *sim)
     } else {
         act_as_user(sim);
     }
+    audit_disturb(&sim->audit);
 }
 
 /* Races are at the slots, so time often stops just before or after one. */
@@ -279,8 +288,10 @@ static void pass_time(struct simulation *sim, int64_t calm_ms)
         ms += 2 * MINUTE_MS - (now(sim).ms + ms) % MINUTE_MS + roll(sim, -30, 15) +
               (roll(sim, 0, 1) ? 0 : roll(sim, -sim->sync_ms, 2 * sim->sync_ms));
     aeSimulateRun(sim->world->loop, ms);
-    if (sim->world->up)
-        audit_wakes(&sim->audit);
+    if (!sim->world->up)
+        return;
+    audit_wakes(&sim->audit);
+    audit_health(&sim->audit);
 }
 
 static void wind_down(struct simulation *sim)
@@ -290,7 +301,12 @@ static void wind_down(struct simulation *sim)
     if (!world->up)
         world_start(world);
     save_all(world);
-    aeSimulateRun(world->loop, MINUTE_MS);
+    audit_disturb(&sim->audit);
+    /* The time limits of the alerts need a longer calm than the events leave. */
+    for (int i = 0; i < LAST_CALM_MS / (10 * SECOND_MS); i++) {
+        aeSimulateRun(world->loop, 10 * SECOND_MS);
+        audit_health(&sim->audit);
+    }
     /* One-shots are audited too, now that none can be overdue. */
     for (int index = 0; index < AUDIT_JOBS; index++) {
         end_period(sim, index);
@@ -307,6 +323,8 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
 
     world_init(sim.world, zones, BEGINNING);
     sim.world->on_start = audit_start;
+    sim.world->on_alert = audit_alert;
+    sim.world->on_row = audit_row;
     sim.world->commits.duration_ms = commit_duration_ms;
     sim.world->limits = (struct engine_limits){.max_runs = roll(&sim, 2, 8)};
     sim.world->limits.max_user_runs = roll(&sim, 1, 2);
@@ -317,6 +335,7 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
         sim.audit.jobs[index].may_overlap = index == 3;
         put_job(&sim, index);
     }
+    audit_disturb(&sim.audit);
     commits_flush(sim.world);
     change_disk(&sim);
     for (int i = 0; i < options->events && !sim.audit.broken.text[0]; i++) {

@@ -162,9 +162,18 @@ static void alert(void *context, const struct entry *entry, const struct job *jo
 {
     struct world *world = context;
 
-    (void)job, (void)row;
+    (void)job;
     if (world->on_alert)
-        world->on_alert(world, entry, event);
+        world->on_alert(world, entry, event, row);
+}
+
+static void report_row(void *context, const struct entry *entry, const struct job *job,
+                       const struct row *row)
+{
+    struct world *world = context;
+
+    if (world->on_row)
+        world->on_row(world, entry, job, row);
 }
 
 static int64_t lock_capacity(void *context, const char *name)
@@ -288,6 +297,7 @@ void world_start(struct world *world)
         .was_started = was_started,
         .has_ended = has_ended,
         .veto = veto,
+        .report = report_row,
         .alert = alert,
         .lock_capacity = lock_capacity,
     };

@@ -43,9 +43,12 @@ struct world {
     int misfires; /* this many starts will come to nothing */
     const char *veto;
 
-    /* Either may be NULL. The new process is not yet among `processes`. */
+    /* Each may be NULL. The new process is not yet among `processes`. */
     void (*on_start)(struct world *world, const struct run *run);
-    void (*on_alert)(struct world *world, const struct entry *entry, enum alert_kind event);
+    void (*on_alert)(struct world *world, const struct entry *entry, enum alert_kind event,
+                     const struct row *row);
+    void (*on_row)(struct world *world, const struct entry *entry, const struct job *job,
+                   const struct row *row);
 };
 
 /* The daemon is down at first. */

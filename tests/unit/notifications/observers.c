@@ -9,7 +9,7 @@
 /* What the last call of health() or metrics() gave. */
 static struct resp answer;
 
-static enum severity health(uint32_t viewer, bool with_jobs)
+static enum severity health(uint32_t viewer)
 {
     struct health_parts parts = {.engine = &rig.engine,
                                  .settings = &rig.settings,
@@ -19,7 +19,7 @@ static enum severity health(uint32_t viewer, bool with_jobs)
                                  .sources = rig.sources};
 
     buf_clear(&answer.buf);
-    return health_write(&parts, viewer, with_jobs, &answer);
+    return health_survey(&parts, viewer, true, &answer).severity;
 }
 
 /* Gives the number of pages. */
@@ -92,12 +92,12 @@ static const struct {
 START_TEST(each_notice_has_a_kind_and_a_severity)
 {
     notices_set(&rig.notices, _i, "it is broken");
-    ck_assert_int_eq(health(OWNER_ADMIN, false), notices[_i].for_admin);
+    ck_assert_int_eq(health(OWNER_ADMIN), notices[_i].for_admin);
     assert_contains(text(), notices[_i].kind);
-    ck_assert_int_eq(health(ALICE, false), notices[_i].for_user);
+    ck_assert_int_eq(health(ALICE), notices[_i].for_user);
     ck_assert_int_eq(occurrences("it is broken"), notices[_i].for_user != SEVERITY_OK);
     notices_set(&rig.notices, _i, NULL);
-    ck_assert_int_eq(health(OWNER_ADMIN, true), SEVERITY_OK);
+    ck_assert_int_eq(health(OWNER_ADMIN), SEVERITY_OK);
     ck_assert_str_eq(text(), "*0\r\n");
 }
 END_TEST
@@ -105,9 +105,9 @@ END_TEST
 START_TEST(everybody_sees_an_unwritable_database_and_another_cron)
 {
     rig.other_cron = "cron is running";
-    ck_assert_int_eq(health(ALICE, false), SEVERITY_WARNING);
+    ck_assert_int_eq(health(ALICE), SEVERITY_WARNING);
     rig.commit_failure = "the disk is full";
-    ck_assert_int_eq(health(ALICE, false), SEVERITY_CRITICAL);
+    ck_assert_int_eq(health(ALICE), SEVERITY_CRITICAL);
     assert_contains(text(), "cannot be written (the disk is full)");
     metrics(ALICE, false);
     assert_contains(text(), "\naecron_store_writable 0\n");
@@ -118,11 +118,23 @@ START_TEST(a_failing_job_is_critical_only_for_its_owner)
 {
     add_failing_job(ALICE, "backup", "");
     add_failing_job(BOB, "retired", "enabled=false");
-    ck_assert_int_eq(health(ALICE, true), SEVERITY_CRITICAL);
-    ck_assert_int_eq(health(ALICE, false), SEVERITY_OK);
-    ck_assert_int_eq(health(BOB, true), SEVERITY_OK);
-    ck_assert_int_eq(health(OWNER_ADMIN, true), SEVERITY_WARNING);
+    ck_assert_int_eq(health(ALICE), SEVERITY_CRITICAL);
+    ck_assert_int_eq(health(BOB), SEVERITY_OK);
+    ck_assert_int_eq(health(OWNER_ADMIN), SEVERITY_OK);
     assert_contains(text(), "alice/backup is failing (2 in a row)");
+}
+END_TEST
+
+START_TEST(a_crontab_line_is_stuck_whatever_its_mail_is_for)
+{
+    struct entry *entry = rig_job(ALICE, "backup", "notify.when=output");
+
+    entry_activity(entry)->record.alerted = ALERTED_STUCK;
+    entry->inherits = false;
+    entry->source = SOURCE_API;
+    ck_assert_int_eq(health(ALICE), SEVERITY_OK);
+    entry->source = SOURCE_API + 1;
+    ck_assert_int_eq(health(ALICE), SEVERITY_CRITICAL);
 }
 END_TEST
 
@@ -133,11 +145,11 @@ START_TEST(errors_in_files_are_listed_by_line_and_by_owner)
     source->owner = ALICE;
     source->errors = mem_strdup("bad minute\nbad hour\n");
     rig.reload_errors = "bad settings\n";
-    health(OWNER_ADMIN, false);
+    health(OWNER_ADMIN);
     ck_assert_int_eq(occurrences("\r\nfile\r\n"), 3);
-    health(ALICE, false);
+    health(ALICE);
     ck_assert_int_eq(occurrences("\r\nerror\r\n"), 2);
-    ck_assert_int_eq(health(BOB, false), SEVERITY_OK);
+    ck_assert_int_eq(health(BOB), SEVERITY_OK);
     metrics(OWNER_ADMIN, true);
     assert_contains(text(), "\naecron_reload_broken_files 2\n");
 }
@@ -150,23 +162,29 @@ START_TEST(failed_deliveries_and_unknown_notifiers_are_problems)
     rig_raise(entry, (struct event){.kind = EVENT_ALERT_DUE, .alert = ALERT_STALE});
     rig_commit();
     rig_exit(1);
-    ck_assert_int_eq(health(OWNER_ADMIN, false), SEVERITY_WARNING);
+    ck_assert_int_eq(health(ALICE), SEVERITY_WARNING);
+    ck_assert_int_eq(health(OWNER_ADMIN), SEVERITY_OK);
     assert_contains(text(), "alice/backup: Delivery to notify.command has failed");
     assert_contains(text(), "alice/backup notifies \"nobody\"");
-    ck_assert_int_eq(health(BOB, false), SEVERITY_OK);
+    ck_assert_int_eq(health(BOB), SEVERITY_OK);
     metrics(ALICE, false);
     assert_contains(text(), "\naecron_alerts_undelivered 1\n");
 }
 END_TEST
 
-START_TEST(a_long_list_is_cut_short_but_keeps_the_notices)
+START_TEST(a_long_list_is_cut_short_but_keeps_the_admins_problems)
 {
     add_failing_jobs(120);
+    add_failing_job(OWNER_ADMIN, "own", "");
     notices_set(&rig.notices, NOTICE_CLUSTER, "etcd is down");
-    health(OWNER_ADMIN, true);
-    ck_assert_mem_eq(text(), "*101\r\n", 6);
+    health(OWNER_ADMIN);
+    ck_assert_mem_eq(text(), "*103\r\n", 6);
     assert_contains(text(), "etcd is down");
-    assert_contains(text(), "and 21 more");
+    assert_contains(text(), "and 20 more");
+    assert_contains(text(), "\nown is failing");
+    metrics(OWNER_ADMIN, true);
+    assert_contains(text(), "\naecron_problems 122\n");
+    assert_contains(text(), "\naecron_health_status 2\n");
 }
 END_TEST
 
@@ -214,7 +232,7 @@ START_TEST(pages_have_each_job_and_each_heading_once)
     ck_assert_int_gt(metrics(ALICE, false), 2);
     ck_assert_int_eq(occurrences("\naecron_job_paused{"), 700);
     ck_assert_int_eq(occurrences("\naecron_job_consecutive_failures{"), 700);
-    ck_assert_int_eq(occurrences("# TYPE aecron_job_"), 8);
+    ck_assert_int_eq(occurrences("# TYPE aecron_job_"), 10);
 }
 END_TEST
 
@@ -300,9 +318,10 @@ void add_observer_cases(Suite *suite)
     suite_add_table(tcase, each_notice_has_a_kind_and_a_severity, notices);
     tcase_add_test(tcase, everybody_sees_an_unwritable_database_and_another_cron);
     tcase_add_test(tcase, a_failing_job_is_critical_only_for_its_owner);
+    tcase_add_test(tcase, a_crontab_line_is_stuck_whatever_its_mail_is_for);
     tcase_add_test(tcase, errors_in_files_are_listed_by_line_and_by_owner);
     tcase_add_test(tcase, failed_deliveries_and_unknown_notifiers_are_problems);
-    tcase_add_test(tcase, a_long_list_is_cut_short_but_keeps_the_notices);
+    tcase_add_test(tcase, a_long_list_is_cut_short_but_keeps_the_admins_problems);
     tcase_add_test(tcase, metrics_count_final_results_only);
     tcase_add_test(tcase, a_user_gets_the_metrics_of_its_own_jobs);
     tcase_add_test(tcase, pages_have_each_job_and_each_heading_once);

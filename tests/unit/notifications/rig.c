@@ -117,13 +117,17 @@ static void make_modules(void)
                                                       .settings = &rig.settings,
                                                       .events = &rig.events,
                                                       .notices = &rig.notices});
-    rig.metrics = metrics_new(&(struct metrics_parts){
-        .census = {.engine = &rig.engine, .delivery = rig.delivery, .sources = rig.sources},
-        .events = &rig.events,
-        .owners = rig.owners,
-        .database = &rig.database,
-        .cluster = rig.cluster,
-        .started = {RIG_START_MS}});
+    rig.metrics = metrics_new(&(struct metrics_parts){.health = {.engine = &rig.engine,
+                                                                 .settings = &rig.settings,
+                                                                 .notices = &rig.notices,
+                                                                 .owners = rig.owners,
+                                                                 .delivery = rig.delivery,
+                                                                 .sources = rig.sources},
+                                                      .events = &rig.events,
+                                                      .owners = rig.owners,
+                                                      .database = &rig.database,
+                                                      .cluster = rig.cluster,
+                                                      .started = {RIG_START_MS}});
 }
 
 static void before_sleep(aeEventLoop *loop, void *data)

@@ -1,4 +1,4 @@
-#include "engine/judge.h"
+#include "job/judge.h"
 
 #include "job/guard.h"
 
@@ -14,6 +14,9 @@ static bool guard_was_false(const struct job *job, int exit_code)
            (exit_code == NOT_FOUND && guard_find(job, &guard) && guard.false_is_127);
 }
 
+#define EXIT_NOT_EXECUTABLE 126
+#define EXIT_NOT_FOUND 127
+
 enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal)
 {
     if (reported == RESULT_SKIPPED && exit_code > 0) {
@@ -24,6 +27,14 @@ enum result judge_exit(const struct job *job, enum result reported, int exit_cod
     if (reported == RESULT_OK && !job_accepts_exit(job, exit_code, signal))
         return RESULT_FAILED;
     return reported;
+}
+
+enum probe_verdict judge_probe(enum result reported, int exit_code)
+{
+    if (reported == RESULT_TIMEOUT || reported == RESULT_ERROR ||
+        exit_code == EXIT_NOT_EXECUTABLE || exit_code == EXIT_NOT_FOUND)
+        return PROBE_BROKEN;
+    return reported == RESULT_OK && exit_code == 0 ? PROBE_MET : PROBE_UNMET;
 }
 
 bool judge_allows_retry(const struct job *job, enum result result, int attempt)

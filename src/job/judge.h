@@ -10,5 +10,13 @@
  * `signal` is 0 after an exit. */
 enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal);
 
+enum probe_verdict {
+    PROBE_MET,
+    PROBE_UNMET,
+    PROBE_BROKEN, /* require.command could not run, so the condition would never come true */
+};
+
+enum probe_verdict judge_probe(enum result reported, int exit_code);
+
 /* Do the job's retry keys allow another attempt after this one? */
 bool judge_allows_retry(const struct job *job, enum result result, int attempt);
