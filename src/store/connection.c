@@ -332,3 +332,17 @@ int64_t store_used_bytes(struct store *store)
             sql_number(store, "PRAGMA freelist_count", NO_VALUES)) *
            sql_number(store, "PRAGMA page_size", NO_VALUES);
 }
+
+int64_t store_journal_bytes(const struct store *store)
+{
+    off_t size = store->db ? connection_file_size(connection_journal_path(store)) : 0;
+
+    return MAX(size, 0);
+}
+
+int64_t store_total_bytes(struct store *store)
+{
+    int64_t journal = store_journal_bytes(store);
+
+    return store_used_bytes(store) + (journal > STORE_JOURNAL_MAX_BYTES ? journal : 0);
+}

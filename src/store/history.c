@@ -1,4 +1,10 @@
-/* The rows of the history. Their output is in output.c, and the daemon's events in events.c. */
+/* The rows of the history. Their output is in output.c, and the daemon's events in events.c.
+ *
+ * A query with `since` reads an ordinary index back to a little before that time. From there on it
+ * wants only the rows that reach into the span: open runs, long runs, and tallies of many slots.
+ * The index `long_runs` groups the last two by the number of digits in their length. A row of N
+ * digits can reach `since` only from the 10^N milliseconds before it, so the work follows how many
+ * runs were going at that time, and not how long the history is. */
 #include "store/history.h"
 
 #include "store/overlay.h"
@@ -10,10 +16,25 @@
     "SELECT {columns} FROM runs INDEXED BY " index " WHERE " condition                             \
     " AND era = ?2 AND slot <= ?3 AND (slot < ?3 OR id < ?4) ORDER BY slot DESC, id DESC"
 
+/* The least length of a row in the index `long_runs`. */
+#define LONG_RUN_MS 10000
+
+#define SELECT_SPANNING                                                                            \
+    "WITH RECURSIVE lengths(digits, ms) AS"                                                        \
+    " (VALUES (5, 100000) UNION ALL SELECT digits + 1, ms * 10 FROM lengths WHERE digits < 15)"    \
+    " SELECT {columns} FROM runs NOT INDEXED WHERE id IN"                                          \
+    " (SELECT id FROM lengths CROSS JOIN runs INDEXED BY long_runs"                                \
+    "  WHERE max(finished, last_slot) - slot >= 10000 AND era = ?2"                                \
+    "  AND length(max(finished, last_slot) - slot) = +digits AND slot BETWEEN ?5 - ms AND ?3"      \
+    "  AND max(finished, last_slot) >= ?5"                                                         \
+    "  UNION ALL SELECT id FROM runs INDEXED BY open_runs WHERE is_open)"                          \
+    " AND ?1 IN (0, job) AND ?6 IN (0, owner)"                                                     \
+    " AND era = ?2 AND slot <= ?3 AND (slot < ?3 OR id < ?4) ORDER BY slot DESC, id DESC"
+
 /* An index, and the same condition for the rows of the overlay. */
 struct history_index {
     const char *text;
-    bool only_tallies, only_trouble, only_user;
+    bool only_spanning, only_trouble, only_user;
 };
 
 static const struct history_index by_slot = {.text = SELECT_BEFORE_PLACE("runs_by_slot", "1")};
@@ -24,8 +45,8 @@ static const struct history_index troubles_by_slot = {
     SELECT_BEFORE_PLACE("troubles_by_slot", "is_trouble"), .only_trouble = true};
 static const struct history_index troubles_by_job = {
     SELECT_BEFORE_PLACE("troubles_by_job", "is_trouble AND job = ?1"), .only_trouble = true};
-static const struct history_index tallies = {SELECT_BEFORE_PLACE("tallies", "count > 1"),
-                                             .only_tallies = true};
+static const struct history_index spanning = {SELECT_SPANNING, .only_spanning = true,
+                                              .only_user = true};
 
 /* One era's stored rows and overlay rows, merged newest first. */
 struct history_scan {
@@ -63,13 +84,12 @@ struct history_query history_everything(int64_t era)
 
 static const struct history_index *index_for(const struct history_query *query)
 {
+    if (query->since.ms > INT64_MIN + LONG_RUN_MS && query->slot_ms < query->since.ms - LONG_RUN_MS)
+        return &spanning;
     if (query->job_id)
         return query->trouble ? &troubles_by_job : &by_job;
     if (query->user != OWNER_ADMIN)
         return &by_user;
-    /* A row from before `since` matters only if it has further slots that reach past it. */
-    if (query->slot_ms < query->since.ms)
-        return &tallies;
     return query->trouble ? &troubles_by_slot : &by_slot;
 }
 
@@ -84,19 +104,27 @@ static void scan_begin(struct store *store, struct history_scan *scan,
     *scan = (struct history_scan){query, index_for(query),
                                   .overlay = overlay_rows(store, query->job_id)};
     scan->overlay.count = overlay_count_before(scan->overlay, &place);
-    scan->statement =
-        sql_query(store, &runs_with_names, scan->index->text,
-                  VALUES(sql_int(query->job_id ? query->job_id : query->user), sql_int(query->era),
-                         sql_int(place.slot.ms), sql_int(place.id)));
+    if (scan->index->only_spanning)
+        scan->statement =
+            sql_query(store, &runs_with_names, scan->index->text,
+                      VALUES(sql_int(query->job_id), sql_int(query->era), sql_int(place.slot.ms),
+                             sql_int(place.id), sql_int(query->since.ms), sql_int(query->user)));
+    else
+        scan->statement =
+            sql_query(store, &runs_with_names, scan->index->text,
+                      VALUES(sql_int(query->job_id ? query->job_id : query->user),
+                             sql_int(query->era), sql_int(place.slot.ms), sql_int(place.id)));
 }
 
 static bool scan_wants(const struct history_scan *scan, const struct overlay_row *own)
 {
     const struct history_index *index = scan->index;
 
-    return !own->dropped && (!index->only_tallies || own->row.count > 1) &&
+    return !own->dropped &&
+           (!index->only_spanning || history_row_reaches(&own->row, scan->query->since)) &&
            (!index->only_trouble || result_is_trouble(own->row.result)) &&
-           (!index->only_user || own->row.owner == scan->query->user);
+           (!index->only_user || scan->query->user == OWNER_ADMIN ||
+            own->row.owner == scan->query->user);
 }
 
 /* NULL at the end of the era. */
@@ -128,13 +156,6 @@ static const struct row *scan_next(struct store *store, struct history_scan *sca
     }
 }
 
-/* A job's scheduled rows do not overlap each other, though a manual run may lie within one. */
-static bool ends_search(const struct history_query *query, const struct row *row)
-{
-    return query->job_id && trigger_is_scheduled(row->trigger) &&
-           row->last_slot.ms < query->since.ms;
-}
-
 static bool each_in_era(struct store *store, struct history_query *query, history_visitor *visit,
                         void *context)
 {
@@ -144,7 +165,7 @@ static bool each_in_era(struct store *store, struct history_query *query, histor
     bool going = true;
 
     scan_begin(store, &scan, query);
-    while (going && (row = scan_next(store, &scan, &name)) && !ends_search(query, row)) {
+    while (going && (row = scan_next(store, &scan, &name))) {
         query->slot_ms = row->slot.ms;
         query->id = row->id;
         going = visit(context, row, name);

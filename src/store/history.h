@@ -36,6 +36,13 @@ static inline int64_t history_row_bytes(const struct row *row)
            (row->reason ? (int64_t)strlen(row->reason) : 0);
 }
 
+/* Is the row still open, or did its run or its slots last until `instant`? */
+static inline bool history_row_reaches(const struct row *row, struct wall instant)
+{
+    return result_is_open(row->result) ||
+           wall_latest(row->finished, row->last_slot).ms >= instant.ms;
+}
+
 /* The row and the name hold during the call. Return false to stop. */
 typedef bool history_visitor(void *context, const struct row *row, const char *job_name);
 
@@ -44,7 +51,7 @@ struct history_query {
     uint32_t job_id;   /* 0 for all */
     uint32_t user;     /* if not OWNER_ADMIN, only this owner's */
     bool trouble;      /* a hint: rows other than missed and failed ones may be left out */
-    struct wall since; /* a hint: rows whose last slot is earlier may be left out */
+    struct wall since; /* a hint: rows that do not reach it may be left out */
     struct wall until;
 
     /* Only rows before this place are visited. The place moves to each row that is. */

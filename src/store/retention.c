@@ -9,17 +9,32 @@
 #define STEP_PIECES 4
 #define STEP_PAGES "32"
 #define USER_SHARE_DIVISOR 4
-#define KEPT_OUTPUT_DIVISOR 4
+
+/* Output goes before entries until it is down to this part of the limit. */
+#define OUTPUT_SHARE_DIVISOR 4
 
 /* Free pages that are left for new rows to use. */
 #define SPARE_PAGES 64
 
-/* The size to which each job's history is cut down: for all jobs, or for one user's. */
-struct retention_level {
-    uint32_t owner;
-    int64_t bytes;          /* INT64_MAX until a sweep has found too much */
-    bool last_resort;       /* cutting rows was not enough */
+enum history_part {
+    PART_OUTPUT,
+    PART_ENTRIES,
+    PART_GONE_JOBS, /* their definitions */
+    PART_COUNT,
+};
+
+struct part_usage {
+    int64_t level;          /* to which each job's part is cut; INT64_MAX before the first cut */
     int64_t total, largest; /* of this sweep so far */
+};
+
+/* A limit on size: for all jobs, or for one user's. */
+struct retention_quota {
+    uint32_t owner;
+    struct part_usage parts[PART_COUNT];
+    bool exceeded;             /* in any sweep so far */
+    enum history_part cutting; /* in this sweep */
+    int64_t excess;            /* what this sweep has yet to free */
     UT_hash_handle hh;
 };
 
@@ -27,12 +42,12 @@ struct retention {
     struct wall horizon;
     int64_t max_bytes;
     int64_t after_job;
-    struct retention_level all, *users;
+    struct retention_quota all, *users;
     bool swept, shrunk;
 };
 
 struct swept_job {
-    int64_t id, bytes, def_bytes;
+    int64_t id, bytes, output_bytes, def_bytes;
     uint32_t owner;
     struct wall gone_at, last_success;
     int64_t latest_id, last_failure_id;
@@ -41,6 +56,7 @@ struct swept_job {
 static const struct sql_column swept_job_columns[] = {
     COLUMN("states.job", swept_job, id, 0),
     COLUMN("bytes", swept_job, bytes, 0),
+    COLUMN("usage.output", swept_job, output_bytes, 0),
     COLUMN("length(def)", swept_job, def_bytes, 0),
     COLUMN("owner", swept_job, owner, 0),
     COLUMN("gone_at", swept_job, gone_at, 0),
@@ -65,13 +81,22 @@ static const struct sql_column swept_row_columns[] = {
 };
 static const struct sql_table swept_row_query = {COLUMNS(swept_row_columns)};
 
+static struct retention_quota new_quota(uint32_t owner)
+{
+    struct retention_quota quota = {.owner = owner};
+
+    for (int part = 0; part < PART_COUNT; part++)
+        quota.parts[part].level = INT64_MAX;
+    return quota;
+}
+
 struct retention *retention_new(struct wall horizon, int64_t max_bytes)
 {
     struct retention *retention = mem_zalloc(sizeof(*retention));
 
     retention->horizon = horizon;
     retention->max_bytes = max_bytes;
-    retention->all.bytes = INT64_MAX;
+    retention->all = new_quota(OWNER_ADMIN);
     return retention;
 }
 
@@ -83,17 +108,24 @@ void retention_free(struct retention *retention)
     free(retention);
 }
 
-static struct retention_level *level_of(struct retention *retention, uint32_t owner)
+static struct retention_quota *quota_of(struct retention *retention, uint32_t owner)
 {
-    struct retention_level *level;
+    struct retention_quota *quota;
 
-    HASH_FIND(hh, retention->users, &owner, sizeof(owner), level);
-    if (!level) {
-        level = mem_zalloc(sizeof(*level));
-        *level = (struct retention_level){.owner = owner, .bytes = INT64_MAX};
-        HASH_ADD(hh, retention->users, owner, sizeof(owner), level);
+    HASH_FIND(hh, retention->users, &owner, sizeof(owner), quota);
+    if (!quota) {
+        quota = mem_zalloc(sizeof(*quota));
+        *quota = new_quota(owner);
+        HASH_ADD(hh, retention->users, owner, sizeof(owner), quota);
     }
-    return level;
+    return quota;
+}
+
+static int64_t part_bytes(const struct swept_job *job, enum history_part part)
+{
+    if (part == PART_GONE_JOBS)
+        return job->gone_at.ms ? job->def_bytes + HISTORY_ROW_BYTES : 0;
+    return part == PART_OUTPUT ? job->output_bytes : MAX(job->bytes - job->output_bytes, 0);
 }
 
 static bool next_job(struct store *store, int64_t after, struct swept_job *job)
@@ -138,25 +170,47 @@ static bool delete_output(struct store *store, int64_t id)
 }
 
 struct retention_victim {
-    int64_t id, bytes;
-    bool has_output, keep_row;
+    int64_t id, entry_bytes, output_bytes; /* `entry_bytes` is 0 if the row itself stays */
 };
 
-/* The rows that one step removes. They are chosen first, since a table must not change under a
- * query that is reading it. */
+/* The rows that one step removes or strips of their output. They are chosen first, since a table
+ * must not change under a query that is reading it. */
 struct retention_victims {
     struct retention_victim rows[STEP_ROWS];
     size_t count;
-    int64_t bytes;
+    int64_t entry_bytes, output_bytes;
 };
 
 /* What one job is to lose. */
 struct retention_cut {
     struct wall horizon;
-    int64_t bytes;
-    bool strip;  /* the output of the rows that it keeps */
-    bool forget; /* everything */
+    int64_t bytes[PART_COUNT]; /* at least this much of each part */
+    int64_t largest_output;    /* that may stay */
+    bool forget;               /* everything */
 };
+
+static bool is_kept(struct store *store, struct swept_job *job, const struct row *row)
+{
+    if (!job->latest_id)
+        find_kept_rows(store, job);
+    return row->id == job->latest_id || row->id == job->last_failure_id ||
+           (row->result == RESULT_OK && row->finished.ms == job->last_success.ms);
+}
+
+static bool has_room(const struct retention_victims *victims)
+{
+    return victims->count < STEP_ROWS && victims->output_bytes < HISTORY_PIECE_BYTES * STEP_PIECES;
+}
+
+static void add_victim(struct retention_victims *victims, const struct row *row, bool whole)
+{
+    int64_t output_bytes = row->output_bytes - row->dropped_bytes;
+    int64_t entry_bytes = whole ? history_row_bytes(row) - output_bytes : 0;
+
+    victims->rows[victims->count++] = (struct retention_victim){row->id, entry_bytes, output_bytes};
+    victims->entry_bytes += entry_bytes;
+    victims->output_bytes += output_bytes;
+}
 
 /* Add the row to the victims if it has to go. False if the row is within the limits, and so are the
  * later ones of its era. */
@@ -164,22 +218,11 @@ static bool judge(struct store *store, struct swept_job *job, const struct reten
                   const struct row *row, struct retention_victims *victims)
 {
     bool expired = wall_latest(row->last_slot, row->finished).ms < cut->horizon.ms;
-    bool over = job->bytes - victims->bytes > cut->bytes;
-    int64_t output_bytes = row->output_bytes - row->dropped_bytes;
 
-    if (!cut->forget && !expired && !over)
+    if (!cut->forget && !expired && victims->entry_bytes >= cut->bytes[PART_ENTRIES])
         return false;
-    if (!job->latest_id)
-        find_kept_rows(store, job);
-    bool last_success = row->result == RESULT_OK && row->finished.ms == job->last_success.ms;
-    bool keep = !cut->forget &&
-                (last_success || row->id == job->latest_id || row->id == job->last_failure_id);
-    if (keep && !(cut->strip && output_bytes && over))
-        return true;
-    int64_t bytes = keep ? output_bytes : history_row_bytes(row);
-    victims->bytes += bytes;
-    victims->rows[victims->count++] =
-        (struct retention_victim){row->id, bytes, output_bytes > 0, keep};
+    if (cut->forget || !is_kept(store, job, row))
+        add_victim(victims, row, true);
     return true;
 }
 
@@ -191,15 +234,14 @@ static sqlite3_stmt *oldest_first(struct store *store, const struct swept_job *j
                      VALUES(sql_int(job->id), sql_int(era)));
 }
 
-static void choose(struct store *store, struct swept_job *job, const struct retention_cut *cut,
-                   struct retention_victims *victims)
+static void choose_entries(struct store *store, struct swept_job *job,
+                           const struct retention_cut *cut, struct retention_victims *victims)
 {
     int64_t least_era = 0;
     sqlite3_stmt *statement = oldest_first(store, job, least_era);
     struct swept_row next;
 
-    while (victims->count < STEP_ROWS && victims->bytes < HISTORY_PIECE_BYTES * STEP_PIECES &&
-           sql_next(store, statement, &swept_row_query, &next)) {
+    while (has_room(victims) && sql_next(store, statement, &swept_row_query, &next)) {
         /* With a damaged index, the search for the next era would never end. */
         if (next.era < least_era || next.era > UINT32_MAX) {
             sql_fail(store, SQLITE_CORRUPT);
@@ -215,27 +257,70 @@ static void choose(struct store *store, struct swept_job *job, const struct rete
     sql_done(statement);
 }
 
-/* False if the job has nothing more to lose. A row with a long output is chosen again at each step,
- * until the last of its pieces goes. */
-static bool trim(struct store *store, struct swept_job *job, const struct retention_cut *cut)
-{
-    struct retention_victims victims = {.count = 0};
-    int64_t freed = 0;
+#define SELECT_OUTPUTS(order)                                                                      \
+    "SELECT {columns} FROM runs INDEXED BY outputs_by_job"                                         \
+    " WHERE job = ? AND output_bytes > dropped_bytes AND NOT is_open ORDER BY " order
 
-    choose(store, job, cut, &victims);
-    for (size_t i = 0; i < victims.count; i++) {
-        const struct retention_victim *victim = &victims.rows[i];
-        if (victim->has_output && !delete_output(store, victim->id))
-            break;
-        sql_run(store,
-                victim->keep_row ? "UPDATE runs SET dropped_bytes = output_bytes WHERE id = ?"
-                                 : "DELETE FROM runs WHERE id = ?",
-                VALUES(sql_int(victim->id)));
-        freed += victim->bytes;
+static void choose_old_outputs(struct store *store, struct swept_job *job, int64_t bytes,
+                               bool spare_kept, struct retention_victims *victims)
+{
+    sqlite3_stmt *statement = sql_query(store, &swept_row_query, SELECT_OUTPUTS("era, slot, id"),
+                                        VALUES(sql_int(job->id)));
+    struct swept_row next;
+
+    while (has_room(victims) && victims->output_bytes < bytes &&
+           sql_next(store, statement, &swept_row_query, &next)) {
+        if (!spare_kept || !is_kept(store, job, &next.row))
+            add_victim(victims, &next.row, false);
     }
-    if (freed > 0)
-        runs_table_reduce_usage(store, job->id, freed);
-    return victims.count > 0;
+    sql_done(statement);
+}
+
+/* The oldest go first, and those of the kept rows last. But if the newest output is too large to
+ * stay in any case, it must not take all the others with it. */
+static void choose_outputs(struct store *store, struct swept_job *job,
+                           const struct retention_cut *cut, struct retention_victims *victims)
+{
+    sqlite3_stmt *statement =
+        sql_query(store, &swept_row_query, SELECT_OUTPUTS("era DESC, slot DESC, id DESC"),
+                  VALUES(sql_int(job->id)));
+    struct swept_row newest;
+
+    if (!sql_next(store, statement, &swept_row_query, &newest))
+        return;
+    if (newest.row.output_bytes - newest.row.dropped_bytes > cut->largest_output)
+        add_victim(victims, &newest.row, false);
+    sql_done(statement);
+    if (victims->count == 0)
+        choose_old_outputs(store, job, cut->bytes[PART_OUTPUT], true, victims);
+    if (victims->count == 0)
+        choose_old_outputs(store, job, cut->bytes[PART_OUTPUT], false, victims);
+}
+
+/* Gives the bytes freed. A row with a long output is chosen again at each step, until the last of
+ * its pieces goes. */
+static int64_t remove_victims(struct store *store, int64_t job_id,
+                              const struct retention_victims *victims)
+{
+    int64_t bytes = 0, output_bytes = 0;
+
+    for (size_t i = 0; i < victims->count; i++) {
+        const struct retention_victim *victim = &victims->rows[i];
+        if (victim->output_bytes > 0 && !delete_output(store, victim->id))
+            break;
+        /* A damaged index could offer the same row for ever. */
+        if (!sql_run(store,
+                     victim->entry_bytes ? "DELETE FROM runs WHERE id = ?"
+                                         : "UPDATE runs SET dropped_bytes = output_bytes WHERE id "
+                                           "= ? AND output_bytes > dropped_bytes",
+                     VALUES(sql_int(victim->id))))
+            sql_fail(store, SQLITE_CORRUPT);
+        bytes += victim->entry_bytes + victim->output_bytes;
+        output_bytes += victim->output_bytes;
+    }
+    if (bytes > 0)
+        runs_table_reduce_usage(store, job_id, bytes, output_bytes);
+    return bytes;
 }
 
 static void forget_job(struct store *store, int64_t id)
@@ -247,79 +332,123 @@ static void forget_job(struct store *store, int64_t id)
     sql_run(store, "DELETE FROM usage WHERE job = ?", VALUES(sql_int(id)));
 }
 
-static void count_in(struct retention_level *level, int64_t bytes)
+static void count_in(struct retention_quota *quota, const struct swept_job *job)
 {
-    level->total += bytes;
-    level->largest = MAX(level->largest, bytes);
+    for (int part = 0; part < PART_COUNT; part++) {
+        int64_t bytes = part_bytes(job, (enum history_part)part);
+        quota->parts[part].total += bytes;
+        quota->parts[part].largest = MAX(quota->parts[part].largest, bytes);
+    }
+}
+
+static struct retention_cut plan_cut(const struct retention *retention,
+                                     const struct retention_quota *quota,
+                                     const struct swept_job *job)
+{
+    struct retention_cut cut = {.horizon = retention->horizon,
+                                .largest_output = quota->parts[PART_OUTPUT].level};
+    int64_t over = part_bytes(job, quota->cutting) - quota->parts[quota->cutting].level;
+
+    cut.bytes[quota->cutting] = MIN(over, quota->excess);
+    cut.forget = cut.bytes[PART_GONE_JOBS] > 0 ||
+                 (job->gone_at.ms && job->gone_at.ms < retention->horizon.ms);
+    return cut;
 }
 
 static void visit(struct retention *retention, struct store *store, struct swept_job *job)
 {
-    struct retention_level *user = level_of(retention, job->owner), *all = &retention->all;
-    const struct retention_level *level = user->last_resort != all->last_resort
-                                              ? (user->last_resort ? user : all)
-                                              : (user->bytes < all->bytes ? user : all);
-    int64_t bytes = job->bytes + (job->gone_at.ms ? job->def_bytes + HISTORY_ROW_BYTES : 0);
-    struct retention_cut cut = {
-        .horizon = retention->horizon,
-        .bytes = level->bytes,
-        .strip = level->last_resort,
-        .forget = job->gone_at.ms && (job->gone_at.ms < retention->horizon.ms ||
-                                      (level->last_resort && bytes > level->bytes)),
-    };
+    struct retention_quota *user = quota_of(retention, job->owner);
+    struct retention_quota *quota = user->excess > 0 ? user : &retention->all;
+    struct retention_cut cut = plan_cut(retention, quota, job);
+    struct retention_victims victims = {.count = 0};
 
-    if (trim(store, job, &cut))
+    choose_entries(store, job, &cut, &victims);
+    if (victims.count == 0 && cut.bytes[PART_OUTPUT] > 0)
+        choose_outputs(store, job, &cut, &victims);
+    if (victims.count > 0) {
+        int64_t freed = remove_victims(store, job->id, &victims);
+        /* A job that is being forgotten must not be spared halfway. */
+        quota->excess -= cut.forget ? 0 : freed;
         return;
-    /* Kept rows lose huge outputs now, or all other jobs would lose their rows to make room. */
-    cut.strip = true;
-    cut.bytes = MAX(cut.bytes, retention->max_bytes / KEPT_OUTPUT_DIVISOR);
-    if (job->bytes > cut.bytes && trim(store, job, &cut))
-        return;
+    }
     if (cut.forget) {
         forget_job(store, job->id);
+        quota->excess -= part_bytes(job, PART_GONE_JOBS) + HISTORY_ROW_BYTES;
     } else {
-        count_in(user, bytes);
-        count_in(all, bytes);
+        count_in(user, job);
+        count_in(&retention->all, job);
     }
     retention->after_job = job->id;
 }
 
-/* After a sweep, lower the level if too much is used; true if another sweep is needed. Once cutting
- * has begun, it goes on until the use is a tenth below the limit. */
-static bool lower(struct retention_level *level, int64_t used, int64_t limit)
+static int64_t total_bytes(const struct retention_quota *quota)
 {
-    int64_t largest = level->largest;
-    bool over = used > (level->bytes == INT64_MAX ? limit : limit - limit / 10);
+    int64_t total = 0;
 
-    level->total = level->largest = 0;
-    if (!over || (level->bytes == 0 && level->last_resort))
-        return false;
-    if (level->bytes == 0) {
-        level->last_resort = true;
-        level->bytes = largest;
+    for (int part = 0; part < PART_COUNT; part++)
+        total += quota->parts[part].total;
+    return total;
+}
+
+/* How much of the part further sweeps could still cut. */
+static int64_t cuttable_bytes(const struct retention_quota *quota, enum history_part part)
+{
+    return quota->parts[part].level > 0 ? quota->parts[part].total : 0;
+}
+
+static enum history_part next_part(const struct retention_quota *quota, int64_t limit)
+{
+    int64_t entries = cuttable_bytes(quota, PART_ENTRIES);
+    int64_t gone_jobs = cuttable_bytes(quota, PART_GONE_JOBS);
+
+    if (cuttable_bytes(quota, PART_OUTPUT) > limit / OUTPUT_SHARE_DIVISOR ||
+        !(entries || gone_jobs))
+        return PART_OUTPUT;
+    return entries >= gone_jobs ? PART_ENTRIES : PART_GONE_JOBS;
+}
+
+static void reset_sweep(struct retention_quota *quota)
+{
+    quota->excess = 0;
+    for (int part = 0; part < PART_COUNT; part++)
+        quota->parts[part].total = quota->parts[part].largest = 0;
+}
+
+/* After a sweep, lower a level if too much is used; true if another sweep is needed. Once cutting
+ * has begun, it goes on until the use is a tenth below the limit. */
+static bool lower(struct retention_quota *quota, int64_t used, int64_t limit)
+{
+    int64_t target = limit - limit / 10;
+    enum history_part part = next_part(quota, limit);
+    bool again = used > (quota->exceeded ? target : limit) && cuttable_bytes(quota, part) > 0;
+    int64_t level = MIN(quota->parts[part].level, quota->parts[part].largest) / 8 * 7;
+
+    reset_sweep(quota);
+    if (again) {
+        quota->exceeded = true;
+        quota->cutting = part;
+        quota->excess = used - target;
+        quota->parts[part].level = level < HISTORY_ROW_BYTES ? 0 : level;
     }
-    level->bytes = MIN(level->bytes, largest) / 8 * 7;
-    level->bytes = level->bytes < HISTORY_ROW_BYTES ? 0 : level->bytes;
-    return true;
+    return again;
 }
 
 static bool plan_next_sweep(struct retention *retention, struct store *store)
 {
     bool again = false;
 
-    for (struct retention_level *user = retention->users; user; user = user->hh.next) {
+    for (struct retention_quota *user = retention->users; user; user = user->hh.next) {
         if (user->owner != OWNER_ADMIN)
-            again |= lower(user, user->total, retention->max_bytes / USER_SHARE_DIVISOR);
+            again |= lower(user, total_bytes(user), retention->max_bytes / USER_SHARE_DIVISOR);
     }
     retention->after_job = 0;
-    /* Users give up their excess before anybody else loses a row. */
+    /* Users give up their excess before anybody else loses anything. */
     if (again) {
-        retention->all.total = retention->all.largest = 0;
+        reset_sweep(&retention->all);
         return true;
     }
-    /* Definitions and empty tables are not history, and cutting history cannot make them smaller.
-     */
-    int64_t used = MIN(store_used_bytes(store), retention->all.total * 2);
+    /* Definitions and empty tables are not history, and no cut can make them smaller. */
+    int64_t used = MIN(store_used_bytes(store), total_bytes(&retention->all) * 2);
     return lower(&retention->all, used, retention->max_bytes);
 }
 
@@ -347,6 +476,6 @@ bool retention_step(struct retention *retention, struct store *store)
 
 void retention_finish(const struct retention *retention, struct store *store)
 {
-    if (retention->shrunk)
+    if (retention->shrunk || store_journal_bytes(store) > STORE_JOURNAL_MAX_BYTES)
         connection_checkpoint(store, true);
 }

@@ -1,10 +1,13 @@
 /* retention.h - keep the history within its age and size, in bounded steps.
  *
  * A sweep visits each job. Rows past their age go. While the history or a user's share of it is too
- * large, further sweeps cut every job down to a common level, which falls until there is room, so
- * the noisiest lose first. A job keeps its latest row, last success and last failure; those lose
- * their output only if it takes up over a quarter of the limit, or nothing else is left. Then the
- * free pages are given back. */
+ * large, further sweeps cut one part of every job's history down to a common level. The level falls
+ * until there is room, so the job with the most loses first.
+ *
+ * Output is cut before entries, until it takes up only a quarter of the limit. Without that share,
+ * one job with very many entries would cost all the others all their output. Next go the entries or
+ * the jobs that were removed, whichever take up more, and last the rest of the output. A job keeps
+ * its latest row, last success and last failure. In the end the free pages are given back. */
 #pragma once
 
 #include "store/store.h"
@@ -18,5 +21,6 @@ void retention_free(struct retention *retention);
 /* Take a short step within the open transaction; false when all is done. */
 bool retention_step(struct retention *retention, struct store *store);
 
-/* After the last step is committed: shrink the files now, if pages were given back. */
+/* After the last step is committed: shrink the files now, if pages were given back or the journal
+ * is too large. */
 void retention_finish(const struct retention *retention, struct store *store);

@@ -25,9 +25,10 @@ static void put_in_runs(struct store *store, const struct row *row)
     upsert(store, UPSERT_IN("runs"), row);
     if (!result_is_open(row->result))
         sql_run(store,
-                "INSERT INTO usage (job, bytes) VALUES (?1, ?2)"
-                " ON CONFLICT (job) DO UPDATE SET bytes = bytes + ?2",
-                VALUES(sql_int(row->job_id), sql_int(history_row_bytes(row))));
+                "INSERT INTO usage (job, bytes, output) VALUES (?1, ?2, ?3)"
+                " ON CONFLICT (job) DO UPDATE SET bytes = bytes + ?2, output = output + ?3",
+                VALUES(sql_int(row->job_id), sql_int(history_row_bytes(row)),
+                       sql_int(row->output_bytes - row->dropped_bytes)));
 }
 
 static void put_piece(struct store *store, const struct stored_piece *piece)
@@ -178,18 +179,21 @@ void runs_table_put_output(struct store *store, const struct stored_piece *piece
         put_piece(store, piece);
 }
 
-void runs_table_reduce_usage(struct store *store, int64_t job_id, int64_t bytes)
+void runs_table_reduce_usage(struct store *store, int64_t job_id, int64_t bytes,
+                             int64_t output_bytes)
 {
-    sql_run(store, "UPDATE usage SET bytes = max(bytes - ?, 0) WHERE job = ?",
-            VALUES(sql_int(bytes), sql_int(job_id)));
+    sql_run(store,
+            "UPDATE usage SET bytes = max(bytes - ?, 0), output = max(output - ?, 0) WHERE job = ?",
+            VALUES(sql_int(bytes), sql_int(output_bytes), sql_int(job_id)));
 }
 
 void runs_table_drop_output(struct store *store, int64_t id)
 {
     runs_table_settle(store);
+    int64_t bytes = kept_output_bytes(store, id);
     runs_table_reduce_usage(
-        store, sql_number(store, "SELECT job FROM runs WHERE id = ?", VALUES(sql_int(id))),
-        kept_output_bytes(store, id));
+        store, sql_number(store, "SELECT job FROM runs WHERE id = ?", VALUES(sql_int(id))), bytes,
+        bytes);
     sql_run(store, "DELETE FROM output WHERE id >= ? AND id < ?",
             VALUES(sql_int(HISTORY_PIECE_ID(id)), sql_int(HISTORY_PIECE_ID(id + 1))));
     sql_run(store, "UPDATE runs SET dropped_bytes = output_bytes WHERE id = ?",

@@ -26,8 +26,9 @@ void runs_table_drop_output(struct store *store, int64_t id);
 /* Empty `latest_runs`, and stage nothing more in this transaction. */
 void runs_table_settle(struct store *store);
 
-/* Count these many bytes less for the job's history. */
-void runs_table_reduce_usage(struct store *store, int64_t job_id, int64_t bytes);
+/* Count these many bytes less for the job's history. `output_bytes` are among them. */
+void runs_table_reduce_usage(struct store *store, int64_t job_id, int64_t bytes,
+                             int64_t output_bytes);
 
 /* If the slots of `tally` had no run for the same reason as those of `previous`, add them to it. */
 bool runs_table_join(struct row *previous, const struct row *tally);

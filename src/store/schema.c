@@ -90,6 +90,17 @@ static const char *const migrations[] = {
     "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE is_trouble;"
     "CREATE INDEX open_runs ON runs (id) WHERE is_open;"
 
+    /* See history.c. */
+    "DROP INDEX tallies;"
+    "CREATE INDEX long_runs ON runs (era, length(max(finished, last_slot) - slot), slot)"
+    " WHERE max(finished, last_slot) - slot >= 10000;"
+
+    /* For retention.c. `output` is the part of `bytes` that is output. */
+    "CREATE INDEX outputs_by_job ON runs (job, era, slot) WHERE output_bytes > dropped_bytes;"
+    "ALTER TABLE usage ADD COLUMN output INTEGER DEFAULT 0;"
+    "UPDATE usage SET output = (SELECT ifnull(sum(output_bytes - dropped_bytes), 0) FROM runs"
+    " WHERE job = usage.job AND output_bytes > dropped_bytes);"
+
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"

@@ -77,3 +77,11 @@ bool store_is_damaged(const struct store *store);
 
 /* The size of the content, without free pages. */
 int64_t store_used_bytes(struct store *store);
+
+/* The journal stays larger than this only while a reader keeps it from being emptied. */
+#define STORE_JOURNAL_MAX_BYTES (INT64_C(8) << 20)
+
+int64_t store_journal_bytes(const struct store *store);
+
+/* The size to report: the content, and the journal too if that is over its maximum. */
+int64_t store_total_bytes(struct store *store);

@@ -58,8 +58,22 @@ class Questions(HistoryTest):
         for job in [], ["tick"]:
             found = daemon.json("history", *job, "--all", "--since", row["last_slot"])
             self.assertIn(row["id"], [each["id"] for each in found])
-            self.assertGreaterEqual(min(epoch(each["last_slot"]) for each in found),
-                                    epoch(row["last_slot"]))
+            self.assertGreaterEqual(
+                min(epoch(each["finished"] or each["last_slot"]) for each in found
+                    if each["result"] != "running"), epoch(row["last_slot"]))
+
+    def test_a_span_has_the_runs_that_were_going_in_it(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(slow={"command": f"echo up; {gate.wait}"}, quick={}).start()
+        daemon.run("quick")
+        slow = daemon.begin("slow")
+        quick = daemon.run("quick")
+        span = ["--since", quick["slot"], "--until", quick["finished"]]
+        self.assertEqual(self.ids(*span), [quick["id"], slow])
+        gate.open()
+        daemon.ended(slow)
+        self.assertEqual(self.ids(*span), [quick["id"], slow])
+        self.assertEqual(self.ids("slow", *span), [slow])
 
     def test_a_long_history_comes_whole_and_in_order(self):
         daemon = self.daemon.define(job={}).start()
@@ -118,6 +132,18 @@ class Retention(HistoryTest):
         self.assertGreater(len(daemon.rows("noisy", "failed")), 100)
         self.assertEqual(daemon.rows("quiet")[1:], quiet)
         self.assertEqual(daemon.output(quiet[0]["id"]), "kept\n")
+
+    def test_large_outputs_cost_a_silent_job_no_entries(self):
+        self.daemon.config.write_text("history: {max_size: 8M}\n")
+        loud = {f"loud{n}": {"command": "head -c 1000000 /dev/zero"} for n in range(12)}
+        daemon = self.daemon.define(silent={}, **loud).start()
+        for job in ["silent"] * 40 + list(loud):
+            daemon.run(job)
+        wait_for(lambda: any(daemon.rows(job)[0]["dropped_bytes"] for job in loud))
+        daemon.stop()
+        self.assertEqual(len(daemon.json("history", "silent", "--all")), 40)
+        kept = [job for job in loud if not daemon.json("history", job)[0]["dropped_bytes"]]
+        self.assertGreaterEqual(len(kept), 5)
 
     def test_old_entries_go_but_for_the_last_success_and_failure(self):
         gate = Gate(self.home)

@@ -113,7 +113,7 @@ const struct cmd cmd_history = {
     .flags = CMD_FLAGS(COUNT_FLAGS, {.name = "failed", .help = "Only runs that failed in any way"},
                        {.name = "since",
                         .value = "TIME",
-                        .help = "Only slots from this time on, such as 2h or today"},
+                        .help = "Only slots and runs from this time on, such as 2h or today"},
                        {.name = "until", .value = "TIME", .help = "Only slots up to this time"}),
     .most = 1,
     .operand = OPERAND_JOB,

@@ -14,6 +14,7 @@
 struct history_listing {
     struct call *call;
     struct call_options options;
+    const struct history_query *query;
     struct page page;
     int64_t last_id;
 };
@@ -32,6 +33,15 @@ static bool has_begun(const struct row *row)
     return row->result == RESULT_RUNNING || !result_is_open(row->result);
 }
 
+/* Does the row have a slot in the span, or was its run going at some time in it? The query gives no
+ * row whose slot is after the span. */
+static bool is_in_span(const struct history_query *query, const struct row *row)
+{
+    return row->last_slot.ms >= query->since.ms ||
+           (row->started.ms && row->started.ms <= query->until.ms &&
+            history_row_reaches(row, query->since));
+}
+
 static bool list_row(void *context, const struct row *row, const char *job_name)
 {
     struct history_listing *listing = context;
@@ -39,8 +49,7 @@ static bool list_row(void *context, const struct row *row, const char *job_name)
 
     if (has_begun(row) && call_sees(listing->call, row->owner) &&
         (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
-        (!given[OPTION_STARTED] || row->started.ms) &&
-        (!given[OPTION_SINCE] || row->last_slot.ms >= listing->options.number[OPTION_SINCE])) {
+        (!given[OPTION_STARTED] || row->started.ms) && is_in_span(listing->query, row)) {
         write_row(listing->call, row, job_name);
         listing->page.count++;
     }
@@ -66,7 +75,7 @@ enum answer cmd_history(struct call *call)
     unsigned allowed = OPTION(CURSOR) | OPTION(COUNT) | OPTION(FAILED) | OPTION(STARTED) |
                        OPTION(SINCE) | OPTION(UNTIL);
     struct history_query query = history_everything(call->engine->marks.era);
-    struct history_listing listing = {.call = call};
+    struct history_listing listing = {.call = call, .query = &query};
     const struct call_options *options = &listing.options;
     char next[80];
 

@@ -27,7 +27,7 @@ INSERT INTO runs (job, owner, era, slot, last_slot, count, trigger, attempt, res
 SELECT job, 0, 0, slot, slot, 1, 0, 1, iif(failed, 8, 4), 0, slot, slot + 1, slot + 41, failed, 0,
        40, 3, 1200, 0, 0, 0, failed FROM slots;
 UPDATE daemon SET next_row_id = (SELECT max(id) + 1 FROM runs);
-REPLACE INTO usage SELECT id, {each} * 120 FROM jobs;
+REPLACE INTO usage (job, bytes) SELECT id, {each} * 120 FROM jobs;
 REPLACE INTO states (job, cursor, last_run, last_success, recent, last_duration)
 SELECT id, cursor, {now} - {interval} + id + 1, {now} - {interval} + id + 41,
        0x104104104104104, 40 FROM jobs;

@@ -1,8 +1,12 @@
+#include "store/sql.h"
 #include "support/random.h"
 #include "unit/store/fixture.h"
 
 #define ROWS 300
 #define LAST_ERA 2
+
+/* Rows of a few ticks are long ones to the store, and rows of one tick are not. */
+#define TICK_MS INT64_C(4000)
 
 struct history_search {
     struct history_query query;
@@ -14,7 +18,7 @@ struct history_search {
 /* What a caller makes of the query's hints. */
 static bool fits_hints(const struct history_query *query, const struct row *row)
 {
-    return row->last_slot.ms >= query->since.ms &&
+    return history_row_reaches(row, query->since) &&
            (!query->trouble || result_is_trouble(row->result));
 }
 
@@ -58,14 +62,17 @@ static void make_rows(struct fixture *fixture, struct random *random, struct row
         uint32_t era = (uint32_t)random_between(random, 0, LAST_ERA);
         enum result result = (enum result)random_between(random, RESULT_OK, RESULT_FAILED);
         bool manual = random_one_in(random, 4);
-        *row = fixture_row(fixture, job, result,
-                           manual ? random_between(random, 1, 100) : ++latest[era][job]);
+        *row =
+            fixture_row(fixture, job, result,
+                        (manual ? random_between(random, 1, 100) : ++latest[era][job]) * TICK_MS);
         row->era = era;
         row->trigger = manual ? TRIGGER_MANUAL : TRIGGER_SCHEDULE;
         if (!manual && !row->started.ms) {
             row->count = random_between(random, 1, 12);
-            row->last_slot.ms = latest[era][job] += row->count - 1;
+            row->last_slot.ms = (latest[era][job] += row->count - 1) * TICK_MS;
         }
+        if (row->finished.ms && random_one_in(random, 3))
+            row->finished.ms += random_between(random, 0, 50 * TICK_MS);
         fixture_put(fixture, *row);
     }
     qsort(rows, ROWS, sizeof(*rows), newest_first);
@@ -81,9 +88,9 @@ static struct history_query random_query(struct random *random)
         query.user = FIXTURE_USER;
     query.trouble = random_one_in(random, 3);
     if (random_one_in(random, 2))
-        query.since.ms = random_between(random, 0, 100);
+        query.since.ms = random_between(random, 0, 100) * TICK_MS;
     if (random_one_in(random, 2))
-        query.until.ms = random_between(random, 0, 100);
+        query.until.ms = random_between(random, 0, 100) * TICK_MS;
     return query;
 }
 
@@ -114,19 +121,37 @@ START_TEST(paged_queries_agree_with_a_plain_filter)
 }
 END_TEST
 
-START_TEST(since_does_not_read_the_runs_before_it)
+static int count_step(void *steps)
+{
+    ++*(int64_t *)steps;
+    return 0;
+}
+
+/* Each run takes half a minute, but for the first, which outlasts all the others, and the second,
+ * which is still going. */
+START_TEST(since_reads_only_the_earlier_runs_that_were_still_going)
 {
     struct history_search search = {.query = history_everything(0), .page_size = ROWS};
     struct fixture fixture;
+    int64_t steps = 0, count = 20000;
 
     fixture_init(&fixture);
-    for (int64_t slot = 1; slot <= ROWS; slot++)
-        fixture_put(&fixture, fixture_row(&fixture, 1, RESULT_OK, slot));
+    for (int64_t i = 1; i <= count; i++) {
+        struct row row = fixture_row(&fixture, 1, i == 2 ? RESULT_RUNNING : RESULT_OK, i * HOUR_MS);
+        if (i != 2)
+            row.finished.ms = i == 1 ? count * HOUR_MS : row.slot.ms + 30 * SECOND_MS;
+        fixture_put(&fixture, row);
+    }
+    fixture_commit(&fixture);
     search.query.job_id = (uint32_t)_i;
-    search.query.since.ms = ROWS - 4;
+    search.query.since.ms = count / 2 * HOUR_MS + 20 * SECOND_MS;
+    search.query.until = wall_add(search.query.since, 2 * HOUR_MS);
+    sqlite3_progress_handler(fixture.store->db, 1, count_step, &steps);
     run_search(&fixture, &search);
     ck_assert_uint_eq(search.count, 5);
-    ck_assert_int_le(search.visits, 6);
+    ck_assert_int_eq(search.ids[3], 2);
+    ck_assert_int_eq(search.ids[4], 1);
+    ck_assert_int_lt(steps, count / 10);
     fixture_destroy(&fixture);
 }
 END_TEST
@@ -322,7 +347,7 @@ void history_cases(Suite *suite)
     TCase *tcase = suite_case(suite, "history");
 
     tcase_add_test(tcase, paged_queries_agree_with_a_plain_filter);
-    tcase_add_loop_test(tcase, since_does_not_read_the_runs_before_it, 0, 2);
+    tcase_add_loop_test(tcase, since_reads_only_the_earlier_runs_that_were_still_going, 0, 2);
     suite_add_table(tcase, a_tally_joins_only_its_like, previous_rows);
     tcase_add_loop_test(tcase, a_start_is_remembered_from_an_earlier_era, 0, 2);
     suite_add_table(tcase, output_is_read_from_any_offset_and_over_the_gap, reads);

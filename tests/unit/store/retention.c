@@ -27,6 +27,8 @@ static void sweep(struct fixture *fixture, int64_t horizon_ms, int64_t max_bytes
     ck_assert_int_eq(fixture_number(fixture, "SELECT count(*) FROM output"
                                              " WHERE id / 4096 NOT IN (SELECT id FROM runs)"),
                      0);
+    ck_assert_int_eq(fixture_number(fixture, "SELECT total(output) FROM usage"),
+                     fixture_number(fixture, "SELECT total(length(data)) FROM output"));
 }
 
 /* Each has its id for its slot. */
@@ -43,6 +45,13 @@ static void put_runs(struct fixture *fixture, uint32_t job, enum result result, 
 static int64_t rows_of(struct fixture *fixture, uint32_t job)
 {
     return sql_number(fixture->store, "SELECT count(*) FROM runs WHERE job = ?",
+                      VALUES(sql_int(job)));
+}
+
+static int64_t outputs_of(struct fixture *fixture, uint32_t job)
+{
+    return sql_number(fixture->store,
+                      "SELECT count(*) FROM runs WHERE job = ? AND output_bytes > dropped_bytes",
                       VALUES(sql_int(job)));
 }
 
@@ -107,7 +116,9 @@ START_TEST(the_noisiest_job_pays_and_the_file_shrinks)
     ck_assert_int_eq(rows_of(&fixture, 1), 501);
     sweep(&fixture, 0, MIB);
     ck_assert_int_eq(rows_of(&fixture, 2), 20);
-    ck_assert_int_eq(fixture_number(&fixture, "SELECT min(id) FROM runs WHERE job = 1"), 21);
+    ck_assert_int_eq(rows_of(&fixture, 1), 501);
+    ck_assert_int_eq(outputs_of(&fixture, 2), 20);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 21"), 0);
     ck_assert_int_eq(stat(fixture.path, &info), 0);
     ck_assert_int_le(info.st_size, MIB);
     ck_assert_int_ge(info.st_size, MIB / 2);
@@ -123,14 +134,15 @@ START_TEST(a_user_has_only_a_share)
     put_runs(&fixture, 1, RESULT_OK, 100, 8 * KIB);
     put_runs(&fixture, 3, RESULT_OK, 100, 8 * KIB);
     sweep(&fixture, 0, 2 * MIB);
-    ck_assert_int_eq(rows_of(&fixture, 1), 100);
-    ck_assert_int_le(rows_of(&fixture, 3), 64);
-    ck_assert_int_ge(rows_of(&fixture, 3), 32);
+    ck_assert_int_eq(outputs_of(&fixture, 1), 100);
+    ck_assert_int_eq(rows_of(&fixture, 3), 100);
+    ck_assert_int_le(outputs_of(&fixture, 3), 64);
+    ck_assert_int_ge(outputs_of(&fixture, 3), 32);
     fixture_destroy(&fixture);
 }
 END_TEST
 
-START_TEST(as_a_last_resort_a_kept_row_loses_its_output)
+START_TEST(kept_rows_lose_the_largest_output_and_no_more_than_is_needed)
 {
     struct fixture fixture;
 
@@ -140,9 +152,9 @@ START_TEST(as_a_last_resort_a_kept_row_loses_its_output)
     put_runs(&fixture, 3, RESULT_OK, 1, 10 * KIB);
     sweep(&fixture, 0, 64 * KIB);
     assert_ids(&fixture, "1,2,3");
-    ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 2"),
-                     15 * KIB);
-    ck_assert_int_eq(fixture_number(&fixture, "SELECT sum(length(data)) FROM output"), 10 * KIB);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 1"),
+                     16 * KIB - HISTORY_ROW_BYTES);
+    ck_assert_int_eq(fixture_number(&fixture, "SELECT sum(length(data)) FROM output"), 25 * KIB);
     fixture_destroy(&fixture);
 }
 END_TEST
@@ -159,6 +171,34 @@ START_TEST(one_large_output_costs_the_other_jobs_nothing)
     ck_assert_int_le(store_used_bytes(fixture.store), 256 * KIB);
     history_put_output(&fixture.batch, fixture.last_id, 40, 3 * MIB, "late", 4);
     ck_assert_int_eq(fixture_number(&fixture, "SELECT count(*) FROM output"), 20);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(one_large_output_goes_before_the_jobs_older_ones)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_OK, 20, 100);
+    put_runs(&fixture, 1, RESULT_OK, 1, 2 * MIB);
+    sweep(&fixture, 0, MIB);
+    ck_assert_int_eq(outputs_of(&fixture, 1), 20);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
+START_TEST(a_flood_of_entries_leaves_other_jobs_their_output)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 2, RESULT_OK, 20, KIB);
+    put_runs(&fixture, 1, RESULT_OK, 10000, 0);
+    sweep(&fixture, 0, 512 * KIB);
+    ck_assert_int_eq(outputs_of(&fixture, 2), 20);
+    ck_assert_int_le(store_used_bytes(fixture.store), 512 * KIB);
+    ck_assert_int_ge(rows_of(&fixture, 1), 2000);
     fixture_destroy(&fixture);
 }
 END_TEST
@@ -188,7 +228,9 @@ void retention_cases(Suite *suite)
     tcase_add_test(tcase, a_row_from_a_wrong_clock_does_not_shield_later_ones);
     tcase_add_test(tcase, the_noisiest_job_pays_and_the_file_shrinks);
     tcase_add_test(tcase, a_user_has_only_a_share);
-    tcase_add_test(tcase, as_a_last_resort_a_kept_row_loses_its_output);
+    tcase_add_test(tcase, kept_rows_lose_the_largest_output_and_no_more_than_is_needed);
     tcase_add_test(tcase, one_large_output_costs_the_other_jobs_nothing);
+    tcase_add_test(tcase, one_large_output_goes_before_the_jobs_older_ones);
+    tcase_add_test(tcase, a_flood_of_entries_leaves_other_jobs_their_output);
     tcase_add_test(tcase, a_job_that_has_long_gone_is_forgotten_unless_it_still_runs);
 }
