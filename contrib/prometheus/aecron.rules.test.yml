@@ -15,6 +15,20 @@ tests:
           - exp_labels: {aecron_job: a, severity: warning}
             exp_annotations: {summary: a has failed 2 times in a row}
 
+  - name: a stuck job fires unless it is paused
+    interval: 1m
+    input_series:
+      - {series: 'aecron_job_problem{aecron_job="a", problem="stuck"}', values: 1x5}
+      - {series: 'aecron_job_paused{aecron_job="a"}', values: 0x5}
+      - {series: 'aecron_job_problem{aecron_job="b", problem="stuck"}', values: 1x5}
+      - {series: 'aecron_job_paused{aecron_job="b"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: AecronJobNotRunning
+        exp_alerts:
+          - exp_labels: {aecron_job: a, problem: stuck, severity: critical}
+            exp_annotations: {summary: "a is not running: stuck"}
+
   - name: a first miss fires, though its counter was never 0, and then clears
     interval: 1m
     input_series:

@@ -14,6 +14,14 @@ groups:
         annotations:
           summary: "{{ $labels.aecron_job }} has not succeeded within expect_success_within"
 
+      - alert: AecronJobNotRunning
+        expr: >-
+          aecron_job_problem{problem=~"stuck|no_parent|no_zone"}
+          unless ignoring (problem) aecron_job_paused == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.aecron_job }} is not running: {{ $labels.problem }}"
+
       - alert: AecronJobMissed
         expr: >-
           increase(aecron_job_runs_total{result="missed"}[1h]) > 0

@@ -209,7 +209,7 @@ class Mail(AlertTest):
         self.configure(job=job)
         self.await_delivery()
         self.assertEqual(len(self.sendmail.mails()), 1)
-        self.assertEqual(self.daemon.call("STATUS")["problems"], [])
+        self.assertEqual(self.daemon.problems(), "job is failing (1 in a row)")
 
 
 @needs_curl

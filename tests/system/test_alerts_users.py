@@ -54,8 +54,13 @@ class Users(HostTest):
 
     def test_a_users_failure_is_critical_to_that_user_alone(self):
         self.fail_as("alice")
-        for user, status in (("alice", 2), ("root", 1), ("bob", 0)):
-            self.run_as(user, "aectl", "health", status=status)
+        for user, status in (("alice", 2), ("root", 0)):
+            self.assertIn("job is failing",
+                          self.run_as(user, "aectl", "health", status=status).stdout)
+
+    def test_health_is_unknown_to_a_user_with_no_jobs(self):
+        self.assertRegex(self.run_as("bob", "aectl", "health", status=3).stdout,
+                         "^UNKNOWN: this user has no jobs")
 
     def test_monitoring_shows_no_other_users_jobs(self):
         with self.daemon.connect("bob") as watcher:

@@ -1,6 +1,10 @@
 /* faults.c - a job that stops working is reported, and one that works is not. */
+#include "ae/simulated.h"
+#include "engine/runs.h"
+#include "job/judge.h"
 #include "unit/engine/cases.h"
 #include "unit/engine/script.h"
+#include "unit/engine/world.h"
 
 static const struct scenario scenarios[] = {
     {"ten lost slots make a job stuck, once, until it succeeds",
@@ -69,6 +73,9 @@ static const struct scenario scenarios[] = {
     {"a parent that is briefly absent is not",
      "job b after=a| wait 1s| job a every=1d| wait 1m| remove a| wait 1s| job a every=2d| restart| "
      "wait 1m| alerts|"},
+    {"a zone that has gone is a failure",
+     "job a schedule=0 1 * * *; timezone=No/Where| alerts failure| health a critical, no_zone| "
+     "restart| job a schedule=0 1 * * *| alerts recovery| health a ok|"},
     {"a failed job of at stays for three days",
      "add a at=2026-06-01 01:00; queue=a; command=0:1; notify.after_failures=3| wait 2h| "
      "alerts failure| restart| wait 2d| health a critical, failing| wait 1d| health a absent|"},
@@ -83,7 +90,57 @@ START_TEST(plays_as_written)
 }
 END_TEST
 
+static const struct {
+    enum result reported;
+    int exit_code;
+    enum probe_verdict verdict;
+} probes[] = {
+    {RESULT_OK, 0, PROBE_MET},          {RESULT_OK, 1, PROBE_UNMET},
+    {RESULT_OK, 126, PROBE_BROKEN},     {RESULT_OK, 127, PROBE_BROKEN},
+    {RESULT_TIMEOUT, -1, PROBE_BROKEN}, {RESULT_ERROR, -1, PROBE_BROKEN},
+    {RESULT_KILLED, -1, PROBE_UNMET},   {RESULT_LOST, -1, PROBE_UNMET},
+};
+
+START_TEST(a_probe_that_cannot_run_is_no_false_condition)
+{
+    ck_assert_int_eq(judge_probe(probes[_i].reported, probes[_i].exit_code), probes[_i].verdict);
+}
+END_TEST
+
+static const struct {
+    const char *keys;
+    bool killed;
+    const char *reason;
+} survivals[] = {
+    {"schedule=@manual; command=1h; timeout=1m", false,
+     "it ran for longer than its timeout; some survive"},
+    {"schedule=@manual; command=1h", true, "a user killed it; some survive"},
+};
+
+START_TEST(processes_that_survive_a_kill_are_in_the_reason)
+{
+    struct world world;
+
+    world_init(&world, zones_new(), (struct wall){DAY_MS});
+    world_start(&world);
+    struct entry *entry = world_put(&world, OWNER_ADMIN, "a", survivals[_i].keys, 1);
+    int64_t id = runs_trigger(&world.engine, entry, TRIGGER_MANUAL);
+    aeSimulateRun(world.loop, SECOND_MS);
+    LIST_FIRST_ITEM(&world.processes, struct process, link)->result.message = "some survive";
+    if (survivals[_i].killed)
+        runs_kill(&world.engine, entry, 0, "a user killed it");
+    aeSimulateRun(world.loop, HOUR_MS);
+    ck_assert_str_eq(disk_row(&world.disk, id)->reason, survivals[_i].reason);
+    world_destroy(&world);
+    zones_free(world.zones);
+}
+END_TEST
+
 void faults_add(Suite *suite)
 {
-    suite_add_table(suite_case(suite, "faults"), plays_as_written, scenarios);
+    TCase *tcase = suite_case(suite, "faults");
+
+    suite_add_table(tcase, plays_as_written, scenarios);
+    suite_add_table(tcase, a_probe_that_cannot_run_is_no_false_condition, probes);
+    suite_add_table(tcase, processes_that_survive_a_kill_are_in_the_reason, survivals);
 }
