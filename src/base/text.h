@@ -47,3 +47,9 @@ void suggestion_offer(struct suggestion *suggestion, const char *known);
 
 /* Fail with `unknown KIND "typed"`, and `did you mean "best"?` if there is one. */
 bool suggestion_fail(const struct suggestion *suggestion, const char *kind, struct error *err);
+
+/* Does the text have any of the characters that are special in a shell pattern? */
+static inline bool text_is_glob(const char *text)
+{
+    return strpbrk(text, "*?[") != NULL;
+}

@@ -1,6 +1,7 @@
 #include "daemon/host.h"
 
 #include "daemon/cluster/cluster.h"
+#include "daemon/common/window_text.h"
 #include "daemon/daemon.h"
 #include "daemon/exec/runner.h"
 #include "daemon/reload/cron_probe.h"
@@ -94,6 +95,15 @@ static int64_t lock_capacity(void *context, const char *name)
     return settings_lock_capacity(&((struct daemon *)context)->settings, name);
 }
 
+static void window_changed(void *context, const struct window *window)
+{
+    struct daemon *daemon = context;
+
+    window_text_announce(&daemon->events, daemon->owners, engine_zone(&daemon->engine, NULL),
+                         window);
+    events_raise_bare(&daemon->events, EVENT_STATUS);
+}
+
 const struct engine_host host_of_daemon = {
     .prepare = prepare,
     .start = start,
@@ -105,6 +115,7 @@ const struct engine_host host_of_daemon = {
     .veto = veto,
     .report = report,
     .alert = alert,
+    .window_changed = window_changed,
     .lock_capacity = lock_capacity,
 };
 

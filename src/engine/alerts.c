@@ -134,7 +134,7 @@ static struct wall watch_stale(struct engine *engine, struct entry *entry, const
     }
     struct record *record = &entry_activity(entry)->record;
     struct wall now = engine_now(engine);
-    bool holds = entry_is_paused(entry) && record->paused_until.ms;
+    bool holds = entry_paused_until(entry).ms;
     bool defers = !holds && set_flag(engine, entry, ALERTED_STALE_HELD, false) &&
                   set_flag(engine, entry, ALERTED_STALE_DEFERRED, true);
     if (defers || !record->watched_since.ms || record->watched_since.ms > now.ms) {

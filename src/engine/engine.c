@@ -4,7 +4,10 @@
  * sweep gets there calls slots_refresh(), and so no slot is handled under the old rules.
  *
  * If slots have moved, a commit made in mid-sweep holds some cursors of the old rules and some of
- * the new. Its marks say so, and the next daemon skips the slots that it cannot be sure of. */
+ * the new. Its marks say so, and the next daemon skips the slots that it cannot be sure of.
+ *
+ * A window takes effect at once, since every start asks entry_is_paused(). Its changes need a sweep
+ * with no marks: to call off claims as it opens, and to release what it held back as it ends. */
 #include "engine/engine.h"
 
 #include "base/hash.h"
@@ -59,6 +62,8 @@ void engine_destroy(struct engine *engine)
         discard_job(engine, entry);
     aeDeleteTimeEvent(engine->loop, engine->sweep.timer);
     free(engine->sweep.moved_at);
+    aeDeleteTimeEvent(engine->loop, engine->window_timer);
+    windows_destroy(&engine->windows);
     unsaved_destroy(engine);
     gates_destroy(engine);
     registry_destroy(&engine->jobs);
@@ -75,6 +80,15 @@ static int64_t rules_hash(struct engine *engine)
     return (int64_t)hash_text(hash, zone_name(zones_get(engine->zones, NULL, &err)));
 }
 
+static bool is_in_any_window(const struct engine *engine, const struct entry *entry)
+{
+    WINDOWS_EACH (window, &engine->windows) {
+        if (entry_is_in_window(entry, window))
+            return true;
+    }
+    return false;
+}
+
 static void sweep_one(struct engine *engine)
 {
     struct sweep *sweep = &engine->sweep;
@@ -82,6 +96,8 @@ static void sweep_one(struct engine *engine)
 
     if (entry && !entry->gone && !slots_refresh(engine, entry))
         slots_follow_lead(engine, entry);
+    if (entry && sweep->follows_windows && is_in_any_window(engine, entry))
+        slots_follow_pause(engine, entry);
     sweep->position = sweep->position + 1 < sweep->end ? sweep->position + 1 : 0;
     sweep->left--;
 }
@@ -100,6 +116,8 @@ static int64_t on_sweep(aeEventLoop *loop, aeTimeEventId id, void *data)
     runs_settle(engine);
     if (sweep->left > 0)
         return 0;
+    if (engine->phase == ENGINE_ACTIVE)
+        windows_drop_ended(&engine->windows);
     free(sweep->moved_at);
     *sweep = (struct sweep){0};
     if (engine->marks.rules == RULES_IN_MID_SWEEP)
@@ -139,6 +157,85 @@ void engine_lead_grew(struct engine *engine)
 {
     if (engine->phase == ENGINE_ACTIVE)
         sweep_begin(engine);
+}
+
+static void set_window_state(struct engine *engine, struct window *window, enum window_state state)
+{
+    if (state == WINDOW_OPEN)
+        window->opened_tick = engine->marks.next_row_id++;
+    window->state = state;
+    engine->windows.unsaved = true;
+    if (engine->host->window_changed)
+        engine->host->window_changed(engine->context, window);
+}
+
+static int64_t on_window_timer(aeEventLoop *loop, aeTimeEventId id, void *data);
+
+/* Bring the windows' states up to date, and have a sweep tell their jobs. */
+static void follow_windows(struct engine *engine)
+{
+    if (engine->phase != ENGINE_ACTIVE || engine->windows.count == 0)
+        return;
+    WINDOWS_EACH (window, &engine->windows) {
+        enum window_state state = window_state_at(window, engine_now(engine));
+        if (state != window->state)
+            set_window_state(engine, window, state);
+    }
+    struct wall edge = windows_next_edge(&engine->windows);
+    aeDeleteTimeEvent(engine->loop, engine->window_timer);
+    engine->window_timer =
+        edge.ms ? aeCreateWallEvent(engine->loop, edge, on_window_timer, engine, NULL) : 0;
+    engine->sweep.follows_windows = true;
+    sweep_begin(engine);
+}
+
+static int64_t on_window_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct engine *engine = data;
+
+    (void)loop, (void)id;
+    engine->window_timer = 0;
+    follow_windows(engine);
+    return AE_NOMORE;
+}
+
+/* Would `added` only repeat a window that there is, as when a script runs twice? */
+static bool repeats_window(const struct window *added, const struct window *window)
+{
+    return window->state == added->state && window->pause.set_by == added->pause.set_by &&
+           window_has_selector(window, &added->selector) &&
+           window->pause.until.ms == added->pause.until.ms &&
+           (window->state == WINDOW_OPEN || window->pause.from.ms == added->pause.from.ms);
+}
+
+bool engine_add_window(struct engine *engine, const struct window *window)
+{
+    struct window added = *window;
+    size_t count = 0;
+
+    added.state = window_state_at(window, engine_now(engine));
+    WINDOWS_EACH (other, &engine->windows) {
+        count += other->pause.set_by == added.pause.set_by;
+        if (repeats_window(&added, other)) {
+            /* With a new tick, the window again covers the jobs that were resumed out of it. */
+            set_window_state(engine, other, other->state);
+            follow_windows(engine);
+            return true;
+        }
+    }
+    if (count >= WINDOWS_MAX)
+        return false;
+    set_window_state(engine, &added, added.state);
+    windows_insert(&engine->windows, &added);
+    follow_windows(engine);
+    return true;
+}
+
+void engine_end_window(struct engine *engine, struct window *window)
+{
+    window->pause.until = engine_now(engine);
+    set_window_state(engine, window, WINDOW_ENDED);
+    follow_windows(engine);
 }
 
 void engine_configure(struct engine *engine, const char *defaults, struct engine_limits limits)
@@ -182,6 +279,7 @@ void engine_start(struct engine *engine, bool booted)
     }
     engine->marks.rules = rules_hash(engine);
     engine->phase = ENGINE_ACTIVE;
+    follow_windows(engine);
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
         slots_begin(engine, entry, booted);
     runs_settle(engine);

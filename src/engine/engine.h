@@ -16,7 +16,7 @@
  *     faults
  *     gate, unsaved, conditions
  *     view
- *     registry
+ *     registry, pause/windows
  *
  * A lower file that makes work for a higher one puts a run on `ready`, or brings a job's timer
  * forward. */
@@ -75,6 +75,9 @@ struct engine_host {
     void (*alert)(void *context, const struct entry *entry, const struct job *job,
                   enum alert_kind event, const struct row *row);
 
+    /* A window has been added, has opened or has ended. */
+    void (*window_changed)(void *context, const struct window *window);
+
     /* How many runs may hold one of the admin's locks; without this, one. */
     int64_t (*lock_capacity)(void *context, const char *name);
 };
@@ -117,6 +120,7 @@ struct sweep {
     struct wall *moved_at;
     uint32_t count;
     struct wall set_back_to; /* what the clock showed after a step back, or 0 */
+    bool follows_windows;    /* a window has changed */
 };
 
 #define SWEEP_UNMOVED INT64_MAX
@@ -153,6 +157,8 @@ struct engine {
     size_t job_count;
     struct dependents *dependents; /* jobs, by the names in their `after` */
     struct sweep sweep;
+    struct windows windows;
+    aeTimeEventId window_timer;
 
     struct owner_usage *usages;
     struct lock *locks;
@@ -194,6 +200,12 @@ void engine_stop(struct engine *engine);
 
 void engine_clock_jumped(struct engine *engine, aeClockJump jump);
 void engine_zones_changed(struct engine *engine);
+
+/* Add a copy of the window. False if its user has WINDOWS_MAX already. */
+bool engine_add_window(struct engine *engine, const struct window *window);
+
+/* End one of `engine->windows`, or cancel it if it is ahead. No window moves. */
+void engine_end_window(struct engine *engine, struct window *window);
 
 /* Within the engine: `commit_lead_ms` has grown, so bring forward the timers that are armed. */
 void engine_lead_grew(struct engine *engine);

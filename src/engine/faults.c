@@ -38,17 +38,19 @@ static const struct run *oldest_run(const struct entry *entry)
 }
 
 /* When the run began to be in the way. Retries count from the first attempt. A suspend, a step of
- * the clock or the daemon's downtime does not count. */
+ * the clock, the daemon's downtime or a wait in a pause does not count. */
 static struct wall busy_since(const struct run *run, const struct view *view)
 {
     const struct gap *gap = &engine_of(run->entry)->gap;
     struct wall since = run->row.due;
 
+    if (run->stage == STAGE_PAUSED)
+        return engine_now(engine_of(run->entry));
     if (run->row.attempt > 1 && run->row.trigger != TRIGGER_CATCHUP)
         since.ms = MIN(since.ms, run->row.slot.ms + view->jitter_ms);
     if (gap->kind != GAP_NONE && since.ms < gap->until.ms)
         since.ms += gap->until.ms - MAX(gap->from.ms, since.ms);
-    return since;
+    return wall_latest(since, run->released_at);
 }
 
 static int64_t usual_duration_ms(const struct record *record)

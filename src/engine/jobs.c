@@ -176,24 +176,25 @@ void jobs_remove(struct engine *engine, struct entry *entry)
     runs_settle(engine);
 }
 
-void jobs_pause(struct engine *engine, struct entry *entry, struct wall until, const char *reason)
+static void pause_changed(struct engine *engine, struct entry *entry)
+{
+    unsaved_job(engine, entry);
+    slots_follow_pause(engine, entry);
+    runs_settle(engine);
+}
+
+void jobs_pause(struct engine *engine, struct entry *entry, const struct pause *pause)
 {
     struct record *record = &entry_activity(entry)->record;
 
     slots_refresh(engine, entry);
-    slots_revoke_claims(engine, entry);
     if (!record->paused_at.ms)
-        record->paused_at = engine_now(engine);
-    record->paused_until = until;
+        record->paused_at = pause->from;
+    record->paused_until = pause->until;
+    record->paused_by_admin = pause->set_by == OWNER_ADMIN;
     free(record->pause_reason);
-    record->pause_reason = mem_strdup(reason);
-    unsaved_job(engine, entry);
-
-    char *refusal = runs_refusal(engine, entry);
-    runs_cancel_waiting(engine, entry, false, refusal);
-    free(refusal);
-    slots_plan(engine, entry);
-    runs_settle(engine);
+    record->pause_reason = mem_strdup(pause->reason);
+    pause_changed(engine, entry);
 }
 
 void jobs_resume(struct engine *engine, struct entry *entry)
@@ -203,10 +204,35 @@ void jobs_resume(struct engine *engine, struct entry *entry)
     if (!entry_is_paused(entry))
         return;
     slots_refresh(engine, entry);
+    slots_revoke_claims(engine, entry);
     engine_view(engine, entry, &view);
-    late_end_pause(engine, entry, &view, engine_now(engine));
-    slots_plan_view(engine, entry, &view);
-    runs_settle(engine);
+    if (entry_has_own_pause(entry)) {
+        late_end_pause(engine, entry, &view, engine_now(engine));
+    } else {
+        late_leave_windows(engine, entry, &view, WINDOW_OPEN);
+        entry_activity(entry)->record.resumed_tick = engine->marks.next_row_id++;
+    }
+    pause_changed(engine, entry);
+}
+
+bool jobs_may_resume(const struct entry *entry, uint32_t user)
+{
+    if (entry_has_own_pause(entry)) {
+        struct pause pause = entry_pause(entry);
+        return pause_yields_to(&pause, user);
+    }
+    WINDOWS_EACH (window, &engine_of(entry)->windows) {
+        if (window->state == WINDOW_OPEN && !pause_yields_to(&window->pause, user) &&
+            entry_is_in_window(entry, window))
+            return false;
+    }
+    return true;
+}
+
+void jobs_rejoin_windows(struct engine *engine, struct entry *entry, int64_t resumed_tick)
+{
+    entry_activity(entry)->record.resumed_tick = resumed_tick;
+    pause_changed(engine, entry);
 }
 
 enum job_state jobs_state(struct engine *engine, const struct entry *entry, const struct view *view,

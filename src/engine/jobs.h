@@ -34,9 +34,17 @@ void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct or
 /* The job's running runs go on, and its waiting runs are skipped. */
 void jobs_remove(struct engine *engine, struct entry *entry);
 
-/* `until` may be 0 and `reason` NULL. */
-void jobs_pause(struct engine *engine, struct entry *entry, struct wall until, const char *reason);
+/* Give the job a pause of its own. If it has one, that keeps only its beginning. */
+void jobs_pause(struct engine *engine, struct entry *entry, const struct pause *pause);
+
+/* End the job's own pause. If it has none, take the job out of the windows that are open. */
 void jobs_resume(struct engine *engine, struct entry *entry);
+
+/* May this user end whatever jobs_resume() would? */
+bool jobs_may_resume(const struct entry *entry, uint32_t user);
+
+/* Undo jobs_resume() of a job that had no pause of its own. */
+void jobs_rejoin_windows(struct engine *engine, struct entry *entry, int64_t resumed_tick);
 
 enum job_state {
     STATE_SCHEDULED,

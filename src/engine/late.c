@@ -138,15 +138,18 @@ static void run_slot(struct engine *engine, struct entry *entry, const struct vi
     runs_begin(engine, entry, view->def, row);
 }
 
+static int64_t catch_up_all_within_ms(const struct job *job)
+{
+    return job->catchup_within_ms ? job->catchup_within_ms : CATCHUP_ALL_DEFAULT_MS;
+}
+
 /* Oldest first, and one at a time: the cursor stays behind until the backlog is worked off. */
 static void catch_up_all(struct engine *engine, struct entry *entry, const struct view *view,
                          struct wall last, struct wall now)
 {
-    int64_t within_ms =
-        view->job.catchup_within_ms ? view->job.catchup_within_ms : CATCHUP_ALL_DEFAULT_MS;
     struct wall slot, last_due = wall_add(last, view->jitter_ms);
     bool fresh = now.ms - last_due.ms < LATE_LIMIT_MS;
-    struct wall expired = wall_add(now, -within_ms - 1);
+    struct wall expired = wall_add(now, -catch_up_all_within_ms(&view->job) - 1);
 
     late_account(engine, entry, view,
                  fresh && expired.ms >= last_due.ms ? wall_add(last_due, -1) : expired,
@@ -178,11 +181,73 @@ static bool may_catch_up(const struct engine *engine, const struct view *view, s
            gap->until.ms - gap->from.ms < STEP_LIMIT_MS && schedule_is_fixed_time(&view->schedule);
 }
 
+/* A paused one-shot waits, but not beyond its not_after. */
+static void expire_one_shot(struct engine *engine, struct entry *entry, const struct view *view,
+                            struct wall end)
+{
+    if (!view_applies(view, engine_now(engine)))
+        late_account(engine, entry, view, end, RESULT_MISSED,
+                     "the job was paused, and not_after passed before it could start");
+}
+
+/* Slots that were due after this instant are caught up. */
+static struct wall catchup_bound(struct engine *engine, const struct entry *entry,
+                                 const struct view *view)
+{
+    struct wall now = engine_now(engine), last;
+
+    if (view->job.catchup == CATCHUP_ALL)
+        return wall_add(now, -catch_up_all_within_ms(&view->job) - 1);
+    if (view->job.catchup == CATCHUP_NONE ||
+        !schedule_last(&view->schedule, entry->cursor, wall_add(now, -view->jitter_ms), &last))
+        return now;
+    struct wall due = wall_add(last, view->jitter_ms);
+    return may_catch_up(engine, view, due, now) ? wall_add(due, -1) : now;
+}
+
+/* Skip the slots up to `end` that the job will not catch up. */
+static void leave_window(struct engine *engine, struct entry *entry, const struct view *view,
+                         const struct pause *pause, struct wall end)
+{
+    const struct gap *gap = &engine->gap;
+
+    if (view->job.at) {
+        expire_one_shot(engine, entry, view, end);
+        return;
+    }
+    end.ms = MIN(end.ms, catchup_bound(engine, entry, view).ms);
+    /* A window that opened during downtime does not explain the slots before it. */
+    if (in_gap(engine, pause->from) && pause->from.ms > gap->from.ms)
+        late_account(engine, entry, view, (struct wall){MIN(end.ms, pause->from.ms - 1)},
+                     RESULT_MISSED, NULL);
+    char *reason = runs_pause_reason(pause);
+    late_account(engine, entry, view, end, RESULT_SKIPPED, reason);
+    free(reason);
+}
+
+void late_leave_windows(struct engine *engine, struct entry *entry, const struct view *view,
+                        enum window_state least)
+{
+    struct wall now = engine_now(engine);
+
+    WINDOWS_EACH (window, &engine->windows) {
+        const struct pause *pause = &window->pause;
+        enum window_state state = window_state_at(window, now);
+        bool is_empty = pause->until.ms && pause->until.ms <= pause->from.ms;
+        if (state >= least && !is_empty && !entry->gone && entry_is_in_window(entry, window))
+            leave_window(engine, entry, view, pause,
+                         state == WINDOW_ENDED ? wall_add(pause->until, -1) : now);
+    }
+}
+
 void late_handle(struct engine *engine, struct entry *entry, const struct view *view,
                  struct wall now)
 {
     struct wall first, last;
 
+    if (entry_is_paused(entry) && entry_pause_holds(entry, &view->job, TRIGGER_SCHEDULE))
+        return;
+    late_leave_windows(engine, entry, view, WINDOW_OPEN);
     if (!view_first_open(entry, view, &first) || first.ms + view->jitter_ms > now.ms)
         return;
     char *refusal = runs_refusal(engine, entry);
@@ -215,10 +280,14 @@ void late_end_pause(struct engine *engine, struct entry *entry, const struct vie
     char *refusal = runs_refusal(engine, entry);
 
     entry->backlog = false;
-    late_account(engine, entry, view, instant, RESULT_SKIPPED, refusal);
+    if (view->job.at)
+        expire_one_shot(engine, entry, view, instant);
+    else
+        late_account(engine, entry, view, instant, RESULT_SKIPPED, refusal);
     free(refusal);
     free(record->pause_reason);
     record->pause_reason = NULL;
     record->paused_at.ms = record->paused_until.ms = 0;
+    record->paused_by_admin = false;
     unsaved_job(engine, entry);
 }

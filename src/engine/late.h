@@ -22,7 +22,12 @@ void late_account(struct engine *engine, struct entry *entry, const struct view 
 char *late_reason(struct engine *engine, const struct entry *entry, const struct job *job,
                   struct wall due);
 
-/* Skip the slots that were due by `instant`, and lift the job's pause. */
+/* Skip the slots that the job will not catch up, of each window that has reached the state `least`.
+ * The job must have no claim that is due. */
+void late_leave_windows(struct engine *engine, struct entry *entry, const struct view *view,
+                        enum window_state least);
+
+/* End the job's own pause, and skip the slots that were due by `instant`. A one-shot keeps its. */
 void late_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
                     struct wall instant);
 

@@ -18,6 +18,8 @@ enum ledger_need ledger_need(const struct engine *engine)
 {
     if (engine->uncommitted.count > 0)
         return LEDGER_NOW;
+    if (engine->windows.unsaved)
+        return LEDGER_SOON;
     if (engine->unsaved_job_count == 0 && engine->unsaved_rows.count == 0)
         return LEDGER_NOTHING;
     return engine->unsaved_is_news ? LEDGER_SOON : LEDGER_EVENTUALLY;
@@ -59,6 +61,8 @@ void ledger_commit_begun(struct engine *engine)
     engine->unsaved_jobs = NULL;
     engine->unsaved_job_count = 0;
     engine->unsaved_is_news = false;
+    engine->windows.saving = engine->windows.unsaved;
+    engine->windows.unsaved = false;
     move_runs(&engine->uncommitted, &engine->committing);
 }
 
@@ -168,6 +172,7 @@ void ledger_commit_failed(struct engine *engine)
         engine->saving_jobs[i].entry->unsaved_def |= engine->saving_jobs[i].with_def;
     }
     engine->unsaved_is_news = true;
+    engine->windows.unsaved |= engine->windows.saving;
     move_runs(&engine->uncommitted, &engine->committing);
     move_runs(&engine->committing, &engine->uncommitted);
     end_commit(engine);
@@ -177,6 +182,7 @@ void ledger_save_all(struct engine *engine)
 {
     struct entry *entry;
 
+    engine->windows.unsaved = true;
     for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
         entry->unsaved_def = true;
         unsaved_job(engine, entry);

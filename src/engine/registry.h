@@ -44,6 +44,8 @@ struct record {
 
     struct wall paused_at, paused_until;
     char *pause_reason;
+    bool paused_by_admin;
+    int64_t resumed_tick; /* windows that opened before this tick do not cover the job */
 };
 
 /* The rest of a job's state. It is made on first need, so a job that has never run has none. */
@@ -126,7 +128,8 @@ struct activity *entry_activity(struct entry *entry) NEVER_NULL;
 /* For reading; all zero if the job has none. */
 const struct record *entry_record(const struct entry *entry) NEVER_NULL;
 
-static inline bool entry_is_paused(const struct entry *entry)
+/* To ask whether the job is paused at all, use entry_is_paused(). */
+static inline bool entry_has_own_pause(const struct entry *entry)
 {
     return entry->activity && entry->activity->record.paused_at.ms;
 }

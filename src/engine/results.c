@@ -78,7 +78,9 @@ static bool deserves_retry(const struct run *run)
     if (!cluster_may_retry(run))
         return false;
     if (!trigger_traits[run->row.trigger].by_hand &&
-        (entry_is_paused(run->entry) || !run->job.enabled))
+        ((entry_is_paused(run->entry) &&
+          !entry_pause_holds(run->entry, &run->job, run->row.trigger)) ||
+         !run->job.enabled))
         return false;
     return judge_allows_retry(&run->job, run->row.result, run->row.attempt) && !run->entry->gone;
 }

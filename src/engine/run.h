@@ -7,6 +7,7 @@
 enum stage {
     STAGE_CLAIMED,     /* its slot has not come, and nothing is decided */
     STAGE_DELAYED,     /* waits until `row.due`, or for another try at its conditions */
+    STAGE_PAUSED,      /* waits for the end of a pause */
     STAGE_TURN,        /* waits for the job's previous run */
     STAGE_PROBE_GATES, /* waits for room to test its conditions */
     STAGE_PROBING,
@@ -28,6 +29,8 @@ struct run {
     struct row row;
     enum stage stage;
     void *process; /* the host's */
+
+    struct wall released_at; /* when a pause last let it go, or 0 */
 
     bool has_turn;       /* it is past the overlap rule, and stays so between attempts */
     bool conditions_met; /* by a probe since the run last waited */

@@ -106,10 +106,18 @@ static void mark_running(struct engine *engine, struct run *run)
         run->timer = aeCreateTimeEvent(engine->loop, CATCHUP_HOLD_MS, on_timer, run, NULL);
 }
 
+static bool is_paused(const struct run *run)
+{
+    return !trigger_traits[run->row.trigger].by_hand && entry_is_paused(run->entry);
+}
+
 void runs_launch(struct engine *engine, struct run *run)
 {
-    if (engine_now(engine).ms - run->row.started.ms > COMMIT_WAIT_MS &&
-        (conditions_exist(&run->job) || run->job.not_after)) {
+    bool is_outdated = engine_now(engine).ms - run->row.started.ms > COMMIT_WAIT_MS &&
+                       (conditions_exist(&run->job) || run->job.not_after);
+
+    /* A window may have opened since, and its sweep not have come to this job yet. */
+    if (is_outdated || is_paused(run)) {
         runs_delay(engine, run, 1);
         return;
     }
@@ -220,8 +228,46 @@ static void probe_or_start(struct engine *engine, struct run *run)
     engine->host->probe(engine->context, run);
 }
 
+static bool is_held(const struct run *run)
+{
+    return is_paused(run) && entry_pause_holds(run->entry, &run->job, run->row.trigger);
+}
+
+/* Hold the run until runs_follow_pause() lets it go, or skip it. */
+static void meet_pause(struct engine *engine, struct run *run)
+{
+    if (!is_held(run)) {
+        runs_abandon(engine, run, RESULT_SKIPPED, runs_refusal(engine, run->entry));
+        return;
+    }
+    gates_leave(engine, run);
+    hold(engine, run);
+    run->stage = STAGE_PAUSED;
+    run->conditions_met = false;
+}
+
+void runs_follow_pause(struct engine *engine, struct entry *entry)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        if (run->stage == STAGE_RUNNING)
+            continue;
+        if (run->stage == STAGE_PAUSED && !is_paused(run))
+            run->row.due = run->released_at = engine_now(engine);
+        if (is_paused(run) && !is_held(run))
+            meet_pause(engine, run);
+        else if (run->stage == STAGE_PAUSED || (is_held(run) && run->stage != STAGE_DELAYED))
+            runs_delay(engine, run, 0);
+    }
+}
+
 static void advance(struct engine *engine, struct run *run)
 {
+    if (is_paused(run)) {
+        meet_pause(engine, run);
+        return;
+    }
     if (run->stage <= STAGE_TURN && !choose_route(engine, run))
         return;
     if (queues_for_old_lock(engine, run)) {
@@ -309,21 +355,26 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     }
 }
 
+char *runs_pause_reason(const struct pause *pause)
+{
+    return pause->reason ? mem_printf("the job was paused: %s", pause->reason)
+                         : mem_strdup("the job was paused");
+}
+
 char *runs_refusal(struct engine *engine, const struct entry *entry)
 {
-    const struct record *record = entry_record(entry);
+    struct pause pause = entry_pause(entry);
 
-    if (record->paused_at.ms && record->pause_reason)
-        return mem_printf("the job was paused: %s", record->pause_reason);
-    if (record->paused_at.ms)
-        return mem_strdup("the job was paused");
+    if (pause.from.ms)
+        return runs_pause_reason(&pause);
     return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
 }
 
 void runs_admit(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
-    char *refusal = trigger_traits[run->row.trigger].by_hand ? NULL : runs_refusal(engine, entry);
+    bool is_exempt = trigger_traits[run->row.trigger].by_hand || is_held(run);
+    char *refusal = is_exempt ? NULL : runs_refusal(engine, entry);
     /* A scheduled run has waited for its time as a claim. */
     int64_t early_ms =
         run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;

@@ -30,6 +30,12 @@ void runs_interrupt(struct engine *engine);
 /* Why the job's slots are skipped just now, or NULL. The caller frees it. */
 char *runs_refusal(struct engine *engine, const struct entry *entry);
 
+/* Why a slot in this pause was skipped. The caller frees it. */
+char *runs_pause_reason(const struct pause *pause);
+
+/* The job has been paused or resumed: skip, hold or release its runs that have not started. */
+void runs_follow_pause(struct engine *engine, struct entry *entry);
+
 /* The run's slot has come: apply the pause and the overlap rule, and go on from there. */
 void runs_admit(struct engine *engine, struct run *run);
 

@@ -85,10 +85,13 @@ static struct wall slot_wake(struct engine *engine, const struct entry *entry,
     }
     if (!first_unclaimed(entry, view, &slot, &wake))
         return (struct wall){0};
-    if (entry_is_paused(entry))
-        return wall_latest(wall_add(slot, view->jitter_ms),
-                           wall_add(engine_now(engine), PAUSED_TALLY_MS));
-    return wall_latest(wake, WAKE_AT_ONCE);
+    struct wall due = wall_add(slot, view->jitter_ms), now = engine_now(engine);
+    if (!entry_is_paused_at(entry, wall_latest(due, now)))
+        return wall_latest(wake, WAKE_AT_ONCE);
+    /* A slot that is held needs no timer: slots_follow_pause() comes when the pause ends. */
+    if (due.ms <= now.ms && entry_pause_holds(entry, &view->job, TRIGGER_SCHEDULE))
+        return (struct wall){0};
+    return wall_latest(due, wall_add(now, PAUSED_TALLY_MS));
 }
 
 static struct wall next_wake(struct engine *engine, struct entry *entry, const struct view *view)
@@ -189,8 +192,10 @@ static void end_timed_pause(struct engine *engine, struct entry *entry, const st
 {
     struct wall until = entry_record(entry)->paused_until;
 
-    if (until.ms && until.ms <= now.ms)
-        late_end_pause(engine, entry, view, wall_add(until, -1));
+    if (!until.ms || until.ms > now.ms)
+        return;
+    late_end_pause(engine, entry, view, wall_add(until, -1));
+    runs_follow_pause(engine, entry);
 }
 
 static void attend(struct engine *engine, struct entry *entry, const struct view *view,
@@ -211,7 +216,7 @@ static void attend(struct engine *engine, struct entry *entry, const struct view
         return;
     }
     entry->backlog = false;
-    if (claim_at.ms > now.ms || entry_is_paused(entry))
+    if (claim_at.ms > now.ms || entry_is_paused_at(entry, wall_add(slot, view->jitter_ms)))
         return;
     if (!late_is_repeat(engine, entry, slot))
         claim(engine, entry, view, slot);
@@ -305,6 +310,33 @@ void slots_plan(struct engine *engine, struct entry *entry)
     slots_plan_view(engine, entry, &view);
 }
 
+/* Is any claim in a pause, or overdue and so perhaps in a window that has just ended? */
+static bool claims_meet_pause(struct engine *engine, const struct entry *entry)
+{
+    if (!entry->activity)
+        return false;
+    LIST_EACH (run, &entry->activity->claims, struct run, job_link) {
+        if (run->row.due.ms < engine_now(engine).ms || entry_is_paused_at(entry, run->row.due))
+            return true;
+    }
+    return false;
+}
+
+void slots_follow_pause(struct engine *engine, struct entry *entry)
+{
+    struct view view;
+
+    slots_refresh(engine, entry);
+    if (claims_meet_pause(engine, entry))
+        slots_revoke_claims(engine, entry);
+    runs_follow_pause(engine, entry);
+    if (engine->phase != ENGINE_ACTIVE || entry->gone)
+        return;
+    engine_view(engine, entry, &view);
+    late_leave_windows(engine, entry, &view, WINDOW_ENDED);
+    slots_plan_view(engine, entry, &view);
+}
+
 void slots_follow_lead(struct engine *engine, struct entry *entry)
 {
     int64_t in_ms = aeGetTimeEventDeadline(engine->loop, entry->timer) - engine_now(engine).ms;
@@ -322,7 +354,7 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     engine_view(engine, entry, &view);
     /* A pause may have ended while nothing could be saved, and slots may have started since. */
     end_timed_pause(engine, entry, &view, engine->unrecorded_until);
-    if (engine->unrecorded_until.ms && !view.job.at && !entry_is_paused(entry))
+    if (engine->unrecorded_until.ms && !view.job.at && !entry_has_own_pause(entry))
         late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
                      "the database could not be written, so it may have run with no record");
     slots_plan_view(engine, entry, &view);
@@ -342,6 +374,11 @@ static bool has_overdue_slots(struct engine *engine, const struct entry *entry, 
     const struct run *ahead =
         entry->activity ? LIST_FIRST_ITEM(&entry->activity->claims, struct run, job_link) : NULL;
 
+    WINDOWS_EACH (window, &engine->windows) {
+        if (window_state_at(window, engine_now(engine)) == WINDOW_ENDED &&
+            entry_is_in_window(entry, window))
+            return true;
+    }
     return entry->backlog || entry->admitted || (ahead && ahead->row.due.ms <= instant.ms) ||
            (entry->timer && aeGetTimeEventDeadline(engine->loop, entry->timer) <= instant.ms);
 }

@@ -28,6 +28,9 @@ void slots_revoke_claims(struct engine *engine, struct entry *entry);
  * anything that uses the job's cursor, claims or timer. */
 bool slots_refresh(struct engine *engine, struct entry *entry);
 
+/* A pause or a window of the job has begun, changed or ended. */
+void slots_follow_pause(struct engine *engine, struct entry *entry);
+
 /* Bring the job's timer forward if its claim now needs a longer lead. */
 void slots_follow_lead(struct engine *engine, struct entry *entry);
 

@@ -50,3 +50,71 @@ bool view_applies(const struct view *view, struct wall now)
     return view->job.enabled && now.ms >= schedule->not_before.ms &&
            (!schedule->not_after.ms || now.ms <= schedule->not_after.ms);
 }
+
+bool entry_is_in_window(const struct entry *entry, const struct window *window)
+{
+    if (window->opened_tick && window->opened_tick < entry_record(entry)->resumed_tick)
+        return false;
+    return window_selects(window, entry->owner, entry_name(entry));
+}
+
+static bool ends_later(const struct pause *pause, const struct pause *other)
+{
+    return other->until.ms && (!pause->until.ms || pause->until.ms > other->until.ms);
+}
+
+static const struct window *window_at(const struct entry *entry, struct wall instant)
+{
+    const struct window *longest = NULL;
+
+    WINDOWS_EACH (window, &engine_of(entry)->windows) {
+        if (window_state_at(window, instant) == WINDOW_OPEN &&
+            (!longest || ends_later(&window->pause, &longest->pause)) &&
+            entry_is_in_window(entry, window))
+            longest = window;
+    }
+    return longest;
+}
+
+const struct window *entry_open_window(const struct entry *entry)
+{
+    const struct engine *engine = engine_of(entry);
+
+    return engine->windows.count ? window_at(entry, engine_now(engine)) : NULL;
+}
+
+bool entry_is_paused(const struct entry *entry)
+{
+    return entry_has_own_pause(entry) || entry_open_window(entry);
+}
+
+bool entry_is_paused_at(const struct entry *entry, struct wall instant)
+{
+    return entry_has_own_pause(entry) || window_at(entry, instant);
+}
+
+struct pause entry_pause(const struct entry *entry)
+{
+    const struct record *record = entry_record(entry);
+
+    if (entry_has_own_pause(entry))
+        return (struct pause){record->paused_at, record->paused_until, record->pause_reason,
+                              record->paused_by_admin ? OWNER_ADMIN : entry->owner};
+    const struct window *window = entry_open_window(entry);
+    return window ? window->pause : (struct pause){0};
+}
+
+struct wall entry_paused_until(const struct entry *entry)
+{
+    const struct window *window = entry_open_window(entry);
+    struct pause pause = entry_pause(entry);
+
+    return window && ends_later(&window->pause, &pause) ? window->pause.until : pause.until;
+}
+
+/* A one-shot has no other slot. Nor does a later slot make up for a boot or a parent's success. */
+bool entry_pause_holds(const struct entry *entry, const struct job *job, enum trigger trigger)
+{
+    return job->at ||
+           (!entry_has_own_pause(entry) && (job->catchup || !trigger_is_scheduled(trigger)));
+}

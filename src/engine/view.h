@@ -1,6 +1,7 @@
-/* view.h - a job unpacked, with the settings' defaults and its schedule. */
+/* view.h - a job unpacked, with the settings' defaults, its schedule and its pauses. */
 #pragma once
 
+#include "engine/pause/windows.h"
 #include "engine/registry.h"
 #include "job/job.h"
 
@@ -27,3 +28,30 @@ bool view_first_open(const struct entry *entry, const struct view *view, struct 
 
 /* Is the job enabled, and within not_before and not_after? */
 bool view_applies(const struct view *view, struct wall now);
+
+/* Is the job paused now, by its own pause or by a window? */
+bool entry_is_paused(const struct entry *entry);
+
+/* The same for an instant that may lie ahead. An own pause counts until it has been ended. */
+bool entry_is_paused_at(const struct entry *entry, struct wall instant);
+
+/* The job's own pause, or else that of entry_open_window(). All zero if the job is not paused. */
+struct pause entry_pause(const struct entry *entry);
+
+/* When all of the job's present pauses will have ended; 0 if it has none, or one with no end. */
+struct wall entry_paused_until(const struct entry *entry);
+
+/* Does the window apply to the job, whatever its state? */
+bool entry_is_in_window(const struct entry *entry, const struct window *window);
+
+/* The open window that covers the job for longest, or NULL. */
+const struct window *entry_open_window(const struct entry *entry);
+
+/* While the job is paused: does work with this trigger wait for the end, or is it skipped? */
+bool entry_pause_holds(const struct entry *entry, const struct job *job, enum trigger trigger);
+
+/* May this user end or replace the pause? */
+static inline bool pause_yields_to(const struct pause *pause, uint32_t user)
+{
+    return user == OWNER_ADMIN || user == pause->set_by;
+}

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "engine/after.h"
 #include "engine/faults.h"
 #include "engine/jobs.h"
@@ -56,6 +57,8 @@ static void add_wait(struct why_writer *writer, const struct run *run)
 
     if (writer->why->offline)
         buf_add_str(text, "for aecrond to start");
+    else if (run->stage == STAGE_PAUSED)
+        buf_add_str(text, "for the pause to end");
     else if (run->stage == STAGE_TURN)
         buf_add_str(text, "for the previous run to end");
     else if (run->stage == STAGE_COMMIT)
@@ -112,17 +115,59 @@ static void tell_runs(struct why_writer *writer)
     }
 }
 
-static void tell_pause(struct why_writer *writer)
+/* `window` is NULL for the job's own pause. */
+static void add_resume_command(struct why_writer *writer, const struct window *window)
 {
-    const struct record *record = entry_record(writer->entry);
+    const char *job = writer->why->reference;
+    int user_size = (int)(strlen(job) - strlen(entry_name(writer->entry)));
 
-    buf_printf(&writer->text, "It has been paused since %s", when(writer, record->paused_at).text);
-    if (record->paused_until.ms)
-        buf_printf(&writer->text, ", until %s", when(writer, record->paused_until).text);
-    if (record->pause_reason)
-        buf_printf(&writer->text, " (%s)", record->pause_reason);
-    buf_printf(&writer->text, ". To resume it: aectl resume %s", writer->why->reference);
+    buf_printf(&writer->text, ". To resume it: aectl resume %s", job);
+    if (!window || !text_is_glob(window->selector.glob))
+        return;
+    uint32_t owner = window->selector.owner;
+    const char *glob = window->selector.glob;
+    buf_add_str(&writer->text, ". To end the window: aectl resume ");
+    if (owner == OWNER_ADMIN)
+        buf_printf(&writer->text, "'root/%s'", glob);
+    else if (owner != WINDOW_ANY_OWNER && user_size > 0)
+        buf_printf(&writer->text, "'%.*s%s'", user_size, job, glob);
+    else
+        buf_printf(&writer->text, strcmp(glob, "*") == 0 ? "--all" : "'%s'", glob);
+}
+
+static void tell_pause(struct why_writer *writer, struct pause pause, const struct window *window)
+{
+    bool is_ahead = window && window_state_at(window, writer->now) == WINDOW_AHEAD;
+    bool is_roots = !pause_yields_to(&pause, writer->entry->owner);
+
+    buf_printf(&writer->text, "%s %s",
+               is_ahead ? "A window will pause it from"
+               : window ? "A window has paused it since"
+                        : "It has been paused since",
+               when(writer, pause.from).text);
+    if (pause.until.ms)
+        buf_printf(&writer->text, ", until %s", when(writer, pause.until).text);
+    if (pause.reason)
+        buf_printf(&writer->text, " (%s)", pause.reason);
+    if (is_roots)
+        buf_add_str(&writer->text, ". Root set this, and only root can end it");
+    /* Only root calls another user's job by a name with a slash. */
+    if (is_ahead || (is_roots && !strchr(writer->why->reference, '/')))
+        buf_add_char(&writer->text, '.');
+    else
+        add_resume_command(writer, window);
     finish(writer);
+}
+
+static void tell_pauses(struct why_writer *writer)
+{
+    if (entry_has_own_pause(writer->entry))
+        tell_pause(writer, entry_pause(writer->entry), NULL);
+    WINDOWS_EACH (window, &writer->why->engine->windows) {
+        if (window_state_at(window, writer->now) != WINDOW_ENDED &&
+            entry_is_in_window(writer->entry, window))
+            tell_pause(writer, window->pause, window);
+    }
 }
 
 static void tell_parents(struct why_writer *writer)
@@ -183,8 +228,7 @@ void why_present(const struct why *why, const struct entry *entry)
     engine_view(why->engine, entry, &writer.view);
     if (!entry->gone) {
         tell_schedule(&writer);
-        if (entry_is_paused(entry))
-            tell_pause(&writer);
+        tell_pauses(&writer);
         tell_parents(&writer);
     }
     if (diagnosis_has(diagnosis, FAULT_STUCK)) {

@@ -45,6 +45,8 @@ enum command_id {
     COMMAND_JOB_RESUME,
     COMMAND_JOB_KILL,
     COMMAND_JOB_NOTIFY,
+    COMMAND_WINDOW_ADD,
+    COMMAND_WINDOW_END,
     COMMAND_CLUSTER_RESET,
     COMMAND_RUN_INFO,
     COMMAND_RUN_OUTPUT,
@@ -73,6 +75,7 @@ enum command_flag {
     COMMAND_OFFLINE = 1 << 1, /* only reads, and works from the state alone */
     COMMAND_STOPS = 1 << 2,   /* can start nothing, so cron.allow and at.allow do not apply */
     COMMAND_SETTLES = 1 << 3, /* answered after the commit, but it works without one too */
+    COMMAND_PAUSES = 1 << 5,  /* a change that stays in force if there can be no commit */
 };
 
 struct command {

@@ -64,6 +64,8 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DAEMON] = {&daemon_table, .text = REPLACE_ONLY_ROW_IN("daemon")},
     [WRITE_JOB] = {&jobs_table, .text = REPLACE_IN("jobs")},
     [WRITE_STATE] = {&states_table, .text = REPLACE_IN("states")},
+    [WRITE_WINDOW] = {&windows_table, .text = REPLACE_IN("windows")},
+    [WRITE_DROP_WINDOWS] = {.text = "DELETE FROM windows WHERE id > ?"},
     [WRITE_SOURCE] = {&sources_table, .text = REPLACE_IN("sources")},
     [WRITE_DROP_SOURCE] = {.text = "DELETE FROM sources WHERE id = ?"},
     [WRITE_OWNER] = {&owners_table, .text = REPLACE_IN("owners")},

@@ -101,6 +101,12 @@ static const char *const migrations[] = {
     "UPDATE usage SET output = (SELECT ifnull(sum(output_bytes - dropped_bytes), 0) FROM runs"
     " WHERE job = usage.job AND output_bytes > dropped_bytes);"
 
+    "ALTER TABLE states ADD COLUMN paused_by_admin INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN resumed_tick INTEGER DEFAULT 0;"
+    "CREATE TABLE windows (id INTEGER PRIMARY KEY, owner INTEGER, pattern TEXT, begins INTEGER,"
+    " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
+    " seal INTEGER);"
+
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"

@@ -128,6 +128,28 @@ void state_save_job(struct batch *batch, const struct entry *entry)
         batch_add_row(batch, WRITE_STATE, &states_table, &stored);
 }
 
+void state_load_windows(struct store *store, struct windows *windows)
+{
+    sqlite3_stmt *statement =
+        sql_query(store, &windows_table, "SELECT {columns} FROM windows", NO_VALUES);
+    struct stored_window stored = {0};
+
+    while (sql_next(store, statement, &windows_table, &stored)) {
+        if (stored.intact && stored.window.selector.glob && stored.window.state <= WINDOW_ENDED)
+            windows_insert(windows, &stored.window);
+        else
+            sql_fail(store, SQLITE_CORRUPT);
+    }
+}
+
+void state_save_windows(struct batch *batch, const struct windows *windows)
+{
+    batch_add_number(batch, WRITE_DROP_WINDOWS, 0);
+    WINDOWS_EACH (window, windows)
+        batch_add_row(batch, WRITE_WINDOW, &windows_table,
+                      &(struct stored_window){.window = *window});
+}
+
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
                        void *context)
 {

@@ -50,7 +50,21 @@ static const struct sql_column state_columns[] = {
     COLUMN("paused_until", stored_job, record.paused_until, 0),
     COLUMN("pause_reason", stored_job, record.pause_reason, 0),
     COLUMN("longest_success", stored_job, record.longest_success_ms, COLUMN_ADDED),
+    COLUMN("paused_by_admin", stored_job, record.paused_by_admin, COLUMN_ADDED),
+    COLUMN("resumed_tick", stored_job, record.resumed_tick, COLUMN_ADDED),
     CHECKSUM_COLUMN(stored_job, state_intact),
+};
+
+static const struct sql_column window_columns[] = {
+    COLUMN("owner", stored_window, window.selector.owner, 0),
+    COLUMN("pattern", stored_window, window.selector.glob, 0),
+    COLUMN("begins", stored_window, window.pause.from, 0),
+    COLUMN("ends", stored_window, window.pause.until, 0),
+    COLUMN("reason", stored_window, window.pause.reason, 0),
+    COLUMN("set_by", stored_window, window.pause.set_by, 0),
+    COLUMN("state", stored_window, window.state, 0),
+    COLUMN("opened_tick", stored_window, window.opened_tick, 0),
+    CHECKSUM_COLUMN(stored_window, intact),
 };
 
 static const struct sql_column source_columns[] = {
@@ -129,6 +143,7 @@ static const struct sql_column outbox_columns[] = {
 const struct sql_table daemon_table = {COLUMNS(daemon_columns)};
 const struct sql_table jobs_table = {COLUMNS(job_columns)};
 const struct sql_table states_table = {COLUMNS(state_columns)};
+const struct sql_table windows_table = {COLUMNS(window_columns)};
 const struct sql_table sources_table = {COLUMNS(source_columns)};
 const struct sql_table owners_table = {COLUMNS(owner_columns)};
 const struct sql_table settings_table = {COLUMNS(settings_columns)};

@@ -8,6 +8,8 @@ enum write_kind {
     WRITE_DAEMON,
     WRITE_JOB,
     WRITE_STATE,
+    WRITE_WINDOW,
+    WRITE_DROP_WINDOWS,
     WRITE_SOURCE,
     WRITE_DROP_SOURCE,
     WRITE_OWNER,

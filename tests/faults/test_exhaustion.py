@@ -93,13 +93,14 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.settle(daemon, "tick")
         for job in "changed", "deleted", "paused", "asked":
             daemon.call("JOB.ADD", job, *quiet)
+        daemon.call("JOB.PAUSE", "paused")
 
         def jobs():
             with daemon.connect() as connection:
                 return {job["name"]: (job["state"], job["definition"])
                         for job in connection.pages("JOB.LIST", "DEFINITIONS")}
 
-        changes = [("JOB.ADD", "added", *quiet), ("JOB.DEL", "deleted"), ("JOB.PAUSE", "paused"),
+        changes = [("JOB.ADD", "added", *quiet), ("JOB.DEL", "deleted"), ("JOB.RESUME", "paused"),
                    ("JOB.REPLACE", "changed", "every", "10ms", "command", slot_logger(daemon)),
                    ("JOB.RESUME", "tick"), ("JOB.RUN", "asked"),
                    ("JOB.ADD", "now", "at", "now", "command", slot_logger(daemon))]
@@ -115,6 +116,18 @@ class FullDisk(sandbox.HostTest, FaultTest):
         self.assertEqual(jobs(), before)
         self.assertEqual(logged(daemon, "tick"), ticks)
         self.assertEqual([path.name for path in self.home.glob("*.slots")], ["tick.slots"])
+
+    def test_a_pause_works_at_once_and_is_saved_later(self):
+        daemon = self.daemon
+        self.fill_until_unwritable()
+        for selector in "tick", "--all":
+            self.assertIn("not yet saved", daemon.ctl("pause", selector).stderr)
+        daemon.wait_rows("tick", "skipped")
+        self.make_room()
+        daemon.restart(signal.SIGKILL)
+        job = daemon.job("tick")
+        self.assertEqual((job["paused_by"], job["pause_window"]), ("root", None))
+        self.assertEqual(len(daemon.call("STATUS")["windows"]), 1)
 
     def test_a_one_shot_waits_even_across_a_restart(self):
         daemon, slot = self.daemon, time.time() + 3

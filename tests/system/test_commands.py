@@ -217,7 +217,8 @@ class Runs(DaemonTest):
         self.assertEqual(daemon.json("pause", "--all"), {"paused": ["b"]})
         self.assertEqual(daemon.job("a")["pause_reason"], "mine")
         self.assertIn("aectl resume b", daemon.why("b"))
-        self.assertEqual(daemon.json("resume", "--all"), {"resumed": ["a", "b"]})
+        self.assertEqual(daemon.json("resume", "--all"), {"resumed": ["b"]})
+        daemon.ctl("resume", "a")
         self.assertEqual({job["state"] for job in daemon.json("list")}, {"scheduled"})
 
 

@@ -55,6 +55,8 @@ REQUESTS = {
     "JOB.RESUME": (("JOB",), DENIED, False),
     "JOB.KILL": (("JOB",), DENIED, False),
     "JOB.NOTIFY": (("JOB",), DENIED, False),
+    "WINDOW.ADD": (("alice", "none-*"), DENIED, False),
+    "WINDOW.END": (("alice", "none-*"), DENIED, False),
     "RUN.INFO": (("RUN",), UNKNOWN, True),
     "RUN.OUTPUT": (("RUN",), UNKNOWN, True),
     "AT.ADD": (("alice", "at", "2099-01-01", "command", SECRET), DENIED, False),
@@ -129,6 +131,7 @@ class Isolation(HostTest):
         if user != "root":
             self.assertNotRegex(text, f"roots|{SECRET}.yaml|bob")
         self.restore()
+        self.daemon.call("JOB.RESUME", f"alice/{JOB}")
 
     def events(self, user):
         """The events so far, read up to a new one that marks the end."""

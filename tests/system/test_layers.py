@@ -24,7 +24,7 @@ IMPURE = re.compile(r"epoll|log|zone|zonefile|offsets")
 HARMLESS = re.compile(
     r"(__|__isoc\d+_)?(mem|str|stp|[a-z_]*alloc|free$|v?(sn|as)printf|qsort|bsearch|abort|assert"
     r"|l*abs|imaxabs|to(lower|upper)|is(al|digit|xdigit|space|upper|lower|blank)|ctype|errno"
-    r"|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|_GLOBAL_OFFSET_TABLE_)"
+    r"|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|fnmatch|_GLOBAL_OFFSET_TABLE_)"
 )
 
 # The files that a rule covers, the words that it rules out, and what to write instead.

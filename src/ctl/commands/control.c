@@ -1,76 +1,36 @@
-/* aectl delete, undelete, pause, resume, kill, notify-test and cluster-reset. */
-#include "base/mem.h"
-#include "ctl/client/pager.h"
+/* aectl delete, undelete, kill, notify-test and cluster-reset. */
 #include "ctl/commands/cmd.h"
-#include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
 
 /* A request that is sent once for each of several jobs. */
 struct job_action {
     enum command_id command;
-    const char *done; /* the verb in the message, such as "Paused" */
+    const char *done; /* the verb in the message, such as "Deleted" */
     const char *key;  /* the key that lists the jobs in JSON */
-    const char *options[2][2];
 };
-
-static bool choose_jobs(struct ctl *ctl, const struct job_action *action, struct sorted *names)
-{
-    bool all = ctl_flag(ctl, "all");
-
-    if (all == (ctl->args.count > 0))
-        return ctl_misuse(ctl, all ? "give names or --all, not both" : "name a job, or give --all");
-    for (size_t i = 0; i < ctl->args.count; i++)
-        sorted_add(names, ctl->args.words[i], "", 0);
-    if (!all)
-        return true;
-
-    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
-    for (const struct reply *job; (job = pager_next(&pager));) {
-        /* Skip jobs that are already paused, so that they keep their reason and end time. */
-        bool paused = strcmp(reply_member(job, "state")->text, "paused") == 0;
-        if (!paused || action->command != COMMAND_JOB_PAUSE)
-            sorted_add(names, reply_member(job, "job")->text, "", 0);
-    }
-    sorted_sort(names);
-    return pager_finish(&pager);
-}
-
-static void send_all(struct ctl *ctl, const struct job_action *action, const struct sorted *names)
-{
-    for (size_t i = 0; i < names->count; i++) {
-        struct ctl_request query = query_start(action->command);
-        query_add(&query, names->keys[i]);
-        for (size_t j = 0; j < ARRAY_SIZE(action->options); j++)
-            query_add_option(&query, action->options[j][0], action->options[j][1]);
-        client_send(&ctl->client, &query);
-    }
-}
 
 static bool act(struct ctl *ctl, const struct job_action *action)
 {
-    struct sorted names = {0};
     json_t *done = json_array();
-    bool ok = choose_jobs(ctl, action, &names), all = ctl_flag(ctl, "all");
+    bool ok = true;
 
-    if (ok)
-        send_all(ctl, action, &names);
-    for (size_t i = 0; ok && i < names.count; i++) {
+    for (size_t i = 0; i < ctl->args.count; i++) {
+        struct ctl_request query = query_start(action->command);
+        query_add(&query, ctl->args.words[i]);
+        client_send(&ctl->client, &query);
+    }
+    for (size_t i = 0; ok && i < ctl->args.count; i++) {
         if (!client_receive(&ctl->client)) {
-            ok = (all && client_refused_as(&ctl->client, "NOTFOUND")) || ctl_carry_on(ctl);
+            ok = ctl_carry_on(ctl);
             continue;
         }
-        json_array_append_new(done, json_of_text(names.keys[i]));
-        if (!ctl->json && !all)
-            console_line(&ctl->console, "%s %s.", action->done, names.keys[i]);
+        json_array_append_new(done, json_of_text(ctl->args.words[i]));
+        if (!ctl->json)
+            console_line(&ctl->console, "%s %s.", action->done, ctl->args.words[i]);
     }
-    size_t count = json_array_size(done);
-    if (ok && ctl->json && (count > 0 || all))
+    if (ok && ctl->json && json_array_size(done) > 0)
         tojson_print(&ctl->console.out, json_pack("{s:O}", action->key, done));
-    else if (ok && all)
-        console_line(&ctl->console, "%s %zu job%s.", action->done, count,
-                     style_plural((int64_t)count));
     json_decref(done);
-    sorted_destroy(&names);
     return ok;
 }
 
@@ -109,55 +69,6 @@ const struct cmd cmd_undelete = {
     .least = 1,
     .most = CMD_ANY,
     .run = run_undelete,
-};
-
-static bool run_pause(struct ctl *ctl)
-{
-    const char *length = ctl_flag(ctl, "for");
-    int64_t ms;
-
-    if (length && !duration_parse(length, &ms, &ctl->err))
-        return ctl_misuse(ctl, "--for: %s", ctl->err.text);
-    return act(ctl, &(struct job_action){
-                        .command = COMMAND_JOB_PAUSE,
-                        .done = "Paused",
-                        .key = "paused",
-                        .options = {{"FOR", length}, {"REASON", ctl_flag(ctl, "reason")}}});
-}
-
-const struct cmd cmd_pause = {
-    .name = "pause",
-    .usage = "JOB... [--for DURATION] [--reason TEXT]\n--all [--for DURATION] [--reason TEXT]",
-    .summary = "Skip jobs' slots until they are resumed",
-    .details = "A run that has started continues. The pause outlasts reloads and restarts.",
-    .example = "aectl pause backup --for 2h --reason 'disk swap'",
-    .flags = CMD_FLAGS(
-        {.name = "for", .value = "DURATION", .help = "Resume automatically after this long"},
-        {.name = "reason",
-         .value = "TEXT",
-         .help = "The reason, which show, why and history print"},
-        {.name = "all", .letter = 'a', .help = "Every job that is not paused already"}),
-    .most = CMD_ANY,
-    .operand = OPERAND_JOB,
-    .run = run_pause,
-};
-
-static bool run_resume(struct ctl *ctl)
-{
-    return act(ctl, &(struct job_action){
-                        .command = COMMAND_JOB_RESUME, .done = "Resumed", .key = "resumed"});
-}
-
-const struct cmd cmd_resume = {
-    .name = "resume",
-    .usage = "JOB...\n--all",
-    .summary = "End a pause",
-    .details = "The slots skipped during the pause are not caught up.",
-    .example = "aectl resume backup",
-    .flags = CMD_FLAGS({.name = "all", .letter = 'a', .help = "Every job"}),
-    .most = CMD_ANY,
-    .operand = OPERAND_JOB,
-    .run = run_resume,
 };
 
 static bool run_kill(struct ctl *ctl)

@@ -65,6 +65,25 @@ static void print_counts(struct ctl *ctl, const struct reply *status)
                      number_at(status, "undelivered"));
 }
 
+static void print_window(struct ctl *ctl, const struct reply *window)
+{
+    const char *reason = reply_member(window, "reason")->text;
+    struct wall from = ctl_instant(ctl, window, "from"), until = ctl_instant(ctl, window, "until");
+    bool is_open = strcmp(reply_member(window, "state")->text, "open") == 0;
+    struct buf text = {0};
+
+    buf_printf(&text, "%s paused by %s %s %s", reply_member(window, "jobs")->text,
+               reply_member(window, "set_by")->text, is_open ? "since" : "from",
+               zone_casual(ctl_zone(ctl), wall_floor(from, SECOND_MS), ctl->now).text);
+    if (until.ms)
+        buf_printf(&text, " until %s",
+                   zone_casual(ctl_zone(ctl), wall_floor(until, SECOND_MS), ctl->now).text);
+    if (*reason)
+        buf_printf(&text, " (%s)", reason);
+    console_line(&ctl->console, "Window    %s", text.data);
+    buf_destroy(&text);
+}
+
 static bool run_status(struct ctl *ctl)
 {
     const struct reply *status = client_call(&ctl->client, COMMAND_STATUS, NULL);
@@ -86,6 +105,8 @@ static bool run_status(struct ctl *ctl)
         console_line(console, "Cluster   %s (%s)", reply_member(status, "cluster")->text,
                      reply_member(status, "cluster_state")->text);
     print_counts(ctl, status);
+    REPLY_EACH (window, reply_member(status, "windows"))
+        print_window(ctl, window);
     if (reply_member(status, "problems")->count == 0)
         console_line(console, "Problems  none");
     else

@@ -57,6 +57,8 @@ static void print_detail(struct ctl *ctl, const char *label, const char *text)
 static void print_state(struct ctl *ctl, const struct reply *job)
 {
     const char *reason = reply_member(job, "pause_reason")->text;
+    const char *by = reply_member(job, "paused_by")->text;
+    const char *window = reply_member(job, "pause_window")->text;
     struct wall until = ctl_instant(ctl, job, "paused_until");
     long long line = reply_member(job, "line")->number;
     char *next = jobview_next(ctl, job);
@@ -69,6 +71,10 @@ static void print_state(struct ctl *ctl, const struct reply *job)
     print_detail(ctl, "Owner", reply_member(job, "owner")->text);
     buf_clear(&text);
     buf_add_str(&text, reply_member(job, "state")->text);
+    if (*by)
+        buf_printf(&text, "%s by %s", strcmp(text.data, "paused") == 0 ? "" : ", paused", by);
+    if (*window)
+        buf_printf(&text, "'s window on %s", window);
     if (until.ms)
         buf_printf(&text, " until %s", zone_casual(ctl_zone(ctl), until, ctl->now).text);
     if (*reason)

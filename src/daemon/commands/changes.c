@@ -132,20 +132,29 @@ bool changes_delete(struct changes *changes, struct entry *entry, struct refusal
     return true;
 }
 
-void changes_pause(struct changes *changes, struct entry *entry, struct wall until,
-                   const char *reason)
+void changes_pause(struct changes *changes, struct entry *entry, const struct pause *pause)
 {
-    struct undo undo = undo_of_pause(entry);
+    jobs_pause(changes->parts.engine, entry, pause);
+    events_raise(changes->parts.events,
+                 &(struct event){.kind = EVENT_JOB, .name = "paused", .entry = entry});
+}
 
-    jobs_pause(changes->parts.engine, entry, until, reason);
-    note(changes, undo, "paused");
+bool changes_add_window(struct changes *changes, const struct window *window)
+{
+    return engine_add_window(changes->parts.engine, window);
+}
+
+void changes_end_window(struct changes *changes, struct window *window)
+{
+    note(changes, (struct undo){.kind = UNDO_END_WINDOW, .window = window_copy(window)}, NULL);
+    engine_end_window(changes->parts.engine, window);
 }
 
 void changes_resume(struct changes *changes, struct entry *entry)
 {
     if (!entry_is_paused(entry))
         return;
-    struct undo undo = undo_of_pause(entry);
+    struct undo undo = undo_of_resume(entry);
     jobs_resume(changes->parts.engine, entry);
     note(changes, undo, "resumed");
 }

@@ -1,5 +1,6 @@
 /* changes.h - what clients do to jobs. Each change takes effect in the engine at once, and is
- * undone if its commit fails. */
+ * undone if its commit fails. A pause is the exception, since the job may be what fills the disk:
+ * it stays in force, and the first commit that succeeds saves it. */
 #pragma once
 
 #include "config/settings.h"
@@ -28,9 +29,12 @@ void changes_free(struct changes *changes);
 bool changes_add(struct changes *changes, uint32_t caller, struct candidate *jobs, size_t count,
                  bool replace, struct refusal *refusal);
 bool changes_delete(struct changes *changes, struct entry *entry, struct refusal *refusal);
-void changes_pause(struct changes *changes, struct entry *entry, struct wall until,
-                   const char *reason);
 void changes_resume(struct changes *changes, struct entry *entry);
+void changes_end_window(struct changes *changes, struct window *window);
+
+/* These two are never undone. See engine_add_window() for the result. */
+void changes_pause(struct changes *changes, struct entry *entry, const struct pause *pause);
+bool changes_add_window(struct changes *changes, const struct window *window);
 
 /* Gives the id of the run. */
 int64_t changes_run(struct changes *changes, struct entry *entry);

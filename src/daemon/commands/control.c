@@ -1,4 +1,4 @@
-/* Commands that start, stop and pause a job's runs. */
+/* Commands that start and stop a job's runs. */
 #include "daemon/commands/changes.h"
 #include "daemon/commands/commands.h"
 #include "daemon/notify/alert.h"
@@ -9,27 +9,6 @@ enum answer cmd_job_run(struct call *call)
 {
     resp_int(call->out, changes_run(call->parts->live->changes, call->entry));
     return ANSWER_GIVEN;
-}
-
-enum answer cmd_job_pause(struct call *call)
-{
-    struct call_options options;
-    struct wall until = {0};
-
-    if (!call_read_options(call, OPTION(FOR) | OPTION(REASON), &options))
-        return ANSWER_GIVEN;
-    const char *reason = options.text[OPTION_REASON];
-    if (options.text[OPTION_FOR])
-        until = wall_add(aeWallNow(call->engine->loop), options.number[OPTION_FOR]);
-    changes_pause(call->parts->live->changes, call->entry, until,
-                  reason && *reason ? reason : NULL);
-    return call_ok(call);
-}
-
-enum answer cmd_job_resume(struct call *call)
-{
-    changes_resume(call->parts->live->changes, call->entry);
-    return call_ok(call);
 }
 
 /* A kill works on a full disk too, where it may be most needed. */

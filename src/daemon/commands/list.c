@@ -1,6 +1,7 @@
 /* Commands that describe jobs. */
 #include "base/text.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/pause.h"
 #include "daemon/common/reply_map.h"
 #include "engine/faults.h"
 #include "engine/presence.h"
@@ -71,7 +72,8 @@ static void write_job(struct call *call, const struct entry *entry, const struct
         faults_explain(&problem, entry, map.reference.text, diagnosis.first);
     reply_map_text(&map, "problem", diagnosis.faults ? fault_name(diagnosis.first) : NULL);
     reply_map_text(&map, "problem_message", problem.data);
-    reply_map_write(&map, more + 1, call->out);
+    reply_map_write(&map, more + PAUSE_PAIRS + 1, call->out);
+    pause_write_pairs(call, entry, zone);
     write_recent(call->out, record);
     buf_destroy(&trigger);
     buf_destroy(&problem);
@@ -111,7 +113,6 @@ enum answer cmd_job_list(struct call *call)
 enum answer cmd_job_show(struct call *call)
 {
     const struct entry *entry = call->entry;
-    const struct record *record = entry_record(entry);
     struct reply_map map = {0};
     struct buf words = {0};
     struct view view;
@@ -121,8 +122,6 @@ enum answer cmd_job_show(struct call *call)
     reply_map_number(&map, "line", entry->line, entry->line > 0);
     reply_map_text(&map, "timezone", zone_name(view.schedule.zone));
     reply_map_text(&map, "words", words.data);
-    reply_map_time(&map, "paused_until", view.schedule.zone, record->paused_until);
-    reply_map_text(&map, "pause_reason", record->pause_reason);
     write_job(call, entry, &view, map.count + 1);
     reply_map_write_pairs(&map, call->out);
     resp_text(call->out, "definition");

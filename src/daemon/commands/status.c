@@ -3,6 +3,7 @@
 
 #include "daemon/cluster/cluster.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/pause.h"
 #include "daemon/common/reply_map.h"
 
 static void gather(struct call *call, const struct health_summary *health, struct reply_map *map)
@@ -46,7 +47,9 @@ enum answer cmd_status(struct call *call)
     problems.buf = (struct buf){0};
     struct health_summary health = survey(call, &problems);
     gather(call, &health, &map);
-    reply_map_write(&map, 1, call->out);
+    reply_map_write(&map, 2, call->out);
+    resp_text(call->out, "windows");
+    pause_write_windows(call);
     resp_text(call->out, "problems");
     buf_add(&call->out->buf, problems.buf.data, problems.buf.len);
     buf_destroy(&problems.buf);

@@ -100,9 +100,8 @@ static void mark_future(const struct call *call, struct timeline_strip *strip,
 
     engine_view(call->engine, entry, &view);
     if (entry_is_paused(entry))
-        after = entry_record(entry)->paused_until.ms
-                    ? wall_latest(after, entry_record(entry)->paused_until)
-                    : grid->until;
+        after = entry_paused_until(entry).ms ? wall_latest(after, entry_paused_until(entry))
+                                             : grid->until;
     while (view.job.enabled && !entry->done &&
            schedule_next(&view.schedule, wall_add(after, -view.jitter_ms), &slot) &&
            slot.ms + view.jitter_ms < grid->until.ms) {

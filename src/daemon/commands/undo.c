@@ -11,15 +11,12 @@ struct undo undo_of_definition(struct entry *entry)
                          .text = named_def_new(entry_name(entry), entry_def(entry))};
 }
 
-struct undo undo_of_pause(struct entry *entry)
+struct undo undo_of_resume(struct entry *entry)
 {
-    const struct record *record = entry_record(entry);
-
-    return (struct undo){.kind = UNDO_PAUSE,
+    return (struct undo){.kind = entry_has_own_pause(entry) ? UNDO_RESUME : UNDO_LEAVE_WINDOWS,
                          .entry = entry,
-                         .until = record->paused_until,
-                         .was_paused = entry_is_paused(entry),
-                         .text = mem_strdup(record->pause_reason)};
+                         .window = window_copy(&(struct window){.pause = entry_pause(entry)}),
+                         .resumed_tick = entry_record(entry)->resumed_tick};
 }
 
 void undo_push(struct undo_log *log, struct undo undo)
@@ -31,8 +28,10 @@ void undo_forget(struct undo_log *log, int64_t commit)
 {
     size_t durable = 0;
 
-    while (durable < log->count && log->undos[durable].commit <= commit)
-        free(log->undos[durable++].text);
+    for (; durable < log->count && log->undos[durable].commit <= commit; durable++) {
+        free(log->undos[durable].text);
+        window_destroy(&log->undos[durable].window);
+    }
     log->count -= durable;
     if (log->count > 0) {
         memmove(log->undos, log->undos + durable, log->count * sizeof(*log->undos));
@@ -56,11 +55,16 @@ static void take_back(struct engine *engine, struct undo *undo)
                       undo->was_done, undo->run_id);
         undo->text = NULL;
         break;
-    case UNDO_PAUSE:
-        if (undo->was_paused)
-            jobs_pause(engine, entry, undo->until, undo->text);
-        else
-            jobs_resume(engine, entry);
+    case UNDO_RESUME:
+        /* A pause that has been set since then stays. */
+        if (!entry_has_own_pause(entry))
+            jobs_pause(engine, entry, &undo->window.pause);
+        break;
+    case UNDO_LEAVE_WINDOWS:
+        jobs_rejoin_windows(engine, entry, undo->resumed_tick);
+        break;
+    case UNDO_END_WINDOW:
+        engine_add_window(engine, &undo->window);
         break;
     case UNDO_RUN:
         runs_kill(engine, entry, undo->run_id, "it was refused: the database could not be written");

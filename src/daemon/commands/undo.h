@@ -6,7 +6,9 @@
 enum undo_kind {
     UNDO_ADD,
     UNDO_DEFINITION,
-    UNDO_PAUSE,
+    UNDO_RESUME,
+    UNDO_LEAVE_WINDOWS,
+    UNDO_END_WINDOW,
     UNDO_RUN,
 };
 
@@ -14,9 +16,10 @@ struct undo {
     enum undo_kind kind;
     int64_t commit;      /* the number of the one that holds the change */
     struct entry *entry; /* the engine keeps it until that commit has succeeded */
-    char *text;          /* its named definition, or the reason for its pause */
-    bool was_paused, was_done;
-    struct wall until;
+    char *text;          /* its named definition */
+    bool was_done;
+    struct window window; /* for UNDO_RESUME, only its pause */
+    int64_t resumed_tick;
     int64_t run_id; /* of the run that was asked for, or the first after the change */
 };
 
@@ -28,9 +31,9 @@ struct undo_log {
 
 /* How the job is now, before a change of that kind. */
 struct undo undo_of_definition(struct entry *entry);
-struct undo undo_of_pause(struct entry *entry);
+struct undo undo_of_resume(struct entry *entry);
 
-/* Takes its text. */
+/* Takes its text and its window. */
 void undo_push(struct undo_log *log, struct undo undo);
 
 /* The changes up to this commit are durable. */

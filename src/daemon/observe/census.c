@@ -13,11 +13,11 @@ struct census census_take(const struct health_parts *parts, uint32_t viewer, boo
         if (!owners_may_see(viewer, everybody, entry->owner))
             continue;
         census.jobs += !entry->gone;
+        census.paused += !entry->gone && entry_is_paused(entry);
         if (!entry->activity)
             continue;
         LIST_EACH (run, &entry->activity->runs, struct run, job_link)
             ++*(run->stage == STAGE_RUNNING ? &census.running : &census.waiting);
-        census.paused += !entry->gone && entry_is_paused(entry);
     }
     return census;
 }

@@ -139,6 +139,8 @@ static void take_off(struct commit *commit, struct batch *batch, struct store *s
     }
     LIST_EACH (change, &engine->unsaved_rows, struct change, link)
         history_apply(batch, change);
+    if (engine->windows.unsaved)
+        state_save_windows(batch, &engine->windows);
     batch_append(batch, &flight->deferred);
     state_save(batch, &flight->state);
     commit->last_bytes = (int64_t)batch_size(batch);

@@ -7,9 +7,6 @@
 
 #define TEXT_OPTION_MAX 1024
 
-/* Matching takes as long as the pattern times the name, and cannot stop within a job. */
-#define GLOB_MAX_BYTES 256
-
 static const struct {
     const char *name;
     enum {
@@ -28,6 +25,7 @@ static const struct {
     [OPTION_STARTED] = {"STARTED", TAKES_NOTHING},
     [OPTION_DEFINITIONS] = {"DEFINITIONS", TAKES_NOTHING},
     [OPTION_SINCE] = {"SINCE", TAKES_TIME},
+    [OPTION_FROM] = {"FROM", TAKES_TIME},
     [OPTION_UNTIL] = {"UNTIL", TAKES_TIME},
     [OPTION_FOR] = {"FOR", TAKES_DURATION},
     [OPTION_REASON] = {"REASON", TAKES_TEXT},

@@ -5,6 +5,9 @@
 
 #define GLOBS_MAX 64
 
+/* Matching takes as long as the pattern times the name, and cannot stop within a job. */
+#define GLOB_MAX_BYTES 256
+
 enum call_option {
     OPTION_CURSOR,
     OPTION_COUNT,
@@ -13,6 +16,7 @@ enum call_option {
     OPTION_STARTED,
     OPTION_DEFINITIONS,
     OPTION_SINCE,
+    OPTION_FROM,
     OPTION_UNTIL,
     OPTION_FOR,
     OPTION_REASON,

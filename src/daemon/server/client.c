@@ -11,10 +11,11 @@ void attachment_release(struct attachment *attachment)
         released.release(released.data);
 }
 
-void client_promise(struct client *client, size_t start, int64_t commit, bool is_undone_on_failure)
+void client_promise(struct client *client, size_t start, int64_t commit,
+                    enum promise_failure on_failure)
 {
     *ARRAY_PUSH(client->promises, client->promise_count) =
-        (struct promise){start, client->out.buf.len, commit, is_undone_on_failure};
+        (struct promise){start, client->out.buf.len, commit, on_failure};
 }
 
 /* The later promises move by this much, because output before them has grown or shrunk. */
@@ -29,17 +30,24 @@ static void move_promises(struct client *client, size_t added, size_t removed)
 static void turn_into_errors(struct client *client, size_t count, const char *failure)
 {
     struct buf old = client->out.buf;
-    struct error why;
+    struct error why, unsaved;
     size_t copied = 0;
 
     error_format(&why, 0, "nothing was changed: the database cannot be written: %s", failure);
+    error_format(&unsaved, 0,
+                 "the pause is in force, but not yet saved, so a restart would end it; it will be "
+                 "saved once the database can be written: %s",
+                 failure);
     client->out.buf = (struct buf){0};
     for (const struct promise *broken = client->promises; broken < client->promises + count;
          broken++) {
-        if (!broken->is_undone_on_failure)
+        if (broken->on_failure == PROMISE_STANDS)
             continue;
         buf_add(&client->out.buf, old.data + copied, broken->start - copied);
-        resp_error(&client->out, "STORE", why.text);
+        if (broken->on_failure == PROMISE_UNSAVED)
+            resp_error(&client->out, "UNSAVED", unsaved.text);
+        else
+            resp_error(&client->out, "STORE", why.text);
         copied = broken->end;
     }
     buf_add(&client->out.buf, old.data + copied, old.len - copied);

@@ -31,10 +31,17 @@ struct continuation {
 };
 
 /* A reply that is held back until a commit is over. */
+/* What becomes of a reply whose commit fails. */
+enum promise_failure {
+    PROMISE_STANDS,
+    PROMISE_UNDONE,  /* it becomes the error STORE */
+    PROMISE_UNSAVED, /* it becomes the error UNSAVED */
+};
+
 struct promise {
     size_t start, end; /* in the client's output */
     int64_t commit;
-    bool is_undone_on_failure; /* the reply then becomes an error */
+    enum promise_failure on_failure;
 };
 
 struct client {
@@ -66,7 +73,8 @@ struct client {
 void attachment_release(struct attachment *attachment);
 
 /* Hold back the reply from `start` on. */
-void client_promise(struct client *client, size_t start, int64_t commit, bool is_undone_on_failure);
+void client_promise(struct client *client, size_t start, int64_t commit,
+                    enum promise_failure on_failure);
 
 /* The commits up to `commit` are over. `failure` is NULL if they succeeded. */
 void client_settle_promises(struct client *client, int64_t commit, const char *failure);

@@ -180,7 +180,7 @@ static enum verdict check_changeable(const struct commit *commit, struct call *c
 {
     if (call->engine->phase == ENGINE_STOPPING)
         return REFUSE(call, "BUSY", "aecrond is stopping");
-    if (commit_failure(commit))
+    if (commit_failure(commit) && !(call->command->flags & COMMAND_PAUSES))
         return REFUSE(call, "STORE", "changes are refused while the database cannot be written: %s",
                       commit_failure(commit));
     return commit_is_backed_up(commit) ? VERDICT_LATER : VERDICT_PASS;
@@ -207,6 +207,13 @@ static enum verdict check_daemon(const struct dispatcher *dispatcher, struct cal
                                             : VERDICT_PASS;
 }
 
+static enum promise_failure on_failure(const struct command *command)
+{
+    if (command->flags & COMMAND_PAUSES)
+        return PROMISE_UNSAVED;
+    return command->flags & COMMAND_CHANGES ? PROMISE_UNDONE : PROMISE_STANDS;
+}
+
 static enum answer run_handler(const struct dispatcher *dispatcher, struct call *call,
                                enum command_id id)
 {
@@ -222,7 +229,8 @@ static enum answer run_handler(const struct dispatcher *dispatcher, struct call 
     }
     bool waits = changes || (call->command->flags & COMMAND_SETTLES);
     if (waits && answer == ANSWER_GIVEN && out->data[start] != '-')
-        client_promise(call->client, start, commit_need(dispatcher->commit, LEDGER_NOW), changes);
+        client_promise(call->client, start, commit_need(dispatcher->commit, LEDGER_NOW),
+                       on_failure(call->command));
     return answer;
 }
 

@@ -48,8 +48,12 @@ START_TEST(a_failure_undoes_the_later_changes_too_but_no_earlier_ones)
 {
     struct entry *kept = rig_add("kept", NULL);
 
+    changes_pause(rig.changes, kept, &(struct pause){.from = {1}, .reason = "for now"});
+    changes_add_window(rig.changes,
+                       &(struct window){.selector = {OWNER_ADMIN, "x*"}, .pause.from = {1}});
     rig_run(1);
-    changes_pause(rig.changes, kept, (struct wall){0}, "for now");
+    changes_resume(rig.changes, kept);
+    changes_end_window(rig.changes, engine_of(kept)->windows.items);
     rig_add("lost", NULL);
     rig_end_commit(NULL);
     rig_run(1);
@@ -58,7 +62,9 @@ START_TEST(a_failure_undoes_the_later_changes_too_but_no_earlier_ones)
     rig_end_commit("no room");
     ck_assert(commit_is_over(rig.commit, later));
     ck_assert_str_eq(commit_failure(rig.commit), "no room");
-    ck_assert(engine_has("kept") && !entry_is_paused(kept));
+    ck_assert(engine_has("kept") && entry_is_paused(kept));
+    const struct windows *windows = &engine_of(kept)->windows;
+    ck_assert(windows->count > 0 && windows->items[windows->count - 1].state == WINDOW_OPEN);
     ck_assert(!engine_has("lost") && !engine_has("later"));
 
     rig_run(2 * SECOND_MS);

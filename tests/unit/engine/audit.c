@@ -104,6 +104,8 @@ void audit_start(struct world *world, const struct run *run)
     if (trigger_is_scheduled(run->row.trigger))
         require(audit, is_first_start(world, job, run), "twice", name, slot);
     require(audit, is_on_record(world, &run->row), "uncommitted", name, slot);
+    require(audit, trigger_traits[run->row.trigger].by_hand || !entry_is_paused(run->entry),
+            "paused", name, slot);
     require(audit, slot <= audit->latest.ms, "early", name, slot);
     LIST_EACH (process, &world->processes, struct process, link) {
         if (!process->result.started.ms || process->result.finished.ms)
@@ -131,6 +133,8 @@ static bool will_wake(struct world *world, const struct run *run)
     case STAGE_CLAIMED:
     case STAGE_DELAYED:
         return is_armed(world, run->timer);
+    case STAGE_PAUSED:
+        return entry_is_paused(run->entry) || world->engine.sweep.timer;
     case STAGE_TURN:
         LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
             if (other->stage != STAGE_TURN)
@@ -157,7 +161,9 @@ void audit_wakes(struct audit *audit)
         struct entry *entry = registry_find(&world->engine.jobs, audit->jobs[i].owner, name);
         if (!entry)
             continue;
-        require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer), "wake", *name, 0);
+        bool awaits_window = entry_open_window(entry) || world->engine.sweep.timer;
+        require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer) || awaits_window,
+                "wake", *name, 0);
         if (!entry->activity)
             continue;
         LIST_EACH (run, &entry->activity->runs, struct run, job_link)

@@ -6,5 +6,6 @@
 void clocks_add(Suite *suite);
 void faults_add(Suite *suite);
 void lives_add(Suite *suite);
+void pauses_add(Suite *suite);
 void runs_add(Suite *suite);
 void slow_disk_add(Suite *suite);

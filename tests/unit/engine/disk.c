@@ -19,6 +19,14 @@ void disk_destroy(struct disk *disk)
     }
     free(disk->jobs);
     free(disk->pages);
+    windows_destroy(&disk->windows);
+}
+
+void disk_copy_windows(struct windows *to, const struct windows *from)
+{
+    windows_destroy(to);
+    WINDOWS_EACH (window, from)
+        windows_insert(to, window);
 }
 
 struct row *disk_row(struct disk *disk, int64_t id)
@@ -52,6 +60,8 @@ void disk_batch_init(struct disk_batch *batch, const struct engine *engine)
         .changes = mem_resize(NULL, engine->unsaved_rows.count, sizeof(*batch->changes)),
         .marks = engine->marks,
     };
+    disk_copy_windows(&batch->windows, &engine->windows);
+    batch->windows.unsaved = engine->windows.unsaved;
     for (size_t i = 0; i < engine->unsaved_job_count; i++)
         batch->jobs[batch->job_count++] = copy_job(engine->unsaved_jobs[i]);
     LIST_EACH (change, &engine->unsaved_rows, struct change, link) {
@@ -70,6 +80,7 @@ void disk_batch_destroy(struct disk_batch *batch)
         free((char *)batch->changes[i].row.reason);
     free(batch->jobs);
     free(batch->changes);
+    windows_destroy(&batch->windows);
     *batch = (struct disk_batch){0};
 }
 
@@ -133,6 +144,8 @@ void disk_apply(struct disk *disk, const struct disk_batch *batch)
         save_job(disk, &batch->jobs[i]);
     for (size_t i = 0; i < batch->change_count; i++)
         save_row(disk, &batch->changes[i]);
+    if (batch->windows.unsaved)
+        disk_copy_windows(&disk->windows, &batch->windows);
     disk->marks = batch->marks;
 }
 

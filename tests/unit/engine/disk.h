@@ -20,11 +20,13 @@ struct disk_batch {
     size_t job_count;
     struct change *changes;
     size_t change_count;
+    struct windows windows; /* if they are `unsaved` */
     struct engine_marks marks;
 };
 
 struct disk {
     struct engine_marks marks;
+    struct windows windows;
     struct disk_job *jobs; /* by id */
     size_t job_count;
     struct row **pages; /* of rows by id */
@@ -38,6 +40,9 @@ void disk_destroy(struct disk *disk);
 void disk_batch_init(struct disk_batch *batch, const struct engine *engine);
 void disk_batch_destroy(struct disk_batch *batch);
 void disk_apply(struct disk *disk, const struct disk_batch *batch);
+
+/* Replace the windows of `to`. */
+void disk_copy_windows(struct windows *to, const struct windows *from);
 
 /* Its result is RESULT_NONE if there is no such row. */
 struct row *disk_row(struct disk *disk, int64_t id);

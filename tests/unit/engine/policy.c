@@ -221,6 +221,7 @@ void suite_fill(Suite *suite)
     clocks_add(suite);
     faults_add(suite);
     lives_add(suite);
+    pauses_add(suite);
     runs_add(suite);
     slow_disk_add(suite);
 }

@@ -151,7 +151,14 @@ static void set_clock_back(struct world *world)
     take_turn(world);
 }
 
-static void (*const changes[])(struct world *) = {move_to_paris, change_zones, set_clock_back};
+static void open_window(struct world *world)
+{
+    engine_add_window(&world->engine,
+                      &(struct window){{WINDOW_ANY_OWNER, "a*"}, .pause.from = NOON});
+}
+
+static void (*const changes[])(struct world *) = {move_to_paris, change_zones, set_clock_back,
+                                                  open_window};
 
 START_TEST(a_change_for_all_jobs_is_made_in_slices)
 {
@@ -168,6 +175,25 @@ START_TEST(a_change_for_all_jobs_is_made_in_slices)
         longest = MAX(longest, blocks - before);
     }
     ck_assert_int_lt(longest, blocks / 5);
+    end(&world);
+}
+END_TEST
+
+START_TEST(a_window_keeps_and_saves_nothing_for_an_idle_job)
+{
+    struct world world;
+
+    begin(&world);
+    put_jobs(&world, 'a', FEW, "schedule=0 13 * * *");
+    commits_flush(&world);
+    open_window(&world);
+    while (world.engine.sweep.timer)
+        take_turn(&world);
+    ck_assert_uint_eq(world.engine.unsaved_job_count, 0);
+    for (uint32_t position = 0; position < FEW; position++) {
+        const struct entry *entry = registry_at(&world.engine.jobs, position);
+        ck_assert(entry_is_paused(entry) && !entry->activity);
+    }
     end(&world);
 }
 END_TEST
@@ -244,6 +270,7 @@ void suite_fill(Suite *suite)
 
     suite_add_table(tcase, eight_times_the_jobs_are_eight_times_the_work, shapes);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
+    tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);
     tcase_add_loop_test(tcase, a_slot_that_comes_in_mid_sweep_has_a_row, 0, 2);
 }

@@ -121,7 +121,31 @@ static void do_pause(struct play *play, struct world *world)
     bool timed = *play->rest;
     struct wall until = {timed ? aeWallNow(world->loop).ms + duration(play->rest) : 0};
 
-    jobs_pause(&world->engine, entry_of(play), until, timed ? "repairs" : NULL);
+    jobs_pause(
+        &world->engine, entry_of(play),
+        &(struct pause){aeWallNow(world->loop), until, timed ? "repairs" : NULL, OWNER_ADMIN});
+}
+
+/* "window GLOB", or "window GLOB 02:00-04:00". */
+static void do_window(struct play *play, struct world *world)
+{
+    struct wall now = aeWallNow(world->loop);
+    struct window window = {.selector = {WINDOW_ANY_OWNER, play->job},
+                            .pause = {now, .reason = "works"}};
+
+    if (*play->rest) {
+        window.pause.from = wall_add(now, time_until(play, strsep(&play->rest, "-")));
+        window.pause.until = wall_add(now, time_until(play, play->rest));
+    }
+    ck_assert(engine_add_window(&world->engine, &window));
+}
+
+static void do_unwindow(struct play *play, struct world *world)
+{
+    WINDOWS_EACH (window, &world->engine.windows) {
+        if (window->state != WINDOW_ENDED && strcmp(window->selector.glob, play->job) == 0)
+            engine_end_window(&world->engine, window);
+    }
 }
 
 static void do_zone(struct play *play, struct world *world)
@@ -220,6 +244,8 @@ static const struct verb {
     ROW(remove, JOB | SAVED),
     ROW(pause, JOB | SAVED),
     ROW(resume, JOB | SAVED),
+    ROW(window, JOB | SAVED),
+    ROW(unwindow, JOB | SAVED),
     ROW(run, JOB | SAVED),
     ROW(kill, JOB | SAVED),
     ROW(wait, 0),

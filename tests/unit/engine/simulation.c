@@ -161,9 +161,11 @@ static void act_as_user(struct simulation *sim)
     else if (action == 4)
         remove_job(sim, index);
     else if (action == 5)
-        jobs_pause(engine, entry, (struct wall){0}, NULL);
+        jobs_pause(engine, entry, &(struct pause){.from = now(sim)});
     else if (action == 6)
-        jobs_pause(engine, entry, wall_add(now(sim), 1 + some_time(sim, 10 * MINUTE_MS)), "test");
+        jobs_pause(engine, entry,
+                   &(struct pause){now(sim), wall_add(now(sim), 1 + some_time(sim, 10 * MINUTE_MS)),
+                                   .reason = "test"});
     else if (action == 7)
         runs_trigger(engine, entry, TRIGGER_MANUAL);
     else if (action == 8)
@@ -174,6 +176,34 @@ static void act_as_user(struct simulation *sim)
         vigil_disturb(&sim->audit.jobs[index].vigil, entry_record(find(sim, index))->paused_until);
     if (!entry || action <= 4)
         sim->edited_after = sim->world->commits.begun;
+    commits_begin(sim->world);
+}
+
+static void end_windows(struct engine *engine)
+{
+    WINDOWS_EACH (window, &engine->windows) {
+        if (window->state != WINDOW_ENDED)
+            engine_end_window(engine, window);
+    }
+}
+
+static void change_windows(struct simulation *sim)
+{
+    struct window window = {
+        .selector = {roll(sim, 0, 3) ? WINDOW_ANY_OWNER : 1000, PICK(sim, "*", "[a-c]", "d")},
+        .pause = {.from = now(sim), .reason = PICK(sim, NULL, "works")},
+    };
+
+    if (roll(sim, 0, 1))
+        window.pause.from = wall_add(wall_floor(now(sim), MINUTE_MS), roll(sim, 1, 3) * MINUTE_MS);
+    if (roll(sim, 0, 3))
+        window.pause.until = wall_add(window.pause.from, roll(sim, 1, 60) * 10 * SECOND_MS);
+    if (roll(sim, 0, 2))
+        engine_add_window(&sim->world->engine, &window);
+    else
+        end_windows(&sim->world->engine);
+    for (int index = 0; index < AUDIT_JOBS; index++)
+        vigil_disturb(&sim->audit.jobs[index].vigil, wall_latest(now(sim), window.pause.until));
     commits_begin(sim->world);
 }
 
@@ -273,6 +303,8 @@ static void happen(struct simulation *sim)
     } else if (event == 11 || world->commits.unwritable) {
         world->commits.unwritable = !world->commits.unwritable;
         commits_begin(world);
+    } else if (event == 12) {
+        change_windows(sim);
     } else {
         act_as_user(sim);
     }
@@ -300,6 +332,11 @@ static void wind_down(struct simulation *sim)
 
     if (!world->up)
         world_start(world);
+    end_windows(&world->engine);
+    for (int index = 0; index < AUDIT_JOBS; index++) {
+        if (find(sim, index))
+            jobs_resume(&world->engine, find(sim, index));
+    }
     save_all(world);
     audit_disturb(&sim->audit);
     /* The time limits of the alerts need a longer calm than the events leave. */

@@ -312,6 +312,7 @@ void world_start(struct world *world)
         if (world->disk.jobs[i].named && !world->disk.jobs[i].saved.gone)
             disk_restore(&world->disk.jobs[i], &world->engine);
     }
+    disk_copy_windows(&world->engine.windows, &world->disk.windows);
     take_open_rows(world);
     world->up = true;
     engine_start(&world->engine, world->downtime == GAP_REBOOTED);

@@ -1,0 +1,176 @@
+/* Commands that pause and resume one job, or a window of jobs. */
+#include "daemon/commands/pause.h"
+
+#include "base/text.h"
+#include "daemon/commands/changes.h"
+#include "daemon/commands/commands.h"
+#include "daemon/common/catalog.h"
+#include "daemon/common/reply_map.h"
+#include "daemon/common/window_text.h"
+
+#define PAUSE_OPTIONS (OPTION(FOR) | OPTION(UNTIL) | OPTION(REASON))
+
+/* False after answering with an error. */
+static bool read_pause(struct call *call, unsigned allowed, struct pause *pause)
+{
+    struct call_options options;
+
+    if (!call_read_options(call, allowed, &options))
+        return false;
+    const char *reason = options.text[OPTION_REASON];
+    struct wall now = engine_now(call->engine), from = {options.number[OPTION_FROM]};
+    *pause = (struct pause){.from = wall_latest(from, now),
+                            .until = {options.number[OPTION_UNTIL]},
+                            .reason = reason && *reason ? reason : NULL,
+                            .set_by = call->client->owner};
+    if (options.text[OPTION_FOR])
+        pause->until = wall_add(from.ms ? from : now, options.number[OPTION_FOR]);
+    if (options.text[OPTION_FOR] && options.text[OPTION_UNTIL])
+        call_fail(call, "INVALID", "give FOR or UNTIL, not both");
+    else if ((pause->until.ms || options.text[OPTION_UNTIL]) && pause->until.ms <= pause->from.ms)
+        call_fail(call, "INVALID", "the pause would end before it begins");
+    else
+        return true;
+    return false;
+}
+
+static enum answer refuse_roots_pause(struct call *call)
+{
+    return call_fail(call, "NOPERM", "root has paused \"%s\", and only root may change that",
+                     call->name);
+}
+
+enum answer cmd_job_pause(struct call *call)
+{
+    struct pause pause;
+
+    if (!read_pause(call, PAUSE_OPTIONS, &pause))
+        return ANSWER_GIVEN;
+    if (entry_has_own_pause(call->entry) && !jobs_may_resume(call->entry, call->client->owner))
+        return refuse_roots_pause(call);
+    changes_pause(call->parts->live->changes, call->entry, &pause);
+    return call_ok(call);
+}
+
+enum answer cmd_job_resume(struct call *call)
+{
+    struct view view;
+
+    engine_view(call->engine, call->entry, &view);
+    if (!view.job.enabled)
+        return call_fail(call, "INVALID",
+                         "job \"%s\" has enabled: false, which resume cannot change; edit the job",
+                         call->name);
+    if (!jobs_may_resume(call->entry, call->client->owner))
+        return refuse_roots_pause(call);
+    changes_resume(call->parts->live->changes, call->entry);
+    return call_ok(call);
+}
+
+/* Take the glob off the arguments. False after answering with an error. */
+static bool read_selector(struct call *call, struct window_selector *selector)
+{
+    const char *glob = call->name = *call->args++;
+    size_t size = *call->sizes++;
+    bool names_user = *call->client->request.words[1];
+
+    call->count--;
+    if (size == 0 || size > GLOB_MAX_BYTES || strcspn(glob, "/") != size) {
+        call_fail(call, "INVALID", "a pattern has 1 to %d bytes, and no slash", GLOB_MAX_BYTES);
+        return false;
+    }
+    bool is_wide = call->owner == OWNER_ADMIN && !names_user && text_is_glob(glob);
+    *selector = (struct window_selector){is_wide ? WINDOW_ANY_OWNER : call->owner, glob};
+    return true;
+}
+
+enum answer cmd_window_add(struct call *call)
+{
+    struct window window = {0};
+
+    if (!read_selector(call, &window.selector) ||
+        !read_pause(call, PAUSE_OPTIONS | OPTION(FROM), &window.pause))
+        return ANSWER_GIVEN;
+    if (!text_is_glob(call->name) && !catalog_find(call->engine, call->owner, call->name))
+        return call_no_such_job(call);
+    if (!changes_add_window(call->parts->live->changes, &window))
+        return call_fail(call, "LIMIT", "a user may have at most %d windows; see: aectl status",
+                         WINDOWS_MAX);
+    return call_ok(call);
+}
+
+/* A user learns of root's windows that are certain to concern that user. */
+static bool sees_window(const struct call *call, const struct window *window)
+{
+    return window->state != WINDOW_ENDED &&
+           (call_sees(call, window->selector.owner) ||
+            window_has_selector(window, &(struct window_selector){WINDOW_ANY_OWNER, "*"}));
+}
+
+enum answer cmd_window_end(struct call *call)
+{
+    struct window_selector selector;
+    struct call_options options;
+    int64_t ended = 0;
+    bool is_roots = false;
+
+    if (!read_selector(call, &selector) || !call_read_options(call, OPTION(FROM), &options))
+        return ANSWER_GIVEN;
+    WINDOWS_EACH (window, &call->engine->windows) {
+        bool is_meant = options.text[OPTION_FROM]
+                            ? window->pause.from.ms == options.number[OPTION_FROM]
+                            : window->state == WINDOW_OPEN;
+        if (!is_meant || !sees_window(call, window))
+            continue;
+        if (!pause_yields_to(&window->pause, call->client->owner)) {
+            is_roots |= strcmp(window->selector.glob, selector.glob) == 0;
+        } else if (window_has_selector(window, &selector)) {
+            changes_end_window(call->parts->live->changes, window);
+            ended++;
+        }
+    }
+    if (is_roots && ended == 0)
+        return refuse_roots_pause(call);
+    resp_int(call->out, ended);
+    return ANSWER_GIVEN;
+}
+
+void pause_write_windows(struct call *call)
+{
+    const struct zone *zone = engine_zone(call->engine, NULL);
+    size_t start = call->out->buf.len, count = 0;
+    struct reply_map map;
+
+    WINDOWS_EACH (window, &call->engine->windows) {
+        if (!sees_window(call, window))
+            continue;
+        map.count = 0;
+        window_text_selector(call->owners, call->client->owner, window, &map.reference);
+        reply_map_text(&map, "jobs", map.reference.text);
+        reply_map_text(&map, "state", window->state == WINDOW_OPEN ? "open" : "ahead");
+        reply_map_time(&map, "from", zone, window->pause.from);
+        reply_map_time(&map, "until", zone, window->pause.until);
+        reply_map_text(&map, "reason", window->pause.reason);
+        reply_map_text(&map, "set_by", owners_name(call->owners, window->pause.set_by));
+        reply_map_write(&map, 0, call->out);
+        count++;
+    }
+    resp_array_at(call->out, start, count);
+}
+
+void pause_write_pairs(struct call *call, const struct entry *entry, const struct zone *zone)
+{
+    const struct window *window = entry_has_own_pause(entry) ? NULL : entry_open_window(entry);
+    struct pause pause = entry_pause(entry);
+    struct reply_map map;
+
+    map.count = 0;
+    if (window)
+        window_text_selector(call->owners, call->client->owner, window, &map.reference);
+    reply_map_text(&map, "paused_by",
+                   pause.from.ms ? owners_name(call->owners, pause.set_by) : NULL);
+    reply_map_time(&map, "paused_until", zone, entry_paused_until(entry));
+    reply_map_text(&map, "pause_reason", pause.reason);
+    reply_map_text(&map, "pause_window", window ? map.reference.text : NULL);
+    reply_map_write_pairs(&map, call->out);
+}

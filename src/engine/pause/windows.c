@@ -1,0 +1,89 @@
+#include "engine/pause/windows.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/mem.h"
+
+struct window window_copy(const struct window *window)
+{
+    struct window copy = *window;
+
+    copy.selector.glob = mem_strdup(window->selector.glob);
+    copy.pause.reason = mem_strdup(window->pause.reason);
+    return copy;
+}
+
+void window_destroy(struct window *window)
+{
+    free((char *)window->selector.glob);
+    free((char *)window->pause.reason);
+}
+
+bool window_selects(const struct window *window, uint32_t owner, const char *name)
+{
+    const struct window_selector *selector = &window->selector;
+
+    return (selector->owner == WINDOW_ANY_OWNER || selector->owner == owner) &&
+           fnmatch(selector->glob, name, 0) == 0;
+}
+
+bool window_has_selector(const struct window *window, const struct window_selector *selector)
+{
+    return window->selector.owner == selector->owner &&
+           strcmp(window->selector.glob, selector->glob) == 0;
+}
+
+enum window_state window_state_at(const struct window *window, struct wall instant)
+{
+    const struct pause *pause = &window->pause;
+
+    if (pause->until.ms && pause->until.ms <= instant.ms)
+        return WINDOW_ENDED;
+    return window->state == WINDOW_AHEAD && pause->from.ms <= instant.ms ? WINDOW_OPEN
+                                                                         : window->state;
+}
+
+void windows_insert(struct windows *windows, const struct window *window)
+{
+    struct window copy = window_copy(window);
+    struct window *place = ARRAY_PUSH(windows->items, windows->count);
+
+    for (; place > windows->items && place[-1].pause.from.ms > copy.pause.from.ms; place--)
+        *place = place[-1];
+    *place = copy;
+}
+
+void windows_drop_ended(struct windows *windows)
+{
+    size_t kept = 0;
+
+    WINDOWS_EACH (window, windows) {
+        if (window->state == WINDOW_ENDED)
+            window_destroy(window);
+        else
+            windows->items[kept++] = *window;
+    }
+    windows->unsaved |= kept < windows->count;
+    windows->count = kept;
+}
+
+void windows_destroy(struct windows *windows)
+{
+    WINDOWS_EACH (window, windows)
+        window_destroy(window);
+    free(windows->items);
+    *windows = (struct windows){0};
+}
+
+struct wall windows_next_edge(const struct windows *windows)
+{
+    struct wall next = {0};
+
+    WINDOWS_EACH (window, windows) {
+        struct wall edge = window->state == WINDOW_AHEAD ? window->pause.from : window->pause.until;
+        if (window->state != WINDOW_ENDED && edge.ms && (!next.ms || edge.ms < next.ms))
+            next = edge;
+    }
+    return next;
+}
