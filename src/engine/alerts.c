@@ -82,17 +82,28 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
     raise_event(engine, entry, job, ALERT_SUCCESS, row);
 }
 
+/* The command's guard was false. A guard can stay false for ever, as after a package is removed, so
+ * earlier failures must not wait for a success to end them. */
+static void forget_failures(struct record *record)
+{
+    record->failures = 0;
+    record->alerted &= ~(ALERTED_FAILURE | ALERTED_STUCK);
+}
+
 bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
                       const struct row *row)
 {
     struct record *record = &entry->activity->record;
     bool failed = result_is_failure(row->result);
     int64_t before = record->alerted;
-
     /* A one-shot has no further slot that could reach notify.after_failures. */
+    int64_t failures_to_alert = job->at ? 1 : job->notify.after_failures;
+
     if (row->result == RESULT_OK)
         note_success(engine, entry, job, row);
-    else if (failed && (++record->failures >= job->notify.after_failures || job->at))
+    else if (row->result == RESULT_SKIPPED && row->started.ms)
+        forget_failures(record);
+    else if (failed && ++record->failures >= failures_to_alert)
         raise_once(engine, entry, job, ALERT_FAILURE, ALERTED_FAILURE, row);
     /* Under cron it is the shell that says why a command could not start, and that is mailed. */
     if (row->output_bytes > 0 || row->result == RESULT_ERROR) {
@@ -125,9 +136,9 @@ static struct wall watch_stale(struct engine *engine, struct entry *entry, const
 {
     if (!job->expect_success_within_ms || !job->enabled) {
         if (entry_record(entry)->watched_since.ms) {
-            entry->activity->record.watched_since.ms = 0;
-            entry->activity->record.alerted &=
-                ~(ALERTED_STALE | ALERTED_STALE_HELD | ALERTED_STALE_DEFERRED);
+            struct record *record = &entry_activity(entry)->record;
+            record->watched_since.ms = 0;
+            record->alerted &= ~(ALERTED_STALE | ALERTED_STALE_HELD | ALERTED_STALE_DEFERRED);
             unsaved_job(engine, entry);
         }
         return (struct wall){0};

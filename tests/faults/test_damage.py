@@ -354,7 +354,7 @@ class Damage(FaultTest):
         daemon.stop()
         self.follow(RECOVER, daemon, aside.name)
         self.assert_goes_on(daemon.start())
-        self.assertEqual(daemon.call("STATUS")["problems"], [])
+        self.assertLessEqual({item["kind"] for item in daemon.call("STATUS")["problems"]}, {"job"})
         if name != "page of jobs":
             daemon.job("added")
         if name not in ("page of jobs", "page of sources"):

@@ -209,7 +209,8 @@ class Points(FaultTest):
                 break
             faults += 1
             daemon.start().call("JOB.ADD", "new", "every", "1w", "command", "true")
-            self.assertEqual(daemon.call("STATUS")["problems"], [], (kind, place))
+            kinds = {problem["kind"] for problem in daemon.call("STATUS")["problems"]}
+            self.assertLessEqual(kinds, {"job"}, (kind, place))
             kill(daemon)
             self.assert_once(daemon, "tick")
         return faults

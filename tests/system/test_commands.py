@@ -138,7 +138,7 @@ class Definitions(DaemonTest):
             self.assertEqual([job["name"] for job in daemon.json("ls", *words)], want)
         self.assertRegex(daemon.ctl("list").stdout, r"\nfails +scheduled +every 400d +in .*failed")
         status = json.loads(daemon.ctl("status", "--json").stdout)
-        self.assertEqual((status["jobs"], status["failing"], status["problems"]), (2, 1, []))
+        self.assertEqual((status["jobs"], status["failing"], len(status["problems"])), (2, 1, 1))
         self.assertEqual((daemon.ctl("ping").stdout, daemon.json("ping")), ("PONG\n", "PONG"))
 
 

@@ -88,7 +88,8 @@ class Power(GuestTest):
         self.guest.settle()
         results = self.audit()
         self.assertGreater(results["lost"], 0, "no cut fell in a run")
-        self.assertEqual(self.guest.ctl("status")["problems"], [])
+        kinds = {problem["kind"] for problem in self.guest.ctl("status")["problems"]}
+        self.assertLessEqual(kinds, {"job"})
         changes = sum(len(self.guest.witnessed(change)) for change in CHANGES)
         self.figures(f"{CUTS} cuts, {changes} confirmed changes kept, no slot twice; rows: " +
                      ", ".join(f"{count} {result}" for result, count in results.most_common()))

@@ -14,7 +14,7 @@ void audit_alert(struct world *world, const struct entry *entry, enum alert_kind
 {
     struct audit *audit = CONTAINER_OF(world, struct audit, world);
     char name = entry_name(entry)[0];
-    const char *broken = vigil_alert(&audit->jobs[name - 'a'].vigil, entry, event, row);
+    const char *broken = expectation_alert(&audit->jobs[name - 'a'].expectation, entry, event, row);
 
     require(audit, !broken, broken, name, 0);
 }
@@ -24,13 +24,14 @@ void audit_row(struct world *world, const struct entry *entry, const struct job 
 {
     struct audit *audit = CONTAINER_OF(world, struct audit, world);
 
-    vigil_row(&audit->jobs[entry_name(entry)[0] - 'a'].vigil, job, row);
+    expectation_row(&audit->jobs[entry_name(entry)[0] - 'a'].expectation, job, row);
 }
 
 void audit_disturb(struct audit *audit)
 {
     for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++)
-        vigil_disturb(&job->vigil, wall_latest(audit->latest, aeWallNow(audit->world.loop)));
+        expectation_disturb(&job->expectation,
+                            wall_latest(audit->latest, aeWallNow(audit->world.loop)));
 }
 
 void audit_health(struct audit *audit)
@@ -41,7 +42,8 @@ void audit_health(struct audit *audit)
         const struct entry *entry = registry_find(&audit->world.engine.jobs, job->owner, name);
         if (!entry || entry->gone)
             continue;
-        const char *broken = vigil_check(&job->vigil, entry, job->recurs ? job->every_ms : 0);
+        const char *broken =
+            expectation_check(&job->expectation, entry, job->recurs ? job->every_ms : 0);
         require(audit, !broken, broken, *name, 0);
     }
 }
@@ -51,7 +53,7 @@ void audit_crash(struct audit *audit)
     for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++) {
         char name[] = {(char)('a' + (job - audit->jobs)), 0};
         const struct disk_job *stored = disk_find(&audit->world.disk, job->owner, name);
-        vigil_crash(&job->vigil, stored ? &stored->record : &(struct record){0});
+        expectation_crash(&job->expectation, stored ? &stored->record : &(struct record){0});
         for (; job->checked_starts < job->start_count; job->checked_starts++) {
             struct started *start = &job->starts[job->checked_starts];
             start->forgotten = !disk_row(&audit->world.disk, start->id)->result;

@@ -1,7 +1,7 @@
 /* audit.h - the promises that the simulation checks. None relies on the engine's own accounts. */
 #pragma once
 
-#include "unit/engine/vigil.h"
+#include "unit/engine/expectation.h"
 
 #define AUDIT_JOBS 8
 
@@ -28,7 +28,7 @@ struct audited_job {
     struct started *starts;
     size_t start_count, checked_starts;
     int64_t every_ms; /* while it recurs */
-    struct vigil vigil;
+    struct expectation expectation;
 };
 
 struct audit {

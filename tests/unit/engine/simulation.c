@@ -125,7 +125,7 @@ static void put_job(struct simulation *sim, int index)
     buf_add_str(&keys, PICK(sim, "", "", "", "", "; timeout=3s", "; require.ac_power=true",
                             "; expect_success_within=2m"));
     if (!strstr(keys.data, "expect_success_within"))
-        vigil_unwatch(&job->vigil);
+        expectation_unwatch(&job->expectation);
     world_put(sim->world, job->owner, (char[]){(char)('a' + index), 0}, keys.data,
               (uint32_t)roll(sim, 0, 1));
     buf_destroy(&keys);
@@ -173,7 +173,8 @@ static void act_as_user(struct simulation *sim)
     else
         jobs_resume(engine, entry);
     if (find(sim, index))
-        vigil_disturb(&sim->audit.jobs[index].vigil, entry_record(find(sim, index))->paused_until);
+        expectation_disturb(&sim->audit.jobs[index].expectation,
+                            entry_record(find(sim, index))->paused_until);
     if (!entry || action <= 4)
         sim->edited_after = sim->world->commits.begun;
     commits_begin(sim->world);
@@ -203,7 +204,8 @@ static void change_windows(struct simulation *sim)
     else
         end_windows(&sim->world->engine);
     for (int index = 0; index < AUDIT_JOBS; index++)
-        vigil_disturb(&sim->audit.jobs[index].vigil, wall_latest(now(sim), window.pause.until));
+        expectation_disturb(&sim->audit.jobs[index].expectation,
+                            wall_latest(now(sim), window.pause.until));
     commits_begin(sim->world);
 }
 

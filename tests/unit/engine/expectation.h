@@ -1,10 +1,10 @@
-/* vigil.h - the simulation's check that a job which has stopped working is never green. */
+/* expectation.h - the simulation's check that a job which has stopped working is never green. */
 #pragma once
 
 #include "unit/engine/world.h"
 
 /* What the check knows of one job, from its history entries and its alerts. */
-struct vigil {
+struct expectation {
     struct wall calm_since; /* no edit, pause, restart or jump of the clock has come since */
     struct wall last_success;
     int64_t longest_ms; /* of all its successes */
@@ -15,19 +15,20 @@ struct vigil {
 
 /* These give the name of a promise that is broken, or NULL. */
 
-const char *vigil_alert(struct vigil *vigil, const struct entry *entry, enum alert_kind event,
-                        const struct row *row);
+const char *expectation_alert(struct expectation *expectation, const struct entry *entry,
+                              enum alert_kind event, const struct row *row);
 
 /* While the loop is idle. `every_ms` is the interval of the job's slots, or 0. */
-const char *vigil_check(struct vigil *vigil, const struct entry *entry, int64_t every_ms);
+const char *expectation_check(struct expectation *expectation, const struct entry *entry,
+                              int64_t every_ms);
 
-void vigil_row(struct vigil *vigil, const struct job *job, const struct row *row);
+void expectation_row(struct expectation *expectation, const struct job *job, const struct row *row);
 
 /* The time limits of the rules count from `instant` at the earliest. */
-void vigil_disturb(struct vigil *vigil, struct wall instant);
+void expectation_disturb(struct expectation *expectation, struct wall instant);
 
 /* An edit has left the job without expect_success_within. */
-void vigil_unwatch(struct vigil *vigil);
+void expectation_unwatch(struct expectation *expectation);
 
 /* The daemon has gone down, and with it each alert that was not committed. */
-void vigil_crash(struct vigil *vigil, const struct record *stored);
+void expectation_crash(struct expectation *expectation, const struct record *stored);

@@ -1,7 +1,7 @@
 /* The rules of aecron.yaml(5) are written here a second time, in their simplest form. Each time
  * limit counts only from the latest disturbance, so the engine may find a fault sooner than this
  * check demands, but never later. */
-#include "unit/engine/vigil.h"
+#include "unit/engine/expectation.h"
 
 #include "engine/faults.h"
 
@@ -10,44 +10,45 @@
 /* For a user's job that waits for its share of the loop. */
 #define SLACK_MS SECOND_MS
 
-void vigil_disturb(struct vigil *vigil, struct wall instant)
+void expectation_disturb(struct expectation *expectation, struct wall instant)
 {
-    vigil->calm_since = wall_latest(vigil->calm_since, instant);
+    expectation->calm_since = wall_latest(expectation->calm_since, instant);
 }
 
-void vigil_unwatch(struct vigil *vigil)
+void expectation_unwatch(struct expectation *expectation)
 {
-    vigil->told &= ~BIT(FAULT_STALE);
-    vigil->standing &= ~BIT(FAULT_STALE);
+    expectation->told &= ~BIT(FAULT_STALE);
+    expectation->standing &= ~BIT(FAULT_STALE);
 }
 
-void vigil_crash(struct vigil *vigil, const struct record *stored)
+void expectation_crash(struct expectation *expectation, const struct record *stored)
 {
-    vigil->failing = stored->failures > 0;
-    vigil->told = (stored->alerted & ALERTED_FAILURE ? BIT(FAULT_FAILING) : 0) |
-                  (stored->alerted & ALERTED_STALE ? BIT(FAULT_STALE) : 0) |
-                  (stored->alerted & ALERTED_STUCK ? BIT(FAULT_STUCK) : 0) |
-                  (stored->alerted & ALERTED_NO_PARENT ? BIT(FAULT_NO_PARENT) : 0);
-    vigil->standing = vigil->told;
+    expectation->failing = stored->failures > 0;
+    expectation->told = (stored->alerted & ALERTED_FAILURE ? BIT(FAULT_FAILING) : 0) |
+                        (stored->alerted & ALERTED_STALE ? BIT(FAULT_STALE) : 0) |
+                        (stored->alerted & ALERTED_STUCK ? BIT(FAULT_STUCK) : 0) |
+                        (stored->alerted & ALERTED_NO_PARENT ? BIT(FAULT_NO_PARENT) : 0);
+    expectation->standing = expectation->told;
 }
 
-void vigil_row(struct vigil *vigil, const struct job *job, const struct row *row)
+void expectation_row(struct expectation *expectation, const struct job *job, const struct row *row)
 {
     /* A slot that is lost may well have done its work. */
-    vigil->failing |=
+    expectation->failing |=
         result_is_failure(row->result) && row->result != RESULT_LOST && !row->retry_id;
     if (row->result != RESULT_OK)
         return;
-    vigil->failing = false;
-    vigil->last_success = wall_latest(vigil->last_success, row->finished);
-    vigil->longest_ms = MAX(vigil->longest_ms, row->duration_ms);
-    vigil->standing &= BIT(FAULT_NO_PARENT);
+    expectation->failing = false;
+    expectation->last_success = wall_latest(expectation->last_success, row->finished);
+    expectation->longest_ms = MAX(expectation->longest_ms, row->duration_ms);
+    expectation->standing &= BIT(FAULT_NO_PARENT);
     /* A pile of runs may outlast a success. */
-    vigil->told &= BIT(FAULT_NO_PARENT) | (job->overlap == OVERLAP_ALLOW ? BIT(FAULT_STUCK) : 0);
+    expectation->told &=
+        BIT(FAULT_NO_PARENT) | (job->overlap == OVERLAP_ALLOW ? BIT(FAULT_STUCK) : 0);
 }
 
-const char *vigil_alert(struct vigil *vigil, const struct entry *entry, enum alert_kind event,
-                        const struct row *row)
+const char *expectation_alert(struct expectation *expectation, const struct entry *entry,
+                              enum alert_kind event, const struct row *row)
 {
     enum fault fault = event == ALERT_STUCK   ? FAULT_STUCK
                        : event == ALERT_STALE ? FAULT_STALE
@@ -55,23 +56,23 @@ const char *vigil_alert(struct vigil *vigil, const struct entry *entry, enum ale
                                               : FAULT_NO_PARENT;
 
     if (event == ALERT_RECOVERY && !row) {
-        vigil->told &= ~BIT(fault);
-        vigil->standing &= ~BIT(fault);
+        expectation->told &= ~BIT(fault);
+        expectation->standing &= ~BIT(fault);
     }
     if (event != ALERT_FAILURE && event != ALERT_STUCK && event != ALERT_STALE)
         return NULL;
-    bool repeats = vigil->standing & BIT(fault);
-    vigil->told |= BIT(fault);
-    vigil->standing |= BIT(fault);
+    bool repeats = expectation->standing & BIT(fault);
+    expectation->told |= BIT(fault);
+    expectation->standing |= BIT(fault);
     if (fault == FAULT_STUCK && entry_is_paused(entry))
         return "false_alarm";
     return repeats ? "repeated_alert" : NULL;
 }
 
-static bool is_stuck(const struct vigil *vigil, const struct entry *entry, const struct job *job,
-                     int64_t every_ms, struct wall now)
+static bool is_stuck(const struct expectation *expectation, const struct entry *entry,
+                     const struct job *job, int64_t every_ms, struct wall now)
 {
-    struct wall since = wall_latest(vigil->calm_since, vigil->last_success);
+    struct wall since = wall_latest(expectation->calm_since, expectation->last_success);
     int64_t runs = 0;
 
     if (!entry->activity || !every_ms)
@@ -87,7 +88,7 @@ static bool is_stuck(const struct vigil *vigil, const struct entry *entry, const
         lasted_ms -= every_ms;
     int64_t lost = piles ? runs - 2 : runs > 0 ? lasted_ms / every_ms : 0;
     return (lost >= 10 || (lost >= 1 && lasted_ms >= 5 * MINUTE_MS)) &&
-           lasted_ms >= 2 * vigil->longest_ms + 2;
+           lasted_ms >= 2 * expectation->longest_ms + 2;
 }
 
 static bool lacks_parent(const struct entry *entry, const struct job *job)
@@ -100,13 +101,14 @@ static bool lacks_parent(const struct entry *entry, const struct job *job)
     return false;
 }
 
-const char *vigil_check(struct vigil *vigil, const struct entry *entry, int64_t every_ms)
+const char *expectation_check(struct expectation *expectation, const struct entry *entry,
+                              int64_t every_ms)
 {
     struct engine *engine = engine_of(entry);
     struct diagnosis diagnosis = faults_diagnose(engine, entry);
     struct wall now = engine_now(engine);
-    int64_t calm_ms = now.ms - vigil->calm_since.ms - SLACK_MS;
-    int64_t idle_ms = MIN(calm_ms, now.ms - vigil->last_success.ms - SLACK_MS);
+    int64_t calm_ms = now.ms - expectation->calm_since.ms - SLACK_MS;
+    int64_t idle_ms = MIN(calm_ms, now.ms - expectation->last_success.ms - SLACK_MS);
     struct job job;
 
     job_unpack(&job, entry_def(entry));
@@ -114,13 +116,15 @@ const char *vigil_check(struct vigil *vigil, const struct entry *entry, int64_t 
         return diagnosis.severity == SEVERITY_CRITICAL ? "false_alarm" : NULL;
     bool orphan = lacks_parent(entry, &job);
     bool stale = job.expect_success_within_ms && idle_ms >= job.expect_success_within_ms;
-    unsigned due = (vigil->failing ? BIT(FAULT_FAILING) : 0) | (stale ? BIT(FAULT_STALE) : 0) |
+    unsigned due = (expectation->failing ? BIT(FAULT_FAILING) : 0) |
+                   (stale ? BIT(FAULT_STALE) : 0) |
                    (orphan && calm_ms >= 10 * SECOND_MS ? BIT(FAULT_NO_PARENT) : 0) |
-                   (is_stuck(vigil, entry, &job, every_ms, now) ? BIT(FAULT_STUCK) : 0);
+                   (is_stuck(expectation, entry, &job, every_ms, now) ? BIT(FAULT_STUCK) : 0);
     if (due && (due & ~diagnosis.faults || diagnosis.severity != SEVERITY_CRITICAL))
         return "green";
-    if (due & ~vigil->told)
+    if (due & ~expectation->told)
         return "no_alert";
-    return diagnosis.faults & ~(vigil->told | (orphan ? BIT(FAULT_NO_PARENT) : 0)) ? "false_alarm"
-                                                                                   : NULL;
+    return diagnosis.faults & ~(expectation->told | (orphan ? BIT(FAULT_NO_PARENT) : 0))
+               ? "false_alarm"
+               : NULL;
 }
