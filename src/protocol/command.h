@@ -17,7 +17,11 @@ enum command_id {
     COMMAND_CLIENT,
     COMMAND_QUIT,
     COMMAND_COMMAND,
-    COMMAND_SUBSCRIBE,
+    COMMAND_UNSUBSCRIBE,
+    COMMAND_SUBSCRIBE, /* a connection that follows events may use only those up to here */
+    COMMAND_MULTI,
+    COMMAND_EXEC,
+    COMMAND_DISCARD,
     COMMAND_INFO,
     COMMAND_STATUS,
     COMMAND_HEALTH,

@@ -27,6 +27,10 @@ REQUESTS = {
     "QUIT": ((), ANSWERED, False),
     "COMMAND": ((), ANSWERED, False),
     "SUBSCRIBE": (("events",), ANSWERED, False),
+    "UNSUBSCRIBE": ((), ANSWERED, False),
+    "MULTI": ((), ANSWERED, False),
+    "EXEC": ((), "ERR", False),
+    "DISCARD": ((), "ERR", False),
     "INFO": ((), ANSWERED, False),
     "STATUS": ((), ANSWERED, True),
     "HEALTH": ((), ANSWERED, True),
@@ -124,7 +128,9 @@ class Isolation(HostTest):
     def check_entitled(self, user, command, args, shows):
         code, text = self.ask(user, command, args)
         denied = command in ONLY_ROOT and user != "root"
-        allowed = "DISABLED" if command == "CLUSTER.RESET" else ANSWERED  # There is no cluster.
+        # There is no cluster, and no transaction.
+        allowed = {"CLUSTER.RESET": "DISABLED", "EXEC": "ERR",
+                   "DISCARD": "ERR"}.get(command, ANSWERED)
         self.assertEqual(code, DENIED if denied else allowed, text)
         if shows:
             self.assertIn(SECRET, text)
@@ -153,6 +159,17 @@ class Isolation(HostTest):
         self.assertEqual([event["job"] for event in self.events("bob")], ["own", "last"])
         self.assertIn(JOB, {event["job"] for event in self.events("alice")})
         self.assertIn(f"alice/{JOB}", {event["job"] for event in self.events("root")})
+
+    def test_a_transaction_has_only_the_rights_of_its_caller(self):
+        def execute(user, *request):
+            with self.daemon.connect(user) as client:
+                client.call("MULTI")
+                client.call(*request)
+                return client.call("EXEC")
+
+        for request in ("JOB.SHOW", f"alice/{JOB}"), ("JOB.RUN", f"alice/{JOB}"), ("EVENTS",):
+            self.assertRaisesRegex(Refusal, "^EXECABORT .* NOPERM", execute, "bob", *request)
+        self.assertEqual(execute("root", "JOB.ADD", "carol/new", *DEFINITION), ["OK"])
 
     def test_figures_count_only_the_callers_jobs(self):
         status = self.daemon.call("STATUS", user="bob")

@@ -128,7 +128,7 @@ class Protocol(DaemonTest):
         commands = {command["name"] for command in self.daemon.call("COMMAND")}
         self.assertLessEqual({"PING", "INFO", "JOB.ADD", "JOB.LIST", "JOB.DEL"}, commands)
         with self.daemon.connect() as client:
-            for command in sorted(commands - {"QUIT"}):
+            for command in sorted(commands - {"QUIT", "MULTI"}):
                 for args in [], [""], [b"\xff\r\n+OK\0"], ["-1"] * 3, ["x" * 5000] * 2:
                     client.socket.sendall(client.encode(command, *args) + b"PING\r\n")
                     client.read()

@@ -8,6 +8,8 @@
 struct changes {
     struct changes_parts parts;
     struct undo_log log;
+    bool in_group;
+    size_t group_start; /* in the log */
 };
 
 static void on_commit(void *context, const struct event *commit)
@@ -35,16 +37,38 @@ void changes_free(struct changes *changes)
     free(changes);
 }
 
+static void announce(const struct changes *changes, const struct undo *undo)
+{
+    if (undo->event)
+        events_raise(changes->parts.events, &(struct event){.kind = EVENT_JOB,
+                                                            .name = undo->event,
+                                                            .entry = undo->entry,
+                                                            .provisional = true});
+}
+
 /* `name` is that of the event, or NULL for none. */
 static void note(struct changes *changes, struct undo undo, const char *name)
 {
     undo.commit = commit_need(changes->parts.commit, LEDGER_NOW);
+    undo.event = name;
     undo_push(&changes->log, undo);
-    if (name)
-        events_raise(changes->parts.events, &(struct event){.kind = EVENT_JOB,
-                                                            .name = name,
-                                                            .entry = undo.entry,
-                                                            .provisional = true});
+    if (!changes->in_group)
+        announce(changes, &undo);
+}
+
+void changes_begin_group(struct changes *changes)
+{
+    changes->in_group = true;
+    changes->group_start = changes->log.count;
+}
+
+void changes_end_group(struct changes *changes, bool keep)
+{
+    changes->in_group = false;
+    if (!keep)
+        undo_since(&changes->log, changes->group_start, changes->parts.engine);
+    for (size_t i = changes->group_start; i < changes->log.count; i++)
+        announce(changes, &changes->log.undos[i]);
 }
 
 /* A user's job may not reach for what is root's. */
@@ -134,6 +158,12 @@ bool changes_delete(struct changes *changes, struct entry *entry, struct refusal
 
 void changes_pause(struct changes *changes, struct entry *entry, const struct pause *pause)
 {
+    if (changes->in_group) {
+        note(changes, undo_of_pause(entry), "paused");
+        jobs_pause(changes->parts.engine, entry, pause);
+        return;
+    }
+    undo_keep_pause(&changes->log, entry);
     jobs_pause(changes->parts.engine, entry, pause);
     events_raise(changes->parts.events,
                  &(struct event){.kind = EVENT_JOB, .name = "paused", .entry = entry});

@@ -24,6 +24,11 @@ struct changes;
 struct changes *changes_new(const struct changes_parts *parts);
 void changes_free(struct changes *changes);
 
+/* The changes between these calls are all kept or all undone, and raise their events only once they
+ * are kept. The loop must not turn in between. */
+void changes_begin_group(struct changes *changes);
+void changes_end_group(struct changes *changes, bool keep);
+
 /* Add all of the jobs or none. Their definitions have passed job_check(). Takes each `named` on
  * success. */
 bool changes_add(struct changes *changes, uint32_t caller, struct candidate *jobs, size_t count,
@@ -32,7 +37,8 @@ bool changes_delete(struct changes *changes, struct entry *entry, struct refusal
 void changes_resume(struct changes *changes, struct entry *entry);
 void changes_end_window(struct changes *changes, struct window *window);
 
-/* These two are never undone. See engine_add_window() for the result. */
+/* These two are not undone, except for a pause within a group. See engine_add_window() for the
+ * result. */
 void changes_pause(struct changes *changes, struct entry *entry, const struct pause *pause);
 bool changes_add_window(struct changes *changes, const struct window *window);
 

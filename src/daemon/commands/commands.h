@@ -40,7 +40,11 @@ struct command_parts {
 extern handler *const command_handlers[COMMAND_COUNT];
 
 /* connection.c */
-handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_subscribe;
+handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_subscribe,
+    cmd_unsubscribe;
+
+/* multi.c */
+handler cmd_multi, cmd_exec, cmd_discard;
 
 /* status.c */
 handler cmd_info, cmd_status, cmd_health;

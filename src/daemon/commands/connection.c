@@ -106,3 +106,17 @@ enum answer cmd_subscribe(struct call *call)
     resp_int(call->out, 1);
     return ANSWER_GIVEN;
 }
+
+enum answer cmd_unsubscribe(struct call *call)
+{
+    struct attachment *subscription = &call->client->subscription;
+    const char *channel = call->count > 0 ? call->args[0] : subscription->data ? "events" : NULL;
+
+    if (channel && strcmp(channel, "events") == 0)
+        attachment_release(subscription);
+    resp_push(call->out, 3);
+    resp_text(call->out, "unsubscribe");
+    resp_text(call->out, channel);
+    resp_int(call->out, subscription->data != NULL);
+    return ANSWER_GIVEN;
+}

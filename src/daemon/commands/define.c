@@ -8,12 +8,6 @@
 #include "job/check.h"
 
 #define STAGED_MAX_JOBS 10000
-#define STAGED_MAX_BYTES (16 * MIB)
-
-/* Roughly how many jobs are added in a millisecond. */
-#define BATCH_JOBS_PER_MS 300
-#define BATCH_PATIENCE 10 /* times what the batch takes */
-#define BATCH_POLL_MS 2
 
 /* The jobs that a connection has given with JOB.STAGE. */
 struct staged_jobs {
@@ -122,10 +116,7 @@ enum answer cmd_job_stage(struct call *call)
 {
     struct client *client = call->client;
     struct staged_jobs *staged = staged_of(client);
-    int64_t most_bytes = STAGED_MAX_BYTES / (client->owner == OWNER_ADMIN ? 1 : 4);
-    /* A user's connections share one allowance. */
-    int64_t held = client->owner == OWNER_ADMIN ? staged->bytes : staged->holdings->staged_bytes;
-    bool full = staged->count == STAGED_MAX_JOBS || held >= most_bytes;
+    bool full = staged->count == STAGED_MAX_JOBS || !client_may_stage(client, staged->bytes);
     char *named = full ? NULL : read_job(call, call->name, false);
 
     client->staging_failed |= !named;
@@ -133,7 +124,7 @@ enum answer cmd_job_stage(struct call *call)
         return call_fail(call, "LIMIT",
                          "at most %d jobs or %s can be added at once; split them up, or "
                          "put the file in the jobs directory",
-                         STAGED_MAX_JOBS, size_rough(most_bytes).text);
+                         STAGED_MAX_JOBS, size_rough(client_staging_limit(client)).text);
     if (!named)
         return ANSWER_GIVEN;
     int64_t size = (int64_t)def_size(named_def(named));
@@ -141,18 +132,6 @@ enum answer cmd_job_stage(struct call *call)
     staged->holdings->staged_bytes += size;
     *ARRAY_PUSH(staged->jobs, staged->count) = (struct candidate){call->owner, named};
     return call_ok(call);
-}
-
-/* A batch cannot be cut into slices, so a large one waits a while for a gap between slots. */
-static bool batch_should_wait(const struct call *call, size_t count)
-{
-    aeEventLoop *loop = call->engine->loop;
-    int64_t work_ms = (int64_t)count / BATCH_JOBS_PER_MS;
-    struct mono now = aeMonoNow(loop), *since = &call->client->continuation.since;
-
-    if (!since->ms)
-        *since = now;
-    return now.ms - since->ms < work_ms * BATCH_PATIENCE && aeWallEventIsNear(loop, work_ms);
 }
 
 enum answer cmd_job_commit(struct call *call)
@@ -164,8 +143,8 @@ enum answer cmd_job_commit(struct call *call)
 
     if (!call_read_options(call, OPTION(REPLACE), &options))
         return ANSWER_GIVEN;
-    if (batch_should_wait(call, staged->count))
-        return call_retry_in(call, BATCH_POLL_MS);
+    if (call_awaits_gap(call, staged->count))
+        return ANSWER_LATER;
     if (client->staging_failed)
         call_fail(call, "INVALID", "no job was added, because one was refused");
     else if (changes_add(call->parts->live->changes, client->owner, staged->jobs, staged->count,

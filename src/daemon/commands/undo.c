@@ -11,6 +11,15 @@ struct undo undo_of_definition(struct entry *entry)
                          .text = named_def_new(entry_name(entry), entry_def(entry))};
 }
 
+struct undo undo_of_pause(struct entry *entry)
+{
+    struct undo undo = {.kind = UNDO_PAUSE, .entry = entry};
+
+    if (entry_has_own_pause(entry))
+        undo.window = window_copy(&(struct window){.pause = entry_pause(entry)});
+    return undo;
+}
+
 struct undo undo_of_resume(struct entry *entry)
 {
     return (struct undo){.kind = entry_has_own_pause(entry) ? UNDO_RESUME : UNDO_LEAVE_WINDOWS,
@@ -22,6 +31,14 @@ struct undo undo_of_resume(struct entry *entry)
 void undo_push(struct undo_log *log, struct undo undo)
 {
     *ARRAY_PUSH(log->undos, log->count) = undo;
+}
+
+void undo_keep_pause(struct undo_log *log, const struct entry *entry)
+{
+    for (size_t i = 0; i < log->count; i++) {
+        if (log->undos[i].kind == UNDO_PAUSE && log->undos[i].entry == entry)
+            log->undos[i].kind = UNDO_NOTHING;
+    }
 }
 
 void undo_forget(struct undo_log *log, int64_t commit)
@@ -55,6 +72,14 @@ static void take_back(struct engine *engine, struct undo *undo)
                       undo->was_done, undo->run_id);
         undo->text = NULL;
         break;
+    case UNDO_NOTHING:
+        break;
+    case UNDO_PAUSE:
+        if (undo->window.pause.from.ms)
+            jobs_pause(engine, entry, &undo->window.pause);
+        else if (entry_has_own_pause(entry))
+            jobs_resume(engine, entry);
+        break;
     case UNDO_RESUME:
         /* A pause that has been set since then stays. */
         if (!entry_has_own_pause(entry))
@@ -71,10 +96,19 @@ static void take_back(struct engine *engine, struct undo *undo)
     }
 }
 
+void undo_since(struct undo_log *log, size_t kept, struct engine *engine)
+{
+    while (log->count > kept) {
+        struct undo *undo = &log->undos[--log->count];
+        take_back(engine, undo);
+        free(undo->text);
+        window_destroy(&undo->window);
+    }
+}
+
 void undo_all(struct undo_log *log, struct engine *engine)
 {
-    for (size_t i = log->count; i-- > 0;)
-        take_back(engine, &log->undos[i]);
+    undo_since(log, 0, engine);
     undo_destroy(log);
 }
 

@@ -6,10 +6,12 @@
 enum undo_kind {
     UNDO_ADD,
     UNDO_DEFINITION,
+    UNDO_PAUSE, /* only of a pause within a transaction */
     UNDO_RESUME,
     UNDO_LEAVE_WINDOWS,
     UNDO_END_WINDOW,
     UNDO_RUN,
+    UNDO_NOTHING,
 };
 
 struct undo {
@@ -18,9 +20,10 @@ struct undo {
     struct entry *entry; /* the engine keeps it until that commit has succeeded */
     char *text;          /* its named definition */
     bool was_done;
-    struct window window; /* for UNDO_RESUME, only its pause */
+    struct window window; /* for UNDO_PAUSE and UNDO_RESUME, only its pause */
     int64_t resumed_tick;
-    int64_t run_id; /* of the run that was asked for, or the first after the change */
+    const char *event; /* its name, while a group of changes holds the event back */
+    int64_t run_id;    /* of the run that was asked for, or the first after the change */
 };
 
 /* Oldest first. Zeroed, it is empty. */
@@ -31,16 +34,23 @@ struct undo_log {
 
 /* How the job is now, before a change of that kind. */
 struct undo undo_of_definition(struct entry *entry);
+struct undo undo_of_pause(struct entry *entry);
 struct undo undo_of_resume(struct entry *entry);
 
 /* Takes its text and its window. */
 void undo_push(struct undo_log *log, struct undo undo);
+
+/* The job has been paused for good, so its earlier pauses are no longer to be undone. */
+void undo_keep_pause(struct undo_log *log, const struct entry *entry);
 
 /* The changes up to this commit are durable. */
 void undo_forget(struct undo_log *log, int64_t commit);
 
 /* Take back every change, newest first: the later ones were made on top of those that failed. */
 void undo_all(struct undo_log *log, struct engine *engine);
+
+/* The same for the changes after the first `kept`. */
+void undo_since(struct undo_log *log, size_t kept, struct engine *engine);
 
 void undo_destroy(struct undo_log *log);
 

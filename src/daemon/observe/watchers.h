@@ -14,7 +14,7 @@ struct watchers *watchers_new(struct backlog *backlog, struct owners *owners);
 /* After the server. */
 void watchers_free(struct watchers *watchers);
 
-/* Send this client the events after the id `after`, for as long as it is connected. */
+/* Send this client the events after the id `after`, until its `subscription` is released. */
 void watchers_add(struct watchers *watchers, struct client *client, int64_t after);
 
 /* Before each sleep: add events to the clients' output until the slice is over. */

@@ -17,6 +17,7 @@ enum answer {
 /* The dispatcher has checked the number of arguments, found the target, and made sure that the
  * caller may have it. */
 struct call {
+    const struct dispatcher *dispatcher;
     const struct command_parts *parts; /* see commands/commands.h */
     struct engine *engine;
     struct database *database;
@@ -45,6 +46,10 @@ enum answer call_refuse(struct call *call, const struct refusal *refusal);
 
 /* Answer later, and be called again within `ms`. */
 enum answer call_retry_in(struct call *call, int64_t ms);
+
+/* A batch of `count` changes cannot be cut into slices, so a large one waits a while for a gap
+ * between slots. If this is true, the handler gives ANSWER_LATER. */
+bool call_awaits_gap(struct call *call, size_t count);
 
 /* Fail with NOTFOUND for the job that was named, and guess which was meant. */
 enum answer call_no_such_job(struct call *call);

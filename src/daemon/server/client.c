@@ -2,6 +2,8 @@
 
 #include "sys/file.h"
 
+#define STAGED_MAX_BYTES (16 * MIB)
+
 void attachment_release(struct attachment *attachment)
 {
     struct attachment released = *attachment;
@@ -9,6 +11,17 @@ void attachment_release(struct attachment *attachment)
     *attachment = (struct attachment){0};
     if (released.data)
         released.release(released.data);
+}
+
+int64_t client_staging_limit(const struct client *client)
+{
+    return STAGED_MAX_BYTES / (client->owner == OWNER_ADMIN ? 1 : 4);
+}
+
+bool client_may_stage(const struct client *client, int64_t bytes)
+{
+    return (client->owner == OWNER_ADMIN ? bytes : client->holdings->staged_bytes) <
+           client_staging_limit(client);
 }
 
 void client_promise(struct client *client, size_t start, int64_t commit,
@@ -93,6 +106,7 @@ void client_free(struct client *client)
 {
     client_end_request(client);
     attachment_release(&client->staged);
+    attachment_release(&client->transaction);
     attachment_release(&client->subscription);
     file_close(&client->fd);
     buf_destroy(&client->in);

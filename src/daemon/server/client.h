@@ -67,10 +67,17 @@ struct client {
 
     struct attachment staged;       /* the jobs of JOB.STAGE */
     bool staging_failed;            /* one of them was refused */
+    struct attachment transaction;  /* after MULTI */
     struct attachment subscription; /* to events */
 };
 
 void attachment_release(struct attachment *attachment);
+
+/* The most bytes of staged jobs or queued requests. A user's connections share one allowance. */
+int64_t client_staging_limit(const struct client *client);
+
+/* May more be added to a batch or a transaction that has this many bytes? */
+bool client_may_stage(const struct client *client, int64_t bytes);
 
 /* Hold back the reply from `start` on. */
 void client_promise(struct client *client, size_t start, int64_t commit,

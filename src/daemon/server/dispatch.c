@@ -22,12 +22,14 @@
 enum verdict {
     VERDICT_PASS,
     VERDICT_REFUSED, /* and answered */
+    VERDICT_QUEUED,  /* for EXEC, and answered */
     VERDICT_LATER,
 };
 
 /* A call, and the text that it points to. */
 struct dispatch {
     const struct dispatcher *dispatcher;
+    const struct request *request;
     struct call call;
     struct reference name;
     struct error reason;
@@ -150,7 +152,7 @@ static enum verdict find_target(struct dispatch *dispatch)
         return REFUSE(call, "NOPERM", "only root may use %s", call->command->name);
     if (target == TARGET_DAEMON || target == TARGET_CALLER)
         return VERDICT_PASS;
-    if (!is_word(&call->client->request, 1))
+    if (!is_word(dispatch->request, 1))
         return REFUSE(call, "INVALID", "a name cannot hold a NUL byte");
     const char *word = *call->args++;
     call->sizes++;
@@ -186,6 +188,16 @@ static enum verdict check_changeable(const struct commit *commit, struct call *c
     return commit_is_backed_up(commit) ? VERDICT_LATER : VERDICT_PASS;
 }
 
+/* EXEC is a change if its transaction holds one. */
+static bool is_change(const struct client *client, enum command_id id)
+{
+    const struct transaction *transaction = client->transaction.data;
+
+    if (id == COMMAND_EXEC)
+        return transaction && transaction->changes;
+    return commands[id].flags & COMMAND_CHANGES;
+}
+
 static enum verdict check_daemon(const struct dispatcher *dispatcher, struct call *call,
                                  enum command_id id)
 {
@@ -201,49 +213,55 @@ static enum verdict check_daemon(const struct dispatcher *dispatcher, struct cal
     if (call->client->subscription.data && id > COMMAND_SUBSCRIBE)
         return REFUSE(call, "ERR",
                       "a connection that follows events can do nothing else; open another");
+    if (transaction_intercepts(call->client, id))
+        return transaction_queue(call, id) ? VERDICT_QUEUED : VERDICT_REFUSED;
     if (lookups_refresh(dispatcher->lookups, call->client->owner) == LOOKUP_PENDING)
         return VERDICT_LATER;
-    return command->flags & COMMAND_CHANGES ? check_changeable(dispatcher->commit, call)
-                                            : VERDICT_PASS;
+    return is_change(call->client, id) ? check_changeable(dispatcher->commit, call) : VERDICT_PASS;
 }
 
-static enum promise_failure on_failure(const struct command *command)
+static enum promise_failure on_failure(const struct command *command, bool changes)
 {
     if (command->flags & COMMAND_PAUSES)
         return PROMISE_UNSAVED;
-    return command->flags & COMMAND_CHANGES ? PROMISE_UNDONE : PROMISE_STANDS;
+    return changes ? PROMISE_UNDONE : PROMISE_STANDS;
+}
+
+static enum answer call_handler(struct call *call, enum command_id id)
+{
+    bool changes = is_change(call->client, id);
+    size_t start = call->out->buf.len;
+    enum answer answer = call->dispatcher->handlers[id](call);
+    struct error err;
+
+    if (changes || store_check(call->database->store, &err))
+        return answer;
+    buf_set_len(&call->out->buf, start);
+    return call_fail(call, "STORE", "cannot read the database: %s", err.text);
 }
 
 static enum answer run_handler(const struct dispatcher *dispatcher, struct call *call,
                                enum command_id id)
 {
     struct buf *out = &call->out->buf;
-    bool changes = call->command->flags & COMMAND_CHANGES;
+    bool changes = is_change(call->client, id);
     size_t start = out->len;
-    enum answer answer = dispatcher->handlers[id](call);
-    struct error err;
+    enum answer answer = call_handler(call, id);
 
-    if (!changes && !store_check(call->database->store, &err)) {
-        buf_set_len(out, start);
-        return call_fail(call, "STORE", "cannot read the database: %s", err.text);
-    }
     bool waits = changes || (call->command->flags & COMMAND_SETTLES);
     if (waits && answer == ANSWER_GIVEN && out->data[start] != '-')
         client_promise(call->client, start, commit_need(dispatcher->commit, LEDGER_NOW),
-                       on_failure(call->command));
+                       on_failure(call->command, changes));
     return answer;
 }
 
-static enum answer check_and_run(const struct dispatcher *dispatcher, struct client *client)
+static void prepare(struct dispatch *dispatch, const struct dispatcher *dispatcher,
+                    struct client *client, const struct request *request)
 {
-    const struct request *request = &client->request;
-    struct dispatch dispatch;
-    struct call *call = &dispatch.call;
-    enum command_id id;
-    struct error err;
-
-    dispatch.dispatcher = dispatcher;
-    *call = (struct call){
+    dispatch->dispatcher = dispatcher;
+    dispatch->request = request;
+    dispatch->call = (struct call){
+        .dispatcher = dispatcher,
         .parts = dispatcher->parts,
         .engine = dispatcher->database->engine,
         .database = dispatcher->database,
@@ -255,19 +273,103 @@ static enum answer check_and_run(const struct dispatcher *dispatcher, struct cli
         .count = request->count - 1,
         .owner = client->owner,
     };
-    if (!command_find(is_word(request, 0) ? request->words[0] : "", &id, &err))
+}
+
+static enum verdict check_target(struct dispatch *dispatch, enum command_id id)
+{
+    enum verdict verdict = find_target(dispatch);
+
+    return verdict == VERDICT_PASS ? check_allowed(&dispatch->call, id) : verdict;
+}
+
+/* A refused request spoils the batch or the transaction that it was meant for. `id` is
+ * COMMAND_COUNT for an unknown command. */
+static void note_refusal(struct client *client, enum command_id id)
+{
+    struct transaction *transaction = client->transaction.data;
+
+    if (id == COMMAND_EXEC)
+        attachment_release(&client->transaction);
+    else if (transaction)
+        transaction->is_spoilt = true;
+    else if (id == COMMAND_JOB_STAGE)
+        client->staging_failed = true;
+}
+
+static enum answer check_and_run(const struct dispatcher *dispatcher, struct client *client)
+{
+    const struct request *request = &client->request;
+    struct dispatch dispatch;
+    struct call *call = &dispatch.call;
+    enum command_id id;
+    struct error err;
+
+    prepare(&dispatch, dispatcher, client, request);
+    if (!command_find(is_word(request, 0) ? request->words[0] : "", &id, &err)) {
+        note_refusal(client, COMMAND_COUNT);
         return call_fail(call, "ERR", "%s", err.text);
+    }
     call->command = &commands[id];
     enum verdict verdict = check_daemon(dispatcher, call, id);
     if (verdict == VERDICT_PASS)
-        verdict = find_target(&dispatch);
-    if (verdict == VERDICT_PASS)
-        verdict = check_allowed(call, id);
-    if (verdict == VERDICT_REFUSED && id == COMMAND_JOB_STAGE)
-        client->staging_failed = true;
+        verdict = check_target(&dispatch, id);
+    if (verdict == VERDICT_REFUSED)
+        note_refusal(client, id);
     if (verdict != VERDICT_PASS)
         return verdict == VERDICT_LATER ? ANSWER_LATER : ANSWER_GIVEN;
     return run_handler(dispatcher, call, id);
+}
+
+enum lookup dispatch_look_up_user(const struct call *exec, const struct queued_request *queued)
+{
+    enum command_target target = commands[queued->id].target;
+    uint32_t owner;
+
+    if (exec->client->owner != OWNER_ADMIN || target == TARGET_DAEMON || target == TARGET_CALLER)
+        return LOOKUP_DONE;
+    const char *word = queued->request.words[1];
+    size_t size = strcspn(word, "/");
+    if (size == 0 || (target != TARGET_OWNER && !word[size]))
+        return LOOKUP_DONE;
+    char *user = mem_copy(word, size);
+    enum lookup lookup = find_user(exec->dispatcher, user, &owner);
+    free(user);
+    return lookup;
+}
+
+/* check_daemon() has passed EXEC, and so its requests. None of them can wait. */
+static bool check_queued(struct dispatch *dispatch, const struct call *exec,
+                         const struct queued_request *queued)
+{
+    store_release(exec->database->store);
+    prepare(dispatch, exec->dispatcher, exec->client, &queued->request);
+    dispatch->call.command = &commands[queued->id];
+    enum verdict verdict = check_target(dispatch, queued->id);
+    if (verdict == VERDICT_LATER)
+        call_fail(&dispatch->call, "BUSY", "its user is being looked up; try again");
+    return verdict == VERDICT_PASS;
+}
+
+bool dispatch_check_queued(const struct call *exec, const struct queued_request *queued,
+                           const struct entry **job)
+{
+    struct dispatch dispatch;
+    const struct call *call = &dispatch.call;
+
+    if (!check_queued(&dispatch, exec, queued))
+        return false;
+    *job = call->name ? catalog_find(call->engine, call->owner, call->name) : NULL;
+    return true;
+}
+
+bool dispatch_queued(const struct call *exec, const struct queued_request *queued)
+{
+    size_t start = exec->out->buf.len;
+    struct dispatch dispatch;
+
+    return check_queued(&dispatch, exec, queued) &&
+           call_handler(&dispatch.call, queued->id) == ANSWER_GIVEN &&
+           exec->out->buf.data[start] != '-';
 }
 
 /* Each request reads the database afresh, with the changes that are pending by then. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/exec/lookup.h"
-#include "daemon/server/call.h"
+#include "daemon/server/transaction.h"
 
 struct dispatcher {
     handler *const *handlers; /* by command */
@@ -17,3 +17,16 @@ struct dispatcher {
 };
 
 enum answer dispatch_request(const struct dispatcher *dispatcher, struct client *client);
+
+/* For EXEC, whose call is `exec`: */
+
+/* Look up the other user that the request names; LOOKUP_DONE if it names none. */
+enum lookup dispatch_look_up_user(const struct call *exec, const struct queued_request *queued);
+
+/* Make the request's checks without carrying it out. False after answering with an error. `*job`
+ * becomes the job that it names, or NULL. */
+bool dispatch_check_queued(const struct call *exec, const struct queued_request *queued,
+                           const struct entry **job);
+
+/* Carry the request out and add its reply. False if that is an error. */
+bool dispatch_queued(const struct call *exec, const struct queued_request *queued);
