@@ -48,10 +48,17 @@ class Windows(DaemonTest):
         daemon, start = self.daemon.define(a={}).start(), ("--from", "2090-01-01 02:00")
         daemon.ctl("pause", "--all", *start, "--until", "2090-01-01 04:00")
         daemon.ctl("resume", "--all")
-        self.assertEqual([window["state"] for window in daemon.call("STATUS")["windows"]], ["ahead"])
+        [window] = daemon.call("STATUS")["windows"]
+        self.assertEqual(window["state"], "ahead")
         self.assertEqual(self.paused(), set())
         daemon.ctl("resume", "--all", *start)
         self.assertIn("no window", daemon.ctl("resume", "--all", *start, status=1).stderr)
+
+    def test_the_timeline_leaves_out_a_planned_window(self):
+        daemon = self.daemon.define(a={"every": "1h"}).start()
+        daemon.call("WINDOW.ADD", "", "*", "FROM", "2090-01-01T01:00Z", "FOR", "2h")
+        self.assertIn("'N..N'", str(daemon.call("TIMELINE", "2090-01-01T00:00Z",
+                                                "2090-01-01T04:00Z", 4)))
 
     def test_resume_claims_success_only_if_the_job_will_run(self):
         daemon = self.daemon.define(a={}, off={"enabled": False}).start()

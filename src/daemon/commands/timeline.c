@@ -106,7 +106,10 @@ static void mark_future(const struct call *call, struct timeline_strip *strip,
            schedule_next(&view.schedule, wall_add(after, -view.jitter_ms), &slot) &&
            slot.ms + view.jitter_ms < grid->until.ms) {
         int64_t cell = cell_of(grid, wall_add(slot, view.jitter_ms));
-        mark(strip, cell, cell, 'N');
+        /* The slots of an own pause have been passed over already. */
+        if (entry_has_own_pause(entry) ||
+            !entry_is_paused_at(entry, wall_add(slot, view.jitter_ms)))
+            mark(strip, cell, cell, 'N');
         after = wall_add(cell_start(grid, cell + 1), -1);
     }
 }
