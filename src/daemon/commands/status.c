@@ -20,7 +20,7 @@ static void gather(struct call *call, const struct health_summary *health, struc
     reply_map_text(map, "socket", live->options->socket);
     reply_map_text(map, "state_dir", live->options->state_dir);
     reply_map_text(map, "store", commit_failure(live->commit) ? "unwritable" : "ok");
-    reply_map_number(map, "store_bytes", store_used_bytes(call->database->store),
+    reply_map_number(map, "store_bytes", store_total_bytes(call->database->store),
                      call->client->owner == OWNER_ADMIN);
     reply_map_text(map, "cluster", cluster_name(live->cluster));
     reply_map_text(map, "cluster_state", cluster_state_name(live->cluster));

@@ -243,8 +243,9 @@ static void add_admin_families(const struct metrics *metrics, struct buf *out)
     if (cluster != CLUSTER_NONE)
         add_gauge(out, "aecron_cluster_reachable", "Whether the cluster's etcd answers.",
                   cluster == CLUSTER_UNREACHABLE ? 0 : 1000);
-    add_gauge(out, "aecron_store_size_bytes", "The size of the database's content.",
-              store_used_bytes(parts->database->store) * 1000);
+    add_gauge(out, "aecron_store_size_bytes",
+              "The size of the database's content, and of a journal over 8 MiB.",
+              store_total_bytes(parts->database->store) * 1000);
     add_family(out, "aecron_loop_longest_turn_seconds", "gauge",
                "The longest turn of the event loop.");
     buf_printf(out, "aecron_loop_longest_turn_seconds %.6f\n",
