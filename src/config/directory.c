@@ -77,6 +77,20 @@ bool directory_list(const char *path, struct directory *directory, struct error 
     return true;
 }
 
+void directory_add(struct directory *directory, const char *name)
+{
+    size_t at = 0;
+
+    while (at < directory->count && strcmp(directory->names[at], name) < 0)
+        at++;
+    if (at < directory->count && strcmp(directory->names[at], name) == 0)
+        return;
+    *ARRAY_PUSH(directory->names, directory->count) = NULL;
+    memmove(&directory->names[at + 1], &directory->names[at],
+            (directory->count - at - 1) * sizeof(*directory->names));
+    directory->names[at] = mem_strdup(name);
+}
+
 void directory_destroy(struct directory *directory)
 {
     for (size_t i = 0; i < directory->count; i++)

@@ -15,4 +15,7 @@ struct directory {
 
 /* After a failure errno says why. */
 bool directory_list(const char *path, struct directory *directory, struct error *err);
+
+/* Put a name in its place, unless it is there already. */
+void directory_add(struct directory *directory, const char *name);
 void directory_destroy(struct directory *directory);

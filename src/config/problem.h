@@ -11,3 +11,6 @@ void problem_text(struct buf *out, const struct problem *problem);
 
 /* The first errors, escaped, one a line, for the caller to free; NULL if there are none. */
 char *problems_error_lines(const struct problems *problems);
+
+/* The same for the first traps. */
+char *problems_trap_lines(const struct problems *problems);

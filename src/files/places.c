@@ -4,7 +4,9 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "config/crontab/timers.h"
 #include "config/directory.h"
+#include "config/problem.h"
 #include "config/settings_bundle.h"
 #include "config/spool.h"
 #include "files/stable_read.h"
@@ -162,6 +164,27 @@ static void give_content(struct file_worker *worker, struct file_record answer,
     file_record_put(&worker->answers, &answer);
 }
 
+/* The watch is for any name but a temporary one, so that enabling a timer starts a new scan. */
+static bool reach_and_watch(void *worker, const char *directory)
+{
+    struct error ignored;
+
+    return walk_reach(worker, directory, interest_in(worker, WATCH_FORMAT, FORMAT_CRONTAB),
+                      &ignored);
+}
+
+static void give_timers(struct file_worker *worker, struct file_record answer, const char *content)
+{
+    struct problems problems = {0};
+
+    timers_check(&(struct timer_check){&problems, reach_and_watch, worker}, answer.name,
+                 (enum file_format)answer.format, content);
+    char *lines = problems_trap_lines(&problems);
+    give_message(worker, answer, TELL_TIMERS, lines ? lines : "");
+    free(lines);
+    problems_destroy(&problems);
+}
+
 /* `answer` describes a file that has been reached. A crontab in a spool belongs to the file's
  * owner, and the supervisor checks that owner against the file's name. */
 static void read_file(struct file_worker *worker, struct file_record answer, bool is_link)
@@ -180,6 +203,9 @@ static void read_file(struct file_worker *worker, struct file_record answer, boo
         give_message(worker, answer, TELL_MISSING, "it no longer exists, so it has no jobs");
     else if (is_link)
         give_message(worker, answer, TELL_MISSING, "it is a link to nothing, so it has no jobs");
+    if (!error && answer.format != FORMAT_YAML && !is_spool(&answer) &&
+        !(answer.flags & PLACE_SURVEY))
+        give_timers(worker, answer, buf_str(&file.content));
     buf_destroy(&file.content);
 }
 

@@ -53,6 +53,10 @@ enum file_record_kind {
     TELL_UNCHANGED,
     TELL_UNREADABLE, /* with a message as `data` */
 
+    /* It follows each crontab that is not in a spool: its `name`, and as `data` the lines about
+     * work that it leaves to timers which are not enabled. */
+    TELL_TIMERS,
+
     /* These two have a `name`, and a message as `data`. */
     TELL_MISSING,  /* a file that should be there */
     TELL_UNLISTED, /* a place, with `format`, `flags` and `error`; its files may well be there */

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "job/bashism.h"
 #include "job/value.h"
 #include "schedule/lint.h"
 #include "schedule/timespec.h"
@@ -57,6 +58,22 @@ static void check_command(struct check *check)
                (int)FIELD_COMMAND_MAX);
     if (job->argv.count && !*item_value(job->argv.first))
         report(check, true, FIELD_ARGV, "command: the program's name is empty");
+}
+
+static void check_syntax(const struct check *check, enum field_id id, const char *command)
+{
+    const struct job_checker *checker = check->checker;
+    const struct bashism *found =
+        command && checker->is_dash ? bashism_find(&check->job, command) : NULL;
+    const char *shell = check->job.shell ? check->job.shell : checker->default_shell;
+    struct error message;
+
+    if (!found || !checker->is_dash(shell && *shell ? shell : JOB_DEFAULT_SHELL))
+        return;
+    error_format(&message, 0, "%s: %s needs bash, but the shell is dash: %s; or set %s",
+                 fields[id].key, found->syntax, found->advice,
+                 checker->lenient ? "SHELL=/bin/bash above the line" : "shell to /bin/bash");
+    checker->report_trap(checker->context, id, message.text);
 }
 
 static void on_lint(void *context, enum lint_kind kind, const char *message)
@@ -121,6 +138,8 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
                       "the job has none of schedule, every, at and after; to run it by hand only, "
                       "give it the schedule \"@manual\"");
     check_command(&check);
+    check_syntax(&check, FIELD_COMMAND, check.job.command);
+    check_syntax(&check, FIELD_REQUIRE_COMMAND, check.job.require.command);
     check_slots(&check);
     check_idle_keys(&check, def);
     VALUES_EACH (parent, check.job.after) {

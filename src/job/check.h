@@ -11,6 +11,12 @@ struct job_checker {
     /* `id` is the key at fault, or FIELD_NONE for the job as a whole. */
     void (*report)(void *context, bool is_error, enum field_id id, const char *message);
     void *context;
+
+    /* If set, commands are searched for syntax of bash, and each find for which the job's shell
+     * is dash goes to `report_trap`. `default_shell` may be NULL. */
+    bool (*is_dash)(const char *shell);
+    void (*report_trap)(void *context, enum field_id id, const char *message);
+    const char *default_shell;
 };
 
 /* Report every error and warning; true if there was no error. */

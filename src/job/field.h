@@ -72,6 +72,7 @@ enum field_id {
     FIELD_QUIET,
     FIELD_QUEUE,
     FIELD_CLUSTER,
+    FIELD_DEFAULT_PATH,
     FIELD_COUNT,
 };
 

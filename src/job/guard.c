@@ -84,7 +84,8 @@ static bool is_final_test(const char *text)
 
 bool guard_find(const struct job *job, struct command_guard *guard)
 {
-    const char *shell = basename(job->shell ? job->shell : JOB_DEFAULT_SHELL);
+    const char *path = job->shell ? job->shell : JOB_DEFAULT_SHELL, *slash = strrchr(path, '/');
+    const char *shell = slash ? slash + 1 : path;
     struct shell_scanner scanner = {.at = job->command};
     bool may_be_missing = false;
 

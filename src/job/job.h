@@ -4,7 +4,6 @@
 #include "job/def.h"
 #include "schedule/schedule.h"
 
-/* The PATH of a run whose job sets none. */
 #define JOB_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define JOB_DEFAULT_SHELL "/bin/sh"
 
@@ -47,7 +46,7 @@ struct job {
     const char *at, *timezone, *not_before, *not_after;
     int64_t enabled, jitter_ms, catchup, catchup_within_ms;
 
-    const char *user, *command, *shell, *input, *workdir, *env_file;
+    const char *user, *command, *shell, *input, *workdir, *env_file, *default_path;
     struct values argv, env;
     int64_t umask;
 
@@ -102,6 +101,12 @@ void job_trigger_words(struct buf *out, const struct job *job, const struct sche
 
 /* Append the job's command as a line of the shell. */
 void job_command_text(struct buf *out, const struct job *job);
+
+/* The PATH of a run that gets none from its container, PAM, `env_file` or `env`. */
+static inline const char *job_default_path(const struct job *job)
+{
+    return job->default_path ? job->default_path : JOB_DEFAULT_PATH;
+}
 
 /* The value that `env` gives a variable, or NULL. */
 const char *job_getenv(const struct job *job, const char *name);

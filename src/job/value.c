@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "job/field.h"
 #include "schedule/schedule.h"
 
@@ -27,6 +28,8 @@ bool value_check_schedule(const char *value, struct error *err)
 {
     struct schedule schedule;
 
+    if (text_starts_with(value, "CRON_TZ=") || text_starts_with(value, "TZ="))
+        return error_set(err, "a schedule holds no zone; move it to the key timezone");
     schedule_init(&schedule, NULL);
     return schedule_add(&schedule, value, 0, err);
 }

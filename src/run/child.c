@@ -11,7 +11,6 @@
 #include "base/mem.h"
 #include "run/control.h"
 #include "run/direct_exec.h"
-#include "run/dotenv.h"
 #include "run/resources.h"
 #include "run/runfile-v2.h"
 #include "sys/clock.h"
@@ -189,7 +188,7 @@ static bool read_env_file(struct job_process *child, struct error *err)
     if (!child->job->env_file)
         return true;
     const char *path_before = env_get(&child->env, "PATH");
-    if (!dotenv_load(child->job->env_file, &child->env, err))
+    if (!env_add_file(&child->env, child->job->env_file, err))
         return false;
     env_add_own(&child->env, child->run);
     if (env_get(&child->env, "PATH") != path_before)

@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "sys/dash.h"
 
 #define BLANKS " \t"
 #define PLAIN_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
@@ -22,16 +23,6 @@ static const char *const own_words[] = {
 /* dash checks or changes these variables when it finds them in its environment. */
 static const char *const own_variables[] = {"IFS",  "LINENO", "OLDPWD", "OPTIND",
                                             "PPID", "PWD",    "_",      NULL};
-
-/* Other shells have other builtins, and add variables that differ from version to version. */
-static bool shell_is_dash(void)
-{
-    char target[PATH_MAX];
-    ssize_t len = readlink(JOB_DEFAULT_SHELL, target, sizeof(target) - 1);
-
-    target[MAX(len, 0)] = '\0';
-    return strcmp(target, "dash") == 0 || text_ends_with(target, "/dash");
-}
 
 static bool shell_would_keep(const struct env *env)
 {
@@ -58,7 +49,8 @@ static bool is_plain(const char *line)
 
 char **direct_exec_words(const char *line, const struct env *env)
 {
-    if (!is_plain(line) || !shell_would_keep(env) || !shell_is_dash())
+    /* Other shells have other builtins, and add variables that differ from version to version. */
+    if (!is_plain(line) || !shell_would_keep(env) || !shell_is_dash(JOB_DEFAULT_SHELL))
         return NULL;
 
     char **words = NULL;

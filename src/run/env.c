@@ -5,7 +5,9 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "job/dotenv.h"
 #include "run/session.h"
+#include "sys/file.h"
 
 void env_add(struct env *env, const char *pair)
 {
@@ -34,7 +36,7 @@ void env_add_inherited(struct env *env, const struct supervised_run *run)
     add_identity(env, &run->account);
     env_add(env, mem_printf("SHELL=%s", run->job.shell ? run->job.shell : JOB_DEFAULT_SHELL));
     env_add(env, mem_printf("LANG=%s", lang && *lang ? lang : "C.UTF-8"));
-    env_add(env, "PATH=" JOB_DEFAULT_PATH);
+    env_add(env, mem_printf("PATH=%s", job_default_path(&run->job)));
     if (zone)
         env_add(env, mem_printf("TZ=%s", zone));
     if (run->container)
@@ -43,6 +45,26 @@ void env_add_inherited(struct env *env, const struct supervised_run *run)
     if (run->container && run->account.foreign)
         add_identity(env, &run->account);
     add_all(env, session_environment(run->session));
+}
+
+static void take_variable(void *env, struct dotenv_variable variable)
+{
+    env_add(env, variable.pair);
+}
+
+bool env_add_file(struct env *env, const char *path, struct error *err)
+{
+    struct buf file = {0};
+    uint32_t line = 0;
+    bool was_read = file_read(path, DOTENV_MAX_SIZE, &file, err);
+    const char *fault = was_read ? dotenv_parse(&file, take_variable, env, &line) : NULL;
+
+    buf_destroy(&file);
+    if (!was_read)
+        return error_set(err, "env_file: %s", err->text);
+    if (fault && !line)
+        return error_set(err, "env_file: %s: %s", path, fault);
+    return !fault || error_set(err, "env_file: %s:%" PRIu32 ": %s", path, line, fault);
 }
 
 void env_add_own(struct env *env, const struct supervised_run *run)

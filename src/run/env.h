@@ -17,6 +17,9 @@ void env_add(struct env *env, const char *pair);
 /* The layers below env_file: the user's basics, a container's variables and PAM's. */
 void env_add_inherited(struct env *env, const struct supervised_run *run);
 
+/* The layer of env_file. A message gives the line number, but never the file's content. */
+bool env_add_file(struct env *env, const char *path, struct error *err);
+
 /* The layers above env_file: the job's `env` and AECRON_*. */
 void env_add_own(struct env *env, const struct supervised_run *run);
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "job/check.h"
+#include "sys/dash.h"
 
 #define DEFAULT_MAX_BYTES (4 * JOBFILE_MAX_BYTES)
 
@@ -65,14 +66,25 @@ struct job_findings {
     bool incomplete;
 };
 
+static struct file_position place_of(const struct job_findings *findings, enum field_id id)
+{
+    return findings->places && findings->places[id].line ? findings->places[id] : findings->whole;
+}
+
+static void on_trap(void *context, enum field_id id, const char *message)
+{
+    const struct job_findings *findings = context;
+
+    if (!findings->incomplete)
+        report_trap(findings->report, place_of(findings, id), message);
+}
+
 static void on_finding(void *context, bool is_error, enum field_id id, const char *message)
 {
     const struct job_findings *findings = context;
-    bool placed = findings->places && findings->places[id].line;
 
     if (!findings->incomplete || (is_error && id != FIELD_NONE))
-        report_add(findings->report, is_error, placed ? findings->places[id] : findings->whole,
-                   "%s", message);
+        report_add(findings->report, is_error, place_of(findings, id), "%s", message);
 }
 
 bool job_set_check(const struct job_set *set, const char *name, const char *def,
@@ -83,9 +95,13 @@ bool job_set_check(const struct job_set *set, const char *name, const char *def,
     struct job_checker checker = {.zones = options->zones,
                                   .now = options->now,
                                   .lenient = options->format != FORMAT_YAML,
+                                  .is_dash = set->report.warnings ? shell_is_dash : NULL,
+                                  .report_trap = on_trap,
                                   .report = on_finding,
                                   .context = &findings};
 
+    if (options->format == FORMAT_YAML && options->defaults)
+        checker.default_shell = def_get(options->defaults, FIELD_SHELL);
     if (def_size(def) > DEF_MAX_SIZE)
         return report_error(&set->report, whole,
                             "with its variables and defaults the job exceeds the maximum of %s",

@@ -21,12 +21,17 @@ struct jobfile_options {
     enum file_format format;
     const char *path; /* for messages, and the start of the names of a crontab's jobs */
     struct zones *zones;
-    struct wall now;   /* for the warnings; 0 asks for errors only */
-    const char *user;  /* the owner of a crontab in a spool; its jobs get this `user` */
-    const char *owner; /* who gets the mail of a crontab that has neither MAILTO nor users */
-    size_t max_jobs;   /* 0 for JOBFILE_MAX_JOBS */
-    size_t max_bytes;  /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
-    bool comments;     /* the comment above a crontab's line becomes its description */
+    struct wall now;      /* for the warnings; 0 asks for errors only */
+    const char *user;     /* the owner of a crontab in a spool; its jobs get this `user` */
+    const char *owner;    /* who gets the mail of a crontab that has neither MAILTO nor users */
+    size_t max_jobs;      /* 0 for JOBFILE_MAX_JOBS */
+    size_t max_bytes;     /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
+    bool comments;        /* the comment above a crontab's line becomes its description */
+    bool seven_fields;    /* a user's crontab may have seconds and years, as for supercronic */
+    const char *defaults; /* those of the settings, which YAML jobs will get; or NULL */
+
+    /* Tells a missing user field by the word in its place. It may block, and may be NULL. */
+    bool (*is_program_not_user)(const char *word);
 };
 
 struct file_job {

@@ -16,3 +16,9 @@ void report_add(const struct report *report, bool is_error, struct file_position
     problems_add(report->problems, is_error, report->path, place.line, place.column, "%s",
                  message.text);
 }
+
+void report_trap(const struct report *report, struct file_position place, const char *message)
+{
+    if (report->warnings)
+        problems_add_trap(report->problems, report->path, place.line, place.column, message);
+}

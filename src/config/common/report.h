@@ -21,6 +21,9 @@ struct report {
 void report_add(const struct report *report, bool is_error, struct file_position place,
                 const char *format, ...) PRINTF_LIKE(4, 5);
 
+/* Add a warning that is a trap; see struct problem. */
+void report_trap(const struct report *report, struct file_position place, const char *message);
+
 /* Are there so many errors that no more would be kept? */
 static inline bool report_is_full(const struct report *report)
 {

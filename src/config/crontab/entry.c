@@ -9,10 +9,25 @@
 
 #define CRON_FIELDS 5
 #define PREFIX_MAX_CHARS 60
+#define HALF_YEAR_MS (182 * DAY_MS)
+#define TIME_FIELD_BYTES "*?/,-0123456789"
+
+#define SPLIT_FIELD "a blank has ended the weekday field early; write 2-5 or 1,3 without blanks"
+#define NO_USER                                                                                    \
+    "a system crontab needs a user before the command, and \"%.60s\" is a command; add a user "    \
+    "such as root"
+
+/* Commands start with these words, and accounts do not have them as names. */
+static const char *const never_users[] = {
+    ".",      "[",       "bash",  "cd",        "curl", "echo",   "env",   "exec",
+    "export", "find",    "flock", "for",       "if",   "ionice", "nice",  "nohup",
+    "perl",   "python3", "rm",    "run-parts", "set",  "sh",     "sleep", "source",
+    "sudo",   "timeout", "touch", "umask",     "wget", "while",  NULL,
+};
 
 /* A line, cut into its parts. */
 struct crontab_parts {
-    bool quiet, mail_failures_only;
+    bool quiet, mail_failures_only, single;
     const char *start; /* of the schedule */
     struct buf schedule;
     int missing_fields;
@@ -23,10 +38,37 @@ struct crontab_parts {
     const char *backslashes; /* the first pair of backslashes, or NULL */
 };
 
-static const char *split_schedule(struct crontab_parts *parts, const char *at)
+static const char *skip_word(const char *at)
 {
-    int count = *at != '@' ? CRON_FIELDS : strncasecmp(at, "@every", 6) == 0 ? 2 : 1;
+    at += strcspn(at, " \t");
+    return at + strspn(at, " \t");
+}
 
+static bool is_made_of(const char *word, const char *bytes)
+{
+    size_t len = strspn(word, bytes);
+
+    return len > 0 && (!word[len] || isblank((unsigned char)word[len]));
+}
+
+/* Do a weekday and a year stand at `at`, after five fields? */
+static bool is_weekday_and_year(const char *at)
+{
+    static const char *const days[] = {"sun", "mon", "tue", "wed", "thu", "fri", "sat"};
+    bool is_weekday = (isdigit((unsigned char)*at) || *at == '*' || *at == '?') &&
+                      is_made_of(at, TIME_FIELD_BYTES "L#");
+
+    for (size_t i = 0; i < ARRAY_SIZE(days) && !is_weekday; i++)
+        is_weekday = tolower((unsigned char)*at) == *days[i] && strncasecmp(at, days[i], 3) == 0 &&
+                     at[3] && strchr(" \t,-#", at[3]);
+    if (!is_weekday)
+        return false;
+    at = skip_word(at);
+    return is_made_of(at, TIME_FIELD_BYTES) && (*at == '*' || strspn(at, "0123456789") == 4);
+}
+
+static const char *take_fields(struct crontab_parts *parts, const char *at, int count)
+{
     for (; count > 0 && *at; count--) {
         char *word = line_take_word(&at);
         if (parts->schedule.len)
@@ -35,6 +77,31 @@ static const char *split_schedule(struct crontab_parts *parts, const char *at)
         free(word);
     }
     parts->missing_fields = count;
+    return at;
+}
+
+static const char *split_schedule(struct crontab_parts *parts,
+                                  const struct jobfile_options *options)
+{
+    const char *at = parts->start;
+
+    if (*at == '@')
+        return take_fields(parts, at, strncasecmp(at, "@every", 6) == 0 ? 2 : 1);
+    at = take_fields(parts, at, CRON_FIELDS);
+    if (options->seven_fields && options->format == FORMAT_CRONTAB && is_weekday_and_year(at))
+        return take_fields(parts, at, 2);
+    return at;
+}
+
+/* The flags of OpenBSD's cron, of which cronie has -n. They may be joined, as in -ns. */
+static const char *split_flags(struct crontab_parts *parts, const char *at)
+{
+    for (; *at == '-' && is_made_of(at + 1, "nqs"); at = skip_word(at)) {
+        size_t len = strcspn(at, " \t");
+        parts->mail_failures_only |= memchr(at, 'n', len) != NULL;
+        parts->quiet |= memchr(at, 'q', len) != NULL;
+        parts->single |= memchr(at, 's', len) != NULL;
+    }
     return at;
 }
 
@@ -75,14 +142,11 @@ static void split(struct crontab_parts *parts, const struct crontab_line *line)
 
     parts->quiet = *at == '-';
     parts->start = at + parts->quiet + strspn(at + parts->quiet, " \t");
-    parts->user_at = at = split_schedule(parts, parts->start);
+    parts->user_at = at = split_schedule(parts, line->options);
     if (line->options->format == FORMAT_SYSTEM_CRONTAB)
         parts->user = line_take_word(&at);
-    parts->mail_failures_only = text_starts_with(at, "-n") && isblank((unsigned char)at[2]);
-    if (parts->mail_failures_only)
-        free(line_take_word(&at));
-    parts->command_at = at;
-    split_command(parts, at);
+    parts->command_at = split_flags(parts, at);
+    split_command(parts, parts->command_at);
 }
 
 static void name_line(struct crontab_line *line, const struct crontab_parts *parts)
@@ -117,7 +181,6 @@ static void drop_week_numbers(const struct crontab_line *line, struct crontab_pa
 static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
 {
     const char *rest = parts->user_at;
-    size_t rest_len = strcspn(rest, " \t");
 
     if (strstr(buf_str(&parts->schedule), "{{"))
         return report_error(line->report, line->place, REPORT_TEMPLATE);
@@ -133,8 +196,12 @@ static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
         return report_error(line->report, line->place,
                             "the line is too short: a job has five time fields or a macro, %s",
                             parts->user ? "a user and a command" : "and a command");
+    if (*parts->start != '@' && !parts->user && is_weekday_and_year(rest))
+        return report_error(line->report, line_place(line, rest),
+                            "a crontab has five time fields; seven are read by aectl import, and "
+                            "with --container");
     if ((*rest == '*' || *rest == '?' || isdigit((unsigned char)*rest)) && *parts->start != '@' &&
-        strspn(rest, parts->user ? "*?/" : "*?/,-0123456789") >= rest_len)
+        is_made_of(rest, parts->user ? "*?/" : TIME_FIELD_BYTES))
         return report_error(
             line->report, line_place(line, rest),
             "a crontab has five time fields; for seconds or years, use a YAML file");
@@ -143,17 +210,31 @@ static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
     return line_add(line, FIELD_SCHEDULE, parts->schedule.data, parts->start);
 }
 
+/* Does the command start with the rest of a time field, as in "2 - 5" or "1 ,3"? */
+static bool continues_schedule(const char *at)
+{
+    return *at == ',' || (*at == '-' && (!at[1] || isblank((unsigned char)at[1]) ||
+                                         isdigit((unsigned char)at[1])));
+}
+
 static bool add_user(struct crontab_line *line, const struct crontab_parts *parts)
 {
     if (!parts->user) {
         if (text_starts_with(parts->user_at, "root") && isblank((unsigned char)parts->user_at[4]))
-            report_warning(line->report, line_place(line, parts->user_at),
-                           "only a system crontab has a user field, so \"root\" is the command");
+            report_trap(line->report, line_place(line, parts->user_at),
+                        "only a system crontab has a user field, so \"root\" is the command");
         return true;
     }
-    if (!*parts->command_at || strpbrk(parts->user, "/="))
-        return report_error(line->report, line_place(line, parts->user_at),
+    struct file_position place = line_place(line, parts->user_at);
+    if (continues_schedule(parts->user))
+        return report_error(line->report, place, SPLIT_FIELD);
+    if (!*parts->command_at || strpbrk(parts->user, "/=") || strchr("$({", *parts->user))
+        return report_error(line->report, place,
                             "a system crontab needs a user, such as root, and then a command");
+    if (text_is_among(never_users, parts->user, strlen(parts->user)))
+        return report_error(line->report, place, NO_USER, parts->user);
+    if (line->options->is_program_not_user && line->options->is_program_not_user(parts->user))
+        report_warning(line->report, place, NO_USER, parts->user);
     return line_add(line, FIELD_USER, parts->user, parts->user_at);
 }
 
@@ -177,6 +258,12 @@ static bool is_stray_percent(const struct crontab_parts *parts)
 
 static bool add_command(struct crontab_line *line, const struct crontab_parts *parts)
 {
+    if (*parts->command_at == '-' || *parts->command_at == ',')
+        report_trap(line->report, line_place(line, parts->command_at),
+                    continues_schedule(parts->command_at)
+                        ? SPLIT_FIELD
+                        : "the command starts with -, so it cannot run; the flags are -n, -q and "
+                          "-s, and a time field has no blanks");
     if (parts->percent && is_stray_percent(parts))
         report_warning(line->report, line_place(line, parts->percent),
                        "the command ends at this %%, and the rest is its input; write \\%% for a "
@@ -188,6 +275,44 @@ static bool add_command(struct crontab_line *line, const struct crontab_parts *p
            (!parts->input.len || line_add(line, FIELD_STDIN, parts->input.data, parts->percent));
 }
 
+/* Would the schedule have other slots in a zone that is some hours away? */
+static bool depends_on_zone(const char *schedule)
+{
+    if (*schedule == '@')
+        return !strcasestr("@hourly @reboot @manual", schedule) &&
+               strncasecmp(schedule, "@every", 6) != 0;
+    const char *hour = skip_word(schedule);
+    return hour[strspn(hour, "* ")];
+}
+
+static bool offsets_differ(const struct zone *a, const struct zone *b, struct wall now)
+{
+    struct wall later = wall_add(now, HALF_YEAR_MS);
+
+    return zone_offset(a, now) != zone_offset(b, now) ||
+           zone_offset(a, later) != zone_offset(b, later);
+}
+
+/* Each TZ is reported once, at the first job for which it looks as if it set the zone. */
+static void check_zone(struct crontab_line *line, const struct crontab_parts *parts)
+{
+    struct variables *variables = line->variables;
+    struct zones *zones = line->options->zones;
+    struct error ignored;
+
+    if (!variables->unchecked_zone || variables->keys[FIELD_TIMEZONE] || !line->report->warnings ||
+        !depends_on_zone(parts->schedule.data))
+        return;
+    const struct zone *zone = zones_get(zones, variables->unchecked_zone, &ignored);
+    if (*variables->unchecked_zone &&
+        (!zone || offsets_differ(zone, zones_get(zones, NULL, &ignored), line->options->now)))
+        report_trap(line->report, line->place,
+                    "TZ only reaches the command, and this schedule is in the host's zone; set "
+                    "CRON_TZ to the zone that the schedule is meant in");
+    free(variables->unchecked_zone);
+    variables->unchecked_zone = NULL;
+}
+
 bool crontab_read_line(struct crontab_line *line)
 {
     struct crontab_parts parts = {0};
@@ -196,7 +321,8 @@ bool crontab_read_line(struct crontab_line *line)
     name_line(line, &parts);
     bool ok = add_schedule(line, &parts) && add_user(line, &parts) && add_command(line, &parts);
     if (ok) {
-        draft_put(&line->draft, FIELD_OVERLAP, "allow");
+        check_zone(line, &parts);
+        draft_put(&line->draft, FIELD_OVERLAP, parts.single ? "skip" : "allow");
         if (parts.quiet)
             draft_put(&line->draft, FIELD_QUIET, "true");
         line_add_context(line, parts.user, parts.mail_failures_only ? "failed_output" : "output");

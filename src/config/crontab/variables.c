@@ -57,7 +57,6 @@ void variables_init(struct variables *variables, enum file_format format,
                     const struct report *report)
 {
     *variables = (struct variables){.format = format, .report = report};
-    set_pair(variables, mem_strdup("PATH=" CRON_DEFAULT_PATH));
 }
 
 void variables_destroy(struct variables *variables)
@@ -67,6 +66,7 @@ void variables_destroy(struct variables *variables)
     for (size_t i = 0; i < FIELD_COUNT; i++)
         free(variables->keys[i]);
     free(variables->pairs);
+    free(variables->unchecked_zone);
     index_destroy(&variables->by_name);
 }
 
@@ -106,6 +106,8 @@ static bool spell(struct buf *out, enum field_id id, const char *value, struct e
         buf_add_str(out, number ? duration_text(number * MINUTE_MS).text : "");
         return true;
     }
+    /* As in TZ, a colon may come before the name of a zone. */
+    value += id == FIELD_TIMEZONE && *value == ':';
     buf_add_str(out, value);
     return field_parse(id, value, &number, err) ||
            error_set(err, "is not a value such as %s", fields[id].example);
@@ -144,6 +146,11 @@ static void set_variable(struct variables *variables, const char *name, const ch
         report_add(variables->report, true, place, "%.60s: %s", name, err.text);
         free(pair);
         return;
+    }
+    variables->has_path |= strcmp(name, "PATH") == 0;
+    if (strcmp(name, "TZ") == 0) {
+        free(variables->unchecked_zone);
+        variables->unchecked_zone = mem_strdup(value + (*value == ':'));
     }
     if (strcmp(name, "SHELL") == 0)
         free(pair);
@@ -232,4 +239,6 @@ void variables_apply(const struct variables *variables, struct draft *draft, con
     }
     for (size_t i = 0; i < variables->count; i++)
         draft_put(draft, FIELD_ENV, variables->pairs[i]);
+    if (!variables->has_path)
+        draft_put(draft, FIELD_DEFAULT_PATH, CRON_DEFAULT_PATH);
 }

@@ -16,6 +16,9 @@ struct variables {
 
     /* The job keys that variables such as MAILTO and SHELL have set; NULL if unset. */
     char *keys[FIELD_COUNT];
+
+    bool has_path;
+    char *unchecked_zone; /* the value of TZ, until it has been compared with a job's zone */
 };
 
 void variables_init(struct variables *variables, enum file_format format,

@@ -12,6 +12,7 @@
 #include "ctl/view/tojson.h"
 #include "job/check.h"
 #include "schedule/timespec.h"
+#include "sys/dash.h"
 #include "sys/file.h"
 
 /* A path on the command line is relative to the caller's directory, which the daemon does not
@@ -54,6 +55,11 @@ static void tell_finding(void *context, bool is_error, enum field_id id, const c
     console_note(&ctl->console, "%s%s", is_error ? "" : "warning: ", message);
 }
 
+static void tell_trap(void *context, enum field_id id, const char *message)
+{
+    tell_finding(context, false, id, message);
+}
+
 static void warn_about_program(struct ctl *ctl, const char *def)
 {
     struct program_finder finder = {.path = getenv("PATH")};
@@ -76,8 +82,12 @@ static void warn_about_program(struct ctl *ctl, const char *def)
  * warnings. */
 static bool prepare(struct ctl *ctl, const char *name, const char *def, struct draft *out)
 {
-    struct job_checker checker = {
-        .zones = ctl->zones, .now = ctl->now, .report = tell_finding, .context = ctl};
+    struct job_checker checker = {.zones = ctl->zones,
+                                  .now = ctl->now,
+                                  .is_dash = shell_is_dash,
+                                  .report_trap = tell_trap,
+                                  .report = tell_finding,
+                                  .context = ctl};
 
     if (!job_fix_instants(out, def, ctl->zones, "", ctl->now, false, &ctl->err))
         return false;

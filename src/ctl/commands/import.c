@@ -2,11 +2,13 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "config/crontab/timers.h"
 #include "config/import.h"
 #include "config/spool.h"
 #include "ctl/commands/atd.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/inputs.h"
+#include "ctl/common/program.h"
 #include "ctl/view/tojson.h"
 #include "sys/file.h"
 
@@ -74,6 +76,8 @@ static bool convert(struct ctl *ctl, const struct jobfile_options *options,
 
     show_progress(ctl, "Converting", options->path, content);
     bool whole = import_crontab(options, buf_str(content), content->len, &yaml, &problems);
+    timers_check(&(struct timer_check){.problems = &problems}, options->path, options->format,
+                 buf_str(content));
     inputs_print_problems(&ctl->console, &problems);
     if (verify)
         show_progress(ctl, "Verifying", options->path, content);
@@ -96,7 +100,11 @@ static bool run_import(struct ctl *ctl)
 {
     const char *format = ctl_flag(ctl, "format"),
                *path = ctl->args.count ? ctl->args.words[0] : NULL;
-    struct jobfile_options options = {.zones = ctl->zones, .now = ctl->now, .comments = true};
+    struct jobfile_options options = {.zones = ctl->zones,
+                                      .now = ctl->now,
+                                      .comments = true,
+                                      .seven_fields = true,
+                                      .is_program_not_user = program_is_not_user};
     struct buf content = {0};
 
     if (format && strcmp(format, "atd") == 0 && ctl_flag(ctl, "verify"))

@@ -7,8 +7,10 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "config/crontab/timers.h"
 #include "config/directory.h"
 #include "config/spool.h"
+#include "ctl/common/envfiles.h"
 #include "ctl/common/program.h"
 #include "job/cycle.h"
 #include "sys/file.h"
@@ -55,6 +57,7 @@ enum file_format inputs_guess_format(const char *path, enum file_format otherwis
         {"cron.d", false, FORMAT_SYSTEM_CRONTAB},
         {"*/cron.d/*", true, FORMAT_SYSTEM_CRONTAB},
         {"*" SPOOL_RED_HAT "*", true, FORMAT_CRONTAB},
+        {"*/crontabs/*", true, FORMAT_CRONTAB},
         {"*crontab*", false, FORMAT_CRONTAB},
         {"*.cron", false, FORMAT_CRONTAB},
     };
@@ -129,8 +132,13 @@ static void take_job(struct inputs *inputs, struct file_job *job, const char *fi
 static void read_jobs(struct inputs *inputs, const char *file, enum file_format format,
                       const struct buf *content)
 {
-    struct jobfile_options options = {
-        .format = format, .path = file, .zones = inputs->ctl->zones, .now = inputs->ctl->now};
+    struct jobfile_options options = {.format = format,
+                                      .path = file,
+                                      .zones = inputs->ctl->zones,
+                                      .now = inputs->ctl->now,
+                                      .seven_fields = inputs->in_container,
+                                      .defaults = inputs->settings.defaults,
+                                      .is_program_not_user = program_is_not_user};
     struct jobfile read = {0};
 
     if (content->len > PROGRESS_BYTES)
@@ -138,6 +146,8 @@ static void read_jobs(struct inputs *inputs, const char *file, enum file_format 
                          size_rough((int64_t)content->len).text);
     jobfile_read(&options, buf_str(content), content->len, &read);
     problems_add_all(&inputs->problems, &read.problems);
+    timers_check(&(struct timer_check){.problems = &inputs->problems}, file, format,
+                 buf_str(content));
     for (size_t i = 0; i < read.count; i++) {
         inputs->has_broken_job |= read.jobs[i].broken;
         if (!read.jobs[i].broken)
@@ -182,13 +192,26 @@ static bool holds_settings(const char *yaml)
     return false;
 }
 
-static bool has_read(const struct inputs *inputs, const char *path)
+bool inputs_has_read(const struct inputs *inputs, const char *path)
 {
     for (size_t i = 0; i < inputs->file_count; i++) {
         if (strcmp(inputs->files[i], path) == 0)
             return true;
     }
     return false;
+}
+
+static bool is_destination(const struct inputs *inputs, const char *path)
+{
+    return inputs->destination && strcmp(path, inputs->destination) == 0;
+}
+
+static bool holds_destination(const struct inputs *inputs, const char *directory)
+{
+    size_t len = strlen(directory);
+
+    return inputs->destination && text_starts_with(inputs->destination, directory) &&
+           strrchr(inputs->destination, '/') == inputs->destination + len;
 }
 
 /* Gives the file's name in messages, or NULL if the file cannot be read. */
@@ -198,7 +221,8 @@ static const char *read_file(struct inputs *inputs, const char *path, struct buf
     struct error err;
 
     *ARRAY_PUSH(inputs->files, inputs->file_count) = file;
-    if (inputs_read(path, JOBFILE_MAX_BYTES, content, &err))
+    if (inputs_read(is_destination(inputs, path) ? inputs->candidate : path, JOBFILE_MAX_BYTES,
+                    content, &err))
         return file;
     problems_add(&inputs->problems, true, file, 0, 0, "%s", err.text);
     return NULL;
@@ -211,9 +235,12 @@ static void list_files(struct inputs *inputs, const char *path, enum file_format
 {
     size_t kept = 0;
     struct error err;
+    bool gains_file = holds_destination(inputs, path);
 
-    if (!directory_list(path, directory, &err))
+    if (!directory_list(path, directory, &err) && !(gains_file && errno == ENOENT))
         problems_add(&inputs->problems, true, path, 0, 0, "%s", err.text);
+    if (gains_file)
+        directory_add(directory, basename(inputs->destination));
     for (size_t i = 0; i < directory->count; i++) {
         char *file =
             mem_printf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", directory->names[i]);
@@ -233,16 +260,17 @@ static void list_files(struct inputs *inputs, const char *path, enum file_format
     directory->count = kept;
 }
 
-static bool may_exist(const char *path)
+bool inputs_may_exist(const struct inputs *inputs, const char *path)
 {
-    return access(path, F_OK) == 0 || errno != ENOENT;
+    return is_destination(inputs, path) || holds_destination(inputs, path) ||
+           access(path, F_OK) == 0 || errno != ENOENT;
 }
 
 static void bundle_file(struct inputs *inputs, struct buf *bundle, const char *path)
 {
     struct buf content = {0};
 
-    if (!has_read(inputs, path) && read_file(inputs, path, &content))
+    if (!inputs_has_read(inputs, path) && read_file(inputs, path, &content))
         settings_bundle_add(bundle, path, content.data, content.len);
     buf_destroy(&content);
 }
@@ -255,9 +283,9 @@ static void add_settings(struct inputs *inputs, const char *main_file)
     struct buf bundle = {0};
     size_t files_before = inputs->file_count;
 
-    if (may_exist(main_file))
+    if (inputs_may_exist(inputs, main_file))
         bundle_file(inputs, &bundle, main_file);
-    if (may_exist(path))
+    if (inputs_may_exist(inputs, path))
         list_files(inputs, path, FORMAT_YAML, &directory);
     for (size_t i = 0; i < directory.count; i++)
         bundle_file(inputs, &bundle, directory.names[i]);
@@ -307,11 +335,11 @@ void inputs_add(struct inputs *inputs, const char *path)
         inputs->forced ? inputs->format : inputs_guess_format(path, FORMAT_YAML);
     char *settings = format == FORMAT_YAML ? settings_bundle_main_file(path) : NULL;
     struct stat info;
-    bool exists = strcmp(path, "-") != 0 && stat(path, &info) == 0;
 
-    if (exists && settings)
+    if (settings && inputs_may_exist(inputs, path))
         add_settings(inputs, settings);
-    else if (exists && S_ISDIR(info.st_mode))
+    else if (holds_destination(inputs, path) ||
+             (strcmp(path, "-") != 0 && stat(path, &info) == 0 && S_ISDIR(info.st_mode)))
         add_directory(inputs, path, format);
     else
         add_file(inputs, path, format, false);
@@ -390,6 +418,7 @@ void inputs_check_references(struct inputs *inputs)
 void inputs_check_programs(struct inputs *inputs)
 {
     struct program_finder finder = {.path = getenv("PATH")};
+    struct envfile_checker envfiles = {.problems = &inputs->problems};
     struct buf def = {0};
     struct error warning;
     struct job job;
@@ -401,7 +430,9 @@ void inputs_check_programs(struct inputs *inputs)
         job_unpack(&job, def.data);
         if (program_is_callers_only(&finder, &job, &warning))
             problems_add(&inputs->problems, false, input->file, input->line, 0, "%s", warning.text);
+        envfile_check(&envfiles, &job);
     }
+    envfile_checker_destroy(&envfiles);
     program_finder_destroy(&finder);
     buf_destroy(&def);
 }

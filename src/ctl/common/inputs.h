@@ -18,6 +18,11 @@ struct inputs {
     struct ctl *ctl;
     bool forced; /* the format was given, and is not guessed for each file */
     enum file_format format;
+    bool in_container; /* read crontabs as aecrond --container does */
+
+    /* If set, the file `candidate` is read in place of `destination`, an absolute path which need
+     * not exist. */
+    const char *candidate, *destination;
 
     struct input_job *jobs;
     size_t count;
@@ -49,10 +54,15 @@ void inputs_destroy(struct inputs *inputs);
 /* Read a file of jobs or settings, a directory, or "-". Errors and warnings go to `problems`. */
 void inputs_add(struct inputs *inputs, const char *path);
 
+/* Is there a file or directory at `path`, or will the candidate make one? */
+bool inputs_may_exist(const struct inputs *inputs, const char *path);
+
+bool inputs_has_read(const struct inputs *inputs, const char *path);
+
 /* Once every file is read, report cycles and references to jobs or notifiers that do not exist. */
 void inputs_check_references(struct inputs *inputs);
 
-/* Warn of programs that are on the caller's PATH but not on the job's. */
+/* Warn of programs that are on the caller's PATH but not on the job's, and check env_files. */
 void inputs_check_programs(struct inputs *inputs);
 
 /* The format that a path suggests, or `otherwise`. */

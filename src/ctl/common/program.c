@@ -1,5 +1,6 @@
 #include "ctl/common/program.h"
 
+#include <pwd.h>
 #include <sys/stat.h>
 
 #include "base/mem.h"
@@ -67,6 +68,11 @@ static const struct program_lookup *look_up(struct program_finder *finder, const
     return lookup;
 }
 
+bool program_is_not_user(const char *name)
+{
+    return !getpwnam(name) && is_on(JOB_DEFAULT_PATH, name);
+}
+
 /* These are built into the shell, so PATH does not matter for them. */
 static const char *const built_in[] = {"[",      "cd",  "echo", "false", "kill",
                                        "printf", "pwd", "test", "true",  NULL};
@@ -77,7 +83,7 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
     const char *line = job->command ? job->command + strspn(job->command, " \t\n") : "";
     const char *name = job->argv.count ? item_value(job->argv.first) : line;
     size_t size = job->argv.count ? strlen(name) : strcspn(name, " \t\n;&|<>");
-    const char *own_path = job_getenv(job, "PATH");
+    const char *own_path = job_getenv(job, "PATH") ? job_getenv(job, "PATH") : job->default_path;
 
     if (!job->argv.count && text_is_among(built_in, name, size))
         return false;

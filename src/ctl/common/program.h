@@ -14,3 +14,6 @@ void program_finder_destroy(struct program_finder *finder);
 /* True, with a message, if the caller would find the job's program and the job will not. */
 bool program_is_callers_only(struct program_finder *finder, const struct job *job,
                              struct error *warning);
+
+/* Does this host have a program with this name, and no such user? */
+bool program_is_not_user(const char *name);

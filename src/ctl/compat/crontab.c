@@ -117,21 +117,29 @@ static bool remove_crontab(const struct crontab_command *crontab)
     return ok;
 }
 
-/* Tools take anything on standard error for a failure, so only people get the warnings. */
+static bool has_trap(const struct problems *problems)
+{
+    for (size_t i = 0; i < problems->count; i++) {
+        if (problems->items[i].is_trap)
+            return true;
+    }
+    return false;
+}
+
+/* Some tools take anything on standard error for a failure, so they get warnings only about a
+ * crontab that cannot do what it says. */
 static bool check_crontab(const struct crontab_command *crontab, const char *path,
                           const struct buf *content)
 {
     struct ctl *ctl = crontab->ctl;
     bool warn = crontab->action == 'n' || isatty(STDERR_FILENO);
-    struct jobfile_options options = {.format = FORMAT_CRONTAB,
-                                      .path = path,
-                                      .zones = ctl->zones,
-                                      .now = warn ? ctl->now : (struct wall){0}};
+    struct jobfile_options options = {
+        .format = FORMAT_CRONTAB, .path = path, .zones = ctl->zones, .now = ctl->now};
     struct jobfile file = {0};
 
     jobfile_read(&options, buf_str(content), content->len, &file);
-    bool ok =
-        (!warn && !file.problems.errors) || inputs_print_problems(&ctl->console, &file.problems);
+    bool ok = (!warn && !file.problems.errors && !has_trap(&file.problems)) ||
+              inputs_print_problems(&ctl->console, &file.problems);
     jobfile_destroy(&file);
     return ok || error_set(&ctl->err, "errors in crontab file, can't install.");
 }

@@ -40,6 +40,8 @@ static void forget(struct sources *sources, struct source *source)
     HASH_DELETE(hh, sources->by_path, source);
     free(source->path);
     free(source->errors);
+    free(source->traps);
+    free(source->timers);
     free(source->names);
     free(source);
 }
@@ -95,11 +97,12 @@ void sources_count_job(struct sources *sources, uint32_t id)
         source->jobs++;
 }
 
+/* Traps are not stored, so the next daemon must parse a file that has any. */
 void sources_save(struct sources *sources, const struct source *source)
 {
     state_put_source(sources->deferred,
                      &(struct saved_source){source->id, source->path, source->format, source->owner,
-                                            source->hash, source->errors});
+                                            source->traps ? 0 : source->hash, source->errors});
 }
 
 void sources_forget_hashes(struct sources *sources)

@@ -17,6 +17,8 @@ struct source {
     bool system;  /* one of cron's or anacron's own */
     bool kept;    /* it could not be used, and its jobs are those of an earlier version */
     char *errors; /* one a line, or NULL */
+    char *traps;  /* the same; see struct problem */
+    char *timers; /* the same, for work left to timers that are not enabled */
     char *names;  /* of jobs that it could not load, each between spaces; or NULL */
 
     /* What the reload pass under way will do with its jobs. */

@@ -68,14 +68,19 @@ static bool covers(const struct health_listing *listing, uint32_t owner)
     return (owner != listing->viewer) == listing->of_others;
 }
 
+static void add_lines(struct health_listing *listing, const char *kind, const char *lines)
+{
+    for (const char *line = lines; line && *line;) {
+        size_t len = strcspn(line, "\n");
+        add(listing, kind, SEVERITY_WARNING, "%.*s", (int)len, line);
+        line += len + (line[len] != '\0');
+    }
+}
+
 static void add_file_errors(struct health_listing *listing, const char *errors)
 {
     listing->summary.broken_files += errors != NULL;
-    for (const char *line = errors; line && *line;) {
-        size_t len = strcspn(line, "\n");
-        add(listing, "file", SEVERITY_WARNING, "%.*s", (int)len, line);
-        line += len + (line[len] != '\0');
-    }
+    add_lines(listing, "file", errors);
 }
 
 static void add_delivery(void *context, const char *job, uint32_t owner, const char *problem)
@@ -174,8 +179,11 @@ static void add_broken_sources(struct health_listing *listing)
     const struct source *source;
 
     for (uint32_t id = 0; (source = sources_next(listing->parts->sources, &id));) {
-        if (covers(listing, source->owner))
-            add_file_errors(listing, source->errors);
+        if (!covers(listing, source->owner))
+            continue;
+        add_file_errors(listing, source->errors);
+        add_lines(listing, "line", source->traps);
+        add_lines(listing, "line", source->timers);
     }
 }
 

@@ -123,9 +123,17 @@ static char *unloaded_names(const struct jobfile *parsed)
 static void update_source(struct applier *applier, const struct staged_file *file)
 {
     struct source *source = file->source;
+    const struct problems *problems = &file->parsed.problems;
+    char *traps = problems_trap_lines(problems);
+    /* A file with traps is parsed in every pass, and must not fill the log. */
+    bool was_logged = traps && source->traps && strcmp(traps, source->traps) == 0 &&
+                      !source->errors && !problems->errors;
 
-    reload_report_set_errors(applier->report, &file->parsed.problems,
-                             applier->engine->phase == ENGINE_LOADING, &source->errors);
+    if (!was_logged)
+        reload_report_set_errors(applier->report, problems,
+                                 applier->engine->phase == ENGINE_LOADING, &source->errors);
+    free(source->traps);
+    source->traps = traps;
     free(source->names);
     source->names = source->errors ? unloaded_names(&file->parsed) : NULL;
     source->kept = source->fate == FATE_KEEP;

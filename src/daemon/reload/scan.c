@@ -43,6 +43,8 @@ struct jobfile_options scan_file_options(const struct reload_parts *parts,
         .owner = user ? user : default_recipient(parts),
         .max_jobs = (size_t)limit.jobs,
         .max_bytes = (size_t)limit.bytes,
+        .seven_fields = parts->options->container,
+        .defaults = settings->defaults,
     };
 }
 
@@ -53,7 +55,7 @@ void scan_destroy(struct file_scan *scan)
     scan->reader = NULL;
 }
 
-/* A file with errors is parsed in every pass, since the cause may lie in another file. */
+/* A file with errors or traps is parsed in every pass, since the cause may lie in another file. */
 static void ask_to_begin(const struct file_scan *scan, struct file_task *task)
 {
     const struct reload_parts *parts = scan->parts;
@@ -63,7 +65,7 @@ static void ask_to_begin(const struct file_scan *scan, struct file_task *task)
 
     for (uint32_t id = 0; (source = sources_next(parts->sources, &id));) {
         uint64_t number = file_record_known(source->path, source->hash);
-        if (source->hash && !source->errors)
+        if (source->hash && !source->errors && !source->traps)
             buf_add(&known, &number, sizeof(number));
     }
     request.flags = (scan->settings->auto_reload ? SCAN_AUTO_RELOAD : 0) |
@@ -238,12 +240,24 @@ static void take_surveyed(struct file_scan *scan, const struct file_record *answ
     }
 }
 
+static void take_timers(struct file_scan *scan, const struct file_record *answer)
+{
+    struct source *source = sources_need(scan->parts->sources, answer->name);
+
+    if (scan->dry)
+        return;
+    free(source->timers);
+    source->timers = answer->size ? mem_strdup(answer->data) : NULL;
+}
+
 void scan_take(struct file_scan *scan, const struct file_record *answer)
 {
     if (answer->flags & PLACE_SURVEY)
         take_surveyed(scan, answer);
     else if (answer->kind == TELL_MISSING)
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
+    else if (answer->kind == TELL_TIMERS)
+        take_timers(scan, answer);
     else if (answer->kind == TELL_UNLISTED)
         take_unlisted(scan, answer);
     else

@@ -185,7 +185,8 @@ START_TEST(whole_jobs_are_checked)
     const char *want = checks[_i].finding;
     struct draft draft = {0};
     struct buf got = {0};
-    struct job_checker checker = {zones_new(), NOW, false, note, &got};
+    struct job_checker checker = {
+        .zones = zones_new(), .now = NOW, .report = note, .context = &got};
 
     ck_assert(job_check(&checker, "a", def_of(&draft, checks[_i].keys)) == (*want != 'e'));
     ck_assert_msg(strncmp(buf_str(&got), want, MAX(strlen(want), 1)) == 0, "%s", buf_str(&got));

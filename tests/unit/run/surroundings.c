@@ -117,6 +117,16 @@ static const struct {
     {"exported=1\nlog.level=2\nA=$HOME `x` it's", "[$HOME `x` it's]"},
     {"A='a # \\n \"b\"' # note", "[a # \\n \"b\"]"},
     {"A=\"a\\n\\\"\\\\\\$\\q\"", "[a\n\"\\$\\q]"},
+    {"export A='it'\\''s'", "[it's]"},
+    {"A='it'\"'\"'s'", "[it's]"},
+    {"export A=it\\'s\\ a'  'b", "[it's a  b]"},
+    {"export A=it's\nB='b'", "[it's]"},
+    {"A=C:\\ a\\'", "[C:\\ a\\']"},
+    {"A=$'a\\n\\'\\303\\xa9'", "[a\n'\xc3\xa9]"},
+    {"declare -x OLDPWD\ndeclare -x A=\"a\\\"\"", "[a\"]"},
+    {"A=/tmp/a; export A;", "[/tmp/a]"},
+    {"A=a;b", "[a;b]"},
+    {"A='a';\nexport A", "[a]"},
     {"A=\"one\r\ntwo\"\r\n", "[one\ntwo]"},
 };
 
@@ -134,7 +144,7 @@ static const struct {
     {"A: secret", "vars:1: write NAME=VALUE"},
     {"=secret", "vars:1: write NAME=VALUE"},
     {"\n\nA=\"secret\nB=2\\", "vars:3: a quote is never closed"},
-    {"A='x'secret", "vars:1: there is text after"},
+    {"A='x' secret", "vars:1: there is text after"},
 };
 
 START_TEST(bad_env_file_shows_no_value)
