@@ -4,7 +4,7 @@ import signal
 
 import sandbox
 from harness import DaemonTest, Refusal
-from sandbox import HostTest
+from sandbox import HostTest, put
 
 
 class Windows(DaemonTest):
@@ -111,6 +111,19 @@ class Users(HostTest):
         self.assertEqual(daemon.call("STATUS", user="bob")["windows"], [])
         self.run_as("alice", "aectl", "resume", "--all")
         self.assertIsNone(daemon.listing()["alice/job"]["paused_by"])
+
+    def test_an_edited_crontab_line_keeps_its_pause(self):
+        put("/etc/crontab", "@yearly root purge --old\n")
+        daemon = self.daemon.start_with_crontabs()
+        [name] = daemon.listing()
+        daemon.ctl("pause", name, "--reason", "mine")
+        for text, reasons in [("\n@monthly root purge --old", ["mine"]),
+                              ("@monthly root purge --all\n@yearly root other", ["mine", ""]),
+                              ("@weekly root unrelated", [""])]:
+            put("/etc/crontab", text + "\n")
+            daemon.ctl("reload")
+            self.assertCountEqual([job["pause_reason"] or "" for job in daemon.listing().values()],
+                                  reasons, text)
 
 
 if __name__ == "__main__":

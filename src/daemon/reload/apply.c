@@ -25,6 +25,8 @@ bool apply_removals(struct applier *applier, const struct admission *admission)
         reload_report_add(applier->report, CHANGE_REMOVED, entry->owner, entry_name(entry),
                           sources_path(applier->sources, entry->source), (struct field_set){0});
         if (!applier->dry) {
+            if (source && source->format != FORMAT_YAML)
+                paused_lines_note(&applier->paused_lines, entry);
             jobs_remove(applier->engine, entry);
             if (!source || source->fate == FATE_REMOVE)
                 alerts_file_vanished(applier->engine, entry);
@@ -89,6 +91,11 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
     job->named = NULL;
     if (is_news)
         raise_job(applier, entry, old ? "changed" : "added");
+    const struct pause *pause = old ? NULL : paused_lines_find(&applier->paused_lines, entry);
+    if (pause) {
+        jobs_pause(applier->engine, entry, pause);
+        raise_job(applier, entry, "paused");
+    }
 }
 
 bool apply_jobs(struct applier *applier)

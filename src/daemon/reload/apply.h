@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/persist/database.h"
+#include "daemon/reload/paused_lines.h"
 #include "daemon/reload/report.h"
 #include "daemon/reload/staging.h"
 #include "engine/admission.h"
@@ -16,6 +17,7 @@ struct applier {
     bool dry;
 
     unsigned periodic; /* the union of other_cron_periodic() over the jobs that there will be */
+    struct paused_lines paused_lines;
 
     /* Where the present stage has got to. */
     uint32_t position;
