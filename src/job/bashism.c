@@ -172,13 +172,26 @@ static const struct bashism *as_argument(struct shell_token word, struct shell_t
     return NULL;
 }
 
-/* Most commands have nothing that needs a closer look. */
+/* Most commands have nothing that needs a closer look, and this costs far less than their tokens.
+ */
 static bool is_plain(const char *command)
 {
-    struct shell_token first = {.text = command, .len = strcspn(command, " \t")};
-
-    return !strpbrk(command, "&|;<({$[=\n") && first.len && !as_program(first) &&
-           !strstr(command, " -e ") && !shell_token_is(first, "set");
+    if (strpbrk(command, "<({$["))
+        return false;
+    for (const char *at = command; (at = strchr(at, '&')); at++) {
+        if (at[1] == '>' ||
+            (at > command && strchr("|>", at[-1]) && !isdigit((unsigned char)at[1])))
+            return false;
+    }
+    for (const struct bashism *known = programs; known->syntax; known++) {
+        if (strstr(command, known->syntax))
+            return false;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(arguments); i++) {
+        if (strstr(command, arguments[i].argument))
+            return false;
+    }
+    return true;
 }
 
 const struct bashism *bashism_find(const struct job *job, const char *command)

@@ -43,10 +43,9 @@ static const struct guard_test *read_test(struct shell_scanner *scanner)
     return is_closed && shell_token_is(token, "&&") ? test : NULL;
 }
 
-/* Is the text one chain of && and |, so that none of it runs after a false guard? */
-static bool is_one_chain(const char *text)
+/* Is the rest one chain of && and |, so that none of it runs after a false guard? */
+static bool is_one_chain(struct shell_scanner scanner)
 {
-    struct shell_scanner scanner = {.at = text};
     bool has_ended = false, needs_command = true;
     int depth = 0;
 
@@ -73,11 +72,12 @@ static bool is_one_chain(const char *text)
 }
 
 /* A command made of tests alone is a check, and a false test is its failure. */
-static bool is_final_test(const char *text)
+static bool is_final_test(struct shell_scanner scanner)
 {
-    char *chained = mem_printf("%.*s &&", (int)strcspn(text, ";\n"), text);
-    bool is_test = read_test(&(struct shell_scanner){.at = chained});
+    char *chained = mem_printf("%.*s &&", (int)strcspn(scanner.at, ";\n"), scanner.at);
 
+    scanner.at = chained;
+    bool is_test = read_test(&scanner);
     free(chained);
     return is_test;
 }
@@ -86,7 +86,7 @@ bool guard_find(const struct job *job, struct command_guard *guard)
 {
     const char *path = job->shell ? job->shell : JOB_DEFAULT_SHELL, *slash = strrchr(path, '/');
     const char *shell = slash ? slash + 1 : path;
-    struct shell_scanner scanner = {.at = job->command};
+    struct shell_scanner scanner = {.at = job->command, .is_bash = strcmp(shell, "bash") == 0};
     bool may_be_missing = false;
 
     *guard = (struct command_guard){0};
@@ -99,5 +99,6 @@ bool guard_find(const struct job *job, struct command_guard *guard)
         may_be_missing |= test->may_be_missing;
     }
     guard->false_is_127 &= !may_be_missing;
-    return guard->rest && is_one_chain(guard->rest) && !is_final_test(guard->rest);
+    scanner = (struct shell_scanner){.at = guard->rest, .is_bash = scanner.is_bash};
+    return guard->rest && is_one_chain(scanner) && !is_final_test(scanner);
 }

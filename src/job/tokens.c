@@ -60,7 +60,7 @@ static const char *skip_space(const char *at)
     return *at == '#' ? at + strcspn(at, "\n") : at;
 }
 
-static struct shell_token cut_token(const char *at)
+static struct shell_token cut_token(const char *at, bool is_bash)
 {
     struct shell_token token = {.text = at};
 
@@ -68,7 +68,7 @@ static struct shell_token cut_token(const char *at)
         return token;
     if (at[0] == '<' && at[1] == '<') {
         token.kind = SHELL_UNKNOWN;
-    } else if (*at == '<' || *at == '>') {
+    } else if (*at == '<' || *at == '>' || (is_bash && at[0] == '&' && at[1] == '>')) {
         token.kind = SHELL_REDIRECT;
         token.len = at[1] && strchr(">&|", at[1]) ? 2 : 1;
     } else if (strchr(WORD_ENDS, *at)) {
@@ -92,7 +92,7 @@ static bool precedes_program(struct shell_token word)
 
 struct shell_token shell_next_token(struct shell_scanner *scanner)
 {
-    struct shell_token token = cut_token(skip_space(scanner->at));
+    struct shell_token token = cut_token(skip_space(scanner->at), scanner->is_bash);
 
     scanner->at = token.text + token.len;
     if (token.kind == SHELL_OPERATOR) {

@@ -19,9 +19,10 @@ struct shell_token {
     bool starts_command; /* a word where the shell expects a program or a keyword */
 };
 
-/* Set `at` to the command and zero the rest. */
+/* Set `at` to the command, and `is_bash` if it applies; zero the rest. */
 struct shell_scanner {
     const char *at;
+    bool is_bash; /* &> is a redirection, where other shells see & and then > */
     bool in_arguments;
     bool in_redirect; /* the next word is the target of a redirection */
 };

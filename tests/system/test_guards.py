@@ -48,6 +48,11 @@ class Guards(DaemonTest):
         self.assertEqual(self.daemon.start().ctl("run", "--wait", "job").stdout, "x\n")
         self.assertEqual(count.read_text(), "x\n")
 
+    def test_a_guard_may_use_the_syntax_of_bash(self):
+        command = "[[ -d / ]] && command -v nonexistent &>/dev/null && nonexistent &>>/dev/null"
+        self.daemon.define(job={"command": command, "shell": "/bin/bash"}).start()
+        self.assertEqual(self.finish("job")["result"], "skipped")
+
     def test_success_codes_come_first(self):
         self.daemon.define(job={"command": f"{NO} && true", "success_codes": [0, 1]}).start()
         self.assertEqual(self.finish("job")["result"], "ok")
