@@ -253,8 +253,11 @@ void runs_follow_pause(struct engine *engine, struct entry *entry)
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         if (run->stage == STAGE_RUNNING)
             continue;
-        if (run->stage == STAGE_PAUSED && !is_paused(run))
-            run->row.due = run->released_at = engine_now(engine);
+        if (run->stage == STAGE_PAUSED && !is_paused(run)) {
+            /* `due` never goes back: the commit stamp must also cover the one that is stored. */
+            run->released_at = engine_now(engine);
+            run->row.due = wall_latest(run->row.due, run->released_at);
+        }
         if (is_paused(run) && !is_held(run))
             meet_pause(engine, run);
         else if (run->stage == STAGE_PAUSED || (is_held(run) && run->stage != STAGE_DELAYED))

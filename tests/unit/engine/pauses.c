@@ -31,6 +31,10 @@ static const struct scenario scenarios[] = {
     {"a window has its beginning and not its end",
      "job a every=1h| window * 02:00-04:00| why a will pause it from 02:00| until 05:30| "
      "starts a 01:00, a 04:00, a 05:00| rows a ok, skipped*2, ok, ok|"},
+    {"a run that a window releases after a step back does not start twice",
+     "job a every=1d; catchup=once; lock=x| job b schedule=@manual; lock=x; command=25h| run b| "
+     "wait 24h1m| window a| wait 2h| forget| step -9h| wait 1s| disk full| unwindow a| wait 1m| "
+     "cut| disk fine| start| unwindow a| wait 1h| starts a 17:02:01|"},
     {"a window revokes a claim",
      "job a every=1h; catchup=once| wait 59m59s500ms| window *| until 02:30| unwindow *| wait 1m| "
      "rows a skipped, ok catch-up|"},
