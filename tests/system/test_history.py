@@ -145,6 +145,22 @@ class Retention(HistoryTest):
         kept = [job for job in loud if not daemon.json("history", job)[0]["dropped_bytes"]]
         self.assertGreaterEqual(len(kept), 5)
 
+    def test_a_journal_that_a_reader_holds_back_is_counted_and_reported(self):
+        self.daemon.config.write_text("history: {max_size: 4M}\n")
+        daemon = self.daemon.define(quiet={}, loud={"command": "head -c 1000000 /dev/urandom"})
+        quiet = daemon.start().run("quiet")
+        with contextlib.closing(sqlite3.connect(daemon.state / "aecron.db")) as db:
+            db.execute("BEGIN")
+            db.execute("SELECT count(*) FROM runs").fetchall()
+            for _ in range(12):
+                daemon.run("loud")
+            wait_for(lambda: "aecron.db-wal" in str(daemon.problems()))
+            self.assertGreater(daemon.call("STATUS")["store_bytes"], 12_000_000)
+            self.assertEqual(daemon.call("HEALTH")["status"], "warning")
+        wait_for(lambda: not daemon.problems())
+        self.assertLess(self.size(), 8 << 20)
+        self.assertEqual(daemon.rows("quiet"), [quiet])
+
     def test_old_entries_go_but_for_the_last_success_and_failure(self):
         gate = Gate(self.home)
         self.daemon.config.write_text("history: {keep: 1s}\n")

@@ -10,6 +10,7 @@ enum notice_kind {
     NOTICE_WATCHER,
     NOTICE_TEXTFILE,
     NOTICE_SET_ASIDE,
+    NOTICE_JOURNAL,
     NOTICE_KINDS,
 };
 

@@ -28,6 +28,7 @@ static const struct {
     [NOTICE_WATCHER] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_TEXTFILE] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_SET_ASIDE] = {"daemon", SEVERITY_WARNING, false},
+    [NOTICE_JOURNAL] = {"store", SEVERITY_WARNING, false},
 };
 
 void health_write_one(struct resp *out, const char *kind, bool is_error, const char *message)

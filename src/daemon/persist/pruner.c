@@ -13,6 +13,9 @@
 /* Settings that have gone may be back in a moment, and what the defaults pruned would not be. */
 #define SPARED_MS HOUR_MS
 
+/* A short read or a large commit can also leave the journal large after one sweep. */
+#define JOURNAL_TRIES 3
+
 struct pruner {
     struct commit_parts parts;
     const struct commit *commit;
@@ -25,6 +28,7 @@ struct pruner {
     } sweep;
     struct mono spared_until, last_growth, last_trim;
     int64_t grown_bytes; /* since the last sweep began */
+    int journal_tries;   /* sweeps in a row that left the journal too large */
 };
 
 static int64_t now_ms(const struct pruner *pruner)
@@ -75,6 +79,26 @@ static void give_memory_back(struct pruner *pruner)
     mem_trim();
 }
 
+static bool journal_is_large(const struct pruner *pruner)
+{
+    return store_journal_bytes(pruner->parts.database->store) > STORE_JOURNAL_MAX_BYTES;
+}
+
+static void check_journal(struct pruner *pruner)
+{
+    pruner->journal_tries =
+        journal_is_large(pruner) ? MIN(pruner->journal_tries + 1, JOURNAL_TRIES) : 0;
+    bool is_stuck = pruner->journal_tries == JOURNAL_TRIES;
+
+    notices_set(pruner->parts.database->notices, NOTICE_JOURNAL,
+                is_stuck
+                    ? "aecron.db-wal grows without limit, because another program keeps a read "
+                      "of the database open; end that program"
+                    : NULL);
+    if (pruner->journal_tries > 0)
+        sweep_within(pruner, is_stuck ? RETRY_MS : SECOND_MS);
+}
+
 static void on_answer(void *context, const char *failure)
 {
     struct pruner *pruner = context;
@@ -90,6 +114,7 @@ static void on_answer(void *context, const char *failure)
     else if (until_old_ms > 0)
         sweep_within(pruner, until_old_ms);
     pruner->sweep = SWEEP_NONE;
+    check_journal(pruner);
     give_memory_back(pruner);
 }
 
@@ -98,6 +123,8 @@ static void on_commit(void *context, const struct event *commit)
     struct pruner *pruner = context;
     const struct settings *settings = pruner->settings;
 
+    if (pruner->journal_tries == 0 && journal_is_large(pruner))
+        sweep_within(pruner, SECOND_MS);
     if (commit->bytes == 0)
         return;
     pruner->last_growth.ms = now_ms(pruner);

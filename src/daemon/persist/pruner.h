@@ -1,5 +1,8 @@
 /* pruner.h - decide when the store process is to prune the history. Nothing wakes while no history
- * is written, except once more when its newest entry has grown old. */
+ * is written, except once more when its newest entry has grown old.
+ *
+ * A sweep also empties a journal that has grown too large. If several in a row cannot, an outside
+ * reader is in the way, and the pruner posts a notice. */
 #pragma once
 
 #include "config/settings.h"
