@@ -134,12 +134,9 @@ static bool add_result(void *context, json_t *record)
 
 static void release_lease(struct lease_agent *agent)
 {
-    json_t *reply = NULL;
-
-    for (size_t i = 0; agent->held && !reply && i < etcd_endpoint_count(&agent->etcd); i++)
-        reply = etcd_call(&agent->etcd, "/v3/lease/revoke",
-                          json_pack("{so}", "ID", json_digits(agent->lease)));
-    json_decref(reply);
+    if (agent->held)
+        json_decref(etcd_call(&agent->etcd, "/v3/lease/revoke",
+                              json_pack("{so}", "ID", json_digits(agent->lease))));
 }
 
 /* The result goes first, so that whoever takes the lease next sees it. */

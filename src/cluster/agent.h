@@ -19,6 +19,7 @@ struct lease_agent {
     int limiter; /* see limiter.h */
     struct etcd_pair *keys;
     size_t key_count;
+    bool has_read; /* the keys, at least once */
 
     bool has_witness;        /* etcd's members have told the time */
     int64_t clock_offset_ms; /* of etcd's clocks from ours */

@@ -12,11 +12,8 @@
 #include "cluster/limiter.h"
 #include "sys/clock.h"
 
-/* Long enough for etcd to elect a leader. */
-#define PATIENCE_MS (5 * SECOND_MS)
-
-/* The wait for the claim limiter, before PATIENCE_MS starts. The supervisor allows a minute for
- * both. */
+/* The wait for the claim limiter, before GATEWAY_PATIENCE_MS starts. The supervisor allows a minute
+ * for both. */
 #define LIMITER_PATIENCE_S 40
 
 /* The latest winners each hold back a little, the last one longest, so that the hosts take turns.
@@ -63,8 +60,40 @@ static bool consult_clocks(struct lease_agent *agent)
     if (agent->has_witness || !must_claim(agent) ||
         !mark_needs_witness(&mark, slot_of(agent), clock_wall()))
         return true;
-    agent->has_witness = etcd_clock_offset(&agent->etcd, &agent->clock_offset_ms);
-    return agent->has_witness || error_set(&agent->etcd.failure, "no member told the time");
+    agent->has_witness = gateway_clock_offset(&agent->etcd.gateway, &agent->clock_offset_ms);
+    return agent->has_witness || error_set(&agent->etcd.gateway.failure, "no member told the time");
+}
+
+static bool is_free(const struct lease_agent *agent, const struct etcd_pair *pair)
+{
+    return !pair->revision || agent_owns(agent, pair);
+}
+
+/* A free place of the job's lock; NULL if all are taken, or if the job has no lock. */
+static const struct etcd_pair *free_lock(const struct lease_agent *agent)
+{
+    for (size_t i = KEY_FIRST_LOCK; i < agent->key_count; i++) {
+        if (is_free(agent, &agent->keys[i]))
+            return &agent->keys[i];
+    }
+    return NULL;
+}
+
+static bool overlaps(const struct lease_agent *agent)
+{
+    return wants(agent, "exclusive") && !is_free(agent, &agent->keys[KEY_RUNNING]);
+}
+
+static bool lacks_lock(const struct lease_agent *agent)
+{
+    return agent->key_count > KEY_FIRST_LOCK && !free_lock(agent);
+}
+
+/* By the keys as they were last read, would the run hold any? A run that has to wait holds none. */
+static bool needs_lease(const struct lease_agent *agent)
+{
+    return (wants(agent, "exclusive") || free_lock(agent)) && !overlaps(agent) &&
+           !lacks_lock(agent);
 }
 
 /* Get a lease with most of its time left. An unused lease holds no key, and just expires. */
@@ -72,8 +101,7 @@ static bool obtain_lease(struct lease_agent *agent)
 {
     int64_t now_ms = clock_boot_ms(), wanted_ms = json_number_at(agent->etcd.settings, "lease");
 
-    if ((!wants(agent, "exclusive") && agent->key_count == KEY_FIRST_LOCK) ||
-        (agent->lease && now_ms - agent->renewed_ms < agent->lease_ms / 4))
+    if (!needs_lease(agent) || (agent->lease && now_ms - agent->renewed_ms < agent->lease_ms / 4))
         return true;
     json_t *reply =
         etcd_call(&agent->etcd, "/v3/lease/grant",
@@ -85,15 +113,20 @@ static bool obtain_lease(struct lease_agent *agent)
     return agent->lease != 0;
 }
 
+static bool read_keys(struct lease_agent *agent)
+{
+    if (!agent->has_read)
+        agent->has_read =
+            etcd_swap(&agent->etcd, agent->keys, agent->key_count, NULL, NULL) != ETCD_UNKNOWN;
+    return agent->has_read;
+}
+
 void claim_prepare(struct lease_agent *agent)
 {
     if (!limiter_enter(agent->limiter, 0))
         return;
-    for (size_t i = 0; i < etcd_endpoint_count(&agent->etcd); i++) {
-        if (etcd_swap(&agent->etcd, agent->keys, agent->key_count, NULL, NULL) != ETCD_UNKNOWN &&
-            consult_clocks(agent) && obtain_lease(agent))
-            break;
-    }
+    if (read_keys(agent) && consult_clocks(agent))
+        obtain_lease(agent);
     limiter_leave(agent->limiter);
 }
 
@@ -170,11 +203,6 @@ static bool plan_claim(struct claim_round *round, struct claim_mark *mark, struc
                   host);
 }
 
-static bool is_free(const struct lease_agent *agent, const struct etcd_pair *pair)
-{
-    return !pair->revision || agent_owns(agent, pair);
-}
-
 static void hold(struct claim_round *round, const struct etcd_pair *pair)
 {
     struct lease_agent *agent = round->agent;
@@ -188,13 +216,10 @@ static void hold(struct claim_round *round, const struct etcd_pair *pair)
 static bool plan_holds(struct claim_round *round)
 {
     struct lease_agent *agent = round->agent;
-    const struct etcd_pair *running = &agent->keys[KEY_RUNNING],
-                           *end = agent->keys + agent->key_count;
-    const struct etcd_pair *first_lock = agent->keys + KEY_FIRST_LOCK, *lock = first_lock;
+    const struct etcd_pair *running = &agent->keys[KEY_RUNNING];
+    const struct etcd_pair *first_lock = agent->keys + KEY_FIRST_LOCK, *lock = free_lock(agent);
 
-    while (lock < end && !is_free(agent, lock))
-        lock++;
-    if (wants(agent, "exclusive") && !is_free(agent, running)) {
+    if (overlaps(agent)) {
         if (wants(agent, "replace")) {
             json_object_set(round->claim, "make_way", json_object_get(running->value, "token"));
             round->writes_claim = true;
@@ -203,13 +228,13 @@ static bool plan_holds(struct claim_round *round)
                       "the previous run was still going on host %.64s",
                       json_text_at(running->value, "host"));
     }
-    if (lock == end && lock != first_lock)
+    if (lacks_lock(agent))
         return REFUSE(agent, END_DEFERRED, "the lock %.128s is held by %.128s on host %.64s",
                       json_text_at(agent->request, "lock"), json_text_at(first_lock->value, "job"),
                       json_text_at(first_lock->value, "host"));
     if (wants(agent, "exclusive"))
         hold(round, running);
-    if (lock < end)
+    if (lock)
         hold(round, lock);
     /* The write gives the run its fencing token, and keeps the job's keys from being removed. */
     return round->writes_claim = true;
@@ -222,6 +247,7 @@ static enum etcd_result play_round(struct lease_agent *agent, bool *in_doubt)
     struct wall now = wall_add(clock_wall(), agent->clock_offset_ms);
     struct claim_mark mark = keys_read_mark(claim->value);
     enum etcd_result result = ETCD_DONE;
+    size_t unanswered = agent->etcd.gateway.unanswered;
     int64_t revision = 0;
 
     agent->held = NULL;
@@ -237,7 +263,7 @@ static enum etcd_result play_round(struct lease_agent *agent, bool *in_doubt)
     if (ours || round.writes_claim || agent->reply.end_cause != END_DECLINED)
         result = etcd_swap(&agent->etcd, agent->keys, agent->key_count,
                            json_incref(round.operations), &revision);
-    *in_doubt |= result == ETCD_UNKNOWN;
+    *in_doubt |= result == ETCD_UNKNOWN || agent->etcd.gateway.unanswered > unanswered;
     agent->reply.standing.fence = ours ? revision : 0;
     json_decref(round.claim);
     json_decref(round.operations);
@@ -246,22 +272,22 @@ static enum etcd_result play_round(struct lease_agent *agent, bool *in_doubt)
 
 static void play_rounds(struct lease_agent *agent)
 {
-    struct mono deadline = {clock_mono().ms + PATIENCE_MS};
+    struct mono deadline = {clock_mono().ms + GATEWAY_PATIENCE_MS};
     bool in_doubt = false;
 
-    for (size_t failures = 0;;) {
-        enum etcd_result result = consult_clocks(agent) && obtain_lease(agent)
+    for (;;) {
+        enum etcd_result result = read_keys(agent) && consult_clocks(agent) && obtain_lease(agent)
                                       ? play_round(agent, &in_doubt)
                                       : ETCD_UNKNOWN;
         if (result == ETCD_DONE)
             return;
-        if (result == ETCD_UNKNOWN && !keys_try_again(&agent->etcd, &failures, deadline))
+        if (result == ETCD_UNKNOWN && !keys_try_again(deadline))
             break;
     }
     agent->held = NULL;
     agent->reply = (struct lease_message){.kind = LEASE_REFUSED, .end_cause = END_UNDECIDED};
     SAY(agent, "the cluster gave no clear answer, so it was not run (%.250s)",
-        agent->etcd.failure.text);
+        agent->etcd.gateway.failure.text);
 }
 
 void claim_slot(struct lease_agent *agent)

@@ -1,34 +1,26 @@
-/* etcd.h - etcd's v3 JSON gateway. Calls block, each for at most a second.
+/* etcd.h - etcd's keys and transactions, through its v3 JSON gateway. Calls block; see gateway.h.
  *
  * A call that fails may still have taken effect, at once or later. The gateway spells 64-bit
  * numbers as strings, and leaves out whatever is zero, false or empty. */
 #pragma once
 
-#include <curl/curl.h>
+#include "cluster/gateway.h"
 
-#include "base/error.h"
-#include "base/instant.h"
-#include "base/json.h"
+/* The character that sorts just after "/". */
+#define ETCD_AFTER_SLASH "0"
 
 struct etcd {
     json_t *settings; /* from the daemon */
-    size_t endpoint;  /* the one in use; a failure moves on to the next */
-    CURL *curl;
-    char *token;
-    struct wall date;     /* of the latest reply, by its member's clock */
-    struct error failure; /* of the last call that failed */
+    struct gateway gateway;
+    char *token; /* see login.h */
 };
 
 /* Borrows the settings. */
 void etcd_init(struct etcd *etcd, json_t *settings);
 void etcd_destroy(struct etcd *etcd);
-size_t etcd_endpoint_count(const struct etcd *etcd);
 
-/* One try on one endpoint. Takes `request`; gives the reply, or NULL. */
+/* Takes `request`; gives the reply, or NULL and a failure in the gateway. */
 json_t *etcd_call(struct etcd *etcd, const char *path, json_t *request);
-
-/* How far the members' clocks, by their median, are ahead of ours; false if none answers. */
-bool etcd_clock_offset(struct etcd *etcd, int64_t *offset_ms);
 
 /* A key as it was read. Every value is a JSON object. */
 struct etcd_pair {
@@ -41,10 +33,18 @@ struct etcd_pair {
 struct etcd_pair pair_new(const char *kind, const char *name);
 void pair_destroy(struct etcd_pair *pair);
 
-/* Every key that starts with "kind/" and has changed after `revision`; false after a failure. */
-bool etcd_each(struct etcd *etcd, const char *kind, int64_t revision,
-               void (*visit)(void *context, const char *name, const struct etcd_pair *pair),
-               void *context);
+/* The key without "kind/", or NULL if the key is of another kind. */
+const char *pair_name(const struct etcd_pair *pair, const char *kind);
+
+/* A key with the cluster's prefix before it and `suffix` after it, as the gateway takes it. */
+json_t *etcd_key(const struct etcd *etcd, const char *key, const char *suffix);
+
+/* The pair in one of the gateway's key-value objects. */
+struct etcd_pair etcd_decode(const struct etcd *etcd, const json_t *stored);
+
+/* Visit every key that starts with "kind/"; false after a failure. */
+bool etcd_each(struct etcd *etcd, const char *kind,
+               void (*visit)(void *context, const struct etcd_pair *pair), void *context);
 
 enum etcd_result {
     ETCD_DONE,

@@ -1,3 +1,6 @@
+/* The follower lists the records once, and from then on a watch brings the changes. Several times a
+ * second it also reads one key, which takes a quorum: a watch on a member that has been cut off
+ * would just be silent. Whenever the watch may have missed something, the follower lists again. */
 #include "cluster/follower.h"
 
 #include <poll.h>
@@ -7,22 +10,21 @@
 
 #include "base/mem.h"
 #include "base/units.h"
-#include "cluster/keys.h"
+#include "cluster/upkeep.h"
+#include "cluster/watch.h"
 #include "sys/clock.h"
 
 #define MESSAGE_MAX_BYTES (64 * KIB)
 #define POLL_MS 200
 #define QUERY_PATIENCE_MS (2 * SECOND_MS)
-#define TIDY_MS HOUR_MS
 
 struct follower {
     struct etcd etcd;
-    int64_t revision; /* records are known up to this one */
-    bool told, reachable;
-    size_t told_endpoint;
-    struct mono next_tidy, next_compaction;
-    int64_t revision_to_compact;
-    struct wall trusted_now; /* while tidying */
+    struct etcd_watch watch;
+    struct upkeep upkeep;
+    int64_t revision; /* of etcd, at the last poll */
+    bool reachable;
+    json_t *told; /* the last status that was sent */
 };
 
 struct follower_query {
@@ -50,44 +52,53 @@ static void send_message(json_t *message)
     json_decref(message);
 }
 
-static void send_record(void *context, const char *name, const struct etcd_pair *pair)
+static void send_change(void *context, const struct etcd_pair *pair)
 {
+    const char *record = pair_name(pair, KEYS_RECORDS), *lock = pair_name(pair, KEYS_LOCKS);
+    const char *held = lock ? lock : pair_name(pair, KEYS_RUNNING);
+
     (void)context;
-    send_message(json_pack("{sssO}", "job", name, "record", pair->value));
+    if (record && pair->revision)
+        send_message(json_pack("{sssO}", "job", record, "record", pair->value));
+    else if (held && !pair->revision)
+        send_message(json_pack("{ss%}", "freed", held, strcspn(held, "/")));
 }
 
-/* Nothing is listed unless etcd's revision has moved. */
-static bool poll_records(struct follower *follower)
+static bool poll_etcd(struct follower *follower)
 {
+    struct etcd *etcd = &follower->etcd;
+    struct etcd_watch *watch = &follower->watch;
     struct etcd_pair probe = pair_new(KEYS_RECORDS, "");
-    int64_t revision = 0;
-    bool ok = etcd_swap(&follower->etcd, &probe, 1, NULL, &revision) != ETCD_UNKNOWN;
+    int64_t before = follower->revision;
+    bool ok = etcd_swap(etcd, &probe, 1, NULL, &follower->revision) != ETCD_UNKNOWN;
 
     pair_destroy(&probe);
     /* The revision goes back when etcd is restored from a snapshot. */
-    if (ok && revision < follower->revision)
-        follower->revision = 0;
-    ok = ok && (revision == follower->revision ||
-                etcd_each(&follower->etcd, KEYS_RECORDS, follower->revision, send_record, NULL));
-    if (ok)
-        follower->revision = revision;
-    return ok;
+    if (!ok || follower->revision < before || watch->stream.endpoint != etcd->gateway.endpoint)
+        etcd_watch_close(watch);
+    if (!ok || watch->state != ETCD_WATCH_CLOSED)
+        return ok;
+    if (!etcd_each(etcd, KEYS_RECORDS, send_change, NULL))
+        return false;
+    etcd_watch_open(watch, KEYS_LOCKS, KEYS_RUNNING, follower->revision);
+    send_message(json_pack("{ss}", "freed", ""));
+    return true;
 }
 
-static void follow(struct follower *follower)
+static void send_status(struct follower *follower)
 {
-    bool reachable = false;
+    const struct gateway *gateway = &follower->etcd.gateway;
+    json_t *status =
+        json_pack("{sb sI so so so}", "reachable", follower->reachable, "endpoint",
+                  (json_int_t)gateway->endpoint, "failure",
+                  json_of_text(follower->reachable ? "" : gateway->failure.text), "write_failure",
+                  json_of_text(follower->upkeep.write_failure.text), "compact_failure",
+                  json_of_text(follower->upkeep.compact_failure.text));
 
-    for (size_t i = 0; !reachable && i < etcd_endpoint_count(&follower->etcd); i++)
-        reachable = poll_records(follower);
-    if (!follower->told || reachable != follower->reachable ||
-        (reachable && follower->etcd.endpoint != follower->told_endpoint))
-        send_message(json_pack("{sbsIso}", "reachable", reachable, "endpoint",
-                               (json_int_t)follower->etcd.endpoint, "failure",
-                               json_of_text(follower->etcd.failure.text)));
-    follower->told = true;
-    follower->reachable = reachable;
-    follower->told_endpoint = follower->etcd.endpoint;
+    if (!json_equal(status, follower->told))
+        send_message(json_incref(status));
+    json_decref(follower->told);
+    follower->told = status;
 }
 
 /* The first host to write an alert's stamp in the record is the one to send it. */
@@ -133,72 +144,30 @@ static void answer(struct follower *follower, const json_t *asked)
                                            (struct mono){clock_mono().ms + QUERY_PATIENCE_MS});
 
     send_message(json_pack("{sOsbso*}", "id", json_object_get(asked, "id"), "yes", query.yes,
-                           "failure", ok ? NULL : json_of_text(follower->etcd.failure.text)));
+                           "failure",
+                           ok ? NULL : json_of_text(follower->etcd.gateway.failure.text)));
     pair_destroy(&pairs[0]);
     pair_destroy(&pairs[1]);
 }
 
-static void remove_if_old(void *context, const char *name, const struct etcd_pair *claim)
-{
-    struct follower *follower = context;
-    struct etcd *etcd = &follower->etcd;
-
-    if (follower->trusted_now.ms - json_number_at(claim->value, "changed") < MARK_KEPT_MS)
-        return;
-    struct etcd_pair same = pair_new(KEYS_CLAIMS, name), record = pair_new(KEYS_RECORDS, name);
-    same.revision = claim->revision;
-    etcd_swap(etcd, &same, 1,
-              json_pack("[oo]", etcd_delete(etcd, &same), etcd_delete(etcd, &record)), NULL);
-    pair_destroy(&same);
-    pair_destroy(&record);
-}
-
-/* etcd keeps every old value until it is told otherwise. The call fails if another host compacted
- * first, which is no reason to change endpoints. */
-static void compact(struct follower *follower)
-{
-    int64_t every_ms = json_number_at(follower->etcd.settings, "compact");
-
-    if (every_ms == 0 || clock_mono().ms < follower->next_compaction.ms)
-        return;
-    size_t endpoint = follower->etcd.endpoint;
-    if (follower->revision_to_compact)
-        json_decref(
-            etcd_call(&follower->etcd, "/v3/kv/compaction",
-                      json_pack("{so}", "revision", json_digits(follower->revision_to_compact))));
-    follower->etcd.endpoint = endpoint;
-    follower->revision_to_compact = follower->revision;
-    follower->next_compaction.ms = clock_mono().ms + every_ms;
-}
-
-static void tidy(struct follower *follower)
-{
-    int64_t offset_ms;
-
-    compact(follower);
-    if (clock_mono().ms < follower->next_tidy.ms || !etcd_clock_offset(&follower->etcd, &offset_ms))
-        return;
-    /* Both clocks have to say that a key is old. */
-    follower->trusted_now = wall_add(clock_wall(), MIN(offset_ms, 0));
-    follower->next_tidy.ms = clock_mono().ms + TIDY_MS;
-    etcd_each(&follower->etcd, KEYS_CLAIMS, 0, remove_if_old, follower);
-}
-
-/* Handle the daemon's messages until the next poll; false when the daemon has gone. */
+/* Handle the daemon's messages and etcd's changes until the next poll; false when the daemon has
+ * gone. */
 static bool take_messages(struct follower *follower)
 {
     struct pollfd daemon = {.fd = STDIN_FILENO, .events = POLLIN};
     int64_t until_ms = clock_mono().ms + POLL_MS;
 
-    for (int64_t left_ms = POLL_MS; left_ms > 0 && poll(&daemon, 1, (int)left_ms) > 0;
-         left_ms = until_ms - clock_mono().ms) {
+    for (int64_t left_ms = POLL_MS; left_ms > 0; left_ms = until_ms - clock_mono().ms) {
+        etcd_watch_wait(&follower->watch, STDIN_FILENO, left_ms);
+        if (poll(&daemon, 1, 0) <= 0)
+            continue;
         json_t *message = follower_receive();
         if (!message)
             return false;
         if (json_object_get(message, "id"))
             answer(follower, message);
         else
-            follower->revision = 0;
+            etcd_watch_close(&follower->watch);
         json_decref(message);
     }
     return true;
@@ -206,13 +175,19 @@ static bool take_messages(struct follower *follower)
 
 void follower_main(const json_t *request)
 {
-    struct follower follower = {.revision = 0};
+    struct follower follower = {.watch = {.etcd = &follower.etcd, .changed = send_change}};
 
     etcd_init(&follower.etcd, json_object_get(request, "cluster"));
+    etcd_watch_init(&follower.watch);
     do {
-        follow(&follower);
+        follower.reachable = poll_etcd(&follower);
         if (follower.reachable)
-            tidy(&follower);
+            upkeep_work(&follower.upkeep, &follower.etcd, follower.revision);
+        else
+            follower.upkeep.next_check.ms = 0;
+        send_status(&follower);
     } while (take_messages(&follower));
+    json_decref(follower.told);
+    etcd_watch_destroy(&follower.watch);
     etcd_destroy(&follower.etcd);
 }

@@ -2,8 +2,10 @@
  *
  * Its stdin is a SOCK_SEQPACKET socket, and each message is a JSON object. It sends
  *
- *   {"reachable", "endpoint", "failure"}   when that changes
+ *   {"reachable", "endpoint", "failure",
+ *    "write_failure", "compact_failure"}   when any of that changes; a failure may be empty
  *   {"job", "record"}                      for each record that is new or has changed
+ *   {"freed"}                              a lock, or a job whose run has ended; empty for any
  *   {"id", "yes", "failure"}               in answer to a query
  *
  * and takes {"op": "resync"}, and the queries {"id", "job", "op", "instant"}, where `op` is

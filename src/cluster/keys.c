@@ -42,19 +42,18 @@ void keys_write_mark(json_t *claim, const struct claim_mark *mark, struct wall n
     keys_set_number(claim, "changed", wall_latest(now, mark->slot).ms);
 }
 
-bool keys_try_again(const struct etcd *etcd, size_t *failures, struct mono deadline)
+bool keys_try_again(struct mono deadline)
 {
-    if (++*failures >= etcd_endpoint_count(etcd) && clock_mono().ms >= deadline.ms)
+    if (clock_mono().ms >= deadline.ms)
         return false;
-    if (*failures % etcd_endpoint_count(etcd) == 0)
-        poll(NULL, 0, PAUSE_MS);
+    poll(NULL, 0, PAUSE_MS);
     return true;
 }
 
 bool keys_update(struct etcd *etcd, struct etcd_pair *pairs, size_t count,
                  bool (*change)(void *context, json_t *value), void *context, struct mono deadline)
 {
-    for (size_t failures = 0;;) {
+    for (;;) {
         json_t *value = json_deep_copy(pairs[0].value), *operations = NULL;
         if (change(context, value))
             operations = json_pack("[o]", etcd_put(etcd, &pairs[0], json_incref(value), 0));
@@ -62,7 +61,7 @@ bool keys_update(struct etcd *etcd, struct etcd_pair *pairs, size_t count,
         enum etcd_result result = etcd_swap(etcd, pairs, count, operations, NULL);
         if (result == ETCD_DONE)
             return true;
-        if (result == ETCD_UNKNOWN && !keys_try_again(etcd, &failures, deadline))
+        if (result == ETCD_UNKNOWN && !keys_try_again(deadline))
             return false;
     }
 }

@@ -24,10 +24,9 @@ void keys_set_number(json_t *object, const char *key, int64_t number);
 
 /* Change the first pair's value: `change` gets a copy, and gives false to leave it. `change` is
  * called again after a conflict or an unclear answer, so it must recognise a value that it has
- * already changed. False if no answer came by `deadline`, though every endpoint was tried. */
+ * already changed. False if no answer came by `deadline`. */
 bool keys_update(struct etcd *etcd, struct etcd_pair *pairs, size_t count,
                  bool (*change)(void *context, json_t *value), void *context, struct mono deadline);
 
-/* After a failure: false if it is time to give up. Waits a little once every endpoint has failed.
- */
-bool keys_try_again(const struct etcd *etcd, size_t *failures, struct mono deadline);
+/* After a failed call: wait a little, or give false if it is time to give up. */
+bool keys_try_again(struct mono deadline);

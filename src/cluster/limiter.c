@@ -18,6 +18,15 @@ static void end_wait(int number)
     (void)number;
 }
 
+bool limiter_await_byte(int fd, off_t byte, unsigned patience_s)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_wait}, NULL);
+    alarm(patience_s);
+    bool is_locked = lock_byte(fd, F_SETLKW, byte);
+    alarm(0);
+    return is_locked;
+}
+
 bool limiter_enter(int fd, unsigned patience_s)
 {
     if (fd < 0)
@@ -26,14 +35,9 @@ bool limiter_enter(int fd, unsigned patience_s)
         if (lock_byte(fd, F_SETLK, byte))
             return true;
     }
-    if (patience_s == 0)
-        return false;
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_wait}, NULL);
-    alarm(patience_s);
-    bool entered =
-        lock_byte(fd, F_SETLKW, (off_t)(hash_number(0, (uint64_t)getpid()) % MAX_CLAIMS));
-    alarm(0);
-    return entered;
+    return patience_s > 0 &&
+           limiter_await_byte(fd, (off_t)(hash_number(0, (uint64_t)getpid()) % MAX_CLAIMS),
+                              patience_s);
 }
 
 void limiter_leave(int fd)

@@ -1,11 +1,18 @@
+/* A run that waits for another host sleeps until the cluster says that its lock or its job is free,
+ * since each try costs a commit and two processes. The first such run then tries at once, and the
+ * others follow at intervals, in case the first no longer wants the lock. */
 #include "engine/cluster.h"
 
+#include "base/hash.h"
 #include "engine/after.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
 
 #define RETRY_MS 500
+
+/* A waiting run tries again after this long even with no word from the cluster. */
+#define SLEEP_MS (30 * SECOND_MS)
 
 /* On a host that is new to the job, a success older than this starts no dependents. */
 #define NEWS_MS MINUTE_MS
@@ -25,6 +32,51 @@ const char *cluster_stop_reason(const struct run_result *reported)
     return reported->fence && reported->message && *reported->message ? reported->message : NULL;
 }
 
+static struct wall *last_freed(struct engine *engine, const char *name)
+{
+    return &engine->last_freed[hash_text(0, name) % ARRAY_SIZE(engine->last_freed)];
+}
+
+static void defer(struct engine *engine, struct run *run, int64_t ms)
+{
+    runs_delay(engine, run, ms);
+    list_node_move(&run->node, &engine->deferred);
+}
+
+/* Word that the lock is free can overtake the refusal of a run that has just found it held. */
+static int64_t sleep_after_refusal(struct engine *engine, const struct run *run)
+{
+    const char *const names[] = {"", entry_name(run->entry), run->job.lock};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (names[i] && last_freed(engine, names[i])->ms >= run->row.started.ms)
+            return RETRY_MS;
+    }
+    return SLEEP_MS;
+}
+
+static bool waits_for(const struct run *run, const char *name)
+{
+    return !*name || strcmp(entry_name(run->entry), name) == 0 ||
+           (run->job.lock && strcmp(run->job.lock, name) == 0);
+}
+
+void cluster_freed(struct engine *engine, const char *name)
+{
+    struct list woken = {0};
+    int64_t delay_ms = 1;
+
+    *last_freed(engine, name) = engine_now(engine);
+    LIST_EACH (run, &engine->deferred, struct run, node.link) {
+        if (waits_for(run, name))
+            list_node_move(&run->node, &woken);
+    }
+    LIST_EACH (run, &woken, struct run, node.link) {
+        defer(engine, run, delay_ms);
+        delay_ms = MIN(delay_ms + RETRY_MS, SLEEP_MS);
+    }
+}
+
 void cluster_run_refused(struct run *run, const struct run_result *reported)
 {
     struct engine *engine = engine_of(run->entry);
@@ -37,7 +89,7 @@ void cluster_run_refused(struct run *run, const struct run_result *reported)
         runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup("the job was removed"));
     } else {
         run->row.fence = reported->fence;
-        runs_delay(engine, run, RETRY_MS);
+        defer(engine, run, sleep_after_refusal(engine, run));
         run_set_reason(run, mem_strdup(reported->message));
     }
 }

@@ -19,6 +19,10 @@ bool cluster_must_claim(const struct run *run);
 /* Take the cluster's record of a job into the record here. */
 void cluster_learn(struct engine *engine, struct entry *entry, const struct shared *shared);
 
+/* The cluster has freed the lock with this name, or ended a run of the job with this name. An empty
+ * name stands for any. The runs that wait for it try again. */
+void cluster_freed(struct engine *engine, const char *name);
+
 /* Within the engine: */
 
 /* The cluster did not let the run start. See struct run_result. */

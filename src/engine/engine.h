@@ -165,9 +165,11 @@ struct engine {
     struct gate all_runs, user_runs;
     int64_t prepared; /* supervisors that wait for their slots */
     int64_t running;
-    struct list ready;       /* runs that can take their next step */
-    struct list uncommitted; /* runs that start after the next commit */
-    struct list committing;  /* runs that start after the commit in flight */
+    struct list ready;          /* runs that can take their next step */
+    struct list uncommitted;    /* runs that start after the next commit */
+    struct list committing;     /* runs that start after the commit in flight */
+    struct list deferred;       /* runs that wait for another host of the cluster */
+    struct wall last_freed[64]; /* when the cluster last freed a lock or a job, by hash of name */
 
     struct entry **unsaved_jobs;
     size_t unsaved_job_count;

@@ -34,29 +34,56 @@ static const char *const state_names[] = {
     [CLUSTER_UNREACHABLE] = "unreachable",
 };
 
-static void become_reachable(struct cluster *cluster)
+static void post(struct cluster *cluster, enum cluster_state state, const char *problem)
 {
+    bool had_problem = cluster->parts.notices->texts[NOTICE_CLUSTER];
     bool was_unreachable = cluster->state == CLUSTER_UNREACHABLE;
+    bool is_news = state != cluster->state || had_problem != (problem != NULL);
 
-    cluster->state = CLUSTER_REACHABLE;
-    notices_set(cluster->parts.notices, NOTICE_CLUSTER, NULL);
-    if (was_unreachable)
-        events_announce(cluster->parts.events, "cluster",
-                        "the cluster's etcd can be reached again");
+    cluster->state = state;
+    notices_set(cluster->parts.notices, NOTICE_CLUSTER, problem);
+    if (is_news && problem)
+        events_announce(cluster->parts.events, "cluster", "%s", problem);
+    else if (is_news && had_problem)
+        events_announce(cluster->parts.events, "cluster", "the cluster's etcd %s again",
+                        was_unreachable ? "can be reached" : "takes writes");
 }
 
-static void become_unreachable(struct cluster *cluster, const char *reason)
+static void post_failure(struct cluster *cluster, enum cluster_state state, const char *reason)
 {
-    bool was_unreachable = cluster->state == CLUSTER_UNREACHABLE;
+    struct error problem;
+
+    error_format(&problem, 0, "the cluster's etcd %s, so jobs with cluster: true do not run (%s)",
+                 state == CLUSTER_UNREACHABLE ? "cannot be reached" : "takes no writes", reason);
+    post(cluster, state, problem.text);
+}
+
+static void post_compaction(struct cluster *cluster, const char *failure)
+{
     struct error problem;
 
     error_format(&problem, 0,
-                 "the cluster's etcd cannot be reached, so jobs with cluster: true do not run (%s)",
-                 reason);
-    cluster->state = CLUSTER_UNREACHABLE;
-    notices_set(cluster->parts.notices, NOTICE_CLUSTER, problem.text);
-    if (!was_unreachable)
+                 "the cluster's etcd refuses compaction, so it may fill up; give cluster.user the "
+                 "role root, or have etcd compact by itself and set cluster.compact: 0 (%s)",
+                 failure);
+    if (*failure && !cluster->parts.notices->texts[NOTICE_COMPACTION])
         events_announce(cluster->parts.events, "cluster", "%s", problem.text);
+    notices_set(cluster->parts.notices, NOTICE_COMPACTION, *failure ? problem.text : NULL);
+}
+
+static void take_status(struct cluster *cluster, const json_t *status)
+{
+    const char *write_failure = json_text_at(status, "write_failure");
+    bool reachable = json_is_true(json_object_get(status, "reachable"));
+
+    cluster->endpoint = json_number_at(status, "endpoint");
+    if (!reachable)
+        post_failure(cluster, CLUSTER_UNREACHABLE, json_text_at(status, "failure"));
+    else if (*write_failure)
+        post_failure(cluster, CLUSTER_REACHABLE, write_failure);
+    else
+        post(cluster, CLUSTER_REACHABLE, NULL);
+    post_compaction(cluster, reachable ? json_text_at(status, "compact_failure") : "");
 }
 
 static void take_record(struct cluster *cluster, const char *name, const json_t *record)
@@ -86,17 +113,13 @@ static void on_message(void *context, const json_t *message)
 {
     struct cluster *cluster = context;
     const json_t *record = json_object_get(message, "record");
-    const json_t *reachable = json_object_get(message, "reachable");
 
     if (record)
         take_record(cluster, json_text_at(message, "job"), record);
-    if (reachable) {
-        cluster->endpoint = json_number_at(message, "endpoint");
-        if (json_is_true(reachable))
-            become_reachable(cluster);
-        else
-            become_unreachable(cluster, json_text_at(message, "failure"));
-    }
+    if (json_object_get(message, "reachable"))
+        take_status(cluster, message);
+    if (json_object_get(message, "freed"))
+        cluster_freed(cluster->parts.engine, json_text_at(message, "freed"));
     questions_take_answer(&cluster->questions, message);
 }
 
@@ -105,10 +128,19 @@ static void on_follower_lost(void *context, const char *reason)
     struct cluster *cluster = context;
 
     questions_fail_all(&cluster->questions);
-    become_unreachable(cluster, reason);
+    post_failure(cluster, CLUSTER_UNREACHABLE, reason);
 }
 
 static const struct follower_handlers handlers = {.received = on_message, .lost = on_follower_lost};
+
+static json_t *state_file(const struct cluster *cluster, const char *name)
+{
+    char *path = mem_printf("%s/%s", cluster->parts.state_dir, name);
+    json_t *text = json_of_text(path);
+
+    free(path);
+    return text;
+}
 
 static json_t *settings_json(const struct cluster *cluster)
 {
@@ -120,12 +152,13 @@ static json_t *settings_json(const struct cluster *cluster)
     const char *name = settings->cluster.host ? settings->cluster.host : host;
     for (size_t i = 0; i < settings->cluster.etcd.count; i++)
         json_array_append_new(endpoints, json_string(settings->cluster.etcd.items[i]));
-    return json_pack("{ss so ss so ss* ss* ss* ss* ss* sI sI}", "name", settings->cluster.name,
+    return json_pack("{ss so ss so ss* ss* ss* ss* ss* sI sI so}", "name", settings->cluster.name,
                      "host", json_of_text(name), "id", cluster->id, "etcd", endpoints, "ca",
                      settings->cluster.ca, "cert", settings->cluster.cert, "key",
                      settings->cluster.key, "user", settings->cluster.user, "password",
                      settings->cluster.password, "lease", (json_int_t)settings->cluster.lease_ms,
-                     "compact", (json_int_t)settings->cluster.compact_ms);
+                     "compact", (json_int_t)settings->cluster.compact_ms, "token_file",
+                     state_file(cluster, "etcd-token"));
 }
 
 static void leave(struct cluster *cluster)
@@ -162,12 +195,18 @@ static void follow_settings(struct cluster *cluster)
         join(cluster, settings);
     questions_fail_all(&cluster->questions);
     notices_set(cluster->parts.notices, NOTICE_CLUSTER, NULL);
+    notices_set(cluster->parts.notices, NOTICE_COMPACTION, NULL);
 }
 
+/* A lock's capacity may have grown, and a resync has the runs that wait try again. */
 static void on_settings(void *context, const struct event *event)
 {
+    struct cluster *cluster = context;
+
     (void)event;
-    follow_settings(context);
+    follow_settings(cluster);
+    if (cluster->follower)
+        follower_resync(cluster->follower);
 }
 
 /* The follower's record of a job is ignored until the job exists here, so a change asks again. */
@@ -217,9 +256,8 @@ char *cluster_request_text(const struct cluster *cluster, const struct run *run)
         return NULL;
     json_t *settings = json_copy(cluster->settings);
     json_object_set_new(settings, "endpoint", json_integer(cluster->endpoint));
-    char *limiter_path = mem_printf("%s/lanes", cluster->parts.state_dir);
     json_t *request = json_pack("{so so ss sI sb sb sb sb ss* sI}", "cluster", settings, "lanes",
-                                json_of_text(limiter_path), "job", entry_name(run->entry), "slot",
+                                state_file(cluster, "lanes"), "job", entry_name(run->entry), "slot",
                                 (json_int_t)run->row.slot.ms, "claim", cluster_must_claim(run),
                                 "exclusive", job->overlap != OVERLAP_ALLOW, "replace",
                                 job->overlap == OVERLAP_REPLACE && run->row.attempt == 1, "patient",
@@ -227,7 +265,6 @@ char *cluster_request_text(const struct cluster *cluster, const struct run *run)
                                 "capacity", (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
     char *text = json_dumps(request, JSON_COMPACT);
     json_decref(request);
-    free(limiter_path);
     return text;
 }
 

@@ -25,6 +25,7 @@ static const struct {
 } notice_traits[NOTICE_KINDS] = {
     [NOTICE_DISK_STALLED] = {"store", SEVERITY_CRITICAL, true},
     [NOTICE_CLUSTER] = {"cluster", SEVERITY_CRITICAL, false},
+    [NOTICE_COMPACTION] = {"cluster", SEVERITY_WARNING, false},
     [NOTICE_WATCHER] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_TEXTFILE] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_SET_ASIDE] = {"daemon", SEVERITY_WARNING, false},
