@@ -19,7 +19,7 @@ struct gateway_call {
     struct gateway *gateway;
     struct gateway_try tries[TRIES_MAX];
     size_t started, failed;
-    bool is_refused; /* for its token */
+    bool is_refused; /* for a reason that another member cannot change */
 };
 
 static size_t collect(const char *data, size_t size, size_t count, void *context)
@@ -124,17 +124,36 @@ static json_t *read_reply(struct gateway *gateway, const struct gateway_try *try
     return reply;
 }
 
+static bool failure_has_any(const struct gateway *gateway, const char *const *phrases)
+{
+    while (*phrases && !strstr(gateway->failure.text, *phrases))
+        phrases++;
+    return *phrases != NULL;
+}
+
 bool gateway_wants_token(const struct gateway *gateway, const char *token)
 {
     static const char *const refusals[] = {"invalid auth token", "user name is empty",
                                            "revision of auth store is old",
-                                           "revision in header is old"};
+                                           "revision in header is old", NULL};
 
-    for (size_t i = 0; i < ARRAY_SIZE(refusals); i++) {
-        if (strstr(gateway->failure.text, refusals[i]))
-            return true;
-    }
-    return !(token && *token) && strstr(gateway->failure.text, "permission denied");
+    return failure_has_any(gateway, refusals) ||
+           (!(token && *token) && strstr(gateway->failure.text, "permission denied"));
+}
+
+/* Callers act on these answers, so the failure of a member that is down must not replace them. */
+static bool is_final_refusal(const struct gateway *gateway, const char *token)
+{
+    static const char *const refusals[] = {"authentication is not enabled",
+                                           "authentication failed",
+                                           "permission denied",
+                                           "database space exceeded",
+                                           "has been compacted",
+                                           "future revision",
+                                           "lease not found",
+                                           NULL};
+
+    return gateway_wants_token(gateway, token) || failure_has_any(gateway, refusals);
 }
 
 /* Close the tries that have ended, up to the first that settles the call. */
@@ -151,7 +170,7 @@ static json_t *take_replies(struct gateway_call *call, const char *token)
         while (try->curl != ended->easy_handle)
             try++;
         reply = read_reply(gateway, try, ended->data.result);
-        call->is_refused = !reply && gateway_wants_token(gateway, token);
+        call->is_refused = !reply && is_final_refusal(gateway, token);
         call->failed += !reply;
         if (reply || call->is_refused)
             gateway->endpoint = try->endpoint;

@@ -39,7 +39,8 @@ void gateway_init(struct gateway *gateway, const json_t *settings);
 void gateway_destroy(struct gateway *gateway);
 
 /* Give the first good reply. Give NULL once every member has failed, once all have been tried and
- * GATEWAY_PATIENCE_MS has passed, or if a member refuses the token. `token` may be NULL. */
+ * GATEWAY_PATIENCE_MS has passed, or if a member gives a refusal that holds for all, or refuses the
+ * token. `token` may be NULL. */
 json_t *gateway_call(struct gateway *gateway, const char *path, const json_t *request,
                      const char *token);
 

@@ -147,6 +147,13 @@ class Refusals(ProxiedTest):
             self.assertEqual(host.problems(), "")
         self.assertEqual(self.proxy.counts()["kv/compaction"], 2)
 
+    def test_a_member_that_is_down_does_not_hide_anothers_answer(self):
+        self.start_proxied()
+        self.etcd.urls.append(f"http://{free_ports(1)[0]}")
+        for host in self.start_hosts("ab", manual(j={"command": "true"}), user="u", password="p"):
+            self.assertEqual(host.run("j")["result"], "ok")
+            self.assertEqual(host.problems(), "")
+
     def test_a_disabled_gateway_is_explained(self):
         self.member = self.start_etcd(1).members[0]
         self.member.kill()
@@ -168,6 +175,13 @@ class Load(ProxiedTest):
         wait_for(lambda: len(lines(self.home / "ran")) >= 3)
         ran = lines(self.home / "ran")
         self.assertEqual(len(ran), len(set(ran)))
+
+    def test_a_claim_goes_on_to_the_next_member_when_one_is_silent(self):
+        self.etcd.urls.append(self.member.url)
+        [host] = self.start_hosts("a", manual(j={"command": "echo once >> ran"}))
+        self.proxy.delay = 60
+        self.assertEqual(host.run("j")["result"], "ok")
+        self.assertEqual(lines(self.home / "ran"), ["once"])
 
     def test_runs_wait_for_a_lock_without_leases_and_start_when_it_is_free(self):
         waiters = {f"w{i}": {"command": "cat ended", "lock": "repo"} for i in range(5)}

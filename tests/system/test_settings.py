@@ -1,6 +1,8 @@
 """More settings in aecrond.d, the package that uses it, and crontabs that nothing runs."""
 
+import contextlib
 import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -46,6 +48,14 @@ class DropIns(HostTest):
                      [self.daemon.config]]:
             said = self.daemon.ctl("check", *path, status=1).stderr
             self.assertEqual(said.count(f"{MORE}/a.yaml:2:1: error"), 1, path)
+
+    def test_last_good_settings_of_the_first_release_are_still_read(self):
+        self.daemon.start().stop()
+        with contextlib.closing(sqlite3.connect(self.daemon.state / "aecron.db")) as db, db:
+            db.execute("UPDATE settings SET content = ?", [b"defaults: {env: {A: stored}}"])
+        put(self.daemon.config, "max_run: 3\n")
+        self.daemon.start()
+        self.assertEqual(self.printed(), "stored")
 
     def test_a_stopped_daemons_settings_include_them(self):
         put(MORE / "a.yaml", "defaults: {enabled: false}\n")
