@@ -11,10 +11,12 @@
  *     after, slots           what makes runs: other jobs' successes, and each job's timer
  *     late                   slots that came with no claim
  *     runs                   from a run's slot to its start
- *     run, alerts, presence
+ *     run, presence
+ *     alerts
+ *     faults
  *     gate, unsaved, conditions
  *     view
- *     registry
+ *     registry, pause/windows
  *
  * A lower file that makes work for a higher one puts a run on `ready`, or brings a job's timer
  * forward. */
@@ -45,7 +47,7 @@ struct engine_host {
     /* Start the run, prepared or not. Answer with results_report() or runs_unstarted(). */
     void (*start)(void *context, struct run *run);
 
-    /* Test the run's conditions. Answer with runs_probed(). */
+    /* Test the run's conditions. Answer with results_probed() or runs_probed(). */
     void (*probe)(void *context, struct run *run);
 
     /* Forget a run that is prepared or being probed, and do not answer for it. */
@@ -69,9 +71,12 @@ struct engine_host {
     void (*report)(void *context, const struct entry *entry, const struct job *job,
                    const struct row *row);
 
-    /* `row` is NULL for ALERT_STALE. */
+    /* `row` is NULL if no run or slot caused the alert. */
     void (*alert)(void *context, const struct entry *entry, const struct job *job,
                   enum alert_kind event, const struct row *row);
+
+    /* A window has been added, has opened or has ended. */
+    void (*window_changed)(void *context, const struct window *window);
 
     /* How many runs may hold one of the admin's locks; without this, one. */
     int64_t (*lock_capacity)(void *context, const char *name);
@@ -115,6 +120,7 @@ struct sweep {
     struct wall *moved_at;
     uint32_t count;
     struct wall set_back_to; /* what the clock showed after a step back, or 0 */
+    bool follows_windows;    /* a window has changed */
 };
 
 #define SWEEP_UNMOVED INT64_MAX
@@ -151,15 +157,19 @@ struct engine {
     size_t job_count;
     struct dependents *dependents; /* jobs, by the names in their `after` */
     struct sweep sweep;
+    struct windows windows;
+    aeTimeEventId window_timer;
 
     struct owner_usage *usages;
     struct lock *locks;
     struct gate all_runs, user_runs;
     int64_t prepared; /* supervisors that wait for their slots */
     int64_t running;
-    struct list ready;       /* runs that can take their next step */
-    struct list uncommitted; /* runs that start after the next commit */
-    struct list committing;  /* runs that start after the commit in flight */
+    struct list ready;          /* runs that can take their next step */
+    struct list uncommitted;    /* runs that start after the next commit */
+    struct list committing;     /* runs that start after the commit in flight */
+    struct list deferred;       /* runs that wait for another host of the cluster */
+    struct wall last_freed[64]; /* when the cluster last freed a lock or a job, by hash of name */
 
     struct entry **unsaved_jobs;
     size_t unsaved_job_count;
@@ -192,6 +202,12 @@ void engine_stop(struct engine *engine);
 
 void engine_clock_jumped(struct engine *engine, aeClockJump jump);
 void engine_zones_changed(struct engine *engine);
+
+/* Add a copy of the window. False if its user has WINDOWS_MAX already. */
+bool engine_add_window(struct engine *engine, const struct window *window);
+
+/* End one of `engine->windows`, or cancel it if it is ahead. No window moves. */
+void engine_end_window(struct engine *engine, struct window *window);
 
 /* Within the engine: `commit_lead_ms` has grown, so bring forward the timers that are armed. */
 void engine_lead_grew(struct engine *engine);

@@ -21,6 +21,11 @@ enum alerted {
     ALERTED_FAILURE = 1 << 0,
     ALERTED_STALE = 1 << 1,
     ALERTED_MISSED = 1 << 2,
+    ALERTED_STUCK = 1 << 3,
+    ALERTED_NO_PARENT = 1 << 4,
+    ALERTED_NO_ZONE = 1 << 5,
+    ALERTED_STALE_HELD = 1 << 6,     /* a timed pause holds back `stale` */
+    ALERTED_STALE_DEFERRED = 1 << 7, /* one has done so since the last success */
 };
 
 /* A job's stored state besides its cursor. It is kept when the job is changed or removed. */
@@ -30,7 +35,8 @@ struct record {
     struct wall gone_at;
     int64_t recent; /* results, the newest in the lowest bits */
     int64_t last_duration_ms;
-    int64_t failures; /* consecutive slots that failed */
+    int64_t longest_success_ms; /* of recent ones; see alerts.c */
+    int64_t failures;           /* consecutive slots that failed */
     int64_t alerted;
 
     /* For `after`. A tick is a row id: unlike times, row ids never go back. */
@@ -38,6 +44,8 @@ struct record {
 
     struct wall paused_at, paused_until;
     char *pause_reason;
+    bool paused_by_admin;
+    int64_t resumed_tick; /* windows that opened before this tick do not cover the job */
 };
 
 /* The rest of a job's state. It is made on first need, so a job that has never run has none. */
@@ -120,7 +128,8 @@ struct activity *entry_activity(struct entry *entry) NEVER_NULL;
 /* For reading; all zero if the job has none. */
 const struct record *entry_record(const struct entry *entry) NEVER_NULL;
 
-static inline bool entry_is_paused(const struct entry *entry)
+/* To ask whether the job is paused at all, use entry_is_paused(). */
+static inline bool entry_has_own_pause(const struct entry *entry)
 {
     return entry->activity && entry->activity->record.paused_at.ms;
 }

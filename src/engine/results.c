@@ -3,10 +3,10 @@
 #include "engine/after.h"
 #include "engine/alerts.h"
 #include "engine/cluster.h"
-#include "engine/judge.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
+#include "job/judge.h"
 
 #define RETRY_DELAY_MAX_MS (365 * DAY_MS)
 
@@ -37,12 +37,15 @@ static void judge(struct run *run, const struct run_result *reported)
 {
     enum result result =
         judge_exit(&run->job, reported->result, reported->exit_code, reported->signal);
-    const char *reason = reported->message && *reported->message ? reported->message : NULL;
+    const char *message = reported->message && *reported->message ? reported->message : NULL;
+    const char *reason = message;
 
     if (result == RESULT_LOST)
         reason = lost_reason(run, reported);
     else if (result == RESULT_TIMEOUT)
         reason = "it ran for longer than its timeout";
+    else if (result == RESULT_SKIPPED)
+        reason = "the test at the start of its command was false";
     else if (result == RESULT_KILLED)
         reason = run_is_stopping(run) ? run->reason : cluster_stop_reason(reported);
     if (result == RESULT_KILLED && !reason) {
@@ -50,7 +53,9 @@ static void judge(struct run *run, const struct run_result *reported)
         reason = "it was stopped as aecrond or the host shut down";
     }
     run->row.result = result;
-    run_set_reason(run, mem_strdup(reason));
+    /* The supervisor's message may say that processes have survived the kill. */
+    run_set_reason(run, message && message != reason ? mem_printf("%s; %s", reason, message)
+                                                     : mem_strdup(reason));
 }
 
 static void fill_row(struct engine *engine, struct row *row, const struct run_result *reported)
@@ -73,7 +78,9 @@ static bool deserves_retry(const struct run *run)
     if (!cluster_may_retry(run))
         return false;
     if (!trigger_traits[run->row.trigger].by_hand &&
-        (entry_is_paused(run->entry) || !run->job.enabled))
+        ((entry_is_paused(run->entry) &&
+          !entry_pause_holds(run->entry, &run->job, run->row.trigger)) ||
+         !run->job.enabled))
         return false;
     return judge_allows_retry(&run->job, run->row.result, run->row.attempt) && !run->entry->gone;
 }
@@ -103,13 +110,14 @@ static void retry(struct engine *engine, struct run *run)
 static void conclude(struct engine *engine, struct run *run, bool releases_dependents)
 {
     struct entry *entry = run->entry;
-    bool succeeded = run->row.result == RESULT_OK, was_stale = alerts_is_stale(entry);
+    bool succeeded = run->row.result == RESULT_OK;
 
     unsaved_close(engine, entry, &run->job, &run->row, run);
-    alerts_run_ended(engine, entry, &run->job, &run->row);
+    bool needs_plan = alerts_run_ended(engine, entry, &run->job, &run->row);
+    /* A job of at(1) that is kept needs a timer for its expiry. */
+    needs_plan |= run->job.queue != NULL;
     runs_dispose(engine, run);
-    /* A stale job has no deadline for its next success, and now needs one. */
-    if (succeeded && was_stale)
+    if (needs_plan)
         slots_plan(engine, entry);
     if (succeeded && releases_dependents)
         after_succeeded(engine, entry);
@@ -140,10 +148,29 @@ void results_report(struct run *run, const struct run_result *reported)
     struct engine *engine = engine_of(run->entry);
 
     engine->running--;
-    if (reported->result == RESULT_WAITING || result_is_idle(reported->result))
+    if (reported->result == RESULT_WAITING ||
+        (result_is_idle(reported->result) && !reported->started.ms))
         cluster_run_refused(run, reported);
     else
         end_attempt(engine, run, reported);
+    runs_settle(engine);
+}
+
+void results_probed(struct run *run, const struct run_result *reported)
+{
+    struct engine *engine = engine_of(run->entry);
+    enum probe_verdict verdict = judge_probe(reported->result, reported->exit_code);
+
+    if (verdict != PROBE_BROKEN) {
+        runs_probed(run, verdict == PROBE_MET, reported->message);
+        return;
+    }
+    run->stage = STAGE_DELAYED;
+    end_attempt(engine, run,
+                &(struct run_result){.result = RESULT_ERROR,
+                                     .exit_code = -1,
+                                     .started = engine_now(engine),
+                                     .message = reported->message});
     runs_settle(engine);
 }
 

@@ -6,7 +6,7 @@
 struct run_result {
     /* RESULT_OK stands for any exit of the command's own, which success_codes then judge, and
      * RESULT_KILLED for any stop on request. For RESULT_LOST the engine gives the reason, by
-     * whether `started` is known.
+     * whether `started` is known. RESULT_SKIPPED with `started` is an exit at the command's guard.
      *
      * A cluster may refuse the start: with RESULT_SKIPPED, RESULT_MISSED, or RESULT_WAITING if the
      * slot is won (`fence`) but no lease is free yet. `message` then says why. */
@@ -24,6 +24,10 @@ struct run_result {
 
 /* The host's answer to start(). The run is freed, or becomes the next attempt. */
 void results_report(struct run *run, const struct run_result *reported);
+
+/* The host's answer to probe(), from how the probe ended. A probe that could not run is an error of
+ * the attempt. `message` must be set. */
+void results_probed(struct run *run, const struct run_result *reported);
 
 /* The host's answer if the run provably did not start, for a `cause` that may pass. The start is
  * tried again a few times. */

@@ -7,6 +7,7 @@
 enum stage {
     STAGE_CLAIMED,     /* its slot has not come, and nothing is decided */
     STAGE_DELAYED,     /* waits until `row.due`, or for another try at its conditions */
+    STAGE_PAUSED,      /* waits for the end of a pause */
     STAGE_TURN,        /* waits for the job's previous run */
     STAGE_PROBE_GATES, /* waits for room to test its conditions */
     STAGE_PROBING,
@@ -29,8 +30,10 @@ struct run {
     enum stage stage;
     void *process; /* the host's */
 
+    struct wall released_at; /* when a pause last let it go, or 0 */
+
     bool has_turn;       /* it is past the overlap rule, and stays so between attempts */
-    bool conditions_met; /* in this attempt */
+    bool conditions_met; /* by a probe since the run last waited */
     bool prepared;       /* a supervisor waits for its slot */
     bool edited;         /* the job has been edited since `def` was copied */
     uint32_t edition;    /* of the engine's defaults in `def` */
@@ -84,6 +87,15 @@ static inline bool run_is_outdated(const struct run *run)
 static inline bool run_is_stopping(const struct run *run)
 {
     return run->stage == STAGE_RUNNING && run->reason;
+}
+
+/* Is the process of a started run over, although its result has not been reported yet? */
+static inline bool run_has_ended(const struct run *run)
+{
+    const struct engine *engine = engine_of(run->entry);
+
+    return run->stage == STAGE_RUNNING && engine->host->has_ended &&
+           engine->host->has_ended(engine->context, run);
 }
 
 /* Does the database have a row for the run, or is one in flight? */

@@ -10,6 +10,9 @@
 /* A long catch-up run keeps others waiting no longer than this. */
 #define CATCHUP_HOLD_MS (30 * SECOND_MS)
 
+/* A run that has waited longer than this for its commit is judged again. */
+#define COMMIT_WAIT_MS MINUTE_MS
+
 /* Bounds for jobs whose runs may pile up. */
 #define JOB_MAX_RUNS 10000
 #define USER_MAX_RUN_BYTES (64 * MIB)
@@ -33,7 +36,8 @@ void runs_dispose(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
     struct activity *activity = entry->activity;
-    bool spent = run->job.queue && entry->done;
+    /* A failed job of at(1) stays for a while; see presence_expiry(). */
+    bool spent = run->job.queue && entry->done && !activity->record.failures;
 
     run_free(engine, run);
     struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
@@ -79,10 +83,12 @@ void runs_delay(struct engine *engine, struct run *run, int64_t ms)
     run_cancel_timer(engine, run);
     gates_leave(engine, run);
     hold(engine, run);
-    if (ms > 0)
+    if (ms > 0) {
+        run->conditions_met = false;
         run->timer = aeCreateTimeEvent(engine->loop, ms, on_timer, run, NULL);
-    else
+    } else {
         list_node_move(&run->node, &engine->ready);
+    }
 }
 
 void runs_take_turn(struct run *run)
@@ -100,8 +106,21 @@ static void mark_running(struct engine *engine, struct run *run)
         run->timer = aeCreateTimeEvent(engine->loop, CATCHUP_HOLD_MS, on_timer, run, NULL);
 }
 
+static bool is_paused(const struct run *run)
+{
+    return !trigger_traits[run->row.trigger].by_hand && entry_is_paused(run->entry);
+}
+
 void runs_launch(struct engine *engine, struct run *run)
 {
+    bool is_outdated = engine_now(engine).ms - run->row.started.ms > COMMIT_WAIT_MS &&
+                       (conditions_exist(&run->job) || run->job.not_after);
+
+    /* A window may have opened since, and its sweep not have come to this job yet. */
+    if (is_outdated || is_paused(run)) {
+        runs_delay(engine, run, 1);
+        return;
+    }
     run->row.started = engine_now(engine);
     engine->host->start(engine->context, run);
     run_unprepare(engine, run);
@@ -120,7 +139,6 @@ void runs_adopt(struct engine *engine, struct run *run)
 
 static void start(struct engine *engine, struct run *run)
 {
-    run_update_def(engine, run);
     run_set_reason(run, NULL);
     run->row.result = RESULT_RUNNING;
     run->row.started = engine_now(engine);
@@ -140,9 +158,31 @@ static void wait_for_conditions(struct engine *engine, struct run *run, char *wh
         run_set_reason(run, why);
         return;
     }
-    runs_abandon(engine, run, RESULT_SKIPPED,
+    /* Only a slot's last attempt alerts, so a skipped retry would hide the failure before it. */
+    runs_abandon(engine, run, run->row.attempt > 1 ? RESULT_MISSED : RESULT_SKIPPED,
                  mem_printf("its conditions were not met in time: %s", why));
     free(why);
+}
+
+/* Apply the rules that depend on the clock. False if the run has to wait, or is over. */
+static bool check_clock(struct engine *engine, struct run *run)
+{
+    if (conditions_have_expired(engine, run)) {
+        runs_abandon(engine, run, RESULT_MISSED,
+                     mem_strdup("not_after passed before the run could start"));
+        return false;
+    }
+    int64_t wait_ms = conditions_hours_wait(engine, &run->job);
+    if (wait_ms > 0)
+        wait_for_conditions(engine, run,
+                            mem_printf("it is outside require.hours %s", run->job.require.hours),
+                            wait_ms);
+    return wait_ms == 0;
+}
+
+static bool needs_probe(const struct run *run)
+{
+    return !run->conditions_met && conditions_need_probe(&run->job);
 }
 
 /* Choose the gates for a probe or for a start. False if the run has to wait, or is over. */
@@ -155,14 +195,9 @@ static bool choose_route(struct engine *engine, struct run *run)
         return false;
     }
     runs_take_turn(run);
-    int64_t wait_ms = run->conditions_met ? 0 : conditions_hours_wait(engine, &run->job);
-    if (wait_ms > 0) {
-        wait_for_conditions(engine, run,
-                            mem_printf("it is outside require.hours %s", run->job.require.hours),
-                            wait_ms);
+    if (!check_clock(engine, run))
         return false;
-    }
-    bool probe = !run->conditions_met && conditions_need_probe(&run->job);
+    bool probe = needs_probe(run);
     run->stage = probe ? STAGE_PROBE_GATES : STAGE_GATES;
     gates_route(engine, run, probe);
     return true;
@@ -177,20 +212,74 @@ static bool queues_for_old_lock(struct engine *engine, const struct run *run)
     return strcmp(lock ? lock : "", run->job.lock ? run->job.lock : "") != 0;
 }
 
+/* The run holds its gates. It keeps them through the probe, so no other wait can come between the
+ * probe's answer and the start. */
+static void probe_or_start(struct engine *engine, struct run *run)
+{
+    run_update_def(engine, run);
+    if (!check_clock(engine, run))
+        return;
+    if (run->stage == STAGE_GATES && !needs_probe(run)) {
+        start(engine, run);
+        return;
+    }
+    hold(engine, run);
+    run->stage = STAGE_PROBING;
+    engine->host->probe(engine->context, run);
+}
+
+static bool is_held(const struct run *run)
+{
+    return is_paused(run) && entry_pause_holds(run->entry, &run->job, run->row.trigger);
+}
+
+/* Hold the run until runs_follow_pause() lets it go, or skip it. */
+static void meet_pause(struct engine *engine, struct run *run)
+{
+    if (!is_held(run)) {
+        runs_abandon(engine, run, RESULT_SKIPPED, runs_refusal(engine, run->entry));
+        return;
+    }
+    gates_leave(engine, run);
+    hold(engine, run);
+    run->stage = STAGE_PAUSED;
+    run->conditions_met = false;
+}
+
+void runs_follow_pause(struct engine *engine, struct entry *entry)
+{
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        if (run->stage == STAGE_RUNNING)
+            continue;
+        if (run->stage == STAGE_PAUSED && !is_paused(run)) {
+            /* `due` never goes back: the commit stamp must also cover the one that is stored. */
+            run->released_at = engine_now(engine);
+            run->row.due = wall_latest(run->row.due, run->released_at);
+        }
+        if (is_paused(run) && !is_held(run))
+            meet_pause(engine, run);
+        else if (run->stage == STAGE_PAUSED || (is_held(run) && run->stage != STAGE_DELAYED))
+            runs_delay(engine, run, 0);
+    }
+}
+
 static void advance(struct engine *engine, struct run *run)
 {
+    if (is_paused(run)) {
+        meet_pause(engine, run);
+        return;
+    }
     if (run->stage <= STAGE_TURN && !choose_route(engine, run))
         return;
     if (queues_for_old_lock(engine, run)) {
         runs_delay(engine, run, 0);
-    } else if (!gates_pass(run, false)) {
-        hold(engine, run);
-    } else if (run->stage == STAGE_GATES) {
-        start(engine, run);
+    } else if (gates_pass(run, false)) {
+        probe_or_start(engine, run);
     } else {
+        run->conditions_met = false;
         hold(engine, run);
-        run->stage = STAGE_PROBING;
-        engine->host->probe(engine->context, run);
     }
 }
 
@@ -214,16 +303,10 @@ static void kill_run(struct engine *engine, struct run *run, const char *reason)
     }
 }
 
-static bool has_ended(const struct engine *engine, const struct run *run)
-{
-    return run->stage == STAGE_RUNNING && engine->host->has_ended &&
-           engine->host->has_ended(engine->context, run);
-}
-
 /* The first run from `run` on whose process is not over. The job's newest run is always one. */
-static const struct run *first_live(const struct engine *engine, const struct run *run)
+static const struct run *first_live(const struct run *run)
 {
-    while (has_ended(engine, run))
+    while (run_has_ended(run))
         run = CONTAINER_OF(run->job_link.next, struct run, job_link);
     return run;
 }
@@ -253,10 +336,10 @@ static char *apply_overlap(struct engine *engine, struct run *run)
         return mem_strdup("its owner has too many runs waiting");
     switch (run->job.overlap) {
     case OVERLAP_SKIP:
-        oldest = first_live(engine, oldest);
+        oldest = first_live(oldest);
         return oldest == run ? NULL : overlap_skip_reason(oldest);
     case OVERLAP_QUEUE:
-        oldest = runs->count > 2 ? first_live(engine, oldest) : run;
+        oldest = runs->count > 2 ? first_live(oldest) : run;
         if (oldest == run || oldest->job_link.next == &run->job_link)
             return NULL;
         return mem_printf("one run was already queued behind run %" PRId64
@@ -275,21 +358,29 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     }
 }
 
+char *runs_pause_reason(const struct pause *pause)
+{
+    return pause->reason ? mem_printf("the job was paused: %s", pause->reason)
+                         : mem_strdup("the job was paused");
+}
+
 char *runs_refusal(struct engine *engine, const struct entry *entry)
 {
-    const struct record *record = entry_record(entry);
+    struct pause pause = entry_pause(entry);
 
-    if (record->paused_at.ms && record->pause_reason)
-        return mem_printf("the job was paused: %s", record->pause_reason);
-    if (record->paused_at.ms)
-        return mem_strdup("the job was paused");
+    if (pause.from.ms)
+        return runs_pause_reason(&pause);
     return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
 }
 
 void runs_admit(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
-    char *refusal = trigger_traits[run->row.trigger].by_hand ? NULL : runs_refusal(engine, entry);
+    bool is_exempt = trigger_traits[run->row.trigger].by_hand || is_held(run);
+    char *refusal = is_exempt ? NULL : runs_refusal(engine, entry);
+    /* A scheduled run has waited for its time as a claim. */
+    int64_t early_ms =
+        run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
 
     run_cancel_timer(engine, run);
     run_decide(run);
@@ -297,6 +388,8 @@ void runs_admit(struct engine *engine, struct run *run)
         unsaved_pass_run(engine, run);
     if (refusal || (refusal = apply_overlap(engine, run)))
         runs_abandon(engine, run, RESULT_SKIPPED, refusal);
+    else if (early_ms > 0)
+        runs_delay(engine, run, early_ms);
     else
         list_node_move(&run->node, &engine->ready);
 }
@@ -326,10 +419,14 @@ void runs_probed(struct run *run, bool met, const char *message)
 
     run->stage = STAGE_DELAYED;
     run->conditions_met = met;
-    if (met)
-        runs_delay(engine, run, 0);
-    else
+    if (!met) {
         wait_for_conditions(engine, run, mem_strdup(message), CONDITIONS_RETRY_MS);
+    } else if (gates_suffice_for_start(run)) {
+        run->stage = STAGE_GATES;
+        list_node_move(&run->node, &engine->ready);
+    } else {
+        runs_delay(engine, run, 0);
+    }
     runs_settle(engine);
 }
 

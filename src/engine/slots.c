@@ -2,6 +2,7 @@
 
 #include "engine/alerts.h"
 #include "engine/late.h"
+#include "engine/presence.h"
 #include "engine/runs.h"
 #include "engine/unsaved.h"
 
@@ -69,11 +70,6 @@ bool slots_next_start(struct engine *engine, const struct entry *entry, const st
     return found;
 }
 
-static struct wall earliest(struct wall a, struct wall b)
-{
-    return !a.ms || (b.ms && b.ms < a.ms) ? b : a;
-}
-
 /* When the job's slots next need looking at, or 0. */
 static struct wall slot_wake(struct engine *engine, const struct entry *entry,
                              const struct view *view)
@@ -89,18 +85,22 @@ static struct wall slot_wake(struct engine *engine, const struct entry *entry,
     }
     if (!first_unclaimed(entry, view, &slot, &wake))
         return (struct wall){0};
-    if (entry_is_paused(entry))
-        return wall_latest(wall_add(slot, view->jitter_ms),
-                           wall_add(engine_now(engine), PAUSED_TALLY_MS));
-    return wall_latest(wake, WAKE_AT_ONCE);
+    struct wall due = wall_add(slot, view->jitter_ms), now = engine_now(engine);
+    if (!entry_is_paused_at(entry, wall_latest(due, now)))
+        return wall_latest(wake, WAKE_AT_ONCE);
+    /* A slot that is held needs no timer: slots_follow_pause() comes when the pause ends. */
+    if (due.ms <= now.ms && entry_pause_holds(entry, &view->job, TRIGGER_SCHEDULE))
+        return (struct wall){0};
+    return wall_latest(due, wall_add(now, PAUSED_TALLY_MS));
 }
 
 static struct wall next_wake(struct engine *engine, struct entry *entry, const struct view *view)
 {
-    struct wall wake = alerts_watch(engine, entry, &view->job);
+    struct wall wake = alerts_watch(engine, entry, view);
 
-    wake = earliest(wake, entry_record(entry)->paused_until);
-    return earliest(wake, slot_wake(engine, entry, view));
+    wake = wall_earliest_set(wake, presence_expiry(entry, &view->job));
+    wake = wall_earliest_set(wake, entry_record(entry)->paused_until);
+    return wall_earliest_set(wake, slot_wake(engine, entry, view));
 }
 
 void slots_revoke_claims(struct engine *engine, struct entry *entry)
@@ -140,7 +140,8 @@ static void claim_came_due(struct engine *engine, struct run *run)
     struct wall now = engine_now(engine);
     struct view view;
 
-    if (now.ms - run->row.due.ms <= CLAIM_GRACE_MS) {
+    /* An earlier run that is still there may make the job stuck, which needs the timer. */
+    if (now.ms - run->row.due.ms <= CLAIM_GRACE_MS && entry->activity->runs.count == 0) {
         runs_admit(engine, run);
         return;
     }
@@ -191,15 +192,21 @@ static void end_timed_pause(struct engine *engine, struct entry *entry, const st
 {
     struct wall until = entry_record(entry)->paused_until;
 
-    if (until.ms && until.ms <= now.ms)
-        late_end_pause(engine, entry, view, wall_add(until, -1));
+    if (!until.ms || until.ms > now.ms)
+        return;
+    late_end_pause(engine, entry, view, wall_add(until, -1));
+    runs_follow_pause(engine, entry);
 }
 
 static void attend(struct engine *engine, struct entry *entry, const struct view *view,
                    struct wall now)
 {
-    struct wall slot, claim_at;
+    struct wall slot, claim_at, expiry = presence_expiry(entry, &view->job);
 
+    if (expiry.ms && expiry.ms <= now.ms) {
+        presence_retire(engine, entry);
+        return;
+    }
     end_timed_pause(engine, entry, view, now);
     if (!first_unclaimed(entry, view, &slot, &claim_at))
         return;
@@ -209,7 +216,7 @@ static void attend(struct engine *engine, struct entry *entry, const struct view
         return;
     }
     entry->backlog = false;
-    if (claim_at.ms > now.ms || entry_is_paused(entry))
+    if (claim_at.ms > now.ms || entry_is_paused_at(entry, wall_add(slot, view->jitter_ms)))
         return;
     if (!late_is_repeat(engine, entry, slot))
         claim(engine, entry, view, slot);
@@ -303,6 +310,33 @@ void slots_plan(struct engine *engine, struct entry *entry)
     slots_plan_view(engine, entry, &view);
 }
 
+/* Is any claim in a pause, or overdue and so perhaps in a window that has just ended? */
+static bool claims_meet_pause(struct engine *engine, const struct entry *entry)
+{
+    if (!entry->activity)
+        return false;
+    LIST_EACH (run, &entry->activity->claims, struct run, job_link) {
+        if (run->row.due.ms < engine_now(engine).ms || entry_is_paused_at(entry, run->row.due))
+            return true;
+    }
+    return false;
+}
+
+void slots_follow_pause(struct engine *engine, struct entry *entry)
+{
+    struct view view;
+
+    slots_refresh(engine, entry);
+    if (claims_meet_pause(engine, entry))
+        slots_revoke_claims(engine, entry);
+    runs_follow_pause(engine, entry);
+    if (engine->phase != ENGINE_ACTIVE || entry->gone)
+        return;
+    engine_view(engine, entry, &view);
+    late_leave_windows(engine, entry, &view, WINDOW_ENDED);
+    slots_plan_view(engine, entry, &view);
+}
+
 void slots_follow_lead(struct engine *engine, struct entry *entry)
 {
     int64_t in_ms = aeGetTimeEventDeadline(engine->loop, entry->timer) - engine_now(engine).ms;
@@ -320,15 +354,18 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     engine_view(engine, entry, &view);
     /* A pause may have ended while nothing could be saved, and slots may have started since. */
     end_timed_pause(engine, entry, &view, engine->unrecorded_until);
-    if (engine->unrecorded_until.ms && !view.job.at && !entry_is_paused(entry))
+    if (engine->unrecorded_until.ms && !view.job.at && !entry_has_own_pause(entry))
         late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
                      "the database could not be written, so it may have run with no record");
     slots_plan_view(engine, entry, &view);
     if (!booted || view.schedule.kind != SCHEDULE_BOOT)
         return;
     struct wall now = engine_now(engine);
-    if (view_applies(&view, now))
-        runs_begin(engine, entry, view.def, unsaved_new_row(engine, entry, TRIGGER_BOOT, now));
+    if (!view_applies(&view, now))
+        return;
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_BOOT, now);
+    row.due = wall_add(now, view.jitter_ms);
+    runs_begin(engine, entry, view.def, row);
 }
 
 /* Does the job have slots that came due under the old rules, and are still to be dealt with? */
@@ -337,6 +374,11 @@ static bool has_overdue_slots(struct engine *engine, const struct entry *entry, 
     const struct run *ahead =
         entry->activity ? LIST_FIRST_ITEM(&entry->activity->claims, struct run, job_link) : NULL;
 
+    WINDOWS_EACH (window, &engine->windows) {
+        if (window_state_at(window, engine_now(engine)) == WINDOW_ENDED &&
+            entry_is_in_window(entry, window))
+            return true;
+    }
     return entry->backlog || entry->admitted || (ahead && ahead->row.due.ms <= instant.ms) ||
            (entry->timer && aeGetTimeEventDeadline(engine->loop, entry->timer) <= instant.ms);
 }

@@ -25,8 +25,11 @@ enum file_record_kind {
      * (file_record_known() of each file whose content is not wanted again). If an inotify
      * descriptor has come with the first byte, the zones are watched. */
     ASK_SCAN,
-    ASK_SETTINGS, /* `name`. Gives TELL_RESULT with the content */
-    ASK_PLACE,    /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
+
+    /* `name` and PLACE_ `flags`: the settings file, and with it aecrond.d. Gives TELL_RESULT with a
+     * settings bundle, or with the `name` of the file that cannot be read. */
+    ASK_SETTINGS,
+    ASK_PLACE, /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
 
     /* Each of these three has the user's `name`, and gives TELL_RESULT. A change follows
      * ASK_BACKUPS, whose `name` is the directory for replaced crontabs. */
@@ -50,6 +53,10 @@ enum file_record_kind {
     TELL_UNCHANGED,
     TELL_UNREADABLE, /* with a message as `data` */
 
+    /* It follows each crontab that is not in a spool: its `name`, and as `data` the lines about
+     * work that it leaves to timers which are not enabled. */
+    TELL_TIMERS,
+
     /* These two have a `name`, and a message as `data`. */
     TELL_MISSING,  /* a file that should be there */
     TELL_UNLISTED, /* a place, with `format`, `flags` and `error`; its files may well be there */
@@ -68,6 +75,7 @@ enum {
 
     PLACE_SYSTEM = 1 << 0, /* one of cron's or anacron's own */
     PLACE_REQUIRED = 1 << 1,
+    PLACE_SURVEY = 1 << 2, /* its jobs are not loaded; the daemon only asks whether there are any */
 
     WATCH_ENTRY = 1 << 0,
     WATCH_FORMAT = 1 << 1,

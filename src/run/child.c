@@ -11,7 +11,6 @@
 #include "base/mem.h"
 #include "run/control.h"
 #include "run/direct_exec.h"
-#include "run/dotenv.h"
 #include "run/resources.h"
 #include "run/runfile-v2.h"
 #include "sys/clock.h"
@@ -91,7 +90,7 @@ static bool build_arguments(struct job_process *child, struct error *err)
     if (job->command) {
         *word++ = (char *)(job->shell ? job->shell : JOB_DEFAULT_SHELL);
         *word++ = "-c";
-        *word++ = (char *)job->command;
+        *word++ = child->run->guard.command ? child->run->guard.command : (char *)job->command;
     }
     VALUES_EACH (value, job->argv)
         *word++ = (char *)value;
@@ -189,7 +188,7 @@ static bool read_env_file(struct job_process *child, struct error *err)
     if (!child->job->env_file)
         return true;
     const char *path_before = env_get(&child->env, "PATH");
-    if (!dotenv_load(child->job->env_file, &child->env, err))
+    if (!env_add_file(&child->env, child->job->env_file, err))
         return false;
     env_add_own(&child->env, child->run);
     if (env_get(&child->env, "PATH") != path_before)
@@ -202,6 +201,11 @@ static bool read_env_file(struct job_process *child, struct error *err)
 static bool apply_limits(struct job_process *child, struct error *err)
 {
     return resources_limit(child->job, err);
+}
+
+static bool pass_on_guard_pipe(struct job_process *child, struct error *err)
+{
+    return guard_pipe_pass_on(&child->run->guard, err);
 }
 
 static bool execute(struct job_process *child, struct error *err)
@@ -238,6 +242,7 @@ static bool (*const steps[])(struct job_process *, struct error *) = {
     enter_workdir,
     read_env_file,
     apply_limits,
+    pass_on_guard_pipe,
     execute,
 };
 

@@ -75,6 +75,8 @@ static const char *const migrations[] = {
 
     "ALTER TABLE daemon ADD COLUMN last_event INTEGER DEFAULT 0;"
 
+    "ALTER TABLE states ADD COLUMN longest_success INTEGER DEFAULT 0;"
+
     /* A row that was damaged keeps its old checksum, so that the damage is still found. */
     "UPDATE states SET recent = " WIDE_RECENT ", seal = " NEW_CHECKSUM " WHERE recent;"
 
@@ -87,6 +89,23 @@ static const char *const migrations[] = {
     "CREATE INDEX troubles_by_job ON runs (job, era, slot) WHERE is_trouble;"
     "CREATE INDEX troubles_by_slot ON runs (era, slot) WHERE is_trouble;"
     "CREATE INDEX open_runs ON runs (id) WHERE is_open;"
+
+    /* See history.c. */
+    "DROP INDEX tallies;"
+    "CREATE INDEX long_runs ON runs (era, length(max(finished, last_slot) - slot), slot)"
+    " WHERE max(finished, last_slot) - slot >= 10000;"
+
+    /* For retention.c. `output` is the part of `bytes` that is output. */
+    "CREATE INDEX outputs_by_job ON runs (job, era, slot) WHERE output_bytes > dropped_bytes;"
+    "ALTER TABLE usage ADD COLUMN output INTEGER DEFAULT 0;"
+    "UPDATE usage SET output = (SELECT ifnull(sum(output_bytes - dropped_bytes), 0) FROM runs"
+    " WHERE job = usage.job AND output_bytes > dropped_bytes);"
+
+    "ALTER TABLE states ADD COLUMN paused_by_admin INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN resumed_tick INTEGER DEFAULT 0;"
+    "CREATE TABLE windows (id INTEGER PRIMARY KEY, owner INTEGER, pattern TEXT, begins INTEGER,"
+    " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
+    " seal INTEGER);"
 
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"

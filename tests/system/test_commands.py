@@ -138,7 +138,7 @@ class Definitions(DaemonTest):
             self.assertEqual([job["name"] for job in daemon.json("ls", *words)], want)
         self.assertRegex(daemon.ctl("list").stdout, r"\nfails +scheduled +every 400d +in .*failed")
         status = json.loads(daemon.ctl("status", "--json").stdout)
-        self.assertEqual((status["jobs"], status["failing"], status["problems"]), (2, 1, []))
+        self.assertEqual((status["jobs"], status["failing"], len(status["problems"])), (2, 1, 1))
         self.assertEqual((daemon.ctl("ping").stdout, daemon.json("ping")), ("PONG\n", "PONG"))
 
 
@@ -218,7 +218,8 @@ class Runs(DaemonTest):
         self.assertEqual(daemon.json("pause", "--all"), {"paused": ["b"]})
         self.assertEqual(daemon.job("a")["pause_reason"], "mine")
         self.assertIn("aectl resume b", daemon.why("b"))
-        self.assertEqual(daemon.json("resume", "--all"), {"resumed": ["a", "b"]})
+        self.assertEqual(daemon.json("resume", "--all"), {"resumed": ["b"]})
+        daemon.ctl("resume", "a")
         self.assertEqual({job["state"] for job in daemon.json("list")}, {"scheduled"})
 
 

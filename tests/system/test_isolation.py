@@ -27,6 +27,10 @@ REQUESTS = {
     "QUIT": ((), ANSWERED, False),
     "COMMAND": ((), ANSWERED, False),
     "SUBSCRIBE": (("events",), ANSWERED, False),
+    "UNSUBSCRIBE": ((), ANSWERED, False),
+    "MULTI": ((), ANSWERED, False),
+    "EXEC": ((), "ERR", False),
+    "DISCARD": ((), "ERR", False),
     "INFO": ((), ANSWERED, False),
     "STATUS": ((), ANSWERED, True),
     "HEALTH": ((), ANSWERED, True),
@@ -55,6 +59,8 @@ REQUESTS = {
     "JOB.RESUME": (("JOB",), DENIED, False),
     "JOB.KILL": (("JOB",), DENIED, False),
     "JOB.NOTIFY": (("JOB",), DENIED, False),
+    "WINDOW.ADD": (("alice", "none-*"), DENIED, False),
+    "WINDOW.END": (("alice", "none-*"), DENIED, False),
     "RUN.INFO": (("RUN",), UNKNOWN, True),
     "RUN.OUTPUT": (("RUN",), UNKNOWN, True),
     "AT.ADD": (("alice", "at", "2099-01-01", "command", SECRET), DENIED, False),
@@ -122,13 +128,16 @@ class Isolation(HostTest):
     def check_entitled(self, user, command, args, shows):
         code, text = self.ask(user, command, args)
         denied = command in ONLY_ROOT and user != "root"
-        allowed = "DISABLED" if command == "CLUSTER.RESET" else ANSWERED  # There is no cluster.
+        # There is no cluster, and no transaction.
+        allowed = {"CLUSTER.RESET": "DISABLED", "EXEC": "ERR",
+                   "DISCARD": "ERR"}.get(command, ANSWERED)
         self.assertEqual(code, DENIED if denied else allowed, text)
         if shows:
             self.assertIn(SECRET, text)
         if user != "root":
             self.assertNotRegex(text, f"roots|{SECRET}.yaml|bob")
         self.restore()
+        self.daemon.call("JOB.RESUME", f"alice/{JOB}")
 
     def events(self, user):
         """The events so far, read up to a new one that marks the end."""
@@ -150,6 +159,17 @@ class Isolation(HostTest):
         self.assertEqual([event["job"] for event in self.events("bob")], ["own", "last"])
         self.assertIn(JOB, {event["job"] for event in self.events("alice")})
         self.assertIn(f"alice/{JOB}", {event["job"] for event in self.events("root")})
+
+    def test_a_transaction_has_only_the_rights_of_its_caller(self):
+        def execute(user, *request):
+            with self.daemon.connect(user) as client:
+                client.call("MULTI")
+                client.call(*request)
+                return client.call("EXEC")
+
+        for request in ("JOB.SHOW", f"alice/{JOB}"), ("JOB.RUN", f"alice/{JOB}"), ("EVENTS",):
+            self.assertRaisesRegex(Refusal, "^EXECABORT .* NOPERM", execute, "bob", *request)
+        self.assertEqual(execute("root", "JOB.ADD", "carol/new", *DEFINITION), ["OK"])
 
     def test_figures_count_only_the_callers_jobs(self):
         status = self.daemon.call("STATUS", user="bob")

@@ -12,6 +12,7 @@
 #include "ctl/view/tojson.h"
 #include "job/check.h"
 #include "schedule/timespec.h"
+#include "sys/dash.h"
 #include "sys/file.h"
 
 /* A path on the command line is relative to the caller's directory, which the daemon does not
@@ -54,6 +55,11 @@ static void tell_finding(void *context, bool is_error, enum field_id id, const c
     console_note(&ctl->console, "%s%s", is_error ? "" : "warning: ", message);
 }
 
+static void tell_trap(void *context, enum field_id id, const char *message)
+{
+    tell_finding(context, false, id, message);
+}
+
 static void warn_about_program(struct ctl *ctl, const char *def)
 {
     struct program_finder finder = {.path = getenv("PATH")};
@@ -76,8 +82,12 @@ static void warn_about_program(struct ctl *ctl, const char *def)
  * warnings. */
 static bool prepare(struct ctl *ctl, const char *name, const char *def, struct draft *out)
 {
-    struct job_checker checker = {
-        .zones = ctl->zones, .now = ctl->now, .report = tell_finding, .context = ctl};
+    struct job_checker checker = {.zones = ctl->zones,
+                                  .now = ctl->now,
+                                  .is_dash = shell_is_dash,
+                                  .report_trap = tell_trap,
+                                  .report = tell_finding,
+                                  .context = ctl};
 
     if (!job_fix_instants(out, def, ctl->zones, "", ctl->now, false, &ctl->err))
         return false;
@@ -157,10 +167,19 @@ static bool stage(struct ctl *ctl, const struct inputs *inputs)
     return !ctl->status || error_set(&ctl->err, "no job was added");
 }
 
+static void warn_about_parents(struct ctl *ctl, const struct inputs *inputs)
+{
+    for (const struct input_job *job = inputs->jobs; job < inputs->jobs + inputs->count; job++) {
+        if (def_get(named_def(job->named), FIELD_AFTER))
+            jobview_warn(ctl, client_call(&ctl->client, COMMAND_JOB_SHOW, job->named));
+    }
+}
+
 static bool commit(struct ctl *ctl, const struct inputs *inputs)
 {
     if (!client_call(&ctl->client, COMMAND_JOB_COMMIT, ctl_flag(ctl, "replace") ? "REPLACE" : NULL))
         return false;
+    warn_about_parents(ctl, inputs);
     if (!ctl->json) {
         console_line(&ctl->console, "Added %zu job%s.", inputs->count,
                      style_plural((int64_t)inputs->count));
@@ -297,7 +316,7 @@ const struct cmd cmd_at = {
     .usage = "SPEC [--KEY VALUE]... [-- COMMAND...]",
     .summary = "Run a command once, with your directory and environment",
     .details = "With no command, a script is read from standard input. The job is deleted when it "
-               "has run; its history stays.",
+               "has succeeded, or three days after it has failed; its history stays.",
     .example = "aectl at 17:30 -- make release\n"
                "aectl at in 20 minutes --timeout 1h -- ./migrate",
     .flags =

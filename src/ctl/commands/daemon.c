@@ -52,7 +52,8 @@ static void print_problems(struct ctl *ctl, const struct reply *reply,
 
 static void print_counts(struct ctl *ctl, const struct reply *status)
 {
-    static const char *const kinds[] = {"running", "waiting", "paused", "failing", "stale"};
+    static const char *const kinds[] = {"running", "waiting", "paused",
+                                        "failing", "stale",   "stuck"};
     struct buf *out = &ctl->console.out;
 
     buf_printf(out, "Jobs      %lld", number_at(status, "jobs"));
@@ -62,6 +63,25 @@ static void print_counts(struct ctl *ctl, const struct reply *status)
     if (number_at(status, "undelivered") > 0)
         console_line(&ctl->console, "Alerts    %lld not yet delivered",
                      number_at(status, "undelivered"));
+}
+
+static void print_window(struct ctl *ctl, const struct reply *window)
+{
+    const char *reason = reply_member(window, "reason")->text;
+    struct wall from = ctl_instant(ctl, window, "from"), until = ctl_instant(ctl, window, "until");
+    bool is_open = strcmp(reply_member(window, "state")->text, "open") == 0;
+    struct buf text = {0};
+
+    buf_printf(&text, "%s paused by %s %s %s", reply_member(window, "jobs")->text,
+               reply_member(window, "set_by")->text, is_open ? "since" : "from",
+               zone_casual(ctl_zone(ctl), wall_floor(from, SECOND_MS), ctl->now).text);
+    if (until.ms)
+        buf_printf(&text, " until %s",
+                   zone_casual(ctl_zone(ctl), wall_floor(until, SECOND_MS), ctl->now).text);
+    if (*reason)
+        buf_printf(&text, " (%s)", reason);
+    console_line(&ctl->console, "Window    %s", text.data);
+    buf_destroy(&text);
 }
 
 static bool run_status(struct ctl *ctl)
@@ -85,6 +105,8 @@ static bool run_status(struct ctl *ctl)
         console_line(console, "Cluster   %s (%s)", reply_member(status, "cluster")->text,
                      reply_member(status, "cluster_state")->text);
     print_counts(ctl, status);
+    REPLY_EACH (window, reply_member(status, "windows"))
+        print_window(ctl, window);
     if (reply_member(status, "problems")->count == 0)
         console_line(console, "Problems  none");
     else
@@ -149,6 +171,10 @@ static bool run_health(struct ctl *ctl)
     size_t count = reply_member(health, "problems")->count;
     if (ctl->json) {
         ctl_print_json(ctl, health);
+    } else if (*reply_member(health, "reason")->text) {
+        console_line(&ctl->console, "%s: %s", verdicts[status],
+                     reply_member(health, "reason")->text);
+        print_problems(ctl, health, console_sentence);
     } else {
         console_line(&ctl->console, "%s: %lld job%s, %zu problem%s", verdicts[status],
                      number_at(health, "jobs"), style_plural(number_at(health, "jobs")), count,
@@ -163,7 +189,7 @@ const struct cmd cmd_health = {
     .usage = "",
     .summary = "Check the daemon and its jobs, for monitoring",
     .details = "The exit status is that of a Nagios plugin: 0 ok, 1 warning, 2 critical (as with "
-               "no daemon), 3 unknown.",
+               "no daemon), 3 unknown (as for a user who has no jobs).",
     .example = "aectl health || page-the-admin",
     .run = run_health,
 };

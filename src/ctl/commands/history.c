@@ -91,7 +91,7 @@ static bool run_history(struct ctl *ctl)
     struct wall since = {0}, until = {0};
 
     if (!read_limit(ctl, &pager.limit) || !ctl_time_flag(ctl, "since", zone, &since) ||
-        !ctl_time_flag(ctl, "until", zone, &until))
+        !ctl_time_flag(ctl, "until", zone, &until) || !ctl_check_history(ctl))
         return false;
     pager.query = query_start(ctl->args.count ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
     if (ctl->args.count)
@@ -113,7 +113,7 @@ const struct cmd cmd_history = {
     .flags = CMD_FLAGS(COUNT_FLAGS, {.name = "failed", .help = "Only runs that failed in any way"},
                        {.name = "since",
                         .value = "TIME",
-                        .help = "Only slots from this time on, such as 2h or today"},
+                        .help = "Only slots and runs from this time on, such as 2h or today"},
                        {.name = "until", .value = "TIME", .help = "Only slots up to this time"}),
     .most = 1,
     .operand = OPERAND_JOB,
@@ -166,7 +166,7 @@ static bool run_events(struct ctl *ctl)
     };
     struct pager pager = {.client = &ctl->client};
 
-    if (!read_limit(ctl, &pager.limit))
+    if (!read_limit(ctl, &pager.limit) || !ctl_check_history(ctl))
         return false;
     pager.query = query_start(COMMAND_EVENTS);
     return stream(ctl, &pager, &(struct table_listing){columns, add_event, "No events."});

@@ -24,7 +24,6 @@ struct live_parts {
     struct file_tasks *file_tasks;
     struct metrics *metrics;
     struct watchers *watchers;
-    struct census_parts census;
     struct health_parts health;
 };
 
@@ -41,7 +40,11 @@ struct command_parts {
 extern handler *const command_handlers[COMMAND_COUNT];
 
 /* connection.c */
-handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_subscribe;
+handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_subscribe,
+    cmd_unsubscribe;
+
+/* multi.c */
+handler cmd_multi, cmd_exec, cmd_discard;
 
 /* status.c */
 handler cmd_info, cmd_status, cmd_health;
@@ -57,7 +60,10 @@ handler cmd_job_add, cmd_job_replace, cmd_job_stage, cmd_job_commit, cmd_job_del
 handler cmd_job_list, cmd_job_show, cmd_job_export, cmd_job_next, cmd_at_list;
 
 /* control.c */
-handler cmd_job_run, cmd_job_pause, cmd_job_resume, cmd_job_kill, cmd_job_notify;
+handler cmd_job_run, cmd_job_kill, cmd_job_notify;
+
+/* pause.c */
+handler cmd_job_pause, cmd_job_resume, cmd_window_add, cmd_window_end;
 
 /* history.c */
 handler cmd_history, cmd_events, cmd_run_info, cmd_run_output;

@@ -1,8 +1,10 @@
 /* Commands that describe jobs. */
 #include "base/text.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/pause.h"
 #include "daemon/common/reply_map.h"
-#include "engine/alerts.h"
+#include "engine/faults.h"
+#include "engine/presence.h"
 #include "engine/slots.h"
 
 #define NEXT_DEFAULT 5
@@ -45,7 +47,8 @@ static void write_job(struct call *call, const struct entry *entry, const struct
 {
     const struct record *record = entry_record(entry);
     const struct zone *zone = view->schedule.zone;
-    struct buf trigger = {0};
+    struct diagnosis diagnosis = faults_diagnose(call->engine, entry);
+    struct buf trigger = {0}, problem = {0};
     struct reply_map map;
     struct wall next;
 
@@ -65,9 +68,15 @@ static void write_job(struct call *call, const struct entry *entry, const struct
     reply_map_time(&map, "last_success", zone, record->last_success);
     reply_map_number(&map, "failures", record->failures, true);
     reply_map_text(&map, "description", view->job.description);
-    reply_map_write(&map, more + 1, call->out);
+    if (diagnosis.faults)
+        faults_explain(&problem, entry, map.reference.text, diagnosis.first);
+    reply_map_text(&map, "problem", diagnosis.faults ? fault_name(diagnosis.first) : NULL);
+    reply_map_text(&map, "problem_message", problem.data);
+    reply_map_write(&map, more + PAUSE_PAIRS + 1, call->out);
+    pause_write_pairs(call, entry, zone);
     write_recent(call->out, record);
     buf_destroy(&trigger);
+    buf_destroy(&problem);
 }
 
 static bool write_listed(struct call *call, struct entry *entry, const void *context)
@@ -78,7 +87,8 @@ static bool write_listed(struct call *call, struct entry *entry, const void *con
     struct view view;
 
     if (options->text[OPTION_FAILED] && !record->failures &&
-        !result_is_failure(record_result(record, 0)))
+        !result_is_failure(record_result(record, 0)) &&
+        !faults_diagnose(call->engine, entry).faults)
         return false;
     engine_view(call->engine, entry, &view);
     write_job(call, entry, &view, with_definition);
@@ -103,7 +113,6 @@ enum answer cmd_job_list(struct call *call)
 enum answer cmd_job_show(struct call *call)
 {
     const struct entry *entry = call->entry;
-    const struct record *record = entry_record(entry);
     struct reply_map map = {0};
     struct buf words = {0};
     struct view view;
@@ -113,8 +122,6 @@ enum answer cmd_job_show(struct call *call)
     reply_map_number(&map, "line", entry->line, entry->line > 0);
     reply_map_text(&map, "timezone", zone_name(view.schedule.zone));
     reply_map_text(&map, "words", words.data);
-    reply_map_time(&map, "paused_until", view.schedule.zone, record->paused_until);
-    reply_map_text(&map, "pause_reason", record->pause_reason);
     write_job(call, entry, &view, map.count + 1);
     reply_map_write_pairs(&map, call->out);
     resp_text(call->out, "definition");
@@ -144,9 +151,10 @@ enum answer cmd_job_next(struct call *call)
     size_t start = call->out->buf.len;
     int64_t count = 0;
     engine_view(call->engine, call->entry, &view);
+    slot.ms -= view.jitter_ms;
     for (; view.job.enabled && count < wanted && schedule_next(&view.schedule, slot, &slot);
          count++)
-        resp_text(call->out, zone_rfc3339(view.schedule.zone, slot).text);
+        resp_text(call->out, zone_rfc3339(view.schedule.zone, wall_add(slot, view.jitter_ms)).text);
     resp_array_at(call->out, start, (size_t)count);
     return ANSWER_GIVEN;
 }
@@ -165,6 +173,9 @@ static bool write_numbered(struct call *call, struct entry *entry, const void *c
         !number_parse(name + strlen(AT_PREFIX), 1, INT64_MAX, &number, &ignored))
         return false;
     engine_view(call->engine, entry, &view);
+    /* A job that has failed is kept for `health`, but has left the queue. */
+    if (presence_expiry(entry, &view.job).ms)
+        return false;
     owners_reference(call->owners, call->client->owner, entry->owner, name, &reference);
     resp_array(call->out, 6);
     resp_int(call->out, number);

@@ -100,14 +100,16 @@ static void mark_future(const struct call *call, struct timeline_strip *strip,
 
     engine_view(call->engine, entry, &view);
     if (entry_is_paused(entry))
-        after = entry_record(entry)->paused_until.ms
-                    ? wall_latest(after, entry_record(entry)->paused_until)
-                    : grid->until;
+        after = entry_paused_until(entry).ms ? wall_latest(after, entry_paused_until(entry))
+                                             : grid->until;
     while (view.job.enabled && !entry->done &&
            schedule_next(&view.schedule, wall_add(after, -view.jitter_ms), &slot) &&
            slot.ms + view.jitter_ms < grid->until.ms) {
         int64_t cell = cell_of(grid, wall_add(slot, view.jitter_ms));
-        mark(strip, cell, cell, 'N');
+        /* The slots of an own pause have been passed over already. */
+        if (entry_has_own_pause(entry) ||
+            !entry_is_paused_at(entry, wall_add(slot, view.jitter_ms)))
+            mark(strip, cell, cell, 'N');
         after = wall_add(cell_start(grid, cell + 1), -1);
     }
 }

@@ -13,13 +13,19 @@ struct undo undo_of_definition(struct entry *entry)
 
 struct undo undo_of_pause(struct entry *entry)
 {
-    const struct record *record = entry_record(entry);
+    struct undo undo = {.kind = UNDO_PAUSE, .entry = entry};
 
-    return (struct undo){.kind = UNDO_PAUSE,
+    if (entry_has_own_pause(entry))
+        undo.window = window_copy(&(struct window){.pause = entry_pause(entry)});
+    return undo;
+}
+
+struct undo undo_of_resume(struct entry *entry)
+{
+    return (struct undo){.kind = entry_has_own_pause(entry) ? UNDO_RESUME : UNDO_LEAVE_WINDOWS,
                          .entry = entry,
-                         .until = record->paused_until,
-                         .was_paused = entry_is_paused(entry),
-                         .text = mem_strdup(record->pause_reason)};
+                         .window = window_copy(&(struct window){.pause = entry_pause(entry)}),
+                         .resumed_tick = entry_record(entry)->resumed_tick};
 }
 
 void undo_push(struct undo_log *log, struct undo undo)
@@ -27,12 +33,22 @@ void undo_push(struct undo_log *log, struct undo undo)
     *ARRAY_PUSH(log->undos, log->count) = undo;
 }
 
+void undo_keep_pause(struct undo_log *log, const struct entry *entry)
+{
+    for (size_t i = 0; i < log->count; i++) {
+        if (log->undos[i].kind == UNDO_PAUSE && log->undos[i].entry == entry)
+            log->undos[i].kind = UNDO_NOTHING;
+    }
+}
+
 void undo_forget(struct undo_log *log, int64_t commit)
 {
     size_t durable = 0;
 
-    while (durable < log->count && log->undos[durable].commit <= commit)
-        free(log->undos[durable++].text);
+    for (; durable < log->count && log->undos[durable].commit <= commit; durable++) {
+        free(log->undos[durable].text);
+        window_destroy(&log->undos[durable].window);
+    }
     log->count -= durable;
     if (log->count > 0) {
         memmove(log->undos, log->undos + durable, log->count * sizeof(*log->undos));
@@ -56,21 +72,43 @@ static void take_back(struct engine *engine, struct undo *undo)
                       undo->was_done, undo->run_id);
         undo->text = NULL;
         break;
+    case UNDO_NOTHING:
+        break;
     case UNDO_PAUSE:
-        if (undo->was_paused)
-            jobs_pause(engine, entry, undo->until, undo->text);
-        else
+        if (undo->window.pause.from.ms)
+            jobs_pause(engine, entry, &undo->window.pause);
+        else if (entry_has_own_pause(entry))
             jobs_resume(engine, entry);
+        break;
+    case UNDO_RESUME:
+        /* A pause that has been set since then stays. */
+        if (!entry_has_own_pause(entry))
+            jobs_pause(engine, entry, &undo->window.pause);
+        break;
+    case UNDO_LEAVE_WINDOWS:
+        jobs_rejoin_windows(engine, entry, undo->resumed_tick);
+        break;
+    case UNDO_END_WINDOW:
+        engine_add_window(engine, &undo->window);
         break;
     case UNDO_RUN:
         runs_kill(engine, entry, undo->run_id, "it was refused: the database could not be written");
     }
 }
 
+void undo_since(struct undo_log *log, size_t kept, struct engine *engine)
+{
+    while (log->count > kept) {
+        struct undo *undo = &log->undos[--log->count];
+        take_back(engine, undo);
+        free(undo->text);
+        window_destroy(&undo->window);
+    }
+}
+
 void undo_all(struct undo_log *log, struct engine *engine)
 {
-    for (size_t i = log->count; i-- > 0;)
-        take_back(engine, &log->undos[i]);
+    undo_since(log, 0, engine);
     undo_destroy(log);
 }
 

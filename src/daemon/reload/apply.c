@@ -1,6 +1,7 @@
 #include "daemon/reload/apply.h"
 
 #include "daemon/common/catalog.h"
+#include "engine/alerts.h"
 
 #define NAMES_MAX_BYTES (64 * KIB)
 #define FREES_PER_STEP 1000
@@ -24,7 +25,11 @@ bool apply_removals(struct applier *applier, const struct admission *admission)
         reload_report_add(applier->report, CHANGE_REMOVED, entry->owner, entry_name(entry),
                           sources_path(applier->sources, entry->source), (struct field_set){0});
         if (!applier->dry) {
+            if (source && source->format != FORMAT_YAML)
+                paused_lines_note(&applier->paused_lines, entry);
             jobs_remove(applier->engine, entry);
+            if (!source || source->fate == FATE_REMOVE)
+                alerts_file_vanished(applier->engine, entry);
             raise_job(applier, entry, "deleted");
         }
     }
@@ -86,6 +91,11 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
     job->named = NULL;
     if (is_news)
         raise_job(applier, entry, old ? "changed" : "added");
+    const struct pause *pause = old ? NULL : paused_lines_find(&applier->paused_lines, entry);
+    if (pause) {
+        jobs_pause(applier->engine, entry, pause);
+        raise_job(applier, entry, "paused");
+    }
 }
 
 bool apply_jobs(struct applier *applier)
@@ -120,9 +130,17 @@ static char *unloaded_names(const struct jobfile *parsed)
 static void update_source(struct applier *applier, const struct staged_file *file)
 {
     struct source *source = file->source;
+    const struct problems *problems = &file->parsed.problems;
+    char *traps = problems_trap_lines(problems);
+    /* A file with traps is parsed in every pass, and must not fill the log. */
+    bool was_logged = traps && source->traps && strcmp(traps, source->traps) == 0 &&
+                      !source->errors && !problems->errors;
 
-    reload_report_set_errors(applier->report, &file->parsed.problems,
-                             applier->engine->phase == ENGINE_LOADING, &source->errors);
+    if (!was_logged)
+        reload_report_set_errors(applier->report, problems,
+                                 applier->engine->phase == ENGINE_LOADING, &source->errors);
+    free(source->traps);
+    source->traps = traps;
     free(source->names);
     source->names = source->errors ? unloaded_names(&file->parsed) : NULL;
     source->kept = source->fate == FATE_KEEP;

@@ -31,10 +31,17 @@ struct continuation {
 };
 
 /* A reply that is held back until a commit is over. */
+/* What becomes of a reply whose commit fails. */
+enum promise_failure {
+    PROMISE_STANDS,
+    PROMISE_UNDONE,  /* it becomes the error STORE */
+    PROMISE_UNSAVED, /* it becomes the error UNSAVED */
+};
+
 struct promise {
     size_t start, end; /* in the client's output */
     int64_t commit;
-    bool is_undone_on_failure; /* the reply then becomes an error */
+    enum promise_failure on_failure;
 };
 
 struct client {
@@ -60,13 +67,21 @@ struct client {
 
     struct attachment staged;       /* the jobs of JOB.STAGE */
     bool staging_failed;            /* one of them was refused */
+    struct attachment transaction;  /* after MULTI */
     struct attachment subscription; /* to events */
 };
 
 void attachment_release(struct attachment *attachment);
 
+/* The most bytes of staged jobs or queued requests. A user's connections share one allowance. */
+int64_t client_staging_limit(const struct client *client);
+
+/* May more be added to a batch or a transaction that has this many bytes? */
+bool client_may_stage(const struct client *client, int64_t bytes);
+
 /* Hold back the reply from `start` on. */
-void client_promise(struct client *client, size_t start, int64_t commit, bool is_undone_on_failure);
+void client_promise(struct client *client, size_t start, int64_t commit,
+                    enum promise_failure on_failure);
 
 /* The commits up to `commit` are over. `failure` is NULL if they succeeded. */
 void client_settle_promises(struct client *client, int64_t commit, const char *failure);

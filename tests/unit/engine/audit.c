@@ -9,9 +9,51 @@ static void require(struct audit *audit, bool holds, const char *promise, char j
                      slot, aeWallNow(audit->world.loop).ms);
 }
 
+void audit_alert(struct world *world, const struct entry *entry, enum alert_kind event,
+                 const struct row *row)
+{
+    struct audit *audit = CONTAINER_OF(world, struct audit, world);
+    char name = entry_name(entry)[0];
+    const char *broken = expectation_alert(&audit->jobs[name - 'a'].expectation, entry, event, row);
+
+    require(audit, !broken, broken, name, 0);
+}
+
+void audit_row(struct world *world, const struct entry *entry, const struct job *job,
+               const struct row *row)
+{
+    struct audit *audit = CONTAINER_OF(world, struct audit, world);
+
+    expectation_row(&audit->jobs[entry_name(entry)[0] - 'a'].expectation, job, row);
+}
+
+void audit_disturb(struct audit *audit)
+{
+    for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++)
+        expectation_disturb(&job->expectation,
+                            wall_latest(audit->latest, aeWallNow(audit->world.loop)));
+}
+
+void audit_health(struct audit *audit)
+{
+    for (int i = 0; i < AUDIT_JOBS; i++) {
+        struct audited_job *job = &audit->jobs[i];
+        char name[] = {(char)('a' + i), 0};
+        const struct entry *entry = registry_find(&audit->world.engine.jobs, job->owner, name);
+        if (!entry || entry->gone)
+            continue;
+        const char *broken =
+            expectation_check(&job->expectation, entry, job->recurs ? job->every_ms : 0);
+        require(audit, !broken, broken, *name, 0);
+    }
+}
+
 void audit_crash(struct audit *audit)
 {
     for (struct audited_job *job = audit->jobs; job < audit->jobs + AUDIT_JOBS; job++) {
+        char name[] = {(char)('a' + (job - audit->jobs)), 0};
+        const struct disk_job *stored = disk_find(&audit->world.disk, job->owner, name);
+        expectation_crash(&job->expectation, stored ? &stored->record : &(struct record){0});
         for (; job->checked_starts < job->start_count; job->checked_starts++) {
             struct started *start = &job->starts[job->checked_starts];
             start->forgotten = !disk_row(&audit->world.disk, start->id)->result;
@@ -64,6 +106,8 @@ void audit_start(struct world *world, const struct run *run)
     if (trigger_is_scheduled(run->row.trigger))
         require(audit, is_first_start(world, job, run), "twice", name, slot);
     require(audit, is_on_record(world, &run->row), "uncommitted", name, slot);
+    require(audit, trigger_traits[run->row.trigger].by_hand || !entry_is_paused(run->entry),
+            "paused", name, slot);
     require(audit, slot <= audit->latest.ms, "early", name, slot);
     LIST_EACH (process, &world->processes, struct process, link) {
         if (!process->result.started.ms || process->result.finished.ms)
@@ -91,6 +135,8 @@ static bool will_wake(struct world *world, const struct run *run)
     case STAGE_CLAIMED:
     case STAGE_DELAYED:
         return is_armed(world, run->timer);
+    case STAGE_PAUSED:
+        return entry_is_paused(run->entry) || world->engine.sweep.timer;
     case STAGE_TURN:
         LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
             if (other->stage != STAGE_TURN)
@@ -117,7 +163,9 @@ void audit_wakes(struct audit *audit)
         struct entry *entry = registry_find(&world->engine.jobs, audit->jobs[i].owner, name);
         if (!entry)
             continue;
-        require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer), "wake", *name, 0);
+        bool awaits_window = entry_open_window(entry) || world->engine.sweep.timer;
+        require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer) || awaits_window,
+                "wake", *name, 0);
         if (!entry->activity)
             continue;
         LIST_EACH (run, &entry->activity->runs, struct run, job_link)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "ae/simulated.h"
+#include "engine/faults.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
 #include "engine/why.h"
@@ -53,9 +54,10 @@ static void on_start(struct world *world, const struct run *run)
     buf_add_str(&play->starts, strchr(zone_plain(play->utc, aeWallNow(world->loop)).text, ' '));
 }
 
-static void on_alert(struct world *world, const struct entry *entry, enum alert_kind event)
+static void on_alert(struct world *world, const struct entry *entry, enum alert_kind event,
+                     const struct row *row)
 {
-    (void)entry;
+    (void)entry, (void)row;
     add_item(&CONTAINER_OF(world, struct play, world)->alerts, job_alert_name(event));
 }
 
@@ -119,7 +121,31 @@ static void do_pause(struct play *play, struct world *world)
     bool timed = *play->rest;
     struct wall until = {timed ? aeWallNow(world->loop).ms + duration(play->rest) : 0};
 
-    jobs_pause(&world->engine, entry_of(play), until, timed ? "repairs" : NULL);
+    jobs_pause(
+        &world->engine, entry_of(play),
+        &(struct pause){aeWallNow(world->loop), until, timed ? "repairs" : NULL, OWNER_ADMIN});
+}
+
+/* "window GLOB", or "window GLOB 02:00-04:00". */
+static void do_window(struct play *play, struct world *world)
+{
+    struct wall now = aeWallNow(world->loop);
+    struct window window = {.selector = {WINDOW_ANY_OWNER, play->job},
+                            .pause = {now, .reason = "works"}};
+
+    if (*play->rest) {
+        window.pause.from = wall_add(now, time_until(play, strsep(&play->rest, "-")));
+        window.pause.until = wall_add(now, time_until(play, play->rest));
+    }
+    ck_assert(engine_add_window(&world->engine, &window));
+}
+
+static void do_unwindow(struct play *play, struct world *world)
+{
+    WINDOWS_EACH (window, &world->engine.windows) {
+        if (window->state != WINDOW_ENDED && strcmp(window->selector.glob, play->job) == 0)
+            engine_end_window(&world->engine, window);
+    }
 }
 
 static void do_zone(struct play *play, struct world *world)
@@ -137,6 +163,23 @@ static void do_state(struct play *play, struct world *world)
 
     engine_view(&world->engine, entry_of(play), &view);
     add_item(&play->got, jobs_state_name(jobs_state(&world->engine, entry_of(play), &view, &next)));
+}
+
+static void do_health(struct play *play, struct world *world)
+{
+    static const char *const severities[] = {"ok", "warning", "critical"};
+    const struct entry *entry = registry_find(&world->engine.jobs, play->owner, play->job);
+
+    if (!entry || entry->gone) {
+        add_item(&play->got, "absent");
+        return;
+    }
+    struct diagnosis diagnosis = faults_diagnose(&world->engine, entry);
+    add_item(&play->got, severities[diagnosis.severity]);
+    for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
+        if (diagnosis_has(diagnosis, fault))
+            add_item(&play->got, fault_name(fault));
+    }
 }
 
 static void say(void *context, const char *sentence)
@@ -201,6 +244,8 @@ static const struct verb {
     ROW(remove, JOB | SAVED),
     ROW(pause, JOB | SAVED),
     ROW(resume, JOB | SAVED),
+    ROW(window, JOB | SAVED),
+    ROW(unwindow, JOB | SAVED),
     ROW(run, JOB | SAVED),
     ROW(kill, JOB | SAVED),
     ROW(wait, 0),
@@ -233,6 +278,7 @@ static const struct verb {
     ROW(alerts, EXPECTS),
     ROW(rows, JOB | EXPECTS),
     ROW(state, JOB | EXPECTS),
+    ROW(health, JOB | EXPECTS),
     ROW(why, JOB | EXPECTS),
 };
 

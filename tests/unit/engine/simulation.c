@@ -8,6 +8,7 @@
 #include "unit/engine/audit.h"
 
 #define BEGINNING ((struct wall){INT64_C(1800000000000)})
+#define LAST_CALM_MS (8 * MINUTE_MS)
 #define JITTER_MS (20 * SECOND_MS)
 
 #define PICK(simulation, ...)                                                                      \
@@ -103,11 +104,12 @@ static void draw_timing(struct simulation *sim, int index)
                PICK(sim, "none", "none", "once", "all; catchup_within=10m"));
     plan->period = (struct period){.every_ms = every_ms, .from = sim->audit.latest};
     sim->audit.jobs[index].recurs = kind >= 3;
+    sim->audit.jobs[index].every_ms = every_ms;
 }
 
 static void put_job(struct simulation *sim, int index)
 {
-    const struct audited_job *job = &sim->audit.jobs[index];
+    struct audited_job *job = &sim->audit.jobs[index];
     struct planned *plan = &sim->plans[index];
     struct buf keys = {0};
 
@@ -115,11 +117,15 @@ static void put_job(struct simulation *sim, int index)
         draw_timing(sim, index);
     buf_printf(&keys, "%s; overlap=%s", plan->timing.data,
                job->may_overlap ? "allow" : PICK(sim, "skip", "queue", "replace"));
-    buf_printf(&keys, "; command=%s", PICK(sim, "0", "5", "1s", "1s", "4s", "12s", "2s:1", "0:1"));
+    buf_printf(&keys, "; command=%s",
+               roll(sim, 0, 19) ? PICK(sim, "0", "5", "1s", "1s", "4s", "12s", "2s:1", "0:1")
+                                : "9m");
     buf_add_str(&keys, PICK(sim, "", "", "; lock=one", "; lock=" WORLD_WIDE_LOCK));
     buf_add_str(&keys, PICK(sim, "", "; retry.attempts=3; retry.delay=7s"));
     buf_add_str(&keys, PICK(sim, "", "", "", "", "; timeout=3s", "; require.ac_power=true",
-                            "; expect_success_within=10m"));
+                            "; expect_success_within=2m"));
+    if (!strstr(keys.data, "expect_success_within"))
+        expectation_unwatch(&job->expectation);
     world_put(sim->world, job->owner, (char[]){(char)('a' + index), 0}, keys.data,
               (uint32_t)roll(sim, 0, 1));
     buf_destroy(&keys);
@@ -155,17 +161,51 @@ static void act_as_user(struct simulation *sim)
     else if (action == 4)
         remove_job(sim, index);
     else if (action == 5)
-        jobs_pause(engine, entry, (struct wall){0}, NULL);
+        jobs_pause(engine, entry, &(struct pause){.from = now(sim)});
     else if (action == 6)
-        jobs_pause(engine, entry, wall_add(now(sim), 1 + some_time(sim, 10 * MINUTE_MS)), "test");
+        jobs_pause(engine, entry,
+                   &(struct pause){now(sim), wall_add(now(sim), 1 + some_time(sim, 10 * MINUTE_MS)),
+                                   .reason = "test"});
     else if (action == 7)
         runs_trigger(engine, entry, TRIGGER_MANUAL);
     else if (action == 8)
         runs_kill(engine, entry, 0, "killed by a user");
     else
         jobs_resume(engine, entry);
+    if (find(sim, index))
+        expectation_disturb(&sim->audit.jobs[index].expectation,
+                            entry_record(find(sim, index))->paused_until);
     if (!entry || action <= 4)
         sim->edited_after = sim->world->commits.begun;
+    commits_begin(sim->world);
+}
+
+static void end_windows(struct engine *engine)
+{
+    WINDOWS_EACH (window, &engine->windows) {
+        if (window->state != WINDOW_ENDED)
+            engine_end_window(engine, window);
+    }
+}
+
+static void change_windows(struct simulation *sim)
+{
+    struct window window = {
+        .selector = {roll(sim, 0, 3) ? WINDOW_ANY_OWNER : 1000, PICK(sim, "*", "[a-c]", "d")},
+        .pause = {.from = now(sim), .reason = PICK(sim, NULL, "works")},
+    };
+
+    if (roll(sim, 0, 1))
+        window.pause.from = wall_add(wall_floor(now(sim), MINUTE_MS), roll(sim, 1, 3) * MINUTE_MS);
+    if (roll(sim, 0, 3))
+        window.pause.until = wall_add(window.pause.from, roll(sim, 1, 60) * 10 * SECOND_MS);
+    if (roll(sim, 0, 2))
+        engine_add_window(&sim->world->engine, &window);
+    else
+        end_windows(&sim->world->engine);
+    for (int index = 0; index < AUDIT_JOBS; index++)
+        expectation_disturb(&sim->audit.jobs[index].expectation,
+                            wall_latest(now(sim), window.pause.until));
     commits_begin(sim->world);
 }
 
@@ -265,9 +305,12 @@ static void happen(struct simulation *sim)
     } else if (event == 11 || world->commits.unwritable) {
         world->commits.unwritable = !world->commits.unwritable;
         commits_begin(world);
+    } else if (event == 12) {
+        change_windows(sim);
     } else {
         act_as_user(sim);
     }
+    audit_disturb(&sim->audit);
 }
 
 /* Races are at the slots, so time often stops just before or after one. */
@@ -279,8 +322,10 @@ static void pass_time(struct simulation *sim, int64_t calm_ms)
         ms += 2 * MINUTE_MS - (now(sim).ms + ms) % MINUTE_MS + roll(sim, -30, 15) +
               (roll(sim, 0, 1) ? 0 : roll(sim, -sim->sync_ms, 2 * sim->sync_ms));
     aeSimulateRun(sim->world->loop, ms);
-    if (sim->world->up)
-        audit_wakes(&sim->audit);
+    if (!sim->world->up)
+        return;
+    audit_wakes(&sim->audit);
+    audit_health(&sim->audit);
 }
 
 static void wind_down(struct simulation *sim)
@@ -289,8 +334,18 @@ static void wind_down(struct simulation *sim)
 
     if (!world->up)
         world_start(world);
+    end_windows(&world->engine);
+    for (int index = 0; index < AUDIT_JOBS; index++) {
+        if (find(sim, index))
+            jobs_resume(&world->engine, find(sim, index));
+    }
     save_all(world);
-    aeSimulateRun(world->loop, MINUTE_MS);
+    audit_disturb(&sim->audit);
+    /* The time limits of the alerts need a longer calm than the events leave. */
+    for (int i = 0; i < LAST_CALM_MS / (10 * SECOND_MS); i++) {
+        aeSimulateRun(world->loop, 10 * SECOND_MS);
+        audit_health(&sim->audit);
+    }
     /* One-shots are audited too, now that none can be overdue. */
     for (int index = 0; index < AUDIT_JOBS; index++) {
         end_period(sim, index);
@@ -307,6 +362,8 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
 
     world_init(sim.world, zones, BEGINNING);
     sim.world->on_start = audit_start;
+    sim.world->on_alert = audit_alert;
+    sim.world->on_row = audit_row;
     sim.world->commits.duration_ms = commit_duration_ms;
     sim.world->limits = (struct engine_limits){.max_runs = roll(&sim, 2, 8)};
     sim.world->limits.max_user_runs = roll(&sim, 1, 2);
@@ -317,6 +374,7 @@ void simulation_run(const struct simulation_options *options, struct zones *zone
         sim.audit.jobs[index].may_overlap = index == 3;
         put_job(&sim, index);
     }
+    audit_disturb(&sim.audit);
     commits_flush(sim.world);
     change_disk(&sim);
     for (int i = 0; i < options->events && !sim.audit.broken.text[0]; i++) {
