@@ -1,6 +1,7 @@
 #include "store/process/service.h"
 
 #include <inttypes.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -52,8 +53,10 @@ void service_send_answer(int fd, struct message_header request, const struct err
     if (failure)
         answer.failure = *failure;
     answer.header.size = strlen(answer.failure.text);
-    /* If the daemon has gone, the next read says so. */
-    file_write_fd(fd, &answer, sizeof(answer.header) + answer.header.size);
+    /* The daemon would wait for this answer for ever. Hanging up ends this process instead, and the
+     * daemon then reads from the database how its commit went. */
+    if (!file_write_fd(fd, &answer, sizeof(answer.header) + answer.header.size))
+        shutdown(fd, SHUT_RDWR);
 }
 
 /* Answer the request to prune; with a NULL `failure` it is complete. */
