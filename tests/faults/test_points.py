@@ -176,6 +176,17 @@ class Points(FaultTest):
             kill(daemon)
         return injector.calls
 
+    def test_a_store_process_that_could_only_open_for_reading_opens_again(self):
+        daemon = self.daemon
+        injector = Injector(daemon)
+        daemon.start()
+        for place in range(1, 8):
+            daemon.stop()
+            injector.arm(Fault("store", "open", place, place))
+            refusal(daemon.start().call, "JOB.ADD", f"job{place}", "every", "1w", "command", "true")
+            injector.disarm()
+            daemon.wait_writable()
+
     def sweep_start(self, task):
         role, kind = task
         daemon, faults = self.new_daemon(self.home / f"{role}-{kind}"), 0

@@ -242,7 +242,10 @@ class Daemon:
                                  and process_file(pid, "comm") == f"{program}\n"], program)[0]
 
     def wait_writable(self):
-        wait_for(lambda: self.call("STATUS")["store"] == "ok", "the database to be writable")
+        try:
+            wait_for(lambda: self.call("STATUS")["store"] == "ok", "the database to be writable")
+        except AssertionError as error:
+            raise AssertionError(f"{error}: {self.call('STATUS')['problems']}") from error
 
     def write(self, text, name="jobs.yaml"):
         (self.jobs / name).write_text(text)

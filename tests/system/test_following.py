@@ -190,7 +190,7 @@ class Output(ScriptedTest):
     def test_logs_asks_once_for_each_piece(self):
         self.start("logs", "--run", "7", "-f")
         peer = self.accept()
-        peer.answer("PING", "PONG")
+        peer.answer("HELLO", {"history_warning": ""})
         self.finish(peer)
 
     def test_run_asks_once_for_each_piece(self):

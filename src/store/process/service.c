@@ -152,6 +152,10 @@ static void commit(struct store_service *service, struct message_header request,
         stamp_write(service->stamp_path, &stamp, false, &ignored);
     request.damaged = damaged || (service->store && store_is_damaged(service->store));
     service_send_answer(service->fd, request, ok ? NULL : &err);
+    /* Where SQLite could not open a file for writing it opens it for reading, and never tries
+     * again. */
+    if (!ok && service->store && service->store->code == SQLITE_READONLY)
+        close_database(service, &err);
     if (service->store && connection_wants_checkpoint(service->store))
         connection_checkpoint(service->store, false);
 }

@@ -84,6 +84,8 @@ static const struct {
 } notices[NOTICE_KINDS] = {
     [NOTICE_DISK_STALLED] = {"\r\nstore\r\n", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
     [NOTICE_CLUSTER] = {"\r\ncluster\r\n", SEVERITY_CRITICAL, SEVERITY_OK},
+    [NOTICE_COMPACTION] = {"\r\ncluster\r\n", SEVERITY_WARNING, SEVERITY_OK},
+    [NOTICE_JOURNAL] = {"\r\nstore\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_WATCHER] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_TEXTFILE] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_SET_ASIDE] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},
