@@ -1,6 +1,7 @@
 """The manual covers the tables that drive the programs, and its examples load."""
 
 import re
+import shutil
 import subprocess
 import unittest
 
@@ -54,6 +55,16 @@ class Manual(DaemonTest):
                 path = self.home / "example.yaml"
                 path.write_text(text)
                 self.daemon.ctl("check", path)
+
+    @unittest.skipUnless(shutil.which("mandoc"), "needs mandoc")
+    def test_no_rendered_quote_opens_inside_another(self):
+        """Ql quotes the rest of its line, so a second Ql there nests."""
+        quotes = 0
+        for path in SOURCE.glob("man/*.[1-8]"):
+            text = subprocess.check_output(["mandoc", "-Tutf8", path], encoding="utf-8")
+            quotes += text.count("\u2018")
+            self.assertEqual(re.findall("\u2018[^\u2019]*\u2018", text), [], path.name)
+        self.assertGreater(quotes, 0)
 
     def test_every_job_key_and_setting_is_described(self):
         table = (SOURCE / "src/job/fields.c").read_text()
