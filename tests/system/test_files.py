@@ -111,6 +111,12 @@ class Saving(DaemonTest):
         os.mkfifo(self.daemon.jobs / "pipe.yaml")
         self.assertEqual(self.daemon.start().names(), sorted(read))
         self.assertRegex(self.daemon.problems(), r"^\S+pipe\.yaml: error: .*regular file.*$")
+        (self.daemon.jobs / "link.yaml").symlink_to(self.home)
+        for command in ["reload"], ["check", self.daemon.jobs]:
+            done = self.daemon.ctl(*command, status=1)
+            for name in "pipe", "link":
+                self.assertRegex(done.stdout + done.stderr, rf"{name}\.yaml: error: .*regular file")
+        (self.daemon.jobs / "link.yaml").unlink()
         (self.daemon.jobs / "pipe.yaml").unlink()
         reasons = {Path(entry["file"]).name: entry["reason"]
                    for entry in self.daemon.json("check", self.daemon.jobs)["ignored"]}

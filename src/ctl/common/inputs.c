@@ -228,6 +228,17 @@ static const char *read_file(struct inputs *inputs, const char *path, struct buf
     return NULL;
 }
 
+/* The daemon takes a FIFO, a device or a link to a directory for an error. */
+static bool refuse_irregular(struct inputs *inputs, const char *path)
+{
+    struct stat info;
+
+    if (is_destination(inputs, path) || stat(path, &info) < 0 || S_ISREG(info.st_mode))
+        return false;
+    problems_add(&inputs->problems, true, path, 0, 0, "it is not a regular file");
+    return true;
+}
+
 /* Replace each name of the directory that the daemon would read with its path, and drop the rest.
  */
 static void list_files(struct inputs *inputs, const char *path, enum file_format format,
@@ -236,6 +247,7 @@ static void list_files(struct inputs *inputs, const char *path, enum file_format
     size_t kept = 0;
     struct error err;
     bool gains_file = holds_destination(inputs, path);
+    bool is_settings = strcmp(basename(path), SETTINGS_DIRECTORY_NAME) == 0;
 
     if (!directory_list(path, directory, &err) && !(gains_file && errno == ENOENT))
         problems_add(&inputs->problems, true, path, 0, 0, "%s", err.text);
@@ -247,11 +259,11 @@ static void list_files(struct inputs *inputs, const char *path, enum file_format
         const char *reason = directory_why_ignored(format, directory->names[i]);
         struct stat info;
         free(directory->names[i]);
-        if (stat(file, &info) == 0 && !S_ISREG(info.st_mode))
-            reason = S_ISDIR(info.st_mode) ? "it is a directory" : "it is not a regular file";
-        if (!reason)
+        if (!is_settings && lstat(file, &info) == 0 && S_ISDIR(info.st_mode))
+            reason = "it is a directory";
+        if (!reason && !refuse_irregular(inputs, file))
             directory->names[kept++] = file;
-        else if (strcmp(basename(file), SETTINGS_DIRECTORY_NAME) == 0)
+        else if (!reason || strcmp(basename(file), SETTINGS_DIRECTORY_NAME) == 0)
             free(file);
         else
             *ARRAY_PUSH(inputs->ignored, inputs->ignored_count) =
