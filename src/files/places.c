@@ -249,8 +249,11 @@ void places_read(struct file_worker *worker, const struct file_record *request)
     } else if (!resolved || (may_be_directory && errno != ENOENT && errno != ENOTDIR)) {
         answer.error = errno;
         give_message(worker, answer, TELL_UNLISTED, err.text);
-    } else if (!is_spool(request)) {
-        read_file(worker, answer, false);
+    } else {
+        if (may_be_directory && errno == ENOENT && !(request->flags & PLACE_REQUIRED))
+            give_message(worker, answer, TELL_ABSENT, "");
+        if (!is_spool(request))
+            read_file(worker, answer, false);
     }
     directory_destroy(&directory);
     free(resolved);

@@ -57,6 +57,8 @@ enum file_record_kind {
      * work that it leaves to timers which are not enabled. */
     TELL_TIMERS,
 
+    TELL_ABSENT, /* a place that may be a directory and need not exist: `name`, `format`, `flags` */
+
     /* These two have a `name`, and a message as `data`. */
     TELL_MISSING,  /* a file that should be there */
     TELL_UNLISTED, /* a place, with `format`, `flags` and `error`; its files may well be there */

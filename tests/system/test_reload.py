@@ -122,6 +122,22 @@ class Noticing(ReloadTest):
             daemon.define(**{name: {}})
             self.wait_names(name)
 
+    def test_a_directory_that_had_jobs_is_a_problem_while_it_is_gone(self):
+        daemon = self.daemon.define(job={}).start()
+        daemon.jobs.rename(self.home / "away")
+        self.wait_names()
+        wait_for(lambda: "the directory has gone" in daemon.problems())
+        self.assertIn("the directory has gone", daemon.restart().problems())
+        (self.home / "away").rename(daemon.jobs)
+        self.wait_names("job")
+        wait_for(lambda: daemon.problems() == "")
+
+    def test_a_directory_without_jobs_may_go(self):
+        daemon = self.daemon.define().start()
+        shutil.rmtree(daemon.jobs)
+        daemon.ctl("reload")
+        self.assertEqual(daemon.problems(), "")
+
     def test_without_auto_reload_it_waits_to_be_asked(self):
         self.daemon.config.write_text("auto_reload: false\n")
         daemon = self.daemon.define(same={}, edited={}, gone={}, nap={"command": "sleep 0.4"})

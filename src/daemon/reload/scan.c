@@ -195,6 +195,26 @@ static void take_unlisted(struct file_scan *scan, const struct file_record *answ
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
 }
 
+/* A directory that had jobs and has gone is an error until it is back. The error belongs to a
+ * source of its own, the directory's path with a final slash, and so outlasts a restart. */
+static void take_absent(struct file_scan *scan, const struct file_record *answer)
+{
+    char *path = mem_printf("%s/", answer->name);
+    struct source *source;
+    bool had_jobs = false;
+
+    for (uint32_t id = 0; !had_jobs && (source = sources_next(scan->parts->sources, &id));) {
+        had_jobs = text_starts_with(source->path, path) &&
+                   is_in_place(source->path, answer->name) &&
+                   (source->jobs || strcmp(source->path, path) == 0);
+    }
+    if (had_jobs && keep(source = sources_need(scan->parts->sources, path), answer))
+        staged_file_complain(stage(scan, source, answer->format, OWNER_ADMIN), NULL,
+                             "the directory has gone, and its jobs with it; put it back, or create "
+                             "it empty");
+    free(path);
+}
+
 static void begin_parsing(struct file_scan *scan, struct staged_file *file,
                           const struct file_record *answer)
 {
@@ -256,6 +276,8 @@ void scan_take(struct file_scan *scan, const struct file_record *answer)
         take_surveyed(scan, answer);
     else if (answer->kind == TELL_MISSING)
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
+    else if (answer->kind == TELL_ABSENT)
+        take_absent(scan, answer);
     else if (answer->kind == TELL_TIMERS)
         take_timers(scan, answer);
     else if (answer->kind == TELL_UNLISTED)
