@@ -145,6 +145,7 @@ struct engine {
     struct engine_marks marks;
     struct gap gap;
     struct wall unrecorded_until; /* see recovery_begin() */
+    struct wall unstored_since;   /* the last commit of a daemon that went on without; or 0 */
     bool rebooted;                /* since the previous daemon */
     int64_t first_row_id;         /* lower ids are an earlier daemon's */
     enum {
@@ -174,7 +175,8 @@ struct engine {
     struct entry **unsaved_jobs;
     size_t unsaved_job_count;
     struct list unsaved_rows;
-    bool unsaved_is_news; /* recovery could not work out all that is unsaved */
+    bool unsaved_is_news;        /* recovery could not work out all that is unsaved */
+    bool has_unstamped_one_shot; /* a file has a new one that no commit or stamp has followed */
     struct saving_job *saving_jobs;
     size_t saving_job_count;
     struct list saving_rows;

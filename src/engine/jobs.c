@@ -45,28 +45,42 @@ static void close_schedule(struct engine *engine, struct entry *entry, const str
     char *refusal = entry_is_paused(entry) ? runs_refusal(engine, entry) : NULL;
 
     entry->backlog = false;
+    if (engine->phase == ENGINE_LOADING)
+        late_account_unrecorded(engine, entry, view);
     late_account(engine, entry, view, now, refusal ? RESULT_SKIPPED : RESULT_MISSED,
                  refusal ? refusal : "the job was changed or removed before this slot could start");
     free(refusal);
+}
+
+/* From when the slots of a job with new times count. The previous daemon may have had the job at
+ * any time since its last commit, if it could not store it. */
+static struct wall known_since(const struct engine *engine, struct wall now)
+{
+    bool may_be_older = engine->phase == ENGINE_LOADING && engine->unstored_since.ms;
+
+    return may_be_older ? (struct wall){MIN(engine->unstored_since.ms, now.ms)} : now;
 }
 
 /* A job that is new, has come back or has a new schedule has missed no slots. */
 static void start_afresh(struct engine *engine, struct entry *entry, const struct view *view,
                          struct wall now)
 {
-    struct wall at = view->schedule.at;
+    struct wall at = view->schedule.at, since = known_since(engine, now);
 
-    entry->cursor = wall_latest(entry->cursor, wall_add(now, -view->jitter_ms));
+    entry->cursor = wall_latest(entry->cursor, wall_add(since, -view->jitter_ms));
+    engine->has_unstamped_one_shot |= view->job.at && entry->source != SOURCE_API;
     if (view->job.after.count)
         after_reset(engine, entry);
-    if (!view->job.at || entry->done || at.ms > wall_latest(now, entry->cursor).ms)
+    if (!view->job.at || entry->done || at.ms > wall_latest(since, entry->cursor).ms)
         return;
     /* Whoever adds a job for "now" means this minute, and at(1) may ask for the past outright. */
     if (entry->activity && late_has_run(engine, entry, at))
         entry->done = true;
     else if (entry->source != SOURCE_API || (!view->job.queue && now.ms - at.ms > 2 * MINUTE_MS))
         late_account(engine, entry, view, now, RESULT_MISSED,
-                     "its time had already passed when the job was first seen");
+                     late_was_absent(engine, entry, at)
+                         ? "its time had already passed when the job came back to a file"
+                         : "its time had already passed when the job was first seen");
 }
 
 static struct entry *add(struct engine *engine, uint32_t owner, char *named, struct origin origin)
@@ -107,6 +121,8 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     struct wall old_at = view.schedule.at;
     const char *at = def_get(named_def(named), FIELD_AT);
     bool keeps_at = view.job.at && at && strcmp(at, view.job.at) == 0;
+    if (entry->gone && (continues || keeps_at))
+        entry_activity(entry)->back_at = now;
     if (!entry->gone && !continues && !keeps_at)
         close_schedule(engine, entry, &view, now);
     if (!entry->gone)

@@ -32,12 +32,21 @@ static void add_gap(struct buf *out, const struct gap *gap, const struct zone *z
                wording[gap->kind].between, zone_plain(zone, until).text, wording[gap->kind].after);
 }
 
+bool late_was_absent(const struct engine *engine, const struct entry *entry, struct wall due)
+{
+    bool was_down = in_gap(engine, due) && due.ms >= engine->gap.from.ms;
+
+    return !was_down && entry->activity && due.ms <= entry->activity->back_at.ms;
+}
+
 char *late_reason(struct engine *engine, const struct entry *entry, const struct job *job,
                   struct wall due)
 {
     struct buf out = {0};
 
-    if (in_gap(engine, due))
+    if (late_was_absent(engine, entry, due))
+        buf_add_str(&out, "the job was not in any file at that time");
+    else if (in_gap(engine, due))
         add_gap(&out, &engine->gap, engine_zone(engine, job->timezone));
     else if (entry->backlog)
         buf_add_str(&out, "earlier slots were still being caught up");
@@ -82,6 +91,13 @@ void late_account(struct engine *engine, struct entry *entry, const struct view 
     free(cause);
     if (view->job.queue && !entry->activity->runs.count)
         presence_retire(engine, entry);
+}
+
+void late_account_unrecorded(struct engine *engine, struct entry *entry, const struct view *view)
+{
+    if (engine->unrecorded_until.ms && !view->job.at && !entry_has_own_pause(entry))
+        late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST,
+                     "the database could not be written, so it may have run with no record");
 }
 
 bool late_has_run(struct engine *engine, const struct entry *entry, struct wall slot)

@@ -18,6 +18,12 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
 void late_account(struct engine *engine, struct entry *entry, const struct view *view,
                   struct wall until, enum result result, const char *reason);
 
+/* Record as lost the open slots that the previous daemon may have started without a commit. */
+void late_account_unrecorded(struct engine *engine, struct entry *entry, const struct view *view);
+
+/* Did this open slot come due under a running daemon while no file held the job? */
+bool late_was_absent(const struct engine *engine, const struct entry *entry, struct wall due);
+
 /* Why a slot that was due at `due` was missed. The caller frees it. */
 char *late_reason(struct engine *engine, const struct entry *entry, const struct job *job,
                   struct wall due);

@@ -125,6 +125,7 @@ void ledger_commit_succeeded(struct engine *engine)
         if (entry->gone && !entry->unsaved && !(entry->activity && entry->activity->runs.count))
             registry_remove(&engine->jobs, entry);
     }
+    engine->has_unstamped_one_shot &= engine->unsaved_job_count > 0;
     end_commit(engine);
 }
 
@@ -214,7 +215,8 @@ static bool any_may_go_unrecorded(const struct list *runs, struct wall until)
 
 bool ledger_wants_stamp(const struct engine *engine)
 {
-    return any_may_go_unrecorded(&engine->committing, engine_now(engine)) ||
+    return engine->has_unstamped_one_shot ||
+           any_may_go_unrecorded(&engine->committing, engine_now(engine)) ||
            any_may_go_unrecorded(&engine->uncommitted, engine_now(engine));
 }
 
@@ -228,6 +230,7 @@ static void launch_unrecorded(struct engine *engine, struct list *runs, struct w
 
 void ledger_stamped(struct engine *engine, struct wall until)
 {
+    engine->has_unstamped_one_shot = false;
     launch_unrecorded(engine, &engine->committing, until);
     launch_unrecorded(engine, &engine->uncommitted, until);
     drop_excess_rows(engine);

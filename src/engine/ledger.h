@@ -36,7 +36,8 @@ void ledger_commit_failed(struct engine *engine);
 /* How long a commit usually takes, as far as the engine has seen. */
 int64_t ledger_commit_ms(const struct engine *engine);
 
-/* While commits fail: is there a run that a commit stamp for the present time would start? */
+/* While commits fail: is there a run that a commit stamp for the present time would start?
+ * Or is there a new one-shot, which the next daemon would otherwise take for one added too late? */
 bool ledger_wants_stamp(const struct engine *engine);
 
 /* A durable commit stamp tells the next daemon that anything due by `until` may have started. This

@@ -12,6 +12,8 @@ void recovery_begin(struct engine *engine, const struct engine_marks *marks, int
     engine->marks = *marks;
     engine->first_row_id = marks->next_row_id;
     engine->unrecorded_until = unrecorded_until;
+    if (unrecorded_until.ms >= marks->alive_at.ms)
+        engine->unstored_since = marks->alive_at;
     engine->rebooted = marks->alive_at.ms && downtime == GAP_REBOOTED;
     if (marks->alive_at.ms)
         engine->gap = (struct gap){downtime, marks->alive_at, engine_now(engine)};
@@ -29,6 +31,8 @@ void recovery_distrust(struct engine *engine)
     struct view view;
 
     engine->unrecorded_until = engine_now(engine);
+    /* A one-shot that this database does not know may have run under a commit that is lost. */
+    engine->unstored_since.ms = 0;
     for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
         engine->marks.next_job_id = MAX(engine->marks.next_job_id, entry->id + 1);
         engine_view(engine, entry, &view);

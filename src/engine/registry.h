@@ -55,6 +55,7 @@ struct activity {
     struct list claims;            /* made ahead of their slots, in order */
     struct list changes;           /* its rows that are unsaved or being saved */
     struct parent_links *parents;  /* or NULL if it has no `after` */
+    struct wall back_at;           /* when it last came back to a file with its times unchanged */
     uint32_t turns;                /* runs that are past the overlap rule */
     uint32_t totals[RESULT_COUNT]; /* by result, since the daemon started */
 };

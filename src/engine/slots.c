@@ -354,9 +354,7 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     engine_view(engine, entry, &view);
     /* A pause may have ended while nothing could be saved, and slots may have started since. */
     end_timed_pause(engine, entry, &view, engine->unrecorded_until);
-    if (engine->unrecorded_until.ms && !view.job.at && !entry_has_own_pause(entry))
-        late_account(engine, entry, &view, engine->unrecorded_until, RESULT_LOST,
-                     "the database could not be written, so it may have run with no record");
+    late_account_unrecorded(engine, entry, &view);
     slots_plan_view(engine, entry, &view);
     if (!booted || view.schedule.kind != SCHEDULE_BOOT)
         return;

@@ -1,9 +1,10 @@
 """MULTI, EXEC, DISCARD and UNSUBSCRIBE."""
 
 import signal
+import time
 import unittest
 
-from harness import DaemonTest, Gate, Refusal, wait_for
+from harness import DaemonTest, Gate, Refusal, lines, wait_for
 from injector import Fault, Injector
 
 try:
@@ -145,6 +146,39 @@ class FullDisk(DaemonTest):
             self.assertRaisesRegex(Refusal, "^STORE", client.call, "EXEC")
             self.assertEqual(client.call("PING"), "PONG")
         injector.disarm()
+
+
+class RestartOnFullDisk(DaemonTest):
+    def load_unstored(self, jobs):
+        """Have the daemon load `jobs()` while it cannot commit."""
+        self.injector = Injector(self.daemon)
+        self.daemon.start()
+        self.injector.arm(Fault("store", "disk write"))
+        self.daemon.define(**jobs())
+        wait_for(lambda: self.daemon.names() and self.daemon.call("STATUS")["store"] != "ok")
+
+    def restart_with_room(self):
+        self.daemon.stop(signal.SIGKILL)
+        self.injector.disarm()
+        self.daemon.start()
+
+    def test_a_one_shot_that_was_never_stored_still_runs(self):
+        self.load_unstored(lambda: {"once": {"at": time.strftime(
+            "%Y-%m-%d %H:%M:%S", time.gmtime(time.time() + 4))}})
+        wait_for(lambda: self.daemon.job("once")["state"] == "waiting")
+        self.restart_with_room()
+        self.daemon.wait_rows("once", "ok")
+
+    def test_runs_of_a_job_that_was_never_stored_are_lost_and_keep_their_ids(self):
+        ids = self.home / "ids"
+        self.load_unstored(lambda: {"job": {"every": "200ms",
+                                            "command": f"echo $AECRON_RUN_ID >> {ids}"}})
+        wait_for(lambda: len(lines(ids)) >= 4)
+        self.restart_with_room()
+        self.daemon.wait_rows("job", "lost")
+        self.daemon.wait_rows("job", "ok", 4)
+        found = lines(ids)
+        self.assertEqual(found, sorted(set(found), key=int))
 
 
 class Unsubscribe(ConnectedTest):

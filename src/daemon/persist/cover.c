@@ -4,6 +4,9 @@
 
 #define PAUSE_AFTER_FAILURE_MS 100
 
+/* Runs that are made while a stamp is being written may start under it too. */
+#define SPARE_ROW_IDS 1000
+
 static void on_answer(void *context, const char *failure)
 {
     struct cover *cover = context;
@@ -36,6 +39,7 @@ static void advance_stamp(struct database *database, struct wall now)
 
     *unrecorded = unrecorded->ms == cancelled.ms ? now : wall_latest(now, wall_add(*unrecorded, 1));
     unrecorded->ms += unrecorded->ms == cancelled.ms;
+    database->stamp.next_row_id = database->engine->marks.next_row_id + SPARE_ROW_IDS;
 }
 
 void cover_request(struct cover *cover)

@@ -30,6 +30,12 @@ static const struct scenario scenarios[] = {
      "add a at=2026-06-01 01:00; queue=a; command=1m| wait 2h| restart| wait 1h| rows a ok|"},
     {"a file that is briefly absent loses nothing",
      "job a every=1h| until 00:59| remove a| wait 2m| job a every=1h| wait 1s| starts a 01:01|"},
+    {"slots that pass while a file is absent say so",
+     "job a every=1m| remove a| wait 150s| job a every=1m| wait 1s| rows a missed, ok| "
+     "why a not in any file|"},
+    {"so does a one-shot that comes back too late",
+     "job a at=2026-06-01 00:30| remove a| wait 1h| job a at=2026-06-01 00:30| wait 1s| "
+     "rows a missed| why a came back to a file|"},
     {"a job that returns keeps its pause and has no missed past",
      "job a every=1h; catchup=all| pause a| remove a| wait 150m| restart| "
      "job a every=1h; catchup=all| state a paused| resume a| until 03:00| starts a 03:00|"},
