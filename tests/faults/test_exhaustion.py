@@ -80,6 +80,20 @@ class FullDisk(sandbox.HostTest, FaultTest):
         for question in questions:
             self.assertIn("the latest runs may be missing", daemon.ctl(*question).stderr)
 
+    def test_logs_name_the_full_disk_where_output_was_lost(self):
+        daemon, gate = self.daemon, Gate(self.home)
+        daemon.call("JOB.ADD", "loud", "schedule", "@manual", "command",
+                    f"echo; {gate.wait}; seq 50000; touch {self.home}/printed;"
+                    " while test -e /var/lib/filler; do sleep 0.01; done; echo end")
+        daemon.call("JOB.PAUSE", "tick")
+        run_id = daemon.begin("loud")
+        self.fill()
+        gate.open()
+        wait_for((self.home / "printed").exists)
+        self.make_room()
+        daemon.ended(run_id)
+        self.assertRegex(daemon.ctl("logs", "loud").stderr, "dropped here, .* a full disk")
+
     @unittest.skipUnless(FULL, "takes long")
     def test_a_job_can_free_the_disk(self):
         self.daemon.call("JOB.ADD", "clean", "every", "100ms", "command",

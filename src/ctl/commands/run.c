@@ -98,7 +98,7 @@ static const struct reply *copy_output(struct output_copy *copy)
         else if (offset > copy->offset)
             console_note(
                 console,
-                "%lld bytes of output were dropped here; to keep more, raise the job's max_output",
+                "%lld bytes of output were dropped here, because of max_output or a full disk",
                 (long long)(offset - copy->offset));
         copy->offset = MAX(copy->offset, offset + (int64_t)data->size);
         last = reply_member(piece, "done")->number || (data->size == 0 && !copy->follow);
