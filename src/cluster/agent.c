@@ -80,8 +80,8 @@ static bool renew(struct lease_agent *agent)
     return alive;
 }
 
-/* False if the supervisor has gone. The job is then killed, because nothing else would stop it when
- * the lease ends. */
+/* False if the supervisor has gone. The kernel has then killed the job (see run/deadman.h), unless
+ * the supervisor was of release 0.1.0, which names the job's group for this process to kill. */
 static bool hold_until_ended(struct lease_agent *agent, struct lease_message *heard)
 {
     struct pollfd supervisor = {.fd = STDIN_FILENO, .events = POLLIN};

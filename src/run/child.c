@@ -55,6 +55,11 @@ static bool leave_supervisor(struct job_process *child, struct error *err)
     return true;
 }
 
+static bool arm_deadman(struct job_process *child, struct error *err)
+{
+    return deadman_arm(&child->run->deadman, err);
+}
+
 static bool drop_privileges(const struct supervised_run *run, struct error *err)
 {
     const struct account *account = &run->account;
@@ -229,6 +234,7 @@ static bool execute(struct job_process *child, struct error *err)
 
 static bool (*const steps[])(struct job_process *, struct error *) = {
     leave_supervisor,
+    arm_deadman,
     take_identity,
     die_with_supervisor,
     build_arguments,

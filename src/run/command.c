@@ -57,6 +57,11 @@ static bool open_guard(struct supervised_run *run, struct error *err)
     return run->request.task != TASK_JOB || guard_pipe_open(&run->guard, &run->job, err);
 }
 
+static bool open_deadman(struct supervised_run *run, struct error *err)
+{
+    return deadman_open(&run->deadman, err);
+}
+
 static bool watch_descendants(struct supervised_run *run, struct error *err)
 {
     sigset_t wanted;
@@ -90,7 +95,8 @@ static bool open_account(struct supervised_run *run, struct error *err)
 
 /* PAM comes last, because the user's limits then bind this process too. */
 static bool (*const preparations[])(struct supervised_run *, struct error *) = {
-    open_input, open_output, open_timer, open_guard, watch_descendants, share_report, open_account,
+    open_input,   open_output,       open_timer,   open_guard,
+    open_deadman, watch_descendants, share_report, open_account,
 };
 
 static pid_t start_child(struct supervised_run *run, struct error *err)
@@ -152,8 +158,8 @@ void command_run(struct supervised_run *run)
         control_fail_at_slot(err.text);
         return;
     }
-    lease_started(&run->lease, child);
     watch_run(run, child, &result);
+    deadman_disarm(&run->deadman);
     if (result.started.ms) {
         explain(run, &result);
         /* In case the last write of the counts failed. */

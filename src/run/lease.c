@@ -115,12 +115,6 @@ bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refus
     return false;
 }
 
-void lease_started(const struct lease *lease, pid_t group)
-{
-    if (lease->agent >= 0)
-        tell(lease, (struct lease_message){.kind = LEASE_STARTED, .pid = group});
-}
-
 bool lease_take_event(struct lease *lease, bool timer)
 {
     if (!timer)

@@ -22,8 +22,6 @@ void lease_prepare(struct lease *lease, const char *cluster);
  * `interrupt_fd` being readable stops the wait. */
 bool lease_claim(struct lease *lease, int interrupt_fd, struct run_status *refusal);
 
-void lease_started(const struct lease *lease, pid_t group);
-
 /* The lease agent's socket or the timer is readable. True if the run has to stop; see `latest`. */
 bool lease_take_event(struct lease *lease, bool timer);
 

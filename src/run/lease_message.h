@@ -11,7 +11,7 @@
 enum lease_message_kind {
     /* To the lease agent. */
     LEASE_GO,      /* the slot has come */
-    LEASE_STARTED, /* `pid` leads the job's process group */
+    LEASE_STARTED, /* `pid` leads the job's process group; only release 0.1.0 sends this */
     LEASE_ENDED,
 
     /* From the lease agent. */

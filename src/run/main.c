@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "run/supervisor.h"
@@ -12,16 +13,32 @@
 #include "sys/process.h"
 #include "sys/unix.h"
 
+/* Reap the supervisors that have exited, and continue any that was stopped, since it could not
+ * enforce a timeout. A child keeps its pid until it is reaped here. */
+static void tend_supervisors(int number)
+{
+    int saved = errno, status;
+    pid_t pid;
+
+    (void)number;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+        if (WIFSTOPPED(status))
+            kill(pid, SIGCONT);
+    }
+    errno = saved;
+}
+
 static void settle_signals(void)
 {
+    struct sigaction on_child = {.sa_handler = tend_supervisors, .sa_flags = SA_RESTART};
     sigset_t blocked;
 
     process_reset_signals();
     sigfillset(&blocked);
     sigdelset(&blocked, SIGTERM);
+    sigdelset(&blocked, SIGCHLD);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    /* The kernel then reaps the supervisors. */
-    signal(SIGCHLD, SIG_IGN);
+    sigaction(SIGCHLD, &on_child, NULL);
 }
 
 /* A terminal can stall like a pipe. The daemon leaves its own descriptor blocking, since a shell

@@ -3,6 +3,7 @@
 
 #include "job/job.h"
 #include "run/account.h"
+#include "run/deadman.h"
 #include "run/guard_pipe.h"
 #include "run/layout.h"
 #include "run/lease.h"
@@ -31,6 +32,7 @@ struct supervised_run {
     pid_t supervisor;
     struct child_report *report;
     struct guard_pipe guard;
+    struct deadman deadman;
     int input;
     int output[2];
     int timer;   /* expires at the timeout; -1 if there is none */

@@ -166,3 +166,12 @@ int runfile_open_supervisor(int fd)
         file_close(&pidfd);
     return pidfd;
 }
+
+bool runfile_signal_supervisor(int fd, int signal)
+{
+    int pidfd = runfile_open_supervisor(fd);
+    bool sent = pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0;
+
+    file_close(&pidfd);
+    return sent;
+}

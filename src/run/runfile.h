@@ -130,3 +130,6 @@ bool runfile_is_locked_by(int fd, pid_t pid);
 
 /* A pidfd of the supervisor that holds the lock, or -1. */
 int runfile_open_supervisor(int fd);
+
+/* Signal the supervisor that holds the lock; false if it cannot be reached. */
+bool runfile_signal_supervisor(int fd, int signal);

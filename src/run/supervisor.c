@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -26,6 +27,8 @@ static bool leave_template(int request_fd, int control_fd)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
+    /* If the template was stopped along with this process, the daemon kills the template. */
+    prctl(PR_SET_PDEATHSIG, (long)SIGCONT);
     /* While this end of the template's socket is open, the daemon cannot see the template die. */
     process_silence(STDIN_FILENO);
     return move_fd(request_fd, RUN_FD) && move_fd(control_fd, CONTROL_FD);
@@ -89,6 +92,7 @@ void supervisor_main(int request_fd, int control_fd, bool container)
     struct supervised_run run = {
         .container = container,
         .supervisor = getpid(),
+        .deadman = {{-1, -1}},
         .input = -1,
         .output = {-1, -1},
         .timer = -1,

@@ -17,6 +17,10 @@
  * 6. The supervisor's end of the control socket closes last. By then the lock is free, and the run
  *    file is final.
  *
+ * The template continues a supervisor that a signal has stopped. A supervisor that has outlived its
+ * template is continued by the daemon, whenever the daemon depends on it. If a supervisor is
+ * killed, so is its job; see deadman.h.
+ *
  * A supervisor that exits without having got the go byte removes its file. The daemon removes the
  * file of a released run, and of a supervisor that was killed. After step 2 the run does not depend
  * on the file's name, so removing the file or its directory does not disturb the run. */

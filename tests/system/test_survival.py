@@ -4,7 +4,7 @@ import os
 import signal
 import unittest
 
-from harness import PATIENCE, DaemonTest, Gate, is_alive, lines, wait_for
+from harness import PATIENCE, DaemonTest, Gate, is_alive, lines, process_file, wait_for
 
 
 class Survival(DaemonTest):
@@ -81,6 +81,59 @@ class Survival(DaemonTest):
             row = daemon.ended(run_id)
             self.assertEqual((row["result"], daemon.output(run_id)), ("lost", supervisor))
             self.assertIn("supervisor died", row["reason"])
+
+    def begin_sleeper(self, **keys):
+        """Start a run. Gives its id, its supervisor's pid and the pid of a child of its shell."""
+        self.daemon.define(job={"command": "sleep 60 & echo $PPID $!; wait", **keys}).start()
+        run_id = self.daemon.begin("job")
+        return run_id, *map(int, self.daemon.output(run_id).split())
+
+    def begin_adopted_sleeper(self):
+        run = self.begin_sleeper()
+        template = self.daemon.helper("aecron-run")
+        self.daemon.restart()
+        wait_for(lambda: not is_alive(template))
+        return run
+
+    def test_a_command_dies_with_its_supervisor_while_the_daemon_is_down(self):
+        run_id, supervisor, sleeper = self.begin_sleeper()
+        self.daemon.stop(signal.SIGKILL)
+        os.kill(supervisor, signal.SIGKILL)
+        wait_for(lambda: not is_alive(sleeper))
+        self.assertEqual(self.daemon.start().ended(run_id)["result"], "lost")
+
+    def test_a_stopped_supervisor_still_enforces_the_timeout(self):
+        run_id, supervisor, _ = self.begin_sleeper(timeout="2s")
+        os.kill(supervisor, signal.SIGSTOP)
+        self.assertEqual(self.daemon.ended(run_id)["result"], "timeout")
+
+    def test_a_supervisor_that_is_stopped_with_its_template_is_continued(self):
+        run_id, supervisor, _ = self.begin_sleeper(timeout="2s")
+        # The daemon is stopped too, or it could replace the template between the two signals.
+        for pid in self.daemon.process.pid, self.daemon.helper("aecron-run"), supervisor:
+            os.kill(pid, signal.SIGSTOP)
+            wait_for(lambda: "(stopped)" in process_file(pid, "status"))
+        self.daemon.process.send_signal(signal.SIGCONT)
+        self.assertEqual(self.daemon.ended(run_id)["result"], "timeout")
+
+    def test_kill_continues_an_adopted_supervisor(self):
+        run_id, supervisor, _ = self.begin_adopted_sleeper()
+        os.kill(supervisor, signal.SIGSTOP)
+        self.daemon.ctl("kill", "job")
+        self.assertEqual(self.daemon.ended(run_id)["result"], "killed")
+
+    def test_a_restart_continues_an_adopted_supervisor(self):
+        run_id, supervisor, sleeper = self.begin_adopted_sleeper()
+        os.kill(supervisor, signal.SIGSTOP)
+        os.kill(sleeper, signal.SIGKILL)
+        self.assertEqual(self.daemon.restart().ended(run_id)["result"], "ok")
+
+    def test_an_overlap_continues_an_adopted_supervisor(self):
+        run_id, supervisor, sleeper = self.begin_adopted_sleeper()
+        os.kill(supervisor, signal.SIGSTOP)
+        os.kill(sleeper, signal.SIGKILL)
+        self.daemon.call("JOB.RUN", "job")
+        self.assertEqual(self.daemon.ended(run_id)["result"], "ok")
 
     def test_sigint_starts_nothing_and_waits_for_runs(self):
         self.daemon.config.write_text("drain: 1m\n")

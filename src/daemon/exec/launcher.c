@@ -1,5 +1,6 @@
 #include "daemon/exec/launcher.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -351,7 +352,10 @@ int launcher_file(const struct process *process)
 
 bool launcher_has_ended(const struct process *process)
 {
-    return process->state == PROCESS_RUNNING && !runfile_is_supervised(process->file.fd);
+    if (process->state != PROCESS_RUNNING)
+        return false;
+    runfile_signal_supervisor(process->file.fd, SIGCONT);
+    return !runfile_is_supervised(process->file.fd);
 }
 
 bool launcher_follow(struct process *process)

@@ -67,7 +67,8 @@ int launcher_file(const struct process *process);
 /* Hand its file to the caller, and forget the process. Only for `ended`. */
 struct run_file launcher_take_file(struct process *process);
 
-/* Has its supervisor gone, although `ended` may not have been called yet? */
+/* Has its supervisor gone, although `ended` may not have been called yet? The caller is held up
+ * by a supervisor that has not, so this also continues one that a signal has stopped. */
 bool launcher_has_ended(const struct process *process);
 
 /* Raise EVENT_PROGRESS once, when it next has more output. False if that cannot be arranged. */

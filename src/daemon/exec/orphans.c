@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -179,9 +180,11 @@ int64_t orphans_highest_id(const struct orphans *orphans)
     return highest;
 }
 
-/* Wait until the supervisor has either started the run or given it up. */
+/* Wait until the supervisor has either started the run or given it up. Every supervisor that is
+ * adopted comes through here, and is continued in case a signal has stopped it. */
 static bool may_have_started(struct orphans *orphans, const struct run_file *file)
 {
+    runfile_signal_supervisor(file->fd, SIGCONT);
     if (!orphans->patience_ends.ms)
         orphans->patience_ends.ms = clock_mono().ms + PATIENCE_MS;
     while (is_waiting(file) && clock_mono().ms < orphans->patience_ends.ms &&

@@ -1,8 +1,6 @@
 #include "daemon/exec/tether.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/mem.h"
 #include "run/runfile.h"
@@ -30,11 +28,11 @@ static bool watch(struct tether *tether)
 
 static bool send_term(const struct tether *tether)
 {
-    int pidfd = runfile_open_supervisor(tether->file);
-    bool sent = pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0) == 0;
-
-    file_close(&pidfd);
-    return sent;
+    if (!runfile_signal_supervisor(tether->file, SIGTERM))
+        return false;
+    /* A stopped supervisor would not act on SIGTERM. */
+    runfile_signal_supervisor(tether->file, SIGCONT);
+    return true;
 }
 
 static void try_again(void *context)

@@ -115,12 +115,16 @@ END_TEST
 START_TEST(answer_that_is_left_unread_changes_nothing)
 {
     bool go = _i;
+    const struct rig_template *template = rig_start((struct rig_template){0});
     struct trial trial = send_for_path("file");
 
     trial_await_news(&trial);
     trial.file = open(rig_path("file"), O_RDWR | O_CLOEXEC);
     pid_t child = trial_waiting_child(&trial), supervisor = trial_supervisor(&trial);
-    /* A stopped supervisor cannot see that its child was stopped too. */
+    /* A stopped template cannot continue the supervisor, and a stopped supervisor cannot see that
+     * its child was stopped too. */
+    kill(template->pid, SIGSTOP);
+    WAIT_UNTIL(rig_process_state(template->pid) == 'T');
     kill(supervisor, SIGSTOP);
     WAIT_UNTIL(rig_process_state(supervisor) == 'T');
     kill(child, SIGSTOP);
@@ -130,6 +134,7 @@ START_TEST(answer_that_is_left_unread_changes_nothing)
     file_close(&trial.control);
     kill(child, SIGCONT);
     kill(supervisor, SIGCONT);
+    kill(template->pid, SIGCONT);
     trial_finish(&trial);
     ck_assert(rig_exists("ran") == go && rig_exists("file") == go);
 }

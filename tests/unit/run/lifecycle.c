@@ -95,18 +95,31 @@ START_TEST(waiting_child_dies_with_its_supervisor)
 }
 END_TEST
 
-START_TEST(started_job_outlives_its_supervisor)
+START_TEST(started_job_dies_with_its_supervisor)
 {
-    struct trial trial = trial_prepare(DEF("command", "echo up; " UNTIL_RELEASED "; echo $$ >ran"));
+    struct trial trial = trial_prepare(DEF(
+        "command", "trap '' TERM IO; sleep 100 & echo $! >child; echo $$ >shell; echo up; wait"));
 
     trial_go(&trial);
     trial_await_output(&trial, "up");
+    pid_t shell = rig_read_pid("shell"), child = rig_read_pid("child");
     kill(trial_supervisor(&trial), SIGKILL);
     file_close(&trial.control);
     trial_finish(&trial);
     ck_assert_int_eq(trial.status.phase, PHASE_STARTED);
-    rig_write("release", "", 0644);
-    ck_assert_int_gt(rig_read_pid("ran"), 0);
+    WAIT_UNTIL(rig_process_has_ended(shell) && rig_process_has_ended(child));
+}
+END_TEST
+
+START_TEST(supervisor_that_is_stopped_before_the_slot_is_continued)
+{
+    struct trial trial = trial_prepare(MARKING);
+
+    trial_waiting_child(&trial);
+    kill(trial_supervisor(&trial), SIGSTOP);
+    trial_go(&trial);
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.status.phase, PHASE_ENDED);
 }
 END_TEST
 
@@ -211,7 +224,8 @@ void add_lifecycle(TCase *tcase)
     suite_add_table(tcase, run_that_is_called_off_removes_its_file, users);
     suite_add_table(tcase, sigterm_before_the_slot_stops_it, users);
     tcase_add_test(tcase, waiting_child_dies_with_its_supervisor);
-    tcase_add_test(tcase, started_job_outlives_its_supervisor);
+    tcase_add_test(tcase, started_job_dies_with_its_supervisor);
+    tcase_add_test(tcase, supervisor_that_is_stopped_before_the_slot_is_continued);
     suite_add_table(tcase, child_hindered_before_the_slot_is_an_error, hindrances);
     tcase_add_test(tcase, start_is_marked_without_a_write);
     tcase_add_test(tcase, run_outlives_the_daemon_and_the_template);
