@@ -225,8 +225,9 @@ void daemon_assemble(struct daemon *daemon, aeEventLoop *loop, const struct opti
     assemble_reload(daemon);
     assemble_observe(daemon);
     assemble_server(daemon);
-    daemon->guard = guard_new(&(struct guard_parts){options, &daemon->persist, &daemon->run_files,
-                                                    daemon->launcher, daemon->server});
+    daemon->guard =
+        guard_new(&(struct guard_parts){options, &daemon->persist, &daemon->events,
+                                        &daemon->run_files, daemon->launcher, daemon->server});
     daemon->signals = signals_new(&(struct signals_parts){
         .engine = &daemon->engine,
         .settings = &daemon->settings,

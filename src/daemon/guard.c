@@ -7,6 +7,7 @@
 #include "daemon/instance.h"
 #include "daemon/server/listener.h"
 #include "sys/file.h"
+#include "sys/places.h"
 
 /* By the end of the first, `rm -r` of the whole directory has got to the lock too. */
 #define GLANCE_MS 50
@@ -19,7 +20,8 @@ struct guard {
     int inotify;
     char *stamp_path;
     struct file_identity stamp, socket;
-    struct alarm glance, repair;
+    struct alarm glance, repair, inspection;
+    uint32_t writes; /* IN_MODIFY and IN_CLOSE_WRITE, of the database since its last inspection */
     struct error failure; /* of the last repair, or empty */
     bool has_lost_lock_once;
     bool is_defeated;
@@ -57,6 +59,41 @@ static void watch(struct guard *guard)
     for (size_t i = 0; i < ARRAY_SIZE(watches); i++)
         inotify_add_watch(guard->inotify, watches[i].path, watches[i].mask | IN_MASK_ADD);
     free(socket_directory);
+}
+
+/* `file_mask` is what to hear of the database file besides. */
+static void watch_database(struct guard *guard, uint32_t file_mask)
+{
+    static const char *const names[] = {PLACES_DATABASE, PLACES_DATABASE "-wal",
+                                        PLACES_DATABASE "-shm"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        char *path = database_path(guard->database, names[i]);
+        inotify_add_watch(guard->inotify, path, IN_CLOSE_WRITE | (i == 0 ? file_mask : 0));
+        free(path);
+    }
+}
+
+static void inspect_database(void *context)
+{
+    struct guard *guard = context;
+    const struct commit_parts *persist = guard->parts.persist;
+    bool was_closed = guard->writes & IN_CLOSE_WRITE;
+    struct error err;
+
+    guard->writes = 0;
+    watch_database(guard, IN_MODIFY);
+    /* The stamp may have been overwritten too, and there may be no room for a new database. */
+    if (!was_closed || !database_find_overwrite(guard->database, true))
+        database_note_checkpoint(guard->database);
+    else if (state_lock_holds(persist->lock) && !cover_at_once(persist->cover, &err))
+        log_error("%s", err.text);
+}
+
+static void on_new_database(void *context, const struct event *event)
+{
+    (void)event;
+    inspect_database(context);
 }
 
 /* Runs may have started that the files now at these paths know nothing of, so the stamp is to
@@ -143,14 +180,33 @@ static void glance(void *context)
     alarm_within(&guard->repair, state_lock_holds(guard->parts.persist->lock) ? 0 : SETTLE_MS);
 }
 
+/* False if inotify had nothing to tell. */
+static bool read_changes(struct guard *guard)
+{
+    _Alignas(struct inotify_event) char events[4 * KIB];
+    ssize_t size = read(guard->inotify, events, sizeof(events));
+
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const void *)(events + at);
+        guard->writes |= event->mask & (IN_MODIFY | IN_CLOSE_WRITE);
+        at += (ssize_t)(sizeof(*event) + event->len);
+    }
+    return size > 0;
+}
+
 static void on_change(aeEventLoop *loop, int fd, void *data, int mask)
 {
     struct guard *guard = data;
-    _Alignas(struct inotify_event) char events[4 * KIB];
 
-    (void)loop, (void)mask;
-    if (read(fd, events, sizeof(events)) <= 0 ||
-        (state_is_in_place(guard) && socket_is_in_place(guard)))
+    (void)loop, (void)fd, (void)mask;
+    if (!read_changes(guard))
+        return;
+    if (guard->writes) {
+        /* Each further page of a checkpoint would wake the loop. */
+        watch_database(guard, 0);
+        alarm_within(&guard->inspection, GLANCE_MS);
+    }
+    if (state_is_in_place(guard) && socket_is_in_place(guard))
         return;
     if (!state_is_in_place(guard)) {
         launcher_check_files(guard->parts.launcher);
@@ -171,6 +227,7 @@ struct guard *guard_new(const struct guard_parts *parts)
         .stamp_path = database_path(database, STAMP_FILE),
         .glance = {.loop = database->engine->loop, .ring = glance, .context = guard},
         .repair = {.loop = database->engine->loop, .ring = repair, .context = guard},
+        .inspection = {.loop = database->engine->loop, .ring = inspect_database, .context = guard},
     };
     return guard;
 }
@@ -192,6 +249,8 @@ void guard_start(struct guard *guard)
     if (guard->inotify >= 0)
         aeCreateFileEvent(guard->repair.loop, guard->inotify, AE_READABLE, on_change, guard);
     watch(guard);
+    inspect_database(guard);
+    events_subscribe(guard->parts.events, EVENT_BIT(EVENT_NEW_DATABASE), on_new_database, guard);
 }
 
 void guard_work(struct guard *guard)
@@ -206,6 +265,9 @@ void guard_finish(struct guard *guard)
     struct error err;
 
     launcher_hold(guard->parts.launcher, false);
+    read_changes(guard);
+    if (guard->writes)
+        inspect_database(guard);
     if (!state_is_in_place(guard) && access(guard->parts.options->state_dir, F_OK) == 0 &&
         !restore_state(guard, &err))
         log_error("cannot put back what was removed or replaced: %s", err.text);

@@ -6,7 +6,13 @@
  * then run slots again. The guard hears of such changes from inotify, or from a part that finds the
  * lock gone, and puts the files back. It waits a moment before it makes anything that is missing,
  * because `rm -r`, `cp -a` or a pair of `mv` may still be at work. This is rare, so it is the one
- * part that may wait for the disk. */
+ * part that may wait for the disk.
+ *
+ * A copy that is written over the database leaves the same files in place. No aecron process closes
+ * them in the normal course of things, so when any program that could write them does, the guard
+ * checks their count of commits. The file without its journal must have as many as after the last
+ * checkpoint, so the guard follows those too. An overwritten database is replaced like a damaged
+ * one. */
 #pragma once
 
 #include "daemon/common/options.h"
@@ -16,6 +22,7 @@
 struct guard_parts {
     const struct options *options;
     const struct commit_parts *persist;
+    struct events *events;
     struct run_files *run_files;
     struct launcher *launcher;
     struct server *server;

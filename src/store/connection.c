@@ -299,6 +299,54 @@ int64_t store_commits(struct store *store)
     return sql_commits(store);
 }
 
+/* An immutable connection takes no locks and ignores the journal. SQLite keeps its descriptor open
+ * while another connection has locks on the file, so closing it gives up none of those. */
+static struct store *connect_to_file_alone(const char *path)
+{
+    struct buf uri = {0};
+
+    buf_printf(&uri, "file:");
+    for (const char *at = path; *at; at++)
+        buf_printf(&uri, "%%%02x", (unsigned char)*at);
+    buf_printf(&uri, "?immutable=1");
+    struct store *store = connection_new(uri.data, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, false);
+    buf_destroy(&uri);
+    /* After part of a checkpoint the header may count pages that the file does not have yet. */
+    sql_script(store, "PRAGMA writable_schema = ON");
+    return store;
+}
+
+static int64_t read_commits_afresh(struct store *store)
+{
+    struct error ignored;
+
+    store_release(store);
+    store_shed_memory(store);
+    int64_t commits = sql_commits(store);
+    if (!store_check(store, &ignored))
+        return store->damaged || store->code == SQLITE_ERROR ? 0 : -1;
+    store_release(store);
+    return commits;
+}
+
+int64_t store_commits_on_disk(struct store *store, bool file_alone)
+{
+    struct error ignored;
+
+    /* An earlier failure is left for the caller that it belongs to. */
+    if (!store->db || store->failed)
+        return -1;
+    connection_check_in_place(store);
+    if (!store_check(store, &ignored))
+        return -1;
+    if (!file_alone)
+        return read_commits_afresh(store);
+    struct store *file = connect_to_file_alone(store->path);
+    int64_t commits = read_commits_afresh(file);
+    store_close(file);
+    return commits;
+}
+
 bool store_verify(struct store *store)
 {
     sqlite3_stmt *statement = sql_query(store, NULL, "PRAGMA integrity_check(1)", NO_VALUES);
@@ -321,6 +369,11 @@ void store_shed_memory(struct store *store)
 bool store_is_damaged(const struct store *store)
 {
     return store->damaged;
+}
+
+void store_mark_damaged(struct store *store)
+{
+    store->damaged = true;
 }
 
 int64_t store_used_bytes(struct store *store)

@@ -63,6 +63,11 @@ bool store_share(struct store *store, struct error *err);
 /* The `commits` of the last state_save() that was committed, or 0. */
 int64_t store_commits(struct store *store);
 
+/* The same, read past the cache, for a check of what is on the disk. With `file_alone` the journal
+ * is left out, which gives the count as of the last checkpoint. 0 if what is there is no database
+ * of ours, and -1 if the count cannot be read now or the files are no longer at their paths. */
+int64_t store_commits_on_disk(struct store *store, bool file_alone);
+
 /* End a transaction that only read, so that the journal can be reused. */
 void store_release(struct store *store);
 
@@ -74,6 +79,9 @@ bool store_check(struct store *store, struct error *err);
 
 /* Has any call met corruption? */
 bool store_is_damaged(const struct store *store);
+
+/* The caller has found that the content cannot be trusted. */
+void store_mark_damaged(struct store *store);
 
 /* The size of the content, without free pages. */
 int64_t store_used_bytes(struct store *store);

@@ -193,6 +193,15 @@ class Damage(FaultTest):
     def test_a_damaged_journal(self):
         side_by_side(self.damage_journal, ["frame", "cut", "header", "header, all in the journal"])
 
+    def test_a_missing_commit_stamp_is_no_sign_of_a_damaged_journal(self):
+        daemon = self.working("unstamped")
+        kill(daemon)
+        (daemon.state / "marker").unlink()
+        self.assert_goes_on(daemon.start())
+        self.assertIn("the database is an older copy", daemon.log.read_text())
+        self.assertEqual(list(daemon.state.glob("*damaged*")), [])
+        daemon.job("added")
+
     def test_a_deleted_database(self):
         daemon = self.working("deleted")
         daemon.stop()

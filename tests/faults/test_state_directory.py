@@ -3,9 +3,11 @@
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 import unittest
+from contextlib import closing
 
 from harness import PATIENCE, Gate, is_alive, wait_for
 from rig import FaultTest, logged, rfc3339, slot_logger, wait_runs, write_jobs
@@ -49,6 +51,57 @@ class StateDirectory(FaultTest):
         self.assert_once(daemon, "daily")
         self.assert_once(daemon, "tick")
         daemon.wait_writable()
+
+    def add(self, daemon, name):
+        daemon.call("JOB.ADD", name, "every", "1w", "command", "true")
+
+    def overwrite_and_stop(self, daemon, stop_signal, *copy):
+        """SIGTERM may come before the daemon has heard of the copy."""
+        # A daemon that reads the -shm file while cp has it truncated gets SIGBUS.
+        daemon.process.send_signal(signal.SIGSTOP)
+        subprocess.run(["cp", *copy], check=True)
+        daemon.process.send_signal(signal.SIGCONT)
+        if stop_signal == signal.SIGKILL:
+            wait_for(lambda: "overwritten" in daemon.problems(), "the warning")
+        daemon.restart(stop_signal)
+        self.assertIn("the database was overwritten while in use", daemon.log.read_text())
+
+    def test_a_copy_written_over_it_repeats_no_slot(self):
+        for stop_signal in signal.SIGTERM, signal.SIGKILL:
+            with self.subTest(stop_signal.name):
+                daemon = self.new_daemon(self.home / stop_signal.name).start()
+                daemon.call("JOB.ADD", "once", "at", "+1s", "command", slot_logger(daemon))
+                subprocess.run(["cp", "-a", daemon.state, daemon.home / "copy"], check=False)
+                daemon.wait_rows("once", "ok")
+                self.add(daemon, "later")
+                self.overwrite_and_stop(daemon, stop_signal, "-a", f"{daemon.home}/copy/.",
+                                        daemon.state)
+                self.assertEqual(daemon.run("later")["result"], "ok")
+                self.assertEqual(len(logged(daemon, "once")), 1)
+
+    def test_a_backup_written_over_the_database_loses_no_job(self):
+        for stop_signal in signal.SIGTERM, signal.SIGKILL:
+            with self.subTest(stop_signal.name):
+                daemon = self.new_daemon(self.home / stop_signal.name).start()
+                daemon.ctl("backup", daemon.home / "backup.db")
+                self.add(daemon, "later")
+                daemon.restart()
+                self.overwrite_and_stop(daemon, stop_signal, daemon.home / "backup.db",
+                                        daemon.state / "aecron.db")
+                self.assertEqual(daemon.run("later")["result"], "ok")
+
+    def test_another_program_may_read_and_checkpoint_the_database(self):
+        daemon = self.daemon
+        write_jobs(daemon, tick=TICK)
+        daemon.start()
+        for statement in ("SELECT count(*) FROM jobs", "PRAGMA wal_checkpoint") * 2:
+            with closing(sqlite3.connect(daemon.state / "aecron.db")) as database:
+                database.execute(statement).fetchall()
+            wait_runs(daemon, "tick", 2)
+        # The reader would have removed the journal if the daemon had lost its locks.
+        self.assertTrue((daemon.state / "aecron.db-wal").exists())
+        daemon.restart()
+        self.assertEqual(list(daemon.state.glob("*damaged*")), [])
 
     def test_a_deleted_one_is_made_again_and_keeps_a_second_daemon_out(self):
         daemon = self.daemon

@@ -45,10 +45,6 @@ struct commit {
     struct history_pending pending;
     struct alarm wake, stall;
 
-    /* The store process only continues a database that has this daemon's last commit. The first
-     * commit to a database is therefore made in this process. */
-    bool database_is_ours;
-
     struct error failure; /* of the last commit; empty if that succeeded */
     struct mono next_try;
 };
@@ -227,7 +223,7 @@ static bool try_directly(struct commit *commit, struct error *err)
         put_back(commit);
         return false;
     }
-    commit->database_is_ours = true;
+    database->is_ours = true;
     history_set_pending(database->store, &commit->pending);
     succeed(commit);
     /* The stamp may lag behind the database, so it needs no sync, and a failure does no harm. */
@@ -237,7 +233,6 @@ static bool try_directly(struct commit *commit, struct error *err)
 
 static bool replace_database(struct commit *commit, struct error *err)
 {
-    commit->database_is_ours = false;
     if (!database_replace(commit->parts.database, err))
         return false;
     commit->parts.process->met_damage = false;
@@ -253,6 +248,7 @@ void commit_at_once(struct commit *commit)
         fail(commit, "the state directory is not this daemon's any more");
         return;
     }
+    database_find_overwrite(commit->parts.database, false);
     /* Damage that this very commit comes across is dealt with too. */
     bool ok = !meets_damage(commit) && try_directly(commit, &err);
     if (!ok && meets_damage(commit))
@@ -307,7 +303,7 @@ static void begin(struct commit *commit)
     struct batch batch = {0};
     struct error err;
 
-    if (!commit->database_is_ours || meets_damage(commit)) {
+    if (!commit->parts.database->is_ours || meets_damage(commit)) {
         commit_at_once(commit);
     } else if (!store_check(store, &err) || !store_share(store, &err)) {
         fail(commit, err.text);

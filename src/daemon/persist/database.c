@@ -64,9 +64,10 @@ static bool move_aside(struct database *database, struct error *err)
     database->is_moved = aside != NULL;
     if (aside)
         post_set_aside(database,
-                       mem_printf("the database was damaged, and has been set aside as %s; jobs go "
+                       mem_printf("the database was %s, and has been set aside as %s; jobs go "
                                   "on with a new one. To get back what was in it, see RECOVERY in "
                                   "aecrond(8)",
+                                  database->is_overwritten ? "overwritten while in use" : "damaged",
                                   aside));
     free(aside);
     free(path);
@@ -81,11 +82,42 @@ static bool start_over(struct database *database, struct error *err)
 
 bool database_replace(struct database *database, struct error *err)
 {
+    database->is_ours = false;
     store_disconnect(database->store);
     if (!start_over(database, err))
         return false;
+    database->is_overwritten = false;
+    database->checkpointed = 0;
     ledger_save_all(database->engine);
     events_raise_bare(database->events, EVENT_NEW_DATABASE);
+    return true;
+}
+
+void database_note_checkpoint(struct database *database)
+{
+    int64_t commits = store_commits_on_disk(database->store, true);
+
+    database->checkpointed = MAX(database->checkpointed, MIN(commits, database->state.commits));
+}
+
+/* A commit that is in flight may be there already. */
+static bool count_is_wrong(struct database *database, bool file_alone, int64_t least)
+{
+    int64_t commits = store_commits_on_disk(database->store, file_alone);
+
+    return commits >= 0 && (commits < least || commits > database->state.commits + 1);
+}
+
+bool database_find_overwrite(struct database *database, bool with_file)
+{
+    if (!database->is_ours || store_is_damaged(database->store))
+        return false;
+    if (!(with_file && count_is_wrong(database, true, database->checkpointed)) &&
+        !count_is_wrong(database, false, database->state.commits))
+        return false;
+    /* Corruption that the check itself has met may have any cause. */
+    database->is_overwritten = !store_is_damaged(database->store);
+    store_mark_damaged(database->store);
     return true;
 }
 
@@ -117,7 +149,9 @@ static bool catch_up_with_stamp(struct database *database, bool had_state, struc
     if (database->notices->texts[NOTICE_SET_ASIDE] || !store_verify(database->store))
         return true;
     state_pass_used_ids(database->store, &state->marks);
-    if (store_had_journal(database->store))
+    /* A stamp that no commit wrote has no row id. It is only assumed to be ahead, and so says
+     * nothing about the journal. */
+    if (database->stamp.next_row_id > 0 && store_had_journal(database->store))
         return keep_journal(database, err);
     events_announce(database->events, "store", "%s",
                     had_state ? "the database is an older copy; slots since it was made are "

@@ -20,6 +20,12 @@ struct database {
     struct stamp stamp;
     bool is_behind; /* at start it lacked commits that had been made */
     bool is_moved;  /* it has been set aside, and there is no new one yet */
+
+    /* It has this daemon's last commit. The store process continues no other, so the first commit
+     * to a database is made in this process. */
+    bool is_ours;
+    bool is_overwritten;  /* it counts as damaged because another program has written over it */
+    int64_t checkpointed; /* the most commits that the file has been seen to hold by itself */
 };
 
 void database_destroy(struct database *database);
@@ -40,6 +46,13 @@ bool database_open_to_inspect(struct database *database, struct error *err);
 /* Set a damaged database aside, and have all that is in memory saved to a new one. No store
  * process may be running. */
 bool database_replace(struct database *database, struct error *err);
+
+/* The database file has been written, as a rule by a checkpoint. */
+void database_note_checkpoint(struct database *database);
+
+/* Has a copy been written over the database? It then counts as damaged, so the next commit replaces
+ * it. The journal hides a copy of the file alone, which only `with_file` finds. */
+bool database_find_overwrite(struct database *database, bool with_file);
 
 /* The job with this name. One that is gone is brought back from the store until the next commit.
  * After NULL, store_check() says whether the answer can be trusted. */
