@@ -292,7 +292,7 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
 void late_end_pause(struct engine *engine, struct entry *entry, const struct view *view,
                     struct wall instant)
 {
-    struct record *record = &entry->activity->record;
+    struct record *record = &entry_activity(entry)->record;
     char *refusal = runs_refusal(engine, entry);
 
     entry->backlog = false;
