@@ -5,6 +5,7 @@ The programs come from AECRON_BUILD: a build tree, or a prefix that they were in
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -353,6 +354,7 @@ class DaemonTest(unittest.TestCase):
             # The second SIGINT ends the drain. Signals merge, so they are repeated.
             wait_for(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
         reports = "".join(path.read_text() for path in daemon.home.glob("sanitizer.*"))
-        self.assertEqual(reports, "")
+        # The search for leaks says this if its process is killed meanwhile.
+        self.assertEqual(re.sub(r"==\d+==Unable to get registers .*\n", "", reports), "")
         if process:
             self.assertEqual(process.returncode, 0, daemon.log.read_text())
