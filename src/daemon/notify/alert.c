@@ -19,12 +19,15 @@ struct alert_posting {
     size_t count;
 };
 
-/* A test goes to /log, which healthchecks.io notes without counting it as a run. */
+/* A test goes to /log, which healthchecks.io notes without counting it as a run. A run that
+ * ended at a false guard has pinged /start, so it needs an end, and it is no failure. */
 static const char *ping_path(const struct row *row)
 {
     if (!row)
         return "/log";
-    return row->result == RESULT_OK ? NULL : row->result == RESULT_RUNNING ? "/start" : "/fail";
+    if (row->result == RESULT_RUNNING)
+        return "/start";
+    return row->result == RESULT_OK || row->result == RESULT_SKIPPED ? NULL : "/fail";
 }
 
 /* healthchecks.io pairs a start with an end by a UUID. All attempts of a slot get the same one. */

@@ -131,6 +131,18 @@ START_TEST(pings_tell_of_the_first_start_and_the_last_end)
 }
 END_TEST
 
+START_TEST(a_false_guard_pings_as_a_success)
+{
+    struct entry *entry = rig_job(OWNER_ADMIN, "backup", "notify.ping=" URL);
+    struct row row = rig_row(entry, RESULT_FAILED);
+
+    row.result = RESULT_SKIPPED;
+    rig_raise(entry, (struct event){.kind = EVENT_RUN, .row = &row});
+    rig_commit();
+    assert_contains(message(), URL "?rid=");
+}
+END_TEST
+
 START_TEST(a_ping_url_gets_no_alerts)
 {
     raise_alert(rig_job(ALICE, "backup", "notify.ping=" URL), ALERT_FAILURE, RESULT_FAILED);
@@ -166,6 +178,7 @@ void add_alert_cases(Suite *suite)
     tcase_add_test(tcase, output_is_mailed_as_cron_does_and_by_the_jobs_user);
     tcase_add_test(tcase, mailed_output_holds_up_no_alert);
     suite_add_table(tcase, pings_tell_of_the_first_start_and_the_last_end, pings);
+    tcase_add_test(tcase, a_false_guard_pings_as_a_success);
     tcase_add_test(tcase, a_ping_url_gets_no_alerts);
     tcase_add_test(tcase, a_user_reaches_only_shared_notifiers_and_never_sees_their_urls);
 }
