@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define BLANKS " \t"
+#define TWO_EXPORTS "export one variable on each line, or put the whole value in quotes"
 #define UNCLOSED "a quote is never closed"
 
 /* Each read_ function moves `at` past what it took, and returns what is wrong, or NULL. */
@@ -183,6 +184,26 @@ static void read_bare(struct dotenv_reader *reader)
     buf_set_len(&reader->pair, len);
 }
 
+static bool starts_assignment(const char *at)
+{
+    const char *name = after_blanks(at);
+    size_t len = text_variable_size(name);
+
+    return len > 0 && name[len] == '=';
+}
+
+/* Does this value run into another NAME=, as the value of G does in `export G=1 H=2`? */
+static bool has_second_assignment(const char *at)
+{
+    for (; *at && *at != '\n'; at++) {
+        if (isblank((unsigned char)*at) && at[1] == '#')
+            return false;
+        if (strchr(BLANKS ";", *at) && starts_assignment(at + 1))
+            return true;
+    }
+    return false;
+}
+
 /* `pair` stays empty for `export NAME`, which sets nothing. */
 static const char *read_pair(struct dotenv_reader *reader)
 {
@@ -199,11 +220,18 @@ static const char *read_pair(struct dotenv_reader *reader)
         return "write NAME=VALUE, or start the line with # to make it a comment";
     buf_add(&reader->pair, name, reader->name_len = len);
     buf_add_char(&reader->pair, '=');
+    if (is_exported && isblank((unsigned char)reader->at[1]) && starts_assignment(reader->at + 1))
+        return TWO_EXPORTS;
     reader->at = after_blanks(reader->at + 1);
     if (starts_quote(reader->at))
         return read_word(reader);
-    if (!is_exported || *reader->at == '#' || !try_word(reader))
-        read_bare(reader);
+    if (is_exported && *reader->at != '#') {
+        if (try_word(reader))
+            return NULL;
+        if (has_second_assignment(reader->at))
+            return TWO_EXPORTS;
+    }
+    read_bare(reader);
     return NULL;
 }
 

@@ -111,6 +111,8 @@ static const struct {
     {"B=0\rA=1\r", "[1]"},
     {"A=1\nA=2\n", "[2]"},
     {"  export\tA = a b  # note\n", "[a b]"},
+    {"export A=a b # c=d", "[a b]"},
+    {"A=a b=c", "[a b=c]"},
     {"A=a#b", "[a#b]"},
     {"A=#b", "[#b]"},
     {"A= # none", "[]"},
@@ -144,6 +146,9 @@ static const struct {
     {"A: secret", "vars:1: write NAME=VALUE"},
     {"=secret", "vars:1: write NAME=VALUE"},
     {"\n\nA=\"secret\nB=2\\", "vars:3: a quote is never closed"},
+    {"export G=secret H=2", "vars:1: export one variable"},
+    {"export G= H=secret", "vars:1: export one variable"},
+    {"export G=secret; export H=2", "vars:1: export one variable"},
     {"A='x' secret", "vars:1: there is text after"},
 };
 
