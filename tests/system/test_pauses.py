@@ -112,6 +112,17 @@ class Users(HostTest):
         self.run_as("alice", "aectl", "resume", "--all")
         self.assertIsNone(daemon.listing()["alice/job"]["paused_by"])
 
+    def test_an_edited_crontab_line_keeps_the_window_on_its_name(self):
+        put("/etc/crontab", "0 3 * * * root true x\n")
+        daemon = self.daemon.start_with_crontabs()
+        [name] = daemon.listing()
+        daemon.ctl("pause", name, "--from", "now", "--for", "1h")
+        for hour in 4, 3:
+            put("/etc/crontab", f"0 {hour} * * * root true x\n")
+            daemon.ctl("reload")
+            self.assertEqual([job["state"] for job in daemon.listing().values()], ["paused"])
+            self.assertEqual(len(daemon.call("STATUS")["windows"]), 1)
+
     def test_an_edited_crontab_line_keeps_its_pause(self):
         put("/etc/crontab", "@yearly root purge --old\n")
         daemon = self.daemon.start_with_crontabs()

@@ -91,7 +91,10 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
     job->named = NULL;
     if (is_news)
         raise_job(applier, entry, old ? "changed" : "added");
-    const struct pause *pause = old ? NULL : paused_lines_find(&applier->paused_lines, entry);
+    if (old)
+        return;
+    paused_lines_move_windows(&applier->paused_lines, entry);
+    const struct pause *pause = paused_lines_find(&applier->paused_lines, entry);
     if (pause) {
         jobs_pause(applier->engine, entry, pause);
         raise_job(applier, entry, "paused");
