@@ -61,6 +61,8 @@ static void release(struct engine *engine, struct entry *entry)
     entry->activity->record.triggered_tick = row.id;
     unsaved_job(engine, entry);
     bool was_busy = entry->activity->runs.count > 0;
+    if (was_busy)
+        LIST_FIRST_ITEM(&entry->activity->runs, struct run, job_link)->lost_triggers++;
     runs_begin(engine, entry, view.def, row);
     /* The earlier run has now cost the job a slot, and may make it stuck. */
     if (was_busy)

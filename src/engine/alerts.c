@@ -64,6 +64,14 @@ static bool stays_stuck(struct engine *engine, const struct entry *entry, const 
     return at.ms && at.ms <= engine_now(engine).ms;
 }
 
+/* A job that leaves out `stuck` must not recover from something that nobody was told. */
+static void raise_recovery(struct engine *engine, const struct entry *entry, const struct job *job,
+                           int64_t ended, const struct row *row)
+{
+    if (ended & ~(job_notifies_on(job, ALERT_STUCK) ? 0 : ALERTED_STUCK))
+        raise_event(engine, entry, job, ALERT_RECOVERY, row);
+}
+
 static void note_success(struct engine *engine, struct entry *entry, const struct job *job,
                          const struct row *row)
 {
@@ -73,9 +81,7 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
     int64_t ended = record->alerted & ALERTED_UNTIL_SUCCESS;
     if (stays_stuck(engine, entry, job))
         ended &= ~ALERTED_STUCK;
-    /* A job that leaves out `stuck` must not recover from something that nobody was told. */
-    if (ended & ~(job_notifies_on(job, ALERT_STUCK) ? 0 : ALERTED_STUCK))
-        raise_event(engine, entry, job, ALERT_RECOVERY, row);
+    raise_recovery(engine, entry, job, ended, row);
     record->last_success = row->finished;
     record->failures = 0;
     record->alerted &= ~(ended | ALERTED_STALE_HELD | ALERTED_STALE_DEFERRED);
@@ -84,10 +90,32 @@ static void note_success(struct engine *engine, struct entry *entry, const struc
 
 /* The command's guard was false. A guard can stay false for ever, as after a package is removed, so
  * earlier failures must not wait for a success to end them. */
-static void forget_failures(struct record *record)
+static void forget_failures(struct engine *engine, struct entry *entry, const struct job *job,
+                            const struct row *row)
 {
+    struct record *record = &entry->activity->record;
+
+    /* A stale job has not recovered yet: its next success will say so. */
+    if (!(record->alerted & ALERTED_STALE))
+        raise_recovery(engine, entry, job, record->alerted & ALERTED_UNTIL_SUCCESS, row);
     record->failures = 0;
     record->alerted &= ~(ALERTED_FAILURE | ALERTED_STUCK);
+}
+
+void alerts_slot_failed(struct engine *engine, struct entry *entry, const struct job *job,
+                        const struct row *row)
+{
+    /* A one-shot has no further slot that could reach notify.after_failures. */
+    int64_t failures_to_alert = job->at ? 1 : job->notify.after_failures;
+    struct record *record = &entry->activity->record;
+
+    if (++record->failures < failures_to_alert)
+        return;
+    /* The `missed` alert of a one-shot that never ran has said all that there is to say. */
+    if (row->result == RESULT_MISSED && row->attempt == 1 && job_notifies_on(job, ALERT_MISSED))
+        set_flag(engine, entry, ALERTED_FAILURE, true);
+    else
+        raise_once(engine, entry, job, ALERT_FAILURE, ALERTED_FAILURE, row);
 }
 
 bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
@@ -96,15 +124,13 @@ bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct j
     struct record *record = &entry->activity->record;
     bool failed = result_is_failure(row->result);
     int64_t before = record->alerted;
-    /* A one-shot has no further slot that could reach notify.after_failures. */
-    int64_t failures_to_alert = job->at ? 1 : job->notify.after_failures;
 
     if (row->result == RESULT_OK)
         note_success(engine, entry, job, row);
     else if (row->result == RESULT_SKIPPED && row->started.ms)
-        forget_failures(record);
-    else if (failed && ++record->failures >= failures_to_alert)
-        raise_once(engine, entry, job, ALERT_FAILURE, ALERTED_FAILURE, row);
+        forget_failures(engine, entry, job, row);
+    else if (failed)
+        alerts_slot_failed(engine, entry, job, row);
     /* Under cron it is the shell that says why a command could not start, and that is mailed. */
     if (row->output_bytes > 0 || row->result == RESULT_ERROR) {
         bool only_failed = failed && !job_notifies_on(job, ALERT_OUTPUT);
@@ -117,6 +143,9 @@ bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct j
 void alerts_missed(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row)
 {
+    /* A one-shot's slot is an incident of its own, whatever the job missed before an edit. */
+    if (job->at)
+        set_flag(engine, entry, ALERTED_MISSED, false);
     raise_once(engine, entry, job, ALERT_MISSED, ALERTED_MISSED, row);
 }
 
@@ -221,7 +250,8 @@ struct wall alerts_watch(struct engine *engine, struct entry *entry, const struc
         note_obstacle(engine, entry, &view->job, ALERTED_NO_PARENT, false);
     note_obstacle(engine, entry, &view->job, ALERTED_NO_ZONE, view->broken);
     struct wall stuck = watch_stuck(engine, entry, view);
-    return wall_earliest_set(stuck, watch_stale(engine, entry, &view->job));
+    struct wall stale = watch_stale(engine, entry, &view->job);
+    return wall_earliest_set(wall_earliest_set(stuck, stale), presence_wake(entry, &view->job));
 }
 
 void alerts_file_vanished(struct engine *engine, const struct entry *entry)

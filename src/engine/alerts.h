@@ -8,6 +8,10 @@ void alerts_run_started(struct entry *entry);
 /* Call this only for the last attempt at a slot. True if the job's timer must be planned again. */
 bool alerts_run_ended(struct engine *engine, struct entry *entry, const struct job *job,
                       const struct row *row);
+
+/* The slot's work is left undone, though `row` itself is no failure. */
+void alerts_slot_failed(struct engine *engine, struct entry *entry, const struct job *job,
+                        const struct row *row);
 void alerts_missed(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row);
 

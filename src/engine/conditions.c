@@ -31,17 +31,24 @@ int64_t conditions_hours_wait(struct engine *engine, const struct job *job)
     return MINUTE_MS - local_ms % MINUTE_MS;
 }
 
-bool conditions_have_expired(struct engine *engine, const struct run *run)
+struct wall conditions_expiry(struct engine *engine, const struct run *run)
 {
     struct view view;
 
     if (!run->job.not_after || trigger_traits[run->row.trigger].by_hand)
-        return false;
+        return (struct wall){0};
     engine_view(engine, run->entry, &view);
     struct wall limit = view.schedule.not_after;
-    if (run->row.trigger == TRIGGER_SCHEDULE && run->row.attempt == 1)
+    if (limit.ms && run->row.trigger == TRIGGER_SCHEDULE && run->row.attempt == 1)
         limit = wall_latest(limit, wall_add(run->row.due, LAST_SLOT_GRACE_MS));
-    return view.schedule.not_after.ms && engine_now(engine).ms > limit.ms;
+    return limit;
+}
+
+bool conditions_have_expired(struct engine *engine, const struct run *run)
+{
+    struct wall limit = conditions_expiry(engine, run);
+
+    return limit.ms && engine_now(engine).ms > limit.ms;
 }
 
 struct wall conditions_deadline(struct engine *engine, const struct run *run)

@@ -12,6 +12,9 @@ bool conditions_exist(const struct job *job);
 /* 0 if the job is within require.hours; else the time until it is worth asking again. */
 int64_t conditions_hours_wait(struct engine *engine, const struct job *job);
 
+/* The last instant at which not_after lets the run start, or 0. */
+struct wall conditions_expiry(struct engine *engine, const struct run *run);
+
 /* Is it too late for the run to start, by not_after? Never for a run that a user asked for. */
 bool conditions_have_expired(struct engine *engine, const struct run *run);
 

@@ -66,9 +66,10 @@ static struct wall costly_at(const struct run *run, const struct view *view, str
 {
     struct wall slot = wall_add(since, -view->jitter_ms), limit = wall_add(since, STUCK_MS);
 
-    /* A job with `after` has no schedule, but its record tells of a later trigger. */
+    /* A job with `after` has no schedule, but its record tells of a later trigger. The
+     * count of lost triggers is not stored, and starts again with the daemon. */
     if (view->job.after.count && entry_record(run->entry)->triggered_tick > run->row.id)
-        return limit;
+        return run->lost_triggers >= STUCK_SLOTS ? since : limit;
     for (int slots = 0; slots < STUCK_SLOTS; slots++) {
         if (!schedule_next(&view->schedule, slot, &slot))
             return slots ? limit : (struct wall){0};
@@ -157,6 +158,10 @@ static void describe_stuck(struct buf *out, const struct entry *entry, const str
         buf_add_str(out, "was stuck, and has had no success since");
     } else if (is_always_replaced(entry_record(entry), job)) {
         buf_add_str(out, "is stuck: each run is replaced before it can end");
+    } else if (run->row.attempt > 1 && run->row.due.ms > engine_now(engine_of(entry)).ms) {
+        buf_printf(out, "is stuck: run %" PRId64 " is a retry that is not due for another %s",
+                   run->row.id,
+                   duration_rough(run->row.due.ms - engine_now(engine_of(entry)).ms).text);
     } else {
         bool running = run->stage == STAGE_RUNNING;
         struct wall from = running ? run->row.started : run->row.due;

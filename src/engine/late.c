@@ -1,6 +1,7 @@
 #include "engine/late.h"
 
 #include "engine/alerts.h"
+#include "engine/cluster.h"
 #include "engine/presence.h"
 #include "engine/runs.h"
 #include "engine/unsaved.h"
@@ -85,12 +86,14 @@ void late_account(struct engine *engine, struct entry *entry, const struct view 
     unsaved_pass_slot(engine, entry, &view->job, row.last_slot);
     unsaved_close(engine, entry, &view->job, &row, NULL);
     /* A short stall that costs a quick job one slot is not worth an alert. */
-    if (result == RESULT_MISSED &&
-        (reason || in_gap(engine, row.due) || engine_now(engine).ms - row.due.ms >= LATE_LIMIT_MS))
+    if (result == RESULT_MISSED && (reason || view->job.at || in_gap(engine, row.due) ||
+                                    engine_now(engine).ms - row.due.ms >= LATE_LIMIT_MS))
         alerts_missed(engine, entry, &view->job, &row);
-    free(cause);
-    if (view->job.queue && !entry->activity->runs.count)
+    if (view->job.at && !cluster_has_result_elsewhere(&view->job, &row))
+        alerts_slot_failed(engine, entry, &view->job, &row);
+    else if (view->job.queue && !entry->activity->runs.count)
         presence_retire(engine, entry);
+    free(cause);
 }
 
 void late_account_unrecorded(struct engine *engine, struct entry *entry, const struct view *view)

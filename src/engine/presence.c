@@ -111,6 +111,16 @@ struct wall presence_expiry(const struct entry *entry, const struct job *job)
     return wall_add(record->last_run, record->last_duration_ms + FAILED_AT_JOB_KEPT_MS);
 }
 
+struct wall presence_wake(const struct entry *entry, const struct job *job)
+{
+    const struct activity *activity = entry->activity;
+
+    /* A run may fail without starting, which plans no timer, so the job keeps one meanwhile. */
+    if (job->queue && activity && (activity->runs.count > 0 || activity->claims.count > 0))
+        return wall_add(engine_now(engine_of(entry)), FAILED_AT_JOB_KEPT_MS);
+    return presence_expiry(entry, job);
+}
+
 void presence_retire(struct engine *engine, struct entry *entry)
 {
     if (entry->gone)

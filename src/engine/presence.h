@@ -36,5 +36,8 @@ void presence_retire(struct engine *engine, struct entry *entry);
 /* When a failed job of at(1), which is kept for the operator to see, is to be retired; else 0. */
 struct wall presence_expiry(const struct entry *entry, const struct job *job);
 
+/* When to look at presence_expiry() again, or 0. */
+struct wall presence_wake(const struct entry *entry, const struct job *job);
+
 /* NULL if there are none. Names with equal hashes share their dependents. */
 struct dependents *presence_dependents(const struct engine *engine, const struct entry *parent);

@@ -38,6 +38,7 @@ struct run {
     bool edited;         /* the job has been edited since `def` was copied */
     uint32_t edition;    /* of the engine's defaults in `def` */
     int false_starts;
+    uint32_t lost_triggers; /* of `after`, that came while this was the job's oldest run */
 
     aeTimeEventId timer;
     enum durable_row durable;

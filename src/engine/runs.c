@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/alerts.h"
+#include "engine/cluster.h"
 #include "engine/conditions.h"
 #include "engine/presence.h"
 #include "engine/unsaved.h"
@@ -53,7 +54,19 @@ void runs_dispose(struct engine *engine, struct run *run)
     }
 }
 
-void runs_abandon(struct engine *engine, struct run *run, enum result result, char *reason)
+/* Does the slot fail if this run never starts? A retry stands for the failed attempt before it, and
+ * a one-shot has no later slot, though another of its runs may still do the work. */
+static bool fails_slot(const struct run *run, bool cancelled)
+{
+    if (run->entry->gone || cluster_has_result_elsewhere(&run->job, &run->row))
+        return false;
+    return run->row.attempt > 1 ||
+           (run->job.at && !cancelled && trigger_is_scheduled(run->row.trigger) &&
+            run->entry->activity->runs.count == 1);
+}
+
+static void abandon(struct engine *engine, struct run *run, enum result result, char *reason,
+                    bool cancelled)
 {
     run_call_off(engine, run);
     run_set_reason(run, reason);
@@ -62,7 +75,14 @@ void runs_abandon(struct engine *engine, struct run *run, enum result result, ch
     unsaved_close(engine, run->entry, &run->job, &run->row, run);
     if (result == RESULT_MISSED)
         alerts_missed(engine, run->entry, &run->job, &run->row);
+    if (fails_slot(run, cancelled))
+        alerts_slot_failed(engine, run->entry, &run->job, &run->row);
     runs_dispose(engine, run);
+}
+
+void runs_abandon(struct engine *engine, struct run *run, enum result result, char *reason)
+{
+    abandon(engine, run, result, reason, result == RESULT_KILLED);
 }
 
 /* The run cannot start yet. Its stored row must say so, or after a power cut the next daemon could
@@ -158,7 +178,6 @@ static void wait_for_conditions(struct engine *engine, struct run *run, char *wh
         run_set_reason(run, why);
         return;
     }
-    /* Only a slot's last attempt alerts, so a skipped retry would hide the failure before it. */
     runs_abandon(engine, run, run->row.attempt > 1 ? RESULT_MISSED : RESULT_SKIPPED,
                  mem_printf("its conditions were not met in time: %s", why));
     free(why);
@@ -185,6 +204,35 @@ static bool needs_probe(const struct run *run)
     return !run->conditions_met && conditions_need_probe(&run->job);
 }
 
+static void watch_expiry(struct engine *engine, struct run *run);
+
+static int64_t on_expiry(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct run *run = data;
+    struct engine *engine = engine_of(run->entry);
+
+    (void)loop, (void)id;
+    run->timer = 0;
+    if (engine->phase != ENGINE_ACTIVE)
+        return AE_NOMORE;
+    if (conditions_have_expired(engine, run))
+        check_clock(engine, run);
+    else
+        watch_expiry(engine, run);
+    runs_settle(engine);
+    return AE_NOMORE;
+}
+
+/* Nothing else wakes a run that waits for its turn or at a gate when not_after passes. */
+static void watch_expiry(struct engine *engine, struct run *run)
+{
+    struct wall limit = conditions_expiry(engine, run);
+
+    if (limit.ms)
+        run->timer = aeCreateTimeEvent(engine->loop, MAX(limit.ms - engine_now(engine).ms, 0) + 1,
+                                       on_expiry, run, NULL);
+}
+
 /* Choose the gates for a probe or for a start. False if the run has to wait, or is over. */
 static bool choose_route(struct engine *engine, struct run *run)
 {
@@ -192,6 +240,7 @@ static bool choose_route(struct engine *engine, struct run *run)
     if (!run->has_turn && run->entry->activity->turns > 0 && run->job.overlap != OVERLAP_ALLOW) {
         run->stage = STAGE_TURN;
         hold(engine, run);
+        watch_expiry(engine, run);
         return false;
     }
     runs_take_turn(run);
@@ -267,6 +316,7 @@ void runs_follow_pause(struct engine *engine, struct entry *entry)
 
 static void advance(struct engine *engine, struct run *run)
 {
+    run_cancel_timer(engine, run);
     if (is_paused(run)) {
         meet_pause(engine, run);
         return;
@@ -280,6 +330,7 @@ static void advance(struct engine *engine, struct run *run)
     } else {
         run->conditions_met = false;
         hold(engine, run);
+        watch_expiry(engine, run);
     }
 }
 
@@ -475,7 +526,7 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         if (run->stage != STAGE_RUNNING &&
             (manual_too || !trigger_traits[run->row.trigger].by_hand))
-            runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
+            abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason), true);
     }
 }
 

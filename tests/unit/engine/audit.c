@@ -24,7 +24,7 @@ void audit_row(struct world *world, const struct entry *entry, const struct job 
 {
     struct audit *audit = CONTAINER_OF(world, struct audit, world);
 
-    expectation_row(&audit->jobs[entry_name(entry)[0] - 'a'].expectation, job, row);
+    expectation_row(&audit->jobs[entry_name(entry)[0] - 'a'].expectation, entry, job, row);
 }
 
 void audit_disturb(struct audit *audit)

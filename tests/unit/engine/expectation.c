@@ -31,11 +31,16 @@ void expectation_crash(struct expectation *expectation, const struct record *sto
     expectation->standing = expectation->told;
 }
 
-void expectation_row(struct expectation *expectation, const struct job *job, const struct row *row)
+void expectation_row(struct expectation *expectation, const struct entry *entry,
+                     const struct job *job, const struct row *row)
 {
     /* A slot that is lost may well have done its work. */
     expectation->failing |=
         result_is_failure(row->result) && row->result != RESULT_LOST && !row->retry_id;
+    /* A retry that never starts leaves the failure before it as the slot's outcome. */
+    expectation->failing |= row->attempt > 1 && !row->started.ms && !entry->gone &&
+                            (result_is_idle(row->result) || row->result == RESULT_KILLED);
+    expectation->missed_one_shot = job->at && row->result == RESULT_MISSED && row->attempt == 1;
     if (row->result != RESULT_OK)
         return;
     expectation->failing = false;
@@ -59,6 +64,8 @@ const char *expectation_alert(struct expectation *expectation, const struct entr
         expectation->told &= ~BIT(fault);
         expectation->standing &= ~BIT(fault);
     }
+    if (event == ALERT_MISSED && expectation->missed_one_shot)
+        expectation->told |= BIT(FAULT_FAILING);
     if (event != ALERT_FAILURE && event != ALERT_STUCK && event != ALERT_STALE)
         return NULL;
     bool repeats = expectation->standing & BIT(fault);

@@ -9,8 +9,9 @@ struct expectation {
     struct wall last_success;
     int64_t longest_ms; /* of all its successes */
     bool failing;
-    unsigned told;     /* the faults that have had their alert, a bit for each */
-    unsigned standing; /* those of them that cannot have ended since */
+    bool missed_one_shot; /* in its latest row, whose `missed` alert stands for `failure` */
+    unsigned told;        /* the faults that have had their alert, a bit for each */
+    unsigned standing;    /* those of them that cannot have ended since */
 };
 
 /* These give the name of a promise that is broken, or NULL. */
@@ -22,7 +23,8 @@ const char *expectation_alert(struct expectation *expectation, const struct entr
 const char *expectation_check(struct expectation *expectation, const struct entry *entry,
                               int64_t every_ms);
 
-void expectation_row(struct expectation *expectation, const struct job *job, const struct row *row);
+void expectation_row(struct expectation *expectation, const struct entry *entry,
+                     const struct job *job, const struct row *row);
 
 /* The time limits of the rules count from `instant` at the earliest. */
 void expectation_disturb(struct expectation *expectation, struct wall instant);

@@ -79,7 +79,27 @@ static const struct scenario scenarios[] = {
     {"a failed job of at stays for three days",
      "add a at=2026-06-01 01:00; queue=a; command=0:1; notify.after_failures=3| wait 2h| "
      "alerts failure| restart| wait 2d| health a critical, failing| wait 1d| health a absent|"},
-    {"or until it is run with success",
+    {"a retry that never starts fails its slot",
+     "add a at=2026-06-01 01:00; queue=a; command=0:1; retry.attempts=3; retry.delay=1h; "
+     "not_after=2026-06-01 01:30| wait 3h| alerts missed, failure| health a critical, failing| "
+     "wait 4d| health a absent|"},
+    {"a one-shot whose conditions are never met has failed",
+     "add a at=2026-06-01 01:00; queue=a; require.command=true; require.wait=1m| conditions unmet| "
+     "wait 2h| alerts failure| health a critical, failing| wait 3d| health a absent|"},
+    {"so has one that is missed while the daemon is down",
+     "add a at=2026-06-01 01:00; queue=a; not_after=2026-06-01 01:30| stop| wait 2h| start| wait "
+     "1m| "
+     "alerts missed| health a critical, failing| wait 3d| health a absent|"},
+    {"a wait for a lock ends at not_after",
+     "job b schedule=@manual; lock=x; command=9h| run b| "
+     "job a at=2026-06-01 01:00; lock=x; not_after=2026-06-01 01:30| until 01:29| alerts| wait 2m| "
+     "alerts missed| health a critical, failing|"},
+    {"ten lost triggers of after make a job stuck",
+     "job a every=5s| job b after=a; command=1h| wait 52s| alerts| wait 5s| alerts stuck|"},
+    {"a job that is stuck on a retry says when that is due",
+     "job a every=1s; command=0:1; retry.attempts=9; retry.delay=1h| wait 20s| "
+     "why a is a retry that is not due for another|"},
+    {"a failed job of at goes once it is run with success",
      "add a at=2026-06-01 01:00; queue=a; command=0:10| wait 2h| run a| wait 1s| "
      "alerts failure, recovery| health a absent|"},
 };

@@ -98,14 +98,15 @@ static const struct scenario scenarios[] = {
      "starts| why a outside require.hours|"},
     {"a retry whose conditions fail is not silent",
      "job a every=1h; command=1m:1; retry.attempts=2; require.command=true; require.wait=1m| "
-     "until 01:00:30| conditions unmet| until 01:30| rows a failed, missed| alerts missed|"},
+     "until 01:00:30| conditions unmet| until 01:30| rows a failed, missed| alerts missed, "
+     "failure|"},
     {"not_after holds after a wait for a lock",
      "job a schedule=0 1 * * *; lock=x; command=3h| "
      "job b schedule=0 2 * * *; lock=x; not_after=2026-06-01 03:00| until 05:00| starts a 01:00| "
      "rows b missed| why b not_after passed before| run b| wait 1m| starts b 05:00|"},
     {"not_after holds for a retry",
      "job a every=1h; command=0:1; retry.attempts=2; retry.delay=9m; not_after=2026-06-01 01:05| "
-     "until 02:00| rows a failed, missed| alerts missed|"},
+     "until 02:00| rows a failed, missed| alerts missed, failure|"},
     {"a slot on not_after runs, even with jitter",
      "job a every=1h; jitter=30m; not_after=2026-06-01 01:00| until 03:00| rows a ok, ok|"},
     {"require.hours", "job a every=1d; require.hours=3-5| until 2026-06-02 09:00| starts a 03:00|"},
@@ -118,7 +119,8 @@ static const struct scenario scenarios[] = {
      "starts a 01:00, a 01:09|"},
     {"a kill ends the attempts",
      "job a every=1h; command=1m:1; retry.attempts=3; retry.delay=9m| until 01:00:30| kill a| "
-     "crash| start| until 02:05| kill a| until 02:59| rows a killed, failed, killed| alerts|"},
+     "crash| start| until 02:05| kill a| until 02:59| rows a killed, failed, killed| alerts "
+     "failure|"},
     {"a pause ends them too",
      "job a every=1h; command=1m:1; retry.attempts=3| until 01:00:30| pause a| wait 30m| "
      "rows a failed|"},
