@@ -96,9 +96,34 @@ void late_account(struct engine *engine, struct entry *entry, const struct view 
     free(cause);
 }
 
+/* Did the job's own pause begin while a window, which is still open, held slots back? One cursor
+ * cannot skip later slots and keep earlier ones, so all of them then stay with the window. */
+static bool has_window_backlog(struct engine *engine, const struct entry *entry,
+                               const struct view *view)
+{
+    struct wall first, paused_at = entry_record(entry)->paused_at;
+
+    if (!view->job.catchup || !view_first_open(entry, view, &first) ||
+        first.ms + view->jitter_ms > paused_at.ms)
+        return false;
+    WINDOWS_EACH (window, &engine->windows) {
+        if (window_state_at(window, engine_now(engine)) == WINDOW_OPEN &&
+            window->pause.from.ms <= paused_at.ms && entry_is_in_window(entry, window))
+            return true;
+    }
+    return false;
+}
+
+bool late_holds_slots(struct engine *engine, const struct entry *entry, const struct view *view)
+{
+    return entry_pause_holds(entry, &view->job, TRIGGER_SCHEDULE) ||
+           has_window_backlog(engine, entry, view);
+}
+
 void late_account_unrecorded(struct engine *engine, struct entry *entry, const struct view *view)
 {
-    if (engine->unrecorded_until.ms && !view->job.at && !entry_has_own_pause(entry))
+    if (engine->unrecorded_until.ms && !view->job.at &&
+        (!entry_has_own_pause(entry) || has_window_backlog(engine, entry, view)))
         late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST,
                      "the database could not be written, so it may have run with no record");
 }
@@ -264,7 +289,7 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
 {
     struct wall first, last;
 
-    if (entry_is_paused(entry) && entry_pause_holds(entry, &view->job, TRIGGER_SCHEDULE))
+    if (entry_is_paused(entry) && late_holds_slots(engine, entry, view))
         return;
     late_leave_windows(engine, entry, view, WINDOW_OPEN);
     if (!view_first_open(entry, view, &first) || first.ms + view->jitter_ms > now.ms)
@@ -301,7 +326,7 @@ void late_end_pause(struct engine *engine, struct entry *entry, const struct vie
     entry->backlog = false;
     if (view->job.at)
         expire_one_shot(engine, entry, view, instant);
-    else
+    else if (!has_window_backlog(engine, entry, view))
         late_account(engine, entry, view, instant, RESULT_SKIPPED, refusal);
     free(refusal);
     free(record->pause_reason);

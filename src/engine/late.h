@@ -42,3 +42,6 @@ bool late_has_run(struct engine *engine, const struct entry *entry, struct wall 
 
 /* Did this slot come before the clock was set back, and have a run then? */
 bool late_is_repeat(struct engine *engine, const struct entry *entry, struct wall slot);
+
+/* Do the slots of this paused job wait for the end of the pause? If not, they are skipped. */
+bool late_holds_slots(struct engine *engine, const struct entry *entry, const struct view *view);

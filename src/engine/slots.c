@@ -89,7 +89,7 @@ static struct wall slot_wake(struct engine *engine, const struct entry *entry,
     if (!entry_is_paused_at(entry, wall_latest(due, now)))
         return wall_latest(wake, WAKE_AT_ONCE);
     /* A slot that is held needs no timer: slots_follow_pause() comes when the pause ends. */
-    if (due.ms <= now.ms && entry_pause_holds(entry, &view->job, TRIGGER_SCHEDULE))
+    if (due.ms <= now.ms && late_holds_slots(engine, entry, view))
         return (struct wall){0};
     return wall_latest(due, wall_add(now, PAUSED_TALLY_MS));
 }

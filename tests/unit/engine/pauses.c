@@ -25,6 +25,15 @@ static const struct scenario scenarios[] = {
      "starts b 02:00| state a paused|"},
     {"and the end of an own pause leaves the window",
      "job a every=1h| window *| pause a| resume a| until 01:30| starts| state a paused|"},
+    {"an own pause within a window keeps the window's backlog",
+     "job a every=1h; catchup=all| window *| until 02:30| pause a| wait 1m| restart| resume a| "
+     "pause a 1m| wait 5m| unwindow *| wait 10m| rows a ok catch-up, ok catch-up|"},
+    {"but skips its own slots if there is no backlog",
+     "job a every=1h; catchup=all| window *| pause a| until 01:30| resume a| until 02:30| "
+     "unwindow *| wait 10m| rows a skipped, ok catch-up|"},
+    {"and skips the backlog if it outlasts the window",
+     "job a every=1h; catchup=all| window *| until 02:30| pause a| unwindow *| wait 1m| "
+     "resume a| wait 10m| starts|"},
     {"a window covers later jobs that match, and outlasts a crash",
      "window a*| job a1 every=1h| job b every=1h| crash| start| until 01:30| starts b 01:00| "
      "rows a1 skipped| why a1 To end the window: aectl resume 'a*'|"},
