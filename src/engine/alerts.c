@@ -1,7 +1,6 @@
 #include "engine/alerts.h"
 
 #include "engine/faults.h"
-#include "engine/presence.h"
 #include "engine/unsaved.h"
 
 /* Jobs arrive one by one, so a parent may be absent for this long before that is an alert. */
@@ -251,7 +250,7 @@ struct wall alerts_watch(struct engine *engine, struct entry *entry, const struc
     note_obstacle(engine, entry, &view->job, ALERTED_NO_ZONE, view->broken);
     struct wall stuck = watch_stuck(engine, entry, view);
     struct wall stale = watch_stale(engine, entry, &view->job);
-    return wall_earliest_set(wall_earliest_set(stuck, stale), presence_wake(entry, &view->job));
+    return wall_earliest_set(stuck, stale);
 }
 
 void alerts_file_vanished(struct engine *engine, const struct entry *entry)

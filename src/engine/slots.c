@@ -98,7 +98,7 @@ static struct wall next_wake(struct engine *engine, struct entry *entry, const s
 {
     struct wall wake = alerts_watch(engine, entry, view);
 
-    wake = wall_earliest_set(wake, presence_expiry(entry, &view->job));
+    wake = wall_earliest_set(wake, presence_wake(entry, &view->job));
     wake = wall_earliest_set(wake, entry_record(entry)->paused_until);
     return wall_earliest_set(wake, slot_wake(engine, entry, view));
 }

@@ -1,8 +1,9 @@
 """A command that ends at a false leading test is skipped, and any other failure is a failure."""
 
+import json
 import unittest
 
-from harness import DaemonTest
+from harness import DaemonTest, lines, wait_for
 
 NO = "test -x /nonexistent"
 
@@ -58,14 +59,18 @@ class Guards(DaemonTest):
         self.assertEqual(self.finish("job")["result"], "ok")
 
     def test_a_false_guard_ends_earlier_failures(self):
-        flag = self.home / "flag"
+        flag, alerts = self.home / "flag", self.home / "alerts"
         flag.touch()
-        self.daemon.define(job={"command": f"test -e {flag} && false"}).start()
+        self.daemon.define(job={"command": f"test -e {flag} && false",
+                                "notify": {"command": f"cat >> {alerts}"}}).start()
         self.finish("job")
         self.daemon.ctl("health", status=2)
         flag.unlink()
         self.finish("job")
         self.daemon.ctl("health")
+        wait_for(lambda: len(lines(alerts)) == 2, "two alerts")
+        self.assertEqual([json.loads(line)["event"] for line in lines(alerts)],
+                         ["failure", "recovery"])
 
     def test_a_crontab_line_and_its_import_are_skipped_alike(self):
         crontab = self.home / "stock"
