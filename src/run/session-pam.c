@@ -1,16 +1,45 @@
-/* session.h for a build with PAM. */
+/* libpam is loaded by the runs that need it: linked in, it and its own libraries would add to the
+ * cost of every fork and exec. */
+#include <dlfcn.h>
 #include <security/pam_appl.h>
 #include <sys/resource.h>
 
 #include "base/mem.h"
 #include "run/session.h"
 
+#define PAM_LIBRARY "libpam.so.0"
 #define PAM_SERVICE_NAME "aecron"
+
+#define FUNCTION(name) __typeof__(name) *name
+#define LOAD(session, library, name) ((session)->name = dlsym(library, #name))
 
 struct session {
     pam_handle_t *handle;
-    struct rlimit limits[RLIM_NLIMITS]; /* as they were before the session */
+    struct rlimit limits[RLIM_NLIMITS]; /* as they were before */
+
+    FUNCTION(pam_start);
+    FUNCTION(pam_set_item);
+    FUNCTION(pam_acct_mgmt);
+    FUNCTION(pam_setcred);
+    FUNCTION(pam_open_session);
+    FUNCTION(pam_getenvlist);
+    FUNCTION(pam_close_session);
+    FUNCTION(pam_end);
+    FUNCTION(pam_strerror);
 };
+
+static bool load(struct session *session, struct error *err)
+{
+    void *library = dlopen(PAM_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
+
+    if (library && LOAD(session, library, pam_start) && LOAD(session, library, pam_set_item) &&
+        LOAD(session, library, pam_acct_mgmt) && LOAD(session, library, pam_setcred) &&
+        LOAD(session, library, pam_open_session) && LOAD(session, library, pam_getenvlist) &&
+        LOAD(session, library, pam_close_session) && LOAD(session, library, pam_end) &&
+        LOAD(session, library, pam_strerror))
+        return true;
+    return error_set(err, "cannot load PAM: %s", dlerror());
+}
 
 /* Nobody is there to read a notice or to answer a question. */
 static int converse(int count, const struct pam_message **messages, struct pam_response **responses,
@@ -31,9 +60,9 @@ static bool passed(struct session *session, int status, const char *what, const 
     if (status == PAM_SUCCESS)
         return true;
     error_format(err, 0, "PAM refused %s \"%s\": %s; see /etc/pam.d/" PAM_SERVICE_NAME, what, user,
-                 pam_strerror(session->handle, status));
+                 session->pam_strerror(session->handle, status));
     if (session->handle)
-        pam_end(session->handle, status);
+        session->pam_end(session->handle, status);
     return false;
 }
 
@@ -42,13 +71,14 @@ static bool begin(struct session *pam, const char *user, struct error *err)
     static const struct pam_conv conversation = {.conv = converse};
 
     /* Rules in access.conf and time.conf know scheduled jobs by the terminal "cron". */
-    return passed(pam, pam_start(PAM_SERVICE_NAME, user, &conversation, &pam->handle),
+    return passed(pam, pam->pam_start(PAM_SERVICE_NAME, user, &conversation, &pam->handle),
                   "to start for", user, err) &&
-           passed(pam, pam_set_item(pam->handle, PAM_TTY, "cron"), "to start for", user, err) &&
-           passed(pam, pam_acct_mgmt(pam->handle, PAM_SILENT), "the account", user, err) &&
-           passed(pam, pam_setcred(pam->handle, PAM_ESTABLISH_CRED | PAM_SILENT), "credentials for",
-                  user, err) &&
-           passed(pam, pam_open_session(pam->handle, PAM_SILENT), "a session for", user, err);
+           passed(pam, pam->pam_set_item(pam->handle, PAM_TTY, "cron"), "to start for", user,
+                  err) &&
+           passed(pam, pam->pam_acct_mgmt(pam->handle, PAM_SILENT), "the account", user, err) &&
+           passed(pam, pam->pam_setcred(pam->handle, PAM_ESTABLISH_CRED | PAM_SILENT),
+                  "credentials for", user, err) &&
+           passed(pam, pam->pam_open_session(pam->handle, PAM_SILENT), "a session for", user, err);
 }
 
 bool session_open(const struct account *account, struct session **session, struct error *err)
@@ -58,7 +88,8 @@ bool session_open(const struct account *account, struct session **session, struc
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         getrlimit(resource, &made->limits[resource]);
     /* The groups come first, because pam_group adds to them. */
-    if (!account_join_groups(account, err) || !begin(made, account->name, err)) {
+    if (!load(made, err) || !account_join_groups(account, err) ||
+        !begin(made, account->name, err)) {
         free(made);
         return false;
     }
@@ -68,7 +99,7 @@ bool session_open(const struct account *account, struct session **session, struc
 
 char **session_environment(struct session *session)
 {
-    return session ? pam_getenvlist(session->handle) : NULL;
+    return session ? session->pam_getenvlist(session->handle) : NULL;
 }
 
 void session_lift_limits(const struct session *session)
@@ -81,8 +112,8 @@ void session_close(struct session *session)
 {
     if (!session)
         return;
-    int status = pam_close_session(session->handle, PAM_SILENT);
-    pam_setcred(session->handle, PAM_DELETE_CRED | PAM_SILENT);
-    pam_end(session->handle, status);
+    int status = session->pam_close_session(session->handle, PAM_SILENT);
+    session->pam_setcred(session->handle, PAM_DELETE_CRED | PAM_SILENT);
+    session->pam_end(session->handle, status);
     free(session);
 }
