@@ -1,6 +1,7 @@
 #include "engine/alerts.h"
 
 #include "engine/faults.h"
+#include "engine/presence.h"
 #include "engine/unsaved.h"
 
 /* Jobs arrive one by one, so a parent may be absent for this long before that is an alert. */

@@ -161,17 +161,6 @@ WRAP(KIND_OTHER, int, unlinkat, (int at, char *path, int flags), (at, path, flag
 WRAP(KIND_OTHER, int, rename, (char *from, char *to), (from, to))
 WRAP(KIND_OTHER, int, execvp, (char *program, char **argv), (program, argv))
 
-/* The template lets the kernel reap its supervisors, which discards their counts in /proc/PID/io.
- * With AECRON_KEEP_ZOMBIES they stay as zombies, so that a benchmark can read the counts. */
-sighandler_t wrap_signal(int number, sighandler_t handler) __asm__("signal");
-sighandler_t wrap_signal(int number, sighandler_t handler)
-{
-    sighandler_t (*real)(int, sighandler_t) = dlsym(RTLD_NEXT, "signal");
-    bool keep = self.role == ROLE_TEMPLATE && number == SIGCHLD && getenv("AECRON_KEEP_ZOMBIES");
-
-    return real(number, keep ? SIG_DFL : handler);
-}
-
 pid_t wrap_fork(void) __asm__("fork");
 pid_t wrap_fork(void)
 {

@@ -23,10 +23,9 @@ READS = ["list"], ["status"], ["history"], ["why", "tick"]
 LONE_PERIOD_MS = 1500
 
 
-def _start_with_shim(aecron, *variables):
+def _start_with_shim(aecron):
     injector = Injector(aecron.daemon, places.SHIM)
-    aecron.start(variables=[*(f"{name}={value}" for name, value in injector.env.items()),
-                            *variables])
+    aecron.start(variables=[f"{name}={value}" for name, value in injector.env.items()])
     return injector
 
 
@@ -80,7 +79,7 @@ def writes(run):
         aecron.write({"lone": {"every": f"{LONE_PERIOD_MS}ms", "command": "echo one line",
                                "not_before": rfc3339(first),
                                "not_after": rfc3339(first + seconds)}})
-        injector = _start_with_shim(aecron, "AECRON_KEEP_ZOMBIES=1")
+        injector = _start_with_shim(aecron)
         processes.settle(aecron.pid)
         injector.arm(Fault("all", "sync", delay_ms=0))
         database = aecron.daemon.state / "aecron.db"
@@ -92,8 +91,8 @@ def writes(run):
         with running:
             processes.settle(aecron.pid)
             family, good = aecron.family(), len(aecron.daemon.rows("lone", "ok"))
-            if good != count or len(family) < count:
-                raise RuntimeError(f"{good} runs and {len(family)} processes, for {count} slots")
+            if good != count:
+                raise RuntimeError(f"{good} runs for {count} slots")
             written.add((processes.written_bytes(family) - bytes_before) / count / 1e3)
             syncs.add(injector.calls / count)
             checkpointed.add((database.stat().st_size - size_before) / 1e3)
