@@ -61,7 +61,9 @@ void audit_crash(struct audit *audit)
     }
 }
 
-/* After the clock is set far back, only a start that is on record can be kept from repeating. */
+/* After the clock is set far back, only a start that is on record can be kept from repeating. The
+ * same goes for a recurring job that a user then makes a one-shot at the very time of that start.
+ */
 static bool is_first_start(struct world *world, struct audited_job *job, const struct run *run)
 {
     const struct row *row = &run->row;
@@ -69,12 +71,15 @@ static bool is_first_start(struct world *world, struct audited_job *job, const s
 
     for (size_t i = job->start_count; i-- > 0 && row->slot.ms <= job->starts[i].latest.ms;) {
         const struct started *start = &job->starts[i];
+        bool needs_record = start->slot.ms <= world->engine.marks.high_water.ms ||
+                            (run->job.at && !start->was_one_shot);
         if (start->slot.ms == row->slot.ms && start->attempt == row->attempt &&
-            !(start->forgotten && start->slot.ms <= world->engine.marks.high_water.ms))
+            !(start->forgotten && needs_record))
             return false;
     }
-    *ARRAY_PUSH(job->starts, job->start_count) =
-        (struct started){row->slot, wall_latest(latest, row->slot), row->id, row->attempt, false};
+    *ARRAY_PUSH(job->starts, job->start_count) = (struct started){
+        row->slot,          wall_latest(latest, row->slot), row->id, row->attempt, false,
+        run->job.at != NULL};
     return true;
 }
 

@@ -17,6 +17,7 @@ struct started {
     int64_t id;
     int attempt;
     bool forgotten; /* the daemon went down before its row could be stored */
+    bool was_one_shot;
 };
 
 /* Its name is a letter, from "a". */
