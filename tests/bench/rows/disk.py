@@ -67,7 +67,7 @@ def slow_disk(run):
 
 
 def writes(run):
-    """The figures are counts, so other rows may run meanwhile."""
+    """The figures are counts, but another process that syncs the file system adds to them."""
     count = run.sized(300, least=3)
     title = f"each of {count} lone runs that print a line"
     written = run.measure(f"Written for {title}", "kB", under=20)
