@@ -106,7 +106,8 @@ struct wall presence_expiry(const struct entry *entry, const struct job *job)
 {
     const struct record *record = entry_record(entry);
 
-    if (!job->queue || !entry->done || !record->failures || entry->activity->runs.count > 0)
+    if (!job->queue || !entry->done || !entry->activity || !record->failures ||
+        entry->activity->runs.count > 0)
         return (struct wall){0};
     return wall_add(record->last_run, record->last_duration_ms + FAILED_AT_JOB_KEPT_MS);
 }
