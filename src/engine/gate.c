@@ -71,7 +71,7 @@ void gates_route(struct engine *engine, struct run *run, bool probe)
     run->gates[GATE_LOCK] = run->job.lock && !probe ? lock_get(engine, owner, run->job.lock) : NULL;
     run->gates[GATE_CATCHUP] = is_catching_up(run) && !probe ? &run->usage->catchups : NULL;
     run->gates[GATE_OWNER] = user ? &run->usage->runs : NULL;
-    run->gates[GATE_USERS] = user ? &engine->user_runs : NULL;
+    run->gates[GATE_USERS] = user ? &run->usage->places : NULL;
     run->gates[GATE_ALL] = &engine->all_runs;
 }
 
@@ -81,9 +81,24 @@ bool gates_suffice_for_start(const struct run *run)
            (!is_catching_up(run) || run->gates[GATE_CATCHUP]);
 }
 
+static bool may_take_place(const struct engine *engine, const struct owner_usage *usage)
+{
+    return usage->places.used < engine->user_runs.capacity - engine->user_runs.used;
+}
+
+bool gates_next_has_room(const struct run *run)
+{
+    const struct gate *gate = run->gates[run->passed];
+
+    return run->passed == GATE_USERS ? may_take_place(engine_of(run->entry), run->usage)
+                                     : gate->used < gate->capacity;
+}
+
 static void enter(struct gate *gate, struct run *run)
 {
     gate->used++;
+    if (run->passed == GATE_USERS)
+        engine_of(run->entry)->user_runs.used++;
     if (run->passed++ == GATE_LOCK)
         list_append(&CONTAINER_OF(gate, struct lock, gate)->holders, &run->lock_link);
 }
@@ -94,23 +109,54 @@ bool gates_pass(struct run *run, bool force)
         struct gate *gate = run->gates[run->passed];
         if (!gate) {
             run->passed++;
-        } else if (force || gate->used < gate->capacity) {
+        } else if (force || gates_next_has_room(run)) {
             enter(gate, run);
         } else {
             list_node_move(&run->node, &gate->waiting);
+            if (run->passed == GATE_USERS && !run->usage->contender.list)
+                list_node_move(&run->usage->contender, &engine_of(run->entry)->user_runs.waiting);
             return false;
         }
     }
     return true;
 }
 
+static void admit_first(struct engine *engine, struct gate *gate)
+{
+    struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link);
+
+    enter(gate, run);
+    list_node_move(&run->node, &engine->ready);
+}
+
 /* Places go to the waiting runs at once, so that no newcomer can take one first. */
 static void admit(struct engine *engine, struct gate *gate)
 {
-    while (gate->used < gate->capacity && gate->waiting.first) {
-        struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link);
-        enter(gate, run);
-        list_node_move(&run->node, &engine->ready);
+    while (gate->used < gate->capacity && gate->waiting.first)
+        admit_first(engine, gate);
+}
+
+/* Of the users who wait for a place, the one who holds fewest and has waited longest; or NULL. */
+static struct owner_usage *neediest_user(struct engine *engine)
+{
+    struct owner_usage *neediest = NULL;
+
+    LIST_EACH (usage, &engine->user_runs.waiting, struct owner_usage, contender.link) {
+        if (!usage->places.waiting.first)
+            list_node_move(&usage->contender, NULL);
+        else if (!neediest || usage->places.used < neediest->places.used)
+            neediest = usage;
+    }
+    return neediest;
+}
+
+static void admit_users(struct engine *engine)
+{
+    struct owner_usage *usage;
+
+    while ((usage = neediest_user(engine)) && may_take_place(engine, usage)) {
+        admit_first(engine, &usage->places);
+        list_node_move(&usage->contender, &engine->user_runs.waiting);
     }
 }
 
@@ -125,7 +171,12 @@ void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind
         gate->used--;
         if (kind == GATE_LOCK)
             list_remove(&CONTAINER_OF(gate, struct lock, gate)->holders, &run->lock_link);
-        admit(engine, gate);
+        if (kind == GATE_USERS) {
+            engine->user_runs.used--;
+            admit_users(engine);
+        } else {
+            admit(engine, gate);
+        }
     }
     if (kind == GATE_LOCK)
         lock_put(engine, gate);
@@ -141,7 +192,7 @@ void gates_leave(struct engine *engine, struct run *run)
 void gates_resize(struct engine *engine)
 {
     admit(engine, &engine->all_runs);
-    admit(engine, &engine->user_runs);
+    admit_users(engine);
     for (struct owner_usage *usage = engine->usages; usage; usage = usage->hh.next) {
         usage->runs.capacity = engine->limits.max_user_runs;
         admit(engine, &usage->runs);

@@ -1,6 +1,11 @@
 /* gate.h - locks and the limits on concurrency. A gate has room for a number of runs at once.
  * Runs pass their gates in one fixed order, so none can wait for another in a circle, and each gate
- * serves first come, first served. */
+ * serves first come, first served.
+ *
+ * The places that users have together are shared out, since a place cannot be taken back from a
+ * run. A user gets another only while holding fewer than are still free, so a newcomer finds some
+ * left. Each user has a queue for them, and a place that comes free goes to whoever holds fewest.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -43,6 +48,8 @@ struct owner_usage {
     int64_t prepared;
     struct wall busy_until; /* its jobs have used up their share of the loop until then */
     struct gate runs, catchups;
+    struct gate places;         /* its part of the engine's `user_runs`; `capacity` is unused */
+    struct list_node contender; /* on `user_runs.waiting` if it may have runs at `places` */
     UT_hash_handle hh;
 };
 
@@ -53,6 +60,9 @@ void gates_route(struct engine *engine, struct run *run, bool probe);
 
 /* Do the gates that were chosen for the run include all that a start needs? */
 bool gates_suffice_for_start(const struct run *run);
+
+/* Has the next of the run's gates room for it? */
+bool gates_next_has_room(const struct run *run);
 
 /* Enter the run's gates as far as they have room; true once it is through all. If not, the run is
  * queued, and is put on the ready list when its turn comes. `force` is for a run that has started.

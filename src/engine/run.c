@@ -82,7 +82,8 @@ static bool may_prepare(const struct engine *engine, const struct run *run)
         return false;
     return usage->owner == OWNER_ADMIN ||
            (usage->prepared + usage->runs.used < usage->runs.capacity &&
-            engine->prepared + engine->user_runs.used < engine->user_runs.capacity);
+            usage->prepared + usage->places.used <
+                engine->user_runs.capacity - engine->user_runs.used - engine->prepared);
 }
 
 void run_prepare(struct engine *engine, struct run *run)

@@ -151,7 +151,7 @@ static bool will_wake(struct world *world, const struct run *run)
     case STAGE_PROBE_GATES:
     case STAGE_GATES:
         return run->passed < GATE_COUNT && run->node.list == &run->gates[run->passed]->waiting &&
-               run->gates[run->passed]->used >= run->gates[run->passed]->capacity;
+               !gates_next_has_room(run);
     case STAGE_COMMIT:
         return world->commits.state != COMMIT_IDLE || world->commits.begin_timer;
     default:

@@ -54,6 +54,14 @@ static const struct scenario scenarios[] = {
      "max_runs 2| job a@8 every=1h; command=9m| job b@9 every=1h| job c schedule=1 1 * * *| "
      "until 01:05| why b@9 their share of max_runs| until 01:30| "
      "starts a 01:00, c 01:01, b 01:09|"},
+    {"one user leaves places for the next",
+     "max_runs 5| job a@8 schedule=@manual; command=9h; overlap=allow| run a@8| run a@8| run a@8| "
+     "run a@8| rows a@8 running manual, running manual, waiting manual, waiting manual| "
+     "job b@9 every=1h| until 01:05| starts a 00:00, a 00:00, b 01:00|"},
+    {"users take turns at a place, however many runs each has waiting",
+     "max_runs 2| job a@8 schedule=@manual; command=1m; overlap=allow| run a@8| run a@8| run a@8| "
+     "job b@9 schedule=@manual; command=1m| run b@9| wait 9m| "
+     "starts a 00:00, a 00:01, b 00:02, a 00:03|"},
     {"a user's quota holds up no other",
      "quota 1| job a@8 every=1h; command=9m| job b@8 every=1h| job c@9 every=1h| until 01:05| "
      "why b@8 users.max_runs| until 01:30| starts a 01:00, c 01:00, b 01:09|"},
