@@ -178,7 +178,8 @@ const struct notifier *settings_find_notifier(const struct settings *settings, c
     for (size_t i = previous ? (size_t)(previous - settings->notifiers) + 1 : 0;
          i < settings->notifier_count; i++) {
         const struct notifier *notifier = &settings->notifiers[i];
-        if (strcmp(notifier->name, name) == 0 && (notifier->shared || !shared_only))
+        bool is_shared = notifier->shared && notifier->kind != NOTIFIER_PING;
+        if (strcmp(notifier->name, name) == 0 && (is_shared || !shared_only))
             return notifier;
     }
     return NULL;

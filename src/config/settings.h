@@ -112,6 +112,7 @@ bool settings_read(struct settings *settings, const char *path, const char *cont
 
 int64_t settings_lock_capacity(const struct settings *settings, const char *name);
 
-/* The next target of the notifier with this name after `previous`, which is NULL for the first. */
+/* The next target of the notifier with this name after `previous`, which is NULL for the first.
+ * A ping is never shared: it names no job, so a user's success would pass for root's. */
 const struct notifier *settings_find_notifier(const struct settings *settings, const char *name,
                                               bool shared_only, const struct notifier *previous);

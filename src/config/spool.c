@@ -215,6 +215,8 @@ bool spool_user_allowed(const char *directory, const char *kind, const char *use
         ok = passes(allow, true, user, err);
     else if (exists(deny) || errno != ENOENT)
         ok = passes(deny, false, user, err);
+    else if (strcmp(kind, "cron") != 0) /* a one-shot can repeat, by retries or by adding itself */
+        ok = spool_user_allowed(directory, "cron", user, err);
     free(allow);
     free(deny);
     return ok;

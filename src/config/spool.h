@@ -26,6 +26,6 @@ bool spool_install(const char *user, uid_t uid, const char *content, size_t size
 bool spool_remove(const char *user, const char *backups, struct error *err);
 
 /* Check a user against cron.allow and cron.deny in `directory`, or against at.allow and at.deny
- * if `kind` is "at". The caller must exempt root. */
+ * if `kind` is "at" and either of those exists. The caller must exempt root. */
 bool spool_user_allowed(const char *directory, const char *kind, const char *user,
                         struct error *err);

@@ -81,13 +81,15 @@ static bool share_report(struct supervised_run *run, struct error *err)
     return run->report != MAP_FAILED || error_errno(err, "cannot get memory for the run");
 }
 
+/* The one door. Whatever runs a user's text comes through here, be it a job, a probe, a notifier's
+ * command or sendmail, and so meets the same check of the account and the same limits. */
 static bool open_account(struct supervised_run *run, struct error *err)
 {
     control_allow_abandon(&run->request, true);
     bool ok = account_for_job(run->request.owner, run->job.user, &run->account, err);
     /* Root's lines in crontabs name their user, and cron gives them a session too. */
     bool named_root = run->job.user && geteuid() == 0;
-    if (ok && (run->account.foreign || named_root) && run->request.task != TASK_HELPER)
+    if (ok && (run->account.foreign || named_root) && run->request.task != TASK_OWN_HELPER)
         ok = session_open(&run->account, &run->session, err);
     control_allow_abandon(&run->request, false);
     return ok;

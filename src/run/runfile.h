@@ -18,10 +18,12 @@ enum task {
     TASK_JOB,
     /* Test `require`, except for its hours. Exit code 0 if it is met; else the message says why. */
     TASK_PROBE,
-    /* Run the definition's command with no PAM session and no stdout tee. */
+    /* Run the definition's command with no stdout tee. */
     TASK_HELPER,
     /* Look up the definition's `user`. On exit code 0 the message is "UID NAME". */
     TASK_LOOKUP,
+    /* As TASK_HELPER, but with no PAM session. Only for a command of which no user wrote a word. */
+    TASK_OWN_HELPER,
     TASK_COUNT,
 };
 

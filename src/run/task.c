@@ -89,6 +89,7 @@ void task_perform(struct supervised_run *run)
         [TASK_PROBE] = probe,
         [TASK_HELPER] = command_run,
         [TASK_LOOKUP] = look_up,
+        [TASK_OWN_HELPER] = command_run,
     };
 
     tasks[run->request.task](run);

@@ -72,7 +72,7 @@ static void write_message(const struct wording *wording, struct notify_target *t
         if (!wording->row || wording->row->result != RESULT_RUNNING)
             text_repair(message, wording->text.data, wording->text.len);
     } else {
-        wording_add_json(wording, message);
+        wording_add_json(wording, target->name != NULL, message);
     }
 }
 

@@ -179,7 +179,9 @@ static void start(struct delivery_attempt *attempt)
                    &attempt->input);
     /* Only the admin's requests may name a user. */
     bool names_user = draft_has(&attempt->command, FIELD_USER);
-    struct run_request request = {.task = TASK_HELPER,
+    /* The user who calls a shared URL is a stand-in, whom PAM's rules may well refuse. */
+    bool has_stand_in = names_user && target_unpack(notification->def).kind != NOTIFIER_MAIL;
+    struct run_request request = {.task = has_stand_in ? TASK_OWN_HELPER : TASK_HELPER,
                                   .owner = names_user ? OWNER_ADMIN : notification->owner,
                                   .name = notification->job,
                                   .attempt = attempt->number,

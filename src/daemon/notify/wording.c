@@ -89,7 +89,7 @@ void wording_compose(struct wording *wording)
     struct wall success = wall_floor(record->last_success, SECOND_MS);
 
     gethostname(wording->host, sizeof(wording->host) - 1);
-    owners_reference(wording->owners, wording->entry->owner, wording->entry->owner,
+    owners_reference(wording->owners, OWNER_ADMIN, wording->entry->owner,
                      entry_name(wording->entry), &wording->reference);
     word_headline(wording, zone);
     read_excerpt(wording);
@@ -106,19 +106,21 @@ void wording_compose(struct wording *wording)
     }
 }
 
-void wording_add_json(const struct wording *wording, struct buf *out)
+void wording_add_json(const struct wording *wording, bool is_for_admin, struct buf *out)
 {
     const struct entry *entry = wording->entry;
+    uint32_t viewer = is_for_admin ? OWNER_ADMIN : entry->owner;
     struct reply_map map = {0}, run;
 
     reply_map_text(&map, "event", event_name(wording));
-    reply_map_text(&map, "job", wording->reference.text);
+    reply_map_text(&map, "job", is_for_admin ? wording->reference.text : entry_name(entry));
+    reply_map_text(&map, "owner", owners_name(wording->owners, entry->owner));
     reply_map_text(&map, "host", wording->host);
     reply_map_time(&map, "last_success", engine_zone(wording->engine, wording->job->timezone),
                    entry_record(entry)->last_success);
     reply_map_text(&map, "text", wording->text.data);
     if (wording->row)
-        reply_map_of_row(&run, wording->engine, wording->owners, entry->owner, wording->row,
+        reply_map_of_row(&run, wording->engine, wording->owners, viewer, wording->row,
                          entry_name(entry));
     json_t *object = reply_map_json(&map);
     json_object_set_new(object, "run", wording->row ? reply_map_json(&run) : json_null());

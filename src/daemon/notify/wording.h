@@ -25,15 +25,15 @@ struct wording {
 
     /* Set by wording_compose(): */
     char host[HOST_NAME_MAX + 1];
-    struct reference reference;
-    struct buf headline; /* one line, with no full stop */
-    struct buf text;     /* the whole message for a person */
-    struct buf excerpt;  /* the last lines of the output */
+    struct reference reference; /* as the admin would write it, which its owner may too */
+    struct buf headline;        /* one line, with no full stop */
+    struct buf text;            /* the whole message for a person */
+    struct buf excerpt;         /* the last lines of the output */
 };
 
 void wording_compose(struct wording *wording);
 void wording_destroy(struct wording *wording);
 
-/* After wording_compose(). */
-void wording_add_json(const struct wording *wording, struct buf *out);
+/* After wording_compose(). With `is_for_admin` the key "job" is OWNER/NAME for a user's job. */
+void wording_add_json(const struct wording *wording, bool is_for_admin, struct buf *out);
 void wording_add_mail(const struct wording *wording, const char *to, struct buf *out);

@@ -4,6 +4,7 @@
 
 #include "daemon/common/reply_map.h"
 #include "daemon/notify/alert.h"
+#include "daemon/observe/pam_rules.h"
 #include "daemon/reload/reload.h"
 
 /* For each kind of the viewer's own problems, and for all of the other users' together. */
@@ -164,6 +165,14 @@ static void add_notices(struct health_listing *listing)
     }
 }
 
+static void add_pam_rules(struct health_listing *listing)
+{
+    if (listing->viewer == OWNER_ADMIN && pam_rules_are_missed(listing->parts->engine))
+        add(listing, "daemon", SEVERITY_WARNING,
+            "/etc/pam.d/aecron is missing, so limits.conf and access.conf may not apply to users' "
+            "jobs; copy it from aecron.pam, in share/doc/aecron/examples");
+}
+
 static void add_other_crons(struct health_listing *listing)
 {
     struct cron_probe *probe = listing->parts->cron_probe;
@@ -212,7 +221,7 @@ static const struct {
 } sections[] = {
     {add_store, false},         {add_notices, false},          {add_jobs, true},
     {add_reload_errors, false}, {add_other_crons, false},      {add_broken_sources, true},
-    {add_deliveries, true},     {add_unknown_notifiers, true},
+    {add_deliveries, true},     {add_unknown_notifiers, true}, {add_pam_rules, false},
 };
 
 static void end_array(const struct health_listing *listing, size_t start)

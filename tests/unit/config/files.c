@@ -175,7 +175,8 @@ START_TEST(allow_goes_before_deny_and_doubt_denies)
     ck_assert(!spool_user_allowed(".", "cron", "ann", &err));
     ck_assert(!spool_user_allowed(".", "cron", "cy", &err));
     ck_assert(spool_user_allowed(".", "cron", "bob", &err));
-    ck_assert(spool_user_allowed(".", "at", "ann", &err));
+    ck_assert(!spool_user_allowed(".", "at", "ann", &err));
+    ck_assert(spool_user_allowed(".", "at", "bob", &err));
     put("cron.allow", "ann\n");
     ck_assert(spool_user_allowed(".", "cron", "ann", &err));
     ck_assert(!spool_user_allowed(".", "cron", "bob", &err));

@@ -33,7 +33,7 @@ static void use_pam_rules(const char *rules)
     ck_assert(replace_pam_rules(rig_path("pam")));
 }
 
-START_TEST(pam_can_refuse_jobs_and_probes_that_name_a_user)
+START_TEST(pam_can_refuse_jobs_probes_and_deliveries_that_name_a_user)
 {
     struct run_request request = {.def =
                                       DEF("argv", "id", "require.command", "id", "user", "nobody")};
@@ -43,6 +43,8 @@ START_TEST(pam_can_refuse_jobs_and_probes_that_name_a_user)
     request.task = TASK_PROBE;
     assert_refused(trial_run_request(request), "PAM refused the account \"nobody\"");
     request.task = TASK_HELPER;
+    assert_refused(trial_run_request(request), "PAM refused the account \"nobody\"");
+    request.task = TASK_OWN_HELPER;
     ck_assert_int_eq(trial_run_request(request).status.exit_code, 0);
     ck_assert_str_eq(trial_output(DEF("command", "id -u")), "0\n");
     ASSERT_HAS(trial_error(DEF("command", "id", "user", "root")), "refused the account \"root\"");
@@ -98,7 +100,7 @@ void suite_fill(Suite *suite)
 
     if (geteuid() != 0 || !can_test_pam())
         suite_skip("this needs root, mount namespaces and a build with PAM");
-    tcase_add_test(tcase, pam_can_refuse_jobs_and_probes_that_name_a_user);
+    tcase_add_test(tcase, pam_can_refuse_jobs_probes_and_deliveries_that_name_a_user);
     tcase_add_test(tcase, pam_session_surrounds_the_job);
     suite_add_table(tcase, pam_module_that_hangs_is_abandoned, ways_out);
 }
