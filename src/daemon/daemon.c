@@ -11,6 +11,7 @@
 #include "daemon/notify/alert.h"
 #include "daemon/observe/log.h"
 #include "daemon/observe/metrics.h"
+#include "daemon/observe/pam_rules.h"
 #include "daemon/observe/textfile.h"
 #include "daemon/observe/watchers.h"
 #include "daemon/persist/backup.h"
@@ -132,6 +133,7 @@ static struct health_parts health_parts_of(struct daemon *daemon)
         .sources = daemon->sources,
         .reload = daemon->reload,
         .cron_probe = daemon->cron_probe,
+        .needs_pam_rules = pam_rules_apply(),
     };
 }
 

@@ -167,7 +167,8 @@ static void add_notices(struct health_listing *listing)
 
 static void add_pam_rules(struct health_listing *listing)
 {
-    if (listing->viewer == OWNER_ADMIN && pam_rules_are_missed(listing->parts->engine))
+    if (listing->viewer == OWNER_ADMIN && listing->parts->needs_pam_rules &&
+        pam_rules_are_missed(listing->parts->engine))
         add(listing, "daemon", SEVERITY_WARNING,
             "/etc/pam.d/aecron is missing, so limits.conf and access.conf may not apply to users' "
             "jobs; copy it from aecron.pam, in share/doc/aecron/examples");

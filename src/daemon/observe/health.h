@@ -18,6 +18,7 @@ struct health_parts {
     const struct sources *sources;
     const struct reload *reload;
     struct cron_probe *cron_probe;
+    bool needs_pam_rules; /* as pam_rules_apply() says */
 };
 
 struct health_summary {

@@ -2,11 +2,10 @@
 
 #include <unistd.h>
 
-static bool lacks_rules(void)
+bool pam_rules_apply(void)
 {
 #ifdef HAVE_PAM
-    return geteuid() == 0 && access("/etc/pam.d/aecron", F_OK) < 0 &&
-           access("/usr/lib/pam.d/aecron", F_OK) < 0;
+    return geteuid() == 0;
 #else
     return false;
 #endif
@@ -16,7 +15,7 @@ bool pam_rules_are_missed(struct engine *engine)
 {
     const struct entry *entry;
 
-    if (!lacks_rules())
+    if (access("/etc/pam.d/aecron", F_OK) == 0 || access("/usr/lib/pam.d/aecron", F_OK) == 0)
         return false;
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
         const char *user = def_get(engine_def(engine, entry), FIELD_USER);

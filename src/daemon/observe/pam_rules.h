@@ -4,5 +4,8 @@
 
 #include "engine/engine.h"
 
-/* Are there no rules, although some job runs for another user? False in a build without PAM. */
+/* Is this root's daemon, in a build with PAM? */
+bool pam_rules_apply(void);
+
+/* Are there no rules, although some job runs for another user? */
 bool pam_rules_are_missed(struct engine *engine);
