@@ -7,6 +7,16 @@
 
 #define WORD_MAX 64
 
+static uint32_t code_point(const char *text, size_t len)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    uint32_t code = len == 1 ? bytes[0] : bytes[0] & (0x7fU >> len);
+
+    for (size_t i = 1; i < len; i++)
+        code = code << 6 | (bytes[i] & 0x3fU);
+    return code;
+}
+
 size_t text_char_size(const char *text, size_t size)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -17,12 +27,11 @@ size_t text_char_size(const char *text, size_t size)
     size_t len = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || len > size)
         return 0;
-    uint32_t code = bytes[0] & (0x7fU >> len);
     for (size_t i = 1; i < len; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
     }
+    uint32_t code = code_point(text, len);
     return code < least[len] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : len;
 }
 
@@ -41,13 +50,13 @@ bool text_is_utf8(const char *text, size_t size)
     return valid_size(text, size) == size;
 }
 
-static bool is_control(const char *text, size_t len)
+static bool is_control(uint32_t code)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
-
-    if (len == 1)
-        return bytes[0] < ' ' || bytes[0] == 0x7f;
-    return bytes[0] == 0xc2 && bytes[1] < 0xa0;
+    if (code < 0xa0)
+        return code < ' ' || code >= 0x7f;
+    /* These reorder the text around them; Unicode gives them the property Bidi_Control. */
+    return code == 0x61c || code == 0x200e || code == 0x200f ||
+           (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
 static void escape(struct buf *out, const char *text, size_t size, bool one_line)
@@ -57,7 +66,7 @@ static void escape(struct buf *out, const char *text, size_t size, bool one_line
     for (size_t at = 0; at < size;) {
         size_t len = text_char_size(text + at, size - at);
         bool layout = text[at] == '\n' || text[at] == '\t';
-        if (len > 0 && (layout ? !one_line : !is_control(text + at, len))) {
+        if (len > 0 && (layout ? !one_line : !is_control(code_point(text + at, len)))) {
             at += len;
             continue;
         }
@@ -79,6 +88,34 @@ void text_escape(struct buf *out, const char *text, size_t size)
 void text_escape_line(struct buf *out, const char *text, size_t size)
 {
     escape(out, text, size, true);
+}
+
+/* The offset of the first control from DEL up, or `size`. */
+static size_t find_high_control(const char *text, size_t size)
+{
+    for (size_t at = 0; at < size; at++) {
+        size_t len = (unsigned char)text[at] < 0x7f ? 0 : text_char_size(text + at, size - at);
+        if (len > 0 && is_control(code_point(text + at, len)))
+            return at;
+    }
+    return size;
+}
+
+bool text_needs_unicode_escape(const char *text, size_t size)
+{
+    return find_high_control(text, size) < size;
+}
+
+void text_escape_unicode(struct buf *out, const char *text, size_t size)
+{
+    for (size_t plain; (plain = find_high_control(text, size)) < size;) {
+        size_t len = text_char_size(text + plain, size - plain);
+        buf_add(out, text, plain);
+        buf_printf(out, "\\u%04X", (unsigned)code_point(text + plain, len));
+        text += plain + len;
+        size -= plain + len;
+    }
+    buf_add(out, text, size);
 }
 
 void text_cut(struct buf *text, size_t size)

@@ -9,11 +9,17 @@
 size_t text_char_size(const char *text, size_t size);
 bool text_is_utf8(const char *text, size_t size);
 
-/* Append for a terminal: control characters but LF and tab, and broken UTF-8, become \xNN. */
+/* Append for a terminal: control characters but LF and tab, and broken UTF-8, become \xNN.
+ * Unicode's bidirectional controls count as control characters. */
 void text_escape(struct buf *out, const char *text, size_t size);
 
 /* The same for a log line, a table cell or a header: LF and tab become \n and \t. */
 void text_escape_line(struct buf *out, const char *text, size_t size);
+
+/* Append JSON or double-quoted YAML for a terminal. Both let controls from DEL up stand as they
+ * are, and these become \uNNNN. */
+void text_escape_unicode(struct buf *out, const char *text, size_t size);
+bool text_needs_unicode_escape(const char *text, size_t size);
 
 /* Shorten valid UTF-8 to about `size` bytes, between characters, and end it with "...". */
 void text_cut(struct buf *text, size_t size);

@@ -12,9 +12,10 @@ struct job_writer {
     yaml_emitter_t emitter;
 };
 
+/* choose_style() puts text with such controls in double quotes, where an escape means the same. */
 static int append(void *out, unsigned char *bytes, size_t size)
 {
-    buf_add(out, bytes, size);
+    text_escape_unicode(out, (const char *)bytes, size);
     return 1;
 }
 
@@ -58,8 +59,9 @@ static bool looks_typed(const char *text, size_t size)
 /* libyaml falls back on quotes where the style cannot hold the text. */
 static yaml_scalar_style_t choose_style(const char *text, size_t size)
 {
-    /* Our reader refuses these Unicode line breaks, and only double quotes can escape them. */
-    if (memmem(text, size, "\xc2\x85", 2) || memmem(text, size, "\xe2\x80\xa8", 3) ||
+    /* Only double quotes can escape controls, and the Unicode line breaks that our reader refuses.
+     */
+    if (text_needs_unicode_escape(text, size) || memmem(text, size, "\xe2\x80\xa8", 3) ||
         memmem(text, size, "\xe2\x80\xa9", 3) || looks_typed(text, size))
         return YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     return memchr(text, '\n', size) ? YAML_LITERAL_SCALAR_STYLE : YAML_PLAIN_SCALAR_STYLE;

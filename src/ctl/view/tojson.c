@@ -1,6 +1,7 @@
 #include "ctl/view/tojson.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 /* Enough digits for any decimal that a key takes, and few enough to print 0.1 as "0.1". */
 #define PRECISION JSON_REAL_PRECISION(12)
@@ -133,22 +134,9 @@ json_t *tojson_problems(const struct problems *problems)
     return all;
 }
 
-/* JSON lets DEL and the C1 controls stand as they are, but a terminal would act on them. */
 static int append(const char *text, size_t size, void *out)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
-    size_t plain = 0;
-
-    for (size_t at = 0; at < size; at++) {
-        bool c1 = bytes[at] == 0xc2 && at + 1 < size && bytes[at + 1] < 0xa0;
-        if (!c1 && bytes[at] != 0x7f)
-            continue;
-        buf_add(out, text + plain, at - plain);
-        at += c1;
-        buf_printf(out, "\\u%04X", bytes[at]);
-        plain = at + 1;
-    }
-    buf_add(out, text + plain, size - plain);
+    text_escape_unicode(out, text, size);
     return 0;
 }
 
