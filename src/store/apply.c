@@ -1,4 +1,5 @@
 /* store_apply(): what each kind of write in a batch does to the database. */
+#include "store/at_jobs.h"
 #include "store/connection.h"
 #include "store/runs.h"
 #include "store/writes.h"
@@ -60,9 +61,22 @@ static void drop_output(struct store *store, const struct sql_value *values)
     runs_table_drop_output(store, values->number);
 }
 
+/* See at_jobs.h. */
+static void put_at_job(struct store *store, const struct sql_value *values)
+{
+    struct stored_job stored = {0};
+
+    table_unpack(&jobs_table, values, &stored);
+    sql_script(store, "PRAGMA secure_delete = ON");
+    sql_finish(store, sql_query(store, &jobs_table, REPLACE_IN("jobs"), values, jobs_table.count));
+    sql_script(store, "PRAGMA secure_delete = FAST");
+    store->owes_wipe |= at_jobs_padding(stored.def.data, stored.def.size) == 0;
+}
+
 static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DAEMON] = {&daemon_table, .text = REPLACE_ONLY_ROW_IN("daemon")},
     [WRITE_JOB] = {&jobs_table, .text = REPLACE_IN("jobs")},
+    [WRITE_AT_JOB] = {&jobs_table, .apply = put_at_job},
     [WRITE_STATE] = {&states_table, .text = REPLACE_IN("states")},
     [WRITE_WINDOW] = {&windows_table, .text = REPLACE_IN("windows")},
     [WRITE_DROP_WINDOWS] = {.text = "DELETE FROM windows WHERE id > ?"},

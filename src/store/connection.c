@@ -165,6 +165,17 @@ void connection_checkpoint(struct store *store, bool shrink)
     store->journal_frames = 0;
 }
 
+void connection_wipe_journal(struct store *store)
+{
+    if (!store->owes_wipe || store->damaged)
+        return;
+    sqlite3_busy_timeout(store->db, 0);
+    store->owes_wipe = sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                                 NULL) != SQLITE_OK;
+    if (store->role == STORE_ROLE_PROCESS)
+        sqlite3_busy_timeout(store->db, PROCESS_PATIENCE_MS);
+}
+
 void store_disconnect(struct store *store)
 {
     overlay_forget(store);
@@ -270,6 +281,9 @@ bool store_commit(struct store *store, struct error *err)
     if (!store->db || !sqlite3_get_autocommit(store->db))
         sql_script(store, "COMMIT");
     store_release(store);
+    /* aecron-store answers first, and wipes the journal later. */
+    if (store->role != STORE_ROLE_PROCESS && !store->failed)
+        connection_wipe_journal(store);
     return store_check(store, err);
 }
 

@@ -30,6 +30,9 @@ void connection_begin_writing(struct store *store);
 bool connection_wants_checkpoint(struct store *store);
 void connection_checkpoint(struct store *store, bool shrink);
 
+/* Empty the journal if `owes_wipe` says so. That stays set if a reader is in the way. */
+void connection_wipe_journal(struct store *store);
+
 /* The size of a file, or -1 if there is none. */
 off_t connection_file_size(const char *path);
 const char *connection_journal_path(const struct store *store);

@@ -3,6 +3,9 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "job/def.h"
+#include "store/at_jobs.h"
+
 #define APPLICATION_ID 0x61656372 /* "aecr" */
 
 /* For step 2: `recent` with its ten results widened from 4 bits to 6. */
@@ -18,6 +21,11 @@
 #define NEW_CHECKSUM                                                                               \
     "CASE seal WHEN " STATE_CHECKSUM("recent") " THEN " STATE_CHECKSUM(WIDE_RECENT) " ELSE seal "  \
                                                                                     "END"
+
+#define JOB_CHECKSUM(def) "checksum(id, owner, name, source, line, inherits, cursor, " def ")"
+#define PACKED_AT_JOB "pack_at_job(def, (SELECT gone_at FROM states WHERE job = id))"
+#define PACKED_AT_JOB_CHECKSUM JOB_CHECKSUM(PACKED_AT_JOB)
+#define IS_INTACT_JOB "seal = " JOB_CHECKSUM("def")
 
 /* Step N leads to version N + 1. A released step never changes, and any number of a result in it is
  * that of its own release. Instants are milliseconds since the Unix epoch, or 0 if absent. Owner 0
@@ -115,6 +123,12 @@ static const char *const migrations[] = {
     " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER,"
     " is_open INTEGER, is_trouble INTEGER, output BLOB);"
 
+    /* See at_jobs.h. */
+    "PRAGMA secure_delete = ON;"
+    "UPDATE jobs SET def = " PACKED_AT_JOB ", seal = " PACKED_AT_JOB_CHECKSUM
+    " WHERE pack_at_job(def, 1) NOT NULL AND " IS_INTACT_JOB ";"
+    "PRAGMA secure_delete = FAST;"
+
     /* See ids.h. */
     "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) WITHOUT ROWID;",
 };
@@ -139,6 +153,24 @@ static void checksum(sqlite3_context *context, int count, sqlite3_value **values
     sqlite3_result_int64(context, (int64_t)sum);
 }
 
+/* The arguments are a definition, and whether its job is gone. NULL unless it is an at job's. */
+static void pack_at_job(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    struct sql_value def = sql_value_of(values[0], false);
+    struct buf packed = {0};
+
+    (void)count;
+    if (def_is_sound(def.data, def.size) &&
+        at_jobs_pack(&packed, def.data, sqlite3_value_int64(values[1]) != 0))
+        sqlite3_result_blob64(context, packed.data, packed.len, free);
+}
+
+static void add_functions(struct store *store)
+{
+    sql_add_function(store, "checksum", -1, checksum);
+    sql_add_function(store, "pack_at_job", 2, pack_at_job);
+}
+
 /* Is each table and index as the first `version` steps make it? Others may have been added. */
 static bool is_intact(struct store *store, int64_t version)
 {
@@ -148,7 +180,7 @@ static bool is_intact(struct store *store, int64_t version)
 
     if (sqlite3_open(":memory:", &model.db) != SQLITE_OK)
         abort();
-    sql_add_function(&model, "checksum", -1, checksum);
+    add_functions(&model);
     for (int64_t step = 0; step < version; step++)
         sql_script(&model, migrations[step]);
     sqlite3_stmt *statement =
@@ -212,7 +244,8 @@ void schema_migrate(struct store *store, int64_t version)
 {
     if (sql_number(store, "PRAGMA user_version", NO_VALUES) == SCHEMA_VERSION)
         return;
-    sql_add_function(store, "checksum", -1, checksum);
+    add_functions(store);
+    store->owes_wipe = version > 0;
     while (version < SCHEMA_VERSION) {
         sql_script(store, migrations[version++]);
         sql_run(store,

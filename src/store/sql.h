@@ -24,6 +24,7 @@ struct store {
     enum store_role role;
     bool exclusive; /* no other process can open the database */
     bool had_journal;
+    bool owes_wipe;                     /* the journal may hold secrets that have been deleted */
     ino_t journal_inode, shm_inode;     /* 0 for a file that is not there */
     int64_t page_bytes, journal_frames; /* for aecron-store: what a checkpoint would copy */
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "store/at_jobs.h"
 #include "store/history.h"
 #include "store/ids.h"
 #include "store/sql.h"
@@ -71,6 +72,9 @@ static bool visit_jobs(struct store *store, sqlite3_stmt *statement, state_job_v
 
     for (struct stored_job stored = {0}; sql_next(store, statement, &jobs_with_states, &stored);
          stored = (struct stored_job){0}) {
+        size_t padding = at_jobs_padding(stored.def.data, stored.def.size);
+        if (padding > 0)
+            stored.def = (struct sql_bytes){stored.def.data + padding, stored.def.size - padding};
         stored.job.def = stored.def.data;
         stored.job.gone = stored.record.gone_at.ms != 0;
         stored.job.record = stored.state_of ? &stored.record : NULL;
@@ -105,6 +109,19 @@ bool state_find_job(struct store *store, uint32_t owner, const char *name, state
                       visit, context);
 }
 
+static void save_definition(struct batch *batch, const struct entry *entry,
+                            struct stored_job *stored)
+{
+    const char *def = entry_def(entry);
+    struct buf packed = {0};
+    bool is_at_job = at_jobs_pack(&packed, def, entry->gone);
+
+    stored->def = is_at_job ? (struct sql_bytes){packed.data, packed.len}
+                            : (struct sql_bytes){def, def_size(def)};
+    batch_add_row(batch, is_at_job ? WRITE_AT_JOB : WRITE_JOB, &jobs_table, stored);
+    buf_destroy(&packed);
+}
+
 void state_save_job(struct batch *batch, const struct entry *entry)
 {
     struct stored_job stored = {
@@ -119,11 +136,8 @@ void state_save_job(struct batch *batch, const struct entry *entry)
     };
 
     /* Pruning may have deleted a gone job's definition since the daemon read it. */
-    if (entry->unsaved_def || entry->gone || !entry->activity) {
-        stored.def.data = entry_def(entry);
-        stored.def.size = def_size(stored.def.data);
-        batch_add_row(batch, WRITE_JOB, &jobs_table, &stored);
-    }
+    if (entry->unsaved_def || entry->gone || !entry->activity)
+        save_definition(batch, entry, &stored);
     if (entry->activity)
         batch_add_row(batch, WRITE_STATE, &states_table, &stored);
 }

@@ -7,6 +7,7 @@
 enum write_kind {
     WRITE_DAEMON,
     WRITE_JOB,
+    WRITE_AT_JOB,
     WRITE_STATE,
     WRITE_WINDOW,
     WRITE_DROP_WINDOWS,

@@ -57,8 +57,16 @@ class UpgradeTest(DaemonTest):
         ctl("add", "deleted", "--schedule", "@manual", "--", "echo gone")
         ctl("add", "done", "--at", "now", "--", f"echo >>{self.home}/done")
         ctl("at", "now + 5 years", "--", "true")
+        self.daemon.env["SECRET"] = "of-a-removed-job"
+        ctl("at", "now + 5 years", "--", "true")
+        ctl("delete", "at-2")
+        del self.daemon.env["SECRET"]
+        self.assertTrue(self.state_holds(b"of-a-removed-job"))
         ctl("add", "alerting", "--schedule", "@manual", "--notify-command",
             f"cat >>{self.home}/inbox/alerts", "--", "echo why not; false")
+
+    def state_holds(self, text):
+        return any(text in path.read_bytes() for path in self.daemon.state.glob("aecron.db*"))
 
     def add_tally(self):
         """One history entry that counts several skipped slots."""
@@ -117,7 +125,8 @@ class UpgradeTest(DaemonTest):
         daemon.wait_rows("joined", "ok")
         daemon.ctl("undelete", "deleted")
         self.assertEqual(daemon.output(daemon.run("deleted")["id"]), "gone\n")
-        self.assertEqual(daemon.json("at", "now + 5 years", "--", "true")["number"], 2)
+        self.assertEqual(daemon.json("at", "now + 5 years", "--", "true")["number"], 3)
+        self.assertFalse(self.state_holds(b"of-a-removed-job"))
         self.assertEqual(daemon.call("JOB.KILL", "retried"), 1)
         self.assertEqual(self.query("PRAGMA integrity_check"), "ok")
         self.assertEqual(list(daemon.state.glob("*damaged*")), [])

@@ -177,6 +177,10 @@ enum answer cmd_job_undelete(struct call *call)
     if (entry->source != SOURCE_API)
         return call_fail(call, "READONLY", "job \"%s\" came from a file; put it back there",
                          call->name);
+    if (def_get(entry_def(entry), FIELD_QUEUE))
+        return call_fail(call, "READONLY",
+                         "job \"%s\" came from at, and its environment is gone; submit it again",
+                         call->name);
     return add_one(call, named_def_new(call->name, entry_def(entry)), false) ? call_ok(call)
                                                                              : ANSWER_GIVEN;
 }

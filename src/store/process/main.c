@@ -15,11 +15,11 @@
 
 #define USAGE_STATUS 2
 
-static short poll_input(void)
+static short poll_input(int timeout_ms)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
 
-    poll(&input, 1, 0);
+    poll(&input, 1, timeout_ms);
     return input.revents;
 }
 
@@ -56,10 +56,12 @@ static void serve(struct store_service *service)
     while (take_request(service, &header)) {
         /* A slice after each commit lets pruning keep up when requests never stop coming. */
         bool busy = header.kind != MESSAGE_COMMIT || service_work(service);
-        while (busy && !poll_input())
+        while (busy && !poll_input(0))
             busy = service_work(service);
         if (!busy)
             service_rest(service);
+        for (int wait_ms; (wait_ms = service_wipe(service)) >= 0 && !poll_input(wait_ms);)
+            continue;
     }
 }
 
@@ -97,7 +99,7 @@ int main(int argc, char **argv)
     if (!service)
         return refuse(&err);
     /* A daemon that died before the prctl() may have left requests in the socket. */
-    if (!(poll_input() & POLLHUP))
+    if (!(poll_input(0) & POLLHUP))
         serve(service);
     service_free(service);
     return EXIT_SUCCESS;

@@ -25,6 +25,10 @@
 /* The size of a request, or of the cache, beyond which memory is given back afterwards. */
 #define RESTING_BYTES (128 * KIB)
 
+/* The journal is wiped this long after the first secret in it was deleted, so that a batch of at
+ * jobs shares the syncs. While a reader prevents that, it is tried again as often. */
+#define WIPE_DELAY_MS SECOND_MS
+
 /* One name, so that the copies of killed processes do not pile up. */
 #define PARTIAL_BACKUP_FILE "backup.partial"
 
@@ -34,6 +38,7 @@ struct store_service {
     char *database_path, *stamp_path, *lock_path, *partial_path;
     struct store *store; /* NULL until a request needs it */
     bool wants_trim;
+    struct mono wipe_at; /* 0 unless the journal is to be wiped */
     int64_t applying_us; /* spent on the last batch, if no slice has followed it yet */
 
     /* Each is NULL unless it is under way, for the request beside it. */
@@ -268,6 +273,25 @@ bool service_work(struct store_service *service)
     if (service->backup)
         copy(service, clock_mono_us() + share_us);
     return service->retention || service->backup;
+}
+
+int service_wipe(struct store_service *service)
+{
+    struct store *store = service->store;
+    struct error ignored;
+    bool damaged;
+
+    if (!store || !store->owes_wipe || store->damaged) {
+        service->wipe_at.ms = 0;
+        return -1;
+    }
+    struct mono now = clock_mono();
+    bool is_due = service->wipe_at.ms && now.ms >= service->wipe_at.ms;
+    if (is_due && reach_database(service, &damaged, &ignored))
+        connection_wipe_journal(store);
+    if (is_due || !service->wipe_at.ms)
+        service->wipe_at.ms = now.ms + WIPE_DELAY_MS;
+    return (int)(service->wipe_at.ms - now.ms);
 }
 
 void service_rest(struct store_service *service)

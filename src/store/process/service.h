@@ -22,3 +22,7 @@ void service_rest(struct store_service *service);
 
 /* `failure` is NULL after a success. */
 void service_send_answer(int fd, struct message_header request, const struct error *failure);
+
+/* Wipe deleted secrets from the journal, if that is due. Gives the milliseconds until the next call
+ * is needed, or -1 if none is before the next request. */
+int service_wipe(struct store_service *service);
