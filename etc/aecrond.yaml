@@ -26,7 +26,8 @@
 
 # The rest are examples.
 
-# Places to send alerts to. Other users' jobs may name a shared one, and so learn its URL.
+# Places to send alerts to. Other users' jobs may name a shared one. Those users can see its mail
+# address or command, but not its URL.
 #notifiers:
 #  ops:
 #    mail: ops@example.org

@@ -88,12 +88,11 @@ class Metrics(MonitoringTest):
         self.daemon.write("jobs:\n" + "".join(f"  j{n}: {{every: 52w, command: x}}\n"
                                               for n in range(2100)))
         self.daemon.ctl("reload")
-        self.add("awkward", "true", "description", 'a "b" \\n \\ } 1 # \u20ac \u2028\t{c="d"}')
-        self.run_job("awkward")
-        self.await_textfile('aecron_job_runs_total{aecron_job="awkward",result="ok"}', 1)
+        self.add("last", "true")
+        self.run_job("last")
+        self.await_textfile('aecron_job_runs_total{aecron_job="last",result="ok"}', 1)
         for text in (self.daemon.ctl("metrics").stdout, self.textfile.read_text()):
             self.assertEqual(text.count("\naecron_job_info{"), 2101)
-            self.assertIn(r'description="a \"b\" \\n \\ } 1 # ', text)
             subprocess.run([PROMTOOL, "check", "metrics"], input=text, text=True, check=True)
 
     @needs_promtool

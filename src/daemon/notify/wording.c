@@ -39,7 +39,8 @@ static void read_excerpt(struct wording *wording)
     struct buf *excerpt = &wording->excerpt;
     int lines = 0;
 
-    if (wording->row)
+    /* Pings go to a third party, and for every run. */
+    if (wording->row && wording->purpose != PURPOSE_PING)
         add_output(excerpt, wording->run_file, MAX(wording->row->output_bytes - EXCERPT_BYTES, 0),
                    2 * EXCERPT_BYTES);
     for (size_t at = excerpt->len; at > 1; at--) {

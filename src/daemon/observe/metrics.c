@@ -111,11 +111,11 @@ static void add_sample(const struct job_sample *sample, const char *label, const
     add_value(sample->out, thousandths);
 }
 
+/* Everybody can read the textfile, so no label holds text from a job's definition: a description
+ * may be a comment from a private crontab. */
 static void job_info(const struct job_sample *sample)
 {
-    const char *description = def_get(entry_def(sample->entry), FIELD_DESCRIPTION);
-
-    add_sample(sample, ",description=\"", description ? description : "", 1000);
+    add_sample(sample, NULL, NULL, 1000);
 }
 
 static void job_last_success(const struct job_sample *sample)

@@ -211,14 +211,13 @@ END_TEST
 
 START_TEST(a_user_gets_the_metrics_of_its_own_jobs)
 {
-    struct activity *activity = entry_activity(rig_job(ALICE, "backup", "description=a \"b\" \\"));
+    struct activity *activity = entry_activity(rig_job(ALICE, "backup", "description=private"));
 
     activity->totals[RESULT_LOST] = 3;
     activity->record.last_success.ms = 1050;
     rig_job(BOB, "secret", "");
     metrics(ALICE, true);
-    assert_contains(text(),
-                    "{aecron_job=\"backup\",owner=\"alice\",description=\"a \\\"b\\\" \\\\\"} 1\n");
+    assert_contains(text(), "aecron_job_info{aecron_job=\"backup\",owner=\"alice\"} 1\n");
     assert_contains(text(), "owner=\"alice\"} 1.050\n");
     assert_contains(text(), "result=\"lost\"} 3\n");
     ck_assert_int_eq(occurrences("\naecron_job_runs_total{"), 3);
