@@ -74,11 +74,17 @@ static bool watch_descendants(struct supervised_run *run, struct error *err)
            error_errno(err, "cannot watch the job's processes");
 }
 
+static void *map_shared(size_t size)
+{
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+}
+
 static bool share_report(struct supervised_run *run, struct error *err)
 {
-    run->report =
-        mmap(NULL, sizeof(*run->report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return run->report != MAP_FAILED || error_errno(err, "cannot get memory for the run");
+    return ((run->report = map_shared(sizeof(*run->report))) != MAP_FAILED &&
+            (!run->job.env_file ||
+             (run->secrets = map_shared(sizeof(*run->secrets))) != MAP_FAILED)) ||
+           error_errno(err, "cannot get memory for the run");
 }
 
 /* The one door. Whatever runs a user's text comes through here, be it a job, a probe, a notifier's

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/job.h"
+#include "job/secrets.h"
 #include "run/account.h"
 #include "run/deadman.h"
 #include "run/guard_pipe.h"
@@ -31,6 +32,7 @@ struct supervised_run {
     bool start_is_marked; /* by the supervisor, so the child need not mark it */
     pid_t supervisor;
     struct child_report *report;
+    struct secret_list *secrets; /* shared as the report is; NULL without an env_file */
     struct guard_pipe guard;
     struct deadman deadman;
     int input;

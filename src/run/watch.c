@@ -27,9 +27,44 @@ struct run_watch {
     struct run_status *result;
     struct stdout_tee tee; /* unused if its name is NULL */
     pid_t child;           /* 0 once it has been reaped */
+    struct mask *mask;     /* NULL unless the output has secrets to hide */
+    struct buf masked;
     bool tree_is_empty;
     int64_t cpu_us;
 };
+
+static void keep_output(struct run_watch *watch, const char *data, size_t size)
+{
+    if (size == 0)
+        return;
+    capture_add(RUN_FD, &watch->run->capture, data, size);
+    if (watch->tee.name)
+        tee_add(&watch->tee, data, size);
+}
+
+/* All output passes here before it goes anywhere. */
+static void mask_output(struct run_watch *watch, const char *data, size_t size)
+{
+    if (watch->run->secrets && !watch->mask)
+        watch->mask = secrets_mask(watch->run->secrets);
+    if (!watch->mask) {
+        keep_output(watch, data, size);
+        return;
+    }
+    mask_add(watch->mask, data, size, &watch->masked);
+    keep_output(watch, watch->masked.data, watch->masked.len);
+    buf_clear(&watch->masked);
+}
+
+static void finish_mask(struct run_watch *watch)
+{
+    if (!watch->mask)
+        return;
+    mask_finish(watch->mask, &watch->masked);
+    keep_output(watch, watch->masked.data, watch->masked.len);
+    mask_free(watch->mask);
+    buf_destroy(&watch->masked);
+}
 
 /* Returns the number of bytes. */
 static ssize_t take_output(struct run_watch *watch)
@@ -43,9 +78,7 @@ static ssize_t take_output(struct run_watch *watch)
             file_close(&run->output[0]);
         return 0;
     }
-    capture_add(RUN_FD, &run->capture, chunk, (size_t)got);
-    if (watch->tee.name)
-        tee_add(&watch->tee, chunk, (size_t)got);
+    mask_output(watch, chunk, (size_t)got);
     return got;
 }
 
@@ -174,6 +207,7 @@ static void drain(struct run_watch *watch)
     for (ssize_t got = 1; owed > 0 && got > 0; owed -= (int)got)
         got = take_output(watch);
     wait_until(watch, output_is_closed, DRAIN_MS);
+    finish_mask(watch);
     if (!watch->tee.name)
         return;
     tee_finish(&watch->tee);

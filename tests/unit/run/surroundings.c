@@ -135,7 +135,10 @@ static const struct {
 START_TEST(env_file_is_read_as_people_write_it)
 {
     rig_write("vars", env_files[_i].file, 0600);
-    ck_assert_str_eq(trial_output(DEF("command", PRINT_A, "env_file", "vars")), env_files[_i].want);
+    rig_write("want", env_files[_i].want, 0600);
+    /* The value itself would be masked in the output. */
+    ck_assert_str_eq(
+        trial_output(DEF("command", PRINT_A " >got; cmp got want", "env_file", "vars")), "");
 }
 END_TEST
 
