@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/mem.h"
+#include "ctl/common/selector.h"
 
 const struct flag cmd_global_flags[] = {
     {.name = "socket", .value = "PATH", .operand = OPERAND_PATH, .help = "The daemon's socket"},
@@ -43,6 +44,16 @@ static struct flag flag_for_field(enum field_id id)
     return flag;
 }
 
+/* A command may give a name of the selector's flags a meaning of its own. */
+static bool has_own_flag(const struct cmd *cmd, const char *name)
+{
+    for (const struct flag *flag = cmd->flags; flag && flag->name[0]; flag++) {
+        if (strcmp(flag->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 struct flag *cmd_flags(const struct cmd *cmd)
 {
     struct flag *flags = NULL;
@@ -50,6 +61,10 @@ struct flag *cmd_flags(const struct cmd *cmd)
 
     for (const struct flag *flag = cmd ? cmd->flags : NULL; flag && flag->name[0]; flag++)
         *ARRAY_PUSH(flags, count) = *flag;
+    for (const struct flag *flag = selector_flags; flag->name[0]; flag++) {
+        if (cmd && (cmd->traits & CMD_SELECTS) && !has_own_flag(cmd, flag->name))
+            *ARRAY_PUSH(flags, count) = *flag;
+    }
     for (enum field_id id = 1; cmd && (cmd->traits & CMD_JOB_FLAGS) && id < FIELD_COUNT; id++) {
         if (id != FIELD_ARGV)
             *ARRAY_PUSH(flags, count) = flag_for_field(id);

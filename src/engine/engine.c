@@ -80,10 +80,13 @@ static int64_t rules_hash(struct engine *engine)
     return (int64_t)hash_text(hash, zone_name(zones_get(engine->zones, NULL, &err)));
 }
 
-static bool is_in_any_window(const struct engine *engine, const struct entry *entry)
+/* New defaults may have taken a job out of a window that holds one of its runs. */
+static bool meets_any_window(const struct engine *engine, const struct entry *entry)
 {
+    bool has_runs = entry->activity && entry->activity->runs.count;
+
     WINDOWS_EACH (window, &engine->windows) {
-        if (entry_is_in_window(entry, window))
+        if ((has_runs && window_has_labels(window)) || entry_is_in_window(entry, window))
             return true;
     }
     return false;
@@ -96,7 +99,7 @@ static void sweep_one(struct engine *engine)
 
     if (entry && !entry->gone && !slots_refresh(engine, entry))
         slots_follow_lead(engine, entry);
-    if (entry && sweep->follows_windows && is_in_any_window(engine, entry))
+    if (entry && sweep->follows_windows && meets_any_window(engine, entry))
         slots_follow_pause(engine, entry);
     sweep->position = sweep->position + 1 < sweep->end ? sweep->position + 1 : 0;
     sweep->left--;
@@ -148,6 +151,8 @@ static void sweep_all(struct engine *engine, bool slots_moved)
         sweep->moved_at[i].ms = marked ? MIN(sweep->moved_at[i].ms, mark) : mark;
     }
     sweep->count = engine->jobs.end;
+    WINDOWS_EACH (window, &engine->windows)
+        sweep->follows_windows |= window_has_labels(window);
     if (slots_moved)
         engine->marks.rules = RULES_IN_MID_SWEEP;
     sweep_begin(engine);

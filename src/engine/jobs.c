@@ -109,10 +109,23 @@ static bool keeps_cursor(const struct entry *entry, const char *def, struct orig
            def_hash(def, FIELD_TIMING) == def_hash(entry_def(entry), FIELD_TIMING);
 }
 
+/* May this new definition move the job into a window, or out of one? */
+static bool changes_windows(const struct engine *engine, const struct entry *entry, const char *def)
+{
+    WINDOWS_EACH (window, &engine->windows) {
+        if (engine->phase == ENGINE_ACTIVE && window_has_labels(window) &&
+            window_selects_labels(window, def, entry_defaults(entry)) !=
+                window_selects_labels(window, entry_def(entry), entry_defaults(entry)))
+            return true;
+    }
+    return false;
+}
+
 static void change(struct engine *engine, struct entry *entry, char *named, struct origin origin)
 {
     struct wall now = engine_now(engine);
     bool continues = keeps_cursor(entry, named_def(named), origin, now);
+    bool moves = changes_windows(engine, entry, named_def(named));
     struct view view;
 
     slots_refresh(engine, entry);
@@ -123,6 +136,8 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     bool keeps_at = view.job.at && at && strcmp(at, view.job.at) == 0;
     if (entry->gone && (continues || keeps_at))
         entry_activity(entry)->back_at = now;
+    if (moves)
+        late_leave_windows(engine, entry, &view, WINDOW_OPEN);
     if (!entry->gone && !continues && !keeps_at)
         close_schedule(engine, entry, &view, now);
     if (!entry->gone)
@@ -141,6 +156,8 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
         start_afresh(engine, entry, &view, now);
     if (!view.job.enabled)
         runs_cancel_waiting(engine, entry, false, "the job was disabled");
+    if (moves)
+        runs_follow_pause(engine, entry);
     slots_plan(engine, entry);
 }
 
@@ -256,7 +273,7 @@ enum job_state jobs_state(struct engine *engine, const struct entry *entry, cons
 {
     bool has_next = slots_next_start(engine, entry, view, next);
 
-    if (!has_next || entry_is_paused(entry))
+    if (!has_next || entry_is_paused(entry) || !view_pass_windows(entry, view, next))
         next->ms = 0;
     if (entry->activity && entry->activity->runs.count) {
         LIST_EACH (run, &entry->activity->runs, struct run, job_link) {

@@ -82,7 +82,8 @@ static bool deserves_retry(const struct run *run)
           !entry_pause_holds(run->entry, &run->job, run->row.trigger)) ||
          !run->job.enabled))
         return false;
-    return judge_allows_retry(&run->job, run->row.result, run->row.attempt) && !run->entry->gone;
+    return judge_allows_retry(&run->job, run->row.result, run->row.exit_code, run->row.attempt) &&
+           !run->entry->gone;
 }
 
 static void retry(struct engine *engine, struct run *run)

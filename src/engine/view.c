@@ -10,6 +10,11 @@ const char *engine_def(struct engine *engine, const struct entry *entry)
     return engine->merged.data;
 }
 
+const char *entry_defaults(const struct entry *entry)
+{
+    return entry->inherits ? engine_of(entry)->defaults : "";
+}
+
 void engine_view(struct engine *engine, const struct entry *entry, struct view *view)
 {
     enum field_id culprit;
@@ -51,11 +56,22 @@ bool view_applies(const struct view *view, struct wall now)
            (!schedule->not_after.ms || now.ms <= schedule->not_after.ms);
 }
 
+/* The definition gets a buffer of its own, because the caller may hold another job's. */
+static bool has_labels_of(const struct entry *entry, const struct window *window)
+{
+    struct buf room = {0};
+    bool has = window_selects_labels(window, entry_def_in(entry, &room), entry_defaults(entry));
+
+    buf_destroy(&room);
+    return has;
+}
+
 bool entry_is_in_window(const struct entry *entry, const struct window *window)
 {
     if (window->opened_tick && window->opened_tick < entry_record(entry)->resumed_tick)
         return false;
-    return window_selects(window, entry->owner, entry_name(entry));
+    return window_selects_name(window, entry->owner, entry_name(entry)) &&
+           (!window_has_labels(window) || has_labels_of(entry, window));
 }
 
 static bool ends_later(const struct pause *pause, const struct pause *other)
@@ -74,6 +90,25 @@ static const struct window *window_at(const struct entry *entry, struct wall ins
             longest = window;
     }
     return longest;
+}
+
+bool view_pass_windows(const struct entry *entry, const struct view *view, struct wall *start)
+{
+    const struct job *job = &view->job;
+
+    for (const struct window *window; (window = window_at(entry, *start));) {
+        struct wall end = window->pause.until;
+        if (!end.ms)
+            return false;
+        struct wall oldest_kept = wall_add(end, job->catchup ? -job->catchup_within_ms : 0);
+        if (job->at || (job->catchup && (!job->catchup_within_ms || start->ms >= oldest_kept.ms)))
+            *start = end;
+        else if (schedule_next(&view->schedule, wall_add(oldest_kept, -view->jitter_ms - 1), start))
+            start->ms += view->jitter_ms;
+        else
+            return false;
+    }
+    return true;
 }
 
 const struct window *entry_open_window(const struct entry *entry)

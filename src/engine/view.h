@@ -20,6 +20,9 @@ struct view {
 const char *engine_def(struct engine *engine, const struct entry *entry);
 void engine_view(struct engine *engine, const struct entry *entry, struct view *view);
 
+/* The settings' defaults if they apply to the job, or else the empty definition. */
+const char *entry_defaults(const struct entry *entry);
+
 /* A job's zone by name; the host's for NULL, or if that zone has gone. */
 const struct zone *engine_zone(struct engine *engine, const char *name);
 
@@ -46,6 +49,10 @@ bool entry_is_in_window(const struct entry *entry, const struct window *window);
 
 /* The open window that covers the job for longest, or NULL. */
 const struct window *entry_open_window(const struct entry *entry);
+
+/* Move a coming start past the windows that will hold it back: to a window's end if the job makes
+ * up for the slot then, or else to a later slot. False if that leaves no start. */
+bool view_pass_windows(const struct entry *entry, const struct view *view, struct wall *start);
 
 /* While the job is paused: does work with this trigger wait for the end, or is it skipped? */
 bool entry_pause_holds(const struct entry *entry, const struct job *job, enum trigger trigger);

@@ -122,17 +122,20 @@ static void add_resume_command(struct why_writer *writer, const struct window *w
     int user_size = (int)(strlen(job) - strlen(entry_name(writer->entry)));
 
     buf_printf(&writer->text, ". To resume it: aectl resume %s", job);
-    if (!window || !text_is_glob(window->selector.glob))
+    if (!window || (!text_is_glob(window->selector.glob) && !window_has_labels(window)))
         return;
     uint32_t owner = window->selector.owner;
     const char *glob = window->selector.glob;
-    buf_add_str(&writer->text, ". To end the window: aectl resume ");
-    if (owner == OWNER_ADMIN)
-        buf_printf(&writer->text, "'root/%s'", glob);
+    buf_add_str(&writer->text, ". To end the window: aectl resume");
+    if (owner == OWNER_ADMIN && !window->selector.lock)
+        buf_printf(&writer->text, " 'root/%s'", glob);
     else if (owner != WINDOW_ANY_OWNER && user_size > 0)
-        buf_printf(&writer->text, "'%.*s%s'", user_size, job, glob);
-    else
-        buf_printf(&writer->text, strcmp(glob, "*") == 0 ? "--all" : "'%s'", glob);
+        buf_printf(&writer->text, " '%.*s%s'", user_size, job, glob);
+    else if (strcmp(glob, "*") != 0)
+        buf_printf(&writer->text, " '%s'", glob);
+    else if (!window_has_labels(window))
+        buf_add_str(&writer->text, " --all");
+    window_add_labels(&writer->text, window);
 }
 
 static void tell_pause(struct why_writer *writer, struct pause pause, const struct window *window)

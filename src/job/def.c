@@ -33,6 +33,15 @@ const char *def_get(const char *def, enum field_id id)
     return NULL;
 }
 
+bool def_has_value(const char *def, const char *defaults, enum field_id id, const char *value)
+{
+    DEF_EACH (item, def_get(def, id) ? def : defaults) {
+        if (item_field(item) == id && strcmp(item_value(item), value) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool def_is_sound(const char *data, size_t size)
 {
     enum field_id previous = FIELD_NONE;

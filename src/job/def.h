@@ -48,6 +48,9 @@ bool def_equal(const char *a, const char *b);
 /* The key's first value, or NULL. */
 const char *def_get(const char *def, enum field_id id);
 
+/* Is `value` among the key's values, or among those of `defaults` if `def` lacks the key? */
+bool def_has_value(const char *def, const char *defaults, enum field_id id, const char *value);
+
 /* Can these bytes, from outside the process, be used as a definition? */
 bool def_is_sound(const char *data, size_t size);
 

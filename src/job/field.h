@@ -73,6 +73,8 @@ enum field_id {
     FIELD_QUEUE,
     FIELD_CLUSTER,
     FIELD_DEFAULT_PATH,
+    FIELD_TAGS,
+    FIELD_RETRY_CODES,
     FIELD_COUNT,
 };
 

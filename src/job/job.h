@@ -40,6 +40,7 @@ enum alert_kind {
  */
 struct job {
     const char *description;
+    struct values tags;
 
     struct values schedule, after;
     int64_t every_ms;
@@ -60,6 +61,7 @@ struct job {
     int64_t timeout_ms, kill_grace_ms;
     struct {
         int64_t attempts, delay_ms, backoff, max_delay_ms;
+        struct values codes;
     } retry;
     struct values success_codes;
 

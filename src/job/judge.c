@@ -37,7 +37,18 @@ enum probe_verdict judge_probe(enum result reported, int exit_code)
     return reported == RESULT_OK && exit_code == 0 ? PROBE_MET : PROBE_UNMET;
 }
 
-bool judge_allows_retry(const struct job *job, enum result result, int attempt)
+/* A run that timed out or died of a signal has no exit code of its own. */
+static bool is_retried_code(const struct job *job, enum result result, int exit_code)
 {
-    return result_is_retried(result) && attempt < job->retry.attempts;
+    VALUES_EACH (code, job->retry.codes) {
+        if (result == RESULT_FAILED && field_number(FIELD_RETRY_CODES, code) == exit_code)
+            return true;
+    }
+    return job->retry.codes.count == 0;
+}
+
+bool judge_allows_retry(const struct job *job, enum result result, int exit_code, int attempt)
+{
+    return result_is_retried(result) && attempt < job->retry.attempts &&
+           is_retried_code(job, result, exit_code);
 }

@@ -19,4 +19,4 @@ enum probe_verdict {
 enum probe_verdict judge_probe(enum result reported, int exit_code);
 
 /* Do the job's retry keys allow another attempt after this one? */
-bool judge_allows_retry(const struct job *job, enum result result, int attempt);
+bool judge_allows_retry(const struct job *job, enum result result, int exit_code, int attempt);

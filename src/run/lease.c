@@ -143,11 +143,12 @@ void lease_finish(struct lease *lease, const struct job *job, int attempt,
         judge_exit(job, end_cause_result(result->end_cause), result->exit_code, result->signal);
     int64_t deadline_ms = clock_mono().ms + RELEASE_MS;
 
-    tell(lease, (struct lease_message){.kind = LEASE_ENDED,
-                                       .result = judged,
-                                       .started = result->started,
-                                       .finished = result->finished,
-                                       .is_last = !judge_allows_retry(job, judged, attempt)});
+    tell(lease, (struct lease_message){
+                    .kind = LEASE_ENDED,
+                    .result = judged,
+                    .started = result->started,
+                    .finished = result->finished,
+                    .is_last = !judge_allows_retry(job, judged, result->exit_code, attempt)});
     /* Wait for the release, or this host's next run would find the lease still held. */
     for (int64_t left_ms = RELEASE_MS;
          left_ms > 0 && lease->agent >= 0 && lease->latest.kind != LEASE_RELEASED;

@@ -113,7 +113,7 @@ static const char *const migrations[] = {
     "ALTER TABLE states ADD COLUMN resumed_tick INTEGER DEFAULT 0;"
     "CREATE TABLE windows (id INTEGER PRIMARY KEY, owner INTEGER, pattern TEXT, begins INTEGER,"
     " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
-    " seal INTEGER);"
+    " tag TEXT, lock TEXT, seal INTEGER);"
 
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"

@@ -58,6 +58,8 @@ static const struct sql_column state_columns[] = {
 static const struct sql_column window_columns[] = {
     COLUMN("owner", stored_window, window.selector.owner, 0),
     COLUMN("pattern", stored_window, window.selector.glob, 0),
+    COLUMN("tag", stored_window, window.selector.tag, 0),
+    COLUMN("lock", stored_window, window.selector.lock, 0),
     COLUMN("begins", stored_window, window.pause.from, 0),
     COLUMN("ends", stored_window, window.pause.until, 0),
     COLUMN("reason", stored_window, window.pause.reason, 0),

@@ -63,7 +63,7 @@ class Definitions(DaemonTest):
     def test_mistakes_name_their_cause_and_change_nothing(self):
         for words, status, cause in [
                 ("lsit", 2, "list"), ("add x --evry 1h -- true", 2, "--every"),
-                ("delete", 2, "JOB"), ("history -n many", 2, "many"), ("pause", 2, "--all"),
+                ("delete", 2, "name a job"), ("history -n many", 2, "many"), ("pause", 2, "--all"),
                 ("add x --every 5 -- true", 1, "unit"),
                 ("add x --at 2001-01-01 -- true", 1, "past"),
                 ("add x --every 1h --timezone Mars/Base -- true", 1, "Mars/Base"),
@@ -236,7 +236,7 @@ class Completion(DaemonTest):
     def test_commands_flags_values_and_jobs(self):
         self.daemon.define(backup={}, base={}, other={}).start()
         for line, words in (("aectl hi", ["history"]), ("aectl why ba", ["backup", "base"]),
-                            ("aectl why backup ", []), ("aectl help wh", ["why"]),
+                            ("aectl edit backup ", []), ("aectl help wh", ["why"]),
                             ("aectl add job --overl", ["--overlap"]),
                             ("aectl add job --catchup o", ["once"])):
             self.assertCountEqual(self.offered(line), words, line)

@@ -6,6 +6,7 @@
 enum cmd_trait {
     CMD_OFFLINE = 1 << 0,   /* reads the state directory if the daemon is down */
     CMD_JOB_FLAGS = 1 << 1, /* each key of a job is a flag */
+    CMD_SELECTS = 1 << 2,   /* it takes a selector; see common/selector.h */
 };
 
 #define CMD_ANY SIZE_MAX

@@ -1,5 +1,6 @@
 /* aectl delete, undelete, kill, notify-test and cluster-reset. */
 #include "ctl/commands/cmd.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/tojson.h"
 
 /* A request that is sent once for each of several jobs. */
@@ -9,28 +10,35 @@ struct job_action {
     const char *key;  /* the key that lists the jobs in JSON */
 };
 
-static bool act(struct ctl *ctl, const struct job_action *action)
+/* All the requests are sent before any reply is awaited, so that they share a commit. */
+static bool act_on(struct ctl *ctl, const struct sorted *jobs, const struct job_action *action)
 {
     json_t *done = json_array();
     bool ok = true;
 
-    for (size_t i = 0; i < ctl->args.count; i++) {
-        struct ctl_request query = query_start(action->command);
-        query_add(&query, ctl->args.words[i]);
-        client_send(&ctl->client, &query);
-    }
-    for (size_t i = 0; ok && i < ctl->args.count; i++) {
+    for (size_t i = 0; i < jobs->count; i++)
+        client_send_simple(&ctl->client, action->command, jobs->keys[i]);
+    for (size_t i = 0; ok && i < jobs->count; i++) {
         if (!client_receive(&ctl->client)) {
             ok = ctl_carry_on(ctl);
             continue;
         }
-        json_array_append_new(done, json_of_text(ctl->args.words[i]));
+        json_array_append_new(done, json_of_text(jobs->keys[i]));
         if (!ctl->json)
-            console_line(&ctl->console, "%s %s.", action->done, ctl->args.words[i]);
+            console_line(&ctl->console, "%s %s.", action->done, jobs->keys[i]);
     }
     if (ok && ctl->json && json_array_size(done) > 0)
         tojson_print(&ctl->console.out, json_pack("{s:O}", action->key, done));
     json_decref(done);
+    return ok;
+}
+
+static bool act(struct ctl *ctl, const struct job_action *action)
+{
+    struct sorted jobs = {0};
+    bool ok = selector_resolve(ctl, &jobs) && act_on(ctl, &jobs, action);
+
+    sorted_destroy(&jobs);
     return ok;
 }
 
@@ -43,20 +51,23 @@ static bool run_delete(struct ctl *ctl)
 const struct cmd cmd_delete = {
     .name = "delete",
     .alias = "rm",
-    .usage = "JOB...",
+    .usage = "SELECTOR",
     .summary = "Delete jobs that were added with aectl",
     .details =
         "Their history stays, a run that has started finishes, and undelete brings them back. "
         "A job from a file is deleted by editing the file.",
     .example = "aectl delete poll",
-    .least = 1,
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_delete,
 };
 
 static bool run_undelete(struct ctl *ctl)
 {
+    if (!selector_is_names(ctl))
+        return ctl_misuse(ctl,
+                          "a glob matches no deleted job; give the names, which history lists");
     return act(ctl, &(struct job_action){
                         .command = COMMAND_JOB_UNDELETE, .done = "Restored", .key = "restored"});
 }
@@ -71,52 +82,79 @@ const struct cmd cmd_undelete = {
     .run = run_undelete,
 };
 
+static void report_kill(struct ctl *ctl, const char *job, int64_t count, json_t *killed)
+{
+    json_array_append_new(
+        killed, json_pack("{s:o, s:I}", "job", json_of_text(job), "killed", (json_int_t)count));
+    if (!ctl->json)
+        console_line(&ctl->console, "Stopping %lld run%s of %s.", (long long)count,
+                     style_plural(count), job);
+}
+
+/* The jobs are taken last to first, so that the end of a run does not start one that is queued
+ * behind it and is about to be killed too. */
+static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, json_t *killed)
+{
+    bool ok = true;
+
+    for (size_t i = jobs->count; i-- > 0;) {
+        struct ctl_request query = query_start(COMMAND_JOB_KILL);
+        query_add(&query, jobs->keys[i]);
+        query_add_option(&query, "RUN", ctl_flag(ctl, "run"));
+        client_send(&ctl->client, &query);
+    }
+    for (size_t i = jobs->count; ok && i-- > 0;) {
+        const struct reply *reply = client_receive(&ctl->client);
+        if (reply && reply->number > 0)
+            report_kill(ctl, jobs->keys[i], reply->number, killed);
+        ok = reply || ctl_carry_on(ctl);
+    }
+    return ok;
+}
+
 static bool run_kill(struct ctl *ctl)
 {
-    const char *name = ctl->args.words[0];
+    struct sorted jobs = {0};
+    json_t *killed = json_array();
     int64_t id;
+    bool ok = ctl_number_flag(ctl, "run", INT64_MAX, &id) && selector_resolve(ctl, &jobs) &&
+              kill_jobs(ctl, &jobs, killed);
 
-    if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))
-        return false;
-    struct ctl_request query = query_start(COMMAND_JOB_KILL);
-    query_add(&query, name);
-    query_add_option(&query, "RUN", ctl_flag(ctl, "run"));
-    const struct reply *reply = client_ask(&ctl->client, &query);
-    if (!reply)
-        return false;
-    if (reply->number == 0)
-        return error_set(&ctl->err, "%s has no run to stop", name);
-    if (ctl->json)
-        tojson_print(&ctl->console.out, json_pack("{s:o, s:o}", "job", json_of_text(name), "killed",
-                                                  tojson_reply(reply)));
-    else
-        console_line(&ctl->console, "Stopping %lld run%s of %s.", (long long)reply->number,
-                     style_plural(reply->number), name);
-    return true;
+    if (ok && json_array_size(killed) == 0 && !ctl->status)
+        ok = jobs.count == 1 ? error_set(&ctl->err, "%s has no run to stop", jobs.keys[0])
+                             : error_set(&ctl->err, "none of these jobs has a run to stop");
+    if (ok && ctl->json && json_array_size(killed) > 0)
+        tojson_print(&ctl->console.out,
+                     json_incref(selector_is_one_name(ctl) ? json_array_get(killed, 0) : killed));
+    json_decref(killed);
+    sorted_destroy(&jobs);
+    return ok;
 }
 
 const struct cmd cmd_kill = {
     .name = "kill",
-    .usage = "JOB [--run ID]",
+    .usage = "SELECTOR [--run ID]",
     .summary = "Stop a job's running and waiting runs",
     .details = "Each process of a run gets TERM, and KILL after the job's kill_grace.",
     .example = "aectl kill backup",
     .flags = CMD_FLAGS({.name = "run", .value = "ID", .help = "Only this run"}),
-    .least = 1,
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_kill,
 };
 
-static bool run_notify_test(struct ctl *ctl)
+static bool test_notifiers(struct ctl *ctl, const char *job)
 {
     bool all_sent = true;
 
     ctl->client.timeout_ms = CLIENT_NO_TIMEOUT;
     console_progress(&ctl->console, "Sending a test alert");
-    const struct reply *results = client_call(&ctl->client, COMMAND_JOB_NOTIFY, ctl->args.words[0]);
+    const struct reply *results = client_call(&ctl->client, COMMAND_JOB_NOTIFY, job);
     if (!results)
         return false;
+    if (!ctl->json && !selector_is_one_name(ctl))
+        console_line(&ctl->console, "%s:", job);
     REPLY_EACH (result, results) {
         bool sent = reply_member(result, "ok")->number;
         all_sent &= sent;
@@ -130,14 +168,19 @@ static bool run_notify_test(struct ctl *ctl)
     return all_sent || error_set(&ctl->err, "an alert was not delivered");
 }
 
+static bool run_notify_test(struct ctl *ctl)
+{
+    return selector_each(ctl, "\n", test_notifiers);
+}
+
 const struct cmd cmd_notify_test = {
     .name = "notify-test",
-    .usage = "JOB",
+    .usage = "SELECTOR",
     .summary = "Send a test alert to each of a job's notifiers",
     .example = "aectl notify-test backup",
-    .least = 1,
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_notify_test,
 };
 
@@ -149,13 +192,13 @@ static bool run_cluster_reset(struct ctl *ctl)
 
 const struct cmd cmd_cluster_reset = {
     .name = "cluster-reset",
-    .usage = "JOB...",
+    .usage = "SELECTOR",
     .summary = "Let the cluster run a job's future slots again",
     .details = "If a host whose clock was ahead has run future slots, the cluster counts them as "
                "done. After a reset, they also run at their true time.",
     .example = "aectl cluster-reset backup",
-    .least = 1,
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_cluster_reset,
 };

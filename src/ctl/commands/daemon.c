@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/table.h"
 #include "ctl/view/tojson.h"
 
@@ -162,7 +163,9 @@ static bool run_health(struct ctl *ctl)
     enum nagios_status status = NAGIOS_OK;
 
     ctl->client.timeout_ms = PROBE_TIMEOUT_MS;
-    const struct reply *health = client_call(&ctl->client, COMMAND_HEALTH, NULL);
+    struct ctl_request query = query_start(COMMAND_HEALTH);
+    selector_add(ctl, &query);
+    const struct reply *health = client_ask(&ctl->client, &query);
     if (!health)
         return report_unreachable(ctl);
     while (status < NAGIOS_UNKNOWN &&
@@ -186,11 +189,14 @@ static bool run_health(struct ctl *ctl)
 
 const struct cmd cmd_health = {
     .name = "health",
-    .usage = "",
+    .usage = "[SELECTOR]",
     .summary = "Check the daemon and its jobs, for monitoring",
     .details = "The exit status is that of a Nagios plugin: 0 ok, 1 warning, 2 critical (as with "
                "no daemon), 3 unknown (as for a user who has no jobs).",
     .example = "aectl health || page-the-admin",
+    .most = CMD_ANY,
+    .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_health,
 };
 

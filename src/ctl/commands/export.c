@@ -3,6 +3,7 @@
 #include "config/yaml/writer.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
 
@@ -43,17 +44,21 @@ static bool fetch_own_jobs(struct ctl *ctl, struct sorted *jobs)
     return pager_finish(&pager);
 }
 
-static bool fetch_named_jobs(struct ctl *ctl, struct sorted *jobs)
+static bool fetch_selected_jobs(struct ctl *ctl, struct sorted *jobs)
 {
-    for (size_t i = 0; i < ctl->args.count; i++)
-        client_send_simple(&ctl->client, COMMAND_JOB_EXPORT, ctl->args.words[i]);
-    for (size_t i = 0; i < ctl->args.count; i++) {
+    struct sorted names = {0};
+    bool ok = selector_resolve(ctl, &names);
+
+    for (size_t i = 0; ok && i < names.count; i++)
+        client_send_simple(&ctl->client, COMMAND_JOB_EXPORT, names.keys[i]);
+    for (size_t i = 0; ok && i < names.count; i++) {
         const struct reply *definition = client_receive(&ctl->client);
-        if (!definition)
-            return false;
-        keep_job(jobs, ctl->args.words[i], definition);
+        if (definition)
+            keep_job(jobs, names.keys[i], definition);
+        ok = definition;
     }
-    return true;
+    sorted_destroy(&names);
+    return ok;
 }
 
 static void print_export(struct ctl *ctl, const struct sorted *jobs)
@@ -79,7 +84,7 @@ static void print_export(struct ctl *ctl, const struct sorted *jobs)
 static bool run_export(struct ctl *ctl)
 {
     struct sorted jobs = {0};
-    bool ok = ctl->args.count ? fetch_named_jobs(ctl, &jobs) : fetch_own_jobs(ctl, &jobs);
+    bool ok = selector_is_empty(ctl) ? fetch_own_jobs(ctl, &jobs) : fetch_selected_jobs(ctl, &jobs);
 
     sorted_sort(&jobs);
     for (size_t i = 1; ok && i < jobs.count; i++) {
@@ -96,12 +101,13 @@ static bool run_export(struct ctl *ctl)
 
 const struct cmd cmd_export = {
     .name = "export",
-    .usage = "[JOB]...",
+    .usage = "[SELECTOR]",
     .summary = "Print jobs as a YAML file that the daemon can load",
-    .details = "With no names, it prints all your own jobs. Secrets in URLs are not hidden, so "
+    .details = "With no selector, it prints all your own jobs. Secrets in URLs are not hidden, so "
                "keep the output private.",
     .example = "aectl export backup prune >backup.yaml",
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_export,
 };

@@ -3,6 +3,7 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/table.h"
 #include "ctl/view/times.h"
@@ -93,9 +94,11 @@ static bool run_history(struct ctl *ctl)
     if (!read_limit(ctl, &pager.limit) || !ctl_time_flag(ctl, "since", zone, &since) ||
         !ctl_time_flag(ctl, "until", zone, &until) || !ctl_check_history(ctl))
         return false;
-    pager.query = query_start(ctl->args.count ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
-    if (ctl->args.count)
+    pager.query = query_start(selector_is_one_name(ctl) ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
+    if (selector_is_one_name(ctl))
         query_add(&pager.query, ctl->args.words[0]);
+    else
+        selector_add(ctl, &pager.query);
     if (ctl_flag(ctl, "failed"))
         query_add(&pager.query, "FAILED");
     if (ctl_flag(ctl, "since"))
@@ -107,7 +110,7 @@ static bool run_history(struct ctl *ctl)
 
 const struct cmd cmd_history = {
     .name = "history",
-    .usage = "[JOB] [-n N|--all] [--failed] [--since TIME] [--until TIME]",
+    .usage = "[SELECTOR] [OPTION]...",
     .summary = "List runs, and slots that had no run, newest first",
     .example = "aectl history backup --failed\naectl history --since yesterday --until today --all",
     .flags = CMD_FLAGS(COUNT_FLAGS, {.name = "failed", .help = "Only runs that failed in any way"},
@@ -115,15 +118,15 @@ const struct cmd cmd_history = {
                         .value = "TIME",
                         .help = "Only slots and runs from this time on, such as 2h or today"},
                        {.name = "until", .value = "TIME", .help = "Only slots up to this time"}),
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
-    .traits = CMD_OFFLINE,
+    .traits = CMD_OFFLINE | CMD_SELECTS,
     .run = run_history,
 };
 
-static bool run_why(struct ctl *ctl)
+static bool explain_job(struct ctl *ctl, const char *job)
 {
-    const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_WHY, ctl->args.words[0]);
+    const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_WHY, job);
 
     if (!reply || ctl->json)
         return ctl_print_json(ctl, reply);
@@ -132,16 +135,20 @@ static bool run_why(struct ctl *ctl)
     return true;
 }
 
+static bool run_why(struct ctl *ctl)
+{
+    return selector_each(ctl, "\n", explain_job);
+}
+
 const struct cmd cmd_why = {
     .name = "why",
-    .usage = "JOB",
+    .usage = "SELECTOR",
     .summary = "Say what became of a job's latest slots, and what it waits for",
     .details = "It also answers for a job that is gone, or whose file did not load.",
     .example = "aectl why backup",
-    .least = 1,
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
-    .traits = CMD_OFFLINE,
+    .traits = CMD_OFFLINE | CMD_SELECTS,
     .run = run_why,
 };
 

@@ -4,6 +4,7 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/sorted.h"
 #include "ctl/view/table.h"
 #include "ctl/view/times.h"
@@ -99,7 +100,7 @@ static bool run_list(struct ctl *ctl)
 {
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
 
-    ctl_add_globs(ctl, &pager.query);
+    selector_add(ctl, &pager.query);
     if (ctl_flag(ctl, "failed"))
         query_add(&pager.query, "FAILED");
     return ctl->json ? list_as_json(ctl, &pager) : list_as_table(ctl, &pager);
@@ -108,7 +109,7 @@ static bool run_list(struct ctl *ctl)
 const struct cmd cmd_list = {
     .name = "list",
     .alias = "ls",
-    .usage = "[GLOB]... [--failed]",
+    .usage = "[SELECTOR] [--failed]",
     .summary = "List jobs, with their state, next slot and latest results",
     .details =
         "RECENT has a mark for each latest result, oldest first: o is ok, X failed, ! missed, "
@@ -118,5 +119,6 @@ const struct cmd cmd_list = {
         {.name = "failed", .help = "Only jobs that have a problem, or whose latest run failed"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_list,
 };

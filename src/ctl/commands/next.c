@@ -1,14 +1,16 @@
 /* aectl next. */
 #include "base/mem.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/times.h"
-#include "job/value.h"
+#include "ctl/view/tojson.h"
 #include "schedule/lint.h"
 #include "schedule/timespec.h"
 #include "schedule/words.h"
 #include "sys/places.h"
 
 #define DEFAULT_SLOTS 5
+#define CRON_MIN_WORDS 5
 #define MAX_SLOTS 1000000
 #define SLOTS_PER_REQUEST 1000
 
@@ -124,14 +126,66 @@ static bool next_of_job(struct slot_listing *listing, const char *name)
     return true;
 }
 
-/* An expression has spaces or starts with "@", and a name has neither. */
+static bool begin_listing(struct ctl *ctl, struct slot_listing *listing)
+{
+    *listing = (struct slot_listing){.ctl = ctl, .from = ctl->now, .wanted = DEFAULT_SLOTS};
+    return ctl_number_flag(ctl, "count", MAX_SLOTS, &listing->wanted) &&
+           (listing->zone = zones_get(ctl->zones, ctl_flag(ctl, "tz"), &ctl->err)) &&
+           ctl_time_flag(ctl, "from", listing->zone, &listing->from);
+}
+
+static bool end_listing(const struct slot_listing *listing)
+{
+    struct ctl *ctl = listing->ctl;
+
+    if (ctl->json)
+        buf_add_str(&ctl->console.out, listing->printed ? "]\n" : "[]\n");
+    else if (listing->printed == 0)
+        console_line(&ctl->console, "  no slots");
+    return true;
+}
+
+static bool list_job(struct ctl *ctl, const char *name)
+{
+    struct slot_listing listing;
+
+    return begin_listing(ctl, &listing) && next_of_job(&listing, name) && end_listing(&listing);
+}
+
+static bool list_one_of_several(struct ctl *ctl, const char *name)
+{
+    if (!ctl->json) {
+        console_line(&ctl->console, "%s:", name);
+        return list_job(ctl, name);
+    }
+    buf_add_str(&ctl->console.out, "{\"job\": ");
+    tojson_add(&ctl->console.out, json_of_text(name));
+    buf_add_str(&ctl->console.out, ", \"next\": ");
+    bool ok = list_job(ctl, name);
+    buf_add_str(&ctl->console.out, ok ? "}" : "null}");
+    return ok;
+}
+
+/* An expression has spaces or starts with "@", and a name or a glob has neither. Several words are
+ * an expression with no quotes around it if the first may be a minute, or if there are so many that
+ * the shell may have put file names in place of its stars. */
+static bool names_jobs(const struct ctl *ctl)
+{
+    const char *first = ctl->args.count ? ctl->args.words[0] : "";
+
+    if (selector_has_labels(ctl) || ctl_flag(ctl, "all"))
+        return true;
+    if (ctl->args.count >= CRON_MIN_WORDS ||
+        (ctl->args.count > 1 && !first[strspn(first, "0123456789*/,-~H()")]))
+        return false;
+    return *first && *first != '@' && !strpbrk(first, " \t");
+}
+
 static bool next_of_words(struct slot_listing *listing)
 {
     const struct args *args = &listing->ctl->args;
     char *text = args_join(args, args->count);
-    struct error not_a_name;
-    bool is_job = !strpbrk(text, " \t*") && value_check_name(basename(text), &not_a_name);
-    bool ok = is_job ? next_of_job(listing, text) : next_of_expression(listing, text);
+    bool ok = next_of_expression(listing, text);
 
     if (!ok && args->count > 1)
         error_format(&listing->ctl->err, 0, "%s; put quotes around the expression",
@@ -142,33 +196,28 @@ static bool next_of_words(struct slot_listing *listing)
 
 static bool run_next(struct ctl *ctl)
 {
-    struct slot_listing listing = {.ctl = ctl, .from = ctl->now, .wanted = DEFAULT_SLOTS};
     const char *spec = ctl_flag(ctl, "at");
+    struct slot_listing listing;
 
     if (spec && ctl->args.count > 0)
         return ctl_misuse(ctl, "unexpected argument \"%.60s\"; put quotes around the value of --at",
                           ctl->args.words[0]);
+    if (!begin_listing(ctl, &listing))
+        return false;
+    if (!spec && names_jobs(ctl))
+        return selector_each(ctl, "\n", selector_is_one_name(ctl) ? list_job : list_one_of_several);
     if (!spec && ctl->args.count == 0)
         return ctl_misuse(ctl, "give a cron expression, a job or --at SPEC");
-    if (!ctl_number_flag(ctl, "count", MAX_SLOTS, &listing.wanted) ||
-        !(listing.zone = zones_get(ctl->zones, ctl_flag(ctl, "tz"), &ctl->err)) ||
-        !ctl_time_flag(ctl, "from", listing.zone, &listing.from) ||
-        !(spec ? next_of_spec(&listing, spec) : next_of_words(&listing)))
-        return false;
-    if (ctl->json)
-        buf_add_str(&ctl->console.out, listing.printed ? "]\n" : "[]\n");
-    else if (listing.printed == 0)
-        console_line(&ctl->console, "  no slots");
-    return true;
+    return (spec ? next_of_spec(&listing, spec) : next_of_words(&listing)) && end_listing(&listing);
 }
 
 const struct cmd cmd_next = {
     .name = "next",
-    .usage =
-        "[--from TIME] [--tz ZONE] [-n N] [--] EXPRESSION|JOB\n[--from TIME] [--tz ZONE] --at SPEC",
+    .usage = "[--from TIME] [--tz ZONE] [-n N] [--] EXPRESSION|SELECTOR\n[--from TIME] [--tz ZONE] "
+             "--at SPEC",
     .summary = "Describe a schedule, and print its next slots",
-    .details =
-        "The daemon is needed only when the argument is a job. A job's times include its jitter.",
+    .details = "The daemon is needed only when the argument is a job. A job's times include its "
+               "jitter, and allow for the windows that will pause it.",
     .example = "aectl next '30 2 * * mon-fri' --tz Europe/Berlin\naectl next --at 'teatime "
                "tomorrow'\naectl next backup -n 10",
     .flags = CMD_FLAGS(
@@ -180,5 +229,6 @@ const struct cmd cmd_next = {
          .help = "Print the time that \"aectl at SPEC\" would choose"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_next,
 };

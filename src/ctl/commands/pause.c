@@ -1,8 +1,10 @@
-/* aectl pause and resume. A name stands for the job's own pause, and a glob for a window. */
+/* aectl pause and resume. A name stands for the job's own pause, and any other selector for
+ * windows. */
 #include "base/mem.h"
 #include "base/text.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
 
@@ -11,10 +13,18 @@
 struct pause_task {
     struct ctl *ctl;
     struct wall from, until; /* 0 if not given */
-    json_t *done;            /* the jobs that were paused or resumed */
+    const char *tag, *lock;  /* of the window at hand, or NULL */
+    bool any_done;
+    json_t *done; /* the jobs that were paused or resumed */
 };
 
-typedef bool pause_step(struct pause_task *task, const char *selector);
+/* The requests for all names are sent before any reply is awaited, so that they share a commit. */
+struct pause_action {
+    const char *key; /* lists the jobs in JSON */
+    void (*send_job)(struct pause_task *task, const char *name);
+    bool (*receive_job)(struct pause_task *task, const char *name);
+    bool (*on_window)(struct pause_task *task, const char *glob);
+};
 
 static bool is_paused(const struct reply *job)
 {
@@ -31,12 +41,19 @@ static bool is_own_paused(const struct reply *job)
     return is_paused(job) && reply_member(job, "pause_window")->type == REPLY_NULL;
 }
 
-static bool find_jobs(struct ctl *ctl, const char *glob, bool (*is_wanted)(const struct reply *),
-                      struct sorted *names)
+static void add_labels(const struct pause_task *task, struct ctl_request *query)
 {
-    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
+    query_add_option(query, "TAG", task->tag);
+    query_add_option(query, "LOCK", task->lock);
+}
+
+static bool find_jobs(const struct pause_task *task, const char *glob,
+                      bool (*is_wanted)(const struct reply *), struct sorted *names)
+{
+    struct pager pager = {.client = &task->ctl->client, .query = query_start(COMMAND_JOB_LIST)};
 
     query_add_option(&pager.query, "MATCH", glob);
+    add_labels(task, &pager.query);
     for (const struct reply *job; (job = pager_next(&pager));) {
         if (is_wanted(job))
             sorted_add(names, reply_member(job, "job")->text, "", 0);
@@ -62,19 +79,25 @@ static struct ctl_request window_query(const struct pause_task *task, enum comma
     query_add(&query, user);
     query_add(&query, slash ? slash + 1 : selector);
     add_time(task->ctl, &query, "FROM", task->from);
+    add_labels(task, &query);
     free(user);
     return query;
 }
 
-/* A pause that is in force but not saved is a success, with a warning. */
-static bool ask_for_pause(const struct pause_task *task, struct ctl_request *query)
+static void send_pause(const struct pause_task *task, struct ctl_request *query)
 {
     struct ctl *ctl = task->ctl;
 
     add_time(ctl, query, "UNTIL", task->until);
     query_add_option(query, "FOR", ctl_flag(ctl, "for"));
     query_add_option(query, "REASON", ctl_flag(ctl, "reason"));
-    if (client_ask(&ctl->client, query))
+    client_send(&ctl->client, query);
+}
+
+/* A pause that is in force but not saved is a success, with a warning. */
+static bool receive_pause(struct ctl *ctl)
+{
+    if (client_receive(&ctl->client))
         return true;
     if (!client_refused_as(&ctl->client, "UNSAVED"))
         return false;
@@ -100,23 +123,29 @@ static void report_jobs(struct pause_task *task, const char *verb, const struct 
                      style_plural((int64_t)names->count));
 }
 
-static bool pause_job(struct pause_task *task, const char *name)
+static void send_job_pause(struct pause_task *task, const char *name)
 {
     struct ctl_request query = query_start(COMMAND_JOB_PAUSE);
 
     query_add(&query, name);
-    return ask_for_pause(task, &query) && report_job(task, "Paused", name);
+    send_pause(task, &query);
+}
+
+static bool receive_job_pause(struct pause_task *task, const char *name)
+{
+    return receive_pause(task->ctl) && report_job(task, "Paused", name);
 }
 
 static bool add_window(struct pause_task *task, const char *selector)
 {
     struct ctl *ctl = task->ctl;
     struct sorted names = {0};
-    bool ok = find_jobs(ctl, selector, is_free, &names);
+    bool ok = find_jobs(task, selector, is_free, &names);
 
     if (ok) {
         struct ctl_request query = window_query(task, COMMAND_WINDOW_ADD, selector);
-        ok = ask_for_pause(task, &query);
+        send_pause(task, &query);
+        ok = receive_pause(ctl);
     }
     if (ok)
         report_jobs(task, task->from.ms > ctl->now.ms ? "Planned a pause of" : "Paused", &names);
@@ -124,13 +153,23 @@ static bool add_window(struct pause_task *task, const char *selector)
     return ok;
 }
 
-static bool resume_job(struct pause_task *task, const char *name)
+static void send_job_resume(struct pause_task *task, const char *name)
+{
+    client_send_simple(&task->ctl->client, COMMAND_JOB_RESUME, name);
+    client_send_simple(&task->ctl->client, COMMAND_JOB_SHOW, name);
+}
+
+static bool receive_job_resume(struct pause_task *task, const char *name)
 {
     struct ctl *ctl = task->ctl;
-    const struct reply *job = client_call(&ctl->client, COMMAND_JOB_RESUME, name)
-                                  ? client_call(&ctl->client, COMMAND_JOB_SHOW, name)
-                                  : NULL;
+    bool resumed = client_receive(&ctl->client);
 
+    if (!resumed && ctl->client.failure != CLIENT_REFUSED)
+        return false;
+    struct error refusal = ctl->err;
+    const struct reply *job = client_receive(&ctl->client);
+    if (!resumed)
+        return error_set(&ctl->err, "%s", refusal.text);
     if (job && is_paused(job))
         return error_set(&ctl->err,
                          "the pause of %s has ended, but %s's window on %s still covers it; see: "
@@ -140,22 +179,26 @@ static bool resume_job(struct pause_task *task, const char *name)
     return job && report_job(task, "Resumed", name);
 }
 
-static bool end_own_pauses(struct ctl *ctl, const char *selector)
+static bool end_own_pauses(const struct pause_task *task, const char *selector)
 {
+    struct ctl *ctl = task->ctl;
     struct sorted names = {0};
-    bool ok = find_jobs(ctl, selector, is_own_paused, &names);
+    bool ok = find_jobs(task, selector, is_own_paused, &names);
 
     for (size_t i = 0; ok && i < names.count; i++)
-        ok = client_call(&ctl->client, COMMAND_JOB_RESUME, names.keys[i]) || ctl_carry_on(ctl);
+        client_send_simple(&ctl->client, COMMAND_JOB_RESUME, names.keys[i]);
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = client_receive(&ctl->client) || ctl_carry_on(ctl);
     sorted_destroy(&names);
     return ok;
 }
 
-static bool warn_of_paused(struct ctl *ctl, const char *selector)
+static bool warn_of_paused(const struct pause_task *task, const char *selector)
 {
+    struct ctl *ctl = task->ctl;
     struct sorted names = {0};
     struct buf list = {0};
-    bool ok = find_jobs(ctl, selector, is_paused, &names);
+    bool ok = find_jobs(task, selector, is_paused, &names);
 
     for (size_t i = 0; i < MIN(names.count, NAMES_SHOWN); i++)
         buf_printf(&list, "%s%s", i ? ", " : "", names.keys[i]);
@@ -175,7 +218,7 @@ static bool report_resumed(struct pause_task *task, const char *selector,
 {
     struct sorted free_now = {0}, resumed = {0};
     json_t *was_paused = json_object();
-    bool ok = find_jobs(task->ctl, selector, is_free, &free_now);
+    bool ok = find_jobs(task, selector, is_free, &free_now);
 
     for (size_t i = 0; i < before->count; i++)
         json_object_set_new(was_paused, before->keys[i], json_true());
@@ -213,34 +256,82 @@ static bool end_window(struct pause_task *task, const char *selector)
 
     if (task->from.ms)
         return ask_to_end_window(task, selector);
-    bool ok = find_jobs(ctl, selector, is_paused, &before) &&
-              (!ctl_flag(ctl, "own") || end_own_pauses(ctl, selector)) &&
+    bool ok = find_jobs(task, selector, is_paused, &before) &&
+              (!ctl_flag(ctl, "own") || end_own_pauses(task, selector)) &&
               ask_to_end_window(task, selector) && report_resumed(task, selector, &before) &&
-              warn_of_paused(ctl, selector);
+              warn_of_paused(task, selector);
     sorted_destroy(&before);
     return ok;
 }
 
-/* `key` lists the jobs in JSON. */
-static bool for_each_selector(struct pause_task *task, const char *key, pause_step *on_job,
-                              pause_step *on_window)
+static bool carry_on(struct pause_task *task, bool done)
+{
+    task->any_done |= done;
+    return done || ctl_carry_on(task->ctl);
+}
+
+static bool means_window(const struct pause_task *task, const char *word)
+{
+    return task->from.ms || text_is_glob(word) || selector_has_labels(task->ctl);
+}
+
+static bool for_each_name(struct pause_task *task, const struct pause_action *action)
+{
+    const struct args *args = &task->ctl->args;
+    bool ok = true;
+
+    for (size_t i = 0; i < args->count; i++) {
+        if (!means_window(task, args->words[i]))
+            action->send_job(task, args->words[i]);
+    }
+    for (size_t i = 0; ok && i < args->count; i++) {
+        if (!means_window(task, args->words[i]))
+            ok = carry_on(task, action->receive_job(task, args->words[i]));
+    }
+    return ok;
+}
+
+/* Step `*value` through the flag's values, from a `*place` of 0. An absent flag has one: NULL. */
+static bool next_value(const struct args *args, const char *name, size_t *place, const char **value)
+{
+    bool is_first = *place == 0;
+
+    for (*value = NULL; !*value && *place < args->given_count; ++*place) {
+        if (strcmp(args->given[*place].flag->name, name) == 0)
+            *value = args->given[*place].value;
+    }
+    *place += !*value;
+    return *value || is_first;
+}
+
+/* A window has one glob, and at most one tag and one lock, so each combination makes one. */
+static bool for_each_window(struct pause_task *task, const struct pause_action *action)
+{
+    const struct args *args = &task->ctl->args;
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < MAX(args->count, 1); i++) {
+        const char *glob = args->count ? args->words[i] : "*";
+        if (!means_window(task, glob))
+            continue;
+        for (size_t tag = 0; ok && next_value(args, "tag", &tag, &task->tag);) {
+            for (size_t lock = 0; ok && next_value(args, "lock", &lock, &task->lock);)
+                ok = carry_on(task, action->on_window(task, glob));
+        }
+    }
+    return ok;
+}
+
+static bool act(struct pause_task *task, const struct pause_action *action)
 {
     struct ctl *ctl = task->ctl;
-    bool all = ctl_flag(ctl, "all"), ok = true, any_done = false;
 
-    if (all == (ctl->args.count > 0))
-        return ctl_misuse(ctl, all ? "give names or --all, not both" : "name a job, or give --all");
-    if (!ctl_time_flag(ctl, "from", ctl_zone(ctl), &task->from))
+    if (!selector_require(ctl) || !ctl_time_flag(ctl, "from", ctl_zone(ctl), &task->from))
         return false;
     task->done = json_array();
-    for (size_t i = 0; ok && i < MAX(ctl->args.count, 1); i++) {
-        const char *selector = all ? "*" : ctl->args.words[i];
-        bool done = (task->from.ms || text_is_glob(selector) ? on_window : on_job)(task, selector);
-        any_done |= done;
-        ok = done || ctl_carry_on(ctl);
-    }
-    if (ok && any_done && ctl->json)
-        tojson_print(&ctl->console.out, json_pack("{s:O}", key, task->done));
+    bool ok = for_each_name(task, action) && for_each_window(task, action);
+    if (ok && task->any_done && ctl->json)
+        tojson_print(&ctl->console.out, json_pack("{s:O}", action->key, task->done));
     json_decref(task->done);
     return ok;
 }
@@ -256,15 +347,17 @@ static bool run_pause(struct ctl *ctl)
     if (length && ctl_flag(ctl, "until"))
         return ctl_misuse(ctl, "give --for or --until, not both");
     return ctl_time_flag(ctl, "until", ctl_zone(ctl), &task.until) &&
-           for_each_selector(&task, "paused", pause_job, add_window);
+           act(&task,
+               &(struct pause_action){"paused", send_job_pause, receive_job_pause, add_window});
 }
 
 const struct cmd cmd_pause = {
     .name = "pause",
-    .usage = "JOB|GLOB... [OPTION]...\n--all [OPTION]...",
+    .usage = "SELECTOR [OPTION]...",
     .summary = "Keep jobs from starting until they are resumed",
     .details = "A run that has started continues, and a one-shot waits for the end. With a glob, "
-               "--all or --from the pause is a window: it also covers jobs that appear later, and "
+               "--tag, --lock, --all or --from the pause is a window: it also covers jobs that "
+               "appear later, and "
                "is separate from each job's own pause.",
     .example = "aectl pause backup --for 2h --reason 'disk swap'",
     .flags = CMD_FLAGS(
@@ -277,26 +370,29 @@ const struct cmd cmd_pause = {
         {.name = "all", .letter = 'a', .help = "A window on every job"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_pause,
 };
 
 static bool run_resume(struct ctl *ctl)
 {
-    return for_each_selector(&(struct pause_task){.ctl = ctl}, "resumed", resume_job, end_window);
+    return act(&(struct pause_task){.ctl = ctl},
+               &(struct pause_action){"resumed", send_job_resume, receive_job_resume, end_window});
 }
 
 const struct cmd cmd_resume = {
     .name = "resume",
-    .usage = "JOB|GLOB... [OPTION]...\n--all [OPTION]...",
+    .usage = "SELECTOR [OPTION]...",
     .summary = "End a pause",
     .details = "The slots of a job's own pause are not caught up. Those of a window follow the "
                "job's catchup.",
     .example = "aectl resume backup",
     .flags =
         CMD_FLAGS({.name = "from", .value = "TIME", .help = "Cancel the window that begins then"},
-                  {.name = "own", .help = "With a glob or --all, end each job's own pause too"},
+                  {.name = "own", .help = "With a window, end each job's own pause too"},
                   {.name = "all", .letter = 'a', .help = "End the window on every job"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_resume,
 };

@@ -4,6 +4,7 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/tojson.h"
 #include "job/result.h"
 #include "sys/clock.h"
@@ -182,33 +183,61 @@ static bool report_start(struct ctl *ctl, int64_t id)
     return true;
 }
 
-static bool run_run(struct ctl *ctl)
+/* Report the start of a run that was asked for, or with --wait follow it to its end. */
+static bool report_run(struct ctl *ctl, const char *run)
 {
-    const struct reply *reply = client_call(&ctl->client, COMMAND_JOB_RUN, ctl->args.words[0]);
+    int64_t id = strtoll(run, NULL, 10);
 
-    if (!reply)
-        return false;
     if (!ctl_flag(ctl, "wait"))
-        return report_start(ctl, reply->number);
-    const struct reply *entry = print_run(ctl, reply->number, true);
+        return report_start(ctl, id);
+    const struct reply *entry = print_run(ctl, id, true);
     if (!entry || result_of(entry) == RESULT_OK)
         return entry;
     report_result(ctl, entry, "");
     return ctl_fail_quietly(ctl, exit_status_of(entry));
 }
 
+/* All the requests are sent before any reply is awaited, so that they share a commit. */
+static bool start_runs(struct ctl *ctl, const struct sorted *jobs, struct sorted *runs)
+{
+    bool ok = true;
+
+    for (size_t i = 0; i < jobs->count; i++)
+        client_send_simple(&ctl->client, COMMAND_JOB_RUN, jobs->keys[i]);
+    for (size_t i = 0; ok && i < jobs->count; i++) {
+        const struct reply *id = client_receive(&ctl->client);
+        char *text = id ? mem_printf("%lld", (long long)id->number) : NULL;
+        if (text)
+            sorted_add(runs, text, "", 0);
+        free(text);
+        ok = id || ctl_carry_on(ctl);
+    }
+    return ok;
+}
+
+static bool run_run(struct ctl *ctl)
+{
+    struct sorted jobs = {0}, runs = {0};
+    bool ok = selector_resolve(ctl, &jobs) && start_runs(ctl, &jobs, &runs) &&
+              selector_each_of(ctl, &runs, "", report_run);
+
+    sorted_destroy(&jobs);
+    sorted_destroy(&runs);
+    return ok;
+}
+
 const struct cmd cmd_run = {
     .name = "run",
-    .usage = "JOB [--wait]",
+    .usage = "SELECTOR [--wait]",
     .summary = "Run a job now, exactly as its schedule would",
     .details = "Its overlap rule, lock, conditions and retries all apply.",
     .example = "aectl run backup --wait",
     .flags = CMD_FLAGS({.name = "wait",
                         .letter = 'w',
                         .help = "Print its output as it comes, and exit with its status"}),
-    .least = 1,
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_run,
 };
 
@@ -237,30 +266,49 @@ static bool is_run_of(struct ctl *ctl, const char *job, int64_t id)
            error_set(&ctl->err, "run %lld belongs to %s, not to %s", (long long)id, actual, job);
 }
 
-static bool run_logs(struct ctl *ctl)
+static bool print_log(struct ctl *ctl, int64_t id)
 {
-    const char *job = ctl->args.count ? ctl->args.words[0] : NULL;
-    int64_t id = 0;
-
-    if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))
-        return false;
-    if (!job && !id)
-        return ctl_misuse(ctl, "name a job, or give --run ID");
-    if (!ctl_check_history(ctl))
-        return false;
-    if (job && !(id ? is_run_of(ctl, job, id) : find_latest_run(ctl, job, &id)))
-        return false;
     const struct reply *entry =
         print_run(ctl, id, ctl_flag(ctl, "follow") && !ctl->client.inspector);
+
     if (entry && !ctl->json && reply_member(entry, "output_bytes")->number == 0 &&
         (ctl->console.style.terminal || reply_member(entry, "reason")->size > 0))
         report_result(ctl, entry, "; no output");
     return entry;
 }
 
+static bool print_latest_log(struct ctl *ctl, const char *job)
+{
+    int64_t id = 0;
+
+    if (!find_latest_run(ctl, job, &id))
+        return false;
+    if (!ctl->json && !selector_is_one_name(ctl))
+        console_line(&ctl->console, "==> %s <==", job);
+    return print_log(ctl, id);
+}
+
+static bool run_logs(struct ctl *ctl)
+{
+    bool selects = !selector_is_empty(ctl) || ctl_flag(ctl, "all");
+    int64_t id = 0;
+
+    if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))
+        return false;
+    if (!selects && !id)
+        return ctl_misuse(ctl, "name a job, or give --run ID");
+    if (selects && id && !selector_is_one_name(ctl))
+        return ctl_misuse(ctl, "--run goes with the name of one job, or with none");
+    if (!ctl_check_history(ctl))
+        return false;
+    if (!id)
+        return selector_each(ctl, "\n", print_latest_log);
+    return (!selects || is_run_of(ctl, ctl->args.words[0], id)) && print_log(ctl, id);
+}
+
 const struct cmd cmd_logs = {
     .name = "logs",
-    .usage = "JOB [-f]\n--run ID [-f]",
+    .usage = "SELECTOR [-f]\n--run ID [-f]",
     .summary = "Print the output of a job's latest run",
     .details =
         "The bytes are exact in a pipe or a file. On a terminal, control characters are escaped.",
@@ -270,8 +318,8 @@ const struct cmd cmd_logs = {
                   {.name = "follow",
                    .letter = 'f',
                    .help = "Follow the output until the run and its retries end"}),
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
-    .traits = CMD_OFFLINE,
+    .traits = CMD_OFFLINE | CMD_SELECTS,
     .run = run_logs,
 };

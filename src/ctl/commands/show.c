@@ -4,6 +4,7 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
@@ -17,12 +18,12 @@ struct durations {
     size_t count;
 };
 
-static bool fetch_durations(struct ctl *ctl, struct durations *durations)
+static bool fetch_durations(struct ctl *ctl, const char *name, struct durations *durations)
 {
     struct pager pager = {
         .client = &ctl->client, .query = query_start(COMMAND_JOB_HISTORY), .limit = SPARKLINE_RUNS};
 
-    query_add(&pager.query, ctl->args.words[0]);
+    query_add(&pager.query, name);
     query_add(&pager.query, "STARTED");
     for (const struct reply *entry; (entry = pager_next(&pager));) {
         const struct reply *took = reply_member(entry, "duration_ms");
@@ -130,15 +131,15 @@ static void print_show_json(struct ctl *ctl, const struct reply *job,
     tojson_print(&ctl->console.out, object);
 }
 
-static bool run_show(struct ctl *ctl)
+static bool show_job(struct ctl *ctl, const char *name)
 {
     struct durations durations = {0};
     struct draft draft = {0};
 
     /* Ignore a refusal here: JOB.SHOW gives the better message for a job that does not exist. */
-    if (!fetch_durations(ctl, &durations) && ctl->client.failure != CLIENT_REFUSED)
+    if (!fetch_durations(ctl, name, &durations) && ctl->client.failure != CLIENT_REFUSED)
         return false;
-    const struct reply *job = client_call(&ctl->client, COMMAND_JOB_SHOW, ctl->args.words[0]);
+    const struct reply *job = client_call(&ctl->client, COMMAND_JOB_SHOW, name);
     if (job && ctl->json) {
         print_show_json(ctl, job, &durations);
     } else if (job) {
@@ -152,14 +153,19 @@ static bool run_show(struct ctl *ctl)
     return job;
 }
 
+static bool run_show(struct ctl *ctl)
+{
+    return selector_each(ctl, "---\n", show_job);
+}
+
 const struct cmd cmd_show = {
     .name = "show",
-    .usage = "JOB",
+    .usage = "SELECTOR",
     .summary = "Print a job's definition, state and latest durations",
     .details = "The definition includes the settings' defaults, and URLs are hidden.",
     .example = "aectl show backup",
-    .least = 1,
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_show,
 };

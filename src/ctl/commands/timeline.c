@@ -3,6 +3,7 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/sorted.h"
 #include "ctl/view/times.h"
@@ -41,7 +42,7 @@ static bool fetch_timeline(struct ctl *ctl, const struct picture_span *span, str
     query_add(&pager.query, zone_rfc3339(ctl_zone(ctl), span->since).text);
     query_add(&pager.query, zone_rfc3339(ctl_zone(ctl), span->until).text);
     query_add_number(&pager.query, (int64_t)span->cells);
-    ctl_add_globs(ctl, &pager.query);
+    selector_add(ctl, &pager.query);
     for (const struct reply *row; (row = pager_next(&pager));) {
         const struct reply *cells = reply_member(row, "cells");
         sorted_add(rows, reply_member(row, "job")->text, cells->text, cells->size);
@@ -115,7 +116,7 @@ static bool run_timeline(struct ctl *ctl)
 
 const struct cmd cmd_timeline = {
     .name = "timeline",
-    .usage = "[GLOB]... [--since TIME] [--until TIME]",
+    .usage = "[SELECTOR] [--since TIME] [--until TIME]",
     .summary = "Draw each job's past runs and coming slots",
     .example = "aectl timeline\naectl timeline 'backup*' --since 7d --until now",
     .flags = CMD_FLAGS({.name = "since", .value = "TIME", .help = "The left edge (18h ago)"},
@@ -124,5 +125,6 @@ const struct cmd cmd_timeline = {
                         .help = "The right edge (a third as far ahead as --since is back)"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_timeline,
 };

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/mem.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
@@ -64,6 +65,8 @@ static bool subscribe(struct ctl *ctl, int64_t last_id)
     struct ctl_request query = query_start(COMMAND_SUBSCRIBE);
 
     query_add(&query, "events");
+    if (selector_has_labels(ctl))
+        selector_add(ctl, &query);
     if (last_id != NO_ID) {
         query_add(&query, "AFTER");
         query_add_number(&query, last_id);
@@ -110,7 +113,7 @@ static bool run_watch(struct ctl *ctl)
 
 const struct cmd cmd_watch = {
     .name = "watch",
-    .usage = "[GLOB]... [--after ID]",
+    .usage = "[SELECTOR] [--after ID]",
     .summary = "Print what happens, as it happens",
     .details = "With --json, each line is one object, which has the event's id. If the daemon "
                "restarts, watch resumes after the last event that it saw. Lost events are "
@@ -122,5 +125,6 @@ const struct cmd cmd_watch = {
                    .help = "Start with the events after this one that the daemon still holds"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_watch,
 };

@@ -89,12 +89,6 @@ bool ctl_print_json(struct ctl *ctl, const struct reply *reply)
     return reply;
 }
 
-void ctl_add_globs(const struct ctl *ctl, struct ctl_request *query)
-{
-    for (size_t i = 0; i < ctl->args.count; i++)
-        query_add_option(query, "MATCH", ctl->args.words[i]);
-}
-
 bool ctl_check_history(struct ctl *ctl)
 {
     const struct reply *hello = client_call(&ctl->client, COMMAND_HELLO, NULL);

@@ -59,6 +59,3 @@ bool ctl_print_json(struct ctl *ctl, const struct reply *reply);
 /* Warn on standard error if the daemon's history is incomplete or old. False if it gives no reply.
  */
 bool ctl_check_history(struct ctl *ctl);
-
-/* Add MATCH for each word of the command line. */
-void ctl_add_globs(const struct ctl *ctl, struct ctl_request *query);

@@ -1,6 +1,7 @@
 #include "ctl/common/jobview.h"
 
 #include "base/mem.h"
+#include "ctl/common/selector.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
@@ -109,7 +110,7 @@ void jobview_say_none(struct ctl *ctl)
 {
     if (ctl_flag(ctl, "failed"))
         console_aside(&ctl->console, "No job is failing.");
-    else if (ctl->args.count > 0)
+    else if (!selector_is_empty(ctl))
         console_aside(&ctl->console, "No job matches.");
     else
         console_aside(&ctl->console, "No jobs. To add one, see \"aectl add --help\".");

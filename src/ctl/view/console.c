@@ -86,6 +86,7 @@ bool console_flush(struct console *console)
             console->write_error = errno;
         console->mid_line = console->style.terminal && out->data[out->len - 1] != '\n';
     }
+    console->flushed += out->len;
     buf_clear(out);
     return !console->write_error;
 }

@@ -9,6 +9,7 @@ struct console {
     struct buf out; /* not yet written; anything may append to it */
     struct style style;
     int write_error;   /* the errno of the first write that failed */
+    size_t flushed;    /* how many bytes have left `out` */
     bool mid_line;     /* the last byte written was not a newline */
     bool has_progress; /* a progress line is on show */
 };

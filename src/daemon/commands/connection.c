@@ -96,9 +96,9 @@ enum answer cmd_subscribe(struct call *call)
         return call_fail(call, "INVALID", "the only channel is \"events\"");
     call->args++;
     call->count--;
-    if (!call_read_options(call, OPTION(AFTER), &options))
+    if (!call_read_options(call, OPTION(AFTER) | SELECTOR_OPTIONS, &options))
         return ANSWER_GIVEN;
-    watchers_add(call->parts->live->watchers, call->client,
+    watchers_add(call->parts->live->watchers, call->client, &options.selector,
                  options.text[OPTION_AFTER] ? options.number[OPTION_AFTER] : WATCH_FROM_NOW);
     resp_push(call->out, 3);
     resp_text(call->out, "subscribe");

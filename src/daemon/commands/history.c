@@ -49,7 +49,9 @@ static bool list_row(void *context, const struct row *row, const char *job_name)
 
     if (has_begun(row) && call_sees(listing->call, row->owner) &&
         (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
-        (!given[OPTION_STARTED] || row->started.ms) && is_in_span(listing->query, row)) {
+        (!given[OPTION_STARTED] || row->started.ms) && is_in_span(listing->query, row) &&
+        selector_has_past_job(&listing->options.selector, listing->call->database, row->owner,
+                              job_name)) {
         write_row(listing->call, row, job_name);
         listing->page.count++;
     }
@@ -73,7 +75,7 @@ static bool read_place(const char *cursor, struct history_query *query)
 enum answer cmd_history(struct call *call)
 {
     unsigned allowed = OPTION(CURSOR) | OPTION(COUNT) | OPTION(FAILED) | OPTION(STARTED) |
-                       OPTION(SINCE) | OPTION(UNTIL);
+                       OPTION(SINCE) | OPTION(UNTIL) | SELECTOR_OPTIONS;
     struct history_query query = history_everything(call->engine->marks.era);
     struct history_listing listing = {.call = call, .query = &query};
     const struct call_options *options = &listing.options;

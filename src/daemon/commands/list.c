@@ -41,6 +41,14 @@ static void write_recent(struct resp *out, const struct record *record)
         resp_text(out, result_name(record_result(record, --count)));
 }
 
+static void write_tags(struct resp *out, const struct job *job)
+{
+    resp_text(out, "tags");
+    resp_array(out, job->tags.count);
+    VALUES_EACH (tag, job->tags)
+        resp_text(out, tag);
+}
+
 /* The caller writes `more` further pairs. */
 static void write_job(struct call *call, const struct entry *entry, const struct view *view,
                       size_t more)
@@ -72,8 +80,9 @@ static void write_job(struct call *call, const struct entry *entry, const struct
         faults_explain(&problem, entry, map.reference.text, diagnosis.first);
     reply_map_text(&map, "problem", diagnosis.faults ? fault_name(diagnosis.first) : NULL);
     reply_map_text(&map, "problem_message", problem.data);
-    reply_map_write(&map, more + PAUSE_PAIRS + 1, call->out);
+    reply_map_write(&map, more + PAUSE_PAIRS + 2, call->out);
     pause_write_pairs(call, entry, zone);
+    write_tags(call->out, &view->job);
     write_recent(call->out, record);
     buf_destroy(&trigger);
     buf_destroy(&problem);
@@ -102,7 +111,7 @@ static bool write_listed(struct call *call, struct entry *entry, const void *con
 enum answer cmd_job_list(struct call *call)
 {
     unsigned allowed =
-        OPTION(CURSOR) | OPTION(COUNT) | OPTION(MATCH) | OPTION(FAILED) | OPTION(DEFINITIONS);
+        OPTION(CURSOR) | OPTION(COUNT) | SELECTOR_OPTIONS | OPTION(FAILED) | OPTION(DEFINITIONS);
     struct call_options options;
 
     if (!call_read_options(call, allowed, &options))
@@ -136,6 +145,16 @@ enum answer cmd_job_export(struct call *call)
     return ANSWER_GIVEN;
 }
 
+static bool find_start_after(const struct entry *entry, const struct view *view, struct wall *time)
+{
+    if (!view->job.enabled ||
+        !schedule_next(&view->schedule, wall_add(*time, -view->jitter_ms), time))
+        return false;
+    time->ms += view->jitter_ms;
+    /* A window has no bearing on the past. */
+    return time->ms < engine_now(engine_of(entry)).ms || view_pass_windows(entry, view, time);
+}
+
 enum answer cmd_job_next(struct call *call)
 {
     struct call_options options;
@@ -146,15 +165,13 @@ enum answer cmd_job_next(struct call *call)
     int64_t wanted = options.text[OPTION_COUNT] ? options.number[OPTION_COUNT] : NEXT_DEFAULT;
     if (wanted > NEXT_MAX)
         return call_fail(call, "LIMIT", "at most %d slots can be given at once", NEXT_MAX);
-    struct wall slot = options.text[OPTION_SINCE] ? (struct wall){options.number[OPTION_SINCE]}
+    struct wall time = options.text[OPTION_SINCE] ? (struct wall){options.number[OPTION_SINCE]}
                                                   : aeWallNow(call->engine->loop);
     size_t start = call->out->buf.len;
     int64_t count = 0;
     engine_view(call->engine, call->entry, &view);
-    slot.ms -= view.jitter_ms;
-    for (; view.job.enabled && count < wanted && schedule_next(&view.schedule, slot, &slot);
-         count++)
-        resp_text(call->out, zone_rfc3339(view.schedule.zone, wall_add(slot, view.jitter_ms)).text);
+    for (; count < wanted && find_start_after(call->entry, &view, &time); count++)
+        resp_text(call->out, zone_rfc3339(view.schedule.zone, time).text);
     resp_array_at(call->out, start, (size_t)count);
     return ANSWER_GIVEN;
 }

@@ -11,23 +11,19 @@
 #define PAUSE_OPTIONS (OPTION(FOR) | OPTION(UNTIL) | OPTION(REASON))
 
 /* False after answering with an error. */
-static bool read_pause(struct call *call, unsigned allowed, struct pause *pause)
+static bool read_pause(struct call *call, const struct call_options *options, struct pause *pause)
 {
-    struct call_options options;
-
-    if (!call_read_options(call, allowed, &options))
-        return false;
-    const char *reason = options.text[OPTION_REASON];
-    struct wall now = engine_now(call->engine), from = {options.number[OPTION_FROM]};
+    const char *reason = options->text[OPTION_REASON];
+    struct wall now = engine_now(call->engine), from = {options->number[OPTION_FROM]};
     *pause = (struct pause){.from = wall_latest(from, now),
-                            .until = {options.number[OPTION_UNTIL]},
+                            .until = {options->number[OPTION_UNTIL]},
                             .reason = reason && *reason ? reason : NULL,
                             .set_by = call->client->owner};
-    if (options.text[OPTION_FOR])
-        pause->until = wall_add(from.ms ? from : now, options.number[OPTION_FOR]);
-    if (options.text[OPTION_FOR] && options.text[OPTION_UNTIL])
+    if (options->text[OPTION_FOR])
+        pause->until = wall_add(from.ms ? from : now, options->number[OPTION_FOR]);
+    if (options->text[OPTION_FOR] && options->text[OPTION_UNTIL])
         call_fail(call, "INVALID", "give FOR or UNTIL, not both");
-    else if ((pause->until.ms || options.text[OPTION_UNTIL]) && pause->until.ms <= pause->from.ms)
+    else if ((pause->until.ms || options->text[OPTION_UNTIL]) && pause->until.ms <= pause->from.ms)
         call_fail(call, "INVALID", "the pause would end before it begins");
     else
         return true;
@@ -42,9 +38,10 @@ static enum answer refuse_roots_pause(struct call *call)
 
 enum answer cmd_job_pause(struct call *call)
 {
+    struct call_options options;
     struct pause pause;
 
-    if (!read_pause(call, PAUSE_OPTIONS, &pause))
+    if (!call_read_options(call, PAUSE_OPTIONS, &options) || !read_pause(call, &options, &pause))
         return ANSWER_GIVEN;
     if (entry_has_own_pause(call->entry) && !jobs_may_resume(call->entry, call->client->owner))
         return refuse_roots_pause(call);
@@ -67,8 +64,10 @@ enum answer cmd_job_resume(struct call *call)
     return call_ok(call);
 }
 
-/* Take the glob off the arguments. False after answering with an error. */
-static bool read_selector(struct call *call, struct window_selector *selector)
+/* Read a window's glob, TAG and LOCK, and the `allowed` options besides. False after answering with
+ * an error. */
+static bool read_selector(struct call *call, unsigned allowed, struct call_options *options,
+                          struct window_selector *selector)
 {
     const char *glob = call->name = *call->args++;
     size_t size = *call->sizes++;
@@ -79,17 +78,25 @@ static bool read_selector(struct call *call, struct window_selector *selector)
         call_fail(call, "INVALID", "a pattern has 1 to %d bytes, and no slash", GLOB_MAX_BYTES);
         return false;
     }
-    bool is_wide = call->owner == OWNER_ADMIN && !names_user && text_is_glob(glob);
-    *selector = (struct window_selector){is_wide ? WINDOW_ANY_OWNER : call->owner, glob};
+    if (!call_read_options(call, allowed | OPTION(FROM) | OPTION(TAG) | OPTION(LOCK), options))
+        return false;
+    const char *tag = options->text[OPTION_TAG], *lock = options->text[OPTION_LOCK];
+    if (options->selector.count > (size_t)(tag != NULL) + (lock != NULL)) {
+        call_fail(call, "INVALID", "a window has at most one TAG and one LOCK");
+        return false;
+    }
+    bool is_wide = call->owner == OWNER_ADMIN && !names_user && text_is_glob(glob) && !lock;
+    *selector = (struct window_selector){is_wide ? WINDOW_ANY_OWNER : call->owner, glob, tag, lock};
     return true;
 }
 
 enum answer cmd_window_add(struct call *call)
 {
+    struct call_options options;
     struct window window = {0};
 
-    if (!read_selector(call, &window.selector) ||
-        !read_pause(call, PAUSE_OPTIONS | OPTION(FROM), &window.pause))
+    if (!read_selector(call, PAUSE_OPTIONS, &options, &window.selector) ||
+        !read_pause(call, &options, &window.pause))
         return ANSWER_GIVEN;
     if (!text_is_glob(call->name) && !catalog_find(call->engine, call->owner, call->name))
         return call_no_such_job(call);
@@ -104,7 +111,8 @@ static bool sees_window(const struct call *call, const struct window *window)
 {
     return window->state != WINDOW_ENDED &&
            (call_sees(call, window->selector.owner) ||
-            window_has_selector(window, &(struct window_selector){WINDOW_ANY_OWNER, "*"}));
+            window_has_selector(window,
+                                &(struct window_selector){.owner = WINDOW_ANY_OWNER, .glob = "*"}));
 }
 
 enum answer cmd_window_end(struct call *call)
@@ -114,7 +122,7 @@ enum answer cmd_window_end(struct call *call)
     int64_t ended = 0;
     bool is_roots = false;
 
-    if (!read_selector(call, &selector) || !call_read_options(call, OPTION(FROM), &options))
+    if (!read_selector(call, 0, &options, &selector))
         return ANSWER_GIVEN;
     WINDOWS_EACH (window, &call->engine->windows) {
         bool is_meant = options.text[OPTION_FROM]

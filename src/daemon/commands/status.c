@@ -75,19 +75,29 @@ enum answer cmd_health(struct call *call)
     static const char *const names[] = {
         [SEVERITY_OK] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_CRITICAL] = "critical"};
     uint32_t viewer = call->client->owner;
-    int64_t jobs = census_take(&call->parts->live->health, viewer, true).jobs;
+    const struct health_parts *parts = &call->parts->live->health;
+    struct call_options options;
 
+    if (!call_read_options(call, SELECTOR_OPTIONS, &options))
+        return ANSWER_GIVEN;
+    bool selects = options.selector.count > 0;
     resp_map(call->out, 4);
     resp_text(call->out, "problems");
-    enum severity severity = survey(call, call->out).severity;
-    /* A monitoring account sees none of the jobs that it is meant to watch. */
-    bool is_blind = jobs == 0 && viewer != OWNER_ADMIN && severity != SEVERITY_CRITICAL;
+    struct health_summary health = selects
+                                       ? health_survey_selected(parts, &options.selector, call->out)
+                                       : survey(call, call->out);
+    int64_t jobs = selects ? health.jobs : census_take(parts, viewer, true).jobs;
+    /* A monitoring account sees none of the jobs that it is meant to watch, or a tag is misspelt.
+     */
+    bool is_blind =
+        jobs == 0 && (selects || viewer != OWNER_ADMIN) && health.severity != SEVERITY_CRITICAL;
     resp_text(call->out, "status");
-    resp_text(call->out, is_blind ? "unknown" : names[severity]);
+    resp_text(call->out, is_blind ? "unknown" : names[health.severity]);
     resp_text(call->out, "reason");
-    resp_text(call->out, is_blind ? "this user has no jobs, and cannot see those of other users; "
-                                    "run the check as root"
-                                  : NULL);
+    resp_text(call->out, !is_blind ? NULL
+                         : selects ? "no job matches"
+                                   : "this user has no jobs, and cannot see those of other users; "
+                                     "run the check as root");
     resp_text(call->out, "jobs");
     resp_int(call->out, jobs);
     return ANSWER_GIVEN;

@@ -155,7 +155,7 @@ enum answer cmd_timeline(struct call *call)
         return call_fail(call, "INVALID", "the end must come after the start");
     call->args += 3;
     call->count -= 3;
-    if (!call_read_options(call, OPTION(CURSOR) | OPTION(COUNT) | OPTION(MATCH), &options))
+    if (!call_read_options(call, OPTION(CURSOR) | OPTION(COUNT) | SELECTOR_OPTIONS, &options))
         return ANSWER_GIVEN;
     return page_of_jobs(call, &options, write_strip, &grid);
 }

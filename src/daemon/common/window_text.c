@@ -9,12 +9,19 @@ void window_text_selector(struct owners *owners, uint32_t viewer, const struct w
 {
     uint32_t owner = window->selector.owner;
     const char *glob = window->selector.glob;
-    /* The admin's bare glob matches everybody's jobs. */
+    /* The admin's bare glob matches everybody's jobs, unless a lock goes with it. */
     bool is_bare = owner == WINDOW_ANY_OWNER ||
-                   (owner == viewer && (viewer != OWNER_ADMIN || !text_is_glob(glob)));
+                   (owner == viewer &&
+                    (viewer != OWNER_ADMIN || !text_is_glob(glob) || window->selector.lock));
+    bool omits_glob = is_bare && window_has_labels(window) && strcmp(glob, "*") == 0;
+    struct buf text = {0};
 
-    snprintf(selector->text, sizeof(selector->text), "%s%s%s",
-             is_bare ? "" : owners_name(owners, owner), is_bare ? "" : "/", glob);
+    if (!is_bare)
+        buf_printf(&text, "%s/", owners_name(owners, owner));
+    buf_add_str(&text, omits_glob ? "" : glob);
+    window_add_labels(&text, window);
+    snprintf(selector->text, sizeof(selector->text), "%s", text.data + omits_glob);
+    buf_destroy(&text);
 }
 
 void window_text_announce(const struct events *events, struct owners *owners,

@@ -3,7 +3,7 @@
 
 #include "daemon/common/owners.h"
 
-/* The window's glob as `viewer` would type it. */
+/* The window's selector as `viewer` would type it. */
 void window_text_selector(struct owners *owners, uint32_t viewer, const struct window *window,
                           struct reference *selector);
 

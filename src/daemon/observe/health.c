@@ -13,8 +13,9 @@
 struct health_listing {
     const struct health_parts *parts;
     uint32_t viewer;
-    bool of_others;   /* the turn of the other users' problems */
-    struct resp *out; /* or NULL */
+    const struct selector *selector; /* or NULL for everything */
+    bool of_others;                  /* the turn of the other users' problems */
+    struct resp *out;                /* or NULL */
     size_t shown, room;
     struct health_summary summary;
 };
@@ -126,8 +127,10 @@ static void add_jobs(struct health_listing *listing)
     const struct entry *entry;
 
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
-        if (!covers(listing, entry->owner))
+        if (!covers(listing, entry->owner) ||
+            (listing->selector && !selector_has_job(listing->selector, entry)))
             continue;
+        listing->summary.jobs++;
         struct diagnosis diagnosis = faults_diagnose(engine, entry);
         if (diagnosis.faults)
             add_job(listing, entry, diagnosis);
@@ -255,5 +258,25 @@ struct health_summary health_survey(const struct health_parts *parts, uint32_t v
     }
     if (out)
         end_array(&listing, start);
+    return listing.summary;
+}
+
+struct health_summary health_survey_selected(const struct health_parts *parts,
+                                             const struct selector *selector, struct resp *out)
+{
+    struct health_listing listing = {.parts = parts,
+                                     .viewer = selector->caller,
+                                     .selector = selector,
+                                     .out = out,
+                                     .room = SHOWN_MAX};
+    size_t start = out->buf.len;
+
+    add_store(&listing);
+    add_notices(&listing);
+    add_jobs(&listing);
+    listing.of_others = true;
+    if (selector->caller == OWNER_ADMIN)
+        add_jobs(&listing);
+    end_array(&listing, start);
     return listing.summary;
 }

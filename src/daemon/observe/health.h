@@ -5,6 +5,7 @@
 #include "config/settings.h"
 #include "daemon/common/notices.h"
 #include "daemon/common/owners.h"
+#include "daemon/server/selector.h"
 #include "engine/faults.h"
 #include "protocol/resp.h"
 
@@ -23,7 +24,7 @@ struct health_parts {
 
 struct health_summary {
     enum severity severity; /* the highest among the viewer's own problems */
-    int64_t problems, broken_files;
+    int64_t jobs, problems, broken_files;
     int64_t jobs_with[FAULT_COUNT];
 };
 
@@ -31,6 +32,11 @@ struct health_summary {
  * `everybody` see owners_may_see(). */
 struct health_summary health_survey(const struct health_parts *parts, uint32_t viewer,
                                     bool everybody, struct resp *out);
+
+/* The same for the selected jobs that the selector's caller may see, and for the problems of the
+ * daemon that concern every job. */
+struct health_summary health_survey_selected(const struct health_parts *parts,
+                                             const struct selector *selector, struct resp *out);
 
 /* Write one element of such an array. */
 void health_write_one(struct resp *out, const char *kind, bool is_error, const char *message);

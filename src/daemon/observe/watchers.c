@@ -16,7 +16,8 @@ struct event_reader {
     struct list_node node;
     struct watchers *watchers;
     struct client *client;
-    int64_t last_id; /* that it has been sent, or has been passed over for it */
+    struct selector *selector; /* or NULL for all events */
+    int64_t last_id;           /* that it has been sent, or has been passed over for it */
 };
 
 struct watchers *watchers_new(struct backlog *backlog, struct owners *owners)
@@ -46,10 +47,12 @@ static void release(void *data)
 
     list_node_move(&reader->node, NULL);
     tell_backlog_what_is_wanted(reader->watchers);
+    selector_free(reader->selector);
     free(reader);
 }
 
-void watchers_add(struct watchers *watchers, struct client *client, int64_t after)
+void watchers_add(struct watchers *watchers, struct client *client, const struct selector *selector,
+                  int64_t after)
 {
     struct backlog *backlog = watchers->backlog;
 
@@ -60,6 +63,7 @@ void watchers_add(struct watchers *watchers, struct client *client, int64_t afte
     *reader = (struct event_reader){
         .watchers = watchers,
         .client = client,
+        .selector = selector->count ? selector_copy(selector) : NULL,
         .last_id = after == WATCH_FROM_NOW ? backlog_last_id(backlog) : after,
     };
     list_node_move(&reader->node, &watchers->all);
@@ -126,6 +130,18 @@ static void push_gap(struct event_reader *reader)
                                         .text = text.text});
 }
 
+static bool is_selected(const struct event_reader *reader, const struct logged_event *event)
+{
+    struct database *database = reader->watchers->backlog->database;
+
+    if (!reader->selector)
+        return true;
+    /* The event's commit may be newer than the latest read. */
+    store_release(database->store);
+    return event->job &&
+           selector_has_past_job(reader->selector, database, event->owner, event->job);
+}
+
 /* False if the reader has all that it can be sent for now. */
 static bool feed_one(struct event_reader *reader)
 {
@@ -143,7 +159,8 @@ static bool feed_one(struct event_reader *reader)
     if (reader->last_id >= backlog_published_id(backlog))
         return false;
     const struct logged_event *event = backlog_get(backlog, ++reader->last_id);
-    if (!event->is_withdrawn && owners_may_see(client->owner, true, event->owner))
+    if (!event->is_withdrawn && owners_may_see(client->owner, true, event->owner) &&
+        is_selected(reader, event))
         push(reader, event);
     return true;
 }

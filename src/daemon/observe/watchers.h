@@ -4,6 +4,7 @@
 
 #include "daemon/observe/backlog.h"
 #include "daemon/server/client.h"
+#include "daemon/server/selector.h"
 
 #define WATCH_FROM_NOW (-1)
 
@@ -14,8 +15,10 @@ struct watchers *watchers_new(struct backlog *backlog, struct owners *owners);
 /* After the server. */
 void watchers_free(struct watchers *watchers);
 
-/* Send this client the events after the id `after`, until its `subscription` is released. */
-void watchers_add(struct watchers *watchers, struct client *client, int64_t after);
+/* Send this client the events after the id `after`, until its `subscription` is released. A
+ * selector that has terms leaves out all events but those of its jobs. */
+void watchers_add(struct watchers *watchers, struct client *client, const struct selector *selector,
+                  int64_t after);
 
 /* Before each sleep: add events to the clients' output until the slice is over. */
 void watchers_work(struct watchers *watchers);

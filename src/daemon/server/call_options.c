@@ -1,8 +1,8 @@
 #include "daemon/server/call_options.h"
 
-#include <fnmatch.h>
 #include <strings.h>
 
+#include "job/value.h"
 #include "schedule/timespec.h"
 
 #define TEXT_OPTION_MAX 1024
@@ -12,6 +12,7 @@ static const struct {
     enum {
         TAKES_NOTHING,
         TAKES_TEXT,
+        TAKES_NAME,
         TAKES_NUMBER,
         TAKES_DURATION,
         TAKES_TIME
@@ -21,6 +22,9 @@ static const struct {
     [OPTION_CURSOR] = {"CURSOR", TAKES_TEXT},
     [OPTION_COUNT] = {"COUNT", TAKES_NUMBER, 1},
     [OPTION_MATCH] = {"MATCH", TAKES_TEXT},
+    [OPTION_TAG] = {"TAG", TAKES_NAME},
+    [OPTION_LOCK] = {"LOCK", TAKES_NAME},
+    [OPTION_OWN] = {"OWN", TAKES_NOTHING},
     [OPTION_FAILED] = {"FAILED", TAKES_NOTHING},
     [OPTION_STARTED] = {"STARTED", TAKES_NOTHING},
     [OPTION_DEFINITIONS] = {"DEFINITIONS", TAKES_NOTHING},
@@ -62,6 +66,9 @@ static bool read_value(struct call *call, enum call_option option, const char *t
     case TAKES_NUMBER:
         ok = number_parse(text, option_table[option].least, INT64_MAX / 8192, number, &err);
         break;
+    case TAKES_NAME:
+        ok = value_check_name(text, &err);
+        break;
     case TAKES_DURATION:
         ok = duration_parse(text, number, &err) && (*number > 0 || error_set(&err, "it is zero"));
         break;
@@ -74,9 +81,31 @@ static bool read_value(struct call *call, enum call_option option, const char *t
     return ok;
 }
 
+/* Add the option to the selector, if it belongs there. False after answering with an error. */
+static bool read_term(struct call *call, enum call_option option, const char *text,
+                      struct selector *selector)
+{
+    enum field_id field = option == OPTION_TAG    ? FIELD_TAGS
+                          : option == OPTION_LOCK ? FIELD_LOCK
+                                                  : FIELD_NONE;
+
+    selector->own |= option == OPTION_OWN;
+    if (!field && option != OPTION_MATCH)
+        return true;
+    if (selector->count == SELECTOR_MAX_TERMS || strlen(text) > GLOB_MAX_BYTES) {
+        call_fail(call, "LIMIT",
+                  "there may be at most %d patterns, tags and locks, of %d bytes each",
+                  SELECTOR_MAX_TERMS, GLOB_MAX_BYTES);
+        return false;
+    }
+    selector->terms[selector->count++] = (struct selector_term){field, text};
+    return true;
+}
+
 bool call_read_options(struct call *call, unsigned allowed, struct call_options *options)
 {
-    *options = (struct call_options){0};
+    *options =
+        (struct call_options){.selector = {.owners = call->owners, .caller = call->client->owner}};
     for (size_t i = 0; i < call->count; i++) {
         enum call_option option = 0;
         while (option < OPTION_KINDS && strcasecmp(option_table[option].name, call->args[i]) != 0)
@@ -90,35 +119,11 @@ bool call_read_options(struct call *call, unsigned allowed, struct call_options 
         }
         i += option_table[option].takes != TAKES_NOTHING;
         options->text[option] = call->args[i];
-        if (!read_value(call, option, call->args[i], &options->number[option]))
+        if (!read_value(call, option, call->args[i], &options->number[option]) ||
+            !read_term(call, option, call->args[i], &options->selector))
             return false;
-        if (option == OPTION_MATCH &&
-            (options->glob_count == GLOBS_MAX || call->sizes[i] > GLOB_MAX_BYTES)) {
-            call_fail(call, "LIMIT", "there may be at most %d patterns, of %d bytes each",
-                      GLOBS_MAX, GLOB_MAX_BYTES);
-            return false;
-        }
-        if (option == OPTION_MATCH)
-            options->globs[options->glob_count++] = call->args[i];
     }
     return true;
-}
-
-bool call_matches(const struct call *call, const struct call_options *options,
-                  const struct entry *entry)
-{
-    struct reference reference;
-
-    if (options->glob_count == 0)
-        return true;
-    owners_reference(call->owners, call->client->owner, entry->owner, entry_name(entry),
-                     &reference);
-    for (size_t i = 0; i < options->glob_count; i++) {
-        const char *glob = options->globs[i];
-        if (fnmatch(glob, strchr(glob, '/') ? reference.text : entry_name(entry), 0) == 0)
-            return true;
-    }
-    return false;
 }
 
 bool call_read_cursor(struct call *call, const struct call_options *options, int64_t most,

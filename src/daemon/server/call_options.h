@@ -2,16 +2,15 @@
 #pragma once
 
 #include "daemon/server/call.h"
-
-#define GLOBS_MAX 64
-
-/* Matching takes as long as the pattern times the name, and cannot stop within a job. */
-#define GLOB_MAX_BYTES 256
+#include "daemon/server/selector.h"
 
 enum call_option {
     OPTION_CURSOR,
     OPTION_COUNT,
     OPTION_MATCH,
+    OPTION_TAG,
+    OPTION_LOCK,
+    OPTION_OWN,
     OPTION_FAILED,
     OPTION_STARTED,
     OPTION_DEFINITIONS,
@@ -29,12 +28,12 @@ enum call_option {
 };
 
 #define OPTION(name) (1U << OPTION_##name)
+#define SELECTOR_OPTIONS (OPTION(MATCH) | OPTION(TAG) | OPTION(LOCK) | OPTION(OWN))
 
 struct call_options {
     const char *text[OPTION_KINDS]; /* NULL if it was not given */
     int64_t number[OPTION_KINDS];   /* of a number, a duration or a time */
-    const char *globs[GLOBS_MAX];
-    size_t glob_count;
+    struct selector selector;
 };
 
 /* Read the remaining arguments; false after answering with an error. */
@@ -44,7 +43,3 @@ bool call_read_time(struct call *call, const char *text, struct wall *instant);
 /* A CURSOR that is a number; 0 if there is none. */
 bool call_read_cursor(struct call *call, const struct call_options *options, int64_t most,
                       int64_t *cursor);
-
-/* Does a MATCH fit the job's name or what the caller calls it? True if there is none. */
-bool call_matches(const struct call *call, const struct call_options *options,
-                  const struct entry *entry);

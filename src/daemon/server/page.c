@@ -57,7 +57,7 @@ enum answer page_of_jobs(struct call *call, const struct call_options *options,
     if (!call_read_cursor(call, options, UINT32_MAX, &cursor))
         return ANSWER_GIVEN;
     for (uint32_t position = (uint32_t)cursor; (entry = call_next_job(call, &position));) {
-        page.count += call_matches(call, options, entry) && write(call, entry, context);
+        page.count += selector_has_job(&options->selector, entry) && write(call, entry, context);
         if (page_is_full(call, &page)) {
             snprintf(next, sizeof(next), "%" PRIu32, position);
             return page_end(call, &page, call_next_job(call, &position) ? next : NULL);

@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "job/def.h"
 
 struct window window_copy(const struct window *window)
 {
     struct window copy = *window;
 
     copy.selector.glob = mem_strdup(window->selector.glob);
+    copy.selector.tag = mem_strdup(window->selector.tag);
+    copy.selector.lock = mem_strdup(window->selector.lock);
     copy.pause.reason = mem_strdup(window->pause.reason);
     return copy;
 }
@@ -17,10 +20,12 @@ struct window window_copy(const struct window *window)
 void window_destroy(struct window *window)
 {
     free((char *)window->selector.glob);
+    free((char *)window->selector.tag);
+    free((char *)window->selector.lock);
     free((char *)window->pause.reason);
 }
 
-bool window_selects(const struct window *window, uint32_t owner, const char *name)
+bool window_selects_name(const struct window *window, uint32_t owner, const char *name)
 {
     const struct window_selector *selector = &window->selector;
 
@@ -28,10 +33,33 @@ bool window_selects(const struct window *window, uint32_t owner, const char *nam
            fnmatch(selector->glob, name, 0) == 0;
 }
 
+bool window_selects_labels(const struct window *window, const char *def, const char *defaults)
+{
+    const struct window_selector *selector = &window->selector;
+
+    return (!selector->tag || def_has_value(def, defaults, FIELD_TAGS, selector->tag)) &&
+           (!selector->lock || def_has_value(def, defaults, FIELD_LOCK, selector->lock));
+}
+
+void window_add_labels(struct buf *out, const struct window *window)
+{
+    if (window->selector.tag)
+        buf_printf(out, " --tag %s", window->selector.tag);
+    if (window->selector.lock)
+        buf_printf(out, " --lock %s", window->selector.lock);
+}
+
+static bool is_same_label(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 bool window_has_selector(const struct window *window, const struct window_selector *selector)
 {
     return window->selector.owner == selector->owner &&
-           strcmp(window->selector.glob, selector->glob) == 0;
+           strcmp(window->selector.glob, selector->glob) == 0 &&
+           is_same_label(window->selector.tag, selector->tag) &&
+           is_same_label(window->selector.lock, selector->lock);
 }
 
 enum window_state window_state_at(const struct window *window, struct wall instant)

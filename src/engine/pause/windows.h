@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buf.h"
 #include "base/instant.h"
 
 /* How many windows one user may have set. */
@@ -26,6 +27,7 @@ struct pause {
 struct window_selector {
     uint32_t owner; /* or WINDOW_ANY_OWNER */
     const char *glob;
+    const char *tag, *lock; /* what a job must also have, or NULL */
 };
 
 /* The numbers are stored. A state never goes back, however the clock is set. */
@@ -56,7 +58,19 @@ struct windows {
 struct window window_copy(const struct window *window);
 void window_destroy(struct window *window);
 
-bool window_selects(const struct window *window, uint32_t owner, const char *name);
+bool window_selects_name(const struct window *window, uint32_t owner, const char *name);
+
+/* Does the window depend on jobs' definitions, so that an edit can move a job in or out? */
+static inline bool window_has_labels(const struct window *window)
+{
+    return window->selector.tag || window->selector.lock;
+}
+
+bool window_selects_labels(const struct window *window, const char *def, const char *defaults);
+
+/* Append the window's --tag and --lock as aectl takes them, with a space before each. */
+void window_add_labels(struct buf *out, const struct window *window);
+
 bool window_has_selector(const struct window *window, const struct window_selector *selector);
 
 /* The state that the window will have at `instant`, unless a resume ends it earlier. */

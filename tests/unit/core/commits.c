@@ -49,8 +49,9 @@ START_TEST(a_failure_undoes_the_later_changes_too_but_no_earlier_ones)
     struct entry *kept = rig_add("kept", NULL);
 
     changes_pause(rig.changes, kept, &(struct pause){.from = {1}, .reason = "for now"});
-    changes_add_window(rig.changes,
-                       &(struct window){.selector = {OWNER_ADMIN, "x*"}, .pause.from = {1}});
+    changes_add_window(
+        rig.changes,
+        &(struct window){.selector = {.owner = OWNER_ADMIN, .glob = "x*"}, .pause.from = {1}});
     rig_run(1);
     changes_resume(rig.changes, kept);
     changes_end_window(rig.changes, engine_of(kept)->windows.items);

@@ -153,8 +153,8 @@ static void set_clock_back(struct world *world)
 
 static void open_window(struct world *world)
 {
-    engine_add_window(&world->engine,
-                      &(struct window){{WINDOW_ANY_OWNER, "a*"}, .pause.from = NOON});
+    engine_add_window(&world->engine, &(struct window){{.owner = WINDOW_ANY_OWNER, .glob = "a*"},
+                                                       .pause.from = NOON});
 }
 
 static void (*const changes[])(struct world *) = {move_to_paris, change_zones, set_clock_back,

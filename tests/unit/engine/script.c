@@ -130,7 +130,7 @@ static void do_pause(struct play *play, struct world *world)
 static void do_window(struct play *play, struct world *world)
 {
     struct wall now = aeWallNow(world->loop);
-    struct window window = {.selector = {WINDOW_ANY_OWNER, play->job},
+    struct window window = {.selector = {.owner = WINDOW_ANY_OWNER, .glob = play->job},
                             .pause = {now, .reason = "works"}};
 
     if (*play->rest) {

@@ -191,7 +191,8 @@ static void end_windows(struct engine *engine)
 static void change_windows(struct simulation *sim)
 {
     struct window window = {
-        .selector = {roll(sim, 0, 3) ? WINDOW_ANY_OWNER : 1000, PICK(sim, "*", "[a-c]", "d")},
+        .selector = {.owner = roll(sim, 0, 3) ? WINDOW_ANY_OWNER : 1000,
+                     .glob = PICK(sim, "*", "[a-c]", "d")},
         .pause = {.from = now(sim), .reason = PICK(sim, NULL, "works")},
     };
 

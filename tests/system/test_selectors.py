@@ -1,0 +1,140 @@
+"""Tags, and the selectors of the commands that take jobs."""
+
+import json
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import DaemonTest, Gate, Refusal, epoch, wait_for
+
+
+class Selectors(DaemonTest):
+    def setUp(self):
+        super().setUp()
+        self.daemon.define(bill={"tags": ["money", "night"], "lock": "db", "command": "echo b"},
+                           pay={"tags": ["money"], "command": "echo p; false"},
+                           prune={"tags": ["night"], "lock": "db"}, other={}).start()
+
+    def jobs(self, *words, **run):
+        return sorted(item["job"] for item in self.daemon.json(*words, **run))
+
+    def test_a_job_fits_one_term_of_each_kind(self):
+        for words, jobs in (("--tag money", "bill pay"), ("--tag mone", ""),
+                            ("--tag money --tag night", "bill pay prune"),
+                            ("--tag money --lock db", "bill"), ("p* --tag night", "prune"),
+                            ("other p*", "other pay prune"), ("--all", "bill other pay prune")):
+            with self.subTest(words):
+                self.assertEqual(self.jobs("list", *words.split()), jobs.split())
+                for command in ("show", "next") if jobs else ():
+                    self.assertEqual(self.jobs(command, *words.split()), jobs.split())
+        self.assertEqual(self.daemon.job("bill")["tags"], ["money", "night"])
+        self.assertEqual([job["name"] for job in self.daemon.json("export", "--lock", "db")],
+                         ["bill", "prune"])
+
+    def test_an_action_needs_a_selector_that_matches(self):
+        for command in "run", "kill", "delete", "show", "why", "logs", "notify-test":
+            self.daemon.ctl(command, status=2)
+            self.assertIn("no job matches",
+                          self.daemon.ctl(command, "--tag", "none", status=1).stderr)
+        self.assertIn("not a name", self.daemon.ctl("list", "--tag", "a b", status=1).stderr)
+
+    def test_runs_their_output_and_their_health(self):
+        daemon = self.daemon
+        runs = daemon.json("run", "--tag", "money", "--wait", status=1)
+        self.assertEqual([run["output"] for run in runs], ["b\n", "p\n"])
+        self.assertEqual(daemon.ctl("logs", "--tag", "money").stdout,
+                         "==> bill <==\nb\n\n==> pay <==\np\n")
+        self.assertEqual(self.jobs("logs", "bill", "other", "pay", status=1), ["bill", "pay"])
+        self.assertEqual(self.jobs("history", "--tag", "night"), ["bill"])
+        for tag, status in ("night", 0), ("money", 2), ("none", 3):
+            daemon.ctl("health", "--tag", tag, status=status)
+
+    def test_history_and_watch_know_the_tags_of_a_job_that_is_gone(self):
+        daemon = self.daemon
+        daemon.run("other")
+        daemon.ctl("at", "now", "--tags", "once", "--", "true")
+        daemon.wait_rows("at-1", "ok")
+        wait_for(lambda: "at-1" not in daemon.names())
+        self.assertEqual(self.jobs("history", "--tag", "once"), ["at-1"])
+        with daemon.connect() as events:
+            events.call("SUBSCRIBE", "events", "AFTER", 0, "TAG", "once")
+            self.assertEqual(events.event()["job"], "at-1")
+        with subprocess.Popen([daemon.programs / "bin/aectl", "watch", "--json", "--after", "0",
+                               "--tag", "once"], env=daemon.env, stdout=subprocess.PIPE) as watch:
+            first = json.loads(watch.stdout.readline())
+            watch.terminate()
+        self.assertEqual(first["job"], "at-1")
+
+    def test_kill_and_delete(self):
+        daemon, gate = self.daemon, Gate(self.home)
+        for name in "a", "b", "idle":
+            daemon.ctl("add", name, "--schedule", "@manual", "--tags", "t", "--", gate.wait)
+        daemon.ctl("run", "a", "b")
+        self.assertEqual(self.jobs("kill", "--tag", "t"), ["a", "b"])
+        self.assertEqual(daemon.json("delete", "--tag", "t"), {"deleted": ["a", "b", "idle"]})
+
+    def test_pause_goes_on_after_a_bad_name(self):
+        for command in "pause", "resume":
+            done = self.daemon.ctl("--json", command, "bill", "nope", "pay", status=1)
+            self.assertEqual(json.loads(done.stdout), {command + "d": ["bill", "pay"]})
+            self.assertIn("nope", done.stderr)
+
+    def test_a_window_by_tag_is_durable_and_follows_edits(self):
+        daemon = self.daemon
+        self.assertEqual(daemon.json("pause", "--tag", "money"), {"paused": ["bill", "pay"]})
+        daemon.restart(signal.SIGKILL)
+        self.assertEqual([window["jobs"] for window in daemon.call("STATUS")["windows"]],
+                         ["--tag money"])
+        self.assertIn("aectl resume --tag money", " ".join(daemon.why("pay").split()))
+        once = "at", "now", "command", "true"
+        daemon.call("JOB.ADD", "once", *once, "tags", "money")
+        self.assertEqual(daemon.job("once")["state"], "paused")
+        daemon.call("JOB.REPLACE", "once", *once)
+        daemon.wait_rows("once", "ok")
+        self.assertEqual(daemon.json("resume", "--all"), {"resumed": []})
+        self.assertEqual(daemon.json("resume", "--tag", "money"), {"resumed": ["bill", "pay"]})
+        with self.assertRaises(Refusal):
+            daemon.call("WINDOW.ADD", "", "*", "TAG", "a", "TAG", "b")
+
+    def test_a_run_that_a_window_holds_goes_on_when_its_job_loses_the_tag(self):
+        daemon, gate = self.daemon, Gate(self.home)
+        daemon.call("JOB.ADD", "holder", "at", "now", "lock", "q", "command", gate.wait)
+        daemon.wait_rows("holder", "running")
+        held = "held", "at", "now", "lock", "q", "command", "true"
+        daemon.call("JOB.ADD", *held, "tags", "t")
+        wait_for(lambda: daemon.job("held")["state"] == "waiting")
+        daemon.ctl("pause", "--tag", "t")
+        gate.open()
+        daemon.wait_rows("holder", "ok")
+        self.assertEqual(daemon.rows("held"), [])
+        daemon.call("JOB.REPLACE", *held)
+        daemon.wait_rows("held", "ok")
+
+    def test_list_and_next_allow_for_a_planned_window(self):
+        daemon, day = self.daemon, 86400
+        first = (int(time.time()) // day + 3) * day
+        for name, catchup in ("skips", "none"), ("keeps", "once"):
+            daemon.ctl("add", name, "--every", "1d", "--timezone", "UTC", "--tags", "t",
+                       "--not-before", f"@{first}", "--catchup", catchup, "--", "true")
+        daemon.ctl("pause", "--tag", "t", "--from", f"@{first - 60}", "--for", "36h")
+        end = first - 60 + 36 * 3600
+        for name, starts in (("skips", [first + 2 * day, first + 3 * day]),
+                             ("keeps", [end, first + 2 * day])):
+            self.assertEqual(list(map(epoch, daemon.json("next", name, "-n", 2))), starts)
+            self.assertEqual(epoch(daemon.job(name)["next"]), starts[0])
+
+
+class RetryCodes(DaemonTest):
+    def test_only_the_listed_codes_are_retried(self):
+        retry = {"attempts": 2, "delay": "1ms", "codes": [75, 0]}
+        daemon = self.daemon.define(busy={"command": "exit 75", "retry": retry},
+                                    broken={"command": "exit 3", "retry": retry},
+                                    shot={"command": "kill -9 $$", "retry": retry}).start()
+        runs = daemon.json("run", "--all", "--wait", status=1)
+        self.assertEqual({run["job"]: run["attempt"] for run in runs},
+                         {"busy": 2, "broken": 1, "shot": 1})
+
+
+if __name__ == "__main__":
+    unittest.main()
