@@ -30,13 +30,13 @@ static const struct {
     {ALERT_RECOVERY, RESULT_OK, "recovery", "before this: never.\n4 slots in a row had failed"},
     {ALERT_STALE, RESULT_NONE, "stale", " is stale: it has had no success for 2h.\n"},
     {ALERT_MISSED, RESULT_MISSED, "missed", " missed 1 slot, from 2026-06-01 12:00"},
-    {ALERT_SUCCESS, RESULT_OK, "success", "For more: aectl why backup\n"},
+    {ALERT_SUCCESS, RESULT_OK, "success", "For more: aectl why alice/backup\n"},
 };
 
 START_TEST(an_alert_says_what_happened)
 {
     struct entry *entry = rig_job(ALICE, "backup", "notify.mail=ops; expect_success_within=2h");
-    char *subject = mem_printf("Subject: [aecron] %s: backup on ", alerts[_i].subject);
+    char *subject = mem_printf("Subject: [aecron] %s: alice/backup on ", alerts[_i].subject);
 
     entry_activity(entry)->record.failures = 4;
     raise_alert(entry, alerts[_i].alert, alerts[_i].result);
