@@ -5,6 +5,7 @@
 #include "daemon/cluster/cluster.h"
 #include "daemon/commands/changes.h"
 #include "daemon/common/file_tasks.h"
+#include "daemon/exec/accounts.h"
 #include "daemon/exec/runner.h"
 #include "daemon/guard.h"
 #include "daemon/host.h"
@@ -63,6 +64,7 @@ static void assemble_exec(struct daemon *daemon)
     daemon->launcher = launcher_new(&(struct launcher_parts){
         .persist = &daemon->persist,
         .files = &daemon->run_files,
+        .owners = daemon->owners,
         .helpers = &daemon->helpers,
         .events = &daemon->events,
         .container = daemon->options->container,
@@ -71,6 +73,9 @@ static void assemble_exec(struct daemon *daemon)
     daemon->runner = runner_new(&daemon->database, daemon->launcher, daemon->outputs);
     daemon->lookups =
         lookups_new(daemon->engine.loop, daemon->launcher, daemon->owners, &daemon->events);
+    daemon->accounts = accounts_new(&(struct accounts_parts){&daemon->database, daemon->owners,
+                                                             daemon->sources, daemon->lookups},
+                                    &daemon->events);
 }
 
 static void assemble_notify(struct daemon *daemon)
@@ -175,6 +180,7 @@ static struct live_parts live_parts_of(struct daemon *daemon)
         .options = daemon->options,
         .started = engine_now(&daemon->engine),
         .commit = daemon->commit,
+        .accounts = daemon->accounts,
         .changes = daemon->changes,
         .backups = daemon->backups,
         .outputs = daemon->outputs,
@@ -262,6 +268,7 @@ void daemon_dismantle(struct daemon *daemon)
     alerter_free(daemon->alerter);
     delivery_free(daemon->delivery);
 
+    accounts_free(daemon->accounts);
     lookups_free(daemon->lookups);
     runner_free(daemon->runner);
     outputs_free(daemon->outputs);

@@ -35,6 +35,7 @@ struct daemon {
     struct outputs *outputs;
     struct runner *runner;
     struct lookups *lookups;
+    struct accounts *accounts;
 
     struct delivery *delivery;
     struct alerter *alerter;

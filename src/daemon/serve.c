@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "daemon/daemon.h"
+#include "daemon/exec/accounts.h"
 #include "daemon/exec/runner.h"
 #include "daemon/guard.h"
 #include "daemon/observe/watchers.h"
@@ -152,6 +153,7 @@ static bool start(struct daemon *daemon, struct error *err)
      * directory, run files are kept in memory. */
     run_files_make_directory(&daemon->run_files, &ignored);
     guard_start(daemon->guard);
+    accounts_review(daemon->accounts);
     store_shed_memory(daemon->database.store);
     mem_trim();
     return true;

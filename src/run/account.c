@@ -50,12 +50,30 @@ bool account_find(const char *user, struct account *account, struct error *err)
     return find_uid((uid_t)uid, account, err);
 }
 
-bool account_for_job(uint32_t owner, const char *user, struct account *account, struct error *err)
+static bool find_owner(uint32_t owner, const char *name, struct account *account, struct error *err)
+{
+    if (!find_uid(owner, account, err))
+        return false;
+    return !name || !*name || strcmp(name, account->name) == 0 ||
+           error_set(err,
+                     "uid %u was %s's and is now %s's; root can run aectl adopt or aectl purge",
+                     owner, name, account->name);
+}
+
+bool account_for_job(uint32_t owner, const char *owner_name, const char *user,
+                     struct account *account, struct error *err)
 {
     bool admin = owner == OWNER_ADMIN;
 
-    if (!(admin || user ? account_find(user, account, err) : find_uid(owner, account, err)))
+    if (!admin && !find_owner(owner, owner_name, account, err))
         return false;
+    if (admin || (user && strcmp(user, account->name) != 0)) {
+        free(account->name);
+        free(account->home);
+        *account = (struct account){0};
+        if (!account_find(user, account, err))
+            return false;
+    }
     if (!admin && account->uid != owner)
         return error_set(err, "a job of uid %u cannot run as \"%s\"; remove its user key", owner,
                          account->name);

@@ -18,8 +18,10 @@ struct account {
 bool account_find(const char *user, struct account *account, struct error *err);
 
 /* The account for a job of `owner` with the key `user`, which may be NULL; fails unless it is one
- * that the owner may use and the daemon can become. */
-bool account_for_job(uint32_t owner, const char *user, struct account *account, struct error *err);
+ * that the owner may use and the daemon can become. Unless `owner_name` is NULL or empty, the
+ * account with the owner's uid must have that name. */
+bool account_for_job(uint32_t owner, const char *owner_name, const char *user,
+                     struct account *account, struct error *err);
 
 bool account_join_groups(const struct account *account, struct error *err);
 

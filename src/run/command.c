@@ -92,7 +92,8 @@ static bool share_report(struct supervised_run *run, struct error *err)
 static bool open_account(struct supervised_run *run, struct error *err)
 {
     control_allow_abandon(&run->request, true);
-    bool ok = account_for_job(run->request.owner, run->job.user, &run->account, err);
+    bool ok = account_for_job(run->request.owner, run->request.owner_name, run->job.user,
+                              &run->account, err);
     /* Root's lines in crontabs name their user, and cron gives them a session too. */
     bool named_root = run->job.user && geteuid() == 0;
     if (ok && (run->account.foreign || named_root) && run->request.task != TASK_OWN_HELPER)

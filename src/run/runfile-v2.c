@@ -51,6 +51,7 @@ static const struct record_field request_fields[] = {
     {11, RECORD_INT64, REQUEST(slot_ms), 0},
     {12, RECORD_INT64, REQUEST(due_ms), 0},
     {13, RECORD_INT, REQUEST(trigger), 0},
+    {14, RECORD_TEXT, REQUEST(owner_name), 0},
     {0},
 };
 

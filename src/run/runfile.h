@@ -32,6 +32,7 @@ struct run_request {
     int64_t id;
     int attempt;
     uint32_t owner;
+    const char *owner_name; /* which the account with that uid must have; NULL or "" for any */
     const char *path; /* absolute: where to make the run file; NULL keeps the file in memory */
     const char *name;
     const char *slot; /* RFC 3339 */

@@ -1,6 +1,7 @@
 /* store_apply(): what each kind of write in a batch does to the database. */
 #include "store/at_jobs.h"
 #include "store/connection.h"
+#include "store/purge.h"
 #include "store/runs.h"
 #include "store/writes.h"
 
@@ -73,6 +74,11 @@ static void put_at_job(struct store *store, const struct sql_value *values)
     store->owes_wipe |= at_jobs_padding(stored.def.data, stored.def.size) == 0;
 }
 
+static void purge(struct store *store, const struct sql_value *values)
+{
+    purge_apply_step(store, values->number);
+}
+
 static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DAEMON] = {&daemon_table, .text = REPLACE_ONLY_ROW_IN("daemon")},
     [WRITE_JOB] = {&jobs_table, .text = REPLACE_IN("jobs")},
@@ -83,6 +89,7 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_SOURCE] = {&sources_table, .text = REPLACE_IN("sources")},
     [WRITE_DROP_SOURCE] = {.text = "DELETE FROM sources WHERE id = ?"},
     [WRITE_OWNER] = {&owners_table, .text = REPLACE_IN("owners")},
+    [WRITE_PURGE] = {.apply = purge},
     [WRITE_SETTINGS] = {&settings_table, .text = REPLACE_ONLY_ROW_IN("settings")},
     [WRITE_RUN] = {&runs_table, .apply = put_run},
     [WRITE_TALLY] = {&runs_table, .apply = put_tally},

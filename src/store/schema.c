@@ -129,6 +129,9 @@ static const char *const migrations[] = {
     " WHERE pack_at_job(def, 1) NOT NULL AND " IS_INTACT_JOB ";"
     "PRAGMA secure_delete = FAST;"
 
+    /* See daemon/common/owners.h. A name from schema 1 was only the last one seen. */
+    "ALTER TABLE owners ADD COLUMN is_bound INTEGER DEFAULT 0;"
+
     /* See ids.h. */
     "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) WITHOUT ROWID;",
 };

@@ -189,7 +189,8 @@ void state_drop_source(struct batch *batch, uint32_t id)
     batch_add_number(batch, WRITE_DROP_SOURCE, id);
 }
 
-void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, const char *name),
+void state_each_owner(struct store *store,
+                      void (*visit)(void *, uint32_t uid, const char *name, bool is_bound),
                       void *context)
 {
     sqlite3_stmt *statement =
@@ -198,13 +199,13 @@ void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, c
 
     while (sql_next(store, statement, &owners_table, &owner)) {
         if (owner.name)
-            visit(context, owner.uid, owner.name);
+            visit(context, owner.uid, owner.name, owner.is_bound);
     }
 }
 
-void state_put_owner(struct batch *batch, uint32_t uid, const char *name)
+void state_put_owner(struct batch *batch, uint32_t uid, const char *name, bool is_bound)
 {
-    batch_add_row(batch, WRITE_OWNER, &owners_table, &(struct stored_owner){uid, name});
+    batch_add_row(batch, WRITE_OWNER, &owners_table, &(struct stored_owner){uid, name, is_bound});
 }
 
 bool state_load_settings(struct store *store, const char *path, struct buf *content)

@@ -52,7 +52,8 @@ struct saved_source {
 
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
                        void *context);
-void state_each_owner(struct store *store, void (*visit)(void *, uint32_t uid, const char *name),
+void state_each_owner(struct store *store,
+                      void (*visit)(void *, uint32_t uid, const char *name, bool is_bound),
                       void *context);
 
 /* The last good content of the settings file at `path`, or with a NULL `path` of any settings file.
@@ -61,5 +62,5 @@ bool state_load_settings(struct store *store, const char *path, struct buf *cont
 
 void state_put_source(struct batch *batch, const struct saved_source *source);
 void state_drop_source(struct batch *batch, uint32_t id);
-void state_put_owner(struct batch *batch, uint32_t uid, const char *name);
+void state_put_owner(struct batch *batch, uint32_t uid, const char *name, bool is_bound);
 void state_put_settings(struct batch *batch, const char *path, const struct buf *content);

@@ -82,6 +82,7 @@ static const struct sql_column source_columns[] = {
 static const struct sql_column owner_columns[] = {
     COLUMN("uid", stored_owner, uid, 0),
     COLUMN("name", stored_owner, name, 0),
+    COLUMN("is_bound", stored_owner, is_bound, 0),
 };
 
 static const struct sql_column settings_columns[] = {

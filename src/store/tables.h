@@ -34,6 +34,7 @@ struct stored_source {
 struct stored_owner {
     uint32_t uid;
     const char *name;
+    bool is_bound;
 };
 
 struct stored_settings {

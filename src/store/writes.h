@@ -14,6 +14,7 @@ enum write_kind {
     WRITE_SOURCE,
     WRITE_DROP_SOURCE,
     WRITE_OWNER,
+    WRITE_PURGE,
     WRITE_SETTINGS,
     WRITE_RUN,
     WRITE_TALLY,

@@ -42,6 +42,8 @@ REQUESTS = {
     "DIFF": ((), DENIED, False),
     "BACKUP": ((), DENIED, False),
     "CLUSTER.RESET": (("any",), DENIED, False),
+    "OWNER.ADOPT": (("alice",), DENIED, False),
+    "OWNER.PURGE": (("alice",), DENIED, False),
     "JOB.ADD": (("NEW", *DEFINITION), DENIED, False),
     "JOB.REPLACE": (("JOB", *DEFINITION), DENIED, False),
     "JOB.STAGE": (("NEW", *DEFINITION), DENIED, False),
@@ -69,7 +71,7 @@ REQUESTS = {
     "CRONTAB.SET": (("alice", TABLE), DENIED, False),
     "CRONTAB.DEL": (("alice",), DENIED, False),
 }
-ONLY_ROOT = {"EVENTS", "RELOAD", "DIFF", "BACKUP", "CLUSTER.RESET"}
+ONLY_ROOT = {"EVENTS", "RELOAD", "DIFF", "BACKUP", "CLUSTER.RESET", "OWNER.ADOPT", "OWNER.PURGE"}
 JOB = f"{SECRET}-job"
 GUESS = JOB.replace("fied", "fies")
 
@@ -128,8 +130,9 @@ class Isolation(HostTest):
     def check_entitled(self, user, command, args, shows):
         code, text = self.ask(user, command, args)
         denied = command in ONLY_ROOT and user != "root"
-        # There is no cluster, and no transaction.
+        # There is no cluster and no transaction, and alice has her account.
         allowed = {"CLUSTER.RESET": "DISABLED", "EXEC": "ERR",
+                   "OWNER.ADOPT": "EXISTS", "OWNER.PURGE": "EXISTS",
                    "DISCARD": "ERR"}.get(command, ANSWERED)
         self.assertEqual(code, DENIED if denied else allowed, text)
         if shows:

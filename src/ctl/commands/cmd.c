@@ -41,6 +41,8 @@ const struct cmd_entry cmd_table[] = {
     {.cmd = &cmd_backup},
     {.cmd = &cmd_notify_test},
     {.cmd = &cmd_cluster_reset},
+    {.cmd = &cmd_adopt},
+    {.cmd = &cmd_purge},
     {&cmd_next, "With no daemon"},
     {.cmd = &cmd_check},
     {.cmd = &cmd_simulate},

@@ -13,6 +13,7 @@ struct live_parts {
     const struct options *options;
     struct wall started;
     struct commit *commit;
+    struct accounts *accounts;
     struct changes *changes;
     struct backups *backups;
     struct outputs *outputs;
@@ -73,6 +74,9 @@ handler cmd_timeline;
 
 /* why.c */
 handler cmd_job_why;
+
+/* owner.c */
+handler cmd_owner_adopt, cmd_owner_purge;
 
 /* crontab.c */
 handler cmd_crontab_get, cmd_crontab_set, cmd_crontab_del;

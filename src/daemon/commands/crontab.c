@@ -58,7 +58,7 @@ static bool check_request(struct call *call, enum file_record_kind kind)
         call_fail(call, "DISABLED",
                   "this aecrond does not run users' crontabs; root can set "
                   "\"system_crontabs: true\" in its settings");
-    else if (kind != ASK_CRONTAB_READ && call->owner != OWNER_ADMIN &&
+    else if (kind == ASK_CRONTAB_INSTALL && call->owner != OWNER_ADMIN &&
              !owners_has_account(call->owners, call->owner))
         call_fail(call, "NOTFOUND", "user %s has no account on this host",
                   owners_name(call->owners, call->owner));

@@ -5,6 +5,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/commands/pause.h"
 #include "daemon/common/reply_map.h"
+#include "daemon/exec/accounts.h"
 
 static void gather(struct call *call, const struct health_summary *health, struct reply_map *map)
 {
@@ -36,6 +37,7 @@ static void gather(struct call *call, const struct health_summary *health, struc
 
 static struct health_summary survey(const struct call *call, struct resp *out)
 {
+    accounts_review(call->parts->live->accounts);
     return health_survey(&call->parts->live->health, call->client->owner, true, out);
 }
 

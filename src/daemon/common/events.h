@@ -44,6 +44,12 @@ enum event_kind {
      * Subscribers may change the engine. */
     EVENT_SETTINGS,
 
+    /* owners_successor() has changed for the owner `number`. */
+    EVENT_SUCCESSOR,
+
+    /* Whatever is still held for the owner `number` is to be dropped, since the uid is set free. */
+    EVENT_OWNER_FORGOTTEN,
+
     /* Something else has changed that the status or the metrics report. */
     EVENT_STATUS,
 

@@ -12,6 +12,7 @@ enum notice_kind {
     NOTICE_TEXTFILE,
     NOTICE_SET_ASIDE,
     NOTICE_JOURNAL,
+    NOTICE_REUSED_UID,
     NOTICE_KINDS,
 };
 

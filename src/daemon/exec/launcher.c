@@ -245,6 +245,7 @@ static void ask(struct process *process)
     if (process->request.task == TASK_JOB && !process->needs_cover.ms)
         process->file.path = run_files_new_path(launcher->parts.files, process->request.id);
     process->request.path = process->file.path;
+    process->request.owner_name = owners_bound_name(launcher->parts.owners, process->request.owner);
     if (send_request(process, &err)) {
         enter(process, PROCESS_ASKED);
         return;

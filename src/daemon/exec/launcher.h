@@ -6,12 +6,14 @@
  * frees the disk: its file is then kept in memory, and the commit stamp stands in for it. */
 #pragma once
 
+#include "daemon/common/owners.h"
 #include "daemon/exec/run_files.h"
 #include "daemon/persist/commit.h"
 
 struct launcher_parts {
     const struct commit_parts *persist;
     struct run_files *files;
+    struct owners *owners;
     struct helpers *helpers;
     struct events *events;
     bool container;

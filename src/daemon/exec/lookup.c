@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hash.h"
 
 #define FRESH_MS MINUTE_MS
 #define FRESH_IF_UNKNOWN_MS SECOND_MS
@@ -14,6 +18,8 @@ struct user_query {
     enum lookup state;
     struct process *process; /* while it is pending */
     struct mono expires;
+    uint64_t passwd_version; /* when it was asked for */
+    uint32_t owner;          /* whose uid was asked for; OWNER_ADMIN if a name was */
     uint32_t uid;
 };
 
@@ -59,39 +65,58 @@ static void on_answer(void *context, const struct run_status *status)
     bool found = launcher_succeeded(status) && *name == ' ';
     query->state = found ? LOOKUP_DONE : LOOKUP_UNKNOWN;
     query->expires.ms = aeMonoNow(lookups->loop).ms + (found ? FRESH_MS : FRESH_IF_UNKNOWN_MS);
-    if (found)
-        owners_learn(lookups->owners, query->uid, name + 1);
     launcher_forget(query->process);
     query->process = NULL;
+    /* Several names may share a uid, so the answer for a name does not say whose the uid is. */
+    if (query->owner != OWNER_ADMIN)
+        owners_learn(lookups->owners, query->owner, found ? name + 1 : NULL);
     events_raise_bare(lookups->events, EVENT_PROGRESS);
 }
 
-static void ask(struct lookups *lookups, const char *name)
+uint64_t lookups_passwd_version(void)
+{
+    struct stat info = {0};
+
+    stat("/etc/passwd", &info);
+    uint64_t file = hash_number(hash_number(1, info.st_ino), (uint64_t)info.st_size);
+    return hash_bytes(file, &info.st_ctim, sizeof(info.st_ctim));
+}
+
+static void ask(struct lookups *lookups, const char *name, uint32_t owner, uint64_t passwd_version)
 {
     struct user_query *query = mem_zalloc(sizeof(*query));
     struct draft draft = {0};
 
     draft_put(&draft, FIELD_USER, name);
     const char *def = draft_def(&draft);
-    *query = (struct user_query){
-        .lookups = lookups, .def = mem_copy(def, def_size(def)), .state = LOOKUP_PENDING};
+    *query = (struct user_query){.lookups = lookups,
+                                 .def = mem_copy(def, def_size(def)),
+                                 .state = LOOKUP_PENDING,
+                                 .passwd_version = passwd_version,
+                                 .owner = owner};
     draft_destroy(&draft);
     struct run_request request = {.task = TASK_LOOKUP, .name = "lookup", .def = query->def};
     query->process = launcher_run(lookups->launcher, &request, on_answer, query);
     list_append(&lookups->queries, &query->link);
 }
 
-enum lookup lookups_find(struct lookups *lookups, const char *name, uint32_t *uid)
+/* A script can remove one user and add the next within a second, so a change of /etc/passwd ends
+ * every answer at once. */
+static enum lookup find(struct lookups *lookups, const char *name, uint32_t owner, uint32_t *uid)
 {
+    uint64_t version = lookups_passwd_version();
+    int64_t now_ms = aeMonoNow(lookups->loop).ms;
+
     LIST_EACH (query, &lookups->queries, struct user_query, link) {
-        if (query->state != LOOKUP_PENDING && query->expires.ms < aeMonoNow(lookups->loop).ms) {
+        if (query->state != LOOKUP_PENDING &&
+            (query->expires.ms < now_ms || query->passwd_version != version)) {
             query_free(query);
         } else if (strcmp(def_get(query->def, FIELD_USER), name) == 0) {
             *uid = query->uid;
             return query->state;
         }
     }
-    ask(lookups, name);
+    ask(lookups, name, owner, version);
     return LOOKUP_PENDING;
 }
 
@@ -100,11 +125,31 @@ enum lookup lookups_refresh(struct lookups *lookups, uint32_t owner)
     char digits[16];
     uint32_t uid;
 
-    if (owner == OWNER_ADMIN)
+    if (owner == OWNER_ADMIN || !lookups)
         return LOOKUP_DONE;
     snprintf(digits, sizeof(digits), "%" PRIu32, owner);
-    enum lookup lookup = lookups_find(lookups, digits, &uid);
-    if (lookup == LOOKUP_UNKNOWN)
-        owners_learn(lookups->owners, owner, NULL);
-    return lookup == LOOKUP_PENDING ? LOOKUP_PENDING : LOOKUP_DONE;
+    return find(lookups, digits, owner, &uid) == LOOKUP_PENDING ? LOOKUP_PENDING : LOOKUP_DONE;
+}
+
+enum lookup lookups_find_owner(struct lookups *lookups, struct owners *owners, const char *user,
+                               uint32_t *owner)
+{
+    struct error ignored;
+    int64_t uid;
+
+    *owner = OWNER_ADMIN;
+    if (strcmp(user, owners_name(owners, OWNER_ADMIN)) == 0)
+        return LOOKUP_DONE;
+    bool is_number = number_parse(user, 0, UINT32_MAX - 1, &uid, &ignored);
+    if (is_number && (*owner = owners_owner_of(owners, (uid_t)uid)) == OWNER_ADMIN)
+        return LOOKUP_DONE;
+    if (geteuid() != 0 || !*user || !field_parse(FIELD_USER, user, &uid, &ignored))
+        return LOOKUP_UNKNOWN;
+    if (is_number)
+        return lookups_refresh(lookups, *owner);
+    enum lookup lookup = lookups ? find(lookups, user, OWNER_ADMIN, owner) : LOOKUP_UNKNOWN;
+    /* The jobs of a user who has been removed still answer to the name. */
+    if (lookup == LOOKUP_DONE || (lookup == LOOKUP_UNKNOWN && owners_find(owners, user, owner)))
+        return lookups_refresh(lookups, *owner);
+    return lookup;
 }

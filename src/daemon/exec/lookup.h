@@ -20,5 +20,10 @@ void lookups_free(struct lookups *lookups);
 /* Make sure that what is known of this owner is recent. Never gives LOOKUP_UNKNOWN. */
 enum lookup lookups_refresh(struct lookups *lookups, uint32_t owner);
 
-/* The uid of the account with this name. */
-enum lookup lookups_find(struct lookups *lookups, const char *name, uint32_t *uid);
+/* The owner that a name or a uid stands for. A daemon that is not root's has no other users. With a
+ * NULL `lookups` only the stored names are tried. */
+enum lookup lookups_find_owner(struct lookups *lookups, struct owners *owners, const char *user,
+                               uint32_t *owner);
+
+/* A number that changes whenever /etc/passwd does. */
+uint64_t lookups_passwd_version(void);

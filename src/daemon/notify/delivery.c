@@ -59,6 +59,20 @@ static void on_new_database(void *context, const struct event *event)
     }
 }
 
+static void on_owner_forgotten(void *context, const struct event *event)
+{
+    struct delivery *delivery = context;
+
+    for (struct delivery_channel *channel = delivery->channels, *next; channel; channel = next) {
+        next = channel->hh.next;
+        if (channel_first(channel)->notification->owner != event->number)
+            continue;
+        LIST_EACH (queued, &channel->queue, struct queued_notification, link)
+            outbox_drop(&delivery->parts.database->deferred, queued->notification->id);
+        channel_free(channel);
+    }
+}
+
 static void on_definitions_changed(void *context, const struct event *event)
 {
     struct delivery *delivery = context;
@@ -75,6 +89,7 @@ struct delivery *delivery_new(const struct delivery_parts *parts)
     delivery->sender = sender_new(parts->engine, parts->settings, parts->owners, parts->launcher);
     events_subscribe(parts->events, EVENT_BIT(EVENT_COMMIT), on_commit, delivery);
     events_subscribe(parts->events, EVENT_BIT(EVENT_NEW_DATABASE), on_new_database, delivery);
+    events_subscribe(parts->events, EVENT_BIT(EVENT_OWNER_FORGOTTEN), on_owner_forgotten, delivery);
     events_subscribe(parts->events, EVENT_BIT(EVENT_JOB) | EVENT_BIT(EVENT_SETTINGS),
                      on_definitions_changed, delivery);
     return delivery;

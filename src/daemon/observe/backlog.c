@@ -146,7 +146,17 @@ static void on_commit(void *context, const struct event *commit)
         struct logged_event *event = *cell(backlog, backlog_published_id(backlog) + 1);
         if (event->commit > commit->number)
             return;
-        event->is_withdrawn = event->is_provisional && commit->text;
+        event->is_withdrawn |= event->is_provisional && commit->text;
+    }
+}
+
+static void on_owner_forgotten(void *context, const struct event *forgotten)
+{
+    struct backlog *backlog = context;
+
+    for (int64_t id = backlog_first_id(backlog); id <= backlog_last_id(backlog); id++) {
+        struct logged_event *event = *cell(backlog, id);
+        event->is_withdrawn |= event->owner == forgotten->number;
     }
 }
 
@@ -159,6 +169,7 @@ void backlog_init(struct backlog *backlog, struct database *database, struct com
                          EVENT_BIT(EVENT_DAEMON),
                      on_event, backlog);
     events_subscribe(events, EVENT_BIT(EVENT_COMMIT), on_commit, backlog);
+    events_subscribe(events, EVENT_BIT(EVENT_OWNER_FORGOTTEN), on_owner_forgotten, backlog);
 }
 
 void backlog_destroy(struct backlog *backlog)

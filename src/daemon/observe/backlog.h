@@ -14,7 +14,7 @@ struct logged_event {
     struct wall time;
     uint32_t owner;
     bool is_provisional;
-    bool is_withdrawn; /* its change was undone, so it is never published */
+    bool is_withdrawn; /* its change was undone or its owner purged, so it is not published */
     const char *name, *text;
     const char *job;       /* NULL for the daemon's own */
     const struct row *row; /* or NULL */

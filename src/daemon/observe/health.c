@@ -31,6 +31,7 @@ static const struct {
     [NOTICE_WATCHER] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_TEXTFILE] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_SET_ASIDE] = {"daemon", SEVERITY_WARNING, false},
+    [NOTICE_REUSED_UID] = {"daemon", SEVERITY_WARNING, false},
     [NOTICE_JOURNAL] = {"store", SEVERITY_WARNING, false},
 };
 

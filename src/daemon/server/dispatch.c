@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "daemon/common/catalog.h"
 #include "daemon/server/permission.h"
@@ -42,30 +41,6 @@ static bool is_word(const struct request *request, size_t index)
     return strlen(request->words[index]) == request->sizes[index];
 }
 
-/* By name or uid, for the admin. A daemon that is not root's has no other users. */
-static enum lookup find_user(const struct dispatcher *dispatcher, const char *user, uint32_t *owner)
-{
-    struct lookups *lookups = dispatcher->lookups;
-    struct error ignored;
-    int64_t uid;
-
-    *owner = OWNER_ADMIN;
-    if (strcmp(user, owners_name(dispatcher->owners, OWNER_ADMIN)) == 0)
-        return LOOKUP_DONE;
-    bool is_number = number_parse(user, 0, UINT32_MAX - 1, &uid, &ignored);
-    if (is_number && (*owner = owners_owner_of(dispatcher->owners, (uid_t)uid)) == OWNER_ADMIN)
-        return LOOKUP_DONE;
-    if (geteuid() != 0 || !*user || !field_parse(FIELD_USER, user, &uid, &ignored))
-        return LOOKUP_UNKNOWN;
-    if (is_number)
-        return lookups ? lookups_refresh(lookups, *owner) : LOOKUP_DONE;
-    enum lookup lookup = lookups ? lookups_find(lookups, user, owner) : LOOKUP_UNKNOWN;
-    /* The jobs of a user who has been removed still answer to the name. */
-    if (lookup == LOOKUP_UNKNOWN && owners_find(dispatcher->owners, user, owner))
-        return LOOKUP_DONE;
-    return lookup;
-}
-
 /* A user learns nothing of other users, not even whether they exist. */
 static enum verdict find_owner(struct dispatch *dispatch, const char *user)
 {
@@ -79,10 +54,17 @@ static enum verdict find_owner(struct dispatch *dispatch, const char *user)
                     (number_parse(user, 0, UINT32_MAX, &uid, &ignored) && uid == caller);
         return self ? VERDICT_PASS : REFUSE(call, "NOPERM", "only root may name another user");
     }
-    enum lookup lookup = find_user(dispatch->dispatcher, user, &call->owner);
+    enum lookup lookup =
+        lookups_find_owner(dispatch->dispatcher->lookups, call->owners, user, &call->owner);
     if (lookup == LOOKUP_UNKNOWN)
         return REFUSE(call, "NOTFOUND", "this daemon knows no user \"%.60s\"", user);
-    return lookup == LOOKUP_PENDING ? VERDICT_LATER : VERDICT_PASS;
+    if (lookup == LOOKUP_PENDING)
+        return VERDICT_LATER;
+    const char *successor = owners_successor(call->owners, call->owner);
+    if (successor && strcmp(user, successor) == 0)
+        return REFUSE(call, "EXISTS", "the uid of %s still has the jobs of %s; see aectl health",
+                      user, owners_name(call->owners, call->owner));
+    return VERDICT_PASS;
 }
 
 static enum verdict find_job(struct dispatch *dispatch, const char *reference)
@@ -217,6 +199,9 @@ static enum verdict check_daemon(const struct dispatcher *dispatcher, struct cal
         return transaction_queue(call, id) ? VERDICT_QUEUED : VERDICT_REFUSED;
     if (lookups_refresh(dispatcher->lookups, call->client->owner) == LOOKUP_PENDING)
         return VERDICT_LATER;
+    struct refusal refusal;
+    if (!permission_check_identity(call->owners, call->client->owner, &refusal))
+        return REFUSE(call, refusal.code, "%s", refusal.why.text);
     return is_change(call->client, id) ? check_changeable(dispatcher->commit, call) : VERDICT_PASS;
 }
 
@@ -332,7 +317,7 @@ enum lookup dispatch_look_up_user(const struct call *exec, const struct queued_r
     if (size == 0 || (target != TARGET_OWNER && !word[size]))
         return LOOKUP_DONE;
     char *user = mem_copy(word, size);
-    enum lookup lookup = find_user(exec->dispatcher, user, &owner);
+    enum lookup lookup = lookups_find_owner(exec->dispatcher->lookups, exec->owners, user, &owner);
     free(user);
     return lookup;
 }

@@ -86,6 +86,7 @@ static const struct {
     [NOTICE_CLUSTER] = {"\r\ncluster\r\n", SEVERITY_CRITICAL, SEVERITY_OK},
     [NOTICE_COMPACTION] = {"\r\ncluster\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_JOURNAL] = {"\r\nstore\r\n", SEVERITY_WARNING, SEVERITY_OK},
+    [NOTICE_REUSED_UID] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_WATCHER] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_TEXTFILE] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},
     [NOTICE_SET_ASIDE] = {"\r\ndaemon\r\n", SEVERITY_WARNING, SEVERITY_OK},

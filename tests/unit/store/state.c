@@ -65,7 +65,7 @@ START_TEST(jobs_are_saved_alike_in_groups_and_singly)
         entry->id = id;
         state_save_job(&fixture.batch, entry);
         if (id == 120)
-            state_put_owner(&fixture.batch, FIXTURE_USER, name);
+            state_put_owner(&fixture.batch, FIXTURE_USER, name, true);
         free(name);
     }
     fixture_commit(&fixture);
