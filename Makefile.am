@@ -3,7 +3,8 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconfig.h -I$(srcdir)/src \
 	-DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
-	$(YAML_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PAM_CFLAGS) $(CURL_CFLAGS)
+	$(YAML_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PAM_CFLAGS) $(CURL_CFLAGS) \
+	$(SYSTEMD_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-fstack-protector-strong $(WERROR) $(SANITIZERS)
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now $(SANITIZERS)
@@ -37,6 +38,7 @@ include src/store/local.am
 include src/run/local.am
 include src/files/local.am
 include src/notify/local.am
+include src/unit/local.am
 include src/cluster/local.am
 include src/daemon/local.am
 include src/ctl/local.am

@@ -34,6 +34,7 @@ AC_DEFUN([AECRON_OPTIONAL], [
     AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])])
 AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions])
 AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks, pings and clusters])
+AECRON_OPTIONAL([systemd], [SYSTEMD], [libsystemd >= 247], [jobs that start a systemd unit])
 
 AC_ARG_ENABLE([cron-commands],
     [AS_HELP_STRING([--enable-cron-commands], [install crontab, at, atq, atrm and batch])])

@@ -1,18 +1,25 @@
 #include "engine/conditions.h"
 
+#include "job/unit.h"
 #include "job/value.h"
 
 /* A slot that falls on not_after, or that jitter moves past it, has this long to start. */
 #define LAST_SLOT_GRACE_MS SECOND_MS
 
-bool conditions_need_probe(const struct job *job)
+static bool requires_probe(const struct job *job)
 {
     return job->require.command || job->require.ac_power || job->require.max_load;
 }
 
+bool conditions_need_probe(const struct run *run)
+{
+    return requires_probe(&run->job) ||
+           unit_yields_to_timer(&run->job, run->row.trigger, run->row.attempt);
+}
+
 bool conditions_exist(const struct job *job)
 {
-    return conditions_need_probe(job) || job->require.hours;
+    return requires_probe(job) || job->require.hours || job->unit;
 }
 
 int64_t conditions_hours_wait(struct engine *engine, const struct job *job)

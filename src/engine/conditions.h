@@ -5,8 +5,9 @@
 
 #define CONDITIONS_RETRY_MS (5 * SECOND_MS)
 
-/* Does the job have conditions that only the host can test? */
-bool conditions_need_probe(const struct job *job);
+/* Does the run have conditions that only the host can test? One is that no systemd timer has its
+ * slot. Unlike another cron, an active timer shows in no file, so it cannot be a `veto`. */
+bool conditions_need_probe(const struct run *run);
 bool conditions_exist(const struct job *job);
 
 /* 0 if the job is within require.hours; else the time until it is worth asking again. */

@@ -6,6 +6,7 @@
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
+#include "schedule/timespec.h"
 
 #define LINE_MAX_STORED 0xffffffU
 
@@ -83,6 +84,19 @@ static void start_afresh(struct engine *engine, struct entry *entry, const struc
                          : "its time had already passed when the job was first seen");
 }
 
+/* A new job that another scheduler has run until now has missed its latest slot, if that is after
+ * `last_run`. The earlier ones are not listed: the key may have been written long ago. */
+static void inherit_slot(struct entry *entry, const struct view *view)
+{
+    struct wall last_run, slot;
+    struct error ignored;
+
+    if (view->job.last_run && view->job.catchup && view->job.enabled && !view->job.at &&
+        timespec_parse_absolute(view->job.last_run, view->schedule.zone, &last_run, &ignored) &&
+        schedule_last(&view->schedule, last_run, entry->cursor, &slot))
+        entry->cursor = wall_add(slot, -1);
+}
+
 static struct entry *add(struct engine *engine, uint32_t owner, char *named, struct origin origin)
 {
     struct entry *entry = registry_add(&engine->jobs, owner, named);
@@ -93,6 +107,7 @@ static struct entry *add(struct engine *engine, uint32_t owner, char *named, str
     presence_enter(engine, entry);
     engine_view(engine, entry, &view);
     start_afresh(engine, entry, &view, engine_now(engine));
+    inherit_slot(entry, &view);
     slots_plan_view(engine, entry, &view);
     return entry;
 }

@@ -42,9 +42,9 @@ static void judge(struct run *run, const struct run_result *reported)
 
     if (result == RESULT_LOST)
         reason = lost_reason(run, reported);
-    else if (result == RESULT_TIMEOUT)
+    else if (result == RESULT_TIMEOUT && !(message && run->job.unit))
         reason = "it ran for longer than its timeout";
-    else if (result == RESULT_SKIPPED)
+    else if (result == RESULT_SKIPPED && !run->job.unit)
         reason = "the test at the start of its command was false";
     else if (result == RESULT_KILLED)
         reason = run_is_stopping(run) ? run->reason : cluster_stop_reason(reported);
@@ -162,6 +162,12 @@ void results_probed(struct run *run, const struct run_result *reported)
     struct engine *engine = engine_of(run->entry);
     enum probe_verdict verdict = judge_probe(reported->result, reported->exit_code);
 
+    if (verdict == PROBE_TAKEN) {
+        run->stage = STAGE_DELAYED;
+        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reported->message));
+        runs_settle(engine);
+        return;
+    }
     if (verdict != PROBE_BROKEN) {
         runs_probed(run, verdict == PROBE_MET, reported->message);
         return;

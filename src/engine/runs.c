@@ -201,7 +201,7 @@ static bool check_clock(struct engine *engine, struct run *run)
 
 static bool needs_probe(const struct run *run)
 {
-    return !run->conditions_met && conditions_need_probe(&run->job);
+    return !run->conditions_met && conditions_need_probe(run);
 }
 
 static void watch_expiry(struct engine *engine, struct run *run);

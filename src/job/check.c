@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "job/bashism.h"
+#include "job/unit.h"
 #include "job/value.h"
 #include "schedule/lint.h"
 #include "schedule/timespec.h"
@@ -58,6 +59,23 @@ static void check_command(struct check *check)
                (int)FIELD_COMMAND_MAX);
     if (job->argv.count && !*item_value(job->argv.first))
         report(check, true, FIELD_ARGV, "command: the program's name is empty");
+}
+
+static void check_unit(struct check *check, const char *def)
+{
+    enum field_id previous = FIELD_NONE;
+
+    if (check->job.timer && !check->job.unit)
+        report(check, false, FIELD_TIMER, "timer does nothing without unit");
+    DEF_EACH (item, check->job.unit ? def : "") {
+        enum field_id id = item_field(item);
+        enum unit_key_effect effect = unit_key_effect(&check->job, id);
+        if (effect != UNIT_KEY_APPLIES && id != previous && *item_value(item))
+            report(check, effect == UNIT_KEY_REFUSED, id,
+                   "%s does nothing for a unit; set it there with: systemctl edit %s",
+                   fields[id].key, check->job.unit);
+        previous = id;
+    }
 }
 
 static void check_syntax(const struct check *check, enum field_id id, const char *command)
@@ -119,6 +137,8 @@ static void check_idle_keys(struct check *check, const char *def)
 
     if (job->catchup_within_ms && job->catchup == CATCHUP_NONE)
         report(check, false, FIELD_CATCHUP_WITHIN, "catchup_within does nothing without catchup");
+    if (job->last_run && job->catchup == CATCHUP_NONE)
+        report(check, false, FIELD_LAST_RUN, "last_run does nothing without catchup");
     if (delay && *delay && !def_get(def, FIELD_RETRY_ATTEMPTS))
         report(check, false, FIELD_RETRY_DELAY, "retry.delay does nothing without retry.attempts");
     if (job->queue && !job->at)
@@ -138,6 +158,7 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
                       "the job has none of schedule, every, at and after; to run it by hand only, "
                       "give it the schedule \"@manual\"");
     check_command(&check);
+    check_unit(&check, def);
     check_syntax(&check, FIELD_COMMAND, check.job.command);
     check_syntax(&check, FIELD_REQUIRE_COMMAND, check.job.require.command);
     check_slots(&check);

@@ -75,6 +75,9 @@ enum field_id {
     FIELD_DEFAULT_PATH,
     FIELD_TAGS,
     FIELD_RETRY_CODES,
+    FIELD_UNIT,
+    FIELD_TIMER,
+    FIELD_LAST_RUN,
     FIELD_COUNT,
 };
 

@@ -2,6 +2,7 @@
 #include "base/instant.h"
 #include "job/field.h"
 #include "job/job.h"
+#include "job/unit.h"
 #include "job/value.h"
 
 #define MEMBER(name) .offset = offsetof(struct job, name)
@@ -99,6 +100,10 @@ const struct field fields[FIELD_COUNT] = {
                               .flags = FIELD_TIMING,
                               .example = "3d",
                               .help = "The oldest slot to catch up (1d for all, any for once)"},
+    [FIELD_LAST_RUN] = {.key = "last_run",
+                        INSTANT(last_run),
+                        .example = "2021-03-01 09:00",
+                        .help = "When another scheduler last ran a new job, for catchup"},
     [FIELD_USER] = {.key = "user",
                     TEXT(user, 256),
                     .flags = FIELD_ADMIN,
@@ -116,6 +121,17 @@ const struct field fields[FIELD_COUNT] = {
                     .flags = FIELD_LIST | FIELD_PROGRAM | FIELD_MULTILINE,
                     .example = "restic",
                     .help = "One word of a command that runs with no shell; repeats"},
+    [FIELD_UNIT] = {.key = "unit",
+                    TEXT(unit, UNIT_NAME_MAX),
+                    .flags = FIELD_PROGRAM,
+                    .check = unit_check_name,
+                    .example = "logrotate.service",
+                    .help = "A systemd service to start and wait for, in place of a command"},
+    [FIELD_TIMER] = {.key = "timer",
+                     TEXT(timer, UNIT_NAME_MAX),
+                     .check = unit_check_timer_name,
+                     .example = "logrotate.timer",
+                     .help = "The timer that the unit is left to while it is active (any)"},
     [FIELD_SHELL] = {.key = "shell",
                      TEXT(shell, LINE_MAX_BYTES),
                      .example = "/bin/bash",

@@ -40,6 +40,7 @@ bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
         struct wall *instant;
     } instants[] = {
         {FIELD_AT, job->at, &schedule->at},
+        {FIELD_LAST_RUN, job->last_run, &(struct wall){0}},
         {FIELD_NOT_BEFORE, job->not_before, &schedule->not_before},
         {FIELD_NOT_AFTER, job->not_after, &schedule->not_after},
     };
@@ -121,6 +122,10 @@ void job_command_text(struct buf *out, const struct job *job)
 
     if (job->command)
         buf_add_str(out, job->command);
+    if (job->unit) {
+        buf_add_str(out, "systemctl start ");
+        text_shell_quote(out, job->unit);
+    }
     VALUES_EACH (word, job->argv) {
         buf_add_str(out, separator);
         text_shell_quote(out, word);

@@ -48,6 +48,7 @@ struct job {
     int64_t enabled, jitter_ms, catchup, catchup_within_ms;
 
     const char *user, *command, *shell, *input, *workdir, *env_file, *default_path;
+    const char *unit, *timer, *last_run;
     struct values argv, env;
     int64_t umask;
 

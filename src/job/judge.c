@@ -19,6 +19,9 @@ static bool guard_was_false(const struct job *job, int exit_code)
 
 enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal)
 {
+    /* systemd has judged the exit of a unit. */
+    if (job->unit)
+        return reported;
     if (reported == RESULT_SKIPPED && exit_code > 0) {
         if (job_accepts_exit(job, exit_code, signal))
             return RESULT_OK;
@@ -31,6 +34,8 @@ enum result judge_exit(const struct job *job, enum result reported, int exit_cod
 
 enum probe_verdict judge_probe(enum result reported, int exit_code)
 {
+    if (reported == RESULT_SKIPPED)
+        return PROBE_TAKEN;
     if (reported == RESULT_TIMEOUT || reported == RESULT_ERROR ||
         exit_code == EXIT_NOT_EXECUTABLE || exit_code == EXIT_NOT_FOUND)
         return PROBE_BROKEN;

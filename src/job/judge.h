@@ -13,6 +13,7 @@ enum result judge_exit(const struct job *job, enum result reported, int exit_cod
 enum probe_verdict {
     PROBE_MET,
     PROBE_UNMET,
+    PROBE_TAKEN,  /* a systemd timer has the slot, so there is nothing to wait for */
     PROBE_BROKEN, /* require.command could not run, so the condition would never come true */
 };
 

@@ -14,6 +14,7 @@
 #include "run/control.h"
 #include "run/runfile-v2.h"
 #include "run/session.h"
+#include "run/unit_helper.h"
 #include "run/watch.h"
 #include "sys/file.h"
 
@@ -104,8 +105,8 @@ static bool open_account(struct supervised_run *run, struct error *err)
 
 /* PAM comes last, because the user's limits then bind this process too. */
 static bool (*const preparations[])(struct supervised_run *, struct error *) = {
-    open_input,   open_output,       open_timer,   open_guard,
-    open_deadman, watch_descendants, share_report, open_account,
+    open_input,   unit_helper_prepare, open_output,  open_timer,   open_guard,
+    open_deadman, watch_descendants,   share_report, open_account,
 };
 
 static pid_t start_child(struct supervised_run *run, struct error *err)
@@ -146,6 +147,7 @@ static void explain(const struct supervised_run *run, struct run_status *result)
     }
     if (run->request.task == TASK_PROBE)
         explain_probe(&run->job, result);
+    unit_helper_explain(run, result);
     if (result->end_cause == END_EXITED && guard_pipe_was_written(&run->guard))
         result->end_cause = END_AT_GUARD;
     size_t len = strlen(result->message);

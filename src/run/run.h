@@ -34,6 +34,8 @@ struct supervised_run {
     struct child_report *report;
     struct secret_list *secrets; /* shared as the report is; NULL without an env_file */
     struct guard_pipe guard;
+    struct draft unit_arguments; /* these two only if unit_helper_is_needed() */
+    int unit_report;
     struct deadman deadman;
     int input;
     int output[2];

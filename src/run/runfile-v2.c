@@ -1,10 +1,10 @@
 /* Version 2 of the run file.
  *
  * The file is the magic string, a scratch word, three regions of a fixed size, the request, and
- * then the output. The request and each region hold a record (see record.h), whose checksum exposes
- * a read that has seen half of a write. The regions are written as zeros with the request, so that
- * filling them needs no new block of a full disk. The end region is written last and read first, so
- * a reader that sees the end sees the final output too.
+ * then the output. The request and each region hold a record (see base/record.h), whose checksum
+ * exposes a read that has seen half of a write. The regions are written as zeros with the request,
+ * so that filling them needs no new block of a full disk. The end region is written last and read
+ * first, so a reader that sees the end sees the final output too.
  *
  * To add a field, give it a new id in its table below. Only a field that an older reader must not
  * skip, or a region that is full, calls for a new version. */
@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/record.h"
 #include "job/def.h"
-#include "run/record.h"
 
 #define END_ROOM 1536
 #define START_ROOM 128
@@ -199,4 +199,20 @@ void runfile_mark_ended(int fd, const struct run_status *status)
     char record[END_ROOM];
 
     runfile_write_at(fd, record, record_write(end_fields, status, record), END_AT);
+}
+
+bool runfile_write_report(int fd, const struct run_status *report)
+{
+    char record[END_ROOM];
+
+    return runfile_write_at(fd, record, record_write(end_fields, report, record), 0);
+}
+
+bool runfile_read_report(int fd, struct run_status *report)
+{
+    char record[END_ROOM] = {0};
+
+    *report = (struct run_status){.exit_code = -1};
+    return pread(fd, record, sizeof(record), 0) > 0 &&
+           record_read(end_fields, record, sizeof(record), report) == RECORD_VALID;
 }

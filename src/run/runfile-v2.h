@@ -22,3 +22,8 @@ void runfile_mark_output(int fd, const struct capture *capture);
 
 /* Enter PHASE_ENDED with all of `status` but its phase and output. Safe in a signal handler. */
 void runfile_mark_ended(int fd, const struct run_status *status);
+
+/* aecron-unit reports to its supervisor with the record of a run's end, in a file of its own. So
+ * the two programs may be of different releases. Reading gives false if there is no report. */
+bool runfile_write_report(int fd, const struct run_status *report);
+bool runfile_read_report(int fd, struct run_status *report);

@@ -19,11 +19,19 @@ static const struct runfile_layout *const layouts[] = {&runfile_v2, &runfile_v1}
 enum result end_cause_result(enum end_cause cause)
 {
     static const enum result results[END_UNKNOWN] = {
-        [END_EXITED] = RESULT_OK,        [END_TIMEOUT] = RESULT_TIMEOUT,
-        [END_STOPPED] = RESULT_KILLED,   [END_ERROR] = RESULT_ERROR,
-        [END_DECLINED] = RESULT_SKIPPED, [END_UNDECIDED] = RESULT_MISSED,
-        [END_DEFERRED] = RESULT_WAITING, [END_UNLEASED] = RESULT_INTERRUPTED,
-        [END_REPLACED] = RESULT_KILLED,  [END_AT_GUARD] = RESULT_SKIPPED,
+        [END_EXITED] = RESULT_OK,
+        [END_TIMEOUT] = RESULT_TIMEOUT,
+        [END_STOPPED] = RESULT_KILLED,
+        [END_ERROR] = RESULT_ERROR,
+        [END_DECLINED] = RESULT_SKIPPED,
+        [END_UNDECIDED] = RESULT_MISSED,
+        [END_DEFERRED] = RESULT_WAITING,
+        [END_UNLEASED] = RESULT_INTERRUPTED,
+        [END_REPLACED] = RESULT_KILLED,
+        [END_AT_GUARD] = RESULT_SKIPPED,
+        [END_UNIT_FAILED] = RESULT_FAILED,
+        [END_UNIT_SKIPPED] = RESULT_SKIPPED,
+        [END_UNIT_INTERRUPTED] = RESULT_INTERRUPTED,
     };
 
     return (unsigned)cause < END_UNKNOWN ? results[cause] : RESULT_LOST;

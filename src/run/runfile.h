@@ -68,6 +68,11 @@ enum end_cause {
 
     END_AT_GUARD, /* the shell exited at the command's leading guard */
 
+    /* For a systemd unit, as aecron-unit reports it: */
+    END_UNIT_FAILED,
+    END_UNIT_SKIPPED,
+    END_UNIT_INTERRUPTED,
+
     END_UNKNOWN, /* stays last, and is never stored: how a newer release's cause reads */
 };
 

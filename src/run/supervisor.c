@@ -108,6 +108,7 @@ void supervisor_main(int request_fd, int control_fd, bool container)
     else
         template_answer_no_file(CONTROL_FD, &err);
     buf_destroy(&storage);
+    draft_destroy(&run.unit_arguments);
     /* In this order: when the daemon sees the socket close, the lock is free. */
     close(RUN_FD);
     close(CONTROL_FD);

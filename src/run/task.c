@@ -4,6 +4,7 @@
 #include "run/control.h"
 #include "run/require.h"
 #include "run/runfile-v2.h"
+#include "run/unit_helper.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -58,7 +59,7 @@ static void probe(struct supervised_run *run)
         return;
     if (!require_host(job, REQUIRE_POWER_DIRECTORY, REQUIRE_LOAD_FILE, &why)) {
         control_end_without_command(END_EXITED, 1, why.text);
-    } else if (!job->require.command) {
+    } else if (!job->require.command && !unit_helper_is_needed(run)) {
         control_end_without_command(END_EXITED, 0, "");
     } else {
         job->command = job->require.command;

@@ -2,9 +2,9 @@
  * own version, and must never change. */
 #include <sys/mman.h>
 
+#include "base/record.h"
 #include "cases.h"
 #include "rig.h"
-#include "run/record.h"
 #include "run/runfile-v2.h"
 #include "sys/file.h"
 

@@ -1,4 +1,4 @@
-#include "run/record.h"
+#include "base/record.h"
 
 #include <limits.h>
 #include <string.h>

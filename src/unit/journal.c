@@ -1,0 +1,132 @@
+/* Entries are chosen by unit and time. The invocation id alone would not do: journald looks it up
+ * when it reads a line, and by then a short-lived unit may have none. */
+#include "unit/journal.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define ENTRIES_AT_ONCE 1000
+#define FINISH_MS (5 * SECOND_MS)
+#define QUIET_MS 250
+
+static int add_match(sd_journal *journal, char *match)
+{
+    int result = sd_journal_add_match(journal, match, 0);
+
+    free(match);
+    return result;
+}
+
+static bool select_unit(sd_journal *journal, bool system, const char *unit)
+{
+    sd_id128_t boot;
+
+    return add_match(journal, mem_printf("_SYSTEMD_%sUNIT=%s", system ? "" : "USER_", unit)) >= 0 &&
+           (system || add_match(journal, mem_printf("_UID=%u", geteuid())) >= 0) &&
+           sd_id128_get_boot(&boot) >= 0 &&
+           add_match(journal,
+                     mem_printf("_BOOT_ID=" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(boot))) >= 0 &&
+           sd_journal_seek_monotonic_usec(journal, boot, (uint64_t)clock_mono_us()) >= 0;
+}
+
+void journal_copy_init(struct journal_copy *copy, bool system, const struct unit_properties *unit)
+{
+    const char *space = unit->log_namespace;
+
+    *copy = (struct journal_copy){
+        .fd = -1,
+        .earlier = unit->invocation,
+        .journald =
+            mem_printf("/run/systemd/journal%s%s/io.systemd.journal", *space ? "." : "", space),
+    };
+    if (sd_journal_open_namespace(&copy->journal, *space ? space : NULL, SD_JOURNAL_LOCAL_ONLY) < 0)
+        return;
+    sd_journal_set_data_threshold(copy->journal, 0);
+    int fd = sd_journal_get_fd(copy->journal);
+    if (select_unit(copy->journal, system, unit->id)) {
+        copy->fd = MAX(fd, -1);
+        return;
+    }
+    sd_journal_close(copy->journal);
+    copy->journal = NULL;
+}
+
+/* The value of a field of the present entry, or NULL. */
+static const char *field_value(sd_journal *journal, const char *name, size_t *size)
+{
+    const void *data;
+
+    if (sd_journal_get_data(journal, name, &data, size) < 0)
+        return NULL;
+    *size -= strlen(name) + 1;
+    return (const char *)data + strlen(name) + 1;
+}
+
+static void copy_entry(const struct journal_copy *copy)
+{
+    char earlier[SD_ID128_STRING_MAX];
+    size_t size;
+    const char *value = field_value(copy->journal, "_SYSTEMD_INVOCATION_ID", &size);
+
+    if (value && size == sizeof(earlier) - 1 &&
+        memcmp(value, sd_id128_to_string(copy->earlier, earlier), size) == 0)
+        return;
+    if (!(value = field_value(copy->journal, "MESSAGE", &size)))
+        return;
+    fwrite(value, 1, size, stdout);
+    putchar('\n');
+}
+
+bool journal_copy_some(struct journal_copy *copy)
+{
+    int count = 0;
+
+    if (!copy->journal)
+        return false;
+    sd_journal_process(copy->journal);
+    for (; count < ENTRIES_AT_ONCE && sd_journal_next(copy->journal) > 0; count++)
+        copy_entry(copy);
+    fflush(stdout);
+    return count > 0;
+}
+
+/* journald answers this once it has stored all that was sent to it before. Only root may ask. */
+static bool synchronize(const char *journald)
+{
+    static const char call[] = "{\"method\":\"io.systemd.Journal.Synchronize\"}";
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    char reply[256] = "";
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", journald);
+    bool ok = fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+              send(fd, call, sizeof(call), MSG_NOSIGNAL) == sizeof(call) &&
+              poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)FINISH_MS) > 0 &&
+              read(fd, reply, sizeof(reply) - 1) > 0 && !strstr(reply, "\"error\"");
+    file_close(&fd);
+    return ok;
+}
+
+void journal_copy_finish(struct journal_copy *copy)
+{
+    int quiet_ms = copy->journal && !synchronize(copy->journald) ? QUIET_MS : 0;
+    int64_t deadline_ms = clock_mono().ms + FINISH_MS;
+    bool is_quiet = false;
+
+    /* Another invocation may have begun, and could log for ever. */
+    while (!is_quiet && clock_mono().ms < deadline_ms) {
+        if (journal_copy_some(copy))
+            continue;
+        poll(NULL, 0, quiet_ms);
+        is_quiet = !journal_copy_some(copy);
+    }
+    sd_journal_close(copy->journal);
+    free(copy->journald);
+}

@@ -1,0 +1,23 @@
+/* journal.h - copy what a unit's processes log to stdout, from now on. A journal that cannot be
+ * read gives no output, and is no error. */
+#pragma once
+
+#include <systemd/sd-journal.h>
+
+#include "unit/properties.h"
+
+struct journal_copy {
+    sd_journal *journal; /* or NULL */
+    int fd;              /* readable when there may be more; or -1 */
+    sd_id128_t earlier;  /* an invocation that is not the run's */
+    char *journald;      /* the socket of the journald that has the unit's log */
+};
+
+/* Call this before starting the unit. */
+void journal_copy_init(struct journal_copy *copy, bool system, const struct unit_properties *unit);
+
+/* Copy a limited amount. True if there may be more. */
+bool journal_copy_some(struct journal_copy *copy);
+
+/* The unit has ended: wait for journald, copy the rest, and release everything. */
+void journal_copy_finish(struct journal_copy *copy);
