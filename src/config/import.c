@@ -154,13 +154,13 @@ static void select_pieces(struct buf *out, struct crontab_import *import, const 
     }
 }
 
-static void write_jobs(struct crontab_import *import, struct buf *yaml)
+static void write_jobs(struct crontab_import *import, const char *owner, struct buf *yaml)
 {
     const struct jobfile *crontab = &import->crontab;
     struct buf def = {0};
 
     select_pieces(&def, import, crontab->count ? named_def(crontab->jobs[0].named) : "", true);
-    struct job_writer *writer = job_writer_new(yaml, buf_str(&def));
+    struct job_writer *writer = job_writer_new(yaml, owner, buf_str(&def));
     for (size_t i = 0; i < crontab->count; i++) {
         const char *named = crontab->jobs[i].named;
         size_t size = short_size(import, named);
@@ -183,7 +183,7 @@ bool import_crontab(const struct jobfile_options *options, const char *content, 
     read_good_lines(options, content, size, &import.crontab);
     if (!import.crontab.unusable) {
         survey(&import);
-        write_jobs(&import, yaml);
+        write_jobs(&import, options->yaml_owner, yaml);
     }
     bool ok = import.crontab.problems.errors == 0;
     problems_add_all(problems, &import.crontab.problems);

@@ -38,6 +38,7 @@ void jobfile_destroy(struct jobfile *file)
     for (size_t i = 0; i < file->count; i++)
         free(file->jobs[i].named);
     free(file->jobs);
+    free(file->owner);
     problems_destroy(&file->problems);
     *file = (struct jobfile){0};
 }

@@ -264,3 +264,11 @@ char *named_def_new(const char *name, const char *def)
     memcpy(named + name_size, def, size);
     return named;
 }
+
+bool item_is_for_admin(const char *item, const char *owner)
+{
+    const char *value = item_value(item);
+
+    return (fields[item_field(item)].flags & FIELD_ADMIN) && *value &&
+           !(item_field(item) == FIELD_USER && strcmp(value, owner) == 0);
+}

@@ -97,3 +97,6 @@ static inline const char *named_def(const char *named)
 {
     return named + strlen(named) + 1;
 }
+
+/* Does the item set something that a job of the user called `owner` may not? */
+bool item_is_for_admin(const char *item, const char *owner);

@@ -124,7 +124,7 @@ void check_crontab(const struct sample *sample)
 static void check_export(const struct jobfile_options *options, const struct jobfile *file)
 {
     struct buf yaml = {0};
-    struct job_writer *writer = job_writer_new(&yaml, "");
+    struct job_writer *writer = job_writer_new(&yaml, NULL, "");
     struct error err;
 
     for (size_t i = 0; i < file->count; i++) {

@@ -21,14 +21,15 @@ struct jobfile_options {
     enum file_format format;
     const char *path; /* for messages, and the start of the names of a crontab's jobs */
     struct zones *zones;
-    struct wall now;      /* for the warnings; 0 asks for errors only */
-    const char *user;     /* the owner of a crontab in a spool; its jobs get this `user` */
-    const char *owner;    /* who gets the mail of a crontab that has neither MAILTO nor users */
-    size_t max_jobs;      /* 0 for JOBFILE_MAX_JOBS */
-    size_t max_bytes;     /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
-    bool comments;        /* the comment above a crontab's line becomes its description */
-    bool seven_fields;    /* a user's crontab may have seconds and years, as for supercronic */
-    const char *defaults; /* those of the settings, which YAML jobs will get; or NULL */
+    struct wall now;        /* for the warnings; 0 asks for errors only */
+    const char *user;       /* the owner of a crontab in a spool; its jobs get this `user` */
+    const char *owner;      /* who gets the mail of a crontab that has neither MAILTO nor users */
+    size_t max_jobs;        /* 0 for JOBFILE_MAX_JOBS */
+    size_t max_bytes;       /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
+    bool comments;          /* the comment above a crontab's line becomes its description */
+    bool seven_fields;      /* a user's crontab may have seconds and years, as for supercronic */
+    const char *yaml_owner; /* for the key `owner` of the YAML that an import writes; or NULL */
+    const char *defaults;   /* those of the settings, which YAML jobs will get; or NULL */
 
     /* Tells a missing user field by the word in its place. It may block, and may be NULL. */
     bool (*is_program_not_user)(const char *word);
@@ -45,6 +46,7 @@ struct file_job {
 struct jobfile {
     struct file_job *jobs;
     size_t count;
+    char *owner; /* the user whose jobs they are, by the key `owner` of a YAML file; or NULL */
     struct problems problems;
     bool unusable; /* YAML with an error, or any file that exceeds a limit */
 };

@@ -39,6 +39,7 @@ struct yamlfile {
     bool defaults_broken;
     struct file_position unused_defaults; /* where the defaults are, until a job uses them */
 
+    bool has_owner;   /* this document has that key */
     size_t first_job; /* the index of this document's first job */
     struct map_entries leftovers;
     const struct node *long_mapping;
@@ -121,11 +122,12 @@ static size_t add_job(struct yamlfile *reader, const struct node *key)
 static void refuse_top_key(const struct yamlfile *reader, const struct node *key)
 {
     struct suggestion suggestion = {.typed = key->text};
-    const char *fix = "the top level has only jobs, defaults and keys that start with x-";
+    const char *fix = "the top level has only jobs, defaults, owner and keys that start with x-";
     struct error err;
 
     suggestion_offer(&suggestion, "jobs");
     suggestion_offer(&suggestion, "defaults");
+    suggestion_offer(&suggestion, "owner");
     if (field_find(key->text, &err))
         fix = "it belongs to a job, so indent it under \"jobs:\" and the job's name";
     else if (key->next->first && field_find(key->next->first->text, &err))
@@ -137,6 +139,44 @@ static void refuse_top_key(const struct yamlfile *reader, const struct node *key
         report_add(reader->report, true, key->place, "%s; %s", err.text, fix);
 }
 
+/* Files that were joined by mistake must not hand one owner's jobs and secrets to another. */
+#define ONE_DOCUMENT "a file with an owner has all its jobs in the same document as that key"
+
+static void read_owner(struct yamlfile *reader, const struct node *value)
+{
+    struct jobfile *file = reader->set->file;
+    struct error err;
+    int64_t unused;
+
+    if (value->kind != NODE_SCALAR || node_is_null(value) || !*value->text) {
+        report_add(reader->report, true, value->place, "owner must be the name of a user");
+    } else if (!field_parse(FIELD_USER, value->text, &unused, &err)) {
+        report_add(reader->report, true, value->place, "owner: %s", err.text);
+    } else if (file->owner || reader->first_job > 0) {
+        report_add(reader->report, true, value->place, ONE_DOCUMENT);
+    } else {
+        file->owner = mem_strdup(value->text);
+        reader->has_owner = true;
+    }
+}
+
+static bool check_against_owner(const struct yamlfile *reader, const char *def,
+                                struct file_position place)
+{
+    const char *owner = reader->set->file->owner;
+
+    if (!owner)
+        return true;
+    if (!reader->has_owner)
+        return report_error(reader->report, place, ONE_DOCUMENT);
+    DEF_EACH (item, def) {
+        if (strcmp(owner, "root") != 0 && item_is_for_admin(item, owner))
+            return report_error(reader->report, place, "only root's jobs may set %s",
+                                fields[item_field(item)].key);
+    }
+    return true;
+}
+
 static void read_top_key(struct yamlfile *reader, const struct node *key)
 {
     const struct node *value = key->next;
@@ -145,6 +185,8 @@ static void read_top_key(struct yamlfile *reader, const struct node *key)
         reader->defaults_broken = !yamljob_read(&reader->defaults, value, "defaults");
         reader->unused_defaults = key->place;
         draft_def(&reader->defaults.draft);
+    } else if (strcmp(key->text, "owner") == 0) {
+        read_owner(reader, value);
     } else if (strcmp(key->text, "jobs") != 0) {
         if (!text_starts_with(key->text, "x-"))
             refuse_top_key(reader, key);
@@ -236,6 +278,7 @@ static size_t check_job(struct yamlfile *reader)
 
     if (reader->next_job == file->count) {
         reader->first_job = file->count;
+        reader->has_owner = false;
         reader->mark_count = reader->next_mark = 0;
         reader->phase = PHASE_READ;
         return 0;
@@ -255,6 +298,7 @@ static size_t check_job(struct yamlfile *reader)
     const char *def = named_def(job->named);
     job->broken |= reader->defaults_broken;
     job->broken |= !job_set_check(reader->set, job->named, def, places, mark->place, job->broken);
+    job->broken |= !check_against_owner(reader, def, mark->place);
     reader->has_after |= def_get(def, FIELD_AFTER) != NULL;
     return def_size(def);
 }

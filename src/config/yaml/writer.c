@@ -182,7 +182,7 @@ static void emit_def(struct job_writer *writer, const char *def)
     close_mapping(writer);
 }
 
-struct job_writer *job_writer_new(struct buf *out, const char *defaults)
+struct job_writer *job_writer_new(struct buf *out, const char *owner, const char *defaults)
 {
     struct job_writer *writer = mem_zalloc(sizeof(*writer));
     yaml_event_t event;
@@ -195,6 +195,10 @@ struct job_writer *job_writer_new(struct buf *out, const char *defaults)
     emit(writer, yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING), &event);
     emit(writer, yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1), &event);
     open_mapping(writer);
+    if (owner) {
+        emit_word(writer, "owner");
+        emit_text(writer, owner, strlen(owner));
+    }
     if (*defaults) {
         emit_word(writer, "defaults");
         emit_def(writer, defaults);
@@ -224,7 +228,7 @@ void job_writer_finish(struct job_writer *writer)
 
 void writer_one_job(struct buf *out, const char *name, const char *def)
 {
-    struct job_writer *writer = job_writer_new(out, "");
+    struct job_writer *writer = job_writer_new(out, NULL, "");
 
     job_writer_add(writer, name, def);
     job_writer_finish(writer);

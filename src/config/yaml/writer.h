@@ -5,8 +5,9 @@
 
 struct job_writer;
 
-/* Appends one document to `out`, which job_writer_finish() completes. `defaults` may be "". */
-struct job_writer *job_writer_new(struct buf *out, const char *defaults);
+/* Appends one document to `out`, which job_writer_finish() completes. `owner` may be NULL, and
+ * `defaults` may be "". */
+struct job_writer *job_writer_new(struct buf *out, const char *owner, const char *defaults);
 void job_writer_add(struct job_writer *writer, const char *name, const char *def);
 
 /* End the document, and free the writer. */

@@ -146,13 +146,21 @@ static bool add_one(struct ctl *ctl)
     return ok;
 }
 
+/* What the daemon calls the job. The caller frees it. */
+static char *full_name(const struct input_job *job)
+{
+    return job->owner ? mem_printf("%s/%s", job->owner, job->named) : mem_strdup(job->named);
+}
+
 /* Stage the jobs in the daemon. Each refusal is printed with its file and line before any job is
  * added. */
 static bool stage(struct ctl *ctl, const struct inputs *inputs)
 {
     for (size_t i = 0; i < inputs->count; i++) {
         struct ctl_request query = query_start(COMMAND_JOB_STAGE);
-        query_add(&query, inputs->jobs[i].named);
+        char *name = full_name(&inputs->jobs[i]);
+        query_add(&query, name);
+        free(name);
         query_add_definition(&query, named_def(inputs->jobs[i].named));
         client_send(&ctl->client, &query);
     }
@@ -170,8 +178,11 @@ static bool stage(struct ctl *ctl, const struct inputs *inputs)
 static void warn_about_parents(struct ctl *ctl, const struct inputs *inputs)
 {
     for (const struct input_job *job = inputs->jobs; job < inputs->jobs + inputs->count; job++) {
-        if (def_get(named_def(job->named), FIELD_AFTER))
-            jobview_warn(ctl, client_call(&ctl->client, COMMAND_JOB_SHOW, job->named));
+        if (!def_get(named_def(job->named), FIELD_AFTER))
+            continue;
+        char *name = full_name(job);
+        jobview_warn(ctl, client_call(&ctl->client, COMMAND_JOB_SHOW, name));
+        free(name);
     }
 }
 
@@ -186,8 +197,11 @@ static bool commit(struct ctl *ctl, const struct inputs *inputs)
         return true;
     }
     json_t *names = json_array();
-    for (size_t i = 0; i < inputs->count; i++)
-        json_array_append_new(names, json_of_text(inputs->jobs[i].named));
+    for (size_t i = 0; i < inputs->count; i++) {
+        char *name = full_name(&inputs->jobs[i]);
+        json_array_append_new(names, json_of_text(name));
+        free(name);
+    }
     tojson_print(&ctl->console.out, json_pack("{s:o}", "added", names));
     return true;
 }

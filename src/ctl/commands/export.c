@@ -1,5 +1,6 @@
 /* aectl export. */
 #include "base/mem.h"
+#include "base/text.h"
 #include "config/yaml/writer.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
@@ -7,24 +8,37 @@
 #include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
 
-/* Another user's job gets a `user` key, so that it does not run as whoever loads the export. */
-static void keep_job(struct sorted *jobs, const char *job, const struct reply *definition)
+/* Another user's jobs are exported under that user's name, as the file's `owner`. Whoever loads the
+ * file, they then get that user's rights, names, locks and shares, and none of root's defaults. */
+struct exported_jobs {
+    struct sorted sorted;
+    char *owner; /* NULL for the caller */
+};
+
+static bool keep_job(struct exported_jobs *jobs, const char *job, const struct reply *definition,
+                     struct error *err)
 {
     const char *slash = strchr(job, '/');
+    char *owner =
+        slash && !text_starts_with(job, "root/") ? mem_copy(job, (size_t)(slash - job)) : NULL;
+    bool is_same = owner && jobs->owner ? strcmp(owner, jobs->owner) == 0 : owner == jobs->owner;
     struct draft draft = {0};
 
+    free(jobs->owner);
+    jobs->owner = owner;
+    if (!is_same && jobs->sorted.count > 0)
+        return error_set(err,
+                         "a file holds the jobs of one owner; export %s and its owner's other "
+                         "jobs separately",
+                         job);
     client_definition(definition, &draft);
-    if (slash && !draft_has(&draft, FIELD_USER)) {
-        char *owner = mem_copy(job, (size_t)(slash - job));
-        draft_put(&draft, FIELD_USER, owner);
-        free(owner);
-    }
     const char *def = draft_def(&draft);
-    sorted_add(jobs, slash ? slash + 1 : job, def, def_size(def));
+    sorted_add(&jobs->sorted, slash ? slash + 1 : job, def, def_size(def));
     draft_destroy(&draft);
+    return true;
 }
 
-static bool fetch_own_jobs(struct ctl *ctl, struct sorted *jobs)
+static bool fetch_own_jobs(struct ctl *ctl, struct exported_jobs *jobs)
 {
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
     int64_t others = 0;
@@ -35,7 +49,7 @@ static bool fetch_own_jobs(struct ctl *ctl, struct sorted *jobs)
         if (strchr(name, '/'))
             others++;
         else
-            keep_job(jobs, name, reply_member(job, "definition"));
+            keep_job(jobs, name, reply_member(job, "definition"), &ctl->err);
     }
     if (others > 0)
         console_note(&ctl->console,
@@ -44,7 +58,7 @@ static bool fetch_own_jobs(struct ctl *ctl, struct sorted *jobs)
     return pager_finish(&pager);
 }
 
-static bool fetch_selected_jobs(struct ctl *ctl, struct sorted *jobs)
+static bool fetch_selected_jobs(struct ctl *ctl, struct exported_jobs *jobs)
 {
     struct sorted names = {0};
     bool ok = selector_resolve(ctl, &names);
@@ -53,26 +67,27 @@ static bool fetch_selected_jobs(struct ctl *ctl, struct sorted *jobs)
         client_send_simple(&ctl->client, COMMAND_JOB_EXPORT, names.keys[i]);
     for (size_t i = 0; ok && i < names.count; i++) {
         const struct reply *definition = client_receive(&ctl->client);
-        if (definition)
-            keep_job(jobs, names.keys[i], definition);
-        ok = definition;
+        ok = definition && keep_job(jobs, names.keys[i], definition, &ctl->err);
     }
     sorted_destroy(&names);
     return ok;
 }
 
-static void print_export(struct ctl *ctl, const struct sorted *jobs)
+static void print_export(struct ctl *ctl, const struct sorted *jobs, const char *owner)
 {
     struct buf *out = &ctl->console.out;
-    struct job_writer *writer = ctl->json ? NULL : job_writer_new(out, "");
+    struct job_writer *writer = ctl->json ? NULL : job_writer_new(out, owner, "");
     size_t printed = 0;
 
     for (size_t i = 0; i < jobs->count; i++) {
         if (writer) {
             job_writer_add(writer, jobs->keys[i], sorted_data(jobs, i));
         } else {
+            json_t *job = tojson_definition(jobs->keys[i], sorted_data(jobs, i), false);
+            if (owner)
+                json_object_set_new(job, "owner", json_of_text(owner));
             tojson_item(out, &printed);
-            tojson_add(out, tojson_definition(jobs->keys[i], sorted_data(jobs, i), false));
+            tojson_add(out, job);
         }
     }
     if (writer)
@@ -83,19 +98,20 @@ static void print_export(struct ctl *ctl, const struct sorted *jobs)
 
 static bool run_export(struct ctl *ctl)
 {
-    struct sorted jobs = {0};
+    struct exported_jobs jobs = {0};
     bool ok = selector_is_empty(ctl) ? fetch_own_jobs(ctl, &jobs) : fetch_selected_jobs(ctl, &jobs);
 
-    sorted_sort(&jobs);
-    for (size_t i = 1; ok && i < jobs.count; i++) {
-        if (strcmp(jobs.keys[i - 1], jobs.keys[i]) == 0)
+    sorted_sort(&jobs.sorted);
+    for (size_t i = 1; ok && i < jobs.sorted.count; i++) {
+        if (strcmp(jobs.sorted.keys[i - 1], jobs.sorted.keys[i]) == 0)
             ok = error_set(&ctl->err,
                            "two of these jobs are called %s, and a file can hold only one",
-                           jobs.keys[i]);
+                           jobs.sorted.keys[i]);
     }
     if (ok)
-        print_export(ctl, &jobs);
-    sorted_destroy(&jobs);
+        print_export(ctl, &jobs.sorted, jobs.owner);
+    sorted_destroy(&jobs.sorted);
+    free(jobs.owner);
     return ok;
 }
 

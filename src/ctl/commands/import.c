@@ -4,13 +4,12 @@
 
 #include "config/crontab/timers.h"
 #include "config/import.h"
-#include "config/spool.h"
 #include "ctl/commands/atd.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/crontab_owner.h"
 #include "ctl/common/inputs.h"
 #include "ctl/common/program.h"
 #include "ctl/view/tojson.h"
-#include "sys/file.h"
 
 #define PROGRESS_BYTES (256 * KIB)
 
@@ -25,28 +24,19 @@ static bool choose_format(struct ctl *ctl, const char *path, enum file_format *f
            ctl_misuse(ctl, "%s is YAML already; to add its jobs: aectl add -f %s", path, path);
 }
 
-static bool is_in_spool(const char *path)
-{
-    char *parent = file_parent(path), *directory = realpath(parent, NULL);
-    bool found = directory &&
-                 (strcmp(directory, SPOOL_DEBIAN) == 0 || strcmp(directory, SPOOL_RED_HAT) == 0);
-
-    free(directory);
-    free(parent);
-    return found;
-}
-
-/* A user's crontab does not name its owner, but the imported jobs must still run as that user
+/* A user's crontab does not name its owner, but the imported jobs must still belong to that user
  * and mail their output to that user. */
-static void choose_owner(const char *path, struct jobfile_options *options)
+static bool choose_owner(const char *path, struct jobfile_options *options, struct error *err)
 {
-    const struct passwd *caller = getpwuid(geteuid());
-
-    if (options->format == FORMAT_CRONTAB && strcmp(path, "-") != 0 && is_in_spool(path))
+    if (options->format == FORMAT_CRONTAB && !crontab_find_owner(path, &options->yaml_owner, err))
+        return false;
+    if (options->format == FORMAT_CRONTAB && (options->yaml_owner || crontab_is_in_spool(path)))
         options->user = basename(path);
+    const struct passwd *caller = getpwuid(geteuid());
     options->owner = options->format == FORMAT_ANACRONTAB ? "root"
                      : caller                             ? caller->pw_name
                                                           : NULL;
+    return true;
 }
 
 static void show_progress(struct ctl *ctl, const char *step, const char *name,
@@ -114,9 +104,8 @@ static bool run_import(struct ctl *ctl)
     if (!path)
         return ctl_misuse(ctl, "name the crontab to import, or - for standard input");
     options.path = inputs_name(path);
-    if (!choose_format(ctl, path, &options.format))
+    if (!choose_format(ctl, path, &options.format) || !choose_owner(path, &options, &ctl->err))
         return false;
-    choose_owner(path, &options);
     bool ok = inputs_read(path, JOBFILE_MAX_BYTES, &content, &ctl->err) &&
               convert(ctl, &options, &content);
     buf_destroy(&content);

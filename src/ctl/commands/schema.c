@@ -182,6 +182,9 @@ static json_t *jobs_schema(void)
     json_t *file = file_schema("aecron jobs");
 
     add_property(file, "defaults", keys_reference());
+    add_property(file, "owner",
+                 json_pack("{s:[s,s], s:s}", "type", "string", "integer", "description",
+                           "The user whose jobs these are"));
     add_property(file, "jobs", named_schema(keys_reference()));
     json_object_set_new(file, "if", json_pack("{s:[s]}", "required", "defaults"));
     json_object_set_new(file, "else", complete_jobs_schema());

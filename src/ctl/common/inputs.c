@@ -10,6 +10,7 @@
 #include "config/crontab/timers.h"
 #include "config/directory.h"
 #include "config/spool.h"
+#include "ctl/common/crontab_owner.h"
 #include "ctl/common/envfiles.h"
 #include "ctl/common/program.h"
 #include "job/cycle.h"
@@ -29,8 +30,10 @@ bool inputs_init(struct inputs *inputs, struct ctl *ctl)
 
 void inputs_destroy(struct inputs *inputs)
 {
-    for (size_t i = 0; i < inputs->count; i++)
+    for (size_t i = 0; i < inputs->count; i++) {
         free(inputs->jobs[i].named);
+        free(inputs->jobs[i].owner);
+    }
     for (size_t i = 0; i < inputs->file_count; i++)
         free(inputs->files[i]);
     for (size_t i = 0; i < inputs->ignored_count; i++)
@@ -99,20 +102,33 @@ bool inputs_print_problems(struct console *console, const struct problems *probl
     return problems->errors == 0;
 }
 
-static const struct input_job *find_job(const struct inputs *inputs, const char *name)
+static const char *or_empty(const char *owner)
 {
-    uint64_t hash = hash_text(0, name);
+    return owner ? owner : "";
+}
+
+static uint64_t hash_of_job(const char *owner, const char *name)
+{
+    return hash_text(hash_text(0, or_empty(owner)), name);
+}
+
+static const struct input_job *find_job(const struct inputs *inputs, const char *owner,
+                                        const char *name)
+{
+    uint64_t hash = hash_of_job(owner, name);
 
     for (uint32_t probe = 0, at; inputs->jobs && index_next(&inputs->names, hash, &probe, &at);) {
-        if (strcmp(inputs->jobs[at].named, name) == 0)
+        if (strcmp(inputs->jobs[at].named, name) == 0 &&
+            strcmp(or_empty(inputs->jobs[at].owner), or_empty(owner)) == 0)
             return &inputs->jobs[at];
     }
     return NULL;
 }
 
-static void take_job(struct inputs *inputs, struct file_job *job, const char *file, bool in_crontab)
+static void take_job(struct inputs *inputs, struct file_job *job, const char *file, bool in_crontab,
+                     const char *owner)
 {
-    const struct input_job *namesake = find_job(inputs, job->named);
+    const struct input_job *namesake = find_job(inputs, owner, job->named);
 
     /* Two crontabs with the same file name can generate the same job name. That is no error,
      * since their authors cannot choose the names. */
@@ -123,9 +139,9 @@ static void take_job(struct inputs *inputs, struct file_job *job, const char *fi
         return;
     }
     if (!namesake)
-        index_add(&inputs->names, hash_text(0, job->named), (uint32_t)inputs->count);
+        index_add(&inputs->names, hash_of_job(owner, job->named), (uint32_t)inputs->count);
     *ARRAY_PUSH(inputs->jobs, inputs->count) =
-        (struct input_job){job->named, file, job->line, in_crontab};
+        (struct input_job){job->named, file, job->line, in_crontab, mem_strdup(owner)};
     job->named = NULL;
 }
 
@@ -140,7 +156,11 @@ static void read_jobs(struct inputs *inputs, const char *file, enum file_format 
                                       .defaults = inputs->settings.defaults,
                                       .is_program_not_user = program_is_not_user};
     struct jobfile read = {0};
+    const char *owner = NULL;
+    struct error err;
 
+    if (format == FORMAT_CRONTAB && !crontab_find_owner(file, &owner, &err))
+        problems_add(&inputs->problems, true, file, 0, 0, "%s", err.text);
     if (content->len > PROGRESS_BYTES)
         console_progress(&inputs->ctl->console, "Reading %s (%s)", file,
                          size_rough((int64_t)content->len).text);
@@ -151,7 +171,8 @@ static void read_jobs(struct inputs *inputs, const char *file, enum file_format 
     for (size_t i = 0; i < read.count; i++) {
         inputs->has_broken_job |= read.jobs[i].broken;
         if (!read.jobs[i].broken)
-            take_job(inputs, &read.jobs[i], file, format != FORMAT_YAML);
+            take_job(inputs, &read.jobs[i], file, format != FORMAT_YAML,
+                     owner ? owner : read.owner);
     }
     jobfile_destroy(&read);
 }
@@ -360,7 +381,7 @@ void inputs_add(struct inputs *inputs, const char *path)
 
 static const char *look_up_definition(void *inputs, const char *name)
 {
-    const struct input_job *job = find_job(inputs, name);
+    const struct input_job *job = find_job(inputs, NULL, name);
 
     return job ? named_def(job->named) : NULL;
 }
@@ -373,7 +394,7 @@ static void report_cycle(struct inputs *inputs, const struct input_job *member, 
     const struct input_job *other = member;
 
     while (rest && other->file == member->file) {
-        const struct input_job *job = find_job(inputs, strsep(&rest, " "));
+        const struct input_job *job = find_job(inputs, NULL, strsep(&rest, " "));
         other = job ? job : other;
     }
     problems_add(&inputs->problems, true, member->file, member->line, 0, "%s (%s is at %s:%u)",
@@ -388,11 +409,11 @@ static void check_cycles(struct inputs *inputs)
     struct error err;
 
     for (size_t i = 0; i < inputs->count; i++) {
-        if (def_get(named_def(inputs->jobs[i].named), FIELD_AFTER))
+        if (!inputs->jobs[i].owner && def_get(named_def(inputs->jobs[i].named), FIELD_AFTER))
             cycle_search_from(search, inputs->jobs[i].named);
         while (cycle_search_is_busy(search)) {
             const struct input_job *job =
-                cycle_search_step(search, &member, &err) ? NULL : find_job(inputs, member);
+                cycle_search_step(search, &member, &err) ? NULL : find_job(inputs, NULL, member);
             if (job)
                 report_cycle(inputs, job, err.text);
         }
@@ -407,7 +428,7 @@ static void check_job(struct inputs *inputs, const struct input_job *input)
 
     job_unpack(&job, named_def(input->named));
     VALUES_EACH (parent, job.after) {
-        if (!inputs->has_broken_job && !find_job(inputs, parent))
+        if (!inputs->has_broken_job && !find_job(inputs, input->owner, parent))
             problems_add(
                 problems, false, input->file, input->line, 0,
                 "after: these files have no job \"%s\"; %s does not run until there is one", parent,
@@ -437,6 +458,9 @@ void inputs_check_programs(struct inputs *inputs)
 
     for (size_t i = 0; i < inputs->count; i++) {
         const struct input_job *input = &inputs->jobs[i];
+        /* Root must not open the paths that another user chose. */
+        if (input->owner)
+            continue;
         def_merge(&def, named_def(input->named),
                   input->in_crontab ? "" : inputs->settings.defaults);
         job_unpack(&job, def.data);

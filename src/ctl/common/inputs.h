@@ -12,6 +12,7 @@ struct input_job {
     const char *file;
     uint32_t line;
     bool in_crontab; /* the job comes from a crontab or an anacrontab */
+    char *owner;     /* the user whose job it is, if its file says so; or NULL */
 };
 
 struct inputs {

@@ -78,12 +78,10 @@ static bool check_keys(const struct changes_parts *parts, const struct candidate
     DEF_EACH (item, named_def(job->named)) {
         enum field_id id = item_field(item);
         const char *value = item_value(item);
-        if (!*value ||
-            (id == FIELD_USER && strcmp(value, owners_name(parts->owners, job->owner)) == 0))
-            continue;
-        if (fields[id].flags & FIELD_ADMIN)
+        if (item_is_for_admin(item, owners_name(parts->owners, job->owner)))
             return refuse(refusal, "NOPERM", "only root's jobs may set %s", fields[id].key);
-        if (id == FIELD_NOTIFY_TO && !settings_find_notifier(parts->settings, value, true, NULL))
+        if (id == FIELD_NOTIFY_TO && *value &&
+            !settings_find_notifier(parts->settings, value, true, NULL))
             return refuse(refusal, "NOPERM", "notify.to: the settings share no notifier \"%s\"",
                           value);
     }

@@ -86,7 +86,8 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
     if (file->taken_jobs++ == 0)
         begin_file(applier, file);
     applier->periodic |= other_cron_periodic(source_cron_file(source), def);
-    struct origin origin = {source->id, job->line, file->format == FORMAT_YAML};
+    struct origin origin = {source->id, job->line,
+                            file->format == FORMAT_YAML && file->owner == OWNER_ADMIN};
     struct entry *entry = jobs_put(applier->engine, file->owner, job->named, origin);
     job->named = NULL;
     if (is_news)

@@ -77,6 +77,11 @@ struct file_task *reload_pass_awaited(const struct reload_pass *pass)
     return pass->task && file_task_state(pass->task) == FILE_TASK_RUNNING ? pass->task : NULL;
 }
 
+bool reload_pass_awaits_lookup(const struct reload_pass *pass)
+{
+    return scan_awaits_owner(&pass->scan);
+}
+
 /* Each stage takes one step, and gives the stage of the next. */
 
 static enum pass_stage ask(struct reload_pass *pass)
@@ -97,6 +102,7 @@ static enum pass_stage end_files(struct reload_pass *pass)
 
     file_task_free(pass->task);
     pass->task = NULL;
+    pass->report.is_incomplete = pass->scan.needs_another;
     if (!pass->plan.dry && pass->plan.scope == SCAN_EVERYTHING)
         reload_report_set_errors(&pass->report, &pass->report.problems,
                                  parts->engine->phase == ENGINE_LOADING, pass->plan.errors);

@@ -25,6 +25,9 @@ void reload_pass_free(struct reload_pass *pass);
 /* The task that must be over before the next step, or NULL. */
 struct file_task *reload_pass_awaited(const struct reload_pass *pass);
 
+/* Must a user be looked up before the next step? */
+bool reload_pass_awaits_lookup(const struct reload_pass *pass);
+
 /* False when the pass is over. */
 bool reload_pass_step(struct reload_pass *pass);
 

@@ -182,6 +182,8 @@ void reload_first_files(struct reload *reload)
             file_task_wait(awaited);
         step(reload);
     }
+    if (reload->reloads.report.is_incomplete)
+        reload_request(reload, RELOAD_ASKED);
 }
 
 static void check_zones(struct reload *reload)
@@ -234,11 +236,12 @@ static void begin_wanted_pass(struct reload *reload)
         begin_pass(reload, reload->parts.settings->auto_reload ? RELOAD_NOTICED : RELOAD_CRONTABS);
 }
 
-/* The helper's answer and the end of a commit both come as file events, which wake the loop. */
+/* The helper's answer, a look-up's and the end of a commit come as file events, which wake the
+ * loop. */
 static bool can_step(const struct reload *reload)
 {
     return reload->pass && !reload_pass_awaited(reload->pass) &&
-           !commit_is_backed_up(reload->parts.commit);
+           !reload_pass_awaits_lookup(reload->pass) && !commit_is_backed_up(reload->parts.commit);
 }
 
 void reload_work(struct reload *reload)

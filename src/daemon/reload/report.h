@@ -22,6 +22,7 @@ struct job_change {
 
 /* Zeroed, it is empty. */
 struct reload_report {
+    bool is_incomplete; /* a file has been left for the next pass */
     int64_t counts[CHANGE_KINDS];
     bool settings_changed;
     bool errors_changed;

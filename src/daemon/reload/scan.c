@@ -286,14 +286,58 @@ void scan_take(struct file_scan *scan, const struct file_record *answer)
         take_file(scan, answer);
 }
 
+static struct staged_file *last_file(const struct file_scan *scan)
+{
+    return &scan->staging->files[scan->staging->count - 1];
+}
+
+static enum lookup look_up_owner(const struct file_scan *scan, uint32_t *owner)
+{
+    const struct reload_parts *parts = scan->parts;
+
+    return lookups_find_owner(parts->engine->phase == ENGINE_LOADING ? NULL : parts->lookups,
+                              parts->owners, last_file(scan)->parsed.owner, owner);
+}
+
+bool scan_awaits_owner(const struct file_scan *scan)
+{
+    uint32_t owner;
+
+    return scan->seeks_owner && look_up_owner(scan, &owner) == LOOKUP_PENDING;
+}
+
+static void take_owner(struct file_scan *scan)
+{
+    struct staged_file *file = last_file(scan);
+    uint32_t owner;
+    enum lookup lookup = look_up_owner(scan, &owner);
+
+    scan->seeks_owner = lookup == LOOKUP_PENDING;
+    if (lookup == LOOKUP_DONE)
+        file->owner = owner;
+    if (lookup != LOOKUP_UNKNOWN)
+        return;
+    file->source->fate = FATE_KEEP;
+    if (scan->parts->engine->phase == ENGINE_LOADING)
+        scan->needs_another = true;
+    else
+        staged_file_complain(file, NULL, "owner: this daemon knows no user \"%s\"",
+                             file->parsed.owner);
+}
+
 bool scan_parse(struct file_scan *scan)
 {
+    if (scan->seeks_owner) {
+        take_owner(scan);
+        return true;
+    }
     if (!scan->reader)
         return false;
     if (jobfile_reader_step(scan->reader))
         return true;
     scan_destroy(scan);
-    struct staged_file *file = &scan->staging->files[scan->staging->count - 1];
+    struct staged_file *file = last_file(scan);
     file->source->fate = file->parsed.unusable ? FATE_KEEP : FATE_REPLACE;
+    scan->seeks_owner = file->parsed.owner && !file->parsed.unusable;
     return true;
 }

@@ -18,10 +18,12 @@ struct file_scan {
     struct staging *staging;
     struct problems *problems;  /* those that belong to no file of jobs */
     const char *unloaded_place; /* the first of cron's places with jobs that are not loaded */
+    bool needs_another; /* an `owner` could not be looked up, as the loop does not turn yet */
 
     /* While the last of the staged files is being parsed: */
     struct jobfile_options options;
     struct jobfile_reader *reader;
+    bool seeks_owner; /* it has been parsed, and the user in its `owner` is still to be found */
 };
 
 void scan_destroy(struct file_scan *scan);
@@ -40,6 +42,9 @@ void scan_take(struct file_scan *scan, const struct file_record *answer);
 
 /* Parse a little of the file that was taken last; false if there is nothing to parse. */
 bool scan_parse(struct file_scan *scan);
+
+/* Does scan_parse() have to wait for a look-up? */
+bool scan_awaits_owner(const struct file_scan *scan);
 
 /* How a file of this owner's is parsed, but for its path. `user` is for a crontab in a spool. */
 struct jobfile_options scan_file_options(const struct reload_parts *parts,

@@ -89,7 +89,7 @@ START_TEST(what_is_written_reads_back)
         struct draft drafts[ARRAY_SIZE(names)] = {0};
         struct buf yaml = {0};
         struct run_result got;
-        struct job_writer *writer = job_writer_new(&yaml, "");
+        struct job_writer *writer = job_writer_new(&yaml, NULL, "");
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
             make_job(&drafts[i], &random);
             job_writer_add(writer, names[i], draft_def(&drafts[i]));
