@@ -40,6 +40,12 @@ static void stop(void *context, struct run *run)
     runner_stop(run);
 }
 
+static void kill_at_once(void *context, struct run *run)
+{
+    (void)context;
+    runner_kill(run);
+}
+
 static bool has_ended(void *context, const struct run *run)
 {
     (void)context;
@@ -110,6 +116,7 @@ const struct engine_host host_of_daemon = {
     .probe = probe,
     .call_off = call_off,
     .stop = stop,
+    .kill = kill_at_once,
     .has_ended = has_ended,
     .was_started = was_started,
     .veto = veto,
@@ -124,5 +131,8 @@ void host_configure(struct engine *engine, const struct settings *settings, int6
     engine_configure(engine, settings->defaults,
                      (struct engine_limits){.max_runs = MIN(settings->max_runs, max_runs),
                                             .max_user_runs = settings->users.max_runs,
+                                            .max_user_jobs = settings->users.max_jobs,
+                                            .max_user_connections = settings->users.max_connections,
+                                            .history_bytes = settings->history.max_size,
                                             .cluster = settings->cluster.name});
 }

@@ -28,8 +28,8 @@ struct signals {
 
 static void interrupt(struct signals *signals)
 {
+    runs_interrupt(signals->parts.engine, signals->drain == DRAIN_INTERRUPTING);
     signals->drain = DRAIN_INTERRUPTING;
-    runs_interrupt(signals->parts.engine);
 }
 
 static void on_limit(void *context)
@@ -47,7 +47,7 @@ static void drain(struct signals *signals)
     struct engine *engine = signals->parts.engine;
     int64_t drain_ms = signals->parts.settings->drain_ms;
 
-    if (signals->drain == DRAIN_WAITING)
+    if (signals->drain == DRAIN_WAITING || signals->drain == DRAIN_INTERRUPTING)
         interrupt(signals);
     if (signals->drain != DRAIN_NONE)
         return;

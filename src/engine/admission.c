@@ -322,8 +322,10 @@ static bool names_step(struct admission *admission)
 
 static struct job_load growth_of(const struct judged_offer *offer)
 {
-    return (struct job_load){offer->new.jobs - offer->old.jobs,
-                             offer->new.bytes - offer->old.bytes};
+    struct job_load growth = offer->new;
+
+    job_load_add(&growth, offer->old, -1);
+    return growth;
 }
 
 static void grant(struct admission *admission, const struct judged_offer *offer)
@@ -334,7 +336,7 @@ static void grant(struct admission *admission, const struct judged_offer *offer)
 
 static bool grows(const struct judged_offer *offer)
 {
-    return growth_of(offer).jobs > 0 || growth_of(offer).bytes > 0;
+    return growth_of(offer).jobs > 0 || growth_of(offer).bytes > 0 || growth_of(offer).parents > 0;
 }
 
 /* Offers that shrink are counted first, so that the others can use the room. */
@@ -460,7 +462,8 @@ static void begin_round(struct admission *admission)
     admission->round_refused = false;
     admission->pending = -admission->leaving;
     for (struct judged_owner *owner = admission->owners; owner; owner = owner->hh.next) {
-        owner->pending = (struct job_load){-owner->leaving.jobs, -owner->leaving.bytes};
+        owner->pending = (struct job_load){0};
+        job_load_add(&owner->pending, owner->leaving, -1);
         cycle_search_free(owner->search);
         owner->search = NULL;
     }

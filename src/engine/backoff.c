@@ -5,7 +5,7 @@
 #include "base/instant.h"
 #include "base/mem.h"
 #include "base/units.h"
-#include "job/job.h"
+#include "engine/quota.h"
 
 #define FIRST_DELAY_MS SECOND_MS
 #define LONGEST_DELAY_MS (10 * MINUTE_MS)
@@ -26,7 +26,8 @@ static struct delivery_allowance allowance_of(uint32_t owner)
 {
     if (owner == OWNER_ADMIN)
         return (struct delivery_allowance){.at_once = 16, .bytes = 64 * MIB};
-    return (struct delivery_allowance){.at_once = 4, .bytes = 8 * MIB};
+    return (struct delivery_allowance){.at_once = share_rules[SHARE_DELIVERIES].most,
+                                       .bytes = share_rules[SHARE_ALERT_BYTES].most};
 }
 
 int64_t backoff_delay_ms(int failures)

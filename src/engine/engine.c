@@ -12,6 +12,7 @@
 
 #include "base/hash.h"
 #include "engine/presence.h"
+#include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
@@ -216,7 +217,7 @@ static bool repeats_window(const struct window *added, const struct window *wind
 bool engine_add_window(struct engine *engine, const struct window *window)
 {
     struct window added = *window;
-    size_t count = 0;
+    int64_t count = 0;
 
     added.state = window_state_at(window, engine_now(engine));
     WINDOWS_EACH (other, &engine->windows) {
@@ -228,7 +229,7 @@ bool engine_add_window(struct engine *engine, const struct window *window)
             return true;
         }
     }
-    if (count >= WINDOWS_MAX)
+    if (count >= share_rules[SHARE_WINDOWS].most)
         return false;
     set_window_state(engine, &added, added.state);
     windows_insert(&engine->windows, &added);

@@ -14,6 +14,7 @@
  *     run, presence
  *     alerts
  *     faults
+ *     quota
  *     gate, unsaved, conditions
  *     view
  *     registry, pause/windows
@@ -61,6 +62,9 @@ struct engine_host {
 
     /* The rest may be NULL. */
 
+    /* End a run that has been told to stop at once, without the rest of its kill_grace. */
+    void (*kill)(void *context, struct run *run);
+
     /* Is the process of this started run over, although its result has not been reported yet? */
     bool (*has_ended)(void *context, const struct run *run);
 
@@ -84,7 +88,8 @@ struct engine_host {
 
 struct engine_limits {
     int64_t max_runs;
-    int64_t max_user_runs;
+    int64_t max_user_runs, max_user_jobs, max_user_connections;
+    int64_t history_bytes;
     const char *cluster; /* its name, or NULL; not kept */
 };
 
@@ -164,7 +169,8 @@ struct engine {
     struct owner_usage *usages;
     struct lock *locks;
     struct gate all_runs, user_runs;
-    int64_t prepared; /* supervisors that wait for their slots */
+    int64_t user_output_bytes; /* the sum of all users' `output_bytes` */
+    int64_t prepared;          /* supervisors that wait for their slots */
     int64_t running;
     struct list ready;          /* runs that can take their next step */
     struct list uncommitted;    /* runs that start after the next commit */
@@ -205,7 +211,7 @@ void engine_stop(struct engine *engine);
 void engine_clock_jumped(struct engine *engine, aeClockJump jump);
 void engine_zones_changed(struct engine *engine);
 
-/* Add a copy of the window. False if its user has WINDOWS_MAX already. */
+/* Add a copy of the window. False if its user has SHARE_WINDOWS already. */
 bool engine_add_window(struct engine *engine, const struct window *window);
 
 /* End one of `engine->windows`, or cancel it if it is ahead. No window moves. */

@@ -40,13 +40,14 @@ struct lock {
     char name[];
 };
 
-/* What one owner uses. */
+/* What one owner uses of the shares in quota.h. */
 struct owner_usage {
     uint32_t owner;
-    int64_t jobs, job_bytes;
+    int64_t jobs, job_bytes, parents;
     int64_t run_bytes; /* the memory of its runs, waiting ones too */
     int64_t prepared;
-    struct wall busy_until; /* its jobs have used up their share of the loop until then */
+    int64_t output_bytes;                  /* that its run files hold, or may come to */
+    int64_t slots_paid_us, writes_paid_us; /* when its debts end, by the monotonic clock */
     struct gate runs, catchups;
     struct gate places;         /* its part of the engine's `user_runs`; `capacity` is unused */
     struct list_node contender; /* on `user_runs.waiting` if it may have runs at `places` */

@@ -3,6 +3,7 @@
 #include "engine/after.h"
 #include "engine/late.h"
 #include "engine/presence.h"
+#include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
@@ -180,6 +181,8 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
 {
     struct entry *entry = registry_find(&engine->jobs, owner, named);
 
+    if (engine->phase == ENGINE_ACTIVE)
+        quota_spend_definition(engine, owner, named_def(named));
     if (!entry) {
         entry = add(engine, owner, named, origin);
     } else if (entry->gone || entry->inherits != origin.inherits ||

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "engine/alerts.h"
+#include "engine/quota.h"
 #include "engine/unsaved.h"
 
 #define FAILED_AT_JOB_KEPT_MS (3 * DAY_MS)
@@ -71,10 +72,12 @@ static void count_job(struct engine *engine, struct entry *entry, const char *de
 {
     struct owner_usage *usage = engine_usage(engine, entry->owner);
     struct dependents *dependents = presence_dependents(engine, entry);
+    struct job_load load = job_load_of(def);
 
     engine->job_count += (size_t)sign;
     usage->jobs += sign;
-    usage->job_bytes += sign * (int64_t)def_size(def);
+    usage->job_bytes += sign * load.bytes;
+    usage->parents += sign * load.parents;
     entry->gone = sign < 0;
     if (!dependents)
         return;

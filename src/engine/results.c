@@ -3,6 +3,7 @@
 #include "engine/after.h"
 #include "engine/alerts.h"
 #include "engine/cluster.h"
+#include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
@@ -89,7 +90,8 @@ static bool deserves_retry(const struct run *run)
 static void retry(struct engine *engine, struct run *run)
 {
     struct row next = unsaved_new_row(engine, run->entry, run->row.trigger, run->row.slot);
-    int64_t delay_ms = results_retry_delay(&run->job, run->row.attempt + 1);
+    int64_t share_ms = quota_spend_slot(engine, run->entry);
+    int64_t delay_ms = MAX(results_retry_delay(&run->job, run->row.attempt + 1), share_ms);
     int64_t passed_ms = MAX(engine_now(engine).ms - run->row.finished.ms, 0);
 
     next.era = run->row.era;

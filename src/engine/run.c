@@ -1,6 +1,7 @@
 #include "engine/run.h"
 
 #include "engine/conditions.h"
+#include "engine/quota.h"
 #include "engine/unsaved.h"
 
 static void set_def(struct run *run, const char *def)
@@ -38,12 +39,27 @@ struct run *run_new(struct engine *engine, struct entry *entry, const char *def,
     return run;
 }
 
+void run_reserve_output(struct engine *engine, struct run *run)
+{
+    if (run->entry->owner == OWNER_ADMIN || run->output_room)
+        return;
+    run->output_room = quota_output_room(engine, run->usage, run->job.max_output);
+    quota_count_output(engine, run->entry->owner, run->output_room);
+}
+
+static void return_output_room(struct engine *engine, struct run *run)
+{
+    quota_count_output(engine, run->entry->owner, -run->output_room);
+    run->output_room = 0;
+}
+
 void run_free(struct engine *engine, struct run *run)
 {
     struct activity *activity = run->entry->activity;
 
     run_cancel_timer(engine, run);
     gates_leave(engine, run);
+    return_output_room(engine, run);
     unsaved_detach(run);
     list_remove(run->stage == STAGE_CLAIMED ? &activity->claims : &activity->runs, &run->job_link);
     activity->turns -= run->has_turn;
@@ -93,6 +109,7 @@ void run_prepare(struct engine *engine, struct run *run)
     run->prepared = true;
     engine->prepared++;
     run->usage->prepared++;
+    run_reserve_output(engine, run);
     engine->host->prepare(engine->context, run);
 }
 
@@ -108,4 +125,5 @@ void run_call_off(struct engine *engine, struct run *run)
     if (run->prepared || run->stage == STAGE_PROBING)
         engine->host->call_off(engine->context, run);
     run_unprepare(engine, run);
+    return_output_room(engine, run);
 }

@@ -38,6 +38,7 @@ struct run {
     bool edited;         /* the job has been edited since `def` was copied */
     uint32_t edition;    /* of the engine's defaults in `def` */
     int false_starts;
+    int64_t output_room;    /* what this attempt has of its owner's SHARE_OUTPUT */
     uint32_t lost_triggers; /* of `after`, that came while this was the job's oldest run */
 
     aeTimeEventId timer;
@@ -72,6 +73,10 @@ void run_cancel_timer(struct engine *engine, struct run *run);
 
 /* Get a supervisor ready for a claim, if the limits leave room for one. */
 void run_prepare(struct engine *engine, struct run *run);
+
+/* Give a user's run its room for output, unless it has that. run_call_off() and run_free() return
+ * it. */
+void run_reserve_output(struct engine *engine, struct run *run);
 
 /* Stop counting the run's supervisor as one that waits. */
 void run_unprepare(struct engine *engine, struct run *run);

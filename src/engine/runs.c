@@ -6,6 +6,7 @@
 #include "engine/cluster.h"
 #include "engine/conditions.h"
 #include "engine/presence.h"
+#include "engine/quota.h"
 #include "engine/unsaved.h"
 
 /* A long catch-up run keeps others waiting no longer than this. */
@@ -14,9 +15,8 @@
 /* A run that has waited longer than this for its commit is judged again. */
 #define COMMIT_WAIT_MS MINUTE_MS
 
-/* Bounds for jobs whose runs may pile up. */
+/* A bound for a job whose runs may pile up. */
 #define JOB_MAX_RUNS 10000
-#define USER_MAX_RUN_BYTES (64 * MIB)
 
 static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
@@ -142,6 +142,7 @@ void runs_launch(struct engine *engine, struct run *run)
         return;
     }
     run->row.started = engine_now(engine);
+    run_reserve_output(engine, run);
     engine->host->start(engine->context, run);
     run_unprepare(engine, run);
     mark_running(engine, run);
@@ -154,6 +155,7 @@ void runs_adopt(struct engine *engine, struct run *run)
     runs_take_turn(run);
     gates_route(engine, run, false);
     gates_pass(run, true);
+    run_reserve_output(engine, run);
     mark_running(engine, run);
 }
 
@@ -383,7 +385,8 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     struct list *runs = &run->entry->activity->runs;
     const struct run *oldest = LIST_FIRST_ITEM(runs, struct run, job_link);
 
-    if (run->entry->owner != OWNER_ADMIN && run->usage->run_bytes > USER_MAX_RUN_BYTES)
+    if (run->entry->owner != OWNER_ADMIN &&
+        run->usage->run_bytes > share_rules[SHARE_RUN_BYTES].most)
         return mem_strdup("its owner has too many runs waiting");
     switch (run->job.overlap) {
     case OVERLAP_SKIP:
@@ -445,10 +448,23 @@ void runs_admit(struct engine *engine, struct run *run)
         list_node_move(&run->node, &engine->ready);
 }
 
+/* A scheduled slot has been counted by its job's timer. */
+static void count_against_share(struct engine *engine, struct run *run)
+{
+    if (trigger_is_scheduled(run->row.trigger))
+        return;
+    int64_t wait_ms = quota_spend_slot(engine, run->entry);
+    if (wait_ms > 0)
+        run->row.due = wall_latest(run->row.due, wall_add(engine_now(engine), wait_ms));
+    if (trigger_traits[run->row.trigger].by_hand)
+        quota_spend_request(engine, run->entry->owner);
+}
+
 int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row)
 {
     struct run *run = run_new(engine, entry, def, row);
 
+    count_against_share(engine, run);
     /* If the engine is stopping, the run stays waiting for the next daemon. */
     hold(engine, run);
     runs_admit(engine, run);
@@ -481,12 +497,20 @@ void runs_probed(struct run *run, bool met, const char *message)
     runs_settle(engine);
 }
 
+static void cut_grace_short(struct engine *engine, struct run *run)
+{
+    if (engine->host->kill)
+        engine->host->kill(engine->context, run);
+}
+
 int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const char *reason)
 {
     int64_t count = 0;
 
     LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
         if (id == 0 || run->row.id == id) {
+            if (run_is_stopping(run))
+                cut_grace_short(engine, run);
             kill_run(engine, run, reason);
             count++;
         }
@@ -504,7 +528,7 @@ void runs_refuse_slots(struct engine *engine, struct entry *entry, int64_t first
     }
 }
 
-void runs_interrupt(struct engine *engine)
+void runs_interrupt(struct engine *engine, bool at_once)
 {
     struct entry *entry;
 
@@ -512,7 +536,9 @@ void runs_interrupt(struct engine *engine)
         if (!entry->activity)
             continue;
         LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-            if (run->stage == STAGE_RUNNING)
+            if (run->stage == STAGE_RUNNING && at_once)
+                cut_grace_short(engine, run);
+            else if (run->stage == STAGE_RUNNING)
                 engine->host->stop(engine->context, run);
         }
     }

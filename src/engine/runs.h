@@ -16,14 +16,16 @@ void runs_probed(struct run *run, bool met, const char *message);
 /* Run the job now, as its schedule would. Returns the id of the row. */
 int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger trigger);
 
-/* Stop the job's runs, or only the run `id` if that is not 0. Returns their number. */
+/* Stop the job's runs, or only the run `id` if that is not 0. Returns their number. A run that
+ * is being stopped already loses the rest of its kill_grace. */
 int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const char *reason);
 
 /* Call off the first attempts at slots, from the run `first_id` on. */
 void runs_refuse_slots(struct engine *engine, struct entry *entry, int64_t first_id);
 
-/* Stop everything that is running, as the daemon goes down. */
-void runs_interrupt(struct engine *engine);
+/* Stop everything that is running, as the daemon goes down. A further call may be `at_once`, with
+ * no kill_grace. */
+void runs_interrupt(struct engine *engine, bool at_once);
 
 /* Within the engine: */
 

@@ -3,6 +3,7 @@
 #include "engine/alerts.h"
 #include "engine/late.h"
 #include "engine/presence.h"
+#include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/unsaved.h"
 
@@ -19,10 +20,6 @@
 
 /* Skipped slots of a paused job are counted no more often than this. */
 #define PAUSED_TALLY_MS SECOND_MS
-
-/* One user's jobs get the loop's attention once in this time, after a burst. */
-#define USER_TURN_MS 5
-#define USER_BURST_MS (256 * USER_TURN_MS)
 
 static struct run *last_claim(const struct entry *entry)
 {
@@ -225,20 +222,12 @@ static void attend(struct engine *engine, struct entry *entry, const struct view
 }
 
 /* How long a user's job must wait for its share of the loop. */
-static int64_t quota_wait(struct engine *engine, struct entry *entry, struct wall now)
+static int64_t wait_for_share(struct engine *engine, struct entry *entry)
 {
-    if (entry->owner == OWNER_ADMIN || entry->admitted) {
-        entry->admitted = false;
-        return 0;
-    }
-    struct owner_usage *usage = engine_usage(engine, entry->owner);
-    int64_t ahead_ms = usage->busy_until.ms - now.ms;
-    /* If it is further ahead than all the owner's jobs could put it, the clock was set back. */
-    if (ahead_ms < 0 || ahead_ms > USER_BURST_MS + (usage->jobs + 1) * USER_TURN_MS)
-        ahead_ms = 0;
-    usage->busy_until = wall_add(now, ahead_ms + USER_TURN_MS);
-    entry->admitted = ahead_ms > USER_BURST_MS;
-    return entry->admitted ? ahead_ms - USER_BURST_MS : 0;
+    int64_t wait_ms = entry->admitted ? 0 : quota_spend_slot(engine, entry);
+
+    entry->admitted = wait_ms > 0;
+    return wait_ms;
 }
 
 static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
@@ -254,7 +243,7 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
         runs_settle(engine);
         return AE_NOMORE;
     }
-    int64_t wait_ms = quota_wait(engine, entry, now);
+    int64_t wait_ms = wait_for_share(engine, entry);
     if (wait_ms > 0)
         return MAX(now.ms + wait_ms - deadline, 0);
     if (engine->phase == ENGINE_ACTIVE) {

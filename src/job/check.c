@@ -47,6 +47,21 @@ static void check_exactly_one(struct check *check, const char *def, unsigned fla
         report(check, true, FIELD_NONE, "%s", none);
 }
 
+static void check_list_lengths(struct check *check, const char *def)
+{
+    enum field_id previous = FIELD_NONE;
+    size_t count = 0;
+
+    DEF_EACH (item, def) {
+        enum field_id id = item_field(item);
+        count = id == previous ? count + 1 : 1;
+        previous = id;
+        if (count == field_most_values(id) + 1)
+            report(check, true, id, "%s: the list exceeds the maximum of %zu values",
+                   field_written_key(id), field_most_values(id));
+    }
+}
+
 static void check_command(struct check *check)
 {
     const struct job *job = &check->job;
@@ -157,6 +172,7 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
     check_exactly_one(&check, def, FIELD_TRIGGER,
                       "the job has none of schedule, every, at and after; to run it by hand only, "
                       "give it the schedule \"@manual\"");
+    check_list_lengths(&check, def);
     check_command(&check);
     check_unit(&check, def);
     check_syntax(&check, FIELD_COMMAND, check.job.command);

@@ -167,13 +167,15 @@ bool draft_add_key(struct draft *draft, const char *key, const char *value, size
     return draft_add(draft, id, value, err);
 }
 
-static size_t pair_name_size(const char *item)
+/* How much of an item tells it from others: a pair's name, or else the whole. */
+static size_t identity_size(const char *item)
 {
-    return strcspn(item, "=");
+    return fields[item_field(item)].flags & FIELD_PAIRS ? 1 + strcspn(item_value(item), "=")
+                                                        : strlen(item);
 }
 
-/* Append the NAME=VALUE items of one field, each name once with its last value. */
-static void add_pairs(struct buf *out, const char *items, enum field_id id)
+/* Append the items of a list, each once. Of NAME=VALUE items, each name gets its last value. */
+static void add_distinct(struct buf *out, const char *items, enum field_id id)
 {
     struct index names = {0};
     const char **kept = NULL;
@@ -182,7 +184,7 @@ static void add_pairs(struct buf *out, const char *items, enum field_id id)
     DEF_EACH (item, items) {
         if (item_field(item) != id || !*item_value(item))
             continue;
-        size_t size = pair_name_size(item);
+        size_t size = identity_size(item);
         uint64_t hash = hash_bytes(0, item, size);
         uint32_t probe = 0, at = 0;
         bool found = false;
@@ -204,10 +206,18 @@ static void add_pairs(struct buf *out, const char *items, enum field_id id)
 static void add_values(struct buf *out, const char *items, enum field_id id)
 {
     bool may_be_empty = !(fields[id].flags & FIELD_LIST) || id == FIELD_ARGV;
+    size_t start = out->len, count = 0;
 
     DEF_EACH (item, items) {
-        if (item_field(item) == id && (may_be_empty || *item_value(item)))
+        if (item_field(item) == id && (may_be_empty || *item_value(item))) {
             add_item(out, item);
+            count++;
+        }
+    }
+    /* Only the words of a command mean something when they repeat. */
+    if (count > 1 && !may_be_empty) {
+        buf_set_len(out, start);
+        add_distinct(out, items, id);
     }
 }
 
@@ -217,7 +227,7 @@ static void sort_items(struct buf *out, const char *items, const struct field_se
     buf_clear(out);
     for (enum field_id id = FIELD_NONE; (id = field_set_next(present, id));) {
         size_t start = out->len;
-        (fields[id].flags & FIELD_PAIRS ? add_pairs : add_values)(out, items, id);
+        add_values(out, items, id);
         if (out->len == start)
             add_item(out, (char[]){(char)id, '\0'});
     }

@@ -71,7 +71,7 @@ void draft_destroy(struct draft *draft);
 void draft_clear(struct draft *draft);
 
 /* Check a value and add it. The message names the key. A repeat is an error unless the key is a
- * list, and in `env` a later value replaces an earlier one. */
+ * list. A list drops repeated values, and in `env` a later value replaces an earlier one. */
 bool draft_add(struct draft *draft, enum field_id id, const char *value, struct error *err);
 
 /* The same by key, for a value that came with its size and so may hold a NUL. */

@@ -12,6 +12,9 @@
 #define FIELD_OUTPUT_MAX (64 * MIB)
 #define JOB_NAME_MAX 128
 
+/* How many values a list may have, unless its field says otherwise. */
+#define FIELD_LIST_MAX 256
+
 /* What stands for a FIELD_SECRET value wherever it must not be seen. */
 #define FIELD_HIDDEN "(hidden)"
 
@@ -132,6 +135,7 @@ struct field {
     enum field_type type;
     unsigned flags;
     int64_t low, high;          /* of the number; for text, `high` is its greatest length */
+    size_t most_values;         /* of a list; 0 for FIELD_LIST_MAX */
     const char *const *choices; /* ended by NULL */
     bool (*check)(const char *value, struct error *err);
     size_t offset; /* in struct job */
@@ -147,6 +151,11 @@ enum field_id field_find(const char *key, struct error *err);
 static inline const char *field_written_key(enum field_id id)
 {
     return fields[id == FIELD_ARGV ? FIELD_COMMAND : id].key;
+}
+
+static inline size_t field_most_values(enum field_id id)
+{
+    return fields[id].most_values ? fields[id].most_values : FIELD_LIST_MAX;
 }
 
 /* The name of the field's aectl flag, without the dashes. */

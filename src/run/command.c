@@ -69,6 +69,7 @@ static bool watch_descendants(struct supervised_run *run, struct error *err)
 
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGTERM);
+    sigaddset(&wanted, RUNFILE_KILL_SIGNAL);
     sigaddset(&wanted, SIGCHLD);
     run->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     return (run->signals >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0) ||

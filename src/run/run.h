@@ -40,5 +40,5 @@ struct supervised_run {
     int input;
     int output[2];
     int timer;   /* expires at the timeout; -1 if there is none */
-    int signals; /* SIGTERM and SIGCHLD */
+    int signals; /* SIGTERM, RUNFILE_KILL_SIGNAL and SIGCHLD */
 };

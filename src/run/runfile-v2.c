@@ -52,6 +52,8 @@ static const struct record_field request_fields[] = {
     {12, RECORD_INT64, REQUEST(due_ms), 0},
     {13, RECORD_INT, REQUEST(trigger), 0},
     {14, RECORD_TEXT, REQUEST(owner_name), 0},
+    {15, RECORD_INT64, REQUEST(output_limit), 0},
+    {16, RECORD_INT64, REQUEST(grace_limit_ms), 0},
     {0},
 };
 

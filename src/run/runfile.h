@@ -6,12 +6,16 @@
  * files of earlier releases. runfile-v2.c describes the layout. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
 #include "base/instant.h"
 #include "job/field.h"
 #include "job/result.h"
+
+/* After SIGTERM, this signal tells a supervisor to end its run without the rest of kill_grace. */
+#define RUNFILE_KILL_SIGNAL SIGUSR1
 
 /* The numbers of `enum task` and `enum end_cause` are stored, so add at the end only. */
 enum task {
@@ -40,6 +44,9 @@ struct run_request {
     const char *input; /* for stdin, in place of the definition's; or NULL */
     size_t input_size;
     const char *cluster; /* for the lease agent; or NULL, which reads back as "" */
+
+    /* Bounds from the owner's shares, or 0: on max_output, and on kill_grace after SIGTERM. */
+    int64_t output_limit, grace_limit_ms;
 
     /* For a daemon that adopts the run without its history entry. Version 1 has none of these. */
     int64_t slot_ms, due_ms; /* by the wall clock; 0 if unknown */

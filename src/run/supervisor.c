@@ -1,6 +1,7 @@
 #include "run/supervisor.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -60,16 +61,20 @@ static bool take_request(struct run_request *request, struct buf *storage, struc
     return runfile_lock(RUN_FD) || error_errno(err, "cannot lock the run file in memory");
 }
 
-/* Processes that the job left behind would die at their next write if the pipe had no reader. */
-static void leave_drainer(int output)
+/* Processes that the job left behind would die at their next write if the pipe had no reader. The
+ * reader belongs to the job's user, and so counts against that user's limit on processes. */
+static void leave_drainer(int output, const struct account *account)
 {
     char chunk[16 * KIB];
+    struct error ignored;
 
     if (fork() != 0)
         return;
     dup2(output, STDIN_FILENO);
     fcntl(STDIN_FILENO, F_SETFL, 0);
     process_close_from(STDOUT_FILENO);
+    if (account->foreign && (setgroups(0, NULL) < 0 || !account_become(account, &ignored)))
+        _exit(EXIT_FAILURE);
     process_reset_signals();
     while (read(STDIN_FILENO, chunk, sizeof(chunk)) > 0)
         continue;
@@ -81,6 +86,8 @@ static void supervise(struct supervised_run *run, size_t request_end)
     if (template_answer_ready(CONTROL_FD, RUN_FD)) {
         job_unpack(&run->job, run->request.def);
         run->container &= run->request.owner == OWNER_ADMIN;
+        if (run->request.output_limit)
+            run->job.max_output = MIN(run->job.max_output, run->request.output_limit);
         run->capture = capture_plan(request_end, run->job.max_output);
         task_perform(run);
     }
@@ -113,6 +120,6 @@ void supervisor_main(int request_fd, int control_fd, bool container)
     close(RUN_FD);
     close(CONTROL_FD);
     if (run.output[0] >= 0)
-        leave_drainer(run.output[0]);
+        leave_drainer(run.output[0], &run.account);
     session_close(run.session);
 }

@@ -30,6 +30,7 @@ struct run_watch {
     struct mask *mask;     /* NULL unless the output has secrets to hide */
     struct buf masked;
     bool tree_is_empty;
+    int64_t kill_at_ms; /* the latest time for SIGKILL, by the monotonic clock */
     int64_t cpu_us;
 };
 
@@ -123,11 +124,17 @@ static void decide_to_stop(struct run_watch *watch, enum end_cause reason)
 static void take_signal(struct run_watch *watch)
 {
     struct signalfd_siginfo info;
-    bool stop = read(watch->run->signals, &info, sizeof(info)) > 0 && info.ssi_signo == SIGTERM;
+    int number = read(watch->run->signals, &info, sizeof(info)) > 0 ? (int)info.ssi_signo : 0;
+    int64_t limit_ms = watch->run->request.grace_limit_ms;
 
     reap(watch);
-    if (stop)
-        decide_to_stop(watch, END_STOPPED);
+    if (number != SIGTERM && number != RUNFILE_KILL_SIGNAL)
+        return;
+    decide_to_stop(watch, END_STOPPED);
+    if (number == RUNFILE_KILL_SIGNAL)
+        watch->kill_at_ms = 0;
+    else if (limit_ms)
+        watch->kill_at_ms = MIN(watch->kill_at_ms, clock_mono().ms + limit_ms);
 }
 
 static void take_events(struct run_watch *watch, int64_t timeout_ms)
@@ -179,11 +186,12 @@ static bool wait_until(struct run_watch *watch, bool (*done)(const struct run_wa
 
 static void stop_tree(struct run_watch *watch)
 {
-    int64_t until_ms = clock_mono().ms + watch->run->job.kill_grace_ms, left_ms;
+    int64_t left_ms;
 
+    watch->kill_at_ms = MIN(watch->kill_at_ms, clock_mono().ms + watch->run->job.kill_grace_ms);
     tree_signal(watch->child, SIGTERM);
     while (!watch->tree_is_empty &&
-           (left_ms = lease_grace(&watch->run->lease, until_ms - clock_mono().ms)) > 0)
+           (left_ms = lease_grace(&watch->run->lease, watch->kill_at_ms - clock_mono().ms)) > 0)
         take_events(watch, left_ms);
     if (watch->tree_is_empty)
         return;
@@ -219,7 +227,8 @@ static void drain(struct run_watch *watch)
 
 void watch_run(struct supervised_run *run, pid_t child, struct run_status *result)
 {
-    struct run_watch watch = {.run = run, .result = result, .child = child};
+    struct run_watch watch = {
+        .run = run, .result = result, .child = child, .kill_at_ms = INT64_MAX};
 
     if (run->container && run->request.task == TASK_JOB)
         watch.tee.name = run->request.name;

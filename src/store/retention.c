@@ -1,6 +1,7 @@
 #include "store/retention.h"
 
 #include "base/table.h"
+#include "engine/quota.h"
 #include "store/connection.h"
 #include "store/history.h"
 #include "store/runs.h"
@@ -8,7 +9,9 @@
 #define STEP_ROWS 32
 #define STEP_PIECES 4
 #define STEP_PAGES "32"
-#define USER_SHARE_DIVISOR 4
+
+/* Rows take up no more than this many times what they count for. */
+#define OVERHEAD_FACTOR 2
 
 /* Output goes before entries until it is down to this part of the limit. */
 #define OUTPUT_SHARE_DIVISOR 4
@@ -28,7 +31,7 @@ struct part_usage {
     int64_t total, largest; /* of this sweep so far */
 };
 
-/* A limit on size: for all jobs, or for one user's. */
+/* One owner's history, against its limit on size. */
 struct retention_quota {
     uint32_t owner;
     struct part_usage parts[PART_COUNT];
@@ -42,7 +45,8 @@ struct retention {
     struct wall horizon;
     int64_t max_bytes;
     int64_t after_job;
-    struct retention_quota all, *users;
+    struct retention_quota *owners;
+    int64_t user_job_bytes; /* of users' present jobs, in this sweep so far */
     bool swept, shrunk;
 };
 
@@ -96,7 +100,6 @@ struct retention *retention_new(struct wall horizon, int64_t max_bytes)
 
     retention->horizon = horizon;
     retention->max_bytes = max_bytes;
-    retention->all = new_quota(OWNER_ADMIN);
     return retention;
 }
 
@@ -104,19 +107,19 @@ void retention_free(struct retention *retention)
 {
     if (!retention)
         return;
-    HASH_RELEASE_ALL(retention->users, free);
+    HASH_RELEASE_ALL(retention->owners, free);
     free(retention);
 }
 
-static struct retention_quota *quota_of(struct retention *retention, uint32_t owner)
+static struct retention_quota *owner_quota(struct retention *retention, uint32_t owner)
 {
     struct retention_quota *quota;
 
-    HASH_FIND(hh, retention->users, &owner, sizeof(owner), quota);
+    HASH_FIND(hh, retention->owners, &owner, sizeof(owner), quota);
     if (!quota) {
         quota = mem_zalloc(sizeof(*quota));
         *quota = new_quota(owner);
-        HASH_ADD(hh, retention->users, owner, sizeof(owner), quota);
+        HASH_ADD(hh, retention->owners, owner, sizeof(owner), quota);
     }
     return quota;
 }
@@ -357,8 +360,7 @@ static struct retention_cut plan_cut(const struct retention *retention,
 
 static void visit(struct retention *retention, struct store *store, struct swept_job *job)
 {
-    struct retention_quota *user = quota_of(retention, job->owner);
-    struct retention_quota *quota = user->excess > 0 ? user : &retention->all;
+    struct retention_quota *quota = owner_quota(retention, job->owner);
     struct retention_cut cut = plan_cut(retention, quota, job);
     struct retention_victims victims = {.count = 0};
 
@@ -375,8 +377,9 @@ static void visit(struct retention *retention, struct store *store, struct swept
         forget_job(store, job->id);
         quota->excess -= part_bytes(job, PART_GONE_JOBS) + HISTORY_ROW_BYTES;
     } else {
-        count_in(user, job);
-        count_in(&retention->all, job);
+        count_in(quota, job);
+        if (job->owner != OWNER_ADMIN && !job->gone_at.ms)
+            retention->user_job_bytes += job->def_bytes + HISTORY_ROW_BYTES;
     }
     retention->after_job = job->id;
 }
@@ -433,23 +436,53 @@ static bool lower(struct retention_quota *quota, int64_t used, int64_t limit)
     return again;
 }
 
+/* What the users' histories come to, if each is cut to `limit`. */
+static int64_t users_bytes(const struct retention *retention, int64_t limit)
+{
+    int64_t sum = 0;
+
+    for (const struct retention_quota *quota = retention->owners; quota; quota = quota->hh.next)
+        sum += quota->owner == OWNER_ADMIN ? 0 : MIN(total_bytes(quota), limit);
+    return sum;
+}
+
+/* How much of the file `counted` bytes of history take up, where the rest of it is `others` at
+ * most. Definitions and empty tables are not history, and no cut can make them smaller. */
+static int64_t bytes_in_file(struct store *store, int64_t counted, int64_t others)
+{
+    return MIN(MAX(store_used_bytes(store) - others, counted), counted * OVERHEAD_FACTOR);
+}
+
+/* The limit for each user: a share, or less if the users do not fit into what the admin leaves. */
+static int64_t user_limit(const struct retention *retention, struct store *store,
+                          int64_t admin_used)
+{
+    int64_t share =
+        quota_of(&(struct engine_limits){.history_bytes = retention->max_bytes}, SHARE_HISTORY);
+    int64_t counted = users_bytes(retention, INT64_MAX), limit = share;
+    double density = (double)counted / (double)MAX(bytes_in_file(store, counted, admin_used), 1);
+    int64_t room = MAX((int64_t)((double)(retention->max_bytes - admin_used) * density), share);
+
+    while (users_bytes(retention, limit) > room)
+        limit = limit / 8 * 7;
+    return limit;
+}
+
 static bool plan_next_sweep(struct retention *retention, struct store *store)
 {
+    int64_t users_most =
+        (users_bytes(retention, INT64_MAX) + retention->user_job_bytes) * OVERHEAD_FACTOR;
+    int64_t admin_used =
+        bytes_in_file(store, total_bytes(owner_quota(retention, OWNER_ADMIN)), users_most);
+    int64_t limit = user_limit(retention, store, admin_used);
     bool again = false;
 
-    for (struct retention_quota *user = retention->users; user; user = user->hh.next) {
-        if (user->owner != OWNER_ADMIN)
-            again |= lower(user, total_bytes(user), retention->max_bytes / USER_SHARE_DIVISOR);
+    for (struct retention_quota *quota = retention->owners; quota; quota = quota->hh.next) {
+        again |= quota->owner == OWNER_ADMIN ? lower(quota, admin_used, retention->max_bytes)
+                                             : lower(quota, total_bytes(quota), limit);
     }
-    retention->after_job = 0;
-    /* Users give up their excess before anybody else loses anything. */
-    if (again) {
-        reset_sweep(&retention->all);
-        return true;
-    }
-    /* Definitions and empty tables are not history, and no cut can make them smaller. */
-    int64_t used = MIN(store_used_bytes(store), total_bytes(&retention->all) * 2);
-    return lower(&retention->all, used, retention->max_bytes);
+    retention->after_job = retention->user_job_bytes = 0;
+    return again;
 }
 
 bool retention_step(struct retention *retention, struct store *store)

@@ -1,8 +1,11 @@
 /* retention.h - keep the history within its age and size, in bounded steps.
  *
- * A sweep visits each job. Rows past their age go. While the history or a user's share of it is too
- * large, further sweeps cut one part of every job's history down to a common level. The level falls
- * until there is room, so the job with the most loses first.
+ * A sweep visits each job. Rows past their age go. While an owner's history is too large, further
+ * sweeps cut one part of the history of each of that owner's jobs down to a common level. The level
+ * falls until there is room, so the job with the most loses first.
+ *
+ * The admin's history is measured alone, against the whole limit, so users never cost the admin an
+ * entry. The users divide what is left, but together they always have room for one user's share.
  *
  * Output is cut before entries, until it takes up only a quarter of the limit. Without that share,
  * one job with very many entries would cost all the others all their output. Next go the entries or

@@ -37,6 +37,7 @@ REQUESTS = {
     "METRICS": ((), ANSWERED, True),
     "HISTORY": ((), ANSWERED, True),
     "TIMELINE": (("2020-01-01", "2090-01-01", 10), ANSWERED, True),
+    "SHARES": (("alice",), DENIED, False),
     "EVENTS": ((), DENIED, False),
     "RELOAD": ((), DENIED, False),
     "DIFF": ((), DENIED, False),

@@ -36,6 +36,7 @@ const struct cmd_entry cmd_table[] = {
     {.cmd = &cmd_ping},
     {.cmd = &cmd_health},
     {.cmd = &cmd_metrics},
+    {.cmd = &cmd_user_shares},
     {.cmd = &cmd_reload},
     {.cmd = &cmd_diff},
     {.cmd = &cmd_backup},

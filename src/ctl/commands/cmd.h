@@ -28,9 +28,9 @@ struct cmd {
 /* Each command is defined beside its handler. */
 extern const struct cmd cmd_add, cmd_at, cmd_list, cmd_show, cmd_export, cmd_edit, cmd_delete,
     cmd_undelete, cmd_run, cmd_pause, cmd_resume, cmd_kill, cmd_history, cmd_logs, cmd_why,
-    cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_ping, cmd_health, cmd_metrics, cmd_reload,
-    cmd_diff, cmd_backup, cmd_notify_test, cmd_cluster_reset, cmd_adopt, cmd_purge, cmd_next,
-    cmd_check, cmd_simulate, cmd_import, cmd_schema, cmd_help;
+    cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_user_shares, cmd_ping, cmd_health,
+    cmd_metrics, cmd_reload, cmd_diff, cmd_backup, cmd_notify_test, cmd_cluster_reset, cmd_adopt,
+    cmd_purge, cmd_next, cmd_check, cmd_simulate, cmd_import, cmd_schema, cmd_help;
 
 struct cmd_entry {
     const struct cmd *cmd;

@@ -135,7 +135,8 @@ const struct cmd cmd_kill = {
     .name = "kill",
     .usage = "SELECTOR [--run ID]",
     .summary = "Stop a job's running and waiting runs",
-    .details = "Each process of a run gets TERM, and KILL after the job's kill_grace.",
+    .details =
+        "Each process of a run gets TERM, and KILL after the job's kill_grace or at a second kill.",
     .example = "aectl kill backup",
     .flags = CMD_FLAGS({.name = "run", .value = "ID", .help = "Only this run"}),
     .most = CMD_ANY,

@@ -14,6 +14,7 @@ handler *const command_handlers[COMMAND_COUNT] = {
     [COMMAND_DISCARD] = cmd_discard,
     [COMMAND_INFO] = cmd_info,
     [COMMAND_STATUS] = cmd_status,
+    [COMMAND_SHARES] = cmd_shares,
     [COMMAND_HEALTH] = cmd_health,
     [COMMAND_METRICS] = cmd_metrics,
     [COMMAND_EVENTS] = cmd_events,

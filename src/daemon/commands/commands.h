@@ -47,6 +47,9 @@ handler cmd_ping, cmd_echo, cmd_hello, cmd_client, cmd_quit, cmd_command, cmd_su
 /* multi.c */
 handler cmd_multi, cmd_exec, cmd_discard;
 
+/* shares.c */
+handler cmd_shares;
+
 /* status.c */
 handler cmd_info, cmd_status, cmd_health;
 

@@ -7,6 +7,7 @@
 #include "daemon/common/catalog.h"
 #include "daemon/common/reply_map.h"
 #include "daemon/common/window_text.h"
+#include "engine/quota.h"
 
 #define PAUSE_OPTIONS (OPTION(FOR) | OPTION(UNTIL) | OPTION(REASON))
 
@@ -102,7 +103,7 @@ enum answer cmd_window_add(struct call *call)
         return call_no_such_job(call);
     if (!changes_add_window(call->parts->live->changes, &window))
         return call_fail(call, "LIMIT", "a user may have at most %d windows; see: aectl status",
-                         WINDOWS_MAX);
+                         (int)share_rules[SHARE_WINDOWS].most);
     return call_ok(call);
 }
 

@@ -346,6 +346,13 @@ void launcher_stop(struct process *process)
     }
 }
 
+void launcher_kill(struct process *process)
+{
+    launcher_stop(process);
+    if (process->state == PROCESS_RUNNING)
+        tether_kill(process->tether);
+}
+
 int launcher_file(const struct process *process)
 {
     return process->file.fd;

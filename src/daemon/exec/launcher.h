@@ -60,6 +60,9 @@ struct process *launcher_run(struct launcher *launcher, const struct run_request
 /* End it early. It is harmless if it has ended already. */
 void launcher_stop(struct process *process);
 
+/* The same, with no kill_grace. */
+void launcher_kill(struct process *process);
+
 /* `ended` will not be called any more. A process that was not released never starts. */
 void launcher_forget(struct process *process);
 

@@ -67,7 +67,7 @@ static void find_in_process(struct orphans *orphans, const char *pid)
     if (fd >= 0 && runfile_read_request(fd, &request, &storage) && request.task == TASK_JOB &&
         runfile_is_locked_by(fd, (pid_t)strtol(pid, NULL, 10)))
         *ARRAY_PUSH(orphans->items, orphans->count) =
-            (struct orphan){{request.id, fd, NULL}, INT64_MAX, false};
+            (struct orphan){{.id = request.id, .fd = fd}, INT64_MAX, false};
     else
         file_close(&fd);
     buf_destroy(&storage);
@@ -150,7 +150,7 @@ static bool has_id(const struct orphans *orphans, size_t index, int64_t id)
 /* If its descriptor is -1, errno says why. */
 static struct run_file open_orphan(const struct orphan *orphan)
 {
-    struct run_file file = {orphan->file.id, -1, mem_strdup(orphan->file.path)};
+    struct run_file file = {.id = orphan->file.id, .fd = -1, .path = mem_strdup(orphan->file.path)};
 
     file.fd = file.path ? run_file_open(file.path) : fcntl(orphan->file.fd, F_DUPFD_CLOEXEC, 0);
     return file;

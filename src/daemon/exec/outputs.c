@@ -1,5 +1,6 @@
 #include "daemon/exec/outputs.h"
 
+#include "engine/quota.h"
 #include "store/history.h"
 #include "sys/file.h"
 
@@ -39,6 +40,8 @@ static void close_file(struct outputs *outputs, struct unsaved_output *copy)
 static void copy_free(struct outputs *outputs, struct unsaved_output *copy)
 {
     close_file(outputs, copy);
+    quota_count_output(outputs->parts.database->engine, copy->file.owner,
+                       -copy->file.counted_bytes);
     run_file_destroy(&copy->file);
     list_node_move(&copy->node, NULL);
     free(copy);

@@ -22,6 +22,10 @@ struct run_file {
     int64_t id;
     int fd;     /* or -1 */
     char *path; /* NULL if it is in memory, or has lost its name */
+
+    /* For the file of an ended run: what it holds of its owner's SHARE_OUTPUT. */
+    uint32_t owner;
+    int64_t counted_bytes;
 };
 
 /* Changes nothing on the disk. */

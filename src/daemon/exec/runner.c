@@ -1,6 +1,7 @@
 #include "daemon/exec/runner.h"
 
 #include "daemon/common/catalog.h"
+#include "engine/quota.h"
 #include "engine/recovery.h"
 #include "engine/results.h"
 #include "engine/runs.h"
@@ -108,6 +109,11 @@ static void on_ended(void *context, const struct run_status *status)
         runs_unstarted(run, status->message);
         return;
     }
+    /* The engine is about to free the run's room, but the output is on the disk until it is copied.
+     */
+    file.owner = run->entry->owner;
+    file.counted_bytes = runfile_kept_bytes(status);
+    quota_count_output(runner->database->engine, file.owner, file.counted_bytes);
     runner->ending = &file;
     results_report(run, &result);
     runner->ending = NULL;
@@ -144,6 +150,10 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
         .trigger = run->row.trigger,
     };
 
+    if (request.owner != OWNER_ADMIN) {
+        request.output_limit = MAX(run->output_room, QUOTA_LEAST_OUTPUT);
+        request.grace_limit_ms = share_rules[SHARE_KILL_GRACE].most;
+    }
     assignment->process = launcher_prepare(runner->launcher, &request,
                                            task == TASK_JOB ? on_ended : on_probed, assignment);
 }
@@ -167,6 +177,11 @@ void runner_probe(struct runner *runner, struct run *run)
 void runner_stop(struct run *run)
 {
     launcher_stop(process_of(run));
+}
+
+void runner_kill(struct run *run)
+{
+    launcher_kill(process_of(run));
 }
 
 void runner_call_off(struct run *run)

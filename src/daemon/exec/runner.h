@@ -21,6 +21,7 @@ void runner_start(struct run *run);
 void runner_probe(struct runner *runner, struct run *run);
 void runner_call_off(struct run *run);
 void runner_stop(struct run *run);
+void runner_kill(struct run *run);
 bool runner_has_ended(const struct run *run);
 
 /* The file of this run while the engine is being told of its end; else -1. */

@@ -30,6 +30,8 @@ static bool send_term(const struct tether *tether)
 {
     if (!runfile_signal_supervisor(tether->file, SIGTERM))
         return false;
+    if (tether->is_to_kill)
+        runfile_signal_supervisor(tether->file, RUNFILE_KILL_SIGNAL);
     /* A stopped supervisor would not act on SIGTERM. */
     runfile_signal_supervisor(tether->file, SIGCONT);
     return true;
@@ -85,4 +87,10 @@ void tether_stop(struct tether *tether)
     tether->is_to_stop = !send_term(tether);
     if (tether->is_to_stop)
         alarm_within(&tether->retry, RETRY_MIN_MS);
+}
+
+void tether_kill(struct tether *tether)
+{
+    tether->is_to_kill = true;
+    tether_stop(tether);
 }

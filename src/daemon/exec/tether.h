@@ -10,7 +10,7 @@
 struct tether {
     int file;  /* borrowed */
     int pidfd; /* that is being watched, or -1 */
-    bool is_to_stop;
+    bool is_to_stop, is_to_kill;
     void (*gone)(void *context); /* NULL if the caller hears of the end in another way */
     void *context;
     struct alarm retry;
@@ -25,3 +25,6 @@ void tether_free(struct tether *tether);
 
 /* Have the supervisor stop its run. */
 void tether_stop(struct tether *tether);
+
+/* The same, with no kill_grace. */
+void tether_kill(struct tether *tether);

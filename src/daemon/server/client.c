@@ -1,8 +1,9 @@
 #include "daemon/server/client.h"
 
+#include "engine/quota.h"
 #include "sys/file.h"
 
-#define STAGED_MAX_BYTES (16 * MIB)
+#define ADMIN_STAGED_MAX_BYTES (16 * MIB)
 
 void attachment_release(struct attachment *attachment)
 {
@@ -15,7 +16,7 @@ void attachment_release(struct attachment *attachment)
 
 int64_t client_staging_limit(const struct client *client)
 {
-    return STAGED_MAX_BYTES / (client->owner == OWNER_ADMIN ? 1 : 4);
+    return client->owner == OWNER_ADMIN ? ADMIN_STAGED_MAX_BYTES : share_rules[SHARE_STAGED].most;
 }
 
 bool client_may_stage(const struct client *client, int64_t bytes)

@@ -5,6 +5,7 @@
 
 #include "daemon/common/catalog.h"
 #include "daemon/server/permission.h"
+#include "engine/quota.h"
 #include "job/value.h"
 #include "store/history.h"
 #include "sys/clock.h"
@@ -170,6 +171,18 @@ static enum verdict check_changeable(const struct commit *commit, struct call *c
     return commit_is_backed_up(commit) ? VERDICT_LATER : VERDICT_PASS;
 }
 
+/* A user's changes wait while earlier ones exceed SHARE_WRITES. What only stops jobs never waits.
+ */
+static bool waits_for_share(struct call *call)
+{
+    int64_t wait_ms = quota_wait_ms(call->engine, call->client->owner, SHARE_WRITES);
+
+    if (wait_ms == 0 || (call->command->flags & COMMAND_STOPS))
+        return false;
+    call->client->continuation.retry_ms = wait_ms;
+    return true;
+}
+
 /* EXEC is a change if its transaction holds one. */
 static bool is_change(const struct client *client, enum command_id id)
 {
@@ -202,6 +215,8 @@ static enum verdict check_daemon(const struct dispatcher *dispatcher, struct cal
     struct refusal refusal;
     if (!permission_check_identity(call->owners, call->client->owner, &refusal))
         return REFUSE(call, refusal.code, "%s", refusal.why.text);
+    if ((is_change(call->client, id) || id == COMMAND_CRONTAB_SET) && waits_for_share(call))
+        return VERDICT_LATER;
     return is_change(call->client, id) ? check_changeable(dispatcher->commit, call) : VERDICT_PASS;
 }
 

@@ -12,9 +12,6 @@
 #include "base/buf.h"
 #include "base/instant.h"
 
-/* How many windows one user may have set. */
-#define WINDOWS_MAX 64
-
 #define WINDOW_ANY_OWNER UINT32_MAX
 
 struct pause {

@@ -28,7 +28,8 @@ static char byte_at(int64_t offset)
 
 static struct run_file write_run_file(int64_t id, int64_t size)
 {
-    struct run_file file = {id, -1, mem_printf("%s/run-%d", rig.directory, (int)id)};
+    struct run_file file = {
+        .id = id, .fd = -1, .path = mem_printf("%s/run-%d", rig.directory, (int)id)};
     struct run_request request = {.id = id, .name = "job", .slot = "", .def = ""};
     char *output = mem_zalloc((size_t)size);
 

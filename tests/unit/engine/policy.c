@@ -3,6 +3,7 @@
 
 #include "ae/simulated.h"
 #include "engine/forecast.h"
+#include "engine/quota.h"
 #include "engine/runs.h"
 #include "unit/engine/cases.h"
 #include "unit/engine/world.h"
@@ -77,6 +78,33 @@ START_TEST(a_greedy_user_gets_a_bounded_share)
     ck_assert_int_eq(watched.starts[1], world->limits.max_user_runs);
     /* Of 60 million slots; each of its 200 turns a second makes at most two rows. */
     ck_assert_int_lt(world->engine.marks.next_row_id, 26000);
+    end(world);
+}
+END_TEST
+
+static const struct {
+    int jobs;
+    const char *keys;
+} other_sources_of_slots[] = {
+    {1000, "after=p; overlap=allow"},
+    {100, "after=p; command=0:1; retry.attempts=1000000; retry.delay=0"},
+};
+
+START_TEST(slots_from_after_and_retries_count_against_the_share)
+{
+    const struct share_rule *slots = &share_rules[SHARE_SLOTS];
+    struct watched watched;
+    struct world *world = begin(&watched);
+    char name[16];
+
+    world_put(world, 1000, "p", "every=1s", 1);
+    for (int i = 0; i < other_sources_of_slots[_i].jobs; i++) {
+        snprintf(name, sizeof(name), "j%d", i);
+        world_put(world, 1000, name, other_sources_of_slots[_i].keys, 1);
+    }
+    aeSimulateRun(world->loop, 20 * SECOND_MS);
+    ck_assert_int_gt(watched.starts[1], 5 * slots->per_second);
+    ck_assert_int_le(watched.starts[1], slots->most + 20 * slots->per_second);
     end(world);
 }
 END_TEST
@@ -213,6 +241,8 @@ void suite_fill(Suite *suite)
 
     tcase_add_test(tcase, jitter_stays_put_across_restarts);
     tcase_add_test(tcase, a_greedy_user_gets_a_bounded_share);
+    suite_add_table(tcase, slots_from_after_and_retries_count_against_the_share,
+                    other_sources_of_slots);
     tcase_add_test(tcase, rows_held_for_a_full_disk_are_bounded);
     tcase_add_test(tcase, a_one_shot_that_is_put_back_stays_done);
     tcase_add_test(tcase, a_slot_that_only_a_refused_change_gave_does_not_run);

@@ -10,6 +10,7 @@
 #define CRONTAB 10
 #define USER 1000
 #define MAX_USER_JOBS 3
+#define USER_BYTES (32 * MIB)
 
 static struct engine engine;
 static struct buf objections;
@@ -296,14 +297,16 @@ static const struct {
     struct quota_request request;
     const char *want; /* in the message; NULL if it is granted */
 } quotas[] = {
-    {{USER, 3, .growth = {3, QUOTA_USER_BYTES}}, NULL},
-    {{USER, 3, .growth = {4, 0}}, "at most 3 jobs"},
-    {{USER, 3, {1, 0}, .owner_pending = {3, 0}}, "at most 3 jobs"},
-    {{USER, 3, {0, 1}, .owner_pending = {9, QUOTA_USER_BYTES}}, "may take up"},
-    {{USER, 3, {0, 0}, .owner_pending = {9, 2 * QUOTA_USER_BYTES}}, NULL},
-    {{OWNER_ADMIN, 3, .growth = {QUOTA_DAEMON_JOBS, 2 * QUOTA_USER_BYTES}}, NULL},
-    {{OWNER_ADMIN, 3, {1, 0}, .daemon_pending = QUOTA_DAEMON_JOBS}, "the daemon"},
-    {{USER, 3, {1, 0}, .daemon_pending = QUOTA_DAEMON_JOBS}, "the daemon"},
+    {{USER, 3, .growth = {3, USER_BYTES, 0}}, NULL},
+    {{USER, 3, .growth = {4, 0, 0}}, "at most 3 jobs"},
+    {{USER, 3, {1, 0, 0}, .owner_pending = {3, 0, 0}}, "at most 3 jobs"},
+    {{USER, 3, {0, 1, 0}, .owner_pending = {9, USER_BYTES, 0}}, "may take up"},
+    {{USER, 3, {0, 0, 0}, .owner_pending = {9, 2 * USER_BYTES, 0}}, NULL},
+    {{OWNER_ADMIN, 3, .growth = {QUOTA_DAEMON_JOBS, 2 * USER_BYTES, 0}}, NULL},
+    {{OWNER_ADMIN, 3, {1, 0, 0}, .daemon_pending = QUOTA_DAEMON_JOBS}, "the daemon"},
+    {{USER, 3, {1, 0, 0}, .daemon_pending = QUOTA_DAEMON_JOBS}, "the daemon"},
+    {{USER, 3, .growth = {1, 0, 2048}}, NULL},
+    {{USER, 3, {0, 0, 1}, .owner_pending = {0, 0, 2048}}, "names in after"},
 };
 
 START_TEST(only_growth_past_a_limit_is_refused)

@@ -41,6 +41,20 @@ START_TEST(whole_tree_is_stopped)
 }
 END_TEST
 
+START_TEST(the_limit_on_grace_holds_after_sigterm)
+{
+    struct trial trial = trial_prepare_request((struct run_request){
+        .def = DEF("command", "trap '' TERM; echo up; sleep 200", "kill_grace", "3650d"),
+        .grace_limit_ms = 50});
+
+    trial_go(&trial);
+    trial_await_output(&trial, "up");
+    kill(trial_supervisor(&trial), SIGTERM);
+    trial_finish(&trial);
+    ck_assert_int_eq(trial.status.signal, SIGKILL);
+}
+END_TEST
+
 START_TEST(job_can_clean_up_within_its_grace)
 {
     struct trial trial = stop_when_up(
@@ -100,6 +114,7 @@ END_TEST
 void add_stopping(TCase *tcase)
 {
     suite_add_table(tcase, whole_tree_is_stopped, trees);
+    tcase_add_test(tcase, the_limit_on_grace_holds_after_sigterm);
     tcase_add_test(tcase, job_can_clean_up_within_its_grace);
     tcase_add_test(tcase, kill_comes_only_after_the_grace);
     tcase_add_test(tcase, timeout_counts_from_the_start);

@@ -142,6 +142,21 @@ START_TEST(a_user_has_only_a_share)
 }
 END_TEST
 
+START_TEST(the_admin_and_a_user_within_their_limits_lose_nothing)
+{
+    static const int admin_runs[] = {0, 170, 230};
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_OK, admin_runs[_i], 8 * KIB);
+    put_runs(&fixture, 3, RESULT_OK, 60, 8 * KIB);
+    sweep(&fixture, 0, 2 * MIB);
+    ck_assert_int_eq(outputs_of(&fixture, 1), admin_runs[_i]);
+    ck_assert_int_eq(outputs_of(&fixture, 3), 60);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 START_TEST(kept_rows_lose_the_largest_output_and_no_more_than_is_needed)
 {
     struct fixture fixture;
@@ -150,7 +165,7 @@ START_TEST(kept_rows_lose_the_largest_output_and_no_more_than_is_needed)
     put_runs(&fixture, 1, RESULT_OK, 1, 16 * KIB - HISTORY_ROW_BYTES);
     put_runs(&fixture, 2, RESULT_OK, 1, 15 * KIB);
     put_runs(&fixture, 3, RESULT_OK, 1, 10 * KIB);
-    sweep(&fixture, 0, 64 * KIB);
+    sweep(&fixture, 0, 48 * KIB);
     assert_ids(&fixture, "1,2,3");
     ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 1"),
                      16 * KIB - HISTORY_ROW_BYTES);
@@ -228,6 +243,7 @@ void retention_cases(Suite *suite)
     tcase_add_test(tcase, a_row_from_a_wrong_clock_does_not_shield_later_ones);
     tcase_add_test(tcase, the_noisiest_job_pays_and_the_file_shrinks);
     tcase_add_test(tcase, a_user_has_only_a_share);
+    tcase_add_loop_test(tcase, the_admin_and_a_user_within_their_limits_lose_nothing, 0, 3);
     tcase_add_test(tcase, kept_rows_lose_the_largest_output_and_no_more_than_is_needed);
     tcase_add_test(tcase, one_large_output_costs_the_other_jobs_nothing);
     tcase_add_test(tcase, one_large_output_goes_before_the_jobs_older_ones);
