@@ -33,7 +33,20 @@
 #    mail: ops@example.org
 #    shared: true
 #  chat:
-#    webhook: https://chat.example.org/hook
+#    webhook: ${CHAT_URL}
+#    format: slack                    # or discord, teams, ntfy, json
+#    env_file: /etc/aecron/chat.env   # has the line CHAT_URL=https://...
+#  phone:
+#    webhook: https://ntfy.example.org/alerts
+#    format: ntfy
+#    headers:
+#      Authorization: Bearer ${NTFY_TOKEN}
+#    env_file: /etc/aecron/chat.env
+#    proxy: http://proxy.example.org:3128
+#    ca_file: /etc/aecron/ca.pem
+
+# Tell these notifiers when a job in a crontab fails, hangs or recovers.
+#crontab_alerts: [chat]
 
 # Keys for your YAML and added jobs that lack them. Crontabs and other users' jobs get none.
 #defaults:

@@ -8,6 +8,7 @@
 
 #define TEXT_MAX_BYTES 4096
 #define URLS_MAX 9
+#define NAMES_MAX 16
 
 #define MEMBER(name) .offset = offsetof(struct settings, name)
 #define NUMBER(name, least)                                                                        \
@@ -31,6 +32,8 @@ const struct setting setting_keys[] = {
      .type = SETTING_BOOLEAN, MEMBER(auto_reload)},
     {"system_crontabs", "false", "Whether to run the system's crontabs and anacrontab",
      .type = SETTING_BOOLEAN, MEMBER(system_crontabs)},
+    {"crontab_alerts", NULL, "The notifiers to tell when a crontab's job fails, hangs or recovers",
+     .type = SETTING_NAMES, MEMBER(crontab_alerts)},
     {"sendmail", "/usr/sbin/sendmail", "The program that sends mail", .type = SETTING_PATH,
      MEMBER(sendmail)},
     {"metrics.textfile", NULL, "A file to keep Prometheus metrics in", .type = SETTING_PATH,
@@ -99,6 +102,20 @@ static bool add_url(struct texts *urls, const char *text, struct error *err)
     return true;
 }
 
+static bool add_name(struct texts *names, const char *text, struct error *err)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], text) == 0)
+            return true;
+    }
+    if (!value_check_name(text, err))
+        return false;
+    if (names->count == NAMES_MAX)
+        return error_set(err, "the number of names exceeds the maximum of %d", NAMES_MAX);
+    *ARRAY_PUSH(names->items, names->count) = mem_strdup(text);
+    return true;
+}
+
 bool setting_parse(const struct setting *setting, const char *text, void *member, struct error *err)
 {
     int64_t *number = member;
@@ -118,6 +135,8 @@ bool setting_parse(const struct setting *setting, const char *text, void *member
         return boolean_parse(text, member, err);
     case SETTING_URLS:
         return add_url(member, text, err);
+    case SETTING_NAMES:
+        return add_name(member, text, err);
     default:
         free(*(char **)member);
         *(char **)member = mem_strdup(text);
@@ -141,20 +160,31 @@ void settings_init(struct settings *settings)
     }
 }
 
+void notifier_destroy(struct notifier *notifier)
+{
+    free(notifier->name);
+    free(notifier->target);
+    free(notifier->options);
+}
+
+static void destroy_texts(struct texts *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+    free(texts->items);
+}
+
 void settings_destroy(struct settings *settings)
 {
     for (size_t i = 0; i < settings->lock_count; i++)
         free(settings->locks[i].name);
-    for (size_t i = 0; i < settings->notifier_count; i++) {
-        free(settings->notifiers[i].name);
-        free(settings->notifiers[i].target);
-    }
+    for (size_t i = 0; i < settings->notifier_count; i++)
+        notifier_destroy(&settings->notifiers[i]);
     free(settings->locks);
     free(settings->notifiers);
     free(settings->defaults);
-    for (size_t i = 0; i < settings->cluster.etcd.count; i++)
-        free(settings->cluster.etcd.items[i]);
-    free(settings->cluster.etcd.items);
+    destroy_texts(&settings->cluster.etcd);
+    destroy_texts(&settings->crontab_alerts);
     for (const struct setting *setting = setting_keys; setting->key; setting++) {
         if (setting->type == SETTING_PATH || setting->type == SETTING_NAME ||
             setting->type == SETTING_TEXT)

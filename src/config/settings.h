@@ -19,13 +19,21 @@ enum notifier_kind {
 enum field_id notifier_kind_field(enum notifier_kind kind);
 const char *notifier_kind_name(enum notifier_kind kind);
 
+static inline bool notifier_kind_is_url(enum notifier_kind kind)
+{
+    return kind == NOTIFIER_WEBHOOK || kind == NOTIFIER_PING;
+}
+
 /* One target of a notifier. A notifier with several targets has one entry for each. */
 struct notifier {
     char *name;
     enum notifier_kind kind;
     char *target;
-    bool shared; /* other users' jobs may name it */
+    char *options; /* for a URL: lines of protocol/post.h, or NULL */
+    bool shared;   /* other users' jobs may name it */
 };
+
+void notifier_destroy(struct notifier *notifier);
 
 struct lock_capacity {
     char *name;
@@ -46,9 +54,10 @@ struct settings {
     size_t lock_count;
     struct notifier *notifiers;
     size_t notifier_count;
-    int64_t max_runs;        /* 4096 */
-    int64_t drain_ms;        /* 5s */
-    int64_t idle_timeout_ms; /* of clients; 5m */
+    struct texts crontab_alerts; /* names of notifiers */
+    int64_t max_runs;            /* 4096 */
+    int64_t drain_ms;            /* 5s */
+    int64_t idle_timeout_ms;     /* of clients; 5m */
     bool system_crontabs;
     bool auto_reload;
     char *sendmail;         /* /usr/sbin/sendmail */
@@ -75,9 +84,10 @@ enum setting_type {
     SETTING_NAME,
     SETTING_TEXT,      /* never repeated in a message */
     SETTING_URLS,      /* one, or a list */
+    SETTING_NAMES,     /* the same */
     SETTING_DEFAULTS,  /* the keys of a job */
     SETTING_LOCKS,     /* NAME: N, or NAME: {capacity: N} */
-    SETTING_NOTIFIERS, /* NAME: {mail, command, webhook, ping, shared} */
+    SETTING_NOTIFIERS, /* NAME: {mail, command, webhook, ping, and their options} */
 };
 
 struct setting {

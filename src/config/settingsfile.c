@@ -8,6 +8,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "config/notifiers.h"
 #include "config/yaml/job.h"
 #include "config/yaml/stream.h"
 #include "job/value.h"
@@ -144,84 +145,25 @@ static void read_lock(struct settings_reader *reader, const char *parent, const 
         read_capacity(reader, key->next);
 }
 
-static void read_target(struct settings_reader *reader, const char *name, const struct node *key)
-{
-    struct settings *settings = reader->settings;
-    struct suggestion suggestion = {.typed = key->text};
-
-    for (enum notifier_kind kind = 0; kind < NOTIFIER_KINDS; kind++) {
-        suggestion_offer(&suggestion, notifier_kind_name(kind));
-        if (strcmp(key->text, notifier_kind_name(kind)) != 0)
-            continue;
-        draft_clear(&reader->job.draft);
-        yamljob_add(&reader->job, notifier_kind_field(kind), key->next);
-        DEF_EACH (item, draft_def(&reader->job.draft)) {
-            if (*item_value(item))
-                *ARRAY_PUSH(settings->notifiers, settings->notifier_count) =
-                    (struct notifier){mem_strdup(name), kind, mem_strdup(item_value(item)), false};
-        }
-        return;
-    }
-    suggestion_offer(&suggestion, "shared");
-    refuse_key(reader, key, &suggestion);
-}
-
-static void forget_notifier(struct settings *settings, const char *name)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < settings->notifier_count; i++) {
-        struct notifier notifier = settings->notifiers[i];
-        if (strcmp(notifier.name, name) != 0) {
-            settings->notifiers[kept++] = notifier;
-            continue;
-        }
-        free(notifier.name);
-        free(notifier.target);
-    }
-    settings->notifier_count = kept;
-}
-
 static void read_notifier(struct settings_reader *reader, const char *parent,
                           const struct node *key)
 {
-    static const struct setting sharing = {.key = "shared", .type = SETTING_BOOLEAN};
-    struct settings *settings = reader->settings;
-    size_t errors = reader->report.problems->errors;
-    struct map_entries entries;
-    bool shared = false;
-
     (void)parent;
-    if (!check_name(reader, key))
-        return;
-    forget_notifier(settings, key->text);
-    size_t first = settings->notifier_count;
-    map_entries_read(&entries, key->next, "a notifier", &reader->report);
-    for (size_t i = 0; i < entries.count; i++) {
-        if (strcmp(entries.items[i].key->text, sharing.key) == 0)
-            read_value(reader, &sharing, entries.items[i].key->next, &shared);
-        else
-            read_target(reader, key->text, entries.items[i].key);
-    }
-    map_entries_destroy(&entries);
-    for (size_t i = first; i < settings->notifier_count; i++)
-        settings->notifiers[i].shared = shared;
-    if (settings->notifier_count == first && reader->report.problems->errors == errors)
-        report_add(&reader->report, true, key->place,
-                   "the notifier \"%s\" needs one of mail, command, webhook and ping", key->text);
+    if (check_name(reader, key))
+        notifiers_read(reader->settings, key, &reader->job);
 }
 
-static void read_urls(struct settings_reader *reader, const struct setting *setting,
-                      const struct node *value, struct texts *urls)
+static void read_list(struct settings_reader *reader, const struct setting *setting,
+                      const struct node *value, struct texts *list)
 {
-    while (urls->count > 0 && !node_is_null(value))
-        free(urls->items[--urls->count]);
+    while (list->count > 0 && !node_is_null(value))
+        free(list->items[--list->count]);
     if (value->kind != NODE_LIST) {
-        read_value(reader, setting, value, urls);
+        read_value(reader, setting, value, list);
         return;
     }
     for (const struct node *item = value->first; item; item = item->next)
-        read_value(reader, setting, item, urls);
+        read_value(reader, setting, item, list);
 }
 
 static void read_setting(struct settings_reader *reader, const struct setting *setting,
@@ -238,8 +180,8 @@ static void read_setting(struct settings_reader *reader, const struct setting *s
         read_mapping(reader, setting->key, key->next, read_lock);
     else if (setting->type == SETTING_NOTIFIERS)
         read_mapping(reader, setting->key, key->next, read_notifier);
-    else if (setting->type == SETTING_URLS)
-        read_urls(reader, setting, key->next, member);
+    else if (setting->type == SETTING_URLS || setting->type == SETTING_NAMES)
+        read_list(reader, setting, key->next, member);
     else
         read_value(reader, setting, key->next, member);
     *seen = true;
@@ -304,10 +246,20 @@ static bool read_file(struct settings *settings, const struct settings_text *tex
     return item == STREAM_END && problems->errors == errors;
 }
 
+static const char *unknown_crontab_notifier(const struct settings *settings)
+{
+    for (size_t i = 0; i < settings->crontab_alerts.count; i++) {
+        if (!settings_find_notifier(settings, settings->crontab_alerts.items[i], false, NULL))
+            return settings->crontab_alerts.items[i];
+    }
+    return NULL;
+}
+
 bool settings_read_bundle(struct settings *settings, const struct buf *bundle, struct zones *zones,
                           struct problems *problems)
 {
     const char *half_cluster = NULL; /* the file that gave one of the two keys without the other */
+    const char *unmet = NULL;        /* the file since which crontab_alerts lacks a notifier */
     struct settings_text text;
     bool ok = true;
 
@@ -317,11 +269,15 @@ bool settings_read_bundle(struct settings *settings, const struct buf *bundle, s
             half_cluster = NULL;
         else if (!half_cluster)
             half_cluster = text.path;
+        unmet = !unknown_crontab_notifier(settings) ? NULL : unmet ? unmet : text.path;
     }
+    if (ok && unmet)
+        problems_add(problems, true, unmet, 0, 0, "crontab_alerts: there is no notifier \"%s\"",
+                     unknown_crontab_notifier(settings));
     if (ok && half_cluster)
         problems_add(problems, true, half_cluster, 0, 0,
                      "a cluster needs both cluster.name and cluster.etcd");
-    return ok && !half_cluster;
+    return ok && !unmet && !half_cluster;
 }
 
 bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,

@@ -134,5 +134,6 @@ void host_configure(struct engine *engine, const struct settings *settings, int6
                                             .max_user_jobs = settings->users.max_jobs,
                                             .max_user_connections = settings->users.max_connections,
                                             .history_bytes = settings->history.max_size,
+                                            .crontab_alerts = settings->crontab_alerts.count > 0,
                                             .cluster = settings->cluster.name});
 }

@@ -15,10 +15,24 @@
 /* The alerts that a success ends. */
 #define ALERTED_UNTIL_SUCCESS (ALERTED_FAILURE | ALERTED_STALE | ALERTED_STUCK)
 
+/* `missed` is left out, because every line of every crontab would raise it after a downtime. */
+bool alerts_is_for_crontabs(const struct engine *engine, const struct entry *entry,
+                            enum alert_kind event)
+{
+    return engine->limits.crontab_alerts && entry_is_from_crontab(entry) &&
+           (event == ALERT_FAILURE || event == ALERT_RECOVERY || event == ALERT_STUCK);
+}
+
+static bool is_wanted(const struct engine *engine, const struct entry *entry, const struct job *job,
+                      enum alert_kind event)
+{
+    return job_notifies_on(job, event) || alerts_is_for_crontabs(engine, entry, event);
+}
+
 static void raise_event(struct engine *engine, const struct entry *entry, const struct job *job,
                         enum alert_kind event, const struct row *row)
 {
-    if (engine->host->alert && job_notifies_on(job, event))
+    if (engine->host->alert && is_wanted(engine, entry, job, event))
         engine->host->alert(engine->context, entry, job, event, row);
 }
 
@@ -68,7 +82,7 @@ static bool stays_stuck(struct engine *engine, const struct entry *entry, const 
 static void raise_recovery(struct engine *engine, const struct entry *entry, const struct job *job,
                            int64_t ended, const struct row *row)
 {
-    if (ended & ~(job_notifies_on(job, ALERT_STUCK) ? 0 : ALERTED_STUCK))
+    if (ended & ~(is_wanted(engine, entry, job, ALERT_STUCK) ? 0 : ALERTED_STUCK))
         raise_event(engine, entry, job, ALERT_RECOVERY, row);
 }
 

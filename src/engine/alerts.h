@@ -3,6 +3,10 @@
 
 #include "engine/engine.h"
 
+/* Does the setting `crontab_alerts` ask for this alert of this job? */
+bool alerts_is_for_crontabs(const struct engine *engine, const struct entry *entry,
+                            enum alert_kind event);
+
 void alerts_run_started(struct entry *entry);
 
 /* Call this only for the last attempt at a slot. True if the job's timer must be planned again. */

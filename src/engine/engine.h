@@ -90,6 +90,7 @@ struct engine_limits {
     int64_t max_runs;
     int64_t max_user_runs, max_user_jobs, max_user_connections;
     int64_t history_bytes;
+    bool crontab_alerts; /* the setting names a notifier */
     const char *cluster; /* its name, or NULL; not kept */
 };
 

@@ -204,7 +204,7 @@ static const struct {
  */
 static bool reports_stuck(const struct entry *entry, const struct job *job)
 {
-    return job_notifies_on(job, ALERT_STUCK) || (entry->source != SOURCE_API && !entry->inherits);
+    return job_notifies_on(job, ALERT_STUCK) || entry_is_from_crontab(entry);
 }
 
 struct diagnosis faults_diagnose(struct engine *engine, const struct entry *entry)

@@ -117,6 +117,12 @@ uint64_t registry_hash(uint32_t owner, const char *name);
 /* The name is valid until the job changes. */
 const char *entry_name(const struct entry *entry) NEVER_NULL;
 
+/* Of all files, only crontabs and anacrontabs get no defaults. */
+static inline bool entry_is_from_crontab(const struct entry *entry)
+{
+    return entry->source != SOURCE_API && !entry->inherits;
+}
+
 /* The job's own definition, without defaults. It is valid until entry_def() is called for another
  * job. That of a job with `after` is valid until the job changes. */
 const char *entry_def(const struct entry *entry);

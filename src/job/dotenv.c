@@ -274,3 +274,15 @@ const char *dotenv_parse(struct buf *file, void (*take)(void *context, struct do
     }
     return NULL;
 }
+
+bool dotenv_load(struct buf *file, const char *path,
+                 void (*take)(void *context, struct dotenv_variable), void *context,
+                 struct error *err)
+{
+    uint32_t line = 0;
+    const char *fault = dotenv_parse(file, take, context, &line);
+
+    if (fault && !line)
+        return error_set(err, "env_file: %s: %s", path, fault);
+    return !fault || error_set(err, "env_file: %s:%u: %s", path, (unsigned)line, fault);
+}

@@ -17,3 +17,8 @@ struct dotenv_variable {
  * or what is wrong at `*line`, which is 0 for the whole file. It never quotes the file. */
 const char *dotenv_parse(struct buf *file, void (*take)(void *context, struct dotenv_variable),
                          void *context, uint32_t *line);
+
+/* The same, with a message that gives `path` and the line. */
+bool dotenv_load(struct buf *file, const char *path,
+                 void (*take)(void *context, struct dotenv_variable), void *context,
+                 struct error *err);

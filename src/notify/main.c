@@ -1,5 +1,5 @@
-/* aecron-notify: one HTTP POST. Its stdin is a line with the URL, a line with the content type, and
- * the body. The URL may hold a token, so it is in no argument and no message.
+/* aecron-notify: one HTTP POST. Its stdin is the request of protocol/post.h. The URL, the headers
+ * and the proxy may hold tokens, so they are in no argument and no message.
  *
  * A failure is one line for a person. If the server answered, a second line has two numbers for the
  * daemon: the HTTP status, and the seconds of Retry-After or 0. */
@@ -15,16 +15,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "notify/excerpt.h"
+#include "notify/request.h"
 #include "sys/file.h"
 
 #define INPUT_MAX_SIZE (64 * MIB)
 #define REPLY_KEPT_BYTES ((size_t)KIB)
 #define TIMEOUT_S 20L
-
-struct post {
-    const char *url, *type, *body;
-    size_t body_size;
-};
 
 struct http_reply {
     long status; /* 0 unless the server has answered */
@@ -40,38 +36,6 @@ static const struct {
     {"OK (not found)", 404},
     {"OK (rate limited)", 429},
 };
-
-/* Cut the line at `*at` out of `input`; NULL if it has no end or holds a control character. */
-static const char *take_line(struct buf *input, size_t *at)
-{
-    char *line = input->data + *at, *end = line;
-
-    while ((unsigned char)*end >= ' ')
-        end++;
-    size_t end_size = end[0] == '\n' ? 1 : end[0] == '\r' && end[1] == '\n' ? 2 : 0;
-    if (end_size == 0)
-        return NULL;
-    *end = '\0';
-    *at += (size_t)(end - line) + end_size;
-    return line;
-}
-
-static bool read_post(struct buf *input, struct post *post, struct error *err)
-{
-    size_t at = 0;
-
-    if (!file_read_fd(STDIN_FILENO, "the request", INPUT_MAX_SIZE, input, err))
-        return false;
-    if (input->len == 0 || !(post->url = take_line(input, &at)) ||
-        !(post->type = take_line(input, &at)))
-        return error_set(err, "stdin must hold a URL line, a content type line and the body");
-    /* With redirects off, this check alone decides the protocol. */
-    if (strncasecmp(post->url, "http://", 7) != 0 && strncasecmp(post->url, "https://", 8) != 0)
-        return error_set(err, "the URL must start with http:// or https://");
-    post->body = input->data + at;
-    post->body_size = input->len - at;
-    return true;
-}
 
 static size_t keep_body(const char *data, size_t size, size_t count, void *context)
 {
@@ -100,23 +64,31 @@ static size_t read_header(const char *data, size_t size, size_t count, void *con
 }
 
 /* libcurl's detailed messages name the host, so only its fixed ones are used. */
-static bool perform(CURL *curl, struct http_reply *reply, struct error *err)
+static bool perform(CURL *curl, bool has_proxy, struct http_reply *reply, struct error *err)
 {
     CURLcode code = curl_easy_perform(curl);
-    long cause = 0;
+    long cause = 0, proxy_status = 0;
 
     curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &cause);
+    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+    if (proxy_status >= 300)
+        return error_set(err, "the proxy answered HTTP %ld", proxy_status);
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return error_set(err, "the server's certificate has expired, is for another host, or is "
+                              "from a private CA that needs the notifier's ca_file");
     if (code == CURLE_OPERATION_TIMEDOUT)
         return error_set(err, "the server did not answer within %lds", TIMEOUT_S);
     if (code != CURLE_OK) {
-        error_format(err, (int)cause, "%s", curl_easy_strerror(code));
+        error_format(err, (int)cause, "%s%s", has_proxy ? "through the proxy: " : "",
+                     curl_easy_strerror(code));
         return false;
     }
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
     return true;
 }
 
-static bool judge_reply(CURL *curl, const char *url, struct http_reply *reply, struct error *err)
+static bool judge_reply(CURL *curl, const char *secrets, struct http_reply *reply,
+                        struct error *err)
 {
     long status = reply->status;
     struct buf text = {0};
@@ -130,9 +102,9 @@ static bool judge_reply(CURL *curl, const char *url, struct http_reply *reply, s
     if (status / 100 == 3)
         return error_set(err, "the server redirects (HTTP %ld); use the URL that it leads to",
                          status);
-    /* A server may quote the URL as it was sent, or decoded. */
-    char *decoded = curl_easy_unescape(curl, url, 0, NULL);
-    char *forms = mem_printf("%s %s", url, decoded ? decoded : "");
+    /* A server may quote the URL or a header as it was sent, or decoded. */
+    char *decoded = curl_easy_unescape(curl, secrets, 0, NULL);
+    char *forms = mem_printf("%s %s", secrets, decoded ? decoded : "");
     excerpt_add(&text, &reply->body, reply->body.len == REPLY_KEPT_BYTES, forms);
     error_format(err, 0, "the server answered HTTP %ld%s%s", status, text.len ? ": " : "",
                  buf_str(&text));
@@ -142,30 +114,64 @@ static bool judge_reply(CURL *curl, const char *url, struct http_reply *reply, s
     return false;
 }
 
-static bool send_post(const struct post *post, struct http_reply *reply, struct error *err)
+static struct curl_slist *list_headers(const struct buf *lines)
+{
+    struct curl_slist *headers = NULL;
+    char *copy = mem_strdup(buf_str(lines)), *rest = copy;
+
+    for (const char *line; (line = strtok_r(rest, "\n", &rest));) {
+        if (!(headers = curl_slist_append(headers, line)))
+            abort();
+    }
+    free(copy);
+    return headers;
+}
+
+/* Trust these certificates and no others, for the server and for a proxy that speaks HTTPS. */
+static bool trust_only(CURL *curl, const struct buf *ca, struct error *err)
+{
+#if CURL_AT_LEAST_VERSION(7, 77, 0)
+    struct curl_blob blob = {ca->data, ca->len, CURL_BLOB_NOCOPY};
+
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, NULL);
+    curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO_BLOB, &blob);
+    if (curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob) == CURLE_OK)
+        return true;
+#else
+    (void)curl, (void)ca;
+#endif
+    return error_set(err, "ca_file needs libcurl 7.77 or later, built with OpenSSL");
+}
+
+static bool send_request(const struct http_request *request, struct http_reply *reply,
+                         struct error *err)
 {
     CURL *curl = curl_easy_init();
 
     if (!curl)
         return error_set(err, "cannot start libcurl");
-    char *type = mem_printf("Content-Type: %s", post->type);
-    /* Some servers never answer "Expect: 100-continue", which libcurl adds to a large body. */
-    struct curl_slist *headers = curl_slist_append(curl_slist_append(NULL, type), "Expect:");
-    curl_easy_setopt(curl, CURLOPT_URL, post->url);
+    struct curl_slist *headers = list_headers(&request->headers);
+    curl_easy_setopt(curl, CURLOPT_URL, request->url.data);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body_size);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, post->body);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->message.body.len);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buf_str(&request->message.body));
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
-
-    bool ok = perform(curl, reply, err) && judge_reply(curl, post->url, reply, err);
+    if (request->proxy.len > 0) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, request->proxy.data);
+        /* A container's no_proxy must not send the request around the notifier's own proxy. */
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
+    }
+    bool ok = (request->ca.len == 0 || trust_only(curl, &request->ca, err)) &&
+              perform(curl, request->proxy.len > 0, reply, err) &&
+              judge_reply(curl, request->secrets.data, reply, err);
     curl_easy_cleanup(curl);
     curl_slist_free_all(headers);
-    free(type);
     return ok;
 }
 
@@ -173,12 +179,16 @@ int main(void)
 {
     struct buf input = {0};
     struct post post;
+    struct http_request request = {0};
     struct http_reply reply = {0};
     struct error err;
 
     /* Keep the URL out of core dumps, and from other processes of the same user. */
     bool ok = (prctl(PR_SET_DUMPABLE, 0L) == 0 || error_errno(&err, "cannot hide the URL")) &&
-              read_post(&input, &post, &err) && send_post(&post, &reply, &err);
+              file_read_fd(STDIN_FILENO, "the request", INPUT_MAX_SIZE, &input, &err) &&
+              post_parse(&input, &post, &err) && request_prepare(&request, &post, &err) &&
+              send_request(&request, &reply, &err);
+    request_destroy(&request);
     buf_destroy(&reply.body);
     buf_destroy(&input);
     if (!ok)

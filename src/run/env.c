@@ -55,16 +55,12 @@ static void take_variable(void *env, struct dotenv_variable variable)
 bool env_add_file(struct env *env, const char *path, struct error *err)
 {
     struct buf file = {0};
-    uint32_t line = 0;
-    bool was_read = file_read(path, DOTENV_MAX_SIZE, &file, err);
-    const char *fault = was_read ? dotenv_parse(&file, take_variable, env, &line) : NULL;
+    bool ok = (file_read(path, DOTENV_MAX_SIZE, &file, err) ||
+               error_set(err, "env_file: %s", err->text)) &&
+              dotenv_load(&file, path, take_variable, env, err);
 
     buf_destroy(&file);
-    if (!was_read)
-        return error_set(err, "env_file: %s", err->text);
-    if (fault && !line)
-        return error_set(err, "env_file: %s: %s", path, fault);
-    return !fault || error_set(err, "env_file: %s:%" PRIu32 ": %s", path, line, fault);
+    return ok;
 }
 
 void env_add_own(struct env *env, const struct supervised_run *run)

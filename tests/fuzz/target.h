@@ -27,6 +27,7 @@ void target_run(const struct target *target, struct zones *zones, const void *da
 void check_crontab(const struct sample *sample);
 void check_duration(const struct sample *sample);
 void check_expression(const struct sample *sample);
+void check_post(const struct sample *sample);
 void check_resp(const struct sample *sample);
 void check_runfile(const struct sample *sample);
 void check_timespec(const struct sample *sample);

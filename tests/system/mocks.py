@@ -1,13 +1,17 @@
-"""The far ends of alerts and metrics: a mock sendmail, a mock web server, and promtool."""
+"""The far ends of alerts and metrics: a mock sendmail, web server and proxy, and promtool."""
 
 import email
 import email.policy
 import json
 import os
+import select
 import shutil
+import socket
+import ssl
 import threading
 import unittest
 from collections import namedtuple
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import BUILD, wait_for
@@ -69,11 +73,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class WebServer(ThreadingHTTPServer):
-    """It answers /NNN/... with that status, /slow/... never, and the rest with `status`."""
+    """It answers /NNN/... with that status, /slow/... never, and the rest with `status`. Given a
+    file with a key and a certificate, it speaks HTTPS."""
 
-    def __init__(self, test):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    handler = _Handler
+
+    def __init__(self, test, pem=None):
+        super().__init__(("127.0.0.1", 0), self.handler)
+        self.url = f"{'https' if pem else 'http'}://127.0.0.1:{self.server_port}"
+        if pem:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(pem)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         self.status = 200
         self.body = b""
         self.requests = []
@@ -87,3 +98,24 @@ class WebServer(ThreadingHTTPServer):
 
     def alerts(self):
         return [json.loads(request.body) for request in self.accepted()]
+
+
+class _Tunnel(_Handler):
+    def do_CONNECT(self):
+        status = self.server.status
+        self.server.requests.append(Request(self.path, self.headers, b"", status))
+        self.send_response(status)
+        self.end_headers()
+        if status != 200:
+            return
+        with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as far:
+            peers = {far: self.connection, self.connection: far}
+            with suppress(ConnectionError):
+                while data := (ready := select.select(peers, [], [])[0][0]).recv(65536):
+                    peers[ready].sendall(data)
+
+
+class Proxy(WebServer):
+    """It answers CONNECT with `status`, and tunnels to that port of loopback only."""
+
+    handler = _Tunnel

@@ -4,6 +4,7 @@
 #include "config/settings.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/view/tojson.h"
+#include "protocol/post.h"
 
 #define NAME_PATTERN "^[A-Za-z0-9._-]{1,128}$"
 #define DURATION_PATTERN "^(0|\\s*([0-9]*\\.?[0-9]+\\s*[A-Za-z]+\\s*)+)$"
@@ -199,6 +200,11 @@ static json_t *lock_schema(void)
     return json_pack("{s:[o,o]}", "anyOf", number_schema(1, SETTING_NUMBER_MAX), long_form);
 }
 
+static json_t *path_schema(void)
+{
+    return json_pack("{s:[s,s], s:s}", "type", "string", "null", "pattern", "^/");
+}
+
 static json_t *notifier_schema(void)
 {
     json_t *notifier = closed_schema();
@@ -206,6 +212,13 @@ static json_t *notifier_schema(void)
     for (enum notifier_kind kind = 0; kind < NOTIFIER_KINDS; kind++)
         add_property(notifier, notifier_kind_name(kind), field_schema(notifier_kind_field(kind)));
     add_property(notifier, "shared", boolean_schema());
+    add_property(notifier, post_option_names[POST_FORMAT], choice_schema(post_format_names));
+    add_property(notifier, post_option_names[POST_HEADERS],
+                 json_pack("{s:[s,s], s:o}", "type", "object", "null", "additionalProperties",
+                           text_schema()));
+    add_property(notifier, post_option_names[POST_PROXY], text_schema());
+    add_property(notifier, post_option_names[POST_CA_FILE], path_schema());
+    add_property(notifier, post_option_names[POST_ENV_FILE], path_schema());
     return notifier;
 }
 
@@ -221,13 +234,16 @@ static json_t *setting_schema(const struct setting *setting)
     case SETTING_BOOLEAN:
         return boolean_schema();
     case SETTING_PATH:
-        return json_pack("{s:[s,s], s:s}", "type", "string", "null", "pattern", "^/");
+        return path_schema();
     case SETTING_NAME:
     case SETTING_TEXT:
         return json_pack("{s:[s,s,s]}", "type", "string", "number", "null");
     case SETTING_URLS:
         return json_pack("{s:[s,s], s:s, s:{s:s, s:s}}", "type", "string", "array", "pattern",
                          "^https?://", "items", "type", "string", "pattern", "^https?://");
+    case SETTING_NAMES:
+        return json_pack("{s:[o, {s:s, s:o}]}", "anyOf", text_schema(), "type", "array", "items",
+                         text_schema());
     case SETTING_DEFAULTS:
         return keys_reference();
     case SETTING_LOCKS:

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "daemon/notify/target.h"
 #include "daemon/notify/wording.h"
+#include "engine/alerts.h"
 
 struct alerter {
     struct alerter_parts parts;
@@ -147,17 +148,38 @@ static void post_to_own_notifiers(struct alert_posting *posting)
     buf_destroy(&mail);
 }
 
-static void post_to_named_notifiers(struct alert_posting *posting)
+static void post_to_named_notifier(struct alert_posting *posting, const char *name, bool may_ping)
 {
     bool shared_only = posting->wording.entry->owner != OWNER_ADMIN;
+    const struct notifier *notifier = NULL;
 
-    VALUES_EACH (name, posting->wording.job->notify.to) {
-        const struct notifier *notifier = NULL;
-        while ((notifier =
-                    settings_find_notifier(posting->parts->settings, name, shared_only, notifier)))
-            post(posting, (struct notify_target){
-                              .kind = notifier->kind, .name = name, .address = notifier->target});
+    while ((notifier =
+                settings_find_notifier(posting->parts->settings, name, shared_only, notifier))) {
+        if (may_ping || notifier->kind != NOTIFIER_PING)
+            post(posting, (struct notify_target){.kind = notifier->kind,
+                                                 .name = name,
+                                                 .address = notifier->target,
+                                                 .options = notifier->options});
     }
+}
+
+/* An alert of `crontab_alerts` goes to that setting's notifiers, and adds no mail to cron's. */
+static void post_to_notifiers(struct alert_posting *posting)
+{
+    const struct wording *wording = &posting->wording;
+    const struct texts *names = &posting->parts->settings->crontab_alerts;
+    bool is_test = wording->purpose == PURPOSE_TEST;
+    bool is_for_setting = (is_test || wording->purpose == PURPOSE_ALERT) &&
+                          alerts_is_for_crontabs(wording->engine, wording->entry,
+                                                 is_test ? ALERT_FAILURE : wording->alert);
+
+    if (is_test || !is_for_setting || job_notifies_on(wording->job, wording->alert)) {
+        post_to_own_notifiers(posting);
+        VALUES_EACH (name, wording->job->notify.to)
+            post_to_named_notifier(posting, name, true);
+    }
+    for (size_t i = 0; is_for_setting && i < names->count; i++)
+        post_to_named_notifier(posting, names->items[i], false);
 }
 
 /* Gives the number of notifications. */
@@ -177,8 +199,7 @@ static size_t post_to_all(const struct alerter *alerter, enum wording_purpose pu
                                                 .row = row,
                                                 .run_file = has_ended ? event->run_file : -1}};
 
-    post_to_own_notifiers(&posting);
-    post_to_named_notifiers(&posting);
+    post_to_notifiers(&posting);
     if (posting.count > 0 && purpose == PURPOSE_ALERT)
         events_raise(alerter->parts.events, &(struct event){.kind = EVENT_ALERT_QUEUED,
                                                             .entry = event->entry,

@@ -140,7 +140,7 @@ static void describe_exit(const struct delivery_attempt *attempt, const struct r
     int size = (int)strcspn(complaint, "\n");
     if (kind == NOTIFIER_MAIL && !status->signal)
         failure->sendmail_exit = status->exit_code;
-    if (kind == NOTIFIER_WEBHOOK || kind == NOTIFIER_PING)
+    if (notifier_kind_is_url(kind))
         read_http_numbers(complaint + size, failure);
     if (failure->http_status)
         error_format(text, 0, "%.*s", size, complaint);

@@ -2,9 +2,11 @@
 
 #include "base/hash.h"
 #include "daemon/common/catalog.h"
+#include "protocol/post.h"
 #include "sys/places.h"
 
 #define DELIVERY_TIMEOUT "30s"
+#define STAND_IN "nobody"
 
 static void put_if_given(struct draft *draft, enum field_id id, const char *value)
 {
@@ -16,6 +18,7 @@ void target_pack(const struct notify_target *target, struct draft *draft)
 {
     draft_put(draft, notifier_kind_field(target->kind), target->address);
     put_if_given(draft, FIELD_NOTIFY_TO, target->name);
+    put_if_given(draft, FIELD_STDIN, target->options);
     put_if_given(draft, FIELD_USER, target->user);
     put_if_given(draft, FIELD_NOTIFY_MAIL_FROM, target->mail_from);
     put_if_given(draft, FIELD_DESCRIPTION, target->ping_path);
@@ -28,6 +31,7 @@ struct notify_target target_unpack(const char *def)
     struct notify_target target = {
         .address = "",
         .name = def_get(def, FIELD_NOTIFY_TO),
+        .options = def_get(def, FIELD_STDIN),
         .user = def_get(def, FIELD_USER),
         .mail_from = def_get(def, FIELD_NOTIFY_MAIL_FROM),
         .ping_path = def_get(def, FIELD_DESCRIPTION),
@@ -45,23 +49,31 @@ struct notify_target target_unpack(const char *def)
     return target;
 }
 
-/* What the notifier is set to now. If it has been removed, the stored address still applies. */
-static const char *current_address(struct engine *engine, const struct settings *settings,
-                                   const struct notification *notification,
-                                   const struct notify_target *target)
+/* What the notifier is set to now. If it has been removed, the stored target still applies. Mail
+ * keeps its stored recipients, because its headers name them. */
+static struct notify_target current_target(struct engine *engine, const struct settings *settings,
+                                           const struct notification *notification)
 {
+    struct notify_target target = target_unpack(notification->def);
     const struct entry *entry = catalog_find(engine, notification->owner, notification->job);
     const struct notifier *notifier = NULL;
-    const char *address = NULL;
 
-    if (target->name) {
-        while ((notifier = settings_find_notifier(settings, target->name,
-                                                  notification->owner != OWNER_ADMIN, notifier)))
-            address = notifier->kind == target->kind ? notifier->target : address;
-    } else if (entry) {
-        address = def_get(engine_def(engine, entry), notifier_kind_field(target->kind));
+    if (target.kind == NOTIFIER_MAIL)
+        return target;
+    if (!target.name) {
+        const char *address =
+            entry ? def_get(engine_def(engine, entry), notifier_kind_field(target.kind)) : NULL;
+        target.address = address && *address ? address : target.address;
+        return target;
     }
-    return address && *address ? address : target->address;
+    while ((notifier = settings_find_notifier(settings, target.name,
+                                              notification->owner != OWNER_ADMIN, notifier))) {
+        if (notifier->kind == target.kind) {
+            target.address = notifier->target;
+            target.options = notifier->options;
+        }
+    }
+    return target;
 }
 
 static uint64_t hash_of_host(const char *url)
@@ -76,17 +88,16 @@ static uint64_t hash_of_host(const char *url)
 struct destination target_destination(struct engine *engine, const struct settings *settings,
                                       const struct notification *notification)
 {
-    struct notify_target target = target_unpack(notification->def);
-    const char *address = target.kind == NOTIFIER_MAIL
-                              ? settings->sendmail
-                              : current_address(engine, settings, notification, &target);
-    bool is_url = target.kind == NOTIFIER_WEBHOOK || target.kind == NOTIFIER_PING;
+    struct notify_target target = current_target(engine, settings, notification);
+    const char *address = target.kind == NOTIFIER_MAIL ? settings->sendmail : target.address;
     uint64_t hash = hash_text(0, address);
 
     /* One large message must not keep other mail waiting, so sendmail is limited as a host is. */
     if (target.kind == NOTIFIER_MAIL)
         return (struct destination){hash_number(hash, notification->channel), hash};
-    return (struct destination){.address = hash, .host = is_url ? hash_of_host(address) : hash};
+    return (struct destination){.address = target.options ? hash_text(hash, target.options) : hash,
+                                .host = notifier_kind_is_url(target.kind) ? hash_of_host(address)
+                                                                          : hash};
 }
 
 static void draft_sendmail(const char *sendmail, const struct notify_target *target,
@@ -109,32 +120,24 @@ static void draft_sendmail(const char *sendmail, const struct notify_target *tar
     free(copy);
 }
 
-/* A `rid` that the URL has already is left as it is. */
-static void add_url(struct buf *input, const char *url, const struct notify_target *target)
-{
-    const char *ping_path = target->ping_path ? target->ping_path : "";
-    const char *query = url + strcspn(url, "?#");
-    int kept = (int)(query - url) - (*ping_path && query > url && query[-1] == '/');
-
-    buf_printf(input, "%.*s%s%.*s", kept, url, ping_path, (int)strcspn(query, "#"), query);
-    if (target->ping_rid && !strstr(query, "?rid=") && !strstr(query, "&rid="))
-        buf_printf(input, "%c%s", *query == '?' ? '&' : '?', target->ping_rid);
-}
-
 /* The URL goes by stdin, since anybody can read a command line. */
-static void draft_request(const char *url, const struct notify_target *target, uint32_t owner,
-                          struct draft *command, struct buf *input)
+static void draft_request(const struct notify_target *target, uint32_t owner, struct draft *command,
+                          struct buf *input)
 {
     char *helper = places_program("aecron-notify");
 
-    /* A user may send to a shared URL but not see it, and could read it out of a process that
-     * ran under their own uid. */
-    if (target->name && owner != OWNER_ADMIN)
-        draft_put(command, FIELD_USER, "nobody");
     draft_put(command, FIELD_ARGV, helper);
     free(helper);
-    add_url(input, url, target);
-    buf_printf(input, "\n%s\n",
+    buf_printf(input, "%s\n%s", target->address, target->options ? target->options : "");
+    post_add_option(input, POST_PATH, target->ping_path);
+    post_add_option(input, POST_QUERY, target->ping_rid);
+    /* A user may send to a shared URL but not see it, and could read it out of a process that
+     * ran under their own uid. Options may name root's files, which the helper reads first. */
+    if (target->name && owner != OWNER_ADMIN) {
+        draft_put(command, FIELD_USER, target->options ? "root" : STAND_IN);
+        post_add_option(input, POST_USER, target->options ? STAND_IN : NULL);
+    }
+    buf_printf(input, "%s\n",
                target->kind == NOTIFIER_PING ? "text/plain; charset=utf-8" : "application/json");
 }
 
@@ -142,18 +145,16 @@ void target_command(struct engine *engine, const struct settings *settings,
                     const struct notification *notification, struct draft *command,
                     struct buf *input)
 {
-    struct notify_target target = target_unpack(notification->def);
+    struct notify_target target = current_target(engine, settings, notification);
 
     draft_put(command, FIELD_TIMEOUT, DELIVERY_TIMEOUT);
     draft_put(command, FIELD_KILL_GRACE, "2s");
     draft_put(command, FIELD_MAX_OUTPUT, "1K");
-    /* Mail keeps its stored recipients, because its headers name them. */
     if (target.kind == NOTIFIER_MAIL)
         draft_sendmail(settings->sendmail, &target, command);
     else if (target.kind == NOTIFIER_COMMAND)
-        draft_put(command, FIELD_COMMAND, current_address(engine, settings, notification, &target));
+        draft_put(command, FIELD_COMMAND, target.address);
     else
-        draft_request(current_address(engine, settings, notification, &target), &target,
-                      notification->owner, command, input);
+        draft_request(&target, notification->owner, command, input);
     buf_add(input, notification->input, notification->input_size);
 }

@@ -1,7 +1,7 @@
 /* target.h - where a notification goes, and the command that takes it there.
  *
- * The command is made anew for each attempt. Correcting a URL, a notifier's command or the sendmail
- * setting therefore also frees the notifications that already wait. */
+ * The command is made anew for each attempt. Correcting a URL or its options, a notifier's command
+ * or the sendmail setting therefore also frees the notifications that already wait. */
 #pragma once
 
 #include "config/settings.h"
@@ -14,6 +14,7 @@ struct notify_target {
     const char *address; /* a URL, a command, or mail addresses with commas between */
 
     /* Each may be NULL. */
+    const char *options;   /* of a URL; see struct notifier */
     const char *user;      /* who sends the mail, if not the job's owner */
     const char *mail_from; /* for sendmail -f */
     const char *ping_path; /* to append to a ping URL's path */

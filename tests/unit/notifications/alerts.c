@@ -104,10 +104,9 @@ static const struct {
     int64_t retry_id;
     const char *keys, *url; /* NULL for no ping */
 } pings[] = {
-    {RESULT_RUNNING, 1, 0, "notify.ping=" URL, URL "/start?rid="},
-    {RESULT_OK, 2, 0, "notify.ping=" URL, URL "?rid="},
-    {RESULT_FAILED, 1, 0, "notify.ping=" URL "/?id=1", URL "/fail?id=1&rid="},
-    {RESULT_OK, 1, 0, "notify.ping=" URL "?rid=mine", URL "?rid=mine\n"},
+    {RESULT_RUNNING, 1, 0, "notify.ping=" URL, URL "\n--path /start\n--query rid="},
+    {RESULT_OK, 2, 0, "notify.ping=" URL, URL "\n--query rid="},
+    {RESULT_FAILED, 1, 0, "notify.ping=" URL, URL "\n--path /fail\n"},
     {RESULT_RUNNING, 2, 0, "notify.ping=" URL, NULL},
     {RESULT_FAILED, 1, 8, "notify.ping=" URL, NULL},
     {RESULT_SKIPPED, 1, 0, "notify.ping=" URL, NULL},
@@ -139,7 +138,7 @@ START_TEST(a_false_guard_pings_as_a_success)
     row.result = RESULT_SKIPPED;
     rig_raise(entry, (struct event){.kind = EVENT_RUN, .row = &row});
     rig_commit();
-    assert_contains(message(), URL "?rid=");
+    assert_contains(message(), URL "\n--query rid=");
 }
 END_TEST
 
