@@ -50,14 +50,17 @@ bool account_find(const char *user, struct account *account, struct error *err)
     return find_uid((uid_t)uid, account, err);
 }
 
-static bool find_owner(uint32_t owner, const char *name, struct account *account, struct error *err)
+/* Does the account's uid still belong to the user called `name`? */
+static bool has_uid_of(const struct account *account, const char *name, struct error *err)
 {
-    if (!find_uid(owner, account, err))
-        return false;
-    return !name || !*name || strcmp(name, account->name) == 0 ||
+    if (!name || !*name || strcmp(name, account->name) == 0)
+        return true;
+    /* The account may have been found by a second name for the same uid. */
+    const struct passwd *entry = getpwuid(account->uid);
+    return (entry && strcmp(name, entry->pw_name) == 0) ||
            error_set(err,
                      "uid %u was %s's and is now %s's; root can run aectl adopt or aectl purge",
-                     owner, name, account->name);
+                     account->uid, name, account->name);
 }
 
 bool account_for_job(uint32_t owner, const char *owner_name, const char *user,
@@ -65,18 +68,13 @@ bool account_for_job(uint32_t owner, const char *owner_name, const char *user,
 {
     bool admin = owner == OWNER_ADMIN;
 
-    if (!admin && !find_owner(owner, owner_name, account, err))
+    if (!(admin || user ? account_find(user, account, err) : find_uid(owner, account, err)))
         return false;
-    if (admin || (user && strcmp(user, account->name) != 0)) {
-        free(account->name);
-        free(account->home);
-        *account = (struct account){0};
-        if (!account_find(user, account, err))
-            return false;
-    }
     if (!admin && account->uid != owner)
         return error_set(err, "a job of uid %u cannot run as \"%s\"; remove its user key", owner,
                          account->name);
+    if (!admin && !has_uid_of(account, owner_name, err))
+        return false;
     if (account->foreign && geteuid() != 0)
         return error_set(err, "cannot run as \"%s\", because aecrond does not run as root",
                          account->name);

@@ -117,7 +117,7 @@ class Policy(AlertTest):
         self.run_job()
         [alert] = at_least(1, self.alerts)
         self.assertCountEqual(alert, ["event", "job", "host", "run", "last_success", "output",
-                                      "text"])
+                                      "text", "owner"])
         self.assertEqual(alert["last_success"], self.daemon.rows("job", "ok")[0]["finished"])
         self.assertEqual(alert["output"].split(), [str(n) for n in range(4981, 5001)])
         self.assertEqual(alert["run"]["exit_code"], 7)

@@ -39,11 +39,11 @@ struct lookups *lookups_new(aeEventLoop *loop, struct launcher *launcher, struct
     return mem_copy(&lookups, sizeof(lookups));
 }
 
-static void query_free(struct user_query *query)
+static void query_free(struct lookups *lookups, struct user_query *query)
 {
     if (query->process)
         launcher_forget(query->process);
-    list_remove(&query->lookups->queries, &query->link);
+    list_remove(&lookups->queries, &query->link);
     free(query->def);
     free(query);
 }
@@ -51,7 +51,7 @@ static void query_free(struct user_query *query)
 void lookups_free(struct lookups *lookups)
 {
     LIST_EACH (query, &lookups->queries, struct user_query, link)
-        query_free(query);
+        query_free(lookups, query);
     free(lookups);
 }
 
@@ -110,7 +110,7 @@ static enum lookup find(struct lookups *lookups, const char *name, uint32_t owne
     LIST_EACH (query, &lookups->queries, struct user_query, link) {
         if (query->state != LOOKUP_PENDING &&
             (query->expires.ms < now_ms || query->passwd_version != version)) {
-            query_free(query);
+            query_free(lookups, query);
         } else if (strcmp(def_get(query->def, FIELD_USER), name) == 0) {
             *uid = query->uid;
             return query->state;
