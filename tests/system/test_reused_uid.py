@@ -55,7 +55,8 @@ class Mismatch(ReusedUidTest):
 
     def test_a_scheduled_run_is_refused_before_anybody_asks(self):
         self.daemon.start()
-        self.daemon.call("JOB.ADD", "job", "every", "100ms", "command", "id -un >>names",
+        # $USER is the account that a run was checked against, which is a moment before its slot.
+        self.daemon.call("JOB.ADD", "job", "every", "100ms", "command", "echo $USER >>names",
                          user="alice")
         wait_for((self.home / "alice/names").exists)
         self.give_uid_to("dave")
