@@ -8,6 +8,14 @@ void list_append(struct list *list, struct link *link)
     list->count++;
 }
 
+void list_insert_after(struct list *list, struct link *previous, struct link *link)
+{
+    *link = (struct link){.previous = previous, .next = previous ? previous->next : list->first};
+    *(link->previous ? &link->previous->next : &list->first) = link;
+    *(link->next ? &link->next->previous : &list->last) = link;
+    list->count++;
+}
+
 void list_remove(struct list *list, struct link *link)
 {
     *(link->previous ? &link->previous->next : &list->first) = link->next;

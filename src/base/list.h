@@ -13,6 +13,9 @@ struct list {
 };
 
 void list_append(struct list *list, struct link *link);
+
+/* `previous` is NULL for the front. */
+void list_insert_after(struct list *list, struct link *previous, struct link *link);
 void list_remove(struct list *list, struct link *link);
 
 /* A link that also records its list, for an item that moves between lists. */

@@ -66,8 +66,10 @@ struct flag *cmd_flags(const struct cmd *cmd)
             *ARRAY_PUSH(flags, count) = *flag;
     }
     for (enum field_id id = 1; cmd && (cmd->traits & CMD_JOB_FLAGS) && id < FIELD_COUNT; id++) {
+        struct flag flag = flag_for_field(id);
+        flag.is_refused = (cmd->traits & CMD_ONE_SHOT) && (fields[id].flags & FIELD_TRIGGER);
         if (id != FIELD_ARGV)
-            *ARRAY_PUSH(flags, count) = flag_for_field(id);
+            *ARRAY_PUSH(flags, count) = flag;
     }
     for (size_t i = 0; i < ARRAY_SIZE(cmd_global_flags); i++)
         *ARRAY_PUSH(flags, count) = cmd_global_flags[i];

@@ -64,6 +64,8 @@ static void offer_values(const struct completion *completion, const struct flag 
 static void offer_flags(const struct completion *completion, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag->name[0]; flag++) {
+        if (flag->is_refused)
+            continue;
         char *word = mem_printf("--%s=", flag->name);
         size_t size = strlen(word);
         if (text_starts_with(completion->typed, word))

@@ -60,6 +60,8 @@ static void print_flags(struct console *console, const struct cmd *cmd)
     bool global = false;
 
     for (const struct flag *flag = flags; flag->name[0]; flag++) {
+        if (flag->is_refused)
+            continue;
         global |= strcmp(flag->name, cmd_global_flags[0].name) == 0;
         const char *heading = global        ? "Options of every command"
                               : flag->field ? "Keys of the job (see aecron.yaml(5))"
@@ -129,9 +131,11 @@ static json_t *describe(const struct cmd *cmd)
     struct flag *flags = cmd_flags(cmd);
     json_t *options = json_array();
 
-    for (const struct flag *flag = flags; flag->name[0]; flag++)
-        json_array_append_new(options, json_pack("{s:s, s:s?, s:s}", "name", flag->name, "value",
-                                                 flag->value, "help", flag->help));
+    for (const struct flag *flag = flags; flag->name[0]; flag++) {
+        if (!flag->is_refused)
+            json_array_append_new(options, json_pack("{s:s, s:s?, s:s}", "name", flag->name,
+                                                     "value", flag->value, "help", flag->help));
+    }
     free(flags);
     return json_pack("{s:s, s:s?, s:s, s:s, s:s, s:o}", "name", cmd->name, "alias", cmd->alias,
                      "usage", cmd->usage, "summary", cmd->summary, "example", cmd->example,

@@ -63,6 +63,7 @@ void engine_destroy(struct engine *engine)
         discard_job(engine, entry);
     aeDeleteTimeEvent(engine->loop, engine->sweep.timer);
     free(engine->sweep.moved_at);
+    free(engine->sweep.queued);
     aeDeleteTimeEvent(engine->loop, engine->window_timer);
     windows_destroy(&engine->windows);
     unsaved_destroy(engine);
@@ -93,6 +94,40 @@ static bool meets_any_window(const struct engine *engine, const struct entry *en
     return false;
 }
 
+/* The jobs of a queue must reach their lock in the order of the queue, which is not that of their
+ * positions. They are therefore put aside until the sweep has seen them all. */
+static void follow_pause_in_order(struct engine *engine, struct entry *entry)
+{
+    struct sweep *sweep = &engine->sweep;
+    const char *def = engine_def(engine, entry), *priority = def_get(def, FIELD_PRIORITY);
+
+    if (!def_get(def, FIELD_QUEUE) || !def_get(def, FIELD_LOCK)) {
+        slots_follow_pause(engine, entry);
+        return;
+    }
+    *ARRAY_PUSH(sweep->queued, sweep->queued_count) = (struct queued_job){
+        sweep->position, entry->id,
+        priority && *priority ? (int)field_number(FIELD_PRIORITY, priority) : 0};
+}
+
+/* The job that goes first comes last. */
+static int compare_queued(const void *left, const void *right)
+{
+    const struct queued_job *a = left, *b = right;
+
+    return a->priority != b->priority ? a->priority - b->priority
+                                      : (a->id < b->id) - (a->id > b->id);
+}
+
+static void sweep_one_queued(struct engine *engine)
+{
+    const struct queued_job *job = &engine->sweep.queued[--engine->sweep.queued_count];
+    struct entry *entry = registry_at(&engine->jobs, job->position);
+
+    if (entry && entry->id == job->id)
+        slots_follow_pause(engine, entry);
+}
+
 static void sweep_one(struct engine *engine)
 {
     struct sweep *sweep = &engine->sweep;
@@ -101,9 +136,10 @@ static void sweep_one(struct engine *engine)
     if (entry && !entry->gone && !slots_refresh(engine, entry))
         slots_follow_lead(engine, entry);
     if (entry && sweep->follows_windows && meets_any_window(engine, entry))
-        slots_follow_pause(engine, entry);
+        follow_pause_in_order(engine, entry);
     sweep->position = sweep->position + 1 < sweep->end ? sweep->position + 1 : 0;
-    sweep->left--;
+    if (--sweep->left == 0 && sweep->queued_count > 1)
+        qsort(sweep->queued, sweep->queued_count, sizeof(*sweep->queued), compare_queued);
 }
 
 static int64_t on_sweep(aeEventLoop *loop, aeTimeEventId id, void *data)
@@ -112,17 +148,21 @@ static int64_t on_sweep(aeEventLoop *loop, aeTimeEventId id, void *data)
     struct sweep *sweep = &engine->sweep;
 
     (void)id;
-    for (int jobs = 1; sweep->left > 0 && jobs <= SWEEP_SLICE_JOBS; jobs++) {
-        sweep_one(engine);
+    for (int jobs = 1; sweep->left + sweep->queued_count > 0 && jobs <= SWEEP_SLICE_JOBS; jobs++) {
+        if (sweep->left > 0)
+            sweep_one(engine);
+        else
+            sweep_one_queued(engine);
         if (jobs % SWEEP_JOBS_PER_LOOK == 0 && aeSliceIsOver(loop))
             break;
     }
     runs_settle(engine);
-    if (sweep->left > 0)
+    if (sweep->left + sweep->queued_count > 0)
         return 0;
     if (engine->phase == ENGINE_ACTIVE)
         windows_drop_ended(&engine->windows);
     free(sweep->moved_at);
+    free(sweep->queued);
     *sweep = (struct sweep){0};
     if (engine->marks.rules == RULES_IN_MID_SWEEP)
         engine->marks.rules = rules_hash(engine);
@@ -237,6 +277,15 @@ bool engine_add_window(struct engine *engine, const struct window *window)
     return true;
 }
 
+bool engine_set_capacity(struct engine *engine, const struct capacity *capacity)
+{
+    if (!capacities_set(&engine->capacities, capacity))
+        return false;
+    gates_resize(engine);
+    runs_settle(engine);
+    return true;
+}
+
 void engine_end_window(struct engine *engine, struct window *window)
 {
     window->pause.until = engine_now(engine);
@@ -288,6 +337,7 @@ void engine_start(struct engine *engine, bool booted)
     follow_windows(engine);
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
         slots_begin(engine, entry, booted);
+    gates_rank_ready(engine);
     runs_settle(engine);
 }
 

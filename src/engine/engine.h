@@ -17,13 +17,14 @@
  *     quota
  *     gate, unsaved, conditions
  *     view
- *     registry, pause/windows
+ *     registry, pause/windows, queue/
  *
  * A lower file that makes work for a higher one puts a run on `ready`, or brings a job's timer
  * forward. */
 #pragma once
 
 #include "engine/gate.h"
+#include "engine/queue/capacities.h"
 #include "engine/view.h"
 
 /* A slot that is less late than this simply runs. */
@@ -127,6 +128,13 @@ struct sweep {
     uint32_t count;
     struct wall set_back_to; /* what the clock showed after a step back, or 0 */
     bool follows_windows;    /* a window has changed */
+
+    /* The jobs of queues that have yet to follow the windows, after all other jobs. */
+    struct queued_job {
+        uint32_t position, id;
+        int priority;
+    } * queued;
+    size_t queued_count;
 };
 
 #define SWEEP_UNMOVED INT64_MAX
@@ -169,6 +177,8 @@ struct engine {
 
     struct owner_usage *usages;
     struct lock *locks;
+    struct capacities capacities;
+    int64_t last_ticket;
     struct gate all_runs, user_runs;
     int64_t user_output_bytes; /* the sum of all users' `output_bytes` */
     int64_t prepared;          /* supervisors that wait for their slots */
@@ -217,6 +227,9 @@ bool engine_add_window(struct engine *engine, const struct window *window);
 
 /* End one of `engine->windows`, or cancel it if it is ahead. No window moves. */
 void engine_end_window(struct engine *engine, struct window *window);
+
+/* False if the lock's owner has CAPACITIES_MAX already. A smaller capacity stops no run. */
+bool engine_set_capacity(struct engine *engine, const struct capacity *capacity);
 
 /* Within the engine: `commit_lead_ms` has grown, so bring forward the timers that are armed. */
 void engine_lead_grew(struct engine *engine);

@@ -20,11 +20,13 @@ struct owner_usage *engine_usage(struct engine *engine, uint32_t owner)
     return usage;
 }
 
-static int64_t lock_capacity(const struct engine *engine, const struct lock *lock)
+int64_t gates_lock_capacity(const struct engine *engine, uint32_t owner, const char *name)
 {
-    if (lock->owner != OWNER_ADMIN || !engine->host->lock_capacity)
-        return 1;
-    return engine->host->lock_capacity(engine->context, lock->name);
+    int64_t configured = owner == OWNER_ADMIN && engine->host->lock_capacity
+                             ? engine->host->lock_capacity(engine->context, name)
+                             : 1;
+
+    return configured > 1 ? configured : capacities_get(&engine->capacities, owner, name);
 }
 
 static struct gate *lock_get(struct engine *engine, uint32_t owner, const char *name)
@@ -40,7 +42,7 @@ static struct gate *lock_get(struct engine *engine, uint32_t owner, const char *
         free(fresh);
     } else {
         lock = fresh;
-        lock->gate.capacity = lock_capacity(engine, lock);
+        lock->gate.capacity = gates_lock_capacity(engine, lock->owner, lock->name);
         HASH_ADD_KEYPTR(hh, engine->locks, key, key_size, lock);
     }
     lock->references++;
@@ -103,6 +105,29 @@ static void enter(struct gate *gate, struct run *run)
         list_append(&CONTAINER_OF(gate, struct lock, gate)->holders, &run->lock_link);
 }
 
+/* GATE_ALL is the one gate at which several owners wait, so a user's runs have no rank there. */
+static int rank_at_gate(const struct run *run)
+{
+    return run->passed == GATE_ALL && run->entry->owner != OWNER_ADMIN ? 0 : (int)run->job.priority;
+}
+
+/* Take the run off whichever list it is on. */
+static void unqueue(struct run *run)
+{
+    struct gate *gate = run->passed < GATE_COUNT ? run->gates[run->passed] : NULL;
+
+    if (gate && run->node.list == &gate->waiting)
+        ranks_remove(&gate->ranks, &run->node, rank_at_gate(run));
+    else
+        list_node_move(&run->node, NULL);
+}
+
+static void queue_at(struct gate *gate, struct run *run)
+{
+    unqueue(run);
+    ranks_insert(&gate->ranks, &gate->waiting, &run->node, rank_at_gate(run));
+}
+
 bool gates_pass(struct run *run, bool force)
 {
     while (run->passed < GATE_COUNT) {
@@ -112,7 +137,9 @@ bool gates_pass(struct run *run, bool force)
         } else if (force || gates_next_has_room(run)) {
             enter(gate, run);
         } else {
-            list_node_move(&run->node, &gate->waiting);
+            queue_at(gate, run);
+            run->ticket = ++engine_of(run->entry)->last_ticket;
+            run->usage->has_priorities |= run->job.priority != 0;
             if (run->passed == GATE_USERS && !run->usage->contender.list)
                 list_node_move(&run->usage->contender, &engine_of(run->entry)->user_runs.waiting);
             return false;
@@ -121,10 +148,30 @@ bool gates_pass(struct run *run, bool force)
     return true;
 }
 
+/* Of the runs at the gate that have the same owner as `first`, the one to go next. */
+static struct run *owners_choice(const struct gate *gate, struct run *first)
+{
+    struct run *best = first;
+
+    LIST_EACH (run, &gate->waiting, struct run, node.link) {
+        int64_t lead = run->job.priority - best->job.priority;
+        if (run->usage == first->usage && (lead > 0 || (lead == 0 && run->ticket < best->ticket)))
+            best = run;
+    }
+    return best;
+}
+
+/* At GATE_ALL, a user's turn goes to that user's most urgent run. */
 static void admit_first(struct engine *engine, struct gate *gate)
 {
-    struct run *run = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link);
+    struct run *first = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link), *run = first;
 
+    if (first->passed == GATE_ALL && first->entry->owner != OWNER_ADMIN &&
+        first->usage->has_priorities)
+        run = owners_choice(gate, first);
+    if (run != first)
+        queue_at(gate, first);
+    unqueue(run);
     enter(gate, run);
     list_node_move(&run->node, &engine->ready);
 }
@@ -184,9 +231,24 @@ void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind
 
 void gates_leave(struct engine *engine, struct run *run)
 {
-    list_node_move(&run->node, NULL);
+    unqueue(run);
     for (int kind = GATE_COUNT; kind-- > 0;)
         gates_leave_one(engine, run, (enum gate_kind)kind);
+}
+
+void gates_rank_ready(struct engine *engine)
+{
+    struct ranks ranks = {0};
+    struct list ranked = {0};
+
+    LIST_EACH (run, &engine->ready, struct run, node.link) {
+        list_node_move(&run->node, NULL);
+        ranks_insert(&ranks, &ranked, &run->node, (int)run->job.priority);
+    }
+    LIST_EACH (run, &ranked, struct run, node.link) {
+        ranks_remove(&ranks, &run->node, (int)run->job.priority);
+        list_node_move(&run->node, &engine->ready);
+    }
 }
 
 void gates_resize(struct engine *engine)
@@ -198,7 +260,7 @@ void gates_resize(struct engine *engine)
         admit(engine, &usage->runs);
     }
     for (struct lock *lock = engine->locks; lock; lock = lock->hh.next) {
-        lock->gate.capacity = lock_capacity(engine, lock);
+        lock->gate.capacity = gates_lock_capacity(engine, lock->owner, lock->name);
         admit(engine, &lock->gate);
     }
 }
@@ -206,4 +268,5 @@ void gates_resize(struct engine *engine)
 void gates_destroy(struct engine *engine)
 {
     HASH_RELEASE_ALL(engine->usages, free);
+    capacities_destroy(&engine->capacities);
 }

@@ -1,6 +1,7 @@
 /* gate.h - locks and the limits on concurrency. A gate has room for a number of runs at once.
  * Runs pass their gates in one fixed order, so none can wait for another in a circle, and each gate
- * serves first come, first served.
+ * serves the highest `priority` first, and then first come, first served. A user's priority counts
+ * only among that user's runs.
  *
  * The places that users have together are shared out, since a place cannot be taken back from a
  * run. A user gets another only while holding fewer than are still free, so a newcomer finds some
@@ -13,6 +14,7 @@
 
 #include "base/instant.h"
 #include "base/list.h"
+#include "engine/queue/ranks.h"
 
 struct engine;
 struct run;
@@ -29,6 +31,7 @@ enum gate_kind {
 struct gate {
     int64_t capacity, used;
     struct list waiting;
+    struct ranks ranks; /* of the runs that wait */
 };
 
 struct lock {
@@ -51,10 +54,14 @@ struct owner_usage {
     struct gate runs, catchups;
     struct gate places;         /* its part of the engine's `user_runs`; `capacity` is unused */
     struct list_node contender; /* on `user_runs.waiting` if it may have runs at `places` */
+    bool has_priorities;        /* one of its runs has ever waited with a priority */
     UT_hash_handle hh;
 };
 
 struct owner_usage *engine_usage(struct engine *engine, uint32_t owner) NEVER_NULL;
+
+/* How many runs may hold the lock at once. The settings come before `engine->capacities`. */
+int64_t gates_lock_capacity(const struct engine *engine, uint32_t owner, const char *name);
 
 /* Choose the gates that a run must pass for a start, or for a probe of its conditions. */
 void gates_route(struct engine *engine, struct run *run, bool probe);
@@ -74,6 +81,9 @@ void gates_leave_one(struct engine *engine, struct run *run, enum gate_kind kind
 
 /* Leave every gate that the run holds or waits at. */
 void gates_leave(struct engine *engine, struct run *run);
+
+/* Order the ready runs by priority, so that the first to reach a free lock is the right one. */
+void gates_rank_ready(struct engine *engine);
 
 /* Take up changed limits. */
 void gates_resize(struct engine *engine);

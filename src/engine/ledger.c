@@ -18,7 +18,7 @@ enum ledger_need ledger_need(const struct engine *engine)
 {
     if (engine->uncommitted.count > 0)
         return LEDGER_NOW;
-    if (engine->windows.unsaved)
+    if (engine->windows.unsaved || engine->capacities.unsaved)
         return LEDGER_SOON;
     if (engine->unsaved_job_count == 0 && engine->unsaved_rows.count == 0)
         return LEDGER_NOTHING;
@@ -63,6 +63,8 @@ void ledger_commit_begun(struct engine *engine)
     engine->unsaved_is_news = false;
     engine->windows.saving = engine->windows.unsaved;
     engine->windows.unsaved = false;
+    engine->capacities.saving = engine->capacities.unsaved;
+    engine->capacities.unsaved = false;
     move_runs(&engine->uncommitted, &engine->committing);
 }
 
@@ -174,6 +176,7 @@ void ledger_commit_failed(struct engine *engine)
     }
     engine->unsaved_is_news = true;
     engine->windows.unsaved |= engine->windows.saving;
+    engine->capacities.unsaved |= engine->capacities.saving;
     move_runs(&engine->uncommitted, &engine->committing);
     move_runs(&engine->committing, &engine->uncommitted);
     end_commit(engine);
@@ -183,7 +186,7 @@ void ledger_save_all(struct engine *engine)
 {
     struct entry *entry;
 
-    engine->windows.unsaved = true;
+    engine->windows.unsaved = engine->capacities.unsaved = true;
     for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
         entry->unsaved_def = true;
         unsaved_job(engine, entry);

@@ -21,6 +21,7 @@ const struct share_rule share_rules[SHARE_COUNT] = {
     [SHARE_JOB_BYTES] = {"definitions", TYPE_SIZE, .most = 32 * MIB},
     [SHARE_PARENTS] = {"parents", TYPE_NUMBER, .most = 2048},
     [SHARE_WINDOWS] = {"windows", TYPE_NUMBER, .most = 64},
+    [SHARE_LOCKS] = {"locks", TYPE_NUMBER, .most = CAPACITIES_MAX},
     [SHARE_SLOTS] = {"slots", TYPE_NUMBER, .most = 256, .per_second = 200},
     [SHARE_WRITES] = {"writes", TYPE_SIZE, .most = 8 * MIB, .per_second = MIB},
     [SHARE_RUNS] = {"runs", TYPE_NUMBER, SETTING(max_user_runs, 1)},

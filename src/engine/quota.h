@@ -14,6 +14,7 @@ enum share {
     SHARE_JOB_BYTES,
     SHARE_PARENTS,
     SHARE_WINDOWS,
+    SHARE_LOCKS,  /* with a capacity above 1 */
     SHARE_SLOTS,  /* a rate */
     SHARE_WRITES, /* a rate, of bytes */
     SHARE_RUNS,

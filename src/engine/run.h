@@ -46,6 +46,7 @@ struct run {
     struct change *unsaved, *saving; /* its row in the next commit, and in the one in flight */
     struct gate *gates[GATE_COUNT];
     enum gate_kind passed;
+    int64_t ticket; /* grows with each run that comes to wait at a gate */
 
     struct link job_link, lock_link;
     struct list_node node; /* on a list of the engine, or waiting at a gate */

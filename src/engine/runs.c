@@ -254,13 +254,17 @@ static bool choose_route(struct engine *engine, struct run *run)
     return true;
 }
 
-/* A run starts with its job's present definition, and so must queue for the present lock. */
-static bool queues_for_old_lock(struct engine *engine, const struct run *run)
+/* A run starts with its job's present definition, and so must queue for the present lock, with the
+ * present priority. */
+static bool queues_as_of_old(struct engine *engine, const struct run *run)
 {
+    struct job job;
+
     if (run->stage != STAGE_GATES || !run_is_outdated(run))
         return false;
-    const char *lock = def_get(engine_def(engine, run->entry), FIELD_LOCK);
-    return strcmp(lock ? lock : "", run->job.lock ? run->job.lock : "") != 0;
+    job_unpack(&job, engine_def(engine, run->entry));
+    return strcmp(job.lock ? job.lock : "", run->job.lock ? run->job.lock : "") != 0 ||
+           job.priority != run->job.priority;
 }
 
 /* The run holds its gates. It keeps them through the probe, so no other wait can come between the
@@ -325,7 +329,7 @@ static void advance(struct engine *engine, struct run *run)
     }
     if (run->stage <= STAGE_TURN && !choose_route(engine, run))
         return;
-    if (queues_for_old_lock(engine, run)) {
+    if (queues_as_of_old(engine, run)) {
         runs_delay(engine, run, 0);
     } else if (gates_pass(run, false)) {
         probe_or_start(engine, run);
@@ -562,7 +566,7 @@ void runs_job_edited(struct engine *engine, struct entry *entry)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         run->edited = true;
-        if (queues_for_old_lock(engine, run))
+        if (queues_as_of_old(engine, run))
             runs_delay(engine, run, 0);
     }
 }

@@ -81,6 +81,7 @@ enum field_id {
     FIELD_UNIT,
     FIELD_TIMER,
     FIELD_LAST_RUN,
+    FIELD_PRIORITY,
     FIELD_COUNT,
 };
 

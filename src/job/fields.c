@@ -178,6 +178,11 @@ const struct field fields[FIELD_COUNT] = {
                     .check = value_check_name,
                     .example = "repo",
                     .help = "Take turns with the other jobs that name this lock"},
+    [FIELD_PRIORITY] = {.key = "priority",
+                        NUMBER(priority, -1000, 1000),
+                        .example = "10",
+                        .help =
+                            "Higher goes first among your runs that wait for a lock or for room"},
     [FIELD_REQUIRE_COMMAND] = {.key = "require.command",
                                TEXT(require.command, FIELD_COMMAND_MAX),
                                .flags = FIELD_MULTILINE,

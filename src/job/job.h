@@ -54,6 +54,7 @@ struct job {
 
     int64_t overlap;
     const char *lock;
+    int64_t priority;
     struct {
         const char *command, *hours;
         int64_t ac_power, max_load, wait_ms;

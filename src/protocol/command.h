@@ -45,6 +45,7 @@ enum command_id {
     COMMAND_JOB_NEXT,
     COMMAND_JOB_HISTORY,
     COMMAND_JOB_WHY,
+    COMMAND_JOB_PROGRESS,
     COMMAND_JOB_RUN,
     COMMAND_JOB_PAUSE,
     COMMAND_JOB_RESUME,
@@ -52,10 +53,16 @@ enum command_id {
     COMMAND_JOB_NOTIFY,
     COMMAND_WINDOW_ADD,
     COMMAND_WINDOW_END,
+    COMMAND_LOCK_SET,
+    COMMAND_LOCK_GET,
+    COMMAND_LOCK_LIST,
+    COMMAND_LOCK_QUEUE,
     COMMAND_CLUSTER_RESET,
     COMMAND_RUN_INFO,
     COMMAND_RUN_OUTPUT,
     COMMAND_AT_ADD,
+    COMMAND_AT_STAGE,
+    COMMAND_AT_COMMIT,
     COMMAND_AT_LIST,
     COMMAND_OWNER_ADOPT,
     COMMAND_OWNER_PURGE,
@@ -71,7 +78,7 @@ enum command_target {
     TARGET_DAEMON,   /* nothing; only for root and the daemon's own user */
     TARGET_CALLER,   /* nothing; the reply covers the caller's jobs */
     TARGET_OWNER,    /* a user, or "" for the caller */
-    TARGET_NAME,     /* a job that need not exist */
+    TARGET_NAME,     /* a job that need not exist, or a lock */
     TARGET_PAST_JOB, /* a job that exists or once did */
     TARGET_JOB,
     TARGET_RUN,

@@ -86,6 +86,8 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_STATE] = {&states_table, .text = REPLACE_IN("states")},
     [WRITE_WINDOW] = {&windows_table, .text = REPLACE_IN("windows")},
     [WRITE_DROP_WINDOWS] = {.text = "DELETE FROM windows WHERE id > ?"},
+    [WRITE_LOCK] = {&locks_table, .text = REPLACE_IN("locks")},
+    [WRITE_DROP_LOCKS] = {.text = "DELETE FROM locks WHERE id > ?"},
     [WRITE_SOURCE] = {&sources_table, .text = REPLACE_IN("sources")},
     [WRITE_DROP_SOURCE] = {.text = "DELETE FROM sources WHERE id = ?"},
     [WRITE_OWNER] = {&owners_table, .text = REPLACE_IN("owners")},

@@ -115,6 +115,9 @@ static const char *const migrations[] = {
     " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
     " tag TEXT, lock TEXT, seal INTEGER);"
 
+    "CREATE TABLE locks (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, capacity INTEGER,"
+    " seal INTEGER);"
+
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"

@@ -164,6 +164,29 @@ void state_save_windows(struct batch *batch, const struct windows *windows)
                       &(struct stored_window){.window = *window});
 }
 
+void state_load_capacities(struct store *store, struct capacities *capacities)
+{
+    sqlite3_stmt *statement =
+        sql_query(store, &locks_table, "SELECT {columns} FROM locks", NO_VALUES);
+    struct stored_capacity stored = {0};
+
+    while (sql_next(store, statement, &locks_table, &stored)) {
+        if (stored.intact && stored.capacity.name && stored.capacity.runs > 0)
+            capacities_set(capacities, &stored.capacity);
+        else
+            sql_fail(store, SQLITE_CORRUPT);
+    }
+    capacities->unsaved = false;
+}
+
+void state_save_capacities(struct batch *batch, const struct capacities *capacities)
+{
+    batch_add_number(batch, WRITE_DROP_LOCKS, 0);
+    for (size_t i = 0; i < capacities->count; i++)
+        batch_add_row(batch, WRITE_LOCK, &locks_table,
+                      &(struct stored_capacity){.capacity = capacities->items[i]});
+}
+
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
                        void *context)
 {

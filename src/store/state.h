@@ -41,6 +41,10 @@ void state_save_job(struct batch *batch, const struct entry *entry);
 void state_load_windows(struct store *store, struct windows *windows);
 void state_save_windows(struct batch *batch, const struct windows *windows);
 
+/* The same for the capacities of locks. */
+void state_load_capacities(struct store *store, struct capacities *capacities);
+void state_save_capacities(struct batch *batch, const struct capacities *capacities);
+
 struct saved_source {
     uint32_t id;
     const char *path;

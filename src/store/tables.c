@@ -79,6 +79,13 @@ static const struct sql_column source_columns[] = {
     CHECKSUM_COLUMN(stored_source, intact),
 };
 
+static const struct sql_column lock_columns[] = {
+    COLUMN("owner", stored_capacity, capacity.owner, 0),
+    COLUMN("name", stored_capacity, capacity.name, 0),
+    COLUMN("capacity", stored_capacity, capacity.runs, 0),
+    CHECKSUM_COLUMN(stored_capacity, intact),
+};
+
 static const struct sql_column owner_columns[] = {
     COLUMN("uid", stored_owner, uid, 0),
     COLUMN("name", stored_owner, name, 0),
@@ -147,6 +154,7 @@ const struct sql_table daemon_table = {COLUMNS(daemon_columns)};
 const struct sql_table jobs_table = {COLUMNS(job_columns)};
 const struct sql_table states_table = {COLUMNS(state_columns)};
 const struct sql_table windows_table = {COLUMNS(window_columns)};
+const struct sql_table locks_table = {COLUMNS(lock_columns)};
 const struct sql_table sources_table = {COLUMNS(source_columns)};
 const struct sql_table owners_table = {COLUMNS(owner_columns)};
 const struct sql_table settings_table = {COLUMNS(settings_columns)};

@@ -26,6 +26,11 @@ struct stored_window {
     bool intact;
 };
 
+struct stored_capacity {
+    struct capacity capacity;
+    bool intact;
+};
+
 struct stored_source {
     struct saved_source source;
     bool intact;
@@ -67,7 +72,8 @@ struct stored_notification {
 };
 
 extern const struct sql_table daemon_table, jobs_table, states_table, sources_table, owners_table,
-    settings_table, runs_table, output_table, events_table, outbox_table, windows_table;
+    settings_table, runs_table, output_table, events_table, outbox_table, windows_table,
+    locks_table;
 
 /* For queries only. */
 extern const struct sql_table jobs_with_states; /* a LEFT JOIN; bind RESULT_CLAIMED to ?1 */

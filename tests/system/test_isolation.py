@@ -67,6 +67,13 @@ REQUESTS = {
     "RUN.INFO": (("RUN",), UNKNOWN, True),
     "RUN.OUTPUT": (("RUN",), UNKNOWN, True),
     "AT.ADD": (("alice", "at", "2099-01-01", "command", SECRET), DENIED, False),
+    "AT.STAGE": (("true",), ANSWERED, False),
+    "AT.COMMIT": (("alice", "at", "2099-01-01"), DENIED, False),
+    "JOB.PROGRESS": (("JOB",), DENIED, False),
+    "LOCK.SET": (("alice/lock", 2), DENIED, False),
+    "LOCK.GET": (("alice/lock",), DENIED, False),
+    "LOCK.LIST": ((), ANSWERED, False),
+    "LOCK.QUEUE": (("MATCH", "*/*"), ANSWERED, False),
     "AT.LIST": ((), ANSWERED, False),
     "CRONTAB.GET": (("alice",), DENIED, True),
     "CRONTAB.SET": (("alice", TABLE), DENIED, False),
@@ -131,8 +138,8 @@ class Isolation(HostTest):
     def check_entitled(self, user, command, args, shows):
         code, text = self.ask(user, command, args)
         denied = command in ONLY_ROOT and user != "root"
-        # There is no cluster and no transaction, and alice has her account.
-        allowed = {"CLUSTER.RESET": "DISABLED", "EXEC": "ERR",
+        # There is no cluster, transaction or staged command, and alice has her account.
+        allowed = {"CLUSTER.RESET": "DISABLED", "EXEC": "ERR", "AT.COMMIT": "INVALID",
                    "OWNER.ADOPT": "EXISTS", "OWNER.PURGE": "EXISTS",
                    "DISCARD": "ERR"}.get(command, ANSWERED)
         self.assertEqual(code, DENIED if denied else allowed, text)

@@ -262,7 +262,14 @@ static bool probe(struct ctl_client *client)
  * listener does. Nothing announces a new listener, so the socket is tried at intervals. */
 bool client_reconnect(struct ctl_client *client)
 {
-    int64_t deadline_ms = clock_mono().ms + RECONNECT_WAIT_MS;
+    return client_reconnect_within(client, CLIENT_NO_TIMEOUT);
+}
+
+bool client_reconnect_within(struct ctl_client *client, int timeout_ms)
+{
+    int64_t deadline_ms =
+        clock_mono().ms +
+        (timeout_ms == CLIENT_NO_TIMEOUT ? RECONNECT_WAIT_MS : MIN(timeout_ms, RECONNECT_WAIT_MS));
     bool gone = false;
 
     if (client->failure != CLIENT_DOWN || !client->path)

@@ -85,6 +85,9 @@ const struct reply *client_call(struct ctl_client *client, enum command_id comma
  * same socket. True if the request can be made again. */
 bool client_reconnect(struct ctl_client *client);
 
+/* The same for no longer than `timeout_ms`, unless that is CLIENT_NO_TIMEOUT. */
+bool client_reconnect_within(struct ctl_client *client, int timeout_ms);
+
 bool client_refused_as(const struct ctl_client *client, const char *code);
 
 /* Copy the definition in a reply to `draft`, and return the draft's definition. */

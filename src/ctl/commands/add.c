@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/common/each.h"
 #include "ctl/common/inputs.h"
 #include "ctl/common/jobview.h"
 #include "ctl/common/oneshot.h"
@@ -266,21 +267,54 @@ static bool read_spec(struct ctl *ctl, const struct zone *zone, struct wall *at)
     return ok;
 }
 
+static json_t *json_of_oneshot(int64_t number, const struct zone *zone, struct wall at)
+{
+    return json_pack("{s:o, s:I, s:s}", "name", json_sprintf(AT_PREFIX "%lld", (long long)number),
+                     "number", (json_int_t)number, "next", zone_rfc3339(zone, at).text);
+}
+
 static bool submit(struct ctl *ctl, const char *def, const struct zone *zone, struct wall at)
 {
     int64_t number;
 
     if (!oneshot_submit(ctl, "", def, &number))
         return false;
-    char *name = mem_printf(AT_PREFIX "%lld", (long long)number);
     if (ctl->json)
-        tojson_print(&ctl->console.out,
-                     json_pack("{s:s, s:I, s:s}", "name", name, "number", (json_int_t)number,
-                               "next", zone_rfc3339(zone, at).text));
+        tojson_print(&ctl->console.out, json_of_oneshot(number, zone, at));
     else
-        console_line(&ctl->console, "Added %s: once, on %s (%s)", name, times_full(zone, at).text,
+        console_line(&ctl->console, "Added " AT_PREFIX "%lld: once, on %s (%s)", (long long)number,
+                     times_full(zone, at).text,
                      times_relative(wall_latest(at, ctl->now), ctl->now).text);
-    free(name);
+    return true;
+}
+
+/* Submit a job for each line of --each. The command in `def` only let it pass the checks. */
+static bool submit_each(struct ctl *ctl, const char *def, const struct zone *zone, struct wall at)
+{
+    struct draft keys = {0};
+    size_t printed = 0;
+
+    DEF_EACH (item, def) {
+        if (item_field(item) != FIELD_COMMAND)
+            draft_put(&keys, item_field(item), item_value(item));
+    }
+    const struct reply *numbers = each_submit(ctl, ctl_flag(ctl, "each"), draft_def(&keys));
+    draft_destroy(&keys);
+    if (!numbers)
+        return false;
+    if (!ctl->json) {
+        console_line(
+            &ctl->console, "Added %zu job%s, " AT_PREFIX "%lld to " AT_PREFIX "%lld: once, on %s",
+            numbers->count, style_plural((int64_t)numbers->count),
+            (long long)reply_item(numbers, 0)->number,
+            (long long)reply_item(numbers, numbers->count - 1)->number, times_full(zone, at).text);
+        return true;
+    }
+    REPLY_EACH (number, numbers) {
+        tojson_item(&ctl->console.out, &printed);
+        tojson_add(&ctl->console.out, json_of_oneshot(number->number, zone, at));
+    }
+    tojson_end(&ctl->console.out, printed);
     return true;
 }
 
@@ -297,12 +331,16 @@ static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base
     if (!zone || !read_spec(ctl, zone, &oneshot.at) || !oneshot_describe(ctl, &oneshot, base) ||
         !oneshot_capture(base, &ctl->err))
         return false;
-    if (!draft_has(given, FIELD_COMMAND) && !draft_has(given, FIELD_ARGV) &&
-        !oneshot_read_script(ctl, NULL, base))
+    bool each = ctl_flag(ctl, "each");
+    bool has_command = draft_has(given, FIELD_COMMAND) || draft_has(given, FIELD_ARGV);
+    if (each && has_command)
+        return ctl_misuse(ctl, "with --each, each line of the file is a whole command");
+    if (!has_command && !(each ? oneshot_script(base, &(struct buf){0}, &ctl->err)
+                               : oneshot_read_script(ctl, NULL, base)))
         return false;
     def_merge(&merged, draft_def(given), draft_def(base));
-    bool ok =
-        prepare(ctl, "at", merged.data, given) && submit(ctl, draft_def(given), zone, oneshot.at);
+    bool ok = prepare(ctl, "at", merged.data, given) &&
+              (each ? submit_each : submit)(ctl, draft_def(given), zone, oneshot.at);
     buf_destroy(&merged);
     return ok;
 }
@@ -315,7 +353,7 @@ static bool run_at(struct ctl *ctl)
         return ctl_misuse(ctl, "the time is missing: aectl at SPEC [-- COMMAND...]");
     for (size_t i = 0; i < ctl->args.given_count; i++) {
         const struct flag *flag = ctl->args.given[i].flag;
-        if (fields[flag->field].flags & FIELD_TRIGGER)
+        if (flag->is_refused)
             return ctl_misuse(ctl, "--%s is for \"aectl add\"; here the time is the argument",
                               flag->name);
     }
@@ -327,16 +365,21 @@ static bool run_at(struct ctl *ctl)
 
 const struct cmd cmd_at = {
     .name = "at",
-    .usage = "SPEC [--KEY VALUE]... [-- COMMAND...]",
+    .usage = "SPEC [--KEY VALUE]... [-- COMMAND...]\nSPEC [--KEY VALUE]... --each FILE",
     .summary = "Run a command once, with your directory and environment",
     .details = "With no command, a script is read from standard input. The job is deleted when it "
                "has succeeded, or three days after it has failed; its history stays.",
     .example = "aectl at 17:30 -- make release\n"
-               "aectl at in 20 minutes --timeout 1h -- ./migrate",
+               "aectl at in 20 minutes --timeout 1h -- ./migrate\n"
+               "aectl at now --lock encode --each commands.txt",
     .flags =
-        CMD_FLAGS({.name = "mail", .letter = 'm', .help = "Mail you the result and the output"}),
+        CMD_FLAGS({.name = "mail", .letter = 'm', .help = "Mail you the result and the output"},
+                  {.name = "each",
+                   .value = "FILE",
+                   .operand = OPERAND_PATH,
+                   .help = "Add a job for each line of this file, or none; - is standard input"}),
     .least = 1,
     .most = CMD_ANY,
-    .traits = CMD_JOB_FLAGS,
+    .traits = CMD_JOB_FLAGS | CMD_ONE_SHOT,
     .run = run_at,
 };

@@ -7,6 +7,7 @@ enum cmd_trait {
     CMD_OFFLINE = 1 << 0,   /* reads the state directory if the daemon is down */
     CMD_JOB_FLAGS = 1 << 1, /* each key of a job is a flag */
     CMD_SELECTS = 1 << 2,   /* it takes a selector; see common/selector.h */
+    CMD_ONE_SHOT = 1 << 3,  /* it refuses the keys that would give the job other times */
 };
 
 #define CMD_ANY SIZE_MAX
@@ -27,10 +28,10 @@ struct cmd {
 
 /* Each command is defined beside its handler. */
 extern const struct cmd cmd_add, cmd_at, cmd_list, cmd_show, cmd_export, cmd_edit, cmd_delete,
-    cmd_undelete, cmd_run, cmd_pause, cmd_resume, cmd_kill, cmd_history, cmd_logs, cmd_why,
-    cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_user_shares, cmd_ping, cmd_health,
-    cmd_metrics, cmd_reload, cmd_diff, cmd_backup, cmd_notify_test, cmd_cluster_reset, cmd_adopt,
-    cmd_purge, cmd_next, cmd_check, cmd_simulate, cmd_import, cmd_schema, cmd_help;
+    cmd_undelete, cmd_run, cmd_pause, cmd_resume, cmd_kill, cmd_wait, cmd_lock, cmd_history,
+    cmd_logs, cmd_why, cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_user_shares, cmd_ping,
+    cmd_health, cmd_metrics, cmd_reload, cmd_diff, cmd_backup, cmd_notify_test, cmd_cluster_reset,
+    cmd_adopt, cmd_purge, cmd_next, cmd_check, cmd_simulate, cmd_import, cmd_schema, cmd_help;
 
 struct cmd_entry {
     const struct cmd *cmd;

@@ -5,12 +5,12 @@
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
 #include "ctl/common/selector.h"
+#include "ctl/common/waiter.h"
 #include "ctl/view/tojson.h"
 #include "job/result.h"
 #include "sys/clock.h"
 
 #define PROGRESS_EVERY_MS 1000
-#define EXIT_TIMEOUT 124
 #define EXIT_SIGNALLED 128
 
 /* The state of copying one run's output to standard output. */
@@ -277,11 +277,33 @@ static bool print_log(struct ctl *ctl, int64_t id)
     return entry;
 }
 
+static bool has_left_queue(void *context, size_t index, const struct reply *progress)
+{
+    (void)context, (void)index;
+    return strcmp(reply_member(progress, "state")->text, "waiting") != 0;
+}
+
+/* With --follow, wait for a run or a one-shot that has not started. */
+static bool await_start(struct ctl *ctl, const char *job)
+{
+    if (!ctl_flag(ctl, "follow") || ctl->client.inspector)
+        return true;
+    const struct reply *progress = client_call(&ctl->client, COMMAND_JOB_PROGRESS, job);
+    if (!progress || has_left_queue(NULL, 0, progress))
+        return progress;
+    console_note(&ctl->console, "waiting for %s to start", job);
+    return waiter_run(&(struct waiter){.ctl = ctl,
+                                       .jobs = (char *[]){(char *)job},
+                                       .count = 1,
+                                       .timeout_ms = CLIENT_NO_TIMEOUT,
+                                       .is_over = has_left_queue});
+}
+
 static bool print_latest_log(struct ctl *ctl, const char *job)
 {
     int64_t id = 0;
 
-    if (!find_latest_run(ctl, job, &id))
+    if (!await_start(ctl, job) || !find_latest_run(ctl, job, &id))
         return false;
     if (!ctl->json && !selector_is_one_name(ctl))
         console_line(&ctl->console, "==> %s <==", job);
@@ -317,7 +339,7 @@ const struct cmd cmd_logs = {
         CMD_FLAGS({.name = "run", .value = "ID", .help = "The run with this ID in the history"},
                   {.name = "follow",
                    .letter = 'f',
-                   .help = "Follow the output until the run and its retries end"}),
+                   .help = "Wait for a queued run, and follow it until it and its retries end"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
     .traits = CMD_OFFLINE | CMD_SELECTS,

@@ -21,6 +21,7 @@ struct flag {
     const char *const *choices; /* ended by NULL; or NULL */
     enum operand operand;
     bool boolean;        /* its value may be left out, and is then "true" */
+    bool is_refused;     /* the command only explains why not, so help and completion omit it */
     enum field_id field; /* the job key that the flag sets, if any */
 };
 

@@ -10,6 +10,7 @@ enum exit_status {
     EXIT_FAILED,
     EXIT_USAGE,
     EXIT_NO_DAEMON,
+    EXIT_TIMEOUT = 124, /* as timeout(1) has it */
 };
 
 struct ctl {

@@ -91,7 +91,7 @@ static void add_once(struct sorted *jobs, json_t *seen, const char *job)
     sorted_add(jobs, job, "", 0);
 }
 
-bool selector_resolve(struct ctl *ctl, struct sorted *jobs)
+bool selector_find(struct ctl *ctl, struct sorted *jobs)
 {
     struct sorted matches = {0};
     json_t *seen = json_object();
@@ -105,7 +105,12 @@ bool selector_resolve(struct ctl *ctl, struct sorted *jobs)
         add_once(jobs, seen, matches.keys[i]);
     json_decref(seen);
     sorted_destroy(&matches);
-    return ok && (jobs->count > 0 || error_set(&ctl->err, "no job matches"));
+    return ok;
+}
+
+bool selector_resolve(struct ctl *ctl, struct sorted *jobs)
+{
+    return selector_find(ctl, jobs) && (jobs->count > 0 || error_set(&ctl->err, "no job matches"));
 }
 
 static bool act_on_several(struct ctl *ctl, const struct sorted *jobs, const char *between,

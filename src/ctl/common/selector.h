@@ -29,7 +29,10 @@ bool selector_require(struct ctl *ctl);
 void selector_add(const struct ctl *ctl, struct ctl_request *query);
 
 /* Append the selected jobs to `jobs`: names as they were given, whether or not they exist, and what
- * the rest matches in order of name. Fails if that makes no job. */
+ * the rest matches in order of name. */
+bool selector_find(struct ctl *ctl, struct sorted *jobs);
+
+/* The same, but it fails if there is no job. */
 bool selector_resolve(struct ctl *ctl, struct sorted *jobs);
 
 /* Call `act` for each selected job, and go on after a refusal. Under --json each call prints one

@@ -178,6 +178,21 @@ void changes_end_window(struct changes *changes, struct window *window)
     engine_end_window(changes->parts.engine, window);
 }
 
+bool changes_set_capacity(struct changes *changes, const struct capacity *capacity)
+{
+    struct engine *engine = changes->parts.engine;
+    int64_t old_runs = capacities_get(&engine->capacities, capacity->owner, capacity->name);
+
+    if (!engine_set_capacity(engine, capacity))
+        return false;
+    char *name = mem_strdup(capacity->name);
+    note(changes,
+         (struct undo){
+             .kind = UNDO_CAPACITY, .text = name, .capacity = {capacity->owner, name, old_runs}},
+         NULL);
+    return true;
+}
+
 void changes_resume(struct changes *changes, struct entry *entry)
 {
     if (!entry_is_paused(entry))

@@ -37,6 +37,9 @@ bool changes_delete(struct changes *changes, struct entry *entry, struct refusal
 void changes_resume(struct changes *changes, struct entry *entry);
 void changes_end_window(struct changes *changes, struct window *window);
 
+/* See engine_set_capacity() for the result. */
+bool changes_set_capacity(struct changes *changes, const struct capacity *capacity);
+
 /* These two are not undone, except for a pause within a group. See engine_add_window() for the
  * result. */
 void changes_pause(struct changes *changes, struct entry *entry, const struct pause *pause);

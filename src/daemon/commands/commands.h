@@ -58,7 +58,7 @@ handler cmd_reload, cmd_diff, cmd_backup, cmd_cluster_reset, cmd_metrics;
 
 /* define.c */
 handler cmd_job_add, cmd_job_replace, cmd_job_stage, cmd_job_commit, cmd_job_del, cmd_job_undelete,
-    cmd_at_add;
+    cmd_at_add, cmd_at_stage, cmd_at_commit;
 
 /* list.c */
 handler cmd_job_list, cmd_job_show, cmd_job_export, cmd_job_next, cmd_at_list;
@@ -68,6 +68,9 @@ handler cmd_job_run, cmd_job_kill, cmd_job_notify;
 
 /* pause.c */
 handler cmd_job_pause, cmd_job_resume, cmd_window_add, cmd_window_end;
+
+/* locks.c */
+handler cmd_lock_set, cmd_lock_get, cmd_lock_list, cmd_lock_queue, cmd_job_progress;
 
 /* history.c */
 handler cmd_history, cmd_events, cmd_run_info, cmd_run_output;

@@ -98,6 +98,7 @@ static enum answer purge(struct call *call, uint32_t owner)
         *awaited = commit_need(commit, LEDGER_NOW);
         return ANSWER_LATER;
     }
+    capacities_drop_owner(&call->engine->capacities, owner);
     /* A query that fails finds nothing. */
     struct error err;
     if (!store_check(call->database->store, &err))

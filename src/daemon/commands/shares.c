@@ -32,6 +32,7 @@ enum answer cmd_shares(struct call *call)
         [SHARE_JOB_BYTES] = usage->job_bytes,
         [SHARE_PARENTS] = usage->parents,
         [SHARE_WINDOWS] = count_windows(call),
+        [SHARE_LOCKS] = (int64_t)capacities_count(&call->engine->capacities, call->owner),
         [SHARE_SLOTS] = quota_debt(call->engine, call->owner, SHARE_SLOTS),
         [SHARE_WRITES] = quota_debt(call->engine, call->owner, SHARE_WRITES),
         [SHARE_RUNS] = usage->runs.used,

@@ -91,6 +91,9 @@ static void take_back(struct engine *engine, struct undo *undo)
     case UNDO_END_WINDOW:
         engine_add_window(engine, &undo->window);
         break;
+    case UNDO_CAPACITY:
+        engine_set_capacity(engine, &undo->capacity);
+        break;
     case UNDO_RUN:
         runs_kill(engine, entry, undo->run_id, "it was refused: the database could not be written");
     }

@@ -10,6 +10,7 @@ enum undo_kind {
     UNDO_RESUME,
     UNDO_LEAVE_WINDOWS,
     UNDO_END_WINDOW,
+    UNDO_CAPACITY,
     UNDO_RUN,
     UNDO_NOTHING,
 };
@@ -22,8 +23,9 @@ struct undo {
     bool was_done;
     struct window window; /* for UNDO_PAUSE and UNDO_RESUME, only its pause */
     int64_t resumed_tick;
-    const char *event; /* its name, while a group of changes holds the event back */
-    int64_t run_id;    /* of the run that was asked for, or the first after the change */
+    struct capacity capacity; /* whose name is `text` */
+    const char *event;        /* its name, while a group of changes holds the event back */
+    int64_t run_id;           /* of the run that was asked for, or the first after the change */
 };
 
 /* Oldest first. Zeroed, it is empty. */

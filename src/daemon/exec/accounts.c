@@ -43,7 +43,8 @@ static bool has_left_something(const struct accounts_parts *parts, uint32_t owne
         if (window->selector.owner == owner)
             return true;
     }
-    return accounts_find_source(parts->sources, owner) ||
+    return capacities_count(&engine->capacities, owner) > 0 ||
+           accounts_find_source(parts->sources, owner) ||
            purge_is_needed(parts->database->store, owner) ||
            !store_check(parts->database->store, &ignored);
 }

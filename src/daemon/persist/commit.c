@@ -137,6 +137,8 @@ static void take_off(struct commit *commit, struct batch *batch, struct store *s
         history_apply(batch, change);
     if (engine->windows.unsaved)
         state_save_windows(batch, &engine->windows);
+    if (engine->capacities.unsaved)
+        state_save_capacities(batch, &engine->capacities);
     batch_append(batch, &flight->deferred);
     state_save(batch, &flight->state);
     commit->last_bytes = (int64_t)batch_size(batch);

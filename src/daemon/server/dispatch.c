@@ -149,7 +149,8 @@ static enum verdict find_target(struct dispatch *dispatch)
 static enum verdict check_allowed(struct call *call, enum command_id id)
 {
     const struct command *command = call->command;
-    bool defines = command->target == TARGET_NAME || id == COMMAND_AT_ADD;
+    bool defines = (command->target == TARGET_NAME && id != COMMAND_LOCK_SET) ||
+                   id == COMMAND_AT_ADD || id == COMMAND_AT_COMMIT;
     struct refusal refusal;
 
     if ((command->flags & (COMMAND_OFFLINE | COMMAND_STOPS)) || command->target == TARGET_CALLER ||
@@ -292,7 +293,7 @@ static void note_refusal(struct client *client, enum command_id id)
         attachment_release(&client->transaction);
     else if (transaction)
         transaction->is_spoilt = true;
-    else if (id == COMMAND_JOB_STAGE)
+    else if (id == COMMAND_JOB_STAGE || id == COMMAND_AT_STAGE)
         client->staging_failed = true;
 }
 

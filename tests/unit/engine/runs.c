@@ -38,6 +38,20 @@ static const struct scenario scenarios[] = {
      "defaults lock=x| job a schedule=@manual; command=1m| job b schedule=@manual; command=1m| "
      "job c schedule=@manual; command=1m| run a| run c| run b| crash| start| wait 9m| "
      "starts a 00:00, c 00:01, b 00:02|"},
+    {"a higher priority goes first at a lock, and an edit changes it",
+     "defaults lock=x; command=1m| job a schedule=@manual| job b schedule=@manual| "
+     "job c schedule=@manual; priority=1| job d schedule=@manual| run a| run b| run c| run d| "
+     "job d schedule=@manual; priority=2| wait 9m| starts a 00:00, d 00:01, c 00:02, b 00:03|"},
+    {"also if the lock came free while the daemon was down",
+     "defaults lock=x; command=1m| job a schedule=@manual| job b schedule=@manual| "
+     "job c schedule=@manual; priority=1| run a| run b| run c| stop| wait 2m| start| wait 9m| "
+     "starts a 00:00, c 00:02, b 00:03|"},
+    {"a user's priority under max_runs passes that user's runs only",
+     "max_runs 4| job r schedule=@manual; command=9h; overlap=allow| run r| run r| run r| "
+     "job s schedule=@manual; command=1m| run s| job t schedule=@manual; command=1m| run t| "
+     "job a@8 schedule=@manual; command=1m| job b@8 schedule=@manual; command=1m; priority=9| "
+     "run a@8| run b@8| wait 9m| "
+     "starts r 00:00, r 00:00, r 00:00, s 00:00, t 00:01, b 00:02, a 00:03|"},
     {"a lock has a capacity, and an owner",
      "defaults lock=pair| job a every=1h; command=1m| job b every=1h; command=1m| "
      "job c every=1h| job d@9 every=1h; command=2m| job e@9 every=1h| until 01:09| "

@@ -120,6 +120,7 @@ static void put_job(struct simulation *sim, int index)
     buf_printf(&keys, "; command=%s",
                roll(sim, 0, 19) ? PICK(sim, "0", "5", "1s", "1s", "4s", "12s", "2s:1", "0:1")
                                 : "9m");
+    buf_add_str(&keys, PICK(sim, "", "", "", "; priority=3", "; priority=-1"));
     buf_add_str(&keys, PICK(sim, "", "", "; lock=one", "; lock=" WORLD_WIDE_LOCK));
     buf_add_str(&keys, PICK(sim, "", "; retry.attempts=3; retry.delay=7s"));
     buf_add_str(&keys, PICK(sim, "", "", "", "", "; timeout=3s", "; require.ac_power=true",
