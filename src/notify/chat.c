@@ -16,6 +16,7 @@
 #define DETAILS_MAX_BYTES 300
 #define OUTPUT_MAX_BYTES 3000
 #define DISCORD_MAX_BYTES 2000
+#define CUT_MARK_DOTS 3
 
 /* Each line costs Teams a block of about 130 bytes, and its limit is in UTF-16. */
 #define TEAMS_DETAILS_MAX_LINES 5
@@ -45,15 +46,13 @@ struct chat_alert {
 /* Keep the last `size` bytes at most, and mark a cut. */
 static void keep_end(struct buf *text, size_t size)
 {
-    static const char mark[] = "...";
-
     if (text->len <= size)
         return;
-    size_t start = text->len - size + strlen(mark);
+    size_t start = text->len - size + CUT_MARK_DOTS;
     while (start < text->len && text_char_size(text->data + start, text->len - start) == 0)
         start++;
-    buf_consume(text, start - strlen(mark));
-    memcpy(text->data, mark, strlen(mark));
+    buf_consume(text, start - CUT_MARK_DOTS);
+    memset(text->data, '.', CUT_MARK_DOTS);
 }
 
 /* The text of an alert is a headline, some lines of details, a blank line and the output. */

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/text.h"
+#include "protocol/command.h"
 #include "store/at_jobs.h"
 #include "store/history.h"
 #include "store/ids.h"
@@ -118,6 +120,8 @@ static void save_definition(struct batch *batch, const struct entry *entry,
 
     stored->def = is_at_job ? (struct sql_bytes){packed.data, packed.len}
                             : (struct sql_bytes){def, def_size(def)};
+    /* Another kind of job may be taking the place of an at job. */
+    is_at_job |= text_starts_with(entry_name(entry), AT_PREFIX);
     batch_add_row(batch, is_at_job ? WRITE_AT_JOB : WRITE_JOB, &jobs_table, stored);
     buf_destroy(&packed);
 }

@@ -117,6 +117,17 @@ class AtJobs(Secrets):
         for number in jobs.keys() - removed:
             self.assertIn(jobs[number], self.run_as("alice", "at", "-c", number).stdout)
 
+    def test_replacing_the_job_wipes_it(self):
+        name = "at-" + self.submit("true", "tomorrow")
+        self.run_as("alice", "aectl", "add", "--replace", name, "--every", "52w", "--", "true")
+        wait_for(lambda: not self.files_with(SECRET))
+
+    def test_purging_its_owner_wipes_it(self):
+        self.submit("true", "tomorrow")
+        self.remove_user("alice")
+        self.daemon.ctl("purge", "alice")
+        wait_for(lambda: not self.files_with(SECRET))
+
     def test_a_removed_job_cannot_come_back_without_its_environment(self):
         number = self.submit("true", "tomorrow")
         self.run_as("alice", "atrm", number)

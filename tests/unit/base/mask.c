@@ -72,7 +72,7 @@ static void mask_naively(const struct buf *secrets, size_t count, const char *te
     for (size_t at = 0, covered = 0; text[at]; at++) {
         size_t end = covered;
         for (size_t i = 0; i < count; i++) {
-            if (strncmp(text + at, secrets[i].data, secrets[i].len) == 0)
+            if (strncmp(text + at, buf_str(&secrets[i]), secrets[i].len) == 0)
                 end = MAX(end, at + secrets[i].len);
         }
         if (at >= covered)
