@@ -136,7 +136,7 @@ static bool add_one(struct ctl *ctl)
                           "unexpected argument \"%.60s\"; put \"--\" before the command, and "
                           "quotes around a value with spaces",
                           args->words[1]);
-    if (args->count == 1 && !ctl_flag(ctl, "command"))
+    if (args->count == 1 && !ctl_flag(ctl, "command") && !ctl_flag(ctl, "unit"))
         return ctl_misuse(ctl, "the job needs a command, after \"--\"");
     const char *name = args->words[0], *slash = strchr(name, '/');
     bool ok = read_command_line(ctl, &given) &&
@@ -332,7 +332,8 @@ static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base
         !oneshot_capture(base, &ctl->err))
         return false;
     bool each = ctl_flag(ctl, "each");
-    bool has_command = draft_has(given, FIELD_COMMAND) || draft_has(given, FIELD_ARGV);
+    bool has_command = draft_has(given, FIELD_COMMAND) || draft_has(given, FIELD_ARGV) ||
+                       draft_has(given, FIELD_UNIT);
     if (each && has_command)
         return ctl_misuse(ctl, "with --each, each line of the file is a whole command");
     if (!has_command && !(each ? oneshot_script(base, &(struct buf){0}, &ctl->err)

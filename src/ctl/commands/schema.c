@@ -167,14 +167,15 @@ static json_t *file_schema(const char *title)
 /* In a file with no `defaults`, a job that merges nothing must have a command and a trigger. */
 static json_t *complete_jobs_schema(void)
 {
+    json_t *programs = json_pack("[{s:[s]}, {s:[s]}]", "required", "command", "required", "unit");
     json_t *triggers = json_array();
 
     for (enum field_id id = 1; id < FIELD_COUNT; id++) {
         if (fields[id].flags & FIELD_TRIGGER)
             json_array_append_new(triggers, json_pack("{s:[s]}", "required", fields[id].key));
     }
-    json_t *job = json_pack("{s:s, s:[{s:[s]}, {s:[s], s:o}]}", "type", "object", "anyOf",
-                            "required", "<<", "required", "command", "anyOf", triggers);
+    json_t *job = json_pack("{s:s, s:[{s:[s]}, {s:o, s:o}]}", "type", "object", "anyOf", "required",
+                            "<<", "oneOf", programs, "anyOf", triggers);
     return json_pack("{s:{s:o}}", "properties", "jobs", named_schema(job));
 }
 

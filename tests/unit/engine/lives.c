@@ -11,6 +11,16 @@ static const struct scenario scenarios[] = {
     {"an edited job has no missed past",
      "job a schedule=0 13 * * *; catchup=once| until 12:00| "
      "job a schedule=0 11 * * *; catchup=once| until 10:59| starts| wait 1m| starts a 11:00|"},
+    {"the slots of a unit are left to its active timer, but a manual run is not",
+     "job a every=1h; unit=a.service| timer active| until 01:01| rows a skipped| "
+     "why a timer is active| run a| wait 1m| timer stopped| until 02:01| starts a 01:01, a 02:00|"},
+    {"a new job catches up the latest slot after last_run, and only once",
+     "until 12:00| job a schedule=0 9 * * *; catchup=once; last_run=2026-05-20 09:00| wait 1h| "
+     "restart| job a schedule=0 8 * * *; catchup=once; last_run=2026-05-20 09:00| wait 1h| "
+     "starts a 12:00|"},
+    {"but not the slot of last_run, and not without catchup",
+     "until 12:00| job a schedule=0 9 * * *; catchup=once; last_run=2026-06-01 09:00| "
+     "job b schedule=0 9 * * *; last_run=2026-05-20 09:00| wait 1h| starts| rows b|"},
     {"an edit accounts for the old slots",
      "job a every=1h| job b at=2026-06-01 01:00| stall 150m| job a every=1d| "
      "job b at=2026-06-01 09:00| rows a missed*2| rows b missed| until 10:00| starts b 09:00|"},

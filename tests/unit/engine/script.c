@@ -108,6 +108,7 @@ VERB(lands, world->commits.crash_lands = true)
 VERB(reports, world->report_ms = duration(play->rest))
 VERB(conditions, world->unmet = strcmp(play->rest, "unmet") == 0)
 VERB(misfires, world->misfires = (int)strtol(play->rest, NULL, 10))
+VERB(timer, world->has_active_timer = strcmp(play->rest, "active") == 0)
 VERB(veto, world->veto = "cron is running")
 VERB(max_runs, world->limits.max_runs = strtol(play->rest, NULL, 10), world_configure(world))
 VERB(quota, world->limits.max_user_runs = strtol(play->rest, NULL, 10), world_configure(world))
@@ -268,6 +269,7 @@ static const struct verb {
     ROW(reports, 0),
     ROW(conditions, 0),
     ROW(misfires, 0),
+    ROW(timer, 0),
     ROW(veto, 0),
     ROW(max_runs, 0),
     ROW(quota, 0),

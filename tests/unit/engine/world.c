@@ -21,7 +21,11 @@ static void report(struct world *world, struct process *process)
     struct run *run = process->run;
 
     run->process = process->run = NULL;
-    if (run->stage == STAGE_PROBING) {
+    if (run->stage == STAGE_PROBING && run->job.unit && world->has_active_timer) {
+        process_free(&world->processes, process);
+        results_probed(
+            run, &(struct run_result){.result = RESULT_SKIPPED, .message = "its timer is active"});
+    } else if (run->stage == STAGE_PROBING) {
         process_free(&world->processes, process);
         runs_probed(run, !world->unmet, "the host is on battery");
     } else if (process->result.result == RESULT_NONE) {

@@ -39,8 +39,9 @@ struct world {
     int64_t report_ms;     /* from the end of a process to its report */
     size_t *start_counts;  /* by job id */
     size_t counted_jobs;
-    bool unmet;   /* every condition */
-    int misfires; /* this many starts will come to nothing */
+    bool has_active_timer; /* for every unit */
+    bool unmet;            /* every condition */
+    int misfires;          /* this many starts will come to nothing */
     const char *veto;
 
     /* Each may be NULL. The new process is not yet among `processes`. */
