@@ -53,6 +53,11 @@
 #  timeout: 12h
 #  notify: {to: [ops]}
 
+# Dates that any job can name in `except`.
+#calendars:
+#  holidays: [2031-12-25, 2031-12-26, 2032-01-01]
+#  freeze: 2031-12-20..2032-01-02
+
 # Let two runs hold this lock at once.
 #locks:
 #  uplink: 2

@@ -16,7 +16,7 @@ groups:
 
       - alert: AecronJobNotRunning
         expr: >-
-          aecron_job_problem{problem=~"stuck|no_parent|no_zone"}
+          aecron_job_problem{problem=~"stuck|no_parent|no_zone|no_calendar"}
           unless ignoring (problem) aecron_job_paused == 1
         labels: {severity: critical}
         annotations:

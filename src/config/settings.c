@@ -16,6 +16,7 @@
 
 const struct setting setting_keys[] = {
     {"defaults", NULL, "Default keys for every job", .type = SETTING_DEFAULTS},
+    {"calendars", NULL, "Lists of dates for except, by name", .type = SETTING_CALENDARS},
     {"history.keep", "90d", "How long to keep runs and their output", .type = SETTING_DURATION,
      MEMBER(history.keep_ms), .low = SECOND_MS},
     {"history.max_size", "512M", "The size at which the oldest runs are dropped",

@@ -86,6 +86,7 @@ enum setting_type {
     SETTING_URLS,      /* one, or a list */
     SETTING_NAMES,     /* the same */
     SETTING_DEFAULTS,  /* the keys of a job */
+    SETTING_CALENDARS, /* NAME: [DATE, ...]; they become part of `defaults` */
     SETTING_LOCKS,     /* NAME: N, or NAME: {capacity: N} */
     SETTING_NOTIFIERS, /* NAME: {mail, command, webhook, ping, and their options} */
 };

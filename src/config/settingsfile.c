@@ -72,10 +72,29 @@ static bool check_default(const struct settings_reader *reader, enum field_id id
 
     if (id == FIELD_TIMEZONE)
         return zones_get(reader->zones, value, err);
+    if (id == FIELD_EVERY_NTH)
+        return error_set(err, "it is only for a job with slots to count");
     if (id == FIELD_QUEUE)
         return error_set(err, "it is only for a job with at");
     return fields[id].type != TYPE_INSTANT ||
            timespec_parse_absolute(value, zones_get(reader->zones, NULL, err), &instant, err);
+}
+
+static void merge_defaults(struct settings *settings, const char *def)
+{
+    struct buf merged = {0};
+
+    def_merge_defaults(&merged, def, settings->defaults);
+    free(settings->defaults);
+    settings->defaults = buf_take(&merged);
+}
+
+static void read_calendars(struct settings_reader *reader, const struct node *mapping)
+{
+    draft_clear(&reader->job.draft);
+    if (!node_is_null(mapping))
+        yamljob_add(&reader->job, FIELD_CALENDARS, mapping);
+    merge_defaults(reader->settings, draft_def(&reader->job.draft));
 }
 
 static void read_defaults(struct settings_reader *reader, const struct node *mapping)
@@ -88,16 +107,13 @@ static void read_defaults(struct settings_reader *reader, const struct node *map
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
         const char *value = item_value(item);
-        if (fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM))
+        if (fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM) || id == FIELD_AFTER_BOOT)
             report_add(&reader->report, true, job->places[id],
                        "the defaults of all jobs cannot say what runs or when");
         else if (*value && !check_default(reader, id, value, &err))
             report_add(&reader->report, true, job->places[id], "%s: %s", fields[id].key, err.text);
     }
-    struct buf merged = {0};
-    def_merge(&merged, def, reader->settings->defaults);
-    free(reader->settings->defaults);
-    reader->settings->defaults = buf_take(&merged);
+    merge_defaults(reader->settings, def);
 }
 
 static void read_capacity(struct settings_reader *reader, const struct node *value)
@@ -176,6 +192,8 @@ static void read_setting(struct settings_reader *reader, const struct setting *s
         report_add(&reader->report, true, key->place, "%s is given twice", setting->key);
     else if (setting->type == SETTING_DEFAULTS)
         read_defaults(reader, key->next);
+    else if (setting->type == SETTING_CALENDARS)
+        read_calendars(reader, key->next);
     else if (setting->type == SETTING_LOCKS)
         read_mapping(reader, setting->key, key->next, read_lock);
     else if (setting->type == SETTING_NOTIFIERS)

@@ -3,6 +3,7 @@
 #include "engine/faults.h"
 #include "engine/presence.h"
 #include "engine/unsaved.h"
+#include "job/except.h"
 
 /* Jobs arrive one by one, so a parent may be absent for this long before that is an alert. */
 #define PARENT_GRACE_MS (10 * SECOND_MS)
@@ -256,16 +257,29 @@ void alerts_parents_changed(struct engine *engine, struct entry *entry)
     }
 }
 
+static struct wall watch_holidays(struct engine *engine, struct entry *entry,
+                                  const struct view *view)
+{
+    struct wall end = except_holidays_end(&view->job, &view->schedule).at;
+    bool is_over = end.ms && end.ms <= engine_now(engine).ms;
+
+    set_flag(engine, entry, ALERTED_HOLIDAYS_OVER, is_over);
+    return is_over ? (struct wall){0} : end;
+}
+
 struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct view *view)
 {
+    bool lacks_dates = view->broken == FIELD_CALENDARS || view->broken == FIELD_EXCEPT;
+
     if (entry->activity && entry->activity->parents)
         alerts_parents_changed(engine, entry);
     else
         note_obstacle(engine, entry, &view->job, ALERTED_NO_PARENT, false);
-    note_obstacle(engine, entry, &view->job, ALERTED_NO_ZONE, view->broken);
+    note_obstacle(engine, entry, &view->job, ALERTED_NO_ZONE, view->broken && !lacks_dates);
+    note_obstacle(engine, entry, &view->job, ALERTED_NO_CALENDAR, lacks_dates);
     struct wall stuck = watch_stuck(engine, entry, view);
     struct wall stale = watch_stale(engine, entry, &view->job);
-    return wall_earliest_set(stuck, stale);
+    return wall_earliest_set(wall_earliest_set(stuck, stale), watch_holidays(engine, entry, view));
 }
 
 void alerts_file_vanished(struct engine *engine, const struct entry *entry)

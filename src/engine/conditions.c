@@ -66,7 +66,7 @@ struct wall conditions_deadline(struct engine *engine, const struct run *run)
     if (run->job.require.wait_ms >= 0)
         return wall_add(run->row.due, run->job.require.wait_ms);
     engine_view(engine, run->entry, &view);
-    if (!schedule_next(&view.schedule, wall_add(run->row.due, -view.jitter_ms), &next))
+    if (!view_slot_after(&view, wall_add(run->row.due, -view.jitter_ms), &next))
         return wall_add(run->row.due, DAY_MS);
     /* Leave time for a last probe, so that the next slot does not find this run in its way. */
     int64_t span_ms = next.ms + view.jitter_ms - run->row.due.ms;

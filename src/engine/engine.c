@@ -334,6 +334,8 @@ void engine_start(struct engine *engine, bool booted)
     }
     engine->marks.rules = rules_hash(engine);
     engine->phase = ENGINE_ACTIVE;
+    if (booted)
+        engine->booted_at = aeMonoNow(engine->loop);
     follow_windows(engine);
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
         slots_begin(engine, entry, booted);

@@ -17,7 +17,7 @@
  *     quota
  *     gate, unsaved, conditions
  *     view
- *     registry, pause/windows, queue/
+ *     registry, pause/windows, queue/, relative/
  *
  * A lower file that makes work for a higher one puts a run on `ready`, or brings a job's timer
  * forward. */
@@ -161,6 +161,7 @@ struct engine {
     struct wall unrecorded_until; /* see recovery_begin() */
     struct wall unstored_since;   /* the last commit of a daemon that went on without; or 0 */
     bool rebooted;                /* since the previous daemon */
+    struct mono booted_at;        /* when this daemon began a new boot, or 0 */
     int64_t first_row_id;         /* lower ids are an earlier daemon's */
     enum {
         ENGINE_LOADING,
@@ -213,7 +214,7 @@ void engine_destroy(struct engine *engine);
 
 void engine_configure(struct engine *engine, const char *defaults, struct engine_limits limits);
 
-/* `booted` runs the @reboot jobs. */
+/* `booted` runs the @reboot jobs, and starts the count for after_boot. */
 void engine_start(struct engine *engine, bool booted);
 
 /* Start nothing more. Runs that wait stay stored for the next engine. */

@@ -11,6 +11,7 @@
 
 #include "engine/presence.h"
 #include "engine/run.h"
+#include "job/except.h"
 
 #define STUCK_SLOTS 10
 #define STUCK_MS (5 * MINUTE_MS)
@@ -71,7 +72,7 @@ static struct wall costly_at(const struct run *run, const struct view *view, str
     if (view->job.after.count && entry_record(run->entry)->triggered_tick > run->row.id)
         return run->lost_triggers >= STUCK_SLOTS ? since : limit;
     for (int slots = 0; slots < STUCK_SLOTS; slots++) {
-        if (!schedule_next(&view->schedule, slot, &slot))
+        if (!view_slot_after(view, slot, &slot))
             return slots ? limit : (struct wall){0};
         if (slot.ms + view->jitter_ms >= limit.ms)
             return slots ? limit : wall_add(slot, view->jitter_ms);
@@ -110,7 +111,7 @@ struct wall faults_stuck_at(const struct entry *entry, const struct view *view)
 
     if (!run)
         return (struct wall){0};
-    if (view->job.overlap == OVERLAP_ALLOW)
+    if (view->job.overlap == OVERLAP_ALLOW && !view->job.repeat_after_ms)
         return piled_up_at(run, view);
     if (is_always_replaced(record, &view->job))
         return WAKE_AT_ONCE;
@@ -143,11 +144,36 @@ static void describe_no_parent(struct buf *out, const struct entry *entry, const
     buf_printf(out, "cannot run: its `after` names %s, and there is no such job", name);
 }
 
+static void describe_broken(struct buf *out, const struct entry *entry, const struct job *job)
+{
+    struct schedule schedule;
+    enum field_id culprit;
+    struct error err = {"its zone or its calendar was missing"};
+
+    job_schedule(job, engine_of(entry)->zones, 0, &schedule, &culprit, &err);
+    buf_printf(out, "cannot run: %s", err.text);
+}
+
+static void describe_holidays_over(struct buf *out, const struct entry *entry,
+                                   const struct job *job)
+{
+    struct schedule schedule;
+    enum field_id culprit;
+    struct error err;
+
+    buf_add_str(out, "may run on holidays");
+    if (!job_schedule(job, engine_of(entry)->zones, 0, &schedule, &culprit, &err))
+        return;
+    buf_add_str(out, ", as ");
+    except_describe_end(out, except_holidays_end(job, &schedule), schedule.zone);
+}
+
 static void describe_no_zone(struct buf *out, const struct entry *entry, const struct job *job)
 {
-    (void)entry;
-    buf_printf(out, "cannot run: its zone %s is no longer on this host",
-               job->timezone ? job->timezone : "");
+    if (!job->timezone || job->on_calendar.count || job->except.count)
+        describe_broken(out, entry, job);
+    else
+        buf_printf(out, "cannot run: its zone %s is no longer on this host", job->timezone);
 }
 
 static void describe_stuck(struct buf *out, const struct entry *entry, const struct job *job)
@@ -191,13 +217,18 @@ static const struct {
     enum alerted flag; /* or 0 if the record does not decide */
     enum severity while_paused;
     void (*describe)(struct buf *out, const struct entry *entry, const struct job *job);
+    bool only_warns;
 } fault_traits[FAULT_COUNT] = {
-    [FAULT_NO_PARENT] = {"no_parent", 0, SEVERITY_OK, describe_no_parent},
-    [FAULT_NO_ZONE] = {"no_zone", ALERTED_NO_ZONE, SEVERITY_OK, describe_no_zone},
-    [FAULT_STUCK] = {"stuck", ALERTED_STUCK, SEVERITY_OK, describe_stuck},
-    [FAULT_FAILING] = {"failing", ALERTED_FAILURE, SEVERITY_OK, describe_failing},
+    [FAULT_NO_PARENT] = {"no_parent", 0, SEVERITY_OK, .describe = describe_no_parent},
+    [FAULT_NO_ZONE] = {"no_zone", ALERTED_NO_ZONE, SEVERITY_OK, .describe = describe_no_zone},
+    [FAULT_NO_CALENDAR] = {"no_calendar", ALERTED_NO_CALENDAR, SEVERITY_OK,
+                           .describe = describe_broken},
+    [FAULT_STUCK] = {"stuck", ALERTED_STUCK, SEVERITY_OK, .describe = describe_stuck},
+    [FAULT_FAILING] = {"failing", ALERTED_FAILURE, SEVERITY_OK, .describe = describe_failing},
     /* This is how a pause that somebody forgot comes to light. */
-    [FAULT_STALE] = {"stale", ALERTED_STALE, SEVERITY_WARNING, describe_stale},
+    [FAULT_STALE] = {"stale", ALERTED_STALE, SEVERITY_WARNING, .describe = describe_stale},
+    [FAULT_HOLIDAYS_OVER] = {"holidays_over", ALERTED_HOLIDAYS_OVER, SEVERITY_OK,
+                             .describe = describe_holidays_over, .only_warns = true},
 };
 
 /* The `notify.when` of a crontab's line only mimics cron's mail: nobody chose to leave stuck out.
@@ -227,8 +258,9 @@ struct diagnosis faults_diagnose(struct engine *engine, const struct entry *entr
     for (enum fault fault = FAULT_COUNT; fault-- > 0;) {
         if (!diagnosis_has(found, fault))
             continue;
-        enum severity severity =
-            entry_is_paused(entry) ? fault_traits[fault].while_paused : SEVERITY_CRITICAL;
+        enum severity severity = entry_is_paused(entry)           ? fault_traits[fault].while_paused
+                                 : fault_traits[fault].only_warns ? SEVERITY_WARNING
+                                                                  : SEVERITY_CRITICAL;
         found.first = fault;
         found.severity = MAX(found.severity, severity);
     }

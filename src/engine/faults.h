@@ -7,11 +7,13 @@
 
 /* A job may have several. The earlier tend to cause the later. */
 enum fault {
-    FAULT_NO_PARENT, /* its `after` names no job */
-    FAULT_NO_ZONE,   /* its zone has gone from the host */
+    FAULT_NO_PARENT,   /* its `after` names no job */
+    FAULT_NO_ZONE,     /* its zone has gone from the host */
+    FAULT_NO_CALENDAR, /* its `except` names no calendar, or too many dates */
     FAULT_STUCK,
     FAULT_FAILING,
     FAULT_STALE,
+    FAULT_HOLIDAYS_OVER, /* a list in its `except` has run out */
     FAULT_COUNT,
 };
 

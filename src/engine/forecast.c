@@ -148,8 +148,11 @@ void forecast_run(const struct forecast_options *options, forecast_report *repor
                  (struct origin){.source = FILE_SOURCE, .inherits = options->jobs[i].inherits});
     }
     aeSetBeforeSleepProc(loop, before_sleep, engine);
+    /* repeat_after and after_boot count from the start, which is no boot for @reboot. */
+    aeSimulateRun(loop, options->from.ms - begin.ms);
+    engine->booted_at = aeMonoNow(loop);
     engine_start(engine, false);
-    aeSimulateRun(loop, options->until.ms - begin.ms);
+    aeSimulateRun(loop, options->until.ms - options->from.ms);
     engine_destroy(engine);
     aeDeleteEventLoop(loop);
 }

@@ -302,7 +302,9 @@ enum job_state jobs_state(struct engine *engine, const struct entry *entry, cons
     }
     if (entry_is_paused(entry) || !view->job.enabled)
         return STATE_PAUSED;
-    return has_next || view->schedule.kind < SCHEDULE_CRON ? STATE_SCHEDULED : STATE_DONE;
+    return has_next || view->schedule.kind < SCHEDULE_CRON || view->job.after_boot_ms >= 0
+               ? STATE_SCHEDULED
+               : STATE_DONE;
 }
 
 const char *jobs_state_name(enum job_state state)

@@ -7,6 +7,7 @@
 #include "engine/unsaved.h"
 
 #define CATCHUP_ALL_DEFAULT_MS DAY_MS
+#define UNRECORDED "the database could not be written, so it may have run with no record"
 
 static bool in_gap(const struct engine *engine, struct wall due)
 {
@@ -120,12 +121,29 @@ bool late_holds_slots(struct engine *engine, const struct entry *entry, const st
            has_window_backlog(engine, entry, view);
 }
 
+/* A repeat that may have started with no record must not start again. */
+static void account_unrecorded_repeat(struct engine *engine, struct entry *entry,
+                                      const struct view *view)
+{
+    struct wall from = entry_record(entry)->relative.repeat_from;
+    struct wall slot = wall_add(from, view->job.repeat_after_ms);
+
+    if (!from.ms || !view->job.repeat_after_ms || entry->activity->runs.count > 0 ||
+        slot.ms + view->jitter_ms > engine->unrecorded_until.ms)
+        return;
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_REPEAT, slot);
+    row.result = RESULT_LOST;
+    row.reason = UNRECORDED;
+    entry->activity->record.relative.repeat_from = engine->unrecorded_until;
+    unsaved_close(engine, entry, &view->job, &row, NULL);
+}
+
 void late_account_unrecorded(struct engine *engine, struct entry *entry, const struct view *view)
 {
+    account_unrecorded_repeat(engine, entry, view);
     if (engine->unrecorded_until.ms && !view->job.at &&
         (!entry_has_own_pause(entry) || has_window_backlog(engine, entry, view)))
-        late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST,
-                     "the database could not be written, so it may have run with no record");
+        late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST, UNRECORDED);
 }
 
 bool late_has_run(struct engine *engine, const struct entry *entry, struct wall slot)

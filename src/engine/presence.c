@@ -133,6 +133,7 @@ void presence_retire(struct engine *engine, struct entry *entry)
     aeDeleteTimeEvent(engine->loop, entry->timer);
     entry->timer = 0;
     entry->backlog = false;
+    entry_activity(entry)->record.relative.boot_from.ms = 0;
     entry_activity(entry)->record.gone_at = engine_now(engine);
     unsaved_job(engine, entry);
 }

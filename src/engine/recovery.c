@@ -94,6 +94,8 @@ static int64_t remaining_delay_ms(const struct engine *engine, const struct run 
 
     if (run->row.trigger == TRIGGER_CATCHUP)
         return MAX(MIN(left_ms, run->job.jitter_ms + LATE_SETTLING_MS), late_settling_ms(engine));
+    if (run->row.trigger == TRIGGER_REPEAT)
+        return late_settling_ms(engine);
     return run->row.trigger == TRIGGER_BOOT ? MIN(left_ms, run->job.jitter_ms) : 0;
 }
 
@@ -137,6 +139,8 @@ static enum trigger likely_trigger(const struct view *view, struct wall slot)
         return TRIGGER_SCHEDULE;
     if (view->job.after.count)
         return TRIGGER_AFTER;
+    if (view->job.repeat_after_ms)
+        return TRIGGER_REPEAT;
     return view->schedule.kind == SCHEDULE_BOOT ? TRIGGER_BOOT : TRIGGER_MANUAL;
 }
 

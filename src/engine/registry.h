@@ -10,6 +10,7 @@
 #include "base/index.h"
 #include "base/list.h"
 #include "base/slab.h"
+#include "engine/relative/relative.h"
 #include "job/def.h"
 #include "job/result.h"
 
@@ -26,6 +27,8 @@ enum alerted {
     ALERTED_NO_ZONE = 1 << 5,
     ALERTED_STALE_HELD = 1 << 6,     /* a timed pause holds back `stale` */
     ALERTED_STALE_DEFERRED = 1 << 7, /* one has done so since the last success */
+    ALERTED_NO_CALENDAR = 1 << 12,
+    ALERTED_HOLIDAYS_OVER = 1 << 13, /* shown in `health`, but no alert */
 };
 
 /* A job's stored state besides its cursor. It is kept when the job is changed or removed. */
@@ -41,6 +44,8 @@ struct record {
 
     /* For `after`. A tick is a row id: unlike times, row ids never go back. */
     int64_t succeeded_tick, triggered_tick;
+
+    struct relative_state relative;
 
     struct wall paused_at, paused_until;
     char *pause_reason;

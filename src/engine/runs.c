@@ -39,6 +39,8 @@ void runs_dispose(struct engine *engine, struct run *run)
     struct activity *activity = entry->activity;
     /* A failed job of at(1) stays for a while; see presence_expiry(). */
     bool spent = run->job.queue && entry->done && !activity->record.failures;
+    bool repeats = relative_note_end(&activity->record.relative,
+                                     run->row.finished.ms ? run->row.finished : engine_now(engine));
 
     run_free(engine, run);
     struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
@@ -48,7 +50,7 @@ void runs_dispose(struct engine *engine, struct run *run)
         return;
     if (spent) {
         presence_retire(engine, entry);
-    } else if (entry->backlog) {
+    } else if (entry->backlog || repeats) {
         entry->admitted = false;
         aeRearmWallEvent(engine->loop, entry->timer, WAKE_AT_ONCE);
     }

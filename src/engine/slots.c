@@ -62,9 +62,47 @@ bool slots_next_start(struct engine *engine, const struct entry *entry, const st
                      ? view_first_open(entry, view, start)
                      : view->job.enabled && schedule_next(&view->schedule, after, start);
 
-    if (found)
-        start->ms += view->jitter_ms;
-    return found;
+    start->ms = found ? start->ms + view->jitter_ms : 0;
+    if (job_has_relative_trigger(&view->job)) {
+        struct relative_job job = view_relative(entry, view);
+        *start = wall_earliest_set(
+            *start, relative_forecast(&entry_record(entry)->relative, &job, job.now));
+    }
+    return start->ms;
+}
+
+/* When after_boot or repeat_after next needs the timer, or 0. */
+static struct wall relative_wake(struct engine *engine, struct entry *entry,
+                                 const struct view *view)
+{
+    const struct record *known = entry_record(entry);
+
+    if (!job_has_relative_trigger(&view->job) && !relative_is_counting(&known->relative))
+        return (struct wall){0};
+    struct record *record = &entry_activity(entry)->record;
+    struct relative_job job = view_relative(entry, view);
+    struct wall last_end = wall_add(record->last_run, record->last_duration_ms);
+    if (relative_update(&record->relative, &job, engine->booted_at, last_end))
+        unsaved_job(engine, entry);
+    struct wall due = relative_next(&record->relative, &job).due;
+    /* runs_dispose() brings this timer forward. */
+    return due.ms || !job.is_busy ? due : wall_add(job.now, DAY_MS);
+}
+
+static void begin_relative_run(struct engine *engine, struct entry *entry, const struct view *view)
+{
+    struct wall wake = relative_wake(engine, entry, view);
+    struct relative_job job = view_relative(entry, view);
+    struct relative_run next = relative_next(&entry->activity->record.relative, &job);
+
+    if (!wake.ms || !next.due.ms || next.due.ms > job.now.ms)
+        return;
+    struct row row = unsaved_new_row(engine, entry, next.trigger, next.slot);
+    bool was_down = next.trigger == TRIGGER_REPEAT && next.due.ms < engine->gap.until.ms;
+    row.due = wall_add(job.now, was_down ? late_settling_ms(engine) : 0);
+    relative_take(&entry->activity->record.relative, job.now);
+    unsaved_job(engine, entry);
+    runs_begin(engine, entry, view->def, row);
 }
 
 /* When the job's slots next need looking at, or 0. */
@@ -97,6 +135,7 @@ static struct wall next_wake(struct engine *engine, struct entry *entry, const s
 
     wake = wall_earliest_set(wake, presence_wake(entry, &view->job));
     wake = wall_earliest_set(wake, entry_record(entry)->paused_until);
+    wake = wall_earliest_set(wake, relative_wake(engine, entry, view));
     return wall_earliest_set(wake, slot_wake(engine, entry, view));
 }
 
@@ -249,6 +288,8 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     if (engine->phase == ENGINE_ACTIVE) {
         engine_view(engine, entry, &view);
         attend(engine, entry, &view, now);
+        if (!entry->gone && job_has_relative_trigger(&view.job))
+            begin_relative_run(engine, entry, &view);
         if (!entry->gone)
             wake = next_wake(engine, entry, &view);
     }
@@ -344,11 +385,15 @@ void slots_begin(struct engine *engine, struct entry *entry, bool booted)
     /* A pause may have ended while nothing could be saved, and slots may have started since. */
     end_timed_pause(engine, entry, &view, engine->unrecorded_until);
     late_account_unrecorded(engine, entry, &view);
+    if (view.job.after_boot_ms >= 0 && engine->booted_at.ms) {
+        entry_activity(entry)->record.relative.boot_from = engine->booted_at;
+        unsaved_job(engine, entry);
+    }
     slots_plan_view(engine, entry, &view);
     if (!booted || view.schedule.kind != SCHEDULE_BOOT)
         return;
     struct wall now = engine_now(engine);
-    if (!view_applies(&view, now))
+    if (!view_applies(&view, now) || schedule_skip_excepted(&view.schedule, now).ms != now.ms)
         return;
     struct row row = unsaved_new_row(engine, entry, TRIGGER_BOOT, now);
     row.due = wall_add(now, view.jitter_ms);

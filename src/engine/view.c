@@ -4,9 +4,10 @@
 
 const char *engine_def(struct engine *engine, const struct entry *entry)
 {
-    if (!entry->inherits || !engine->defaults[0])
+    if (!engine->defaults[0] || (!entry->inherits && !def_get(entry_def(entry), FIELD_EXCEPT)))
         return entry_def_in(entry, &engine->merged);
-    def_merge(&engine->merged, entry_def(entry), engine->defaults);
+    (entry->inherits ? def_merge : def_merge_calendars)(&engine->merged, entry_def(entry),
+                                                        engine->defaults);
     return engine->merged.data;
 }
 
@@ -25,9 +26,15 @@ void engine_view(struct engine *engine, const struct entry *entry, struct view *
     uint64_t seed = job_seed(view->job.cluster ? engine->cluster_seed : engine->seed, entry->owner,
                              entry_name(entry));
     view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;
-    view->broken = !job_schedule(&view->job, engine->zones, seed, &view->schedule, &culprit, &err);
-    if (view->broken)
-        schedule_init(&view->schedule, engine_zone(engine, NULL));
+    bool counts = job_has_relative_trigger(&view->job);
+    view->now = counts ? engine_now(engine) : (struct wall){0};
+    view->uptime = counts ? aeMonoNow(engine->loop) : (struct mono){0};
+    view->broken = FIELD_NONE;
+    if (job_schedule(&view->job, engine->zones, seed, &view->schedule, &culprit, &err))
+        return;
+    view->broken = culprit;
+    schedule_init(&view->schedule, engine_zone(engine, NULL));
+    view->schedule.not_after.ms = -1;
 }
 
 const struct zone *engine_zone(struct engine *engine, const char *name)
@@ -46,6 +53,45 @@ bool view_first_open(const struct entry *entry, const struct view *view, struct 
         return schedule_next(&view->schedule, entry->cursor, slot);
     /* A change of zone can move a one-shot's time past its cursor, so only `done` counts. */
     return !entry->done && schedule_next(&view->schedule, wall_add(view->schedule.at, -1), slot);
+}
+
+struct relative_job view_relative(const struct entry *entry, const struct view *view)
+{
+    return (struct relative_job){.job = &view->job,
+                                 .schedule = &view->schedule,
+                                 .jitter_ms = view->jitter_ms,
+                                 .now = view->now,
+                                 .uptime = view->uptime,
+                                 .is_busy = entry->activity && entry->activity->runs.count > 0,
+                                 .is_paused = entry_is_paused(entry)};
+}
+
+bool view_next_start(const struct entry *entry, const struct view *view, struct wall after,
+                     struct wall *start)
+{
+    struct wall slot, first = {0};
+
+    if (view->job.enabled &&
+        schedule_next(&view->schedule, wall_add(after, -view->jitter_ms), &slot))
+        first = wall_add(slot, view->jitter_ms);
+    if (job_has_relative_trigger(&view->job)) {
+        struct relative_job job = view_relative(entry, view);
+        first = wall_earliest_set(first,
+                                  relative_forecast(&entry_record(entry)->relative, &job, after));
+    }
+    *start = first;
+    return first.ms;
+}
+
+bool view_slot_after(const struct view *view, struct wall slot, struct wall *next)
+{
+    struct wall first = {0};
+
+    schedule_next(&view->schedule, slot, &first);
+    if (view->job.repeat_after_ms)
+        first = wall_earliest_set(first, wall_add(slot, view->job.repeat_after_ms));
+    *next = first;
+    return first.ms;
 }
 
 bool view_applies(const struct view *view, struct wall now)
@@ -101,7 +147,8 @@ bool view_pass_windows(const struct entry *entry, const struct view *view, struc
         if (!end.ms)
             return false;
         struct wall oldest_kept = wall_add(end, job->catchup ? -job->catchup_within_ms : 0);
-        if (job->at || (job->catchup && (!job->catchup_within_ms || start->ms >= oldest_kept.ms)))
+        if (job->at || job->repeat_after_ms || view->schedule.kind < SCHEDULE_CRON ||
+            (job->catchup && (!job->catchup_within_ms || start->ms >= oldest_kept.ms)))
             *start = end;
         else if (schedule_next(&view->schedule, wall_add(oldest_kept, -view->jitter_ms - 1), start))
             start->ms += view->jitter_ms;

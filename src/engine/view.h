@@ -12,8 +12,12 @@ struct view {
     const char *def;
     struct job job;
     struct schedule schedule;
-    int64_t jitter_ms; /* how long after its slots this job starts */
-    bool broken;       /* its zone has gone from the host, so it has no slots */
+    int64_t jitter_ms;    /* how long after its slots this job starts */
+    enum field_id broken; /* the key whose zone or calendar has gone, so that it has no slots */
+
+    /* For after_boot and repeat_after only. The clocks are read once, so that answers agree. */
+    struct wall now;
+    struct mono uptime;
 };
 
 /* The definition with the settings' defaults in it. It is valid until the next call. */
@@ -28,6 +32,16 @@ const struct zone *engine_zone(struct engine *engine, const char *name);
 
 /* The job's first slot that is not accounted for, whether it is claimed or not. */
 bool view_first_open(const struct entry *entry, const struct view *view, struct wall *slot);
+
+/* The job as after_boot and repeat_after see it. */
+struct relative_job view_relative(const struct entry *entry, const struct view *view);
+
+/* The job's first start after `after`, by any trigger that can be foreseen, and with jitter. */
+bool view_next_start(const struct entry *entry, const struct view *view, struct wall after,
+                     struct wall *start);
+
+/* When the job would next be due if a run for `slot` took no time. */
+bool view_slot_after(const struct view *view, struct wall slot, struct wall *next);
 
 /* Is the job enabled, and within not_before and not_after? */
 bool view_applies(const struct view *view, struct wall now);

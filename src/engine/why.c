@@ -7,6 +7,7 @@
 #include "engine/faults.h"
 #include "engine/jobs.h"
 #include "engine/run.h"
+#include "job/except.h"
 
 #define RUNS_SHOWN 5
 
@@ -27,6 +28,13 @@ static void finish(struct why_writer *writer)
 {
     writer->why->say(writer->why->context, buf_str(&writer->text));
     buf_clear(&writer->text);
+}
+
+static void tell_fault(struct why_writer *writer, enum fault fault)
+{
+    faults_explain(&writer->text, writer->entry, writer->why->reference, fault);
+    buf_add_char(&writer->text, '.');
+    finish(writer);
 }
 
 static void add_lock_wait(struct why_writer *writer, const struct run *run)
@@ -200,6 +208,10 @@ static void tell_schedule(struct why_writer *writer)
     struct wall next;
     enum job_state state = jobs_state(engine, writer->entry, view, &next);
 
+    if (view->broken && view->broken != FIELD_TIMEZONE) {
+        tell_fault(writer, FAULT_NO_CALENDAR);
+        return;
+    }
     if (view->broken) {
         buf_printf(&writer->text,
                    "%s has no slots, because its zone %s is no longer on this host. "
@@ -219,6 +231,9 @@ static void tell_schedule(struct why_writer *writer)
                    duration_rough(MAX(next.ms - writer->now.ms, 0)).text);
     else if (state == STATE_DONE)
         buf_add_str(&writer->text, " It has no slots left.");
+    if (schedule_skip_excepted(&view->schedule, writer->now).ms != writer->now.ms &&
+        except_applies(&view->job, &view->schedule))
+        buf_add_str(&writer->text, " Today is one of its excepted dates.");
     finish(writer);
 }
 
@@ -234,11 +249,10 @@ void why_present(const struct why *why, const struct entry *entry)
         tell_pauses(&writer);
         tell_parents(&writer);
     }
-    if (diagnosis_has(diagnosis, FAULT_STUCK)) {
-        faults_explain(&writer.text, entry, why->reference, FAULT_STUCK);
-        buf_add_char(&writer.text, '.');
-        finish(&writer);
-    }
+    if (diagnosis_has(diagnosis, FAULT_HOLIDAYS_OVER))
+        tell_fault(&writer, FAULT_HOLIDAYS_OVER);
+    if (diagnosis_has(diagnosis, FAULT_STUCK))
+        tell_fault(&writer, FAULT_STUCK);
     if (diagnosis_has(diagnosis, FAULT_STALE)) {
         buf_printf(&writer.text, "It is stale: it should succeed within %s, and ",
                    duration_text(writer.view.job.expect_success_within_ms).text);

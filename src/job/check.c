@@ -4,10 +4,15 @@
 #include <stdio.h>
 
 #include "job/bashism.h"
+#include "job/except.h"
 #include "job/unit.h"
 #include "job/value.h"
 #include "schedule/lint.h"
 #include "schedule/timespec.h"
+
+#define NO_TRIGGER                                                                                 \
+    "the job has none of schedule, every, at and after, nor another trigger; to run it by hand "   \
+    "only, give it the schedule \"@manual\""
 
 struct check {
     const struct job_checker *checker;
@@ -38,12 +43,12 @@ static void check_exactly_one(struct check *check, const char *def, unsigned fla
         enum field_id id = item_field(item);
         if (!(fields[id].flags & flag) || id == found)
             continue;
-        if (found)
+        if (found && fields_clash(found, id))
             report(check, true, id, "the job has both %s and %s; keep one", fields[found].key,
                    fields[id].key);
         found = id;
     }
-    if (!found)
+    if (!found && none)
         report(check, true, FIELD_NONE, "%s", none);
 }
 
@@ -120,6 +125,21 @@ static void on_lint(void *context, enum lint_kind kind, const char *message)
            message);
 }
 
+static void check_except(struct check *check, const struct schedule *schedule)
+{
+    const struct job *job = &check->job;
+    struct holidays_end end = except_holidays_end(job, schedule);
+    struct buf text = {0};
+
+    if (job->except.count && job->at && !except_applies(job, schedule))
+        report(check, false, FIELD_EXCEPT, "except does nothing for a job with at");
+    if (!end.at.ms || end.at.ms > check->checker->now.ms)
+        return;
+    except_describe_end(&text, end, schedule->zone);
+    report(check, false, FIELD_EXCEPT, "except: %s", text.data);
+    buf_destroy(&text);
+}
+
 static void check_slots(struct check *check)
 {
     const struct job *job = &check->job;
@@ -129,15 +149,19 @@ static void check_slots(struct check *check)
     struct error err;
 
     if (!job_schedule(job, check->checker->zones, 0, &schedule, &culprit, &err)) {
-        report(check, true, culprit, "%s: %s", fields[culprit].key, err.text);
+        if (culprit != FIELD_CALENDARS)
+            report(check, true, culprit, "%s: %s", fields[culprit].key, err.text);
+        else if (check->checker->defaults)
+            report(check, true, FIELD_EXCEPT, "%s", err.text);
         return;
     }
+    check_except(check, &schedule);
     VALUES_EACH (expression, job->schedule)
         lint_expression(expression, on_lint, check);
     if (job->not_before && job->not_after && schedule.not_after.ms < schedule.not_before.ms)
         report(check, true, FIELD_NOT_AFTER, "not_after is before not_before");
     else if (!now.ms || schedule.kind < SCHEDULE_CRON || check->said_never ||
-             schedule_next(&schedule, now, &next))
+             job_has_relative_trigger(job) || schedule_next(&schedule, now, &next))
         return;
     else if (job->at && schedule.at.ms <= now.ms)
         report(check, false, FIELD_AT, "at: %s has passed", job->at);
@@ -152,10 +176,13 @@ static void check_idle_keys(struct check *check, const char *def)
 
     if (job->catchup_within_ms && job->catchup == CATCHUP_NONE)
         report(check, false, FIELD_CATCHUP_WITHIN, "catchup_within does nothing without catchup");
-    if (job->last_run && job->catchup == CATCHUP_NONE)
+    if (job->last_run && job->catchup == CATCHUP_NONE && !job->repeat_after_ms)
         report(check, false, FIELD_LAST_RUN, "last_run does nothing without catchup");
     if (delay && *delay && !def_get(def, FIELD_RETRY_ATTEMPTS))
         report(check, false, FIELD_RETRY_DELAY, "retry.delay does nothing without retry.attempts");
+    if (job->repeat_after_ms && job->cluster)
+        report(check, true, FIELD_REPEAT_AFTER,
+               "the hosts of a cluster cannot agree on the slots of repeat_after; use every");
     if (job->queue && !job->at)
         report(check, true, FIELD_QUEUE, "queue is only for a job with at");
 }
@@ -163,16 +190,17 @@ static void check_idle_keys(struct check *check, const char *def)
 bool job_check(const struct job_checker *checker, const char *name, const char *def)
 {
     struct check check = {.checker = checker, .ok = true};
+    struct buf merged = {0};
     struct error err;
 
-    job_unpack(&check.job, def);
+    if (checker->defaults && def_get(def, FIELD_EXCEPT))
+        def_merge_calendars(&merged, def, checker->defaults);
+    job_unpack(&check.job, merged.len ? merged.data : def);
     if (!value_check_name(name, &err))
         report(&check, true, FIELD_NONE, "%s", err.text);
     check_exactly_one(&check, def, FIELD_PROGRAM, "the job has no command");
-    check_exactly_one(&check, def, FIELD_TRIGGER,
-                      "the job has none of schedule, every, at and after; to run it by hand only, "
-                      "give it the schedule \"@manual\"");
     check_list_lengths(&check, def);
+    check_exactly_one(&check, def, FIELD_TRIGGER, check.job.after_boot_ms >= 0 ? NULL : NO_TRIGGER);
     check_command(&check);
     check_unit(&check, def);
     check_syntax(&check, FIELD_COMMAND, check.job.command);
@@ -183,6 +211,7 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
         if (strcmp(parent, name) == 0)
             report(&check, true, FIELD_AFTER, "after: a cycle: %s cannot wait for itself", name);
     }
+    buf_destroy(&merged);
     return check.ok;
 }
 
@@ -195,11 +224,14 @@ static void keep_first(void *context, bool is_error, enum field_id id, const cha
         error_format(err, 0, "%s", message);
 }
 
-bool job_check_quietly(struct zones *zones, const char *name, const char *def, struct error *err)
+bool job_check_quietly(struct zones *zones, const char *defaults, const char *name, const char *def,
+                       struct error *err)
 {
     err->text[0] = '\0';
-    return job_check(&(struct job_checker){.zones = zones, .report = keep_first, .context = err},
-                     name, def);
+    return job_check(
+        &(struct job_checker){
+            .zones = zones, .defaults = defaults, .report = keep_first, .context = err},
+        name, def);
 }
 
 bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, const char *defaults,

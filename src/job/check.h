@@ -8,6 +8,9 @@ struct job_checker {
     struct wall now; /* for the warnings; 0 asks for errors only */
     bool lenient;    /* as cron is: a reversed range only warns */
 
+    /* Those of the settings, for their calendars. If NULL, any name of a calendar passes. */
+    const char *defaults;
+
     /* `id` is the key at fault, or FIELD_NONE for the job as a whole. */
     void (*report)(void *context, bool is_error, enum field_id id, const char *message);
     void *context;
@@ -23,7 +26,8 @@ struct job_checker {
 bool job_check(const struct job_checker *checker, const char *name, const char *def);
 
 /* The same for a caller that wants the first error only. */
-bool job_check_quietly(struct zones *zones, const char *name, const char *def, struct error *err);
+bool job_check_quietly(struct zones *zones, const char *defaults, const char *name, const char *def,
+                       struct error *err);
 
 /* Put in `out` the definition with its instants in RFC 3339, so that "+90s" or "tomorrow noon" keep
  * the meaning that they have `now`. A past `at` is refused unless `allow_past`. The zone may come

@@ -42,6 +42,17 @@ bool def_has_value(const char *def, const char *defaults, enum field_id id, cons
     return false;
 }
 
+const char *values_find_pair(struct values pairs, const char *name)
+{
+    size_t len = strlen(name);
+
+    VALUES_EACH (pair, pairs) {
+        if (strncmp(pair, name, len) == 0 && pair[len] == '=')
+            return pair + len + 1;
+    }
+    return NULL;
+}
+
 bool def_is_sound(const char *data, size_t size)
 {
     enum field_id previous = FIELD_NONE;
@@ -239,7 +250,28 @@ const char *draft_def(struct draft *draft)
     return buf_str(&draft->def);
 }
 
-void def_merge(struct buf *out, const char *def, const char *defaults)
+/* What a definition takes from its defaults. */
+enum inheritance {
+    INHERIT_NAMED_CALENDARS,
+    INHERIT_KEYS, /* and the named calendars */
+    INHERIT_ALL,
+};
+
+static bool is_inherited(const char *item, enum inheritance how, const char *def,
+                         const char *defaults)
+{
+    if (how == INHERIT_ALL || item_field(item) != FIELD_CALENDARS)
+        return how != INHERIT_NAMED_CALENDARS;
+    const char *name = def_get(def, FIELD_EXCEPT), *calendar = item_value(item);
+    size_t len = strcspn(calendar, "=");
+    for (name = name ? name : def_get(defaults, FIELD_EXCEPT); name; name = values_next(name)) {
+        if (strncmp(name, calendar, len) == 0 && !name[len])
+            return true;
+    }
+    return false;
+}
+
+static void merge(struct buf *out, const char *def, const char *defaults, enum inheritance how)
 {
     struct buf items = {0};
     struct field_set present = {0}, overridden = {0};
@@ -254,7 +286,8 @@ void def_merge(struct buf *out, const char *def, const char *defaults)
     }
     DEF_EACH (item, defaults) {
         enum field_id id = item_field(item);
-        if (!field_set_has(&overridden, id) && !(fields[id].flags & exclusive)) {
+        if (!field_set_has(&overridden, id) && !(fields[id].flags & exclusive) &&
+            is_inherited(item, how, def, defaults)) {
             add_item(&items, item);
             field_set_add(&present, id);
         }
@@ -263,6 +296,21 @@ void def_merge(struct buf *out, const char *def, const char *defaults)
     sort_items(out, buf_str(&items), &present);
     buf_reserve(out, 0);
     buf_destroy(&items);
+}
+
+void def_merge(struct buf *out, const char *def, const char *defaults)
+{
+    merge(out, def, defaults, INHERIT_KEYS);
+}
+
+void def_merge_calendars(struct buf *out, const char *def, const char *defaults)
+{
+    merge(out, def, defaults, INHERIT_NAMED_CALENDARS);
+}
+
+void def_merge_defaults(struct buf *out, const char *def, const char *defaults)
+{
+    merge(out, def, defaults, INHERIT_ALL);
 }
 
 char *named_def_new(const char *name, const char *def)

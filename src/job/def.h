@@ -41,6 +41,9 @@ static inline const char *values_next(const char *value)
     return *item == value[-1] ? item + 1 : NULL;
 }
 
+/* The VALUE of the item NAME=VALUE, or NULL. */
+const char *values_find_pair(struct values pairs, const char *name);
+
 /* With its final byte. */
 size_t def_size(const char *def);
 bool def_equal(const char *a, const char *b);
@@ -86,8 +89,15 @@ bool draft_has(const struct draft *draft, enum field_id id);
 /* The definition, valid until the draft changes. */
 const char *draft_def(struct draft *draft);
 
-/* Put in `out` the definition with `defaults` for the keys that it lacks. `env` merges by name. */
+/* Put in `out` the definition with `defaults` for the keys that it lacks. `env` and `calendars`
+ * merge by name, and of the default calendars only those that `except` names are taken. */
 void def_merge(struct buf *out, const char *def, const char *defaults);
+
+/* The same for a job that inherits nothing but calendars. */
+void def_merge_calendars(struct buf *out, const char *def, const char *defaults);
+
+/* The same for two sets of defaults, which keep all their calendars. */
+void def_merge_defaults(struct buf *out, const char *def, const char *defaults);
 
 /* A name, its NUL and a definition in one block, which the caller frees. Files and the engine hold
  * jobs so. */

@@ -16,6 +16,9 @@ static const struct {
 } synonyms[] = {
     {"cron", FIELD_SCHEDULE},
     {"interval", FIELD_EVERY},
+    {"OnCalendar", FIELD_ON_CALENDAR},
+    {"OnBootSec", FIELD_AFTER_BOOT},
+    {"holidays", FIELD_EXCEPT},
     {"cmd", FIELD_COMMAND},
     {"run", FIELD_COMMAND},
     {"script", FIELD_COMMAND},
@@ -59,6 +62,20 @@ enum field_id field_find(const char *key, struct error *err)
     }
     suggestion_fail(&suggestion, "key", err);
     return FIELD_NONE;
+}
+
+bool fields_clash(enum field_id a, enum field_id b)
+{
+    static const enum field_id companions[][2] = {
+        {FIELD_ON_CALENDAR, FIELD_REPEAT_AFTER},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(companions); i++) {
+        if ((companions[i][0] == a && companions[i][1] == b) ||
+            (companions[i][0] == b && companions[i][1] == a))
+            return false;
+    }
+    return fields[a].flags & fields[b].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
 }
 
 struct phrase field_flag(enum field_id id)

@@ -82,6 +82,13 @@ enum field_id {
     FIELD_TIMER,
     FIELD_LAST_RUN,
     FIELD_PRIORITY,
+    FIELD_ON_CALENDAR,
+    FIELD_REPEAT_AFTER,
+    FIELD_AFTER_BOOT,
+    FIELD_EVERY_NTH,
+    FIELD_EXCEPT,
+    FIELD_EXCEPT_MOVE,
+    FIELD_CALENDARS,
     FIELD_COUNT,
 };
 
@@ -158,6 +165,9 @@ static inline size_t field_most_values(enum field_id id)
 {
     return fields[id].most_values ? fields[id].most_values : FIELD_LIST_MAX;
 }
+
+/* Is it an error for one job to have both of these different keys? */
+bool fields_clash(enum field_id a, enum field_id b);
 
 /* The name of the field's aectl flag, without the dashes. */
 struct phrase field_flag(enum field_id id);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "job/except.h"
 #include "schedule/timespec.h"
 #include "schedule/words.h"
 
@@ -31,8 +32,26 @@ void job_unpack(struct job *job, const char *def)
         job->timezone = "UTC";
 }
 
-bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
-                  struct schedule *schedule, enum field_id *culprit, struct error *err)
+static bool add_expressions(const struct job *job, struct zones *zones, uint64_t seed,
+                            struct schedule *schedule, enum field_id *culprit, struct error *err)
+{
+    *culprit = FIELD_SCHEDULE;
+    VALUES_EACH (expression, job->schedule) {
+        if (!schedule_add(schedule, expression, seed, err))
+            return false;
+    }
+    *culprit = FIELD_ON_CALENDAR;
+    VALUES_EACH (event, job->on_calendar) {
+        if (!schedule_add_event(schedule, event, zones, err))
+            return false;
+    }
+    if (job->on_calendar.count && !job->timezone)
+        schedule_adopt_zone(schedule);
+    return true;
+}
+
+static bool add_instants(const struct job *job, struct schedule *schedule, enum field_id *culprit,
+                         struct error *err)
 {
     const struct {
         enum field_id id;
@@ -44,33 +63,51 @@ bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
         {FIELD_NOT_BEFORE, job->not_before, &schedule->not_before},
         {FIELD_NOT_AFTER, job->not_after, &schedule->not_after},
     };
+
+    for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
+        *culprit = instants[i].id;
+        if (instants[i].text &&
+            !timespec_parse_absolute(instants[i].text, schedule->zone, instants[i].instant, err))
+            return false;
+    }
+    /* The epoch itself must not pass for "no end". No slot lies at it, or before. */
+    if (job->not_after && !schedule->not_after.ms)
+        schedule->not_after.ms = -1;
+    return true;
+}
+
+static bool thin_out(const struct job *job, struct schedule *schedule, enum field_id *culprit,
+                     struct error *err)
+{
+    *culprit = FIELD_EVERY_NTH;
+    if (job->every_nth > 1 && !schedule_keep_nth(schedule, (int)job->every_nth, err))
+        return false;
+    if (job->every_nth > 1 && !job->not_before)
+        return error_set(err, "it counts from not_before; set that to the date of a first slot");
+    schedule->move =
+        (job->except_move == EXCEPT_MOVE_LATER) - (job->except_move == EXCEPT_MOVE_EARLIER);
+    return except_gather(job, &schedule->excepted, culprit, err);
+}
+
+bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
+                  struct schedule *schedule, enum field_id *culprit, struct error *err)
+{
     const struct zone *zone = zones_get(zones, job->timezone, err);
 
     *culprit = FIELD_TIMEZONE;
     if (!zone)
         return false;
     schedule_init(schedule, zone);
-    *culprit = FIELD_SCHEDULE;
-    VALUES_EACH (expression, job->schedule) {
-        if (!schedule_add(schedule, expression, seed, err))
-            return false;
-    }
-    for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
-        *culprit = instants[i].id;
-        if (instants[i].text &&
-            !timespec_parse_absolute(instants[i].text, zone, instants[i].instant, err))
-            return false;
-    }
-    /* The epoch itself must not pass for "no end". No slot lies at it, or before. */
-    if (job->not_after && !schedule->not_after.ms)
-        schedule->not_after.ms = -1;
+    if (!add_expressions(job, zones, seed, schedule, culprit, err) ||
+        !add_instants(job, schedule, culprit, err))
+        return false;
     if (job->at)
         schedule->kind = SCHEDULE_ONCE;
     if (job->every_ms) {
         schedule->kind = SCHEDULE_EVERY;
         schedule->every_ms = job->every_ms;
     }
-    return true;
+    return thin_out(job, schedule, culprit, err);
 }
 
 uint64_t job_seed(uint64_t host_seed, uint32_t owner, const char *name)
@@ -89,8 +126,22 @@ static void add_joined(struct buf *out, struct values values, const char *betwee
     }
 }
 
+/* Append after_boot and repeat_after. `start` is where the text of the triggers began. */
+static void add_relative(struct buf *out, size_t start, const struct job *job, const char *joint,
+                         const char *previous)
+{
+    if (job->after_boot_ms >= 0)
+        buf_printf(out, "%s%s after boot", out->len > start ? joint : "",
+                   duration_text(job->after_boot_ms).text);
+    if (job->repeat_after_ms)
+        buf_printf(out, "%s%s after %s", out->len > start ? joint : "",
+                   duration_text(job->repeat_after_ms).text, previous);
+}
+
 void job_trigger_text(struct buf *out, const struct job *job)
 {
+    size_t start = out->len;
+
     if (job->every_ms) {
         buf_add_str(out, "every ");
         buf_add_str(out, duration_text(job->every_ms).text);
@@ -101,19 +152,26 @@ void job_trigger_text(struct buf *out, const struct job *job)
         buf_add_str(out, "after ");
         add_joined(out, job->after, ", ");
     } else {
-        add_joined(out, job->schedule, "; ");
+        add_joined(out, job->schedule.count ? job->schedule : job->on_calendar, "; ");
     }
+    if (job->every_nth > 1)
+        buf_printf(out, " (1 in %d)", (int)job->every_nth);
+    add_relative(out, start, job, "; ", "each run");
 }
 
 void job_trigger_words(struct buf *out, const struct job *job, const struct schedule *schedule)
 {
-    if (!job->after.count) {
+    size_t start = out->len;
+
+    if (job->after.count) {
+        buf_add_str(out, "after ");
+        add_joined(out, job->after, " and ");
+        buf_add_str(out, job->after.count > 1 ? " have succeeded" : " has succeeded");
+    } else if (schedule->kind != SCHEDULE_MANUAL || !job_has_relative_trigger(job)) {
         words_describe(out, schedule);
-        return;
     }
-    buf_add_str(out, "after ");
-    add_joined(out, job->after, " and ");
-    buf_add_str(out, job->after.count > 1 ? " have succeeded" : " has succeeded");
+    add_relative(out, start, job, ", and ", "its previous run has ended");
+    except_describe(out, job, schedule);
 }
 
 void job_command_text(struct buf *out, const struct job *job)
@@ -135,13 +193,7 @@ void job_command_text(struct buf *out, const struct job *job)
 
 const char *job_getenv(const struct job *job, const char *name)
 {
-    size_t len = strlen(name);
-
-    VALUES_EACH (pair, job->env) {
-        if (strncmp(pair, name, len) == 0 && pair[len] == '=')
-            return pair + len + 1;
-    }
-    return NULL;
+    return values_find_pair(job->env, name);
 }
 
 static bool has_number(struct values values, enum field_id id, int64_t number)

@@ -16,6 +16,12 @@ enum catchup {
     CATCHUP_ALL,
 };
 
+enum except_move {
+    EXCEPT_MOVE_NONE,
+    EXCEPT_MOVE_EARLIER,
+    EXCEPT_MOVE_LATER,
+};
+
 enum overlap {
     OVERLAP_SKIP,
     OVERLAP_QUEUE,
@@ -43,7 +49,8 @@ struct job {
     struct values tags;
 
     struct values schedule, after;
-    int64_t every_ms;
+    struct values on_calendar, except, calendars;
+    int64_t every_ms, repeat_after_ms, after_boot_ms, every_nth, except_move;
     const char *at, *timezone, *not_before, *not_after;
     int64_t enabled, jitter_ms, catchup, catchup_within_ms;
 
@@ -96,6 +103,12 @@ bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,
                   struct schedule *schedule, enum field_id *culprit, struct error *err);
 
 uint64_t job_seed(uint64_t host_seed, uint32_t owner, const char *name);
+
+/* Does the job have after_boot or repeat_after, which start it apart from its schedule? */
+static inline bool job_has_relative_trigger(const struct job *job)
+{
+    return job->after_boot_ms >= 0 || job->repeat_after_ms;
+}
 
 /* Append what starts the job, as written: "30 2 * * *", "every 5m", "after backup". */
 void job_trigger_text(struct buf *out, const struct job *job);

@@ -27,6 +27,7 @@ const struct trigger_traits trigger_traits[TRIGGER_COUNT] = {
     [TRIGGER_MANUAL] = {.name = "manual", .by_hand = true},
     [TRIGGER_AFTER] = {.name = "after", .recurring = true, .shared = true},
     [TRIGGER_BOOT] = {.name = "boot"},
+    [TRIGGER_REPEAT] = {.name = "repeat", .recurring = true},
 };
 
 enum result result_find(const char *name)

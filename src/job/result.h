@@ -30,6 +30,7 @@ enum trigger {
     TRIGGER_MANUAL,
     TRIGGER_AFTER,
     TRIGGER_BOOT,
+    TRIGGER_REPEAT,
     TRIGGER_COUNT,
 };
 

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "job/field.h"
+#include "schedule/oncalendar.h"
 #include "schedule/schedule.h"
 
 bool value_check_name(const char *value, struct error *err)
@@ -31,7 +32,19 @@ bool value_check_schedule(const char *value, struct error *err)
     if (text_starts_with(value, "CRON_TZ=") || text_starts_with(value, "TZ="))
         return error_set(err, "a schedule holds no zone; move it to the key timezone");
     schedule_init(&schedule, NULL);
-    return schedule_add(&schedule, value, 0, err);
+    if (schedule_add(&schedule, value, 0, err))
+        return true;
+    if (oncalendar_is_likely(value) && value_check_event(value, &(struct error){""}))
+        error_format(err, 0, "%s; for a calendar event of systemd, use on_calendar", err->text);
+    return false;
+}
+
+bool value_check_event(const char *value, struct error *err)
+{
+    struct schedule schedule;
+
+    schedule_init(&schedule, NULL);
+    return schedule_add_event(&schedule, value, NULL, err);
 }
 
 bool value_check_user(const char *value, struct error *err)

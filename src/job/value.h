@@ -7,6 +7,7 @@
 bool value_check_name(const char *value, struct error *err);
 
 bool value_check_schedule(const char *value, struct error *err);
+bool value_check_event(const char *value, struct error *err);
 bool value_check_user(const char *value, struct error *err);
 bool value_check_pair(const char *value, struct error *err);
 bool value_check_hours(const char *value, struct error *err);

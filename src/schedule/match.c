@@ -28,6 +28,8 @@ static uint64_t days_by_date(const struct cron *cron, struct month month)
 
     if (cron->last_day)
         days |= bits_one(month.length);
+    for (uint64_t back = cron->days_from_end; back; back &= back - 1)
+        days |= bits_one(month.length + 1 - bits_first(back));
     if (cron->last_workday)
         days |= bits_one(nearest_workday(month, month.length));
     for (uint64_t near = cron->near_workdays & bits_range(1, month.length); near; near &= near - 1)

@@ -7,6 +7,8 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "schedule/oncalendar.h"
+#include "schedule/pattern.h"
 
 #define BLANKS " \t\r\n"
 
@@ -26,6 +28,7 @@ void schedule_init(struct schedule *schedule, const struct zone *zone)
 {
     memset(schedule, 0, offsetof(struct schedule, crons));
     schedule->zone = zone;
+    dayset_init(&schedule->excepted);
 }
 
 static bool fail_not_alone(struct error *err)
@@ -34,17 +37,22 @@ static bool fail_not_alone(struct error *err)
                           "give each a job of its own");
 }
 
-static bool add_cron(struct schedule *schedule, const char *expression, uint64_t seed,
-                     struct error *err)
+static bool check_room(const struct schedule *schedule, struct error *err)
 {
-    struct cron_text fields[CRON_FIELDS];
-
     if (schedule->closed)
         return fail_not_alone(err);
     if (schedule->cron_count == SCHEDULE_MAX_EXPRESSIONS)
         return error_set(err, "a schedule has at most %d expressions; merge some, or use two jobs",
                          SCHEDULE_MAX_EXPRESSIONS);
-    if (!cron_split(expression, fields, err) ||
+    return true;
+}
+
+static bool add_cron(struct schedule *schedule, const char *expression, uint64_t seed,
+                     struct error *err)
+{
+    struct cron_text fields[CRON_FIELDS];
+
+    if (!check_room(schedule, err) || !cron_split(expression, fields, err) ||
         !cron_parse(&schedule->crons[schedule->cron_count], fields, seed, err))
         return false;
     schedule->kind = SCHEDULE_CRON;
@@ -103,12 +111,17 @@ static bool fail_unknown_macro(const char *name, size_t len, struct error *err)
                      typed.text);
 }
 
+static bool check_spaces(const char *expression, struct error *err)
+{
+    return !strstr(expression, u8"\u00a0") ||
+           error_set(err, "\"%.60s\" has a no-break space (U+00A0); retype the spaces", expression);
+}
+
 bool schedule_add(struct schedule *schedule, const char *expression, uint64_t seed,
                   struct error *err)
 {
-    if (strstr(expression, u8"\u00a0"))
-        return error_set(err, "\"%.60s\" has a no-break space (U+00A0); retype the spaces",
-                         expression);
+    if (!check_spaces(expression, err))
+        return false;
     while (cron_is_blank(*expression))
         expression++;
     if (*expression != '@')
@@ -121,6 +134,42 @@ bool schedule_add(struct schedule *schedule, const char *expression, uint64_t se
             return add_macro(schedule, &macros[i], rest, err);
     }
     return fail_unknown_macro(expression, len, err);
+}
+
+bool schedule_add_event(struct schedule *schedule, const char *expression, struct zones *zones,
+                        struct error *err)
+{
+    if (!check_spaces(expression, err) || !check_room(schedule, err) ||
+        !oncalendar_parse(&schedule->crons[schedule->cron_count], expression, zones, err))
+        return false;
+    schedule->kind = SCHEDULE_CRON;
+    schedule->cron_count++;
+    return true;
+}
+
+void schedule_adopt_zone(struct schedule *schedule)
+{
+    for (int i = 0; i < schedule->cron_count; i++) {
+        if (!schedule->crons[i].zone || schedule->crons[i].zone != schedule->crons[0].zone)
+            return;
+    }
+    if (schedule->cron_count > 0)
+        schedule->zone = schedule->crons[0].zone;
+}
+
+bool schedule_keep_nth(struct schedule *schedule, int nth, struct error *err)
+{
+    if (schedule->kind != SCHEDULE_CRON && schedule->kind != SCHEDULE_EVERY)
+        return error_set(err, "it needs slots to count, from schedule, on_calendar or every");
+    if (schedule->cron_count > SCHEDULE_MAX_NTH_EXPRESSIONS || !pattern_is_uniform(schedule))
+        return error_set(err,
+                         "it can count at most %d expressions, in one zone and on whole seconds",
+                         SCHEDULE_MAX_NTH_EXPRESSIONS);
+    if (schedule->kind == SCHEDULE_EVERY)
+        schedule->every_ms *= nth;
+    else
+        schedule->nth = nth;
+    return true;
 }
 
 bool schedule_is_fixed_time(const struct schedule *schedule)

@@ -4,10 +4,16 @@
 
 #include "base/buf.h"
 #include "schedule/cron.h"
+#include "schedule/dayset.h"
 #include "schedule/zone.h"
 
 #define SCHEDULE_MAX_EXPRESSIONS 16
 #define SCHEDULE_MIN_EVERY_MS 10
+#define SCHEDULE_MAX_MOVE_DAYS 60
+
+/* These two bound the work of finding a slot with every_nth. */
+#define SCHEDULE_MAX_NTH 100
+#define SCHEDULE_MAX_NTH_EXPRESSIONS 4
 
 enum schedule_kind {
     SCHEDULE_MANUAL, /* no slots */
@@ -25,8 +31,17 @@ struct schedule {
     int64_t every_ms;                  /* slots are multiples of it since not_before */
     struct wall at;
     bool closed; /* it holds a macro that allows no other expression */
+    int move;    /* for the slots of excepted dates: -1 earlier, 1 later, 0 dropped */
+    int nth;     /* see schedule_keep_nth() */
+    struct schedule_ordinal {
+        struct wall until;
+        int64_t count;
+    } known; /* a cache for `nth` */
     int cron_count;
-    struct cron crons[SCHEDULE_MAX_EXPRESSIONS]; /* last, as schedule_init() leaves it alone */
+
+    /* These come last, as schedule_init() does not clear their arrays. */
+    struct cron crons[SCHEDULE_MAX_EXPRESSIONS];
+    struct dayset excepted; /* dates of `zone`; a one-shot ignores them */
 };
 
 /* Start with no slots and no bounds. */
@@ -37,12 +52,28 @@ void schedule_init(struct schedule *schedule, const struct zone *zone);
 bool schedule_add(struct schedule *schedule, const char *expression, uint64_t seed,
                   struct error *err);
 
+/* Add the slots of a calendar event of systemd.time(7). `zones` is as for oncalendar_parse(). */
+bool schedule_add_event(struct schedule *schedule, const char *expression, struct zones *zones,
+                        struct error *err);
+
+/* If all of the expressions name one zone, make that the schedule's. */
+void schedule_adopt_zone(struct schedule *schedule);
+
+/* Keep only every Nth slot, counted from the first at or after not_before. This comes last. */
+bool schedule_keep_nth(struct schedule *schedule, int nth, struct error *err);
+
+/* `instant`, or if its date is excepted, the start of the next date that is not. */
+struct wall schedule_skip_excepted(const struct schedule *schedule, struct wall instant);
+
+/* The functions below all apply every_nth, the excepted dates and their moves. */
+
 /* Find the first slot strictly after `after`; false if there is none. Slots lie after the epoch
  * and end with CALENDAR_LAST_YEAR. */
 bool schedule_next(const struct schedule *schedule, struct wall after, struct wall *next);
 
 /* The last slot, and the number of slots, strictly after `after` and up to `until`. Both are
- * quick even across a century of slots. */
+ * quick even across a century of slots. A count above 100 is an estimate if the expressions differ
+ * in their zones or have fractions, or if slots move between days with different times. */
 bool schedule_last(const struct schedule *schedule, struct wall after, struct wall until,
                    struct wall *last);
 int64_t schedule_count(const struct schedule *schedule, struct wall after, struct wall until);

@@ -1,134 +1,227 @@
-/* Finding and counting slots.
+/* A schedule's slots come from its pattern in three steps: every_nth keeps some, the excepted dates
+ * lose theirs, and except_move gives those to a working day, at the same local time. In that order,
+ * a holiday never shifts the rhythm of every_nth. Slots that land on one instant are one slot.
  *
- * A cron expression matches local times, and a zone is a series of spans that each have one
- * offset from UTC. Within a span, each match is one slot. At a seasonal change of offset, an
- * expression with a fixed time runs once: when the gap ends if its time was skipped, and the
- * first time if its time is repeated. Other expressions simply follow the local clock. */
-#include "schedule/schedule.h"
-
+ * No step visits each slot of a long range. The searches leap over whole spans of dates, and a
+ * slot moves by at most SCHEDULE_MAX_MOVE_DAYS. */
 #include "base/mem.h"
-#include "schedule/bits.h"
-#include "schedule/match.h"
-#include "schedule/tally.h"
+#include "schedule/pattern.h"
 
-/* Cron takes a larger change for a correction of the clock, and makes no allowance for it. */
-#define SEASONAL_SHIFT_S (3 * HOUR_S)
+/* Where adding up could count an instant twice, up to this many slots are counted one by one. */
+#define WALKED_MAX 100
 
-/* A search takes about two passes for each match that falls in a gap. This many passes cover the
- * 40 years in which every possible calendar occurs, so after them all later matches must fall in
- * gaps too. */
-#define PASSES_MAX 128
+#define SATURDAY 6
+#define NO_DAY INT64_MIN
 
-/* Does a fixed-time expression run as the span starts, for a local time that was just skipped? */
-static bool makes_up_for_gap(const struct cron *cron, const struct zone_span *span)
+static int64_t local_ms(const struct schedule *schedule, struct wall instant)
 {
-    int64_t gap_end = span->start + span->offset;
-
-    return cron->fixed_time && span->shift > 0 && span->shift < SEASONAL_SHIFT_S &&
-           match_next(cron, gap_end - span->shift) < gap_end;
+    return instant.ms + zone_offset(schedule->zone, instant) * SECOND_MS;
 }
 
-/* The end of the part of the span that repeats local times, for which fixed-time expressions
- * have already run. */
-static int64_t repeat_end(const struct zone_span *span)
+static int64_t day_of(const struct schedule *schedule, struct wall instant)
 {
-    return span->shift < 0 && -span->shift <= SEASONAL_SHIFT_S ? span->start - span->shift
-                                                               : span->start;
+    return floor_div(local_ms(schedule, instant), DAY_MS);
 }
 
-/* The first slot of an expression at `from` or later, in Unix seconds. */
-static int64_t cron_next(const struct cron *cron, const struct zone *zone, int64_t from)
+/* The last instant before a day. */
+static struct wall eve_of(const struct schedule *schedule, int64_t day)
 {
-    for (int pass = 0; pass < PASSES_MAX && from < CALENDAR_END_S; pass++) {
-        struct zone_span span = zone_span(zone, from);
-        if (from == span.start && makes_up_for_gap(cron, &span))
-            return from;
-        if (cron->fixed_time)
-            from = MAX(from, repeat_end(&span));
-        int64_t slot = match_next(cron, from + span.offset) - span.offset;
-        if (slot < span.end)
-            return slot;
-        /* Skip the spans up to the match, unless the next may turn the clock back past `from`. */
-        bool may_return = span.end - from < ZONE_SHIFT_MAX_S;
-        from = may_return ? span.end : MAX(span.end, slot - ZONE_SHIFT_MAX_S);
+    return wall_add(zone_instant(schedule->zone, day * DAY_MS), -1);
+}
+
+/* The same local time on another day. */
+static struct wall on_day(const struct schedule *schedule, struct wall instant, int64_t day)
+{
+    return zone_instant(schedule->zone,
+                        day * DAY_MS + floor_mod(local_ms(schedule, instant), DAY_MS));
+}
+
+/* How many slots the pattern has had by `until`. Counting from not_before takes longer with each
+ * year, so the latest answer is kept. That changes nothing that a caller can see. */
+static int64_t ordinal_at(const struct schedule *schedule, struct wall until)
+{
+    struct schedule_ordinal *known = (struct schedule_ordinal *)&schedule->known;
+
+    known->count +=
+        pattern_count(schedule, known->until, until) - pattern_count(schedule, until, known->until);
+    known->until = until;
+    return known->count;
+}
+
+static bool nth_next(const struct schedule *schedule, struct wall after, struct wall *next)
+{
+    int64_t skipped =
+        schedule->nth > 1 ? floor_mod(-ordinal_at(schedule, after), schedule->nth) : 0;
+
+    for (; skipped > 0; skipped--) {
+        if (!pattern_next(schedule, after, &after))
+            return false;
     }
-    return MATCH_NONE;
+    return pattern_next(schedule, after, next);
 }
 
-static bool any_makes_up_for_gap(const struct schedule *schedule, const struct zone_span *span)
+static int64_t nth_count(const struct schedule *schedule, struct wall after, struct wall until)
 {
-    for (int i = 0; i < schedule->cron_count; i++) {
-        if (makes_up_for_gap(&schedule->crons[i], span))
+    if (schedule->nth <= 1 || until.ms <= after.ms)
+        return pattern_count(schedule, after, until);
+    int64_t before = floor_div(ordinal_at(schedule, after) - 1, schedule->nth);
+    return floor_div(ordinal_at(schedule, until) - 1, schedule->nth) - before;
+}
+
+struct wall schedule_skip_excepted(const struct schedule *schedule, struct wall instant)
+{
+    if (!schedule->excepted.count)
+        return instant;
+    int64_t day = day_of(schedule, instant);
+    const struct day_span *span = dayset_from(&schedule->excepted, day);
+    if (!span || span->first > day)
+        return instant;
+    return wall_add(wall_latest(instant, eve_of(schedule, span->last + 1)), 1);
+}
+
+/* The first slot that stays on its own date. */
+static bool unmoved_next(const struct schedule *schedule, struct wall after, struct wall *next)
+{
+    for (struct wall slot; nth_next(schedule, after, &slot);) {
+        struct wall allowed = schedule_skip_excepted(schedule, slot);
+        if (allowed.ms == slot.ms) {
+            *next = slot;
             return true;
+        }
+        after = wall_add(allowed, -1);
     }
     return false;
 }
 
-/* Count the slots from `from` up to but excluding `to`, both in Unix seconds. */
-static int64_t crons_count(const struct schedule *schedule, int64_t from, int64_t to)
+static int64_t unmoved_count(const struct schedule *schedule, struct wall after, struct wall until)
 {
-    uint64_t all = bits_one(schedule->cron_count) - 1, wildcards = 0;
+    const struct dayset *excepted = &schedule->excepted;
     int64_t count = 0;
-    struct match_tally tally;
 
-    tally_init(&tally, schedule->crons, schedule->cron_count);
-    for (int i = 0; i < schedule->cron_count; i++)
-        wildcards |= schedule->crons[i].fixed_time ? 0 : bits_one(i);
-    while (from < to) {
-        struct zone_span span = zone_span(schedule->zone, from);
-        if (from == span.start && any_makes_up_for_gap(schedule, &span)) {
-            count++;
-            from++;
+    for (int i = 0; i < excepted->count && excepted->spans[i].first <= day_of(schedule, until);
+         i++) {
+        if (excepted->spans[i].last < day_of(schedule, after))
             continue;
-        }
-        bool repeated = from < repeat_end(&span);
-        int64_t stop = MIN(to, repeated ? MIN(repeat_end(&span), span.end) : span.end);
-        count +=
-            tally_count(&tally, repeated ? wildcards : all, from + span.offset, stop + span.offset);
-        from = stop;
+        count += nth_count(schedule, after, eve_of(schedule, excepted->spans[i].first));
+        after = wall_latest(after, eve_of(schedule, excepted->spans[i].last + 1));
     }
-    return count;
+    return count + nth_count(schedule, after, until);
 }
 
-/* Keeping within the calendar here means that no later sum can overflow. */
-static int64_t bounded_after(const struct schedule *schedule, struct wall after)
+/* The working day that takes the slots of an excepted day, or NO_DAY if that is too far. */
+static int64_t move_target(const struct schedule *schedule, int64_t day)
 {
-    int64_t least = MAX(schedule->not_before.ms, 1) - 1;
-
-    return MIN(MAX(after.ms, least), CALENDAR_END_S * SECOND_MS);
+    for (int64_t target = day; llabs(target - day) <= SCHEDULE_MAX_MOVE_DAYS;
+         target += schedule->move) {
+        const struct day_span *span = dayset_from(&schedule->excepted, target);
+        if (span && span->first <= target)
+            target = schedule->move > 0 ? span->last : span->first;
+        else if (calendar_weekday(target) % SATURDAY != 0)
+            return target;
+    }
+    return NO_DAY;
 }
 
-static int64_t bounded_until(const struct schedule *schedule, int64_t until_ms)
+/* A walk over the excepted days whose slots move. `to` never goes back. */
+struct day_move {
+    int64_t from, to;
+};
+
+/* Go on to the next day whose slots move to a day from `first` to `last`. */
+static bool next_move(const struct schedule *schedule, struct day_move *move, int64_t first,
+                      int64_t last)
 {
-    if (schedule->not_after.ms)
-        until_ms = MIN(until_ms, schedule->not_after.ms);
-    return MIN(until_ms, CALENDAR_END_S * SECOND_MS - 1);
+    int64_t day = MAX(move->from + 1, first - (schedule->move > 0 ? SCHEDULE_MAX_MOVE_DAYS : 0));
+    const struct day_span *span;
+    struct wall slot;
+
+    while ((span = dayset_from(&schedule->excepted, day)) &&
+           (day = MAX(day, span->first)) <= last + SCHEDULE_MAX_MOVE_DAYS) {
+        *move = (struct day_move){day, move_target(schedule, day)};
+        if (move->to == NO_DAY) {
+            day = schedule->move > 0 ? MAX(day + 1, span->last - SCHEDULE_MAX_MOVE_DAYS)
+                                     : span->last + 1;
+        } else if (move->to < first) {
+            day++;
+        } else if (move->to > last || !nth_next(schedule, eve_of(schedule, day), &slot)) {
+            return false;
+        } else if (day_of(schedule, slot) <= day) {
+            return true;
+        } else {
+            day = day_of(schedule, slot);
+        }
+    }
+    return false;
 }
 
-static int64_t intervals_until(const struct schedule *schedule, int64_t ms)
+/* Bring `best` forward to the first moved slot after `after`, if that is earlier. */
+static void prefer_moved(const struct schedule *schedule, struct wall after, struct wall *best)
 {
-    return floor_div(ms - schedule->not_before.ms, schedule->every_ms);
+    int64_t today = day_of(schedule, after);
+
+    for (struct day_move move = {NO_DAY, NO_DAY};
+         next_move(schedule, &move, today, day_of(schedule, *best));) {
+        struct wall slot = move.to == today ? wall_add(on_day(schedule, after, move.from), -1)
+                                            : eve_of(schedule, move.from);
+        while (nth_next(schedule, slot, &slot) && day_of(schedule, slot) <= move.from) {
+            struct wall moved = on_day(schedule, slot, move.to);
+            if (moved.ms > after.ms) {
+                best->ms = MIN(best->ms, moved.ms);
+                break;
+            }
+        }
+    }
+}
+
+/* The slots that `day` has at the local times that lie in the range on the day `target`. */
+static int64_t count_as_on(const struct schedule *schedule, int64_t day, int64_t target,
+                           struct wall after, struct wall until)
+{
+    return nth_count(schedule,
+                     day_of(schedule, after) == target ? on_day(schedule, after, day)
+                                                       : eve_of(schedule, day),
+                     day_of(schedule, until) == target ? on_day(schedule, until, day)
+                                                       : eve_of(schedule, day + 1));
+}
+
+/* What moves add to a range. A working day is taken to have as many slots as the fullest of the
+ * days that it stands for, which is right where the times of day are the same on all. */
+static int64_t moved_count(const struct schedule *schedule, struct wall after, struct wall until)
+{
+    int64_t added = 0, target = NO_DAY, most = 0;
+
+    for (struct day_move move = {NO_DAY, NO_DAY};
+         next_move(schedule, &move, day_of(schedule, after), day_of(schedule, until));) {
+        if (move.to != target) {
+            target = move.to;
+            most = count_as_on(schedule, target, target, after, until);
+        }
+        int64_t count = count_as_on(schedule, move.from, target, after, until);
+        added += MAX(count - most, 0);
+        most = MAX(most, count);
+    }
+    return added;
+}
+
+static bool has_moves(const struct schedule *schedule)
+{
+    return schedule->move && schedule->excepted.count;
 }
 
 bool schedule_next(const struct schedule *schedule, struct wall after, struct wall *next)
 {
-    int64_t from = bounded_after(schedule, after), slot = 0;
+    if (schedule->kind == SCHEDULE_ONCE || (schedule->nth <= 1 && !schedule->excepted.count))
+        return pattern_next(schedule, after, next);
+    struct wall end = pattern_bound_until(schedule, (struct wall){INT64_MAX});
+    struct wall best = wall_add(end, 1);
 
-    if (schedule->kind == SCHEDULE_CRON) {
-        int64_t first = CALENDAR_END_S;
-        for (int i = 0; i < schedule->cron_count; i++) {
-            int64_t second = cron_next(&schedule->crons[i], schedule->zone, from / SECOND_MS + 1);
-            first = MIN(first, second);
-        }
-        slot = first * SECOND_MS;
-    } else if (schedule->kind == SCHEDULE_EVERY) {
-        slot = schedule->not_before.ms + (intervals_until(schedule, from) + 1) * schedule->every_ms;
-    } else if (schedule->kind == SCHEDULE_ONCE) {
-        slot = schedule->at.ms;
-    }
-    if (slot <= from || slot > bounded_until(schedule, INT64_MAX))
+    after = pattern_bound_after(schedule, after);
+    unmoved_next(schedule, after, &best);
+    if (has_moves(schedule))
+        prefer_moved(schedule, after, &best);
+    if (best.ms > end.ms)
         return false;
-    next->ms = slot;
+    *next = best;
     return true;
 }
 
@@ -147,7 +240,7 @@ static bool first_between(const struct schedule *schedule, struct wall after, in
 bool schedule_last(const struct schedule *schedule, struct wall after, struct wall until,
                    struct wall *last)
 {
-    int64_t high = bounded_until(schedule, until.ms);
+    int64_t high = pattern_bound_until(schedule, until).ms;
 
     if (!first_between(schedule, after, high, last))
         return false;
@@ -161,15 +254,14 @@ bool schedule_last(const struct schedule *schedule, struct wall after, struct wa
 
 int64_t schedule_count(const struct schedule *schedule, struct wall after, struct wall until)
 {
-    int64_t high = bounded_until(schedule, until.ms);
-    struct wall slot;
-
     /* Most ranges hold one slot or none. */
-    if (!first_between(schedule, after, high, &slot))
-        return 0;
-    if (!first_between(schedule, slot, high, &slot))
-        return 1;
-    if (schedule->kind == SCHEDULE_EVERY)
-        return 2 + (high - slot.ms) / schedule->every_ms;
-    return 1 + crons_count(schedule, slot.ms / SECOND_MS, high / SECOND_MS + 1);
+    int64_t most = has_moves(schedule) || !pattern_is_uniform(schedule) ? WALKED_MAX : 2;
+
+    until = pattern_bound_until(schedule, until);
+    for (int64_t count = 0; count < most; count++) {
+        if (!first_between(schedule, after, until.ms, &after))
+            return count;
+    }
+    return most + unmoved_count(schedule, after, until) +
+           (has_moves(schedule) ? moved_count(schedule, after, until) : 0);
 }

@@ -219,7 +219,13 @@ static void add_dates(struct buf *out, const struct cron *cron)
     }
     if (cron->last_workday)
         buf_add_str(series_next(&series), "the last weekday");
-    if (cron->last_day)
+    for (uint64_t back = cron->days_from_end & ~bits_one(1); back;
+         back ^= bits_one(bits_last(back))) {
+        buf_add_str(series_next(&series), "the ");
+        write_ordinal(&series.held, bits_last(back));
+        buf_add_str(&series.held, " last day");
+    }
+    if (cron->last_day || bits_has(cron->days_from_end, 1))
         buf_add_str(series_next(&series), "the last day");
     series_end(&series);
 }
@@ -250,7 +256,8 @@ static void add_days(struct buf *out, const struct cron *cron)
     bool all_weekdays = cron->weekdays == bits_range(0, 6);
     bool every_day = cron->either_day && (all_dates || all_weekdays);
     bool by_date = !every_day && !all_dates &&
-                   (cron->days || cron->near_workdays || cron->last_day || cron->last_workday);
+                   (cron->days || cron->days_from_end || cron->near_workdays || cron->last_day ||
+                    cron->last_workday);
     bool in_month = !every_day && !all_weekdays && (cron->nth_weekdays || cron->last_weekdays);
     bool by_weekday = in_month || (!every_day && !all_weekdays && cron->weekdays);
     bool all_months = cron->months == bits_range(1, 12);
@@ -322,6 +329,46 @@ static bool add_cron(struct buf *out, const struct cron *cron)
     return out->len > before_days || rhythm(cron->hours, CRON_HOUR) != 1;
 }
 
+static void add_fractions(struct buf *out, const struct cron *cron)
+{
+    struct series series = {.out = out};
+
+    buf_add_str(out, ", at second ");
+    for (int i = 0; i < cron->fraction_count; i++) {
+        const struct cron_series *fraction = &cron->fractions[i];
+        buf_printf(series_next(&series), "%.8g", fraction->first / 1e6);
+        if (fraction->last > fraction->first)
+            buf_printf(&series.held, " then every %.8gs to %.8g", fraction->step / 1e6,
+                       (fraction->last - (fraction->last - fraction->first) % fraction->step) /
+                           1e6);
+    }
+    series_end(&series);
+}
+
+/* True if the schedule's own zone must be named. */
+static bool add_crons(struct buf *out, const struct schedule *schedule)
+{
+    bool needs_zone = false;
+
+    for (int i = 0; i < schedule->cron_count; i++) {
+        const struct cron *cron = &schedule->crons[i];
+        buf_add_str(out, i > 0 ? "; and " : "");
+        bool is_local = add_cron(out, cron);
+        if (cron->fraction_count)
+            add_fractions(out, cron);
+        if (is_local && cron->zone && cron->zone != schedule->zone)
+            buf_printf(out, " (%s)", zone_name(cron->zone));
+        else
+            needs_zone |= is_local;
+    }
+    if (schedule->nth > 1) {
+        buf_add_str(out, ", but only every ");
+        write_ordinal(out, schedule->nth);
+        buf_add_str(out, " time");
+    }
+    return needs_zone;
+}
+
 static void add_instant(struct buf *out, const char *before, const struct schedule *schedule,
                         struct wall instant)
 {
@@ -348,10 +395,7 @@ void words_describe(struct buf *out, const struct schedule *schedule)
         needs_zone = true;
         break;
     case SCHEDULE_CRON:
-        for (int i = 0; i < schedule->cron_count; i++) {
-            buf_add_str(out, i > 0 ? "; and " : "");
-            needs_zone |= add_cron(out, &schedule->crons[i]);
-        }
+        needs_zone |= add_crons(out, schedule);
         break;
     }
     add_instant(out, ", starting", schedule, schedule->not_before);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -225,6 +226,12 @@ bool zones_check_host(struct zones *zones, struct error *err)
         explain_failure(zones, tz, err);
     free(path);
     return known || error_set(err, "TZ: %s", err->text);
+}
+
+bool zones_host_is_called(const char *abbreviation)
+{
+    tzset();
+    return strcasecmp(abbreviation, tzname[0]) == 0 || strcasecmp(abbreviation, tzname[1]) == 0;
 }
 
 bool zones_refresh(struct zones *zones)

@@ -22,6 +22,9 @@ const struct zone *zones_get(struct zones *zones, const char *name, struct error
 /* False if the host names a zone that cannot be read, for which libc would silently give UTC. */
 bool zones_check_host(struct zones *zones, struct error *err);
 
+/* Is this one of the abbreviations of the host's zone, such as CEST? */
+bool zones_host_is_called(const char *abbreviation);
+
 /* Read the host's zone and tzdata again, in place. True if any zone may have changed. */
 bool zones_refresh(struct zones *zones);
 

@@ -111,6 +111,8 @@ static const char *const migrations[] = {
 
     "ALTER TABLE states ADD COLUMN paused_by_admin INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN resumed_tick INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN boot_from INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN repeat_from INTEGER DEFAULT 0;"
     "CREATE TABLE windows (id INTEGER PRIMARY KEY, owner INTEGER, pattern TEXT, begins INTEGER,"
     " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
     " tag TEXT, lock TEXT, seal INTEGER);"

@@ -129,7 +129,8 @@ static void check_export(const struct jobfile_options *options, const struct job
 
     for (size_t i = 0; i < file->count; i++) {
         const char *named = file->jobs[i].named;
-        REQUIRE_ABOUT(job_check_quietly(options->zones, named, named_def(named), &err), err.text);
+        REQUIRE_ABOUT(job_check_quietly(options->zones, NULL, named, named_def(named), &err),
+                      err.text);
         job_writer_add(writer, named, named_def(named));
     }
     job_writer_finish(writer);

@@ -7,9 +7,17 @@
 #include "base/mem.h"
 
 const struct target targets[] = {
-    {"crontab", check_crontab},   {"duration", check_duration}, {"expression", check_expression},
-    {"post", check_post},         {"resp", check_resp},         {"runfile", check_runfile},
-    {"timespec", check_timespec}, {"yaml", check_yaml},         {0},
+    {"crontab", check_crontab},
+    {"dates", check_dates},
+    {"duration", check_duration},
+    {"event", check_event},
+    {"expression", check_expression},
+    {"post", check_post},
+    {"resp", check_resp},
+    {"runfile", check_runfile},
+    {"timespec", check_timespec},
+    {"yaml", check_yaml},
+    {0},
 };
 
 void target_run(const struct target *target, struct zones *zones, const void *data, size_t size)

@@ -25,7 +25,9 @@ extern const struct target targets[];
 void target_run(const struct target *target, struct zones *zones, const void *data, size_t size);
 
 void check_crontab(const struct sample *sample);
+void check_dates(const struct sample *sample);
 void check_duration(const struct sample *sample);
+void check_event(const struct sample *sample);
 void check_expression(const struct sample *sample);
 void check_post(const struct sample *sample);
 void check_resp(const struct sample *sample);

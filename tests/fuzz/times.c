@@ -1,4 +1,5 @@
-/* Durations and other quantities, time specs, and lists of cron expressions (one a line). */
+/* Durations and other quantities, time specs, excepted dates, and lists of cron expressions or of
+ * calendar events (one a line). */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -151,4 +152,43 @@ void check_expression(const struct sample *sample)
     }
     buf_destroy(&words);
     free(lines);
+}
+
+void check_event(const struct sample *sample)
+{
+    char *lines = mem_strdup(sample->text), *rest = lines;
+    struct schedule schedule;
+    struct error err = {""};
+    struct buf words = {0};
+    bool valid = true;
+
+    schedule_init(&schedule, sample_zone(sample));
+    for (char *line; valid && (line = strtok_r(rest, "\n", &rest));)
+        valid = schedule_add_event(&schedule, line, sample->zones, &err);
+    REQUIRE(valid || err.text[0]);
+    if (valid) {
+        words_describe(&words, &schedule);
+        walk(&schedule, &schedule, wall_add(SAMPLE_NOW, 13 * HOUR_MS - 2 * MINUTE_MS));
+    }
+    buf_destroy(&words);
+    free(lines);
+}
+
+void check_dates(const struct sample *sample)
+{
+    struct schedule schedule;
+    const struct day_span *spans = schedule.excepted.spans;
+    struct error err = {""};
+
+    schedule_init(&schedule, sample_zone(sample));
+    if (!dayset_add(&schedule.excepted, sample->text, &err)) {
+        REQUIRE(err.text[0]);
+        return;
+    }
+    for (int i = 0; i < schedule.excepted.count; i++)
+        REQUIRE(spans[i].first <= spans[i].last &&
+                (i == 0 || spans[i - 1].last + 1 < spans[i].first));
+    REQUIRE(schedule_add(&schedule, "0 12 * * *", 0, &err));
+    for (schedule.move = -1; schedule.move <= 1; schedule.move++)
+        walk(&schedule, &schedule, SAMPLE_NOW);
 }

@@ -95,7 +95,8 @@ def can_run_as_stranger():
 def jobs_yaml(**jobs):
     """A job file. A job with no trigger is manual, and one with no command does nothing."""
     def complete(job):
-        triggered = job.keys() & {"schedule", "every", "at", "after"}
+        triggered = job.keys() & {"schedule", "every", "at", "after", "on_calendar", "repeat_after",
+                                  "after_boot"}
         return {"command": "true", **({} if triggered else {"schedule": "@manual"}), **job}
     return "jobs:\n" + "".join(f"  {name}: {json.dumps(complete(job))}\n"
                                for name, job in jobs.items())

@@ -94,6 +94,7 @@ bool job_set_check(const struct job_set *set, const char *name, const char *def,
     struct job_findings findings = {&set->report, places, whole, incomplete};
     struct job_checker checker = {.zones = options->zones,
                                   .now = options->now,
+                                  .defaults = options->defaults,
                                   .lenient = options->format != FORMAT_YAML,
                                   .is_dash = set->report.warnings ? shell_is_dash : NULL,
                                   .report_trap = on_trap,

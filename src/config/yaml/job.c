@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "job/except.h"
 
 static void warn_if_cut(const struct yamljob *job, const char *key, const struct node *value)
 {
@@ -23,7 +24,7 @@ static bool add_text(struct yamljob *job, enum field_id id, const struct node *n
         warn_if_cut(job, fields[id].key, node);
     if (draft_add(&job->draft, id, text, &err))
         return true;
-    if (id == FIELD_SCHEDULE && node->plain && node->in_flow)
+    if ((id == FIELD_SCHEDULE || id == FIELD_ON_CALENDAR) && node->plain && node->in_flow)
         return report_error(job->report, node->place,
                             "%s; inside [] and {} a comma ends a value, so put quotes around each "
                             "expression",
@@ -64,6 +65,48 @@ static bool add_variable(struct yamljob *job, enum field_id id, const struct nod
     return ok;
 }
 
+/* A calendar's dates may be a list. Each is checked apart, so that an error has the right line. */
+static bool add_calendar(struct yamljob *job, const struct node *name)
+{
+    const struct node *dates = name->next;
+    struct buf pair = {0};
+    struct dayset set;
+    struct error err;
+    bool ok = true, is_list = dates->kind == NODE_LIST;
+
+    dayset_init(&set);
+    buf_printf(&pair, "%s=", name->text);
+    for (const struct node *item = is_list ? dates->first : dates; ok && item;
+         item = is_list ? item->next : NULL) {
+        if (node_is_null(item))
+            continue;
+        ok = check_scalar(job, "a calendar", item) &&
+             (dayset_add(&set, item->text, &err) ||
+              report_error(job->report, item->place, "calendars: %.60s: %s", name->text, err.text));
+        for (const char *at = item->text; ok && *at; at++)
+            buf_add_char(&pair, *at == '\n' ? ' ' : *at);
+        buf_add_str(&pair, is_list && item->next ? " " : "");
+    }
+    ok = ok && add_text(job, FIELD_CALENDARS, name, pair.data);
+    buf_destroy(&pair);
+    return ok;
+}
+
+static bool add_calendars(struct yamljob *job, const struct node *mapping)
+{
+    struct map_entries entries;
+    bool ok = map_entries_read(&entries, mapping, "calendars", job->report);
+
+    if (entries.count > EXCEPT_CALENDARS_MAX)
+        ok =
+            report_error(job->report, mapping->place,
+                         "the number of calendars exceeds the maximum of %d", EXCEPT_CALENDARS_MAX);
+    for (size_t i = 0; ok && i < entries.count; i++)
+        ok = add_calendar(job, entries.items[i].key);
+    map_entries_destroy(&entries);
+    return ok;
+}
+
 static bool add_variables(struct yamljob *job, enum field_id id, const struct node *mapping)
 {
     struct map_entries entries;
@@ -94,6 +137,8 @@ bool yamljob_add(struct yamljob *job, enum field_id id, const struct node *value
     job->places[id] = value->place;
     if (node_is_null(value) || (value->kind == NODE_LIST && !value->first))
         return add_text(job, id, value, "");
+    if (id == FIELD_CALENDARS)
+        return add_calendars(job, value);
     if (value->kind == NODE_LIST && id == FIELD_COMMAND)
         return add_words(job, value);
     if (value->kind == NODE_LIST && (field->flags & FIELD_LIST))

@@ -35,8 +35,8 @@ struct yamlfile {
     struct yamljob job;
     struct buf merged;
 
-    struct yamljob defaults;
-    bool defaults_broken;
+    struct yamljob defaults, calendars;
+    bool defaults_broken, calendars_broken;
     struct file_position unused_defaults; /* where the defaults are, until a job uses them */
 
     bool has_owner;   /* this document has that key */
@@ -57,6 +57,7 @@ struct yamlfile *yamlfile_new(struct job_set *set, const char *content, size_t s
 
     reader->set = set;
     reader->report = reader->job.report = reader->defaults.report = &set->report;
+    reader->calendars.report = reader->report;
     reader->stream = stream_new(content, size, "jobs", reader->report);
     return reader;
 }
@@ -68,6 +69,7 @@ void yamlfile_free(struct yamlfile *reader)
     stream_free(reader->stream);
     draft_destroy(&reader->job.draft);
     draft_destroy(&reader->defaults.draft);
+    draft_destroy(&reader->calendars.draft);
     buf_destroy(&reader->merged);
     map_entries_destroy(&reader->leftovers);
     cycle_search_free(reader->cycles);
@@ -122,12 +124,14 @@ static size_t add_job(struct yamlfile *reader, const struct node *key)
 static void refuse_top_key(const struct yamlfile *reader, const struct node *key)
 {
     struct suggestion suggestion = {.typed = key->text};
-    const char *fix = "the top level has only jobs, defaults, owner and keys that start with x-";
+    const char *fix =
+        "the top level has only jobs, defaults, calendars, owner and keys that start with x-";
     struct error err;
 
     suggestion_offer(&suggestion, "jobs");
     suggestion_offer(&suggestion, "defaults");
     suggestion_offer(&suggestion, "owner");
+    suggestion_offer(&suggestion, "calendars");
     if (field_find(key->text, &err))
         fix = "it belongs to a job, so indent it under \"jobs:\" and the job's name";
     else if (key->next->first && field_find(key->next->first->text, &err))
@@ -187,6 +191,10 @@ static void read_top_key(struct yamlfile *reader, const struct node *key)
         draft_def(&reader->defaults.draft);
     } else if (strcmp(key->text, "owner") == 0) {
         read_owner(reader, value);
+    } else if (strcmp(key->text, "calendars") == 0) {
+        draft_clear(&reader->calendars.draft);
+        reader->calendars_broken = !yamljob_add(&reader->calendars, FIELD_CALENDARS, value);
+        draft_def(&reader->calendars.draft);
     } else if (strcmp(key->text, "jobs") != 0) {
         if (!text_starts_with(key->text, "x-"))
             refuse_top_key(reader, key);
@@ -294,9 +302,14 @@ static size_t check_job(struct yamlfile *reader)
         def_merge(&reader->merged, named_def(job->named), buf_str(&reader->defaults.draft.def));
         job_set_redefine(reader->set, job, reader->merged.data);
     }
+    if (reader->calendars.draft.def.len && def_get(named_def(job->named), FIELD_EXCEPT)) {
+        def_merge_calendars(&reader->merged, named_def(job->named),
+                            reader->calendars.draft.def.data);
+        job_set_redefine(reader->set, job, reader->merged.data);
+    }
 
     const char *def = named_def(job->named);
-    job->broken |= reader->defaults_broken;
+    job->broken |= reader->defaults_broken || reader->calendars_broken;
     job->broken |= !job_set_check(reader->set, job->named, def, places, mark->place, job->broken);
     job->broken |= !check_against_owner(reader, def, mark->place);
     reader->has_after |= def_get(def, FIELD_AFTER) != NULL;

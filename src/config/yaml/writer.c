@@ -101,7 +101,7 @@ static void emit_value(struct job_writer *writer, enum field_id id, const char *
 {
     enum field_type type = fields[id].type;
 
-    if (id == FIELD_SCHEDULE && text_is_utf8(value, strlen(value)))
+    if ((id == FIELD_SCHEDULE || id == FIELD_ON_CALENDAR) && text_is_utf8(value, strlen(value)))
         emit_scalar(writer, NULL, value, strlen(value), YAML_DOUBLE_QUOTED_SCALAR_STYLE);
     else if (type == TYPE_TEXT || type == TYPE_INSTANT || type == TYPE_OCTAL)
         emit_text(writer, value, strlen(value));

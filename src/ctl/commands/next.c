@@ -4,7 +4,9 @@
 #include "ctl/common/selector.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
+#include "job/value.h"
 #include "schedule/lint.h"
+#include "schedule/oncalendar.h"
 #include "schedule/timespec.h"
 #include "schedule/words.h"
 #include "sys/places.h"
@@ -74,9 +76,14 @@ static bool next_of_expression(struct slot_listing *listing, const char *express
     struct wall slot = listing->from;
 
     schedule_init(&schedule, listing->zone);
-    if (!schedule_add(&schedule, expression, places_host_seed(), &ctl->err))
-        return false;
-    lint_expression(expression, tell_lint, &ctl->console);
+    if (oncalendar_is_likely(expression)) {
+        if (!schedule_add_event(&schedule, expression, ctl->zones, &ctl->err))
+            return false;
+    } else {
+        if (!schedule_add(&schedule, expression, places_host_seed(), &ctl->err))
+            return false;
+        lint_expression(expression, tell_lint, &ctl->console);
+    }
     print_words(ctl, &schedule);
     while (listing->printed < listing->wanted && schedule_next(&schedule, slot, &slot))
         print_slot(listing, slot);
@@ -166,10 +173,23 @@ static bool list_one_of_several(struct ctl *ctl, const char *name)
     return ok;
 }
 
+/* "daily" and "12-25" could be names too, and are taken so if there is such a job. */
+static bool is_event(struct ctl *ctl, const char *word)
+{
+    struct error ignored;
+    struct cron cron;
+
+    if (strchr(word, ':'))
+        return true;
+    if (!oncalendar_parse(&cron, word, NULL, &ignored) || !oncalendar_is_likely(word))
+        return false;
+    return !value_check_name(word, &ignored) || !client_call(&ctl->client, COMMAND_JOB_SHOW, word);
+}
+
 /* An expression has spaces or starts with "@", and a name or a glob has neither. Several words are
  * an expression with no quotes around it if the first may be a minute, or if there are so many that
  * the shell may have put file names in place of its stars. */
-static bool names_jobs(const struct ctl *ctl)
+static bool names_jobs(struct ctl *ctl)
 {
     const char *first = ctl->args.count ? ctl->args.words[0] : "";
 
@@ -178,7 +198,9 @@ static bool names_jobs(const struct ctl *ctl)
     if (ctl->args.count >= CRON_MIN_WORDS ||
         (ctl->args.count > 1 && !first[strspn(first, "0123456789*/,-~H()")]))
         return false;
-    return *first && *first != '@' && !strpbrk(first, " \t");
+    if (ctl->args.count > 1 && strchr(ctl->args.words[ctl->args.count - 1], ':'))
+        return false;
+    return *first && *first != '@' && !strpbrk(first, " \t") && !is_event(ctl, first);
 }
 
 static bool next_of_words(struct slot_listing *listing)
@@ -207,7 +229,7 @@ static bool run_next(struct ctl *ctl)
     if (!spec && names_jobs(ctl))
         return selector_each(ctl, "\n", selector_is_one_name(ctl) ? list_job : list_one_of_several);
     if (!spec && ctl->args.count == 0)
-        return ctl_misuse(ctl, "give a cron expression, a job or --at SPEC");
+        return ctl_misuse(ctl, "give a cron expression, a calendar event, a job or --at SPEC");
     return (spec ? next_of_spec(&listing, spec) : next_of_words(&listing)) && end_listing(&listing);
 }
 
@@ -216,9 +238,11 @@ const struct cmd cmd_next = {
     .usage = "[--from TIME] [--tz ZONE] [-n N] [--] EXPRESSION|SELECTOR\n[--from TIME] [--tz ZONE] "
              "--at SPEC",
     .summary = "Describe a schedule, and print its next slots",
-    .details = "The daemon is needed only when the argument is a job. A job's times include its "
+    .details = "An expression is cron's, or a calendar event of systemd.time(7). The daemon is "
+               "needed only when the argument is a job. A job's times include its "
                "jitter, and allow for the windows that will pause it.",
-    .example = "aectl next '30 2 * * mon-fri' --tz Europe/Berlin\naectl next --at 'teatime "
+    .example = "aectl next '30 2 * * mon-fri' --tz Europe/Berlin\naectl next 'Mon..Fri "
+               "09:00'\naectl next --at 'teatime "
                "tomorrow'\naectl next backup -n 10",
     .flags = CMD_FLAGS(
         {.name = "count", .letter = 'n', .value = "N", .help = "How many slots (5)"},

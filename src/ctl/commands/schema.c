@@ -72,12 +72,19 @@ static json_t *scalar_schema(const struct field *field)
     }
 }
 
+static json_t *calendars_schema(void)
+{
+    return json_pack("{s:[s,s], s:{s:[s,s,s], s:{s:s}}}", "type", "object", "null",
+                     "additionalProperties", "type", "string", "array", "null", "items", "type",
+                     "string");
+}
+
 static json_t *field_schema(enum field_id id)
 {
     const struct field *field = &fields[id];
-    json_t *schema = scalar_schema(field);
+    json_t *schema = id == FIELD_CALENDARS ? calendars_schema() : scalar_schema(field);
 
-    if ((field->flags & FIELD_LIST) || id == FIELD_COMMAND) {
+    if (((field->flags & FIELD_LIST) && id != FIELD_CALENDARS) || id == FIELD_COMMAND) {
         json_t *forms = json_pack("[o, {s:s, s:O}]", schema, "type", "array", "items", schema);
         if (field->flags & FIELD_PAIRS)
             json_array_append_new(forms, json_pack("{s:s, s:o}", "type", "object",
@@ -127,7 +134,8 @@ static void add_property(json_t *mapping, const char *key, json_t *schema)
     free(group);
 }
 
-/* No key is required, since `defaults` or `<<` may supply it. Two triggers are always an error. */
+/* No key is required, since `defaults` or `<<` may supply it. Most pairs of triggers are an error.
+ */
 static json_t *keys_schema(void)
 {
     json_t *keys = closed_schema(), *clashes = json_array();
@@ -136,7 +144,7 @@ static json_t *keys_schema(void)
         if (id != FIELD_ARGV)
             add_property(keys, fields[id].key, field_schema(id));
         for (enum field_id other = 1; other < id; other++) {
-            if (fields[id].flags & fields[other].flags & FIELD_TRIGGER)
+            if (fields[id].flags & FIELD_TRIGGER && fields_clash(id, other))
                 json_array_append_new(clashes,
                                       json_pack("{s:s, s:[s,s]}", "type", "object", "required",
                                                 fields[other].key, fields[id].key));
@@ -171,7 +179,7 @@ static json_t *complete_jobs_schema(void)
     json_t *triggers = json_array();
 
     for (enum field_id id = 1; id < FIELD_COUNT; id++) {
-        if (fields[id].flags & FIELD_TRIGGER)
+        if (fields[id].flags & FIELD_TRIGGER || id == FIELD_AFTER_BOOT)
             json_array_append_new(triggers, json_pack("{s:[s]}", "required", fields[id].key));
     }
     json_t *job = json_pack("{s:s, s:[{s:[s]}, {s:o, s:o}]}", "type", "object", "anyOf", "required",
@@ -187,6 +195,7 @@ static json_t *jobs_schema(void)
     add_property(file, "owner",
                  json_pack("{s:[s,s], s:s}", "type", "string", "integer", "description",
                            "The user whose jobs these are"));
+    add_property(file, "calendars", calendars_schema());
     add_property(file, "jobs", named_schema(keys_reference()));
     json_object_set_new(file, "if", json_pack("{s:[s]}", "required", "defaults"));
     json_object_set_new(file, "else", complete_jobs_schema());
@@ -247,6 +256,8 @@ static json_t *setting_schema(const struct setting *setting)
                          text_schema());
     case SETTING_DEFAULTS:
         return keys_reference();
+    case SETTING_CALENDARS:
+        return calendars_schema();
     case SETTING_LOCKS:
         return named_schema(lock_schema());
     default:

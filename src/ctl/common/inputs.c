@@ -200,13 +200,14 @@ static bool has_top_key(const char *yaml, const char *key, size_t size)
     return false;
 }
 
-/* Is this a settings file? Job files may have `defaults` too, so that key is no evidence. */
+/* Is this a settings file? Job files may have `defaults` and `calendars` too, so those keys are no
+ * evidence. */
 static bool holds_settings(const char *yaml)
 {
     if (has_top_key(yaml, "jobs", strlen("jobs")))
         return false;
     for (const struct setting *setting = setting_keys; setting->key; setting++) {
-        if (setting->type != SETTING_DEFAULTS &&
+        if (setting->type != SETTING_DEFAULTS && setting->type != SETTING_CALENDARS &&
             has_top_key(yaml, setting->key, strcspn(setting->key, ".")))
             return true;
     }

@@ -51,7 +51,8 @@ static char *read_job_with(struct call *call, const char *name, bool numbered, c
                               numbered || (at && old_at && strcmp(at, old_at) == 0), &err);
         def = draft_def(&fixed);
     }
-    char *named = ok && job_check_quietly(call->engine->zones, name, def, &err)
+    char *named = ok && job_check_quietly(call->engine->zones, call->parts->settings->defaults,
+                                          name, def, &err)
                       ? named_def_new(name, def)
                       : NULL;
     if (!named)

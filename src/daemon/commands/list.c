@@ -147,10 +147,8 @@ enum answer cmd_job_export(struct call *call)
 
 static bool find_start_after(const struct entry *entry, const struct view *view, struct wall *time)
 {
-    if (!view->job.enabled ||
-        !schedule_next(&view->schedule, wall_add(*time, -view->jitter_ms), time))
+    if (!view_next_start(entry, view, *time, time))
         return false;
-    time->ms += view->jitter_ms;
     /* A window has no bearing on the past. */
     return time->ms < engine_now(engine_of(entry)).ms || view_pass_windows(entry, view, time);
 }

@@ -95,20 +95,18 @@ static void mark_future(const struct call *call, struct timeline_strip *strip,
                         const struct entry *entry)
 {
     const struct timeline_grid *grid = strip->grid;
-    struct wall after = wall_latest(strip->now, wall_add(grid->since, -1)), slot;
+    struct wall after = wall_latest(strip->now, wall_add(grid->since, -1)), start;
     struct view view;
 
     engine_view(call->engine, entry, &view);
     if (entry_is_paused(entry))
         after = entry_paused_until(entry).ms ? wall_latest(after, entry_paused_until(entry))
                                              : grid->until;
-    while (view.job.enabled && !entry->done &&
-           schedule_next(&view.schedule, wall_add(after, -view.jitter_ms), &slot) &&
-           slot.ms + view.jitter_ms < grid->until.ms) {
-        int64_t cell = cell_of(grid, wall_add(slot, view.jitter_ms));
+    while (!entry->done && view_next_start(entry, &view, after, &start) &&
+           start.ms < grid->until.ms) {
+        int64_t cell = cell_of(grid, start);
         /* The slots of an own pause have been passed over already. */
-        if (entry_has_own_pause(entry) ||
-            !entry_is_paused_at(entry, wall_add(slot, view.jitter_ms)))
+        if (entry_has_own_pause(entry) || !entry_is_paused_at(entry, start))
             mark(strip, cell, cell, 'N');
         after = wall_add(cell_start(grid, cell + 1), -1);
     }

@@ -75,7 +75,9 @@ static void make_job(struct draft *draft, struct random *random)
                 add_awkward_value(draft, random, id);
             else
                 draft_put(draft, id,
-                          id == FIELD_QUEUE || random_one_in(random, 5) ? "" : field->example);
+                          id == FIELD_QUEUE || id == FIELD_EVERY_NTH || random_one_in(random, 5)
+                              ? ""
+                              : field->example);
         }
     }
 }

@@ -98,6 +98,20 @@ static bool is_on_record(struct world *world, const struct row *row)
            row->due.ms <= commits_stamp(&world->commits).ms;
 }
 
+static void audit_relative_start(struct audit *audit, struct audited_job *job,
+                                 const struct row *row)
+{
+    char name = (char)('a' + (job - audit->jobs));
+
+    if (row->attempt == 1 && row->trigger == TRIGGER_BOOT)
+        require(audit, ++job->boot_starts <= audit->boots, "twice", name, row->slot.ms);
+    if (row->attempt > 1 || row->trigger != TRIGGER_REPEAT)
+        return;
+    require(audit, audit->was_set_back || row->slot.ms >= job->last_repeat.ms + AUDIT_REPEAT_MS,
+            "twice", name, row->slot.ms);
+    job->last_repeat = row->slot;
+}
+
 void audit_start(struct world *world, const struct run *run)
 {
     struct audit *audit = CONTAINER_OF(world, struct audit, world);
@@ -110,6 +124,7 @@ void audit_start(struct world *world, const struct run *run)
     audit->latest = wall_latest(audit->latest, aeWallNow(world->loop));
     if (trigger_is_scheduled(run->row.trigger))
         require(audit, is_first_start(world, job, run), "twice", name, slot);
+    audit_relative_start(audit, job, &run->row);
     require(audit, is_on_record(world, &run->row), "uncommitted", name, slot);
     require(audit, trigger_traits[run->row.trigger].by_hand || !entry_is_paused(run->entry),
             "paused", name, slot);
@@ -159,6 +174,21 @@ static bool will_wake(struct world *world, const struct run *run)
     }
 }
 
+/* An idle job with repeat_after, or one that owes the boot a run, must be looked at soon. */
+static bool keeps_counting(struct world *world, const struct entry *entry)
+{
+    bool repeats = def_get(entry_def(entry), FIELD_REPEAT_AFTER) && !entry_is_paused(entry) &&
+                   !(entry->activity && entry->activity->runs.count);
+
+    if (entry->gone || world->engine.sweep.timer ||
+        !(repeats || entry_record(entry)->relative.boot_from.ms))
+        return true;
+    return is_armed(world, entry->timer) &&
+           (CONTAINER_OF(world, struct audit, world)->was_set_back ||
+            aeGetTimeEventDeadline(world->loop, entry->timer) <=
+                aeWallNow(world->loop).ms + MINUTE_MS);
+}
+
 void audit_wakes(struct audit *audit)
 {
     struct world *world = &audit->world;
@@ -171,6 +201,7 @@ void audit_wakes(struct audit *audit)
         bool awaits_window = entry_open_window(entry) || world->engine.sweep.timer;
         require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer) || awaits_window,
                 "wake", *name, 0);
+        require(audit, keeps_counting(world, entry), "wake", *name, 0);
         if (!entry->activity)
             continue;
         LIST_EACH (run, &entry->activity->runs, struct run, job_link)

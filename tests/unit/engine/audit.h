@@ -5,6 +5,9 @@
 
 #define AUDIT_JOBS 8
 
+/* The only value that repeat_after has. */
+#define AUDIT_REPEAT_MS (30 * SECOND_MS)
+
 /* The multiples of `every_ms` after `from` and up to `until` were slots of a job. */
 struct period {
     int64_t every_ms;
@@ -28,7 +31,9 @@ struct audited_job {
     size_t period_count;
     struct started *starts;
     size_t start_count, checked_starts;
-    int64_t every_ms; /* while it recurs */
+    int64_t every_ms;        /* while it recurs */
+    struct wall last_repeat; /* the slot of the latest to start */
+    int64_t boot_starts;
     struct expectation expectation;
 };
 
@@ -36,7 +41,8 @@ struct audit {
     struct world world;
     struct audited_job jobs[AUDIT_JOBS];
     struct wall latest; /* that the clock has shown */
-    int64_t starts;
+    bool was_set_back;
+    int64_t starts, boots;
     struct error broken;
 };
 

@@ -9,3 +9,4 @@ void lives_add(Suite *suite);
 void pauses_add(Suite *suite);
 void runs_add(Suite *suite);
 void slow_disk_add(Suite *suite);
+void triggers_add(Suite *suite);

@@ -88,9 +88,11 @@ static const struct {
 } other_sources_of_slots[] = {
     {1000, "after=p; overlap=allow"},
     {100, "after=p; command=0:1; retry.attempts=1000000; retry.delay=0"},
+    {100, "repeat_after=10ms; command=0"},
+    {100, "on_calendar=*:*:0/0.1; command=0"},
 };
 
-START_TEST(slots_from_after_and_retries_count_against_the_share)
+START_TEST(slots_from_other_triggers_count_against_the_share)
 {
     const struct share_rule *slots = &share_rules[SHARE_SLOTS];
     struct watched watched;
@@ -104,7 +106,8 @@ START_TEST(slots_from_after_and_retries_count_against_the_share)
     }
     aeSimulateRun(world->loop, 20 * SECOND_MS);
     ck_assert_int_gt(watched.starts[1], 5 * slots->per_second);
-    ck_assert_int_le(watched.starts[1], slots->most + 20 * slots->per_second);
+    /* The span includes both of its ends. */
+    ck_assert_int_le(watched.starts[1], slots->most + 20 * slots->per_second + 1);
     end(world);
 }
 END_TEST
@@ -241,7 +244,7 @@ void suite_fill(Suite *suite)
 
     tcase_add_test(tcase, jitter_stays_put_across_restarts);
     tcase_add_test(tcase, a_greedy_user_gets_a_bounded_share);
-    suite_add_table(tcase, slots_from_after_and_retries_count_against_the_share,
+    suite_add_table(tcase, slots_from_other_triggers_count_against_the_share,
                     other_sources_of_slots);
     tcase_add_test(tcase, rows_held_for_a_full_disk_are_bounded);
     tcase_add_test(tcase, a_one_shot_that_is_put_back_stays_done);
@@ -254,4 +257,5 @@ void suite_fill(Suite *suite)
     pauses_add(suite);
     runs_add(suite);
     slow_disk_add(suite);
+    triggers_add(suite);
 }

@@ -80,11 +80,14 @@ static void draw_timing(struct simulation *sim, int index)
     static const int64_t intervals[] = {5000, 10000, 30000, 60000, 420000, 3600000};
     struct planned *plan = &sim->plans[index];
     int64_t kind = roll(sim, 0, 9), every_ms = 0;
+    bool has_boot_delay = index % 2;
     struct error err;
 
     end_period(sim, index);
     if (kind == 0 && index > 0) {
         buf_printf(&plan->timing, "after=%c", (char)roll(sim, 'a', 'a' + index - 1));
+    } else if (kind == 1 && has_boot_delay) {
+        buf_printf(&plan->timing, "repeat_after=%" PRId64 "ms", AUDIT_REPEAT_MS);
     } else if (kind == 1) {
         buf_add_str(&plan->timing, "schedule=@reboot");
     } else if (kind == 2) {
@@ -94,11 +97,18 @@ static void draw_timing(struct simulation *sim, int index)
         buf_printf(&plan->timing, "at=%s", zone_rfc3339(utc, (struct wall){every_ms}).text);
     } else if (kind == 3) {
         every_ms = 5 * MINUTE_MS;
-        buf_add_str(&plan->timing, "schedule=*/5 * * * *; timezone=UTC");
+        buf_add_str(
+            &plan->timing,
+            PICK(
+                sim, "schedule=*/5 * * * *; timezone=UTC",
+                "on_calendar=*:0/10 UTC; on_calendar=*:5/10 Asia/Tokyo",
+                "on_calendar=minutely UTC; every_nth=5; not_before=2027-01-01; except=2026-12-31"));
     } else {
         every_ms = intervals[roll(sim, 0, ARRAY_SIZE(intervals) - 1)];
         buf_printf(&plan->timing, "every=%" PRId64 "ms", every_ms);
     }
+    if (has_boot_delay && roll(sim, 0, 1))
+        buf_add_str(&plan->timing, "; after_boot=40s");
     plan->jitter_ms = roll(sim, 0, 3) ? 0 : JITTER_MS;
     buf_printf(&plan->timing, "; jitter=%" PRId64 "ms; catchup=%s", plan->jitter_ms,
                PICK(sim, "none", "none", "once", "all; catchup_within=10m"));
@@ -260,6 +270,7 @@ static void go_down(struct simulation *sim, int how)
 static void step_back(struct simulation *sim, int64_t ms)
 {
     aeSimulateStep(sim->world->loop, -ms);
+    sim->audit.was_set_back = true;
     for (struct audited_job *job = sim->audit.jobs; job < sim->audit.jobs + AUDIT_JOBS; job++) {
         for (size_t i = 0; i < job->period_count; i++)
             job->periods[i].until.ms = MIN(job->periods[i].until.ms, now(sim).ms - JITTER_MS);
@@ -293,6 +304,7 @@ static void happen(struct simulation *sim)
     if (event < 3) {
         move_clock(sim);
     } else if (!world->up) {
+        sim->audit.boots += world->downtime == GAP_REBOOTED;
         world_start(world);
     } else if (event < 7) {
         go_down(sim, event == 3 ? GAP_STOPPED : event == 4 ? GAP_REBOOTED : GAP_CRASHED);
@@ -334,6 +346,7 @@ static void wind_down(struct simulation *sim)
 {
     struct world *world = sim->world;
 
+    sim->audit.boots += !world->up && world->downtime == GAP_REBOOTED;
     if (!world->up)
         world_start(world);
     end_windows(&world->engine);

@@ -118,7 +118,7 @@ START_TEST(unsound_bytes_are_no_definition)
     ck_assert(def_is_sound("\1a\0\2b\0", 7));
     ck_assert(!def_is_sound("\2a\0\1b\0", 7));
     ck_assert(!def_is_sound("\1a\0\0\1\0", 7));
-    ck_assert(!def_is_sound("\77a\0", 4));
+    ck_assert(!def_is_sound("\377a\0", 4));
     ck_assert(!def_is_sound("\1a", 3));
     ck_assert(!def_is_sound("", 0));
 }

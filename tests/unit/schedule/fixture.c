@@ -53,6 +53,7 @@ static TCase *case_with_zones(Suite *suite, const char *name)
 void suite_fill(Suite *suite)
 {
     add_expression_tests(case_with_zones(suite, "expressions"));
+    add_calendar_tests(case_with_zones(suite, "calendars"));
     add_time_tests(case_with_zones(suite, "times"));
     add_zone_tests(case_with_zones(suite, "zones"));
     add_property_tests(case_with_zones(suite, "properties"));

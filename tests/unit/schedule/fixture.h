@@ -16,6 +16,7 @@ const struct zone *zone_of(const char *name);
 struct wall instant_of(const char *text);
 struct schedule schedule_of(const char *expression, const char *zone);
 
+void add_calendar_tests(TCase *tcase);
 void add_conformance_tests(TCase *tcase);
 void add_expression_tests(TCase *tcase);
 void add_property_tests(TCase *tcase);

@@ -1,0 +1,107 @@
+#include "engine/relative/relative.h"
+
+#include "base/mem.h"
+#include "schedule/timespec.h"
+
+/* What a job's first repeat counts from. */
+static struct wall first_repeat_from(const struct relative_job *job, struct wall last_end)
+{
+    struct wall elsewhere = {0};
+    struct error ignored;
+
+    if (job->job->last_run)
+        timespec_parse_absolute(job->job->last_run, job->schedule->zone, &elsewhere, &ignored);
+    last_end = wall_latest(last_end, elsewhere);
+    return last_end.ms ? last_end : job->now;
+}
+
+bool relative_update(struct relative_state *state, const struct relative_job *job,
+                     struct mono booted_at, struct wall last_end)
+{
+    struct relative_state old = *state;
+
+    if (!job->job->enabled || job->job->after_boot_ms < 0)
+        state->boot_from.ms = 0;
+    else if (booted_at.ms && job->uptime.ms < booted_at.ms + job->job->after_boot_ms)
+        state->boot_from = booted_at;
+    if (!job->job->enabled || !job->job->repeat_after_ms)
+        state->repeat_from.ms = 0;
+    else if (!state->repeat_from.ms)
+        state->repeat_from = first_repeat_from(job, last_end);
+    /* A clock that has been set back must not lengthen the wait. */
+    state->repeat_from.ms = MIN(state->repeat_from.ms, job->now.ms);
+    return old.boot_from.ms != state->boot_from.ms || old.repeat_from.ms != state->repeat_from.ms;
+}
+
+/* The first instant from `instant` on at which the job may start, or 0. */
+static struct wall first_allowed(const struct schedule *schedule, struct wall instant)
+{
+    instant = schedule_skip_excepted(schedule, wall_latest(instant, schedule->not_before));
+    return schedule->not_after.ms && instant.ms > schedule->not_after.ms ? (struct wall){0}
+                                                                         : instant;
+}
+
+/* A boot's run is measured on the monotonic clock, which a step soon after the boot leaves alone.
+ */
+static struct wall boot_slot(const struct relative_state *state, const struct relative_job *job)
+{
+    return wall_add(job->now, state->boot_from.ms + job->job->after_boot_ms - job->uptime.ms);
+}
+
+struct relative_run relative_next(const struct relative_state *state,
+                                  const struct relative_job *job)
+{
+    struct relative_run run = {TRIGGER_BOOT, boot_slot(state, job), {0}};
+
+    /* Until the boot's run, a repeat that is overdue would defeat the delay. */
+    if (!state->boot_from.ms) {
+        if (!state->repeat_from.ms || job->is_busy || job->is_paused)
+            return run;
+        run.trigger = TRIGGER_REPEAT;
+        run.slot = wall_add(state->repeat_from, job->job->repeat_after_ms);
+    }
+    struct wall soonest = wall_latest(run.slot, wall_add(job->now, -job->jitter_ms));
+    struct wall allowed = first_allowed(job->schedule, soonest);
+    if (!allowed.ms)
+        return run;
+    if (allowed.ms > soonest.ms)
+        run.slot = allowed;
+    run.due = wall_add(run.slot, job->jitter_ms);
+    return run;
+}
+
+void relative_take(struct relative_state *state, struct wall now)
+{
+    state->boot_from.ms = 0;
+    if (state->repeat_from.ms)
+        state->repeat_from = now;
+}
+
+bool relative_note_end(struct relative_state *state, struct wall end)
+{
+    if (state->repeat_from.ms)
+        state->repeat_from = wall_latest(state->repeat_from, end);
+    return state->repeat_from.ms;
+}
+
+struct wall relative_forecast(const struct relative_state *state, const struct relative_job *job,
+                              struct wall after)
+{
+    struct relative_state idle_state = *state;
+    struct relative_job idle = *job;
+    int64_t period_ms = job->job->repeat_after_ms + job->jitter_ms;
+
+    idle.is_busy = idle.is_paused = false;
+    if (job->is_busy && state->repeat_from.ms)
+        idle_state.repeat_from = job->now;
+    struct wall start = relative_next(&idle_state, &idle).due;
+    if (!start.ms)
+        return start;
+    start = wall_latest(start, wall_add(job->now, 1));
+    if (start.ms > after.ms)
+        return start;
+    if (!job->job->repeat_after_ms || after.ms >= CALENDAR_END_S * SECOND_MS)
+        return (struct wall){0};
+    start.ms += ((after.ms - start.ms) / period_ms + 1) * period_ms;
+    return first_allowed(job->schedule, start);
+}

@@ -1,0 +1,97 @@
+/* triggers.c - on_calendar, repeat_after, after_boot and excepted dates. */
+#include "unit/engine/cases.h"
+#include "unit/engine/script.h"
+
+static const struct scenario scenarios[] = {
+    {"a calendar event catches up like any schedule",
+     "job a on_calendar=Mon..Fri 09:00; catchup=once| until 09:01| starts a 09:00| stop| wait 7d| "
+     "set 2026-06-08 12:00| start| wait 1m| rows a ok, missed*4, ok catch-up|"},
+    {"a repeat counts from when the job was first seen, and then from each end",
+     "job a repeat_after=1h; command=10m| why a Next: 01:00| until 03:30| "
+     "starts a 01:00, a 02:10, a 03:20|"},
+    {"restarts do not move a repeat",
+     "job a repeat_after=1h; command=10m| wait 40m| restart| until 01:05| crash| until 01:30| "
+     "start| wait 10m| cut| start| until 02:15| starts a 01:00, a 02:10|"},
+    {"a repeat that came due in downtime runs once",
+     "job a repeat_after=1h| stop| until 05:30| start| until 06:40| starts a 05:30, a 06:30| "
+     "rows a ok repeat, ok repeat|"},
+    {"after a boot it lets the host settle",
+     "job a repeat_after=1h| cut| until 05:30| start| wait 5m| starts a 05:30:15|"},
+    {"a manual run puts off the repeat",
+     "job a repeat_after=1h; command=5m| wait 30m| run a| until 01:40| starts a 00:30, a 01:35|"},
+    {"a repeat counts from the last attempt",
+     "job a repeat_after=1h; command=1m:11; retry.attempts=2; retry.delay=9m| until 02:15| "
+     "starts a 01:00, a 01:10, a 02:11|"},
+    {"a repeat waits for the end of a pause",
+     "job a repeat_after=1h| pause a 150m| until 02:40| starts a 02:30| window a| wait 2h| starts| "
+     "unwindow a| wait 1m| starts a 04:40|"},
+    {"a repeat that is vetoed is skipped and comes again",
+     "job a repeat_after=1h| veto| until 02:30| rows a skipped repeat, skipped repeat|"},
+    {"a new interval counts from the same end",
+     "job a repeat_after=1h| until 01:10| job a repeat_after=20m| until 01:30| "
+     "starts a 01:00, a 01:20|"},
+    {"the first repeat counts from last_run",
+     "job a repeat_after=1h; last_run=2026-05-31 23:20| until 01:30| starts a 00:20, a 01:20|"},
+    {"a step back does not silence a repeat",
+     "job a repeat_after=1h| step -48h| wait 61m| starts a 01:00|"},
+    {"a repeat with no record does not run twice",
+     "job a repeat_after=1h| disk full| until 01:10| starts a 01:00| crash| disk free| start| "
+     "wait 20m| starts| rows a lost repeat| wait 1h| rows a lost repeat, ok repeat|"},
+    {"a hung repeat is stuck",
+     "job a repeat_after=10m; command=9h| until 00:19| alerts| until 00:21| alerts stuck|"},
+    {"a repeat keeps within its bounds",
+     "job a repeat_after=1h; not_before=2026-06-01 03:00; not_after=2026-06-01 04:30| wait 9h| "
+     "starts a 03:00, a 04:00|"},
+    {"a calendar event puts off the repeat beside it",
+     "job a on_calendar=01:30; repeat_after=1h| until 02:40| starts a 01:00, a 01:30, a 02:30|"},
+    {"after_boot runs once for each boot",
+     "job a after_boot=15m| wait 1h| starts| cut| start| why a Next: 01:15| wait 5m| restart| "
+     "wait 5m| crash| start| wait 1h| restart| wait 1h| starts a 01:15| rows a ok boot| cut| "
+     "start| wait 1h| starts a 03:25|"},
+    {"the boot's run comes late if the daemon was down",
+     "job a after_boot=15m| cut| start| stop| wait 1h| start| wait 1h| starts a 01:00|"},
+    {"a step of the clock does not move the boot's run",
+     "job a after_boot=15m| cut| start| wait 5m| step 5h| wait 5m| step -1h| wait 1h| "
+     "starts a 04:15|"},
+    {"a delay of 0 runs at the boot", "job a after_boot=0| cut| start| wait 1m| starts a 00:00|"},
+    {"the wait for the boot's run costs the schedule no slot",
+     "job a every=10m; after_boot=25m| cut| start| until 00:31| "
+     "starts a 00:10, a 00:20, a 00:25, a 00:30|"},
+    {"an overdue repeat waits for the boot's run",
+     "job a repeat_after=1h; after_boot=15m| cut| until 05:00| start| until 06:20| "
+     "starts a 05:15, a 06:15|"},
+    {"a job that is added within the delay has its run",
+     "cut| start| wait 5m| job a after_boot=15m| job b after_boot=1m| wait 1h| starts a 00:15|"},
+    {"excepted slots are not missed",
+     "job a schedule=0 9 * * *; except=2026-06-02..2026-06-04| stop| wait 6d| start| wait 1m| "
+     "rows a missed*3|"},
+    {"a repeat waits out an excepted date",
+     "job a repeat_after=20h; except=2026-06-02| wait 36h| why a Today is one of its excepted| "
+     "wait 13h| starts a 20:00, a 00:00|"},
+    {"an excepted date drops @reboot, but not a one-shot",
+     "defaults except=2026-06-01| job a schedule=@reboot| job b at=2026-06-01 01:00| cut| start| "
+     "wait 2h| starts b 01:00|"},
+    {"a missing calendar stops its job until the settings have it",
+     "job a every=1h; except=off| job b repeat_after=1h; except=off| wait 150m| starts| "
+     "alerts failure, failure| health a critical, no_calendar| remove b| "
+     "defaults calendars=off=2031-01-01| until 03:01| alerts recovery| rows a ok|"},
+    {"a user's job gets the calendars of the settings",
+     "defaults calendars=off=2026-06-01..2026-06-02| add a@1000 schedule=0 9 * * *; except=off| "
+     "wait 3d| rows a@1000 ok| health a@1000 ok|"},
+    {"holidays that run out are a warning until there are more",
+     "defaults calendars=off=2026-06-02| job a schedule=0 9 1 1 *; except=off| wait 47h| "
+     "health a ok| wait 2h| health a warning, holidays_over| alerts| "
+     "why a the calendar off has run out: its last date was 2026-06-02| "
+     "defaults calendars=off=2027-01-01| wait 1s| health a ok|"},
+};
+
+START_TEST(plays_as_written)
+{
+    script_play(&scenarios[_i]);
+}
+END_TEST
+
+void triggers_add(Suite *suite)
+{
+    suite_add_table(suite_case(suite, "triggers"), plays_as_written, scenarios);
+}
