@@ -117,7 +117,7 @@ static void unqueue(struct run *run)
     struct gate *gate = run->passed < GATE_COUNT ? run->gates[run->passed] : NULL;
 
     if (gate && run->node.list == &gate->waiting)
-        ranks_remove(&gate->ranks, &run->node, rank_at_gate(run));
+        ranks_remove(&gate->ranks, &run->node, run->rank);
     else
         list_node_move(&run->node, NULL);
 }
@@ -125,7 +125,8 @@ static void unqueue(struct run *run)
 static void queue_at(struct gate *gate, struct run *run)
 {
     unqueue(run);
-    ranks_insert(&gate->ranks, &gate->waiting, &run->node, rank_at_gate(run));
+    run->rank = rank_at_gate(run);
+    ranks_insert(&gate->ranks, &gate->waiting, &run->node, run->rank);
 }
 
 bool gates_pass(struct run *run, bool force)

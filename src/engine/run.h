@@ -46,6 +46,7 @@ struct run {
     struct change *unsaved, *saving; /* its row in the next commit, and in the one in flight */
     struct gate *gates[GATE_COUNT];
     enum gate_kind passed;
+    int rank;       /* in the queue of the gate at which it waits */
     int64_t ticket; /* grows with each run that comes to wait at a gate */
 
     struct link job_link, lock_link;

@@ -6,6 +6,7 @@ import subprocess
 import unittest
 
 from harness import PATIENCE, DaemonTest, Gate, Refusal, lines, wait_for
+from injector import Fault, Injector
 
 
 class Queue(DaemonTest):
@@ -150,6 +151,21 @@ class Queue(DaemonTest):
         for flag in {option["name"] for option in self.daemon.json("help", "add")["options"]}:
             refusal = self.daemon.ctl("at", "never", f"--{flag}=1", status=None).stderr
             self.assertFalse(flag in listed and 'is for "aectl add"' in refusal, flag)
+
+
+class FullDisk(DaemonTest):
+    def test_a_refused_capacity_or_batch_leaves_nothing(self):
+        injector = Injector(self.daemon)
+        daemon = self.daemon.start()
+        daemon.ctl("lock", "q", "--capacity", 2)
+        for words in (("lock", "q", "--capacity", 5),
+                      ("at", "now", "--lock", "q", "--each", "-")):
+            injector.arm(Fault("database", "disk write"))
+            daemon.ctl(*words, input=f"touch {self.home}/ran\ntrue", status=1)
+            injector.disarm()
+            daemon.wait_writable()
+        self.assertEqual(daemon.restart().json("lock"), [{"lock": "q", "capacity": 2, "runs": []}])
+        self.assertFalse((self.home / "ran").exists())
 
 
 if __name__ == "__main__":

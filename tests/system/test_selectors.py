@@ -39,6 +39,10 @@ class Selectors(DaemonTest):
                           self.daemon.ctl(command, "--tag", "none", status=1).stderr)
         self.assertIn("not a name", self.daemon.ctl("list", "--tag", "a b", status=1).stderr)
 
+    def test_next_takes_no_part_of_an_expression_for_a_glob(self):
+        for words in "*/5", "0,30", "0 2 *":
+            self.assertIn("field", self.daemon.ctl("next", *words.split(), status=1).stderr)
+
     def test_runs_their_output_and_their_health(self):
         daemon = self.daemon
         runs = daemon.json("run", "--tag", "money", "--wait", status=1)

@@ -1,5 +1,6 @@
 /* aectl next. */
 #include "base/mem.h"
+#include "base/text.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/selector.h"
 #include "ctl/view/times.h"
@@ -195,8 +196,11 @@ static bool names_jobs(struct ctl *ctl)
 
     if (selector_has_labels(ctl) || ctl_flag(ctl, "all"))
         return true;
-    if (ctl->args.count >= CRON_MIN_WORDS ||
-        (ctl->args.count > 1 && !first[strspn(first, "0123456789*/,-~H()")]))
+    bool may_be_minute = !first[strspn(first, "0123456789*/,-~H()")];
+    bool is_only_minute = may_be_minute && (strpbrk(first, ",~(") ||
+                                            (text_starts_with(first, "*/") && first[2] != '*'));
+    if (ctl->args.count >= CRON_MIN_WORDS || (ctl->args.count > 1 && may_be_minute) ||
+        is_only_minute)
         return false;
     if (ctl->args.count > 1 && strchr(ctl->args.words[ctl->args.count - 1], ':'))
         return false;
