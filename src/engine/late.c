@@ -128,13 +128,17 @@ static void account_unrecorded_repeat(struct engine *engine, struct entry *entry
     struct wall from = entry_record(entry)->relative.repeat_from;
     struct wall slot = wall_add(from, view->job.repeat_after_ms);
 
-    if (!from.ms || !view->job.repeat_after_ms || entry->activity->runs.count > 0 ||
+    if (!from.ms || !view->job.repeat_after_ms ||
         slot.ms + view->jitter_ms > engine->unrecorded_until.ms)
+        return;
+    entry->activity->record.relative.repeat_from = engine->unrecorded_until;
+    unsaved_job(engine, entry);
+    /* A run that was open at the last commit may have ended and been repeated, or may still go. */
+    if (entry->activity->runs.count > 0)
         return;
     struct row row = unsaved_new_row(engine, entry, TRIGGER_REPEAT, slot);
     row.result = RESULT_LOST;
     row.reason = UNRECORDED;
-    entry->activity->record.relative.repeat_from = engine->unrecorded_until;
     unsaved_close(engine, entry, &view->job, &row, NULL);
 }
 

@@ -37,6 +37,9 @@ static const struct scenario scenarios[] = {
     {"a repeat with no record does not run twice",
      "job a repeat_after=1h| disk full| until 01:10| starts a 01:00| crash| disk free| start| "
      "wait 20m| starts| rows a lost repeat| wait 1h| rows a lost repeat, ok repeat|"},
+    {"nor does one that followed a run whose end has no record",
+     "job a repeat_after=1h; command=10m| until 01:05| disk full| until 02:30| "
+     "starts a 01:00, a 02:10| crash| disk free| start| wait 20m| starts|"},
     {"a hung repeat is stuck",
      "job a repeat_after=10m; command=9h| until 00:19| alerts| until 00:21| alerts stuck|"},
     {"a repeat keeps within its bounds",
