@@ -4,7 +4,7 @@ A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
 from rows import (cluster, commands, disk, footprint, history, loading, probes, starting, stress,
-                  wide)
+                  users, wide)
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -21,6 +21,7 @@ ROWS = {
     "timezone": loading.timezone,
     "dependents": loading.dependents,
     "stress": stress.stress,
+    "greedy-user": users.greedy_user,
     "slow-disk": disk.slow_disk,
     "commands": commands.commands,
     "pipeline": commands.pipeline,
