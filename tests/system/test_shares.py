@@ -1,5 +1,6 @@
 """A user who takes all that can be had costs root and other users nothing."""
 
+import os
 import re
 import signal
 import sqlite3
@@ -117,6 +118,18 @@ class Shares(HostTest):
         self.add("one", *MANUAL, "command", "true", user="bob")
         self.assertEqual(self.daemon.run("bob/one")["result"], "ok")
         self.assertEqual(len(self.daemon.rows("alice/many", "running")), 15)
+
+    def test_roots_supervisor_is_forked_ahead_of_a_users_backlog(self):
+        self.start()
+        for user in "alice", "root":
+            self.add("job", *MANUAL, "overlap", "allow", "command", "echo $PPID", user=user)
+        template = self.daemon.helper("aecron-run")
+        os.kill(template, signal.SIGSTOP)
+        runs = [self.daemon.call("JOB.RUN", job) for job in ["alice/job"] * 20 + ["job"]]
+        self.daemon.call("PING")
+        os.kill(template, signal.SIGCONT)
+        pids = [int(self.daemon.output(self.daemon.ended(run)["id"])) for run in runs]
+        self.assertLessEqual(sorted(pids).index(pids[-1]), 4)
 
     def test_a_second_kill_sends_kill(self):
         self.start()

@@ -8,6 +8,7 @@
 #include "daemon/exec/forker.h"
 #include "daemon/exec/output_watch.h"
 #include "daemon/exec/tether.h"
+#include "job/job.h"
 #include "run/template.h"
 #include "sys/file.h"
 
@@ -15,11 +16,17 @@
  * a thousand others. */
 #define ASKED_MAX 64
 
+/* The template forks in order, so a request of the admin's waits for this many of users' at most.
+ */
+#define USERS_ASKED_MAX 4
+
 /* Each state has a list of the processes that are in it. */
 enum process_state {
-    PROCESS_IDLE,      /* getting it ready failed, so that is tried again at its release */
-    PROCESS_QUEUED,    /* it is to be asked for */
-    PROCESS_URGENT,    /* the same, and it has been released */
+    PROCESS_IDLE,        /* getting it ready failed, so that is tried again at its release */
+    PROCESS_QUEUED,      /* it is to be asked for */
+    PROCESS_URGENT,      /* the same, and it has been released */
+    PROCESS_USER_QUEUED, /* these two again, for any owner but the admin */
+    PROCESS_USER_URGENT,
     PROCESS_UNCOVERED, /* it can have no file on the disk, and waits for the commit stamp */
     PROCESS_ASKED,     /* its supervisor has yet to answer */
     PROCESS_READY,     /* its supervisor waits for the release */
@@ -61,6 +68,14 @@ static void enter(struct process *process, enum process_state state)
 {
     process->state = state;
     list_node_move(&process->node, &process->launcher->processes[state]);
+}
+
+static void enqueue(struct process *process)
+{
+    if (process->request.owner == OWNER_ADMIN)
+        enter(process, process->is_released ? PROCESS_URGENT : PROCESS_QUEUED);
+    else
+        enter(process, process->is_released ? PROCESS_USER_URGENT : PROCESS_USER_QUEUED);
 }
 
 static struct process *first_in(const struct launcher *launcher, enum process_state state)
@@ -255,6 +270,28 @@ static void ask(struct process *process)
         give_up(process, err.text);
 }
 
+static bool users_have_room(const struct launcher *launcher)
+{
+    size_t count = 0;
+
+    LIST_EACH (process, &launcher->processes[PROCESS_ASKED], struct process, node.link)
+        count += process->request.owner != OWNER_ADMIN;
+    return count < USERS_ASKED_MAX;
+}
+
+static struct process *next_to_ask(const struct launcher *launcher)
+{
+    static const enum process_state order[] = {PROCESS_URGENT, PROCESS_USER_URGENT, PROCESS_QUEUED,
+                                               PROCESS_USER_QUEUED};
+
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+        struct process *process = first_in(launcher, order[i]);
+        if (process && (process->request.owner == OWNER_ADMIN || users_have_room(launcher)))
+            return process;
+    }
+    return NULL;
+}
+
 void launcher_work(struct launcher *launcher)
 {
     struct process *process;
@@ -268,8 +305,7 @@ void launcher_work(struct launcher *launcher)
         cover_request(launcher->parts.persist->cover);
     while (!launcher->is_held && !launcher->forker.is_full &&
            launcher->processes[PROCESS_ASKED].count < ASKED_MAX &&
-           ((process = first_in(launcher, PROCESS_URGENT)) ||
-            (process = first_in(launcher, PROCESS_QUEUED)))) {
+           (process = next_to_ask(launcher))) {
         ask(process);
         if (aeSliceIsOver(launcher->loop)) {
             aeSkipNextWait(launcher->loop);
@@ -293,7 +329,7 @@ static void on_stamp(void *context, const struct event *stamp)
     }
     LIST_EACH (waiting, &launcher->processes[PROCESS_UNCOVERED], struct process, node.link) {
         if (waiting->needs_cover.ms <= stamp->until.ms)
-            enter(waiting, PROCESS_URGENT);
+            enqueue(waiting);
         else /* in case the clock has been set back */
             waiting->needs_cover = aeWallNow(launcher->loop);
     }
@@ -311,7 +347,7 @@ struct process *launcher_prepare(struct launcher *launcher, const struct run_req
     snprintf(process->name, sizeof(process->name), "%s", request->name);
     process->request.name = process->name;
     process->request.cluster = mem_strdup(request->cluster);
-    enter(process, PROCESS_QUEUED);
+    enqueue(process);
     return process;
 }
 
@@ -321,7 +357,7 @@ void launcher_release(struct process *process)
     if (process->state == PROCESS_READY)
         start(process);
     else if (process->state != PROCESS_ASKED)
-        enter(process, PROCESS_URGENT);
+        enqueue(process);
 }
 
 struct process *launcher_run(struct launcher *launcher, const struct run_request *request,
@@ -379,7 +415,7 @@ bool launcher_is_starting(const struct launcher *launcher)
         if (process->is_released)
             return true;
     }
-    return first_in(launcher, PROCESS_URGENT) != NULL;
+    return first_in(launcher, PROCESS_URGENT) || first_in(launcher, PROCESS_USER_URGENT);
 }
 
 static bool has_lost_its_name(const struct run_file *file)
@@ -395,7 +431,7 @@ void launcher_check_files(struct launcher *launcher)
         LIST_EACH (process, &launcher->processes[unstarted[i]], struct process, node.link) {
             if (has_lost_its_name(&process->file)) {
                 call_off(process);
-                enter(process, process->is_released ? PROCESS_URGENT : PROCESS_QUEUED);
+                enqueue(process);
             }
         }
     }
