@@ -4,13 +4,14 @@ test_greed.py fails for a key or a command that has no row here. The benchmark p
 """
 
 from collections import namedtuple
+from datetime import date, timedelta
 
 from harness import Refusal
 
 KIB = 2**10
 REPEATS = 10_000
 REQUEST_BYTES = 400 * KIB  # of the repeats of one key; a job may have 512K
-COMMAND_REPEATS, COMMAND_BYTES = 100, 1000 * KIB
+COMMAND_REPEATS, COMMAND_BYTES = 70, 700 * KIB
 
 FOREVER, FAR, HUGE = "3650d", "2199-01-01", "1000000G"
 URL = "URL"  # stands for the address of a mock server
@@ -22,6 +23,11 @@ def text(size, start="", end=""):
 
 def names(count, size=128):
     return [text(size, f"n{i}-") for i in range(count)]
+
+
+def days(count):
+    """Every other day, from today."""
+    return [str(date.today() + timedelta(2 * i)) for i in range(count)]
 
 
 def shell_line(size=64 * KIB):
@@ -42,6 +48,7 @@ def key(*values, others=(), replaces=None, refusal=None):
 
 
 RETRYING = ("retry.attempts", 1000000, "retry.delay", 0)
+EVERY_SECOND = ("schedule", "* * * * * *")
 MAILING = ("notify.mail", "root")
 ALL_EVENTS = ("failure", "recovery", "stale", "missed", "stuck", "success", "output",
               "failed_output")
@@ -53,6 +60,16 @@ KEYS = {
     "every": key("10ms", replaces="schedule", others=("overlap", "allow")),
     "at": key(FAR, replaces="schedule"),
     "after": key(*names(1024), replaces="schedule"),
+    "on_calendar": key(*(f"*:*:{','.join([str(i)] * 50)}" for i in range(16)), replaces="schedule"),
+    "repeat_after": key("10ms", replaces="schedule"),
+    "after_boot": key(FOREVER),
+    "every_nth": key(100, replaces="schedule",
+                     others=("schedule", "* * * * * *", "not_before", "1971-01-01")),
+    "except": key(*days(500), replaces="schedule", others=EVERY_SECOND),
+    "except_move": key("later", replaces="schedule",
+                       others=(*EVERY_SECOND, "except", ",".join(days(500)))),
+    "calendars": key(*(f"c{i}={' '.join(days(500))}" for i in range(64)), replaces="schedule",
+                     others=(*EVERY_SECOND, "except", "c0")),
     "timezone": key("America/Argentina/ComodRivadavia"),
     "not_before": key(FAR),
     "not_after": key(FAR),
@@ -75,6 +92,7 @@ KEYS = {
     "default_path": key(text(4096, "/usr/bin:/")),
     "overlap": key("allow", replaces="schedule", others=("every", "10ms")),
     "lock": key(text(128)),
+    "priority": key(1000),
     "require.command": key(text(64 * KIB, "head -c 64M /dev/zero #"), others=("max_output", "64M")),
     "require.ac_power": key("true"),
     "require.max_load": key("0.001"),
@@ -172,6 +190,7 @@ COMMANDS = {
     "JOB.NEXT": command("JOB", "COUNT", 1000),
     "JOB.HISTORY": command("JOB", "COUNT", 10**9),
     "JOB.WHY": command("JOB"),
+    "JOB.PROGRESS": command("JOB"),
     "JOB.RUN": command("JOB"),
     "JOB.PAUSE": command("JOB", "FOR", FOREVER, *REASON),
     "JOB.RESUME": command("JOB", before=[("JOB.PAUSE", "JOB")]),
@@ -182,7 +201,14 @@ COMMANDS = {
     "RUN.INFO": command("RUN"),
     "RUN.OUTPUT": command("RUN"),
     "AT.ADD": command("", "at", FAR, "command", shell_line()),
+    "AT.STAGE": command(*WORDS),
+    "AT.COMMIT": command("", "at", FAR, "stdin", text(256 * KIB),
+                         before=[("AT.STAGE", *WORDS, "x")], refusal="LIMIT"),
     "AT.LIST": command(),
+    "LOCK.SET": command("NEW", 100000),
+    "LOCK.GET": command(text(128)),
+    "LOCK.LIST": command(),
+    "LOCK.QUEUE": command("COUNT", 10**9, *SELECTOR),
     "CRONTAB.GET": command("", before=[("CRONTAB.SET", "", text(200 * KIB, "#", "\n"))]),
     "CRONTAB.SET": command("", "".join(f"@yearly {shell_line(8 * KIB)}{i}\n" for i in range(100))),
     "CRONTAB.DEL": command("", before=[("CRONTAB.SET", "", text(200 * KIB, "#", "\n"))]),

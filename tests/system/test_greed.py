@@ -33,13 +33,14 @@ class Greed(HostTest):
         self.daemon.start_with_crontabs(SETTINGS)
         self.daemon.call("JOB.ADD", "roots", *greed.SMALL_JOB)
         self.roots_runs = [self.daemon.run("roots")["id"]]
-        self.began, self.idle_memory = time.monotonic(), self.memory()
+        self.began, self.idle_memory = time.monotonic(), self.peak_memory()
+        self.most_counted = 0
         self.alice = self.daemon.connect("alice")
         self.addCleanup(self.alice.close)
 
-    def memory(self):
+    def peak_memory(self):
         status = process_file(self.daemon.process.pid, "status")
-        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * KIB
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * KIB
 
     @staticmethod
     def disk(directory):
@@ -84,8 +85,9 @@ class Greed(HostTest):
         self.check_work(shares)
         # Tighter than the sum of the limits: what is held must be what is counted, and one request.
         counted = sum(shares[name]["used"] for name in ("definitions", "run_memory", "alerts"))
-        self.assertLessEqual(self.memory() - self.idle_memory,
-                             2 * counted + limit["staged"] + 32 * LARGEST_REQUEST)
+        self.most_counted = max(self.most_counted, counted)
+        self.assertLessEqual(self.peak_memory() - self.idle_memory,
+                             2 * self.most_counted + limit["staged"] + 32 * LARGEST_REQUEST)
         self.assertLessEqual(self.disk(self.daemon.state / "runs"),
                              limit["output"] + 2 * limit["runs"] * LARGEST_REQUEST)
         self.assertLessEqual(self.disk(self.daemon.state), shares["definitions"]["used"] +

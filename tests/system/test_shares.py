@@ -1,6 +1,5 @@
 """A user who takes all that can be had costs root and other users nothing."""
 
-import os
 import re
 import signal
 import sqlite3
@@ -120,16 +119,18 @@ class Shares(HostTest):
         self.assertEqual(len(self.daemon.rows("alice/many", "running")), 15)
 
     def test_roots_supervisor_is_forked_ahead_of_a_users_backlog(self):
-        self.start()
-        for user in "alice", "root":
-            self.add("job", *MANUAL, "overlap", "allow", "command", "echo $PPID", user=user)
-        template = self.daemon.helper("aecron-run")
-        os.kill(template, signal.SIGSTOP)
+        self.start("users: {max_runs: 1}\nlocks: {one: 1}")
+        keys = (*MANUAL, "overlap", "allow", "command", "echo $PPID; exec sleep 60")
+        self.add("job", *keys)
+        self.add("job", *keys, "lock", "one", user="root")
+        for job in "alice/job", "job":
+            self.daemon.begin(job)
         runs = [self.daemon.call("JOB.RUN", job) for job in ["alice/job"] * 20 + ["job"]]
-        self.daemon.call("PING")
-        os.kill(template, signal.SIGCONT)
-        pids = [int(self.daemon.output(self.daemon.ended(run)["id"])) for run in runs]
-        self.assertLessEqual(sorted(pids).index(pids[-1]), 4)
+        # This releases them all at once, and root's last.
+        self.daemon.config.write_text("locks: {one: 2}")
+        self.daemon.call("RELOAD")
+        pids = [int(wait_for(lambda: self.daemon.output(run))) for run in runs]
+        self.assertEqual(min(pids), pids[-1])
 
     def test_a_second_kill_sends_kill(self):
         self.start()
