@@ -93,6 +93,13 @@ void connection_tune(struct store *store)
     sql_script(store, PRAGMAS);
 }
 
+void connection_require_writable(struct store *store)
+{
+    sql_script(store, "BEGIN IMMEDIATE; ROLLBACK");
+    if (!store->failed && sqlite3_db_readonly(store->db, "main"))
+        sql_fail(store, SQLITE_READONLY);
+}
+
 /* 0 if there is no such file. */
 static ino_t inode_beside(const struct store *store, const char *suffix)
 {
@@ -139,6 +146,7 @@ struct store *connection_join(const char *path, bool *damaged, struct error *err
     sql_commits(store);
     store->page_bytes = sql_number(store, "PRAGMA page_size", NO_VALUES);
     store_release(store);
+    connection_require_writable(store);
     connection_tune(store);
     *damaged = store->damaged;
     if (!store_check(store, err)) {

@@ -10,6 +10,10 @@ struct store *connection_new(const char *path, int flags, bool exclusive);
 /* Set what every connection that writes needs. This is the first write to a new database. */
 void connection_tune(struct store *store);
 
+/* Fail unless the connection can write. A file that SQLite cannot open for writing is opened for
+ * reading instead, and stays so for the life of the connection. */
+void connection_require_writable(struct store *store);
+
 /* The database is ready for use: note which files it consists of, and wait for no more locks. */
 void connection_ready(struct store *store);
 

@@ -30,15 +30,12 @@ static bool has_unknown_format(const struct store *store)
            format > WRITE_FORMAT_WAL;
 }
 
-/* SQLite falls back to reading if it cannot open the file for writing, or if the header names an
- * unknown format. Either would show only at the first commit, and then at every other. */
+/* SQLite also falls back to reading if the header names an unknown format. */
 static bool check_writable(struct store *store, struct error *err)
 {
     if (has_unknown_format(store))
         sql_fail(store, SQLITE_NOTADB);
-    sql_script(store, "BEGIN IMMEDIATE; ROLLBACK");
-    if (!store->failed && sqlite3_db_readonly(store->db, "main"))
-        sql_fail(store, SQLITE_READONLY);
+    connection_require_writable(store);
     return store_check(store, err);
 }
 

@@ -90,6 +90,17 @@ class StateDirectory(FaultTest):
                                         daemon.state / "aecron.db")
                 self.assertEqual(daemon.run("later")["result"], "ok")
 
+    def test_a_commit_finds_an_overwrite_by_a_program_that_keeps_the_file_open(self):
+        daemon = self.daemon.start()
+        self.add(daemon, "earlier")
+        with closing(sqlite3.connect(daemon.state / "aecron.db", isolation_level=None)) as database:
+            database.execute("UPDATE daemon SET commits = 0")
+            self.add(daemon, "later")
+            self.assertIn("overwritten while in use", daemon.problems())
+        daemon.restart()
+        for name in "earlier", "later":
+            self.assertEqual(daemon.run(name)["result"], "ok")
+
     def test_another_program_may_read_and_checkpoint_the_database(self):
         daemon = self.daemon
         write_jobs(daemon, tick=TICK)

@@ -281,6 +281,7 @@ static void on_answer(void *context, const char *failure)
         return;
     }
     put_back(commit);
+    database_find_overwrite(commit->parts.database, false);
     /* With damage the waiters go on waiting, for the commit to the database that replaces it. */
     if (!meets_damage(commit))
         fail(commit, failure);

@@ -132,10 +132,9 @@ static bool commit_batch(struct store_service *service, const struct batch *batc
     int64_t found = store_commits(store);
     if (!store->failed && found != commits - 1) {
         store_release(store);
-        return error_set(err,
-                         "%s has been replaced: it has had %" PRId64 " commits instead of %" PRId64
-                         "; put the right one back, or restart aecrond",
-                         store->path, found, commits - 1);
+        return error_set(
+            err, "%s has been overwritten: it has had %" PRId64 " commits instead of %" PRId64,
+            store->path, found, commits - 1);
     }
     store_apply(store, batch);
     service->applying_us = clock_mono_us() - began_us;
@@ -157,10 +156,6 @@ static void commit(struct store_service *service, struct message_header request,
         stamp_write(service->stamp_path, &stamp, false, &ignored);
     request.damaged = damaged || (service->store && store_is_damaged(service->store));
     service_send_answer(service->fd, request, ok ? NULL : &err);
-    /* Where SQLite could not open a file for writing it opens it for reading, and never tries
-     * again. */
-    if (!ok && service->store && service->store->code == SQLITE_READONLY)
-        close_database(service, &err);
     if (service->store && connection_wants_checkpoint(service->store))
         connection_checkpoint(service->store, false);
 }

@@ -233,7 +233,7 @@ START_TEST(a_database_with_another_count_of_commits_is_not_written)
     rig_init(&rig);
     commit(&rig, NULL);
     rig.state.commits += _i ? 1 : -1;
-    commit(&rig, "has been replaced");
+    commit(&rig, "has been overwritten");
     ck_assert(store_commits(rig.fixture.store) == 1 && stamped_commits(&rig) == 1 && !rig.damaged);
     rig_destroy(&rig);
 }
