@@ -1,5 +1,7 @@
 """What /proc says about processes."""
 
+import array
+import mmap
 import time
 from pathlib import Path
 
@@ -41,6 +43,22 @@ def _total(text, *keys):
 def memory_kb(pids, kind):
     """`kind` is Rss or Pss."""
     return sum(_total(read(pid, "smaps_rollup"), kind) for pid in pids)
+
+
+def _resident_pages(pid):
+    """The numbers of the physical pages that a process maps, which only root may read."""
+    present, number = 1 << 63, (1 << 55) - 1
+    with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
+        for line in read(pid, "maps").splitlines():
+            first, end = (int(each, 16) // mmap.PAGESIZE for each in line.split()[0].split("-"))
+            pagemap.seek(first * 8)
+            entries = array.array("Q", pagemap.read((end - first) * 8))
+            yield from (entry & number for entry in entries if entry & present)
+
+
+def distinct_rss_kb(pids):
+    """Their RSS with each page counted once, however many of them map it."""
+    return len({page for pid in pids for page in _resident_pages(pid)}) * mmap.PAGESIZE // 1024
 
 
 def written_bytes(pids):

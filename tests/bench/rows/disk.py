@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import time
 from contextlib import ExitStack
 
@@ -66,7 +67,31 @@ def slow_disk(run):
             _slow_disk_trial(run, delay_ms, seconds)
 
 
-def writes(run):
+def _write_back(directory):
+    for path in directory.iterdir():
+        if path.is_file():
+            with open(path, "rb") as file:
+                os.fsync(file.fileno())
+
+
+def _writes_with_writeback(run):
+    """The kernel writes dirty pages back after 30 s, so between two runs a minute apart."""
+    count = run.sized(20, least=3)
+    written = run.measure(f"Written for each of {count} such runs, written back after each", "kB")
+    run.pace((count + 2) * LONE_PERIOD_MS / 1e3)
+    with Aecron() as aecron:
+        aecron.write({"lone": {"every": f"{LONE_PERIOD_MS}ms", "command": "echo one line"}})
+        aecron.start()
+        totals = []
+        for number in range(count + 1):
+            aecron.daemon.wait_rows("lone", "ok", number + 1)
+            processes.settle(aecron.pid, quiet=0.1)
+            _write_back(aecron.daemon.state)
+            totals.append(processes.written_bytes(aecron.family()))
+    written.add((totals[-1] - totals[0]) / count / 1e3)
+
+
+def _writes_in_a_row(run):
     """The figures are counts, but another process that syncs the file system adds to them."""
     count = run.sized(300, least=3)
     title = f"each of {count} lone runs that print a line"
@@ -97,3 +122,8 @@ def writes(run):
             syncs.add(injector.calls / count)
             checkpointed.add((database.stat().st_size - size_before) / 1e3)
     run.remind(first + seconds + 1 - time.time(), count_again)
+
+
+def writes(run):
+    _writes_in_a_row(run)
+    _writes_with_writeback(run)

@@ -12,6 +12,8 @@ PEERS = [Cron, Busybox, Atd, Systemd, APScheduler]
 
 def _weigh(run, count, kinds, **targets):
     rss = run.measure(f"Memory with {count:,} cron jobs, RSS", "MB", **targets)
+    distinct = run.measure(f"Memory with {count:,} cron jobs, RSS counting each page once", "MB",
+                           **targets)
     pss = run.measure(f"Memory with {count:,} cron jobs, PSS", "MB")
     for _ in range(run.rounds):
         for kind in kinds:
@@ -19,6 +21,7 @@ def _weigh(run, count, kinds, **targets):
                 subject.hold(count)
                 processes.settle(subject.pid)
                 rss.add(processes.memory_kb(subject.family(), "Rss") / 1e3, of=kind.name)
+                distinct.add(processes.distinct_rss_kb(subject.family()) / 1e3, of=kind.name)
                 pss.add(processes.memory_kb(subject.family(), "Pss") / 1e3, of=kind.name)
 
 
