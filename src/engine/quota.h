@@ -22,6 +22,7 @@ enum share {
     SHARE_OUTPUT, /* in run files */
     SHARE_HISTORY,
     SHARE_KILL_GRACE,
+    SHARE_ENV_FILE, /* of each run; masking it costs the supervisor many times its size */
     SHARE_CONNECTIONS,
     SHARE_STAGED,
     SHARE_DELIVERIES,

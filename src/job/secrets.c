@@ -13,7 +13,7 @@ static bool is_secret(const char *pair, size_t name_size)
 static void add(struct secret_list *secrets, const char *pair, size_t name_size, const char *value,
                 size_t size)
 {
-    if (size < MASK_MIN_BYTES || name_size + size + 2 > SECRETS_ROOM - secrets->size)
+    if (size < MASK_MIN_BYTES || name_size + size + 2 > secrets->room - secrets->size)
         return;
     char *end = mempcpy(mempcpy(secrets->pairs + secrets->size, pair, name_size + 1), value, size);
     *end++ = '\0';
@@ -49,12 +49,14 @@ static void add_lines(struct secret_list *secrets, const char *pair, size_t name
     }
 }
 
-void secrets_list(struct secret_list *secrets, const char *const *pairs, size_t count)
+void secrets_list(struct secret_list *secrets, size_t file_limit, const char *const *pairs,
+                  size_t count)
 {
     /* The values themselves come first, so that they always have room. */
     static void (*const forms[])(struct secret_list *, const char *,
                                  size_t) = {add_value, add_quoted, add_lines};
 
+    secrets->room = SECRETS_ROOM(file_limit);
     for (size_t form = 0; form < ARRAY_SIZE(forms); form++) {
         for (size_t i = 0; i < count; i++) {
             size_t name_size = strcspn(pairs[i], "=");
@@ -64,9 +66,9 @@ void secrets_list(struct secret_list *secrets, const char *const *pairs, size_t 
     }
 }
 
-struct mask *secrets_mask(const struct secret_list *secrets)
+struct mask *secrets_mask(const struct secret_list *secrets, size_t file_limit)
 {
     size_t size = secrets->size;
 
-    return size ? mask_new(secrets->pairs, MIN(size, SECRETS_ROOM)) : NULL;
+    return size ? mask_new(secrets->pairs, MIN(size, SECRETS_ROOM(file_limit))) : NULL;
 }

@@ -193,10 +193,10 @@ static bool read_env_file(struct job_process *child, struct error *err)
     if (!child->job->env_file)
         return true;
     const char *path_before = env_get(&child->env, "PATH");
-    size_t first = child->env.count;
-    if (!env_add_file(&child->env, child->job->env_file, err))
+    size_t first = child->env.count, limit = env_file_limit(child->run);
+    if (!env_add_file(&child->env, child->job->env_file, limit, err))
         return false;
-    secrets_list(child->run->secrets, child->env.pairs + first, child->env.count - first);
+    secrets_list(child->run->secrets, limit, child->env.pairs + first, child->env.count - first);
     env_add_own(&child->env, child->run);
     if (env_get(&child->env, "PATH") != path_before)
         snprintf(report->search_path, sizeof(report->search_path), "the PATH from env_file");

@@ -52,11 +52,17 @@ static void take_variable(void *env, struct dotenv_variable variable)
     env_add(env, variable.pair);
 }
 
-bool env_add_file(struct env *env, const char *path, struct error *err)
+size_t env_file_limit(const struct supervised_run *run)
+{
+    int64_t share = run->request.env_file_limit;
+
+    return (size_t)(share > 0 ? MIN(share, DOTENV_MAX_SIZE) : DOTENV_MAX_SIZE);
+}
+
+bool env_add_file(struct env *env, const char *path, size_t limit, struct error *err)
 {
     struct buf file = {0};
-    bool ok = (file_read(path, DOTENV_MAX_SIZE, &file, err) ||
-               error_set(err, "env_file: %s", err->text)) &&
+    bool ok = (file_read(path, limit, &file, err) || error_set(err, "env_file: %s", err->text)) &&
               dotenv_load(&file, path, take_variable, env, err);
 
     buf_destroy(&file);

@@ -18,7 +18,10 @@ void env_add(struct env *env, const char *pair);
 void env_add_inherited(struct env *env, const struct supervised_run *run);
 
 /* The layer of env_file. A message gives the line number, but never the file's content. */
-bool env_add_file(struct env *env, const char *path, struct error *err);
+bool env_add_file(struct env *env, const char *path, size_t limit, struct error *err);
+
+/* The size that the run's env_file may have. */
+size_t env_file_limit(const struct supervised_run *run);
 
 /* The layers above env_file: the job's `env` and AECRON_*. */
 void env_add_own(struct env *env, const struct supervised_run *run);

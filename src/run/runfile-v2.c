@@ -54,6 +54,7 @@ static const struct record_field request_fields[] = {
     {14, RECORD_TEXT, REQUEST(owner_name), 0},
     {15, RECORD_INT64, REQUEST(output_limit), 0},
     {16, RECORD_INT64, REQUEST(grace_limit_ms), 0},
+    {17, RECORD_INT64, REQUEST(env_file_limit), 0},
     {0},
 };
 

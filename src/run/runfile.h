@@ -45,8 +45,9 @@ struct run_request {
     size_t input_size;
     const char *cluster; /* for the lease agent; or NULL, which reads back as "" */
 
-    /* Bounds from the owner's shares, or 0: on max_output, and on kill_grace after SIGTERM. */
-    int64_t output_limit, grace_limit_ms;
+    /* Bounds from the owner's shares, or 0: on max_output, on kill_grace after SIGTERM, and on the
+     * size of env_file. */
+    int64_t output_limit, grace_limit_ms, env_file_limit;
 
     /* For a daemon that adopts the run without its history entry. Version 1 has none of these. */
     int64_t slot_ms, due_ms; /* by the wall clock; 0 if unknown */

@@ -12,6 +12,7 @@
 
 #include "base/mem.h"
 #include "run/capture.h"
+#include "run/env.h"
 #include "run/tee.h"
 #include "run/tree.h"
 #include "sys/clock.h"
@@ -47,7 +48,7 @@ static void keep_output(struct run_watch *watch, const char *data, size_t size)
 static void mask_output(struct run_watch *watch, const char *data, size_t size)
 {
     if (watch->run->secrets && !watch->mask)
-        watch->mask = secrets_mask(watch->run->secrets);
+        watch->mask = secrets_mask(watch->run->secrets, env_file_limit(watch->run));
     if (!watch->mask) {
         keep_output(watch, data, size);
         return;

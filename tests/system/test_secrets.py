@@ -82,8 +82,9 @@ class EnvFile(Secrets):
         last = f"TOKEN={SECRET}"
         lines = "".join(f"V{n:04}={n:01017}\n" for n in range(1023))
         self.env_file(lines + "FILL=".ljust(1023 - len(last), "x") + "\n" + last)
-        self.add("echo $V0500 $TOKEN", "--env-file", "env")
-        self.assertEqual(self.run_job(), "${V0500} ${TOKEN}\n")
+        self.daemon.call("JOB.ADD", "roots", "schedule", "@manual", "command", "echo $V0500 $TOKEN",
+                         "env_file", self.home / "alice/env")
+        self.assertEqual(self.daemon.output(self.daemon.run("roots")["id"]), "${V0500} ${TOKEN}\n")
 
 
 class AtJobs(Secrets):

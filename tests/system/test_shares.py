@@ -1,5 +1,6 @@
 """A user who takes all that can be had costs root and other users nothing."""
 
+import random
 import re
 import signal
 import sqlite3
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import sandbox
 from harness import SOURCE, Gate, Refusal, is_alive, process_file, wait_for
-from sandbox import UIDS, HostTest
+from sandbox import UIDS, HostTest, put
 
 KIB, MIB = 2**10, 2**20
 MANUAL = ("schedule", "@manual")
@@ -49,9 +50,39 @@ class Shares(HostTest):
                  "notify.to", ",".join(["ops"] * 10000))
         self.assertEqual(self.share("parents")["used"], 2)
         self.assertLess(self.share("definitions")["used"], 30)
-        with self.assertRaisesRegex(Refusal, "notify.mail: the list exceeds the maximum of 32"):
+        with self.assertRaisesRegex(Refusal, "notify.mail: the list exceeds the maximum of 1024"):
             self.add("mail", *MANUAL, "command", "true",
-                     "notify.mail", ",".join(f"u{i}" for i in range(33)))
+                     "notify.mail", ",".join(f"u{i}" for i in range(1025)))
+
+    def test_roots_long_lists_load(self):
+        addresses = [f"operator{i}@example.org" for i in range(1024)]
+        parents = {f"p{i}": {} for i in range(3000)}
+        self.daemon.define(join={"after": list(parents)},
+                           mail={"notify": {"mail": addresses}}, **parents).start()
+        join, mail = self.daemon.json("export", "join", "mail")
+        self.assertEqual((join["after"], mail["notify"]["mail"]), (list(parents), addresses))
+
+    def test_the_memory_for_masking_an_env_file_is_bounded(self):
+        def supervisors_peak(text):
+            put(self.home / "alice/env", text, 0o600, "alice")
+            run = self.daemon.call("JOB.RUN", "job", user="alice")
+            pid, masked = wait_for(lambda: self.daemon.output(run)).split()
+            self.assertEqual(masked, "${LAST}")
+            peak = int(re.search(r"VmHWM:\s*(\d+)", process_file(pid, "status"))[1]) * KIB
+            self.daemon.call("JOB.KILL", "alice/job")
+            self.daemon.ended(run)
+            return peak
+        self.start()
+        self.add("job", *MANUAL, "env_file", "env", "command", "echo $PPID $LAST; exec sleep 60")
+        limit, last, chance = self.share("env_file")["limit"], "\nLAST=12345678", random.Random(1)
+        # Quotes and lines give each value further forms to mask.
+        value = "".join(chance.choices("'" * 40 + "ab" * 10 + "\n", k=limit - len(last) - 4))
+        growth = supervisors_peak(f'K="{value}"{last}') - supervisors_peak(last)
+        self.assertLess(growth, 5 * MIB)
+        put(self.home / "alice/env", "K=".ljust(limit + 1, "x"), 0o600, "alice")
+        row = self.daemon.run("alice/job")
+        self.assertEqual(row["result"], "error")
+        self.assertRegex(row["reason"], "env_file: .* 64K")
 
     def test_names_in_after_are_counted_over_all_jobs(self):
         self.start()

@@ -40,6 +40,7 @@ enum answer cmd_shares(struct call *call)
         [SHARE_OUTPUT] = usage->output_bytes,
         [SHARE_HISTORY] = -1,
         [SHARE_KILL_GRACE] = -1,
+        [SHARE_ENV_FILE] = -1,
         [SHARE_CONNECTIONS] = holdings->connections,
         [SHARE_STAGED] = holdings->staged_bytes,
         [SHARE_DELIVERIES] = holdings->deliveries,

@@ -153,6 +153,7 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
     if (request.owner != OWNER_ADMIN) {
         request.output_limit = MAX(run->output_room, QUOTA_LEAST_OUTPUT);
         request.grace_limit_ms = share_rules[SHARE_KILL_GRACE].most;
+        request.env_file_limit = share_rules[SHARE_ENV_FILE].most;
     }
     assignment->process = launcher_prepare(runner->launcher, &request,
                                            task == TASK_JOB ? on_ended : on_probed, assignment);
