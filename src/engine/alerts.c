@@ -269,7 +269,8 @@ static struct wall watch_holidays(struct engine *engine, struct entry *entry,
 
 struct wall alerts_watch(struct engine *engine, struct entry *entry, const struct view *view)
 {
-    bool lacks_dates = view->broken == FIELD_CALENDARS || view->broken == FIELD_EXCEPT;
+    bool lacks_dates = view->broken == FIELD_CALENDARS || view->broken == FIELD_EXCEPT ||
+                       view->broken == FIELD_EVERY_NTH;
 
     if (entry->activity && entry->activity->parents)
         alerts_parents_changed(engine, entry);

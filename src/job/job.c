@@ -79,14 +79,16 @@ static bool add_instants(const struct job *job, struct schedule *schedule, enum 
 static bool thin_out(const struct job *job, struct schedule *schedule, enum field_id *culprit,
                      struct error *err)
 {
-    *culprit = FIELD_EVERY_NTH;
-    if (job->every_nth > 1 && !schedule_keep_nth(schedule, (int)job->every_nth, err))
-        return false;
-    if (job->every_nth > 1 && !job->not_before)
-        return error_set(err, "it counts from not_before; set that to the date of a first slot");
     schedule->move =
         (job->except_move == EXCEPT_MOVE_LATER) - (job->except_move == EXCEPT_MOVE_EARLIER);
-    return except_gather(job, &schedule->excepted, culprit, err);
+    if (!except_gather(job, &schedule->excepted, culprit, err))
+        return false;
+    if (job->every_nth <= 1)
+        return true;
+    *culprit = FIELD_EVERY_NTH;
+    if (schedule->kind >= SCHEDULE_CRON && !job->not_before)
+        return error_set(err, "it counts from not_before; set that to the date of a first slot");
+    return schedule_keep_nth(schedule, (int)job->every_nth, err);
 }
 
 bool job_schedule(const struct job *job, struct zones *zones, uint64_t seed,

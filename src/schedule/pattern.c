@@ -114,12 +114,22 @@ static int64_t fraction_next(const struct cron *cron, int64_t after_ms)
     return first_ms;
 }
 
+/* How many of the series' values have come by `until_ms` of a minute. */
+static int64_t series_count(const struct cron_series *series, int64_t until_ms)
+{
+    int64_t until_us =
+        until_ms >= MINUTE_MS - 1 ? series->last : MIN(until_ms * 1000, series->last);
+
+    return MAX(floor_div(until_us - series->first, series->step) + 1, 0);
+}
+
 static int64_t fraction_count(const struct cron *cron, int64_t after_ms, int64_t until_ms)
 {
     int64_t count = 0;
 
-    while ((after_ms = fraction_next(cron, after_ms)) <= MIN(until_ms, MINUTE_MS - 1))
-        count++;
+    for (int i = 0; i < cron->fraction_count; i++)
+        count += series_count(&cron->fractions[i], until_ms) -
+                 series_count(&cron->fractions[i], after_ms);
     return count;
 }
 
@@ -174,7 +184,8 @@ static uint64_t group_of(const struct schedule *schedule, int index)
 
 bool pattern_is_uniform(const struct schedule *schedule)
 {
-    return schedule->cron_count < 2 || bits_count(group_of(schedule, 0)) == schedule->cron_count;
+    return schedule->cron_count == 0 || (!schedule->crons[0].fraction_count &&
+                                         bits_count(group_of(schedule, 0)) == schedule->cron_count);
 }
 
 /* Keeping within the calendar here means that no later sum can overflow. */

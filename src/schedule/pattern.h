@@ -10,7 +10,7 @@ bool pattern_next(const struct schedule *schedule, struct wall after, struct wal
 /* As schedule_count(). Unless the pattern is uniform, an instant may be counted more than once. */
 int64_t pattern_count(const struct schedule *schedule, struct wall after, struct wall until);
 
-/* Are all expressions in one zone and on whole seconds, or is there only one? */
+/* Are all expressions in one zone and on whole seconds? */
 bool pattern_is_uniform(const struct schedule *schedule);
 
 /* Bring the ends of a range within the schedule's bounds, and within the calendar's years. */

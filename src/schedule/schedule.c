@@ -7,6 +7,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "schedule/bits.h"
 #include "schedule/oncalendar.h"
 #include "schedule/pattern.h"
 
@@ -157,6 +158,26 @@ void schedule_adopt_zone(struct schedule *schedule)
         schedule->zone = schedule->crons[0].zone;
 }
 
+/* Each excepted day that a search passes costs it up to N steps, and each year a count. */
+static bool check_nth_exceptions(const struct schedule *schedule, struct error *err)
+{
+    const struct dayset *excepted = &schedule->excepted;
+    int times = 0;
+
+    if (!excepted->count)
+        return true;
+    for (const struct cron *cron = schedule->crons; cron < schedule->crons + schedule->cron_count;
+         cron++)
+        times += bits_count(cron->hours) * bits_count(cron->minutes) * bits_count(cron->seconds);
+    if (schedule->move && times > SCHEDULE_MAX_NTH_MOVED_TIMES)
+        return error_set(err, "with except_move it allows at most %d times of day; use every",
+                         SCHEDULE_MAX_NTH_MOVED_TIMES);
+    int64_t days = excepted->spans[excepted->count - 1].last - schedule->not_before.ms / DAY_MS;
+    return days / 366 < SCHEDULE_MAX_NTH_YEARS ||
+           error_set(err, "it allows excepted dates only within %d years of not_before",
+                     SCHEDULE_MAX_NTH_YEARS);
+}
+
 bool schedule_keep_nth(struct schedule *schedule, int nth, struct error *err)
 {
     if (schedule->kind != SCHEDULE_CRON && schedule->kind != SCHEDULE_EVERY)
@@ -169,7 +190,7 @@ bool schedule_keep_nth(struct schedule *schedule, int nth, struct error *err)
         schedule->every_ms *= nth;
     else
         schedule->nth = nth;
-    return true;
+    return schedule->kind == SCHEDULE_EVERY || check_nth_exceptions(schedule, err);
 }
 
 bool schedule_is_fixed_time(const struct schedule *schedule)

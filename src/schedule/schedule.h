@@ -11,9 +11,11 @@
 #define SCHEDULE_MIN_EVERY_MS 10
 #define SCHEDULE_MAX_MOVE_DAYS 60
 
-/* These two bound the work of finding a slot with every_nth. */
+/* These bound the work of finding a slot with every_nth. */
 #define SCHEDULE_MAX_NTH 100
 #define SCHEDULE_MAX_NTH_EXPRESSIONS 4
+#define SCHEDULE_MAX_NTH_MOVED_TIMES 4 /* of day */
+#define SCHEDULE_MAX_NTH_YEARS 100     /* from not_before to the last excepted date */
 
 enum schedule_kind {
     SCHEDULE_MANUAL, /* no slots */

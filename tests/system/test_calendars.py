@@ -203,6 +203,11 @@ class Calendars(DaemonTest):
             ("every: 1h, except: holidays", "except names holidays"),
             ("every: 1h, except: [%s]" % many, "maximum of 500"),
             ("every: 1h, every_nth: 2", "counts from not_before"),
+            ("on_calendar: hourly, every_nth: 5, not_before: 2031-01-01, except: 2031-05-01, "
+             "except_move: later", "at most 4 times of day"),
+            ("on_calendar: daily, every_nth: 5, not_before: 2031-01-01, except: 2331-05-01",
+             "within 100 years"),
+            ("on_calendar: '*:*:0.5', every_nth: 5, not_before: 2031-01-01", "whole seconds"),
             ("repeat_after: 1h, every_nth: 2", "needs slots to count"),
             ("repeat_after: 1h, every: 1h", "has both"),
             ("repeat_after: 1h, on_calendar: daily, every: 1h", "has both"),

@@ -201,8 +201,8 @@ START_TEST(thinning_agrees_with_a_model)
     plain.not_after.ms = (model.first_day + (int64_t)ARRAY_SIZE(model.hours) - 2) * DAY_MS;
     thinned = plain;
     thinned.move = _i % 3 - 1;
-    ck_assert(schedule_keep_nth(&thinned, nth, &err));
     except_some(&thinned, &model, &random);
+    ck_assert(schedule_keep_nth(&thinned, nth, &err));
     struct wall slot = {1};
     for (int count = 0; schedule_next(&plain, slot, &slot); count++) {
         if (count % nth == 0)
@@ -222,9 +222,8 @@ START_TEST(long_spans_of_dense_slots_are_leapt_over)
     add_events(&schedule, "*:*:* UTC");
     schedule_adopt_zone(&schedule);
     schedule.not_before = instant_of("2001-01-01");
-    schedule.move = 1;
-    ck_assert(schedule_keep_nth(&schedule, 100, &err));
     ck_assert(dayset_add(&schedule.excepted, "2001-01-02..2030-12-31", &err));
+    ck_assert(schedule_keep_nth(&schedule, 100, &err));
     ck_assert(schedule_next(&schedule, instant_of("2001-01-02"), &slot));
     ck_assert_int_eq(slot.ms, instant_of("2031-01-01").ms);
     ck_assert_int_eq(schedule_count(&schedule, (struct wall){1}, slot), 864 + 1);
