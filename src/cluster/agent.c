@@ -120,6 +120,7 @@ static bool add_result(void *context, json_t *record)
                                              result_name(ended->result), "started",
                                              (json_int_t)ended->started.ms, "finished",
                                              (json_int_t)ended->finished.ms));
+    keys_set_number(record, "retried", result_is_failure(ended->result) && !ended->is_last);
     if (ended->result == RESULT_OK) {
         keys_set_number(record, "last_success", ended->finished.ms);
         keys_set_number(record, "failures", 0);

@@ -59,6 +59,15 @@ static bool was_started(void *context, const struct entry *entry, struct wall sl
     return history_was_started(daemon->database.store, entry->id, daemon->engine.marks.era, slot);
 }
 
+static void find_result(void *context, const struct entry *entry, struct wall from,
+                        struct wall until, struct slot_result *found)
+{
+    struct daemon *daemon = context;
+
+    history_find_result(daemon->database.store, entry->id, daemon->engine.marks.era, from, until,
+                        found);
+}
+
 static const char *veto(void *context, const struct entry *entry)
 {
     return cron_probe_veto(((struct daemon *)context)->cron_probe, entry);
@@ -119,6 +128,7 @@ const struct engine_host host_of_daemon = {
     .kill = kill_at_once,
     .has_ended = has_ended,
     .was_started = was_started,
+    .find_result = find_result,
     .veto = veto,
     .report = report,
     .alert = alert,

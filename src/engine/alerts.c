@@ -57,7 +57,7 @@ static void raise_once(struct engine *engine, struct entry *entry, const struct 
 
 void alerts_run_started(struct entry *entry)
 {
-    entry->activity->record.alerted &= ~ALERTED_MISSED;
+    entry->activity->record.alerted &= ~(ALERTED_MISSED | ALERTED_BLOCKED);
 }
 
 static void note_duration(struct record *record, const struct row *row)

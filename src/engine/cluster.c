@@ -4,7 +4,7 @@
 #include "engine/cluster.h"
 
 #include "base/hash.h"
-#include "engine/after.h"
+#include "engine/pipeline/ends.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
@@ -14,7 +14,7 @@
 /* A waiting run tries again after this long even with no word from the cluster. */
 #define SLEEP_MS (30 * SECOND_MS)
 
-/* On a host that is new to the job, a success older than this starts no dependents. */
+/* On a host that is new to the job, a result older than this starts no children. */
 #define NEWS_MS MINUTE_MS
 
 bool cluster_must_claim(const struct run *run)
@@ -124,26 +124,49 @@ static bool is_own_run(const struct entry *entry, const struct shared *shared)
     return shared->from_here;
 }
 
+/* The job's children take another host's result as they would one of this host's. */
+static void tell_children(struct engine *engine, struct entry *entry, const struct job *job,
+                          const struct shared *shared)
+{
+    const struct record *record = &entry->activity->record;
+    struct step *step = graph_find(engine, entry);
+
+    if (!step || shared->is_retried || result_is_open(shared->result))
+        return;
+    bool is_new =
+        shared->started.ms > record->last_run.ms ||
+        (shared->result == RESULT_OK && shared->last_success.ms > record->last_success.ms);
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_MANUAL, shared->slot);
+    row.result = shared->result;
+    row.started = shared->started;
+    if (is_new || step->remembered_count == 0)
+        graph_remember(step, &row);
+    /* Whether a user asked for the run is not shared, so its children are not run a second time. */
+    row.trigger = TRIGGER_AFTER;
+    if (is_new &&
+        (record->last_success.ms || engine_now(engine).ms - shared->finished.ms < NEWS_MS))
+        ends_note(engine, step, job, &row, NULL);
+}
+
 void cluster_learn(struct engine *engine, struct entry *entry, const struct shared *shared)
 {
     struct record *record = &entry_activity(entry)->record;
     bool own = is_own_run(entry, shared);
-    /* A success here starts its dependents as it ends. But a run here that did not succeed may have
-     * followed another host's success, which is news. */
+    /* A run here that did not succeed may have followed another host's success. */
     bool succeeded =
         shared->last_success.ms > record->last_success.ms && !(own && shared->result == RESULT_OK);
-    bool is_news =
-        record->last_success.ms || engine_now(engine).ms - shared->last_success.ms < NEWS_MS;
     struct view view;
 
     engine_view(engine, entry, &view);
     if (!view.job.cluster)
         return;
+    if (!own)
+        tell_children(engine, entry, &view.job, shared);
     if (!own && !result_is_open(shared->result) && shared->started.ms > record->last_run.ms) {
         record_add_result(record, shared->result);
         record->last_run = shared->started;
         record->last_duration_ms = MAX(shared->finished.ms - shared->started.ms, 0);
-        record->alerted &= ~ALERTED_MISSED;
+        record->alerted &= ~(ALERTED_MISSED | ALERTED_BLOCKED);
     }
     if (succeeded) {
         record->last_success = shared->last_success;
@@ -153,7 +176,5 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
         take_standing(entry, &view.job, shared->failures, shared->stale);
     unsaved_job(engine, entry);
     slots_plan(engine, entry);
-    if (succeeded && is_news)
-        after_succeeded(engine, entry);
     runs_settle(engine);
 }

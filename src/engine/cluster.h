@@ -9,6 +9,7 @@ struct shared {
     struct wall slot, started, finished, last_success;
     int64_t failures;
     bool stale;
+    bool is_retried;      /* another attempt at the slot is to follow */
     bool from_here;       /* the run was this daemon's */
     bool from_a_namesake; /* or that of a host of this name, such as the previous daemon */
 };

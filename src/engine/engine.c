@@ -11,6 +11,8 @@
 #include "engine/engine.h"
 
 #include "base/hash.h"
+#include "engine/pipeline/ends.h"
+#include "engine/pipeline/flow.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
@@ -38,6 +40,7 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
         .seed = seed,
         .defaults = mem_strdup(""),
         .marks = {.next_row_id = 1, .next_job_id = 1},
+        .pipelines = {.edition = 1, .work = flow_work},
         .last_commit_ms = INT64_MAX,
     };
 }
@@ -61,6 +64,9 @@ void engine_destroy(struct engine *engine)
 
     for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));)
         discard_job(engine, entry);
+    while (engine->pipelines.ends.first)
+        ends_drop_first(engine);
+    aeDeleteTimeEvent(engine->loop, engine->pipelines.timer);
     aeDeleteTimeEvent(engine->loop, engine->sweep.timer);
     free(engine->sweep.moved_at);
     free(engine->sweep.queued);
@@ -309,6 +315,8 @@ void engine_configure(struct engine *engine, const char *defaults, struct engine
         MAX(limits.max_runs - MAX(limits.max_runs / ADMIN_RESERVE_DIVISOR, 1), 1);
     gates_resize(engine);
     engine->edition += differ;
+    if (differ)
+        graph_changed(engine);
     if (differ && engine->phase == ENGINE_ACTIVE)
         sweep_all(engine, moves_slots);
     runs_settle(engine);
@@ -339,6 +347,8 @@ void engine_start(struct engine *engine, bool booted)
     follow_windows(engine);
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));)
         slots_begin(engine, entry, booted);
+    if (engine->pipelines.steps)
+        graph_wake(engine);
     gates_rank_ready(engine);
     runs_settle(engine);
 }
@@ -382,6 +392,7 @@ void engine_clock_jumped(struct engine *engine, aeClockJump jump)
 
 void engine_zones_changed(struct engine *engine)
 {
+    graph_changed(engine);
     /* In any other phase, the next engine_start() notices a new zone. */
     if (engine->phase == ENGINE_ACTIVE)
         sweep_all(engine, true);

@@ -8,7 +8,8 @@
  *     ledger, recovery       commits, and taking over from the previous daemon
  *     engine, jobs, results  changes of the settings and the clock, of jobs, and the ends of runs
  *     cluster
- *     after, slots           what makes runs: other jobs' successes, and each job's timer
+ *     pipeline/flow          runs that follow other jobs; with children, steps, verdict and lookup
+ *     slots                  each job's timer
  *     late                   slots that came with no claim
  *     runs                   from a run's slot to its start
  *     run, presence
@@ -16,6 +17,7 @@
  *     faults
  *     quota
  *     gate, unsaved, conditions
+ *     pipeline/ends, pipeline/waits, pipeline/pairing, pipeline/graph
  *     view
  *     registry, pause/windows, queue/, relative/
  *
@@ -24,6 +26,7 @@
 #pragma once
 
 #include "engine/gate.h"
+#include "engine/pipeline/graph.h"
 #include "engine/queue/capacities.h"
 #include "engine/view.h"
 
@@ -62,6 +65,11 @@ struct engine_host {
     bool (*was_started)(void *context, const struct entry *entry, struct wall slot);
 
     /* The rest may be NULL. */
+
+    /* Pass to slot_result_offer() the job's stored entries that have a slot from `from` to just
+     * before `until`. Without this, the engine remembers the latest results of steps itself. */
+    void (*find_result)(void *context, const struct entry *entry, struct wall from,
+                        struct wall until, struct slot_result *found);
 
     /* End a run that has been told to stop at once, without the rest of its kill_grace. */
     void (*kill)(void *context, struct run *run);
@@ -171,7 +179,7 @@ struct engine {
 
     struct registry jobs;
     size_t job_count;
-    struct dependents *dependents; /* jobs, by the names in their `after` */
+    struct pipelines pipelines;
     struct sweep sweep;
     struct windows windows;
     aeTimeEventId window_timer;

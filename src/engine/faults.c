@@ -23,10 +23,11 @@ static const struct run *run_after(const struct run *run)
     return list_item(run->job_link.next, offsetof(struct run, job_link));
 }
 
-/* The first run from `run` on that is not over, or NULL. */
+/* The first run from `run` on that is not over, or NULL. A wait for parents costs no slot. */
 static const struct run *first_unfinished(const struct run *run)
 {
-    while (run && (!result_is_open(run->row.result) || run_has_ended(run)))
+    while (run &&
+           (!result_is_open(run->row.result) || run_has_ended(run) || run->stage == STAGE_PARENTS))
         run = run_after(run);
     return run;
 }
@@ -67,9 +68,8 @@ static struct wall costly_at(const struct run *run, const struct view *view, str
 {
     struct wall slot = wall_add(since, -view->jitter_ms), limit = wall_add(since, STUCK_MS);
 
-    /* A job with `after` has no schedule, but its record tells of a later trigger. The
-     * count of lost triggers is not stored, and starts again with the daemon. */
-    if (view->job.after.count && entry_record(run->entry)->triggered_tick > run->row.id)
+    /* The count of lost triggers is not stored, and starts again with the daemon. */
+    if (job_only_follows(&view->job) && run->lost_triggers > 0)
         return run->lost_triggers >= STUCK_SLOTS ? since : limit;
     for (int slots = 0; slots < STUCK_SLOTS; slots++) {
         if (!view_slot_after(view, slot, &slot))
@@ -205,6 +205,12 @@ static void describe_failing(struct buf *out, const struct entry *entry, const s
     buf_printf(out, "is failing (%" PRId64 " in a row)", entry_record(entry)->failures);
 }
 
+static void describe_blocked(struct buf *out, const struct entry *entry, const struct job *job)
+{
+    (void)entry, (void)job;
+    buf_add_str(out, "is blocked: its latest slot had no run, because of a job that it follows");
+}
+
 static void describe_stale(struct buf *out, const struct entry *entry, const struct job *job)
 {
     (void)entry;
@@ -225,6 +231,7 @@ static const struct {
                            .describe = describe_broken},
     [FAULT_STUCK] = {"stuck", ALERTED_STUCK, SEVERITY_OK, .describe = describe_stuck},
     [FAULT_FAILING] = {"failing", ALERTED_FAILURE, SEVERITY_OK, .describe = describe_failing},
+    [FAULT_BLOCKED] = {"blocked", ALERTED_BLOCKED, SEVERITY_OK, describe_blocked},
     /* This is how a pause that somebody forgot comes to light. */
     [FAULT_STALE] = {"stale", ALERTED_STALE, SEVERITY_WARNING, .describe = describe_stale},
     [FAULT_HOLIDAYS_OVER] = {"holidays_over", ALERTED_HOLIDAYS_OVER, SEVERITY_OK,
@@ -261,6 +268,9 @@ struct diagnosis faults_diagnose(struct engine *engine, const struct entry *entr
         enum severity severity = entry_is_paused(entry)           ? fault_traits[fault].while_paused
                                  : fault_traits[fault].only_warns ? SEVERITY_WARNING
                                                                   : SEVERITY_CRITICAL;
+        /* The parent is what needs mending. */
+        if (fault == FAULT_BLOCKED)
+            severity = MIN(severity, SEVERITY_WARNING);
         found.first = fault;
         found.severity = MAX(found.severity, severity);
     }

@@ -12,6 +12,7 @@ enum fault {
     FAULT_NO_CALENDAR, /* its `except` names no calendar, or too many dates */
     FAULT_STUCK,
     FAULT_FAILING,
+    FAULT_BLOCKED, /* its latest slot had no run, because of a parent */
     FAULT_STALE,
     FAULT_HOLIDAYS_OVER, /* a list in its `except` has run out */
     FAULT_COUNT,

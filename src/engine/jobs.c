@@ -1,6 +1,5 @@
 #include "engine/jobs.h"
 
-#include "engine/after.h"
 #include "engine/late.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
@@ -71,8 +70,9 @@ static void start_afresh(struct engine *engine, struct entry *entry, const struc
 
     entry->cursor = wall_latest(entry->cursor, wall_add(since, -view->jitter_ms));
     engine->has_unstamped_one_shot |= view->job.at && entry->source != SOURCE_API;
+    /* From now on only new runs of its parents count for the job. */
     if (view->job.after.count)
-        after_reset(engine, entry);
+        entry_activity(entry)->record.triggered_tick = engine->marks.next_row_id++;
     if (!view->job.at || entry->done || at.ms > wall_latest(since, entry->cursor).ms)
         return;
     /* Whoever adds a job for "now" means this minute, and at(1) may ask for the past outright. */

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "engine/pipeline/ends.h"
 #include "engine/runs.h"
 
 /* One commit in some dozens also waits for a checkpoint, and takes this many syncs in all. */
@@ -19,6 +20,8 @@ enum ledger_need ledger_need(const struct engine *engine)
     if (engine->uncommitted.count > 0)
         return LEDGER_NOW;
     if (engine->windows.unsaved || engine->capacities.unsaved)
+        return LEDGER_SOON;
+    if (engine->pipelines.ends_are_stored && !engine->pipelines.ends.first)
         return LEDGER_SOON;
     if (engine->unsaved_job_count == 0 && engine->unsaved_rows.count == 0)
         return LEDGER_NOTHING;
@@ -63,6 +66,8 @@ void ledger_commit_begun(struct engine *engine)
     engine->unsaved_is_news = false;
     engine->windows.saving = engine->windows.unsaved;
     engine->windows.unsaved = false;
+    engine->pipelines.ends_were_stored = engine->pipelines.ends_are_stored;
+    engine->pipelines.ends_are_stored = engine->pipelines.ends.count > 0;
     engine->capacities.saving = engine->capacities.unsaved;
     engine->capacities.unsaved = false;
     move_runs(&engine->uncommitted, &engine->committing);
@@ -176,6 +181,7 @@ void ledger_commit_failed(struct engine *engine)
     }
     engine->unsaved_is_news = true;
     engine->windows.unsaved |= engine->windows.saving;
+    engine->pipelines.ends_are_stored = engine->pipelines.ends_were_stored;
     engine->capacities.unsaved |= engine->capacities.saving;
     move_runs(&engine->uncommitted, &engine->committing);
     move_runs(&engine->committing, &engine->uncommitted);

@@ -2,6 +2,7 @@
 
 #include "engine/alerts.h"
 #include "engine/late.h"
+#include "engine/pipeline/waits.h"
 #include "engine/results.h"
 #include "engine/runs.h"
 #include "engine/unsaved.h"
@@ -57,6 +58,7 @@ static struct run *restore(struct engine *engine, struct entry *entry, const str
     struct run *run = run_new(engine, entry, engine_def(engine, entry), *row);
 
     run->durable = row->result == RESULT_WAITING ? DURABLE_ROW : DURABLE_COVER;
+    waits_restore(engine, run);
     return run;
 }
 
@@ -121,6 +123,8 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
     } else if (row->result != RESULT_WAITING && row->trigger == TRIGGER_SCHEDULE &&
                row->attempt == 1 && late_ms >= LATE_LIMIT_MS && !run->job.at && !run->job.catchup) {
         runs_abandon(engine, run, RESULT_MISSED, late_reason(engine, entry, &run->job, row->due));
+    } else if (waits_was_for_parents(row) && waits_state(engine, run)) {
+        waits_await_parents(engine, run);
     } else if (row->attempt > 1) {
         /* A newer run may have replaced it and started, with no commit in between. */
         if (entry->activity->turns == 0)

@@ -29,6 +29,7 @@ enum alerted {
     ALERTED_STALE_DEFERRED = 1 << 7, /* one has done so since the last success */
     ALERTED_NO_CALENDAR = 1 << 12,
     ALERTED_HOLIDAYS_OVER = 1 << 13, /* shown in `health`, but no alert */
+    ALERTED_BLOCKED = 1 << 14,       /* by a parent, whose own alert tells of it */
 };
 
 /* A job's stored state besides its cursor. It is kept when the job is changed or removed. */
@@ -43,7 +44,7 @@ struct record {
     int64_t alerted;
 
     /* For `after`. A tick is a row id: unlike times, row ids never go back. */
-    int64_t succeeded_tick, triggered_tick;
+    int64_t ended_tick, triggered_tick;
 
     struct relative_state relative;
 

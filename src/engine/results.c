@@ -1,6 +1,5 @@
 #include "engine/results.h"
 
-#include "engine/after.h"
 #include "engine/alerts.h"
 #include "engine/cluster.h"
 #include "engine/quota.h"
@@ -110,10 +109,9 @@ static void retry(struct engine *engine, struct run *run)
 }
 
 /* The run was the last attempt at its slot. */
-static void conclude(struct engine *engine, struct run *run, bool releases_dependents)
+static void conclude(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
-    bool succeeded = run->row.result == RESULT_OK;
 
     unsaved_close(engine, entry, &run->job, &run->row, run);
     bool needs_plan = alerts_run_ended(engine, entry, &run->job, &run->row);
@@ -122,14 +120,12 @@ static void conclude(struct engine *engine, struct run *run, bool releases_depen
     runs_dispose(engine, run);
     if (needs_plan)
         slots_plan(engine, entry);
-    if (succeeded && releases_dependents)
-        after_succeeded(engine, entry);
 }
 
 static void end_attempt(struct engine *engine, struct run *run, const struct run_result *reported)
 {
     bool asked_to_stop = run_is_stopping(run);
-    /* If the run ended while the previous daemon could save nothing, its retry or its dependents
+    /* If the run ended while the previous daemon could save nothing, its retry
      * may have started already, with no record. */
     bool unrecorded = reported->finished.ms &&
                       reported->finished.ms <= engine->unrecorded_until.ms &&
@@ -143,7 +139,7 @@ static void end_attempt(struct engine *engine, struct run *run, const struct run
     if (deserves_retry(run) && !asked_to_stop && !unrecorded)
         retry(engine, run);
     else
-        conclude(engine, run, !unrecorded);
+        conclude(engine, run);
 }
 
 void results_report(struct run *run, const struct run_result *reported)

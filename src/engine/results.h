@@ -1,4 +1,4 @@
-/* results.h - how a run ends: its result, a retry, and the jobs that wait for it. */
+/* results.h - how a run ends: its result, and a retry. */
 #pragma once
 
 #include "engine/run.h"

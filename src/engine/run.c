@@ -1,6 +1,7 @@
 #include "engine/run.h"
 
 #include "engine/conditions.h"
+#include "engine/pipeline/waits.h"
 #include "engine/quota.h"
 #include "engine/unsaved.h"
 
@@ -61,6 +62,8 @@ void run_free(struct engine *engine, struct run *run)
     gates_leave(engine, run);
     return_output_room(engine, run);
     unsaved_detach(run);
+    if (run->step_run)
+        waits_forget(engine, run);
     list_remove(run->stage == STAGE_CLAIMED ? &activity->claims : &activity->runs, &run->job_link);
     activity->turns -= run->has_turn;
     run->usage->run_bytes -= (int64_t)(sizeof(*run) + run->def_size);

@@ -6,6 +6,8 @@
 /* In the order that a run passes through them. */
 enum stage {
     STAGE_CLAIMED,     /* its slot has not come, and nothing is decided */
+    STAGE_PARENTS,     /* waits for the jobs in its `after`; the overlap rule comes later */
+    STAGE_PARKED,      /* waits for an earlier slot of a catch-up to get through its pipeline */
     STAGE_DELAYED,     /* waits until `row.due`, or for another try at its conditions */
     STAGE_PAUSED,      /* waits for the end of a pause */
     STAGE_TURN,        /* waits for the job's previous run */
@@ -28,7 +30,8 @@ struct run {
     struct owner_usage *usage;
     struct row row;
     enum stage stage;
-    void *process; /* the host's */
+    struct step_run *step_run; /* in a pipeline; see pipeline/waits.h */
+    void *process;             /* the host's */
 
     struct wall released_at; /* when a pause last let it go, or 0 */
 
@@ -85,6 +88,14 @@ void run_unprepare(struct engine *engine, struct run *run);
 
 /* Dismiss the run's waiting supervisor or its probe, if it has one. */
 void run_call_off(struct engine *engine, struct run *run);
+
+/* The first of a job's runs from `run` on that does not wait for its parents, or NULL. */
+static inline struct run *run_skip_awaiting(struct run *run)
+{
+    while (run && run->stage == STAGE_PARENTS)
+        run = list_item(run->job_link.next, offsetof(struct run, job_link));
+    return run;
+}
 
 static inline bool run_is_outdated(const struct run *run)
 {

@@ -5,6 +5,8 @@
 #include "engine/alerts.h"
 #include "engine/cluster.h"
 #include "engine/conditions.h"
+#include "engine/pipeline/ends.h"
+#include "engine/pipeline/waits.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
 #include "engine/unsaved.h"
@@ -33,6 +35,14 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     return AE_NOMORE;
 }
 
+/* Wake the oldest run from `next` on, if it waits for its turn. */
+static void pass_turn(struct engine *engine, struct run *next)
+{
+    next = run_skip_awaiting(next);
+    if (next && next->stage == STAGE_TURN)
+        list_node_move(&next->node, &engine->ready);
+}
+
 void runs_dispose(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
@@ -44,8 +54,8 @@ void runs_dispose(struct engine *engine, struct run *run)
 
     run_free(engine, run);
     struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
-    if (next && next->stage == STAGE_TURN && activity->turns == 0)
-        list_node_move(&next->node, &engine->ready);
+    if (activity->turns == 0)
+        pass_turn(engine, next);
     if (next || entry->gone)
         return;
     if (spent) {
@@ -248,6 +258,10 @@ static bool choose_route(struct engine *engine, struct run *run)
         return false;
     }
     runs_take_turn(run);
+    if (waits_park(engine, run)) {
+        hold(engine, run);
+        return false;
+    }
     if (!check_clock(engine, run))
         return false;
     bool probe = needs_probe(run);
@@ -308,7 +322,7 @@ void runs_follow_pause(struct engine *engine, struct entry *entry)
     if (!entry->activity)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (run->stage == STAGE_RUNNING)
+        if (run->stage == STAGE_RUNNING || run->stage == STAGE_PARENTS)
             continue;
         if (run->stage == STAGE_PAUSED && !is_paused(run)) {
             /* `due` never goes back: the commit stamp must also cover the one that is stored. */
@@ -362,11 +376,16 @@ static void kill_run(struct engine *engine, struct run *run, const char *reason)
     }
 }
 
+static struct run *next_admitted(const struct run *run)
+{
+    return run_skip_awaiting(list_item(run->job_link.next, offsetof(struct run, job_link)));
+}
+
 /* The first run from `run` on whose process is not over. The job's newest run is always one. */
 static const struct run *first_live(const struct run *run)
 {
     while (run_has_ended(run))
-        run = CONTAINER_OF(run->job_link.next, struct run, job_link);
+        run = next_admitted(run);
     return run;
 }
 
@@ -378,9 +397,10 @@ static char *overlap_skip_reason(const struct run *other)
 
 void runs_recheck_overlap(struct engine *engine, struct run *run)
 {
-    struct run *next = list_item(run->job_link.next, offsetof(struct run, job_link));
+    struct run *next = next_admitted(run);
 
-    if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP)
+    if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP &&
+        !waits_keeps_slot(next))
         runs_abandon(engine, next, RESULT_SKIPPED, overlap_skip_reason(run));
 }
 
@@ -389,25 +409,25 @@ void runs_recheck_overlap(struct engine *engine, struct run *run)
 static char *apply_overlap(struct engine *engine, struct run *run)
 {
     struct list *runs = &run->entry->activity->runs;
-    const struct run *oldest = LIST_FIRST_ITEM(runs, struct run, job_link);
+    const struct run *oldest = run_skip_awaiting(LIST_FIRST_ITEM(runs, struct run, job_link));
 
     if (run->entry->owner != OWNER_ADMIN &&
         run->usage->run_bytes > share_rules[SHARE_RUN_BYTES].most)
         return mem_strdup("its owner has too many runs waiting");
-    switch (run->job.overlap) {
+    switch (waits_keeps_slot(run) ? OVERLAP_ALLOW : run->job.overlap) {
     case OVERLAP_SKIP:
         oldest = first_live(oldest);
         return oldest == run ? NULL : overlap_skip_reason(oldest);
     case OVERLAP_QUEUE:
         oldest = runs->count > 2 ? first_live(oldest) : run;
-        if (oldest == run || oldest->job_link.next == &run->job_link)
+        if (oldest == run || next_admitted(oldest) == run)
             return NULL;
         return mem_printf("one run was already queued behind run %" PRId64
                           ", and this job has overlap: queue",
                           oldest->row.id);
     case OVERLAP_REPLACE:
         LIST_EACH (other, runs, struct run, job_link) {
-            if (other != run)
+            if (other != run && other->stage != STAGE_PARENTS)
                 kill_run(engine, other, "a newer run replaced it: this job has overlap: replace");
         }
         return NULL;
@@ -433,7 +453,7 @@ char *runs_refusal(struct engine *engine, const struct entry *entry)
     return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
 }
 
-void runs_admit(struct engine *engine, struct run *run)
+static void let_in(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
     bool is_exempt = trigger_traits[run->row.trigger].by_hand || is_held(run);
@@ -442,16 +462,42 @@ void runs_admit(struct engine *engine, struct run *run)
     int64_t early_ms =
         run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
 
-    run_cancel_timer(engine, run);
-    run_decide(run);
-    if (trigger_is_scheduled(run->row.trigger))
-        unsaved_pass_run(engine, run);
     if (refusal || (refusal = apply_overlap(engine, run)))
         runs_abandon(engine, run, RESULT_SKIPPED, refusal);
     else if (early_ms > 0)
         runs_delay(engine, run, early_ms);
     else
         list_node_move(&run->node, &engine->ready);
+}
+
+void runs_admit(struct engine *engine, struct run *run)
+{
+    bool is_scheduled = trigger_is_scheduled(run->row.trigger);
+
+    run_cancel_timer(engine, run);
+    run_decide(run);
+    if (is_scheduled)
+        unsaved_pass_run(engine, run);
+    if (is_scheduled && run->job.after.count && graph_find(engine, run->entry))
+        runs_await_parents(engine, run);
+    else
+        let_in(engine, run);
+}
+
+void runs_await_parents(struct engine *engine, struct run *run)
+{
+    run_call_off(engine, run);
+    run_set_reason(run, mem_strdup(WAITS_FOR_PARENTS));
+    run->row.result = RESULT_WAITING;
+    unsaved_put(engine, run);
+    waits_await_parents(engine, run);
+}
+
+void runs_withdraw(struct engine *engine, struct run *run)
+{
+    ends_note(engine, run->step_run->step, &run->job, &run->row, run);
+    unsaved_drop(engine, run);
+    runs_dispose(engine, run);
 }
 
 /* A scheduled slot has been counted by its job's timer. */
@@ -464,6 +510,21 @@ static void count_against_share(struct engine *engine, struct run *run)
         run->row.due = wall_latest(run->row.due, wall_add(engine_now(engine), wait_ms));
     if (trigger_traits[run->row.trigger].by_hand)
         quota_spend_request(engine, run->entry->owner);
+}
+
+void runs_release(struct engine *engine, struct run *run)
+{
+    struct list *runs = &run->entry->activity->runs;
+
+    waits_leave_parents(run);
+    run->stage = STAGE_TURN;
+    run->row.due = wall_latest(run->row.due, engine_now(engine));
+    count_against_share(engine, run);
+    run_set_reason(run, NULL);
+    unsaved_put(engine, run);
+    list_remove(runs, &run->job_link);
+    list_append(runs, &run->job_link);
+    let_in(engine, run);
 }
 
 int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row)

@@ -41,6 +41,15 @@ void runs_follow_pause(struct engine *engine, struct entry *entry);
 /* The run's slot has come: apply the pause and the overlap rule, and go on from there. */
 void runs_admit(struct engine *engine, struct run *run);
 
+/* A decided run waits for its parents first, and pipeline/flow.h then releases or ends it. */
+void runs_await_parents(struct engine *engine, struct run *run);
+
+/* The run's parents let it go on: apply the pause and the overlap rule. */
+void runs_release(struct engine *engine, struct run *run);
+
+/* Take back a run that waits for its parents, and leave no entry. */
+void runs_withdraw(struct engine *engine, struct run *run);
+
 /* Make a run and admit it. It waits until `row.due`. Returns the id of its row. */
 int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row);
 

@@ -1,6 +1,7 @@
 #include "engine/unsaved.h"
 
 #include "engine/cluster.h"
+#include "engine/pipeline/ends.h"
 
 static void mark_job(struct engine *engine, struct entry *entry)
 {
@@ -155,6 +156,11 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
     if (row->started.ms)
         record->last_duration_ms = row->duration_ms;
     activity->totals[row->result] += (uint32_t)row->count;
+    struct step *step = row->retry_id ? NULL : graph_find(engine, entry);
+    if (step && !engine->host->find_result)
+        graph_remember(step, row);
+    if (step)
+        ends_note(engine, step, job, row, run);
     unsaved_job(engine, entry);
 }
 

@@ -45,7 +45,8 @@ bool unsaved_start(struct engine *engine, struct run *run);
 /* Delete the run's row. */
 void unsaved_drop(struct engine *engine, struct run *run);
 
-/* Queue a final row, and enter it in the job's record. `run` is NULL for slots that had none. */
+/* Queue a final row, enter it in the job's record, and tell the job's children of it. `run` is NULL
+ * for slots that had none. */
 void unsaved_close(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row, struct run *run);
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "engine/after.h"
 #include "engine/faults.h"
 #include "engine/jobs.h"
+#include "engine/pipeline/explain.h"
 #include "engine/run.h"
 #include "job/except.h"
 
@@ -67,6 +67,11 @@ static void add_wait(struct why_writer *writer, const struct run *run)
         buf_add_str(text, "for aecrond to start");
     else if (run->stage == STAGE_PAUSED)
         buf_add_str(text, "for the pause to end");
+    else if (run->stage == STAGE_PARENTS)
+        buf_printf(text, "for %s",
+                   explain_awaited(run) ? explain_awaited(run)->parent->name : "its parents");
+    else if (run->stage == STAGE_PARKED)
+        buf_add_str(text, "for an earlier slot to get through the pipeline");
     else if (run->stage == STAGE_TURN)
         buf_add_str(text, "for the previous run to end");
     else if (run->stage == STAGE_COMMIT)
@@ -183,19 +188,10 @@ static void tell_pauses(struct why_writer *writer)
 
 static void tell_parents(struct why_writer *writer)
 {
-    struct engine *engine = writer->why->engine;
+    const struct activity *activity = writer->entry->activity;
 
-    VALUES_EACH (name, writer->view.job.after) {
-        const struct entry *parent = registry_find(&engine->jobs, writer->entry->owner, name);
-        if (!parent || parent->gone)
-            buf_printf(&writer->text,
-                       "It waits for %s, but there is no such job. Add it, or correct "
-                       "`after`.",
-                       name);
-        else if (!after_is_met(engine, writer->entry, name))
-            buf_printf(&writer->text, "It waits for %s to succeed. See: aectl why %s", name, name);
-        else
-            buf_printf(&writer->text, "%s has succeeded since it last ran.", name);
+    for (size_t i = 0; activity && activity->parents && i < activity->parents->count; i++) {
+        explain_parent(&writer->text, writer->why->engine, &activity->parents->links[i]);
         finish(writer);
     }
 }

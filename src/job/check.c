@@ -37,18 +37,22 @@ static void report(struct check *check, bool is_error, enum field_id id, const c
 
 static void check_exactly_one(struct check *check, const char *def, unsigned flag, const char *none)
 {
-    enum field_id found = FIELD_NONE;
+    enum field_id found[FIELD_COUNT];
+    size_t count = 0;
 
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
-        if (!(fields[id].flags & flag) || id == found)
+        size_t other = count;
+        if (!(fields[id].flags & flag) || (count > 0 && id == found[count - 1]))
             continue;
-        if (found && fields_clash(found, id))
-            report(check, true, id, "the job has both %s and %s; keep one", fields[found].key,
-                   fields[id].key);
-        found = id;
+        while (other > 0 && !fields_clash(found[other - 1], id))
+            other--;
+        if (other > 0)
+            report(check, true, id, "the job has both %s and %s; keep one",
+                   fields[found[other - 1]].key, fields[id].key);
+        found[count++] = id;
     }
-    if (!found && none)
+    if (count == 0 && none)
         report(check, true, FIELD_NONE, "%s", none);
 }
 
@@ -156,6 +160,9 @@ static void check_slots(struct check *check)
         return;
     }
     check_except(check, &schedule);
+    if (job->after.count && job->schedule.count && schedule.kind < SCHEDULE_CRON)
+        report(check, true, FIELD_AFTER,
+               "after cannot stand beside @manual or @reboot, which have no slots; keep one");
     VALUES_EACH (expression, job->schedule)
         lint_expression(expression, on_lint, check);
     if (job->not_before && job->not_after && schedule.not_after.ms < schedule.not_before.ms)
@@ -183,6 +190,8 @@ static void check_idle_keys(struct check *check, const char *def)
     if (job->repeat_after_ms && job->cluster)
         report(check, true, FIELD_REPEAT_AFTER,
                "the hosts of a cluster cannot agree on the slots of repeat_after; use every");
+    if (job->run_if != RUN_IF_SUCCESS && !job->after.count)
+        report(check, false, FIELD_RUN_IF, "run_if does nothing without after");
     if (job->queue && !job->at)
         report(check, true, FIELD_QUEUE, "queue is only for a job with at");
 }

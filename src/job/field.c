@@ -68,6 +68,10 @@ bool fields_clash(enum field_id a, enum field_id b)
 {
     static const enum field_id companions[][2] = {
         {FIELD_ON_CALENDAR, FIELD_REPEAT_AFTER},
+        {FIELD_AFTER, FIELD_SCHEDULE},
+        {FIELD_AFTER, FIELD_ON_CALENDAR},
+        {FIELD_AFTER, FIELD_EVERY},
+        {FIELD_AFTER, FIELD_AT},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(companions); i++) {

@@ -89,6 +89,7 @@ enum field_id {
     FIELD_EXCEPT,
     FIELD_EXCEPT_MOVE,
     FIELD_CALENDARS,
+    FIELD_RUN_IF,
     FIELD_COUNT,
 };
 
@@ -127,7 +128,7 @@ enum field_flag {
     FIELD_LIST = 1 << 0,      /* may repeat, and is a `struct values` in struct job */
     FIELD_COMMAS = 1 << 1,    /* one value may hold several, with commas between */
     FIELD_PAIRS = 1 << 2,     /* NAME=VALUE items; a mapping in YAML and JSON */
-    FIELD_TRIGGER = 1 << 3,   /* a job has exactly one of these */
+    FIELD_TRIGGER = 1 << 3,   /* a job has one of these, or several; see fields_clash() */
     FIELD_PROGRAM = 1 << 4,   /* and exactly one of these */
     FIELD_TIMING = 1 << 5,    /* a change to it gives the job a fresh start, with no missed past */
     FIELD_SECRET = 1 << 6,    /* shown only in its owner's export */

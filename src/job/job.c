@@ -140,6 +140,12 @@ static void add_relative(struct buf *out, size_t start, const struct job *job, c
                    duration_text(job->repeat_after_ms).text, previous);
 }
 
+bool job_only_follows(const struct job *job)
+{
+    return job->after.count && !job->schedule.count && !job->on_calendar.count && !job->every_ms &&
+           !job->at;
+}
+
 void job_trigger_text(struct buf *out, const struct job *job)
 {
     size_t start = out->len;
@@ -150,27 +156,38 @@ void job_trigger_text(struct buf *out, const struct job *job)
     } else if (job->at) {
         buf_add_str(out, "at ");
         buf_add_str(out, job->at);
-    } else if (job->after.count) {
-        buf_add_str(out, "after ");
-        add_joined(out, job->after, ", ");
     } else {
         add_joined(out, job->schedule.count ? job->schedule : job->on_calendar, "; ");
     }
     if (job->every_nth > 1)
         buf_printf(out, " (1 in %d)", (int)job->every_nth);
+    if (job->after.count) {
+        buf_add_str(out, out->len > start ? ", after " : "after ");
+        add_joined(out, job->after, ", ");
+    }
     add_relative(out, start, job, "; ", "each run");
+}
+
+static void add_parents(struct buf *out, const struct job *job)
+{
+    const char *verb = job->after.count > 1 ? "have" : "has";
+
+    add_joined(out, job->after, job->run_if == RUN_IF_FAILURE ? " or " : " and ");
+    if (job->run_if == RUN_IF_FAILURE)
+        buf_add_str(out, " has not succeeded");
+    else
+        buf_printf(out, " %s %s", verb, job->run_if == RUN_IF_ALWAYS ? "ended" : "succeeded");
 }
 
 void job_trigger_words(struct buf *out, const struct job *job, const struct schedule *schedule)
 {
     size_t start = out->len;
 
-    if (job->after.count) {
-        buf_add_str(out, "after ");
-        add_joined(out, job->after, " and ");
-        buf_add_str(out, job->after.count > 1 ? " have succeeded" : " has succeeded");
-    } else if (schedule->kind != SCHEDULE_MANUAL || !job_has_relative_trigger(job)) {
+    if (schedule->kind != SCHEDULE_MANUAL || !(job->after.count || job_has_relative_trigger(job)))
         words_describe(out, schedule);
+    if (job->after.count) {
+        buf_add_str(out, out->len > start ? ", after " : "after ");
+        add_parents(out, job);
     }
     add_relative(out, start, job, ", and ", "its previous run has ended");
     except_describe(out, job, schedule);

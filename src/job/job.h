@@ -29,6 +29,12 @@ enum overlap {
     OVERLAP_ALLOW,
 };
 
+enum run_if {
+    RUN_IF_SUCCESS,
+    RUN_IF_FAILURE,
+    RUN_IF_ALWAYS,
+};
+
 /* What `notify.when` can name. */
 enum alert_kind {
     ALERT_FAILURE,
@@ -49,6 +55,7 @@ struct job {
     struct values tags;
 
     struct values schedule, after;
+    int64_t run_if;
     struct values on_calendar, except, calendars;
     int64_t every_ms, repeat_after_ms, after_boot_ms, every_nth, except_move;
     const char *at, *timezone, *not_before, *not_after;
@@ -109,6 +116,9 @@ static inline bool job_has_relative_trigger(const struct job *job)
 {
     return job->after_boot_ms >= 0 || job->repeat_after_ms;
 }
+
+/* Does the job have `after`, and no slots of its own? */
+bool job_only_follows(const struct job *job);
 
 /* Append what starts the job, as written: "30 2 * * *", "every 5m", "after backup". */
 void job_trigger_text(struct buf *out, const struct job *job);

@@ -1,5 +1,6 @@
 #include "job/result.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define FAILURE .letter = 'F', .failure = true, .trouble = true
@@ -19,6 +20,7 @@ const struct result_traits result_traits[RESULT_COUNT] = {
     [RESULT_ERROR] = {.name = "error", FAILURE, .retried = true},
     /* A lost run may have done its work, or may still be doing it, so it is not retried. */
     [RESULT_LOST] = {.name = "lost", FAILURE},
+    [RESULT_BLOCKED] = {.name = "blocked", .letter = 'B', .idle = true, .trouble = true},
 };
 
 const struct trigger_traits trigger_traits[TRIGGER_COUNT] = {
@@ -38,4 +40,16 @@ enum result result_find(const char *name)
             return result;
     }
     return RESULT_NONE;
+}
+
+void slot_result_offer(struct slot_result *found, const struct row *row)
+{
+    bool has_started = row->started.ms != 0;
+
+    if (result_is_open(row->result) ||
+        (has_started == found->has_started ? row->id < found->id : found->has_started))
+        return;
+    *found = (struct slot_result){row->result, row->trigger, row->id, row->slot, has_started, ""};
+    if (row->result == RESULT_BLOCKED && row->reason)
+        snprintf(found->reason, sizeof(found->reason), "%s", row->reason);
 }

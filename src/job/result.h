@@ -21,6 +21,7 @@ enum result {
     RESULT_INTERRUPTED,
     RESULT_ERROR,
     RESULT_LOST,
+    RESULT_BLOCKED,
     RESULT_COUNT,
 };
 
@@ -53,6 +54,20 @@ struct row {
     int64_t duration_ms, cpu_ms, max_rss_kb;
     int64_t output_bytes, dropped_bytes;
 };
+
+/* Of the entries for one slot of a job, the one that counts: the latest that started, if any did.
+ */
+struct slot_result {
+    enum result result; /* RESULT_NONE if there is no entry */
+    enum trigger trigger;
+    int64_t id;
+    struct wall slot;
+    bool has_started;
+    char reason[400]; /* of a blocked entry */
+};
+
+/* Take the entry if it is final, and counts for more than what `found` has. */
+void slot_result_offer(struct slot_result *found, const struct row *row);
 
 struct result_traits {
     const char *name;

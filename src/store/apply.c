@@ -88,6 +88,8 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DROP_WINDOWS] = {.text = "DELETE FROM windows WHERE id > ?"},
     [WRITE_LOCK] = {&locks_table, .text = REPLACE_IN("locks")},
     [WRITE_DROP_LOCKS] = {.text = "DELETE FROM locks WHERE id > ?"},
+    [WRITE_SLOT_END] = {&slot_ends_table, .text = REPLACE_IN("slot_ends")},
+    [WRITE_DROP_SLOT_ENDS] = {.text = "DELETE FROM slot_ends WHERE id > ?"},
     [WRITE_SOURCE] = {&sources_table, .text = REPLACE_IN("sources")},
     [WRITE_DROP_SOURCE] = {.text = "DELETE FROM sources WHERE id = ?"},
     [WRITE_OWNER] = {&owners_table, .text = REPLACE_IN("owners")},

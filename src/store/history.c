@@ -244,3 +244,28 @@ bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era,
     /* A history that cannot be read is no proof that the slot did not start. */
     return store->failed;
 }
+
+/* A tally that began before the span is one of the last rows before it: only runs by hand can lie
+ * within a tally. */
+#define SELECT_WITHIN                                                                              \
+    "SELECT {columns} FROM runs INDEXED BY runs_by_job"                                            \
+    " WHERE job = ?1 AND era = ?2 AND slot >= ?3 AND slot < ?4"                                    \
+    " UNION ALL SELECT {columns} FROM runs NOT INDEXED WHERE last_slot >= ?3 AND id IN"            \
+    " (SELECT id FROM runs INDEXED BY runs_by_job WHERE job = ?1 AND era = ?2 AND slot < ?3"       \
+    "  ORDER BY slot DESC LIMIT 16)"                                                               \
+    " UNION ALL SELECT {columns} FROM latest_runs"                                                 \
+    " WHERE job = ?1 AND era = ?2 AND last_slot >= ?3 AND slot < ?4"
+
+void history_find_result(struct store *store, uint32_t job_id, int64_t last_era, struct wall from,
+                         struct wall until, struct slot_result *found)
+{
+    struct stored_run run;
+
+    for (int64_t era = last_era; era >= 0; era--) {
+        sqlite3_stmt *statement =
+            sql_query(store, &runs_with_names, SELECT_WITHIN,
+                      VALUES(sql_int(job_id), sql_int(era), sql_int(from.ms), sql_int(until.ms)));
+        while (runs_table_next(store, statement, &run))
+            slot_result_offer(found, &run.row);
+    }
+}

@@ -74,6 +74,10 @@ void history_each_open(struct store *store, history_visitor *visit, void *contex
 /* Does a committed row say that the slot has started, or waits to? */
 bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era, struct wall slot);
 
+/* As `find_result` of struct engine_host, for the committed rows. */
+void history_find_result(struct store *store, uint32_t job_id, int64_t last_era, struct wall from,
+                         struct wall until, struct slot_result *found);
+
 /* Store a piece of a run's output, after the run's final row. Pieces are numbered from 0, and
  * `position` is where one starts in the whole output. A piece may be put again. It is ignored if
  * the row has been pruned, or says that all its output was dropped. */

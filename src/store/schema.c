@@ -120,6 +120,11 @@ static const char *const migrations[] = {
     "CREATE TABLE locks (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, capacity INTEGER,"
     " seal INTEGER);"
 
+    /* See engine/pipeline/ends.h. */
+    "CREATE TABLE slot_ends (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, slot INTEGER,"
+    " last_slot INTEGER, count INTEGER, result INTEGER, reason TEXT, tick INTEGER, asked INTEGER,"
+    " in_order INTEGER, in_doubt INTEGER, seal INTEGER);"
+
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"

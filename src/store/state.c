@@ -191,6 +191,28 @@ void state_save_capacities(struct batch *batch, const struct capacities *capacit
                       &(struct stored_capacity){.capacity = capacities->items[i]});
 }
 
+void state_load_ends(struct store *store, struct engine *engine)
+{
+    sqlite3_stmt *statement = sql_query(store, &slot_ends_table,
+                                        "SELECT {columns} FROM slot_ends ORDER BY id", NO_VALUES);
+    struct stored_slot_end stored = {0};
+
+    while (sql_next(store, statement, &slot_ends_table, &stored)) {
+        if (stored.intact && stored.end.name && stored.end.result < RESULT_COUNT)
+            ends_add(engine, &stored.end);
+        else
+            sql_fail(store, SQLITE_CORRUPT);
+    }
+}
+
+void state_save_ends(struct batch *batch, const struct engine *engine)
+{
+    batch_add_number(batch, WRITE_DROP_SLOT_ENDS, 0);
+    ENDS_EACH (queued, engine)
+        batch_add_row(batch, WRITE_SLOT_END, &slot_ends_table,
+                      &(struct stored_slot_end){.end = queued->end});
+}
+
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
                        void *context)
 {

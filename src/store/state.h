@@ -37,6 +37,10 @@ bool state_find_job(struct store *store, uint32_t owner, const char *name, state
 /* Save what the engine has marked as unsaved of the job. */
 void state_save_job(struct batch *batch, const struct entry *entry);
 
+/* Fill the queue of engine/pipeline/ends.h, and replace the stored ends with it. */
+void state_load_ends(struct store *store, struct engine *engine);
+void state_save_ends(struct batch *batch, const struct engine *engine);
+
 /* Fill an empty list with the stored windows, and replace the stored ones with a list. */
 void state_load_windows(struct store *store, struct windows *windows);
 void state_save_windows(struct batch *batch, const struct windows *windows);

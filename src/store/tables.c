@@ -44,7 +44,7 @@ static const struct sql_column state_columns[] = {
     COLUMN("last_duration", stored_job, record.last_duration_ms, 0),
     COLUMN("failures", stored_job, record.failures, 0),
     COLUMN("alerted", stored_job, record.alerted, 0),
-    COLUMN("succeeded_tick", stored_job, record.succeeded_tick, 0),
+    COLUMN("succeeded_tick", stored_job, record.ended_tick, 0),
     COLUMN("triggered_tick", stored_job, record.triggered_tick, 0),
     COLUMN("paused_at", stored_job, record.paused_at, 0),
     COLUMN("paused_until", stored_job, record.paused_until, 0),
@@ -69,6 +69,21 @@ static const struct sql_column window_columns[] = {
     COLUMN("state", stored_window, window.state, 0),
     COLUMN("opened_tick", stored_window, window.opened_tick, 0),
     CHECKSUM_COLUMN(stored_window, intact),
+};
+
+static const struct sql_column slot_end_columns[] = {
+    COLUMN("owner", stored_slot_end, end.owner, 0),
+    COLUMN("name", stored_slot_end, end.name, 0),
+    COLUMN("slot", stored_slot_end, end.slot, 0),
+    COLUMN("last_slot", stored_slot_end, end.last_slot, 0),
+    COLUMN("count", stored_slot_end, end.count, 0),
+    COLUMN("result", stored_slot_end, end.result, 0),
+    COLUMN("reason", stored_slot_end, end.reason, 0),
+    COLUMN("tick", stored_slot_end, end.tick, 0),
+    COLUMN("asked", stored_slot_end, end.asked, 0),
+    COLUMN("in_order", stored_slot_end, end.in_order, 0),
+    COLUMN("in_doubt", stored_slot_end, end.in_doubt, 0),
+    CHECKSUM_COLUMN(stored_slot_end, intact),
 };
 
 static const struct sql_column source_columns[] = {
@@ -157,6 +172,7 @@ const struct sql_table jobs_table = {COLUMNS(job_columns)};
 const struct sql_table states_table = {COLUMNS(state_columns)};
 const struct sql_table windows_table = {COLUMNS(window_columns)};
 const struct sql_table locks_table = {COLUMNS(lock_columns)};
+const struct sql_table slot_ends_table = {COLUMNS(slot_end_columns)};
 const struct sql_table sources_table = {COLUMNS(source_columns)};
 const struct sql_table owners_table = {COLUMNS(owner_columns)};
 const struct sql_table settings_table = {COLUMNS(settings_columns)};

@@ -1,6 +1,7 @@
 /* tables.h - the structure that each table is read into and written from. */
 #pragma once
 
+#include "engine/pipeline/ends.h"
 #include "store/outbox.h"
 #include "store/state.h"
 #include "store/table.h"
@@ -28,6 +29,11 @@ struct stored_window {
 
 struct stored_capacity {
     struct capacity capacity;
+    bool intact;
+};
+
+struct stored_slot_end {
+    struct slot_end end;
     bool intact;
 };
 
@@ -72,8 +78,8 @@ struct stored_notification {
 };
 
 extern const struct sql_table daemon_table, jobs_table, states_table, sources_table, owners_table,
-    settings_table, runs_table, output_table, events_table, outbox_table, windows_table,
-    locks_table;
+    settings_table, runs_table, output_table, events_table, outbox_table, slot_ends_table,
+    windows_table, locks_table;
 
 /* For queries only. */
 extern const struct sql_table jobs_with_states; /* a LEFT JOIN; bind RESULT_CLAIMED to ?1 */

@@ -60,6 +60,7 @@ KEYS = {
     "every": key("10ms", replaces="schedule", others=("overlap", "allow")),
     "at": key(FAR, replaces="schedule"),
     "after": key(*names(2048), replaces="schedule"),
+    "run_if": key("always", others=("after", "none"), replaces="schedule"),
     "on_calendar": key(*(f"*:*:{','.join([str(i)] * 50)}" for i in range(16)), replaces="schedule"),
     "repeat_after": key("10ms", replaces="schedule"),
     "after_boot": key(FOREVER),

@@ -296,7 +296,8 @@ class NoDaemon(DaemonTest):
                              "--until", "2031-01-01T02:45:00Z", "--duration", "90m")
         self.assertEqual([((epoch(each["time"]) % 86400) / 3600, each["job"], each["event"])
                           for each in events],
-                         [(1, "first", "start"), (2, "first", "skipped"), (2.5, "then", "start")])
+                         [(1, "first", "start"), (2, "first", "skipped"), (2, "then", "blocked"),
+                          (2.5, "then", "start")])
         self.assertFalse(mark.exists())
 
 

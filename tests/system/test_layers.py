@@ -17,6 +17,9 @@ from harness import BUILD, SOURCE
 CYCLE_FILES_MAX = 6
 DIRECTORY_FILES_MAX = 25
 
+# Subdirectories that lie in the same layer as their parent.
+SAME_LAYER = {"engine/pipeline": "engine"}
+
 # Files of pure directories that are nonetheless meant to reach the system.
 IMPURE = re.compile(r"epoll|log|zone|zonefile|offsets")
 
@@ -71,6 +74,10 @@ def directory_of(path):
     return str(PurePath(path).parent.relative_to("src"))
 
 
+def layer_of(path):
+    return SAME_LAYER.get(directory_of(path), directory_of(path))
+
+
 def includes(texts):
     return {path: {f"src/{header}" for header in re.findall(r'^#include "(.*/.*)"', text, re.M)}
             for path, text in texts.items()}
@@ -81,12 +88,12 @@ def upward_uses(table, uses):
     depth = {name: i for i, (names, _) in enumerate(table) for name in names}
     found = set()
     for path, others in uses.items():
-        own = directory_of(path)
+        own = layer_of(path)
         if own not in depth:
             found.add(f"{own} is not in the table")
             continue
-        found |= {f"{path} uses {other}" for other in others if directory_of(other) != own
-                  and depth.get(directory_of(other), -1) <= depth[own]}
+        found |= {f"{path} uses {other}" for other in others if layer_of(other) != own
+                  and depth.get(layer_of(other), -1) <= depth[own]}
     return sorted(found)
 
 
@@ -215,7 +222,7 @@ class Source(unittest.TestCase):
     def test_pure_modules_make_no_system_calls(self):
         pure = {name for names, is_pure in self.table if is_pure for name in names}
         objects = {path: built for path, built in self.objects.items()
-                   if directory_of(path) in pure}
+                   if layer_of(path) in pure}
         self.assertGreater(len(objects), 40)
         self.assert_none(system_calls(objects))
 

@@ -88,8 +88,9 @@ class Policy(DaemonTest):
         daemon = self.daemon.define(a={}, b={"command": f"[ ! -e {self.gate.path} ]"},
                                     child={"after": ["a", "b"]}).start()
         self.assertEqual([daemon.run(job)["result"] for job in "ab"], ["ok", "failed"])
+        daemon.wait_rows("child", "blocked")
         self.assertIn("waits for b to succeed", daemon.restart().why("child"))
-        self.assertEqual(daemon.rows("child"), [])
+        self.assertEqual([row["result"] for row in daemon.rows("child")], ["blocked"])
         self.gate.open()
         daemon.run("b")
         self.assertEqual([row["trigger"] for row in daemon.wait_rows("child", "ok")], ["after"])

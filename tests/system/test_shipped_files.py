@@ -55,7 +55,7 @@ class Schemas(unittest.TestCase):
 
     def test_mistakes_are_refused(self):
         for job in ("shedule: '@daily', command: x", "every: 1h", "every: soon, command: x",
-                    "every: 1h, command: x, overlap: never", "every: 1h, after: b, command: x",
+                    "every: 1h, command: x, overlap: never", "every: 1h, at: now, command: x",
                     "every: 1h, command: x, notify: {when: [always]}"):
             with self.subTest(job), self.assertRaises(jsonschema.ValidationError):
                 self.validate(f"jobs: {{a: {{{job}}}}}")

@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import sqlite3
+import time
 import unittest
 from contextlib import closing
 
@@ -130,6 +131,29 @@ class UpgradeTest(DaemonTest):
         self.assertEqual(daemon.call("JOB.KILL", "retried"), 1)
         self.assertEqual(self.query("PRAGMA integrity_check"), "ok")
         self.assertEqual(list(daemon.state.glob("*damaged*")), [])
+
+
+class HalfMetJoin(DaemonTest):
+    def test_it_runs_once_when_its_other_parent_ends(self):
+        daemon, gate = self.daemon, Gate(self.home)
+        daemon.programs = release.build()
+        daemon.start()
+        yearly = {"every": "365d",
+                  "not_before": time.strftime("%FT%TZ", time.gmtime(time.time() + 4))}
+        daemon.define(left=yearly, right={**yearly, "command": gate.wait},
+                      joined={"after": ["left", "right"]}, both={"after": "left"})
+        daemon.call("RELOAD")
+        daemon.wait_rows("both", "ok")
+        daemon.wait_rows("right", "running")
+        daemon.stop()
+        daemon.programs = BUILD
+        daemon.start()
+        gate.open()
+        (joined,) = daemon.wait_rows("joined", "ok")
+        self.assertEqual(joined["slot"], daemon.rows("left")[0]["slot"])
+        daemon.restart().run("right")
+        daemon.restart()
+        self.assertEqual([len(daemon.rows(job)) for job in ("joined", "both")], [1, 1])
 
 
 class Upgrade(UpgradeTest):

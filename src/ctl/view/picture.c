@@ -14,11 +14,11 @@ static const struct picture_mark {
     enum colour colour;
     const char *meaning;
 } marks[] = {
-    {'O', "o", "●", COLOUR_GREEN, "ok"},      {'F', "X", "✗", COLOUR_RED, "failed"},
-    {'M', "!", "!", COLOUR_YELLOW, "missed"}, {'S', "s", "s", COLOUR_YELLOW, "skipped"},
-    {'R', ">", "▶", COLOUR_CYAN, "running"},  {'=', "=", "━", COLOUR_CYAN, "went on"},
-    {'N', "+", "○", COLOUR_NONE, "due"},      {NOW_LETTER, "|", "│", COLOUR_BOLD, "now"},
-    {'.', ".", "·", COLOUR_DIM, NULL},
+    {'O', "o", "●", COLOUR_GREEN, "ok"},       {'F', "X", "✗", COLOUR_RED, "failed"},
+    {'M', "!", "!", COLOUR_YELLOW, "missed"},  {'S', "s", "s", COLOUR_YELLOW, "skipped"},
+    {'R', ">", "▶", COLOUR_CYAN, "running"},   {'=', "=", "━", COLOUR_CYAN, "went on"},
+    {'N', "+", "○", COLOUR_NONE, "due"},       {NOW_LETTER, "|", "│", COLOUR_BOLD, "now"},
+    {'B', "b", "b", COLOUR_YELLOW, "blocked"}, {'.', ".", "·", COLOUR_DIM, NULL},
 };
 
 static const struct picture_mark *find_mark(char letter)

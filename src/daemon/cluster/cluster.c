@@ -98,6 +98,7 @@ static void take_record(struct cluster *cluster, const char *name, const json_t 
         .last_success = {json_number_at(record, "last_success")},
         .failures = json_number_at(record, "failures"),
         .stale = json_number_at(record, "stale"),
+        .is_retried = json_number_at(record, "retried"),
         .from_here = strcmp(json_text_at(record, "id"), cluster->id) == 0,
         .from_a_namesake = json_equal(host, json_object_get(cluster->settings, "host")),
     };

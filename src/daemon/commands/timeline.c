@@ -4,7 +4,7 @@
 #include "store/history.h"
 
 /* Least pressing first. */
-static const char ranking[] = ".N=OSRMF";
+static const char ranking[] = ".N=OSRBMF";
 
 struct timeline_grid {
     struct wall since, until;
@@ -57,13 +57,14 @@ static void mark_row(struct timeline_strip *strip, const struct row *row)
 }
 
 /* Rows come newest first. The second row in one cell stops the query, which then leaps to the cell
- * before. The query for trouble instead reads on past missed slots, in search of a failure. */
+ * before. The query for trouble instead reads on past missed and blocked slots, in search of a
+ * failure. */
 static bool visit_row(void *context, const struct row *row, const char *job_name)
 {
     struct timeline_strip *strip = context;
     int64_t cell = row->slot.ms < strip->grid->since.ms ? -1 : cell_of(strip->grid, row->slot);
     bool crowded =
-        cell == strip->last_cell && (!strip->only_trouble || row->result != RESULT_MISSED);
+        cell == strip->last_cell && (!strip->only_trouble || !result_is_idle(row->result));
 
     (void)job_name;
     mark_row(strip, row);

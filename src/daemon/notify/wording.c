@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "daemon/common/reply_map.h"
 #include "engine/faults.h"
+#include "engine/pipeline/explain.h"
 #include "engine/why.h"
 #include "protocol/command.h"
 #include "run/runfile.h"
@@ -83,6 +84,18 @@ static void word_headline(struct wording *wording, const struct zone *zone)
     }
 }
 
+static void add_blocked(struct wording *wording)
+{
+    struct buf names = {0};
+
+    if (wording->purpose == PURPOSE_ALERT && wording->row && wording->row->result != RESULT_OK &&
+        !is_recovery(wording))
+        explain_blocked(&names, wording->engine, wording->entry, wording->row);
+    if (names.len > 0)
+        buf_printf(&wording->text, "This blocks: %s.\n", names.data);
+    buf_destroy(&names);
+}
+
 void wording_compose(struct wording *wording)
 {
     const struct record *record = entry_record(wording->entry);
@@ -100,6 +113,7 @@ void wording_compose(struct wording *wording)
     if (record->failures > 1)
         buf_printf(&wording->text, "%" PRId64 " slots in a row %s failed.\n", record->failures,
                    is_recovery(wording) ? "had" : "have");
+    add_blocked(wording);
     buf_printf(&wording->text, "For more: aectl why %s\n", wording->reference.text);
     if (wording->excerpt.len > 0) {
         buf_add_str(&wording->text, "\nLast lines of output:\n");

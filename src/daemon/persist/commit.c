@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "engine/pipeline/ends.h"
 #include "store/history.h"
 
 /* With this many changes a commit does not wait for more, and with this many it is full. */
@@ -135,6 +136,8 @@ static void take_off(struct commit *commit, struct batch *batch, struct store *s
     }
     LIST_EACH (change, &engine->unsaved_rows, struct change, link)
         history_apply(batch, change);
+    if (ends_are_unsaved(engine))
+        state_save_ends(batch, engine);
     if (engine->windows.unsaved)
         state_save_windows(batch, &engine->windows);
     if (engine->capacities.unsaved)

@@ -86,6 +86,7 @@ static void take_job(void *context, const struct saved_job *job)
 void restore_jobs(struct database *database, struct sources *sources)
 {
     sources_load(sources, database->store);
+    state_load_ends(database->store, database->engine);
     state_load_windows(database->store, &database->engine->windows);
     state_load_capacities(database->store, &database->engine->capacities);
     state_each_job(database->store, take_job, &(struct job_loader){database->engine, sources});

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "engine/pipeline/waits.h"
+
 static void require(struct audit *audit, bool holds, const char *promise, char job, int64_t slot)
 {
     if (!holds && !audit->broken.text[0])
@@ -155,11 +157,15 @@ static bool will_wake(struct world *world, const struct run *run)
     case STAGE_CLAIMED:
     case STAGE_DELAYED:
         return is_armed(world, run->timer);
+    case STAGE_PARENTS:
+        return run->node.list == &world->engine.pipelines.awaiting || world->engine.pipelines.timer;
+    case STAGE_PARKED:
+        return run->step_run->step->pipeline->holders > 0 || world->engine.pipelines.timer;
     case STAGE_PAUSED:
         return entry_is_paused(run->entry) || world->engine.sweep.timer;
     case STAGE_TURN:
         LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
-            if (other->stage != STAGE_TURN)
+            if (other->stage != STAGE_TURN && other->stage != STAGE_PARENTS)
                 return true;
         }
         return false;

@@ -4,8 +4,26 @@
 
 #define PAGE_ROWS 256
 
+static void add_end(struct disk_ends *ends, struct slot_end end)
+{
+    end.name = mem_strdup(end.name);
+    end.reason = mem_strdup(end.reason);
+    *ARRAY_PUSH(ends->items, ends->count) = end;
+}
+
+static void clear_ends(struct disk_ends *ends)
+{
+    for (size_t i = 0; i < ends->count; i++) {
+        free((char *)ends->items[i].name);
+        free((char *)ends->items[i].reason);
+    }
+    free(ends->items);
+    *ends = (struct disk_ends){0};
+}
+
 void disk_destroy(struct disk *disk)
 {
+    clear_ends(&disk->ends);
     for (size_t i = 0; i < disk->job_count; i++) {
         free(disk->jobs[i].named);
         free(disk->jobs[i].record.pause_reason);
@@ -60,6 +78,9 @@ void disk_batch_init(struct disk_batch *batch, const struct engine *engine)
         .changes = mem_resize(NULL, engine->unsaved_rows.count, sizeof(*batch->changes)),
         .marks = engine->marks,
     };
+    batch->has_ends = ends_are_unsaved(engine);
+    ENDS_EACH (queued, engine)
+        add_end(&batch->ends, queued->end);
     disk_copy_windows(&batch->windows, &engine->windows);
     batch->windows.unsaved = engine->windows.unsaved;
     for (size_t i = 0; i < engine->unsaved_job_count; i++)
@@ -80,6 +101,7 @@ void disk_batch_destroy(struct disk_batch *batch)
         free((char *)batch->changes[i].row.reason);
     free(batch->jobs);
     free(batch->changes);
+    clear_ends(&batch->ends);
     windows_destroy(&batch->windows);
     *batch = (struct disk_batch){0};
 }
@@ -146,6 +168,10 @@ void disk_apply(struct disk *disk, const struct disk_batch *batch)
         save_row(disk, &batch->changes[i]);
     if (batch->windows.unsaved)
         disk_copy_windows(&disk->windows, &batch->windows);
+    if (batch->has_ends)
+        clear_ends(&disk->ends);
+    for (size_t i = 0; i < batch->ends.count; i++)
+        add_end(&disk->ends, batch->ends.items[i]);
     disk->marks = batch->marks;
 }
 
@@ -186,4 +212,14 @@ bool disk_was_started(struct disk *disk, uint32_t job_id, struct wall slot)
             return true;
     }
     return false;
+}
+
+void disk_find_result(struct disk *disk, uint32_t job_id, struct wall from, struct wall until,
+                      struct slot_result *found)
+{
+    for (size_t i = 0; job_id < disk->job_count && i < disk->jobs[job_id].row_count; i++) {
+        const struct row *row = disk_row(disk, disk->jobs[job_id].row_ids[i]);
+        if (row->slot.ms < until.ms && row->last_slot.ms >= from.ms)
+            slot_result_offer(found, row);
+    }
 }

@@ -3,6 +3,7 @@
 
 #include "engine/jobs.h"
 #include "engine/ledger.h"
+#include "engine/pipeline/ends.h"
 
 struct disk_job {
     char *named;
@@ -14,6 +15,11 @@ struct disk_job {
     size_t indexed;
 };
 
+struct disk_ends {
+    struct slot_end *items;
+    size_t count;
+};
+
 /* A commit as the host has serialised it. */
 struct disk_batch {
     struct disk_job *jobs; /* `named` is NULL if the definition is not saved */
@@ -21,12 +27,15 @@ struct disk_batch {
     struct change *changes;
     size_t change_count;
     struct windows windows; /* if they are `unsaved` */
+    struct disk_ends ends;
+    bool has_ends;
     struct engine_marks marks;
 };
 
 struct disk {
     struct engine_marks marks;
     struct windows windows;
+    struct disk_ends ends;
     struct disk_job *jobs; /* by id */
     size_t job_count;
     struct row **pages; /* of rows by id */
@@ -51,3 +60,5 @@ struct row *disk_row(struct disk *disk, int64_t id);
 struct disk_job *disk_find(struct disk *disk, uint32_t owner, const char *name);
 struct entry *disk_restore(const struct disk_job *job, struct engine *engine);
 bool disk_was_started(struct disk *disk, uint32_t job_id, struct wall slot);
+void disk_find_result(struct disk *disk, uint32_t job_id, struct wall from, struct wall until,
+                      struct slot_result *found);

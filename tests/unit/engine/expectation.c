@@ -131,7 +131,8 @@ const char *expectation_check(struct expectation *expectation, const struct entr
         return "green";
     if (due & ~expectation->told)
         return "no_alert";
-    return diagnosis.faults & ~(expectation->told | (orphan ? BIT(FAULT_NO_PARENT) : 0))
+    return diagnosis.faults &
+                   ~(expectation->told | BIT(FAULT_BLOCKED) | (orphan ? BIT(FAULT_NO_PARENT) : 0))
                ? "false_alarm"
                : NULL;
 }

@@ -191,7 +191,7 @@ static const struct {
     {"every=1h; lock=x", "every=1h; lock=x; require.ac_power=true",
      "a 0 running, b 40 running, b 60 skipped, a 80 running, "},
     {"every=2h; not_before=2026-06-01T11:00:00Z; timeout=1m", "after=a",
-     "a 60 running, a 60 timeout, "},
+     "a 60 running, a 60 timeout, b 60 blocked, "},
     {"every=30m; overlap=replace", "schedule=@reboot",
      "a 0 running, a 0 killed, a 30 running, a 30 killed, "},
 };
@@ -255,6 +255,7 @@ void suite_fill(Suite *suite)
     faults_add(suite);
     lives_add(suite);
     pauses_add(suite);
+    pipelines_add(suite);
     runs_add(suite);
     slow_disk_add(suite);
     triggers_add(suite);

@@ -81,11 +81,11 @@ static const struct scenario scenarios[] = {
      "why b@8 users.max_runs| until 01:30| starts a 01:00, c 01:00, b 01:09|"},
     {"after waits for all, across a restart",
      "job a every=1h| job b every=3h| job c after=a; after=b| job d@9 after=a| until 02:30| "
-     "why c a has succeeded since it last ran. It waits for b to succeed.| crash| start| "
+     "why c It has a slot for each slot of b.| crash| start| "
      "until 05:30| rows c ok after| rows d@9| why d@9 there is no such job|"},
-    {"after counts only new successes",
+    {"after counts only new slots",
      "job a every=1h; command=0:010| until 01:30| job b after=a| job c after=a; enabled=false| "
-     "until 02:30| rows b| until 03:30| rows b ok after| rows c|"},
+     "until 02:30| rows b blocked after| until 03:30| rows b blocked after, ok after| rows c|"},
     {"a condition that comes true uses no retry",
      "job a every=1h; require.command=true; retry.attempts=2| conditions unmet| until 01:00:18| "
      "state a waiting| why a because the host is on battery| conditions met| wait 1m| "

@@ -10,6 +10,7 @@
 #define NOON ((struct wall){INT64_C(1780315200000)})
 #define FEW 500
 #define MANY 20000
+#define STEPS 10000
 
 static int64_t blocks;
 static int starts[MANY + 1]; /* by job id */
@@ -47,19 +48,26 @@ static void end(struct world *world)
     zones_free(world->zones);
 }
 
-/* Names are `prefix` and a number. Unlike world_put(), this does not search the disk for each. */
-static void put_jobs(struct world *world, char prefix, int count, const char *keys)
+/* Unlike world_put(), this does not search the disk. */
+static void put_job(struct world *world, const char *name, const char *keys)
 {
     struct draft draft = {0};
-    char name[16];
 
     world_parse(&draft, keys);
+    jobs_put(&world->engine, OWNER_ADMIN, named_def_new(name, draft_def(&draft)),
+             (struct origin){.source = 1, .inherits = true});
+    draft_destroy(&draft);
+}
+
+/* Names are `prefix` and a number. */
+static void put_jobs(struct world *world, char prefix, int count, const char *keys)
+{
+    char name[16];
+
     for (int i = 0; i < count; i++) {
         snprintf(name, sizeof(name), "%c%d", prefix, i);
-        jobs_put(&world->engine, OWNER_ADMIN, named_def_new(name, draft_def(&draft)),
-                 (struct origin){.source = 1, .inherits = true});
+        put_job(world, name, keys);
     }
-    draft_destroy(&draft);
 }
 
 static void run_jobs(struct world *world, int count)
@@ -96,6 +104,77 @@ static void one_waits_for_many(struct world *world, int count)
     buf_destroy(&keys);
     run_jobs(world, count);
 }
+
+/* The pipelines below have `count` + 1 jobs, and one slot. */
+static void put_chain(struct world *world, int count)
+{
+    char name[16], keys[32];
+
+    put_jobs(world, 'p', 1, "schedule=0 13 * * *");
+    for (int i = 1; i <= count; i++) {
+        snprintf(name, sizeof(name), "p%d", i);
+        snprintf(keys, sizeof(keys), "after=p%d", i - 1);
+        put_job(world, name, keys);
+    }
+}
+
+static void put_fan_out(struct world *world, int count)
+{
+    put_jobs(world, 'p', 1, "schedule=0 13 * * *");
+    put_jobs(world, 'c', count, "after=p0");
+}
+
+static void put_fan_in(struct world *world, int count)
+{
+    struct buf keys = {0};
+
+    for (int i = 0; i < count; i++)
+        buf_printf(&keys, "after=p%d;", i);
+    put_jobs(world, 'p', count, "schedule=0 13 * * *");
+    put_jobs(world, 'c', 1, keys.data);
+    buf_destroy(&keys);
+}
+
+static void (*const pipelines[])(struct world *, int) = {put_chain, put_fan_out, put_fan_in};
+static aeTimeProc *flow;
+static int64_t flow_blocks, longest_flow_blocks;
+
+static int64_t count_flow(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    int64_t before = blocks, again = flow(loop, id, data);
+
+    flow_blocks += blocks - before;
+    longest_flow_blocks = MAX(longest_flow_blocks, blocks - before);
+    return again;
+}
+
+static int64_t work_for_a_slot(void (*put)(struct world *, int), int count)
+{
+    struct world world;
+
+    begin(&world);
+    flow = world.engine.pipelines.work;
+    world.engine.pipelines.work = count_flow;
+    blocks = flow_blocks = longest_flow_blocks = 0;
+    put(&world, count);
+    aeSimulateRun(world.loop, 2 * HOUR_MS);
+    int64_t work = blocks;
+    for (int id = 1; id <= count + 1; id++) {
+        if (starts[id] != 1)
+            ck_abort_msg("job %d started %d times", id, starts[id]);
+    }
+    end(&world);
+    return work;
+}
+
+START_TEST(a_slot_goes_through_many_steps_in_linear_time_and_in_slices)
+{
+    int64_t few = work_for_a_slot(pipelines[_i], STEPS / 8);
+
+    ck_assert_int_lt(work_for_a_slot(pipelines[_i], STEPS), 10 * few);
+    ck_assert_int_lt(longest_flow_blocks, flow_blocks / 5);
+}
+END_TEST
 
 /* Each slot is looked for among the rows that are not saved yet. */
 static void slots_come_again(struct world *world, int count)
@@ -269,6 +348,7 @@ void suite_fill(Suite *suite)
     TCase *tcase = suite_case(suite, "scale");
 
     suite_add_table(tcase, eight_times_the_jobs_are_eight_times_the_work, shapes);
+    suite_add_table(tcase, a_slot_goes_through_many_steps_in_linear_time_and_in_slices, pipelines);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
     tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);

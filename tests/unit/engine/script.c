@@ -5,6 +5,7 @@
 
 #include "ae/simulated.h"
 #include "engine/faults.h"
+#include "engine/pipeline/explain.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
 #include "engine/why.h"
@@ -212,6 +213,29 @@ static void list_rows(struct play *play, const struct why *why)
 
 VERB(rows, list_rows(play, NULL))
 
+static void do_slots(struct play *play, struct world *world)
+{
+    const struct disk_job *job = disk_find(&world->disk, play->owner, play->job);
+
+    for (size_t i = 0; job && i < job->row_count; i++) {
+        const struct row *row = disk_row(&world->disk, job->row_ids[i]);
+        if (row->result == RESULT_NONE || row->result == RESULT_CLAIMED)
+            continue;
+        add_item(&play->got, zone_plain(play->utc, wall_floor(row->slot, MINUTE_MS)).text +
+                                 strlen("2026-06-0"));
+        buf_printf(&play->got, " %s", result_name(row->result));
+    }
+}
+
+/* What a failure of the job's latest run blocks. */
+static void do_blocks(struct play *play, struct world *world)
+{
+    const struct disk_job *job = disk_find(&world->disk, play->owner, play->job);
+
+    explain_blocked(&play->got, &world->engine, entry_of(play),
+                    disk_row(&world->disk, job->row_ids[job->row_count - 1]));
+}
+
 static void do_why(struct play *play, struct world *world)
 {
     struct why why = {&world->engine, play->job, false, say, &play->got};
@@ -279,6 +303,8 @@ static const struct verb {
     ROW(starts, EXPECTS),
     ROW(alerts, EXPECTS),
     ROW(rows, JOB | EXPECTS),
+    ROW(slots, JOB | EXPECTS),
+    ROW(blocks, JOB | EXPECTS),
     ROW(state, JOB | EXPECTS),
     ROW(health, JOB | EXPECTS),
     ROW(why, JOB | EXPECTS),

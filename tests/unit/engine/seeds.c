@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
-#include "support/suite.h"
+#include "unit/engine/cases.h"
 #include "unit/engine/simulation.h"
 
 #define QUICK_SEEDS 60
@@ -37,4 +37,5 @@ void suite_fill(Suite *suite)
     if (getenv("SIMULATION_SEEDS"))
         tcase_set_timeout(tcase, 0);
     tcase_add_test(tcase, no_promise_is_broken);
+    graphs_add(tcase);
 }

@@ -145,6 +145,12 @@ static bool was_started(void *context, const struct entry *entry, struct wall sl
     return disk_was_started(&world->disk, entry->id, slot);
 }
 
+static void find_result(void *context, const struct entry *entry, struct wall from,
+                        struct wall until, struct slot_result *found)
+{
+    disk_find_result(&((struct world *)context)->disk, entry->id, from, until, found);
+}
+
 /* After a stall, a process has ended although its timer has yet to fire. */
 static bool has_ended(void *context, const struct run *run)
 {
@@ -299,6 +305,7 @@ void world_start(struct world *world)
         .call_off = call_off,
         .stop = stop,
         .was_started = was_started,
+        .find_result = find_result,
         .has_ended = has_ended,
         .veto = veto,
         .report = report_row,
@@ -317,6 +324,8 @@ void world_start(struct world *world)
             disk_restore(&world->disk.jobs[i], &world->engine);
     }
     disk_copy_windows(&world->engine.windows, &world->disk.windows);
+    for (size_t i = 0; i < world->disk.ends.count; i++)
+        ends_add(&world->engine, &world->disk.ends.items[i]);
     take_open_rows(world);
     world->up = true;
     engine_start(&world->engine, world->downtime == GAP_REBOOTED);

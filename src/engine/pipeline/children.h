@@ -1,0 +1,8 @@
+/* children.h - what the end of a parent's slot means for one child. */
+#pragma once
+
+#include "engine/pipeline/ends.h"
+
+/* The child's layout must be valid. */
+void children_tell(struct engine *engine, const struct parent_link *link,
+                   const struct slot_end *end);

@@ -1,0 +1,114 @@
+#include "engine/pipeline/lookup.h"
+
+#include "engine/pipeline/ends.h"
+#include "engine/unsaved.h"
+
+static bool is_within(const struct row *row, struct wall from, struct wall until)
+{
+    return row->slot.ms < until.ms && row->last_slot.ms >= from.ms;
+}
+
+struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
+                                 struct wall until)
+{
+    const struct step *step = graph_find(engine, entry);
+    struct slot_result found = {0};
+
+    if (entry->activity) {
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (is_within(&run->row, from, until))
+                return (struct slot_result){.result = RESULT_WAITING,
+                                            .trigger = run->row.trigger,
+                                            .id = run->row.id,
+                                            .slot = run->row.slot};
+        }
+        LIST_EACH (change, &entry->activity->changes, struct change, job_link) {
+            if (change->kind != CHANGE_DROP && is_within(&change->row, from, until))
+                slot_result_offer(&found, &change->row);
+        }
+    }
+    for (size_t i = 0; step && i < step->remembered_count; i++) {
+        if (is_within(&step->remembered[i], from, until))
+            slot_result_offer(&found, &step->remembered[i]);
+    }
+    if (engine->host->find_result)
+        engine->host->find_result(engine->context, entry, from, until, &found);
+    return found;
+}
+
+/* Has the job yet to deal with this slot of its own schedule? */
+static bool is_open_slot(struct engine *engine, const struct entry *entry, struct wall slot)
+{
+    struct own_view own;
+    struct wall first;
+
+    own_view_init(&own, engine, entry);
+    bool is_open = view_first_open(entry, &own.view, &first) && first.ms <= slot.ms;
+    own_view_destroy(&own);
+    return is_open;
+}
+
+/* Another host's result is awaited until the job has gone on to a later slot. */
+static bool is_unended(struct engine *engine, const struct entry *entry,
+                       const struct slot_result *found, struct pairing paired)
+{
+    struct own_view own;
+
+    if (found->result != RESULT_SKIPPED && found->result != RESULT_MISSED)
+        return found->result == RESULT_WAITING;
+    own_view_init(&own, engine, entry);
+    bool is_elsewhere = own.view.job.cluster && !found->has_started;
+    own_view_destroy(&own);
+    return is_elsewhere && entry_record(entry)->last_run.ms < paired.until.ms;
+}
+
+/* The step has no entry for the slot. Is the slot on its way down the chain of leaders? Slots can
+ * end out of order, so the cursor does not tell. */
+static bool is_to_come(struct engine *engine, const struct step *step, struct pairing paired)
+{
+    bool is_on_schedule = paired.until.ms > paired.slot.ms + 1;
+
+    for (; !step->layout.idle; step = step->layout.leader) {
+        const struct step *leader = step->layout.leader;
+        if (!leader)
+            return is_on_schedule && is_open_slot(engine, step->entry, paired.slot);
+        if (is_on_schedule && paired.slot.ms > engine_now(engine).ms)
+            return true;
+        struct slot_result above =
+            lookup_result(engine, leader->entry, paired.slot, wall_add(paired.slot, 1));
+        if (above.result != RESULT_NONE)
+            return is_unended(engine, leader->entry, &above, paired);
+    }
+    return false;
+}
+
+/* A step that has not had its source's latest slot has a run on its way. */
+static struct slot_result latest_result(const struct parent_link *link)
+{
+    const struct step *parent = link->parent;
+    const struct record *record = entry_record(parent->entry);
+    bool is_behind = parent->layout.leader && !parent->layout.idle &&
+                     parent->entry->cursor.ms < parent->layout.source->last_slot.ms;
+
+    if (record->ended_tick <= entry_record(link->child->entry)->triggered_tick || is_behind ||
+        parent->entry->activity->runs.count > 0)
+        return (struct slot_result){.result = RESULT_WAITING};
+    return (struct slot_result){.result = record_result(record, 0)};
+}
+
+struct slot_result lookup_parent(struct engine *engine, const struct parent_link *link,
+                                 struct pairing paired)
+{
+    const struct entry *entry = link->parent->entry;
+
+    if (!entry || paired.kind == PAIRING_NONE)
+        return (struct slot_result){0};
+    if (paired.kind == PAIRING_LATEST)
+        return latest_result(link);
+    struct slot_result found = lookup_result(engine, entry, paired.slot, paired.until);
+    bool lacks_own_entry = found.result == RESULT_NONE || found.slot.ms > paired.slot.ms;
+    if (is_unended(engine, entry, &found, paired) ||
+        (lacks_own_entry && is_to_come(engine, link->parent, paired)))
+        found.result = RESULT_WAITING;
+    return found;
+}

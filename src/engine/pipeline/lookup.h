@@ -1,0 +1,16 @@
+/* lookup.h - what became of a job's slot? The answer comes from the job's runs, its history whether
+ * saved or not, and what other hosts of a cluster have reported. */
+#pragma once
+
+#include "engine/pipeline/pairing.h"
+
+/* The history entry that counts among those from `from` to just before `until`, or an open run if
+ * there is one. Its result is RESULT_NONE if there is neither. */
+struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
+                                 struct wall until);
+
+/* The result of the parent's runs that are paired with a slot of the child. It is RESULT_WAITING if
+ * they have not ended or are still to come, and RESULT_NONE if none is to come. The queue of ends
+ * must be empty, or a slot that is on its way to the parent would be taken for none. */
+struct slot_result lookup_parent(struct engine *engine, const struct parent_link *link,
+                                 struct pairing paired);

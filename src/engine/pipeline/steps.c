@@ -1,0 +1,88 @@
+#include "engine/pipeline/steps.h"
+
+#include "engine/alerts.h"
+#include "engine/quota.h"
+#include "engine/runs.h"
+#include "engine/slots.h"
+#include "engine/unsaved.h"
+
+struct run *steps_begin(struct engine *engine, struct entry *entry, struct row row)
+{
+    struct run *run = run_new(engine, entry, engine_def(engine, entry), row);
+
+    run_decide(run);
+    runs_await_parents(engine, run);
+    return run;
+}
+
+static void note_blocked(struct entry *entry, const char *reason)
+{
+    if (!verdict_is_harmless(reason))
+        entry_activity(entry)->record.alerted |= ALERTED_BLOCKED;
+}
+
+void steps_close(struct engine *engine, struct entry *entry, const struct job *job,
+                 const struct row *row)
+{
+    if (row->result == RESULT_BLOCKED)
+        note_blocked(entry, row->reason);
+    quota_spend_slot(engine, entry);
+    unsaved_close(engine, entry, job, row, NULL);
+}
+
+static void release(struct engine *engine, struct run *run)
+{
+    struct entry *entry = run->entry;
+    struct run *earlier =
+        run_skip_awaiting(LIST_FIRST_ITEM(&entry->activity->runs, struct run, job_link));
+    bool is_late = earlier && !waits_keeps_slot(run);
+
+    if (is_late)
+        earlier->lost_triggers++;
+    runs_release(engine, run);
+    /* The earlier run has now cost the job a slot, and may make it stuck. */
+    if (is_late)
+        slots_plan(engine, entry);
+}
+
+static void block(struct engine *engine, struct run *run, enum step_verdict verdict)
+{
+    struct entry *entry = run->entry;
+    const char *reason = run->step_run->reason;
+
+    if (run->step_run->tentative) {
+        runs_withdraw(engine, run);
+        return;
+    }
+    note_blocked(entry, reason);
+    /* runs_abandon() itself counts the only slot of a one-shot as a failure. */
+    if (verdict == VERDICT_STRANDED && !run->job.at && !entry_is_paused(entry)) {
+        struct row row = run->row;
+        row.result = RESULT_BLOCKED;
+        row.reason = reason;
+        alerts_slot_failed(engine, entry, &run->job, &row);
+    }
+    runs_abandon(engine, run, RESULT_BLOCKED, mem_strdup(reason));
+}
+
+void steps_decide(struct engine *engine, struct run *run, enum step_verdict verdict)
+{
+    struct record *record = &run->entry->activity->record;
+
+    /* An entry with no run costs a user's share as well. runs_release() counts the others. */
+    if (verdict != VERDICT_RUN && run->row.trigger == TRIGGER_AFTER)
+        quota_spend_slot(engine, run->entry);
+    if (verdict == VERDICT_BLOCKED || verdict == VERDICT_STRANDED) {
+        block(engine, run, verdict);
+        return;
+    }
+    /* A blocked slot does not use up its parents' runs, so mending one of them is enough. */
+    record->triggered_tick = engine->marks.next_row_id++;
+    record->alerted &= ~ALERTED_BLOCKED;
+    unsaved_job(engine, run->entry);
+    if (verdict == VERDICT_RUN)
+        release(engine, run);
+    else
+        runs_abandon(engine, run, RESULT_SKIPPED,
+                     mem_strdup("its parents succeeded, and this job has run_if: failure"));
+}

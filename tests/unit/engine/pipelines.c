@@ -1,0 +1,105 @@
+/* pipelines.c - scenarios with `after`. `slots` lists a job's entries as "DAY HH:MM result". */
+#include "unit/engine/cases.h"
+#include "unit/engine/script.h"
+
+#define NIGHTLY "job a schedule=0 1 * * *| job b schedule=0 2 * * *; "
+#define JOIN "job j after=a; after=b| "
+
+static const struct scenario scenarios[] = {
+    {"a join that is added between its parents starts the next night", NIGHTLY
+     "command=0| until 01:30| " JOIN "until 2026-06-03 12:00| slots j 2 01:00 ok, 3 01:00 ok| "
+     "starts a 01:00, b 02:00, a 01:00, b 02:00, j 02:00, a 01:00, b 02:00, j 02:00|"},
+    {"one failed night blocks only itself",
+     NIGHTLY "command=0:010| " JOIN "until 2026-06-02 12:00| health j warning, blocked| "
+             "alerts failure| why j its parent b failed| until 2026-06-05 12:00| health j ok| "
+             "slots j 1 01:00 ok, 2 01:00 blocked, 3 01:00 ok, 4 01:00 ok, 5 01:00 ok|"},
+    {"23:30 goes with the 00:30 that follows",
+     "job a schedule=30 23 * * *| job b schedule=30 0 * * *| " JOIN
+     "until 23:45| why j is waiting for b| crash| start| until 12:00| slots j 1 23:30 ok| "
+     "starts b 00:30, a 23:30, b 00:30, j 00:30|"},
+    {"the rarer parent leads",
+     "job a every=1h; command=9m:1010| job b schedule=0 2 * * *| " JOIN
+     "until 02:05| forget| until 02:30| starts j 02:09| until 2026-06-02 12:00| "
+     "slots j 1 02:00 ok, 2 02:00 ok|"},
+    {"the earlier of two equally near slots counts",
+     "job a every=1h; command=0:010| job b schedule=30 1 * * *| " JOIN
+     "until 05:00| slots j 1 01:30 ok|"},
+    {"parents with no schedule contribute their latest runs",
+     "job a schedule=@manual; command=0:010| job b schedule=@manual| " JOIN
+     "run a| wait 1m| run a| wait 1m| run b| wait 1m| rows j blocked after| run a| wait 1m| "
+     "rows j blocked after, ok after| run a| wait 1m| rows j blocked after, ok after|"},
+    {"a slower child has each slot of a catch-up, before the parent's next",
+     "job a every=1h; catchup=all| job c after=a; command=2m| stop| until 08:01| start| "
+     "until 08:05:30| crash| start| until 08:30| slots c 1 01:00 ok, 1 02:00 ok, 1 03:00 ok, "
+     "1 04:00 ok, 1 05:00 ok, 1 06:00 ok, 1 07:00 ok, 1 08:00 ok|"},
+    {"two parents catch up night by night",
+     "job a schedule=0 1 * * *; catchup=all; catchup_within=9d; command=1m| "
+     "job b schedule=0 2 * * *; catchup=all; catchup_within=9d; command=1m| "
+     "job j after=a; after=b; command=5m| stop| until 2026-06-02 12:00| start| wait 1h| "
+     "starts a 12:00, b 12:01, j 12:02, a 12:07, b 12:08, j 12:09|"},
+    {"ordinary slots follow the step's overlap",
+     "job a every=1h| job c after=a; command=90m| until 03:10| "
+     "slots c 1 01:00 ok, 1 02:00 skipped, 1 03:00 running|"},
+    {"a step is decided after its parent's retries",
+     "job a every=1d; command=0:10; retry.attempts=2; retry.delay=1h| job c after=a| wait 26h| "
+     "slots c 2 00:00 ok|"},
+    {"a failure reaches every later step, and alerts once",
+     "job a every=1d; command=0:1| job b after=a| job c after=b| job t after=c; run_if=always| "
+     "job f after=c; run_if=failure| wait 25h| starts a 00:00, t 00:00, f 00:00| alerts failure| "
+     "why c its parent b was blocked, because a failed| blocks a b, c|"},
+    {"a failure step is skipped after a success, and nothing is wrong below it",
+     "job a every=1d| job f after=a; run_if=failure| job g after=f| wait 25h| "
+     "rows f skipped after| rows g blocked after| health g ok| alerts|"},
+    {"missed slots block in one entry, and a clean-up runs once",
+     "job a every=1h| job c after=a| job t after=a; run_if=always| stop| until 05:30| start| "
+     "wait 1m| rows c blocked*5 after| rows t blocked*4 after, ok after| alerts missed|"},
+    {"a run by hand releases a blocked join and what follows it",
+     NIGHTLY "command=0:10| " JOIN "job l after=j| until 09:00| run b| wait 1m| "
+             "slots j 1 01:00 blocked, 1 01:00 ok| slots l 1 01:00 blocked, 1 01:00 ok| "
+             "run b| run a| wait 1m| slots j 1 01:00 blocked, 1 01:00 ok| health l ok|"},
+    {"a run by hand before the join is decided stands in too",
+     "job a schedule=0 1 * * *; command=0:10| job b schedule=0 2 * * *| " JOIN
+     "until 01:30| run a| until 03:00| slots j 1 01:00 ok|"},
+    {"a new pipeline can be tried by hand",
+     "until 15:00| " NIGHTLY "command=0| " JOIN
+     "run a| wait 1m| rows j| run b| wait 1m| slots j 1 01:00 ok| "
+     "alerts|"},
+    {"a run by hand goes through a diamond once",
+     "job r schedule=0 1 * * *| job a after=r| job m after=r; command=5m| job b after=m| " JOIN
+     "until 09:00| run r| wait 1h| slots j 1 01:00 ok, 1 09:00 ok|"},
+    {"and so it does below a job with no schedule",
+     "job r schedule=@manual| job a after=r| job m after=r; command=5m:10| job b after=m| " JOIN
+     "run r| wait 1h| run r| wait 1h| slots j 1 00:00 blocked, 1 01:00 ok|"},
+    {"a job with a schedule waits for its parent's latest slot",
+     "job a schedule=0 1 * * *; command=2h:010| job c schedule=0 2 * * *; after=a| "
+     "until 02:30| restart| until 2026-06-02 12:00| starts a 01:00, c 03:00, a 01:00| run a| wait "
+     "3h| "
+     "slots c 1 02:00 ok, 2 02:00 blocked, 2 02:00 ok|"},
+    {"until its next slot",
+     "job a schedule=0 1 * * *; command=150m| job c schedule=0 2,3 * * *; after=a| until 04:00| "
+     "slots c 1 02:00 blocked, 1 03:00 ok| alerts failure, recovery|"},
+    {"a disabled parent blocks a join, which says so itself", NIGHTLY
+     "enabled=false| " JOIN "until 03:00| why j b had no run for this slot| alerts failure|"},
+    {"a paused parent blocks quietly",
+     NIGHTLY "command=0| " JOIN
+             "pause b| until 03:00| why j its parent b was skipped| health j ok| alerts|"},
+    {"a parent that is removed ends the wait", NIGHTLY
+     "command=0| " JOIN "until 01:30| remove b| wait 1s| why j its parent b does not exist|"},
+    {"a parent that is moved is paired anew",
+     NIGHTLY "command=0| " JOIN "until 01:30| job b schedule=0 4 * * *| until 05:00| "
+             "starts a 01:00, b 04:00, j 04:00|"},
+    {"a slot that comes again is not run again",
+     "job a every=1h| job c after=a| until 05:30| step -5h| forget| until 06:30| "
+     "starts a 06:00, c 06:00|"},
+};
+
+START_TEST(pipelines)
+{
+    script_play(&scenarios[_i]);
+}
+END_TEST
+
+void pipelines_add(Suite *suite)
+{
+    suite_add_table(suite_case(suite, "pipelines"), pipelines, scenarios);
+}
