@@ -24,7 +24,7 @@ static int add_match(sd_journal *journal, char *match)
     return result;
 }
 
-static bool select_unit(sd_journal *journal, bool system, const char *unit)
+static bool select_unit(sd_journal *journal, bool system, const char *unit, uint64_t since_us)
 {
     sd_id128_t boot;
 
@@ -33,7 +33,7 @@ static bool select_unit(sd_journal *journal, bool system, const char *unit)
            sd_id128_get_boot(&boot) >= 0 &&
            add_match(journal,
                      mem_printf("_BOOT_ID=" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(boot))) >= 0 &&
-           sd_journal_seek_monotonic_usec(journal, boot, (uint64_t)clock_mono_us()) >= 0;
+           sd_journal_seek_monotonic_usec(journal, boot, since_us) >= 0;
 }
 
 void journal_copy_init(struct journal_copy *copy, bool system, const struct unit_properties *unit)
@@ -42,6 +42,7 @@ void journal_copy_init(struct journal_copy *copy, bool system, const struct unit
 
     *copy = (struct journal_copy){
         .fd = -1,
+        .since_us = (uint64_t)clock_mono_us(),
         .earlier = unit->invocation,
         .journald =
             mem_printf("/run/systemd/journal%s%s/io.systemd.journal", *space ? "." : "", space),
@@ -50,7 +51,7 @@ void journal_copy_init(struct journal_copy *copy, bool system, const struct unit
         return;
     sd_journal_set_data_threshold(copy->journal, 0);
     int fd = sd_journal_get_fd(copy->journal);
-    if (select_unit(copy->journal, system, unit->id)) {
+    if (select_unit(copy->journal, system, unit->id, copy->since_us)) {
         copy->fd = MAX(fd, -1);
         return;
     }
@@ -72,9 +73,14 @@ static const char *field_value(sd_journal *journal, const char *name, size_t *si
 static void copy_entry(const struct journal_copy *copy)
 {
     char earlier[SD_ID128_STRING_MAX];
+    uint64_t stored_us;
     size_t size;
     const char *value = field_value(copy->journal, "_SYSTEMD_INVOCATION_ID", &size);
 
+    /* A seek to beyond the last entry can land before it. */
+    if (sd_journal_get_monotonic_usec(copy->journal, &stored_us, NULL) < 0 ||
+        stored_us < copy->since_us)
+        return;
     if (value && size == sizeof(earlier) - 1 &&
         memcmp(value, sd_id128_to_string(copy->earlier, earlier), size) == 0)
         return;

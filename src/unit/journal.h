@@ -9,6 +9,7 @@
 struct journal_copy {
     sd_journal *journal; /* or NULL */
     int fd;              /* readable when there may be more; or -1 */
+    uint64_t since_us;   /* by the monotonic clock */
     sd_id128_t earlier;  /* an invocation that is not the run's */
     char *journald;      /* the socket of the journald that has the unit's log */
 };

@@ -16,6 +16,7 @@ const struct target targets[] = {
     {"resp", check_resp},
     {"runfile", check_runfile},
     {"timespec", check_timespec},
+    {"unitfile", check_unitfile},
     {"yaml", check_yaml},
     {0},
 };

@@ -136,7 +136,7 @@ class Host(HostTest):
         put("/etc/crontab", "25 6 * * * root cd / && run-parts --report /etc/cron.daily\n")
         put("/etc/cron.daily/rotator", SKIPS, 0o755)
         put("/etc/cron.daily/rotator.dpkg-old", SKIPS, 0o755)
-        put(UNITS / "rotator.timer", "")
+        put(UNITS / "rotator.timer", "[Timer]\nOnCalendar=daily\n")
         self.assertEqual(self.check("/etc/crontab"), "")
         Path("/run/systemd/system").mkdir(parents=True)
         self.daemon.start_with_crontabs()
@@ -166,7 +166,7 @@ class Host(HostTest):
     def test_a_timer_is_found_by_a_part_of_its_name_or_by_its_package(self):
         Path("/run/systemd/system").mkdir(parents=True)
         path = put("/etc/cron.d/sweeper", "@daily root test -e /run/systemd/system || x\n")
-        put(UNITS / "sweeper-daily.timer", "")
+        put(UNITS / "sweeper-daily.timer", "[Timer]\nOnCalendar=daily\n")
         self.assertIn("sweeper-daily.timer", self.check(path))
         self.enable("sweeper-daily.timer")
         self.assertEqual(self.check(path), "")

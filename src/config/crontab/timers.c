@@ -6,6 +6,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "config/systemd/search.h"
 #include "sys/file.h"
 
 #define SYSTEMD_MARK "/run/systemd/system"
@@ -76,17 +77,14 @@ static bool skips_under_systemd(const char *content, const char *mark)
 
 static bool is_enabled(const char *timer)
 {
-    char *links = mem_printf(UNIT_DIRECTORIES "/*.{wants,requires}/%s", timer);
-    char *own = mem_printf(ADMIN_UNITS "/%s", timer);
-    struct stat info;
-    glob_t found;
-    bool is_masked = stat(own, &info) == 0 && S_ISCHR(info.st_mode);
-    bool is_linked = glob(links, GLOB_BRACE, NULL, &found) == 0;
+    struct unit_search search;
 
-    globfree(&found);
-    free(links);
-    free(own);
-    return is_linked && !is_masked;
+    unit_search_init(&search, "", true);
+    struct unit_names names = unit_search_enabled(&search, timer);
+    bool found = names.count > 0;
+    unit_names_destroy(&names);
+    unit_search_destroy(&search);
+    return found;
 }
 
 static void offer(struct timer_search *search, const char *path)

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/commands/timers.h"
 #include "ctl/common/selector.h"
 #include "ctl/view/table.h"
 #include "ctl/view/tojson.h"
@@ -90,8 +91,15 @@ static bool run_status(struct ctl *ctl)
     const struct reply *status = client_call(&ctl->client, COMMAND_STATUS, NULL);
     struct console *console = &ctl->console;
 
-    if (!status || ctl->json)
-        return ctl_print_json(ctl, status);
+    if (!status)
+        return false;
+    long long timers = timers_count_enabled(ctl);
+    if (ctl->json) {
+        json_t *all = tojson_reply(status);
+        json_object_set_new(all, "systemd_timers", timers < 0 ? json_null() : json_integer(timers));
+        tojson_print(&console->out, all);
+        return true;
+    }
     long long bytes = number_at(status, "store_bytes"); /* 0 unless the caller is an admin */
     struct wall started = ctl_instant(ctl, status, "started");
     console_line(console, "Daemon    aecrond %s, pid %lld, up %s",
@@ -106,6 +114,9 @@ static bool run_status(struct ctl *ctl)
         console_line(console, "Cluster   %s (%s)", reply_member(status, "cluster")->text,
                      reply_member(status, "cluster_state")->text);
     print_counts(ctl, status);
+    if (timers > 0)
+        console_line(console, "Timers    %lld run by systemd, not by aecron; see aecron-migrate(7)",
+                     timers);
     REPLY_EACH (window, reply_member(status, "windows"))
         print_window(ctl, window);
     if (reply_member(status, "problems")->count == 0)

@@ -2,10 +2,12 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "config/crontab/timers.h"
 #include "config/import.h"
 #include "ctl/commands/atd.h"
 #include "ctl/commands/cmd.h"
+#include "ctl/commands/timers.h"
 #include "ctl/common/crontab_owner.h"
 #include "ctl/common/inputs.h"
 #include "ctl/common/program.h"
@@ -86,6 +88,24 @@ static bool convert(struct ctl *ctl, const struct jobfile_options *options,
     return same && (whole || error_set(&ctl->err, "the lines with errors were left out"));
 }
 
+static bool convert_timers(struct ctl *ctl, const char *operand)
+{
+    struct timer_import import = {0};
+    bool verify = ctl_flag(ctl, "verify"), ok = timers_import(ctl, operand, &import);
+    bool whole = inputs_print_problems(&ctl->console, &import.problems);
+
+    if (ok && ctl->json)
+        print_json(ctl, &import.yaml, &import.problems, verify ? &import.jobs : NULL);
+    else if (ok)
+        buf_add(&ctl->console.out, buf_str(&import.yaml), import.yaml.len);
+    if (ok && verify && import.jobs > 0)
+        console_aside(&ctl->console, "Verified %zu job%s, and %zu slots against systemd-analyze.",
+                      import.jobs, style_plural((int64_t)import.jobs), import.slots);
+    problems_destroy(&import.problems);
+    buf_destroy(&import.yaml);
+    return ok && (whole || error_set(&ctl->err, "the timers with errors were left out"));
+}
+
 static bool run_import(struct ctl *ctl)
 {
     const char *format = ctl_flag(ctl, "format"),
@@ -101,8 +121,10 @@ static bool run_import(struct ctl *ctl)
         return ctl_misuse(ctl, "--verify is for crontabs; atd's scripts are taken as they are");
     if (format && strcmp(format, "atd") == 0)
         return atd_import(ctl, path ? path : ATD_SPOOL);
+    if (format ? strcmp(format, "systemd") == 0 : path && text_ends_with(path, ".timer"))
+        return convert_timers(ctl, path);
     if (!path)
-        return ctl_misuse(ctl, "name the crontab to import, or - for standard input");
+        return ctl_misuse(ctl, "name the crontab or timer to import, or - for standard input");
     options.path = inputs_name(path);
     if (!choose_format(ctl, path, &options.format) || !choose_owner(path, &options, &ctl->err))
         return false;
@@ -114,16 +136,19 @@ static bool run_import(struct ctl *ctl)
 
 const struct cmd cmd_import = {
     .name = "import",
-    .usage = "[--format FORMAT] [--verify] FILE|-\n--format atd [DIR]",
-    .summary = "Print a crontab or an anacrontab as YAML",
+    .usage = "[--format FORMAT] [--verify] FILE|-\n[--verify] NAME.timer\n--format systemd "
+             "[--verify] [ROOT]\n--format atd [DIR]",
+    .summary = "Print a crontab, an anacrontab or systemd timers as YAML",
     .details =
         "With --format atd it moves the pending jobs of atd's spool into the daemon instead.",
-    .example = "crontab -l | aectl import --verify - >mine.yaml\naectl import /etc/cron.d/certbot",
+    .example = "crontab -l | aectl import --verify - >mine.yaml\naectl import "
+               "/etc/cron.d/certbot\naectl import --verify logrotate.timer",
     .flags = CMD_FLAGS(
         {.name = "format",
          .value = "FORMAT",
          .help = "The format, if the path does not show it",
-         .choices = (const char *const[]){"crontab", "system-crontab", "anacrontab", "atd", NULL}},
+         .choices = (const char *const[]){"crontab", "system-crontab", "anacrontab", "systemd",
+                                          "atd", NULL}},
         {.name = "verify", .help = "Read the YAML back, and prove that it means the same"}),
     .most = 1,
     .operand = OPERAND_PATH,

@@ -1,0 +1,169 @@
+#include "ctl/commands/timers.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "config/jobfile.h"
+#include "config/systemd/convert.h"
+#include "config/systemd/search.h"
+#include "config/yaml/writer.h"
+#include "ctl/common/analyze.h"
+#include "engine/other_cron.h"
+#include "sys/timer_stamp.h"
+
+struct timer_importer {
+    struct ctl *ctl;
+    struct timer_import *result;
+    struct unit_search search;
+    struct unit_names jobs; /* each as named_def_new() makes it */
+};
+
+static bool is_taken(const struct unit_names *jobs, const char *name)
+{
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (strcmp(jobs->items[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void keep_job(struct timer_importer *importer, const char *timer, const char *def)
+{
+    struct unit_names *jobs = &importer->jobs;
+    char *stem = timer_job_name(timer), *name = mem_strdup(stem);
+
+    for (int number = 2; is_taken(jobs, name); number++) {
+        free(name);
+        name = mem_printf("%s-%d", stem, number);
+    }
+    *ARRAY_PUSH(jobs->items, jobs->count) = named_def_new(name, def);
+    free(name);
+    free(stem);
+}
+
+static void import_file(struct timer_importer *importer, const char *name, const char *path)
+{
+    const struct unit_search *search = &importer->search;
+    struct problems *problems = &importer->result->problems;
+    struct unitfile unit = {0};
+    struct timer_source timer = {
+        .name = name, .path = path, .unit = &unit, .zones = importer->ctl->zones};
+    struct draft job = {0};
+
+    if (search->is_this_host)
+        timer.last_trigger = timer_stamp_read(search->system, name);
+    if (unit_search_load(search, name, path, &unit, problems) &&
+        timer_convert(&timer, &job, problems))
+        keep_job(importer, name, draft_def(&job));
+    draft_destroy(&job);
+    unitfile_destroy(&unit);
+}
+
+static bool import_name(struct timer_importer *importer, const char *name)
+{
+    char *path = unit_search_find(&importer->search, name);
+
+    if (!path)
+        return error_set(&importer->ctl->err, "there is no timer called %s", name);
+    import_file(importer, name, path);
+    free(path);
+    return true;
+}
+
+static bool import_enabled(struct timer_importer *importer, const char *root)
+{
+    struct ctl *ctl = importer->ctl;
+
+    unit_search_init(&importer->search, strcmp(root, "/") == 0 ? "" : root, !ctl_flag(ctl, "user"));
+    struct unit_names names = unit_search_enabled(&importer->search, "*.timer");
+    bool ok = names.count > 0 || error_set(&ctl->err, "no timer is enabled under %s", root);
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = import_name(importer, names.items[i]);
+    unit_names_destroy(&names);
+    return ok;
+}
+
+static bool import_operand(struct timer_importer *importer, const char *operand)
+{
+    struct ctl *ctl = importer->ctl;
+    const char *name = basename(operand);
+    struct stat info;
+    bool exists = stat(operand, &info) == 0;
+
+    if (exists && S_ISDIR(info.st_mode))
+        return import_enabled(importer, operand);
+    if (!text_ends_with(name, ".timer"))
+        return ctl_misuse(ctl, "the name of a timer's file says which unit it starts, and must end "
+                               "in .timer");
+    if (exists || name != operand)
+        unit_search_init_around(&importer->search, operand);
+    else
+        unit_search_init(&importer->search, "", !ctl_flag(ctl, "user"));
+    /* The path of an instance names its template's directory. */
+    if (!exists && (name == operand || strchr(name, '@')))
+        return import_name(importer, name);
+    if (!exists)
+        return error_errno(&ctl->err, "cannot read %s", operand);
+    import_file(importer, name, operand);
+    return true;
+}
+
+static bool verify_job(struct timer_importer *importer, const char *named, const char *read_back)
+{
+    struct ctl *ctl = importer->ctl;
+
+    if (strcmp(named, read_back) != 0 || !def_equal(named_def(named), named_def(read_back)))
+        return error_set(&ctl->err, "the YAML of %s does not read back the same", named);
+    return analyze_compare(named_def(read_back), ctl->zones, ctl->now, &importer->result->slots,
+                           &ctl->err) ||
+           error_set(&ctl->err, "cannot verify %s: %s", named, ctl->err.text);
+}
+
+static bool verify(struct timer_importer *importer)
+{
+    const struct buf *yaml = &importer->result->yaml;
+    struct jobfile_options options = {.path = "the YAML", .zones = importer->ctl->zones};
+    struct jobfile copy;
+
+    jobfile_read(&options, buf_str(yaml), yaml->len, &copy);
+    bool ok = (!copy.unusable && copy.count == importer->jobs.count) ||
+              error_set(&importer->ctl->err, "the YAML does not read back");
+    for (size_t i = 0; ok && i < copy.count; i++)
+        ok = verify_job(importer, importer->jobs.items[i], copy.jobs[i].named);
+    jobfile_destroy(&copy);
+    return ok;
+}
+
+bool timers_import(struct ctl *ctl, const char *operand, struct timer_import *result)
+{
+    struct timer_importer importer = {.ctl = ctl, .result = result};
+    bool ok = import_operand(&importer, operand ? operand : "/");
+
+    result->jobs = importer.jobs.count;
+    if (ok && result->jobs > 0) {
+        struct job_writer *writer = job_writer_new(&result->yaml, NULL, "");
+        for (size_t i = 0; i < result->jobs; i++)
+            job_writer_add(writer, importer.jobs.items[i], named_def(importer.jobs.items[i]));
+        job_writer_finish(writer);
+        ok = !ctl_flag(ctl, "verify") || verify(&importer);
+    }
+    unit_names_destroy(&importer.jobs);
+    unit_search_destroy(&importer.search);
+    return ok;
+}
+
+int64_t timers_count_enabled(const struct ctl *ctl)
+{
+    struct unit_search search;
+
+    if (access(SYSTEMD_BOOTED, F_OK) < 0)
+        return -1;
+    unit_search_init(&search, "", !ctl_flag(ctl, "user"));
+    struct unit_names names = unit_search_enabled(&search, "*.timer");
+    int64_t count = (int64_t)names.count;
+    unit_names_destroy(&names);
+    unit_search_destroy(&search);
+    return count;
+}

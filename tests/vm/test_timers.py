@@ -1,0 +1,301 @@
+"""Jobs with `unit`, and timers that are taken over and handed back, under systemd.
+
+Each class boots one guest, and each check has units and jobs of its own in it.
+"""
+
+import datetime
+import shlex
+import shutil
+import subprocess
+import unittest
+
+from qemu import PARTS, Guest, until
+
+UNITS = "/etc/systemd/system"
+JOBS = "/etc/aecron/jobs.d"
+WAIT_FOR_END = "until [ -e /run/end-%N ]; do sleep 0.3; done"
+
+
+def script(line, key="ExecStart"):
+    escaped = line.replace("$", "$$").replace('"', '\\"')
+    return f'{key}=/bin/sh -c "{escaped}"\n'
+
+
+class UnitTest(unittest.TestCase):
+    masked = ["getty.target"]
+
+    @classmethod
+    def setUpClass(cls):
+        home = PARTS / "runs" / cls.__name__
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir(parents=True)
+        cls.guest = guest = Guest(home)
+        subprocess.run(["cp", "--sparse=always", PARTS / "timers-disk", guest.disk], check=True)
+        cls.addClassCleanup(guest.disk.unlink)
+        cls.addClassCleanup(lambda: guest.qemu and guest.cut_power())
+        guest.boot(kernel_options="root=/dev/nvme0n1 rootwait rw systemd.wants=agent.service "
+                   + " ".join(f"systemd.mask={unit}" for unit in cls.masked))
+        guest.sh(f"mkdir -p {JOBS}; systemctl start aecron")
+
+    def put(self, path, text):
+        self.guest.sh(f"mkdir -p $(dirname {path}); printf %s {shlex.quote(text)} >{path}")
+
+    def define(self, name, service, *flags, kind="oneshot", unit=""):
+        """A service, and a manual job of the same name for it."""
+        self.put(f"{UNITS}/{name}.service", f"[Unit]\n{unit}\n[Service]\nType={kind}\n{service}")
+        self.add(name, f"{name}.service", *flags)
+
+    def add(self, name, unit, *flags):
+        self.guest.ctl("add", name, "--schedule", "@manual", "--unit", unit, *flags)
+
+    def show(self, unit, name):
+        return self.guest.sh(f"systemctl show --value --property {name} {unit}")
+
+    def logs(self, job):
+        return self.guest.attempt(f"aectl logs {job}")[1]
+
+    def begin(self, job):
+        self.guest.ctl("run", job)
+        until(lambda: "before" in self.logs(job), f"the output of {job}")
+
+    def ended(self, job):
+        until(lambda: self.guest.rows(job)[-1]["result"] not in ("waiting", "running"),
+              f"{job} to end")
+        return self.guest.rows(job)[-1]
+
+    def perform(self, job):
+        self.guest.ctl("run", job)
+        return self.ended(job)
+
+    def assert_row(self, row, result, reason="", **more):
+        self.assertEqual({key: row[key] for key in ("result", *more)}, {"result": result, **more},
+                         row)
+        self.assertIn(reason, row["reason"] or "")
+
+
+class Units(UnitTest):
+    def test_each_type_of_service_is_waited_for(self):
+        for kind in "oneshot", "simple", "exec", "forking":
+            with self.subTest(kind):
+                work = "echo out; sleep 2; echo err >&2; exit 3"
+                self.define(kind, script(f"/bin/sh -c '{work}' &" if kind == "forking" else work),
+                            kind=kind)
+                self.assert_row(self.perform(kind), "failed", exit_code=3)
+                self.assertEqual(self.logs(kind), "out\nerr")
+
+    def test_an_instance_gives_only_the_output_of_this_invocation(self):
+        self.put(f"{UNITS}/say@.service", "[Service]\nType=oneshot\nExecStart=/bin/echo %i\n")
+        self.add("say", "say@hello.service")
+        for _ in range(6):
+            self.assert_row(self.perform("say"), "ok", exit_code=0)
+            self.assertEqual(self.logs("say"), "hello")
+
+    def test_the_cpu_and_memory_are_those_of_the_unit(self):
+        self.define("busy", script("head -c 40000000 /dev/zero | tail >/dev/null; "
+                                   "(ulimit -t 2; while :; do :; done); sleep 3"))
+        row = self.perform("busy")
+        self.assertGreater(row["cpu_ms"], 1900)
+        self.assertGreater(row["max_rss_kb"], 39000)
+
+    def test_systemd_judges_the_end(self):
+        done = script("true")
+        cases = [
+            ("accepted", script("exit 24") + "SuccessExitStatus=24", "", "ok", "", 24),
+            ("pre", script("exit 5", "ExecStartPre") + done, "", "failed", "", 5),
+            ("condition", done, "ConditionPathExists=/none", "skipped", "condition", None),
+            ("exec-condition", script("exit 1", "ExecCondition") + done, "", "skipped",
+             "ExecCondition", None),
+            ("assertion", done, "AssertPathExists=/none", "failed", "assertion", None),
+            ("needy", done, "Requires=pre.service\nAfter=pre.service", "failed", "another unit",
+             None),
+            ("slow", script("exec sleep 99") + "TimeoutStartSec=1", "", "timeout", "of its own",
+             None),
+            ("refusing", done, "RefuseManualStart=yes", "error", "refused", None),
+        ]
+        for name, service, unit, result, reason, code in cases:
+            with self.subTest(name):
+                self.define(name, service, unit=unit)
+                self.assert_row(self.perform(name), result, reason, exit_code=code)
+
+    def test_a_missing_unit_is_an_error(self):
+        self.add("missing", "missing.service")
+        self.assert_row(self.perform("missing"), "error", "not-found")
+
+    def test_a_service_that_restarts_is_one_run(self):
+        self.define("again", script("echo try; test -e /run/tried || { touch /run/tried; exit 1; }")
+                    + "Restart=on-failure", kind="simple")
+        self.assert_row(self.perform("again"), "ok")
+        self.assertEqual(self.logs("again"), "try\ntry")
+
+    def test_a_service_that_remains_active_ends_its_run(self):
+        self.define("remains", script("true") + "RemainAfterExit=yes")
+        self.assert_row(self.perform("remains"), "ok")
+        self.assert_row(self.perform("remains"), "skipped", "stays active")
+
+    def test_timeout_kills_a_unit_that_ignores_term(self):
+        self.define("deaf", script("trap '' TERM; exec sleep 999") + "TimeoutStopSec=infinity",
+                    "--timeout", "5s", "--kill-grace", "1s", kind="simple")
+        self.assert_row(self.perform("deaf"), "timeout", signal=9)
+        self.assertEqual(self.show("deaf", "MainPID"), "0")
+
+    def test_kill_stops_the_unit_and_another_stop_interrupts_the_run(self):
+        for kind in "oneshot", "simple":
+            job = f"stop-{kind}"
+            self.define(job, script("echo before; exec sleep 999"), kind=kind)
+            for command, result in ("aectl kill", "killed"), ("systemctl stop", "interrupted"):
+                with self.subTest(kind=kind, command=command):
+                    self.begin(job)
+                    self.guest.sh(f"{command} {job}")
+                    self.assert_row(self.ended(job), result, signal=15)
+                    self.assertEqual(self.show(job, "MainPID"), "0")
+
+    def test_an_active_unit_follows_overlap(self):
+        self.define("shared", script(f"echo before; {WAIT_FOR_END}"), kind="simple")
+        self.guest.sh("systemctl start shared")
+        theirs = self.show("shared", "InvocationID")
+        self.assert_row(self.perform("shared"), "skipped", "already active")
+        self.add("queued", "shared.service", "--overlap", "queue", "--timeout", "3s")
+        self.assert_row(self.perform("queued"), "timeout")
+        self.assertEqual(self.show("shared", "InvocationID"), theirs)
+        self.add("replacing", "shared.service", "--overlap", "replace")
+        self.begin("replacing")
+        self.assertNotEqual(self.show("shared", "InvocationID"), theirs)
+        self.add("patient", "shared.service", "--overlap", "queue")
+        self.guest.sh("aectl run patient; touch /run/end-shared")
+        for job in "replacing", "patient":
+            self.assert_row(self.ended(job), "ok")
+            self.assertEqual(self.logs(job), "before")
+
+    def test_a_run_outlives_a_restart_of_aecrond_and_a_reexec_of_systemd(self):
+        for code, result in (0, "ok"), (7, "failed"):
+            with self.subTest(code):
+                job = f"long{code}"
+                self.define(job, script(f"echo before; {WAIT_FOR_END}; echo after; exit {code}"))
+                self.begin(job)
+                self.guest.sh("systemctl restart aecron; systemctl daemon-reexec")
+                self.assertEqual(self.guest.rows(job)[-1]["result"], "running")
+                self.guest.sh(f"touch /run/end-{job}; systemctl daemon-reexec")
+                self.assert_row(self.ended(job), result, exit_code=code)
+                self.assertEqual(self.logs(job), "before\nafter")
+
+
+class UnitsWithNoBus(Units):
+    masked = ["getty.target", "dbus.socket", "dbus.service", "systemd-logind.service"]
+
+
+class Users(UnitTest):
+    def test_a_user_reaches_only_their_own_systemd(self):
+        self.put(f"{UNITS}/who.service", "[Service]\nExecStart=/bin/touch /run/system-ran\n")
+        self.put("/etc/systemd/user/who.service", "[Service]\n" + script("id -un; sleep 2"))
+        self.guest.sh("useradd -m -u 1500 alice\n"
+                      "runuser -u alice -- aectl add who --schedule @manual --unit who.service")
+        self.guest.sh("loginctl enable-linger alice; systemctl start user@1500")
+        self.assert_row(self.perform("alice/who"), "ok")
+        self.assertEqual(self.logs("alice/who"), "alice")
+        self.assertNotEqual(self.guest.attempt("test -e /run/system-ran")[0], 0)
+
+
+class Handover(UnitTest):
+    """Every unit notes the period in which it starts, and its timer has one slot a period."""
+
+    PERIOD_S = 15
+    RESULTS = {"logrotate": "ok", "man-db": "ok", "failing": "failed", "hanging": "timeout",
+               "conditional": "skipped"}
+
+    def starts(self, name):
+        noted = self.guest.sh(f"cat /run/starts/{name} 2>/dev/null || true")
+        return [int(second) // self.PERIOD_S for second in noted.split()]
+
+    def wait_periods(self, count):
+        goal = len(self.starts("failing")) + count
+        until(lambda: len(self.starts("failing")) >= goal, "more runs")
+
+    def install_timers(self):
+        own = {"failing": script("exit 4"),
+               "hanging": script("exec sleep 999") + "TimeoutStartSec=2",
+               "conditional": script("exit 1", "ExecCondition") + script("true")}
+        for name, service in own.items():
+            self.put(f"{UNITS}/{name}.service", f"[Service]\nType=oneshot\n{service}")
+            self.put(f"{UNITS}/{name}.timer",
+                     "[Timer]\nPersistent=true\n[Install]\nWantedBy=timers.target\n")
+        for name in self.RESULTS:
+            self.put(f"{UNITS}/{name}.timer.d/often.conf",
+                     f"[Timer]\nOnCalendar=\nOnCalendar=*:*:0/{self.PERIOD_S}\n"
+                     "AccuracySec=1ms\nRandomizedDelaySec=0\n")
+            # The note comes before the unit's own ExecCondition=, and outside its sandbox.
+            note = script(f"date +%%s >>/run/starts/{name}", "ExecCondition").replace("=/", "=+/")
+            rest = own["conditional"].split("\n")[0] if name == "conditional" else ""
+            self.put(f"{UNITS}/{name}.service.d/note.conf",
+                     f"[Service]\nExecCondition=\n{note}{rest}\n")
+
+    def test_timers_are_taken_over_and_handed_back_with_one_run_for_each_slot(self):
+        timers = " ".join(f"{name}.timer" for name in self.RESULTS)
+        # An emulated CPU needs minutes to index the manual, so man-db is left none to index.
+        self.guest.sh("systemctl stop logrotate.timer man-db.timer logrotate man-db\n"
+                      "rm -rf /usr/share/man/* /usr/local/share/man/*; mkdir /run/starts")
+        self.install_timers()
+        self.guest.sh(f"systemctl daemon-reload; systemctl enable --now {timers}")
+        enabled = self.guest.ctl("status")["systemd_timers"]
+        for name in self.RESULTS:
+            self.guest.sh(f"aectl import --verify {name}.timer >/run/job; cp /run/job "
+                          f"{JOBS}/{name}.yaml")
+        self.guest.sh("aectl reload")
+        first = max(self.starts("failing"), default=0) + 1
+        self.wait_periods(2)
+        for name in self.RESULTS:
+            self.assertIn(f"{name}.timer is active", self.guest.wait_row(name, "skipped")["reason"])
+
+        self.guest.sh(f"systemctl disable --now {timers}")
+        self.assertEqual(self.guest.ctl("status")["systemd_timers"], enabled - len(self.RESULTS))
+        self.wait_periods(3)
+        self.guest.sh(f"systemctl enable --now {timers}")
+        self.wait_periods(2)
+        self.guest.sh(f"rm {JOBS}/*.yaml")
+        self.wait_periods(2)
+
+        last = self.starts("failing")[-1]
+        for name, result in self.RESULTS.items():
+            with self.subTest(name):
+                periods = [period for period in self.starts(name) if first <= period < last]
+                self.assertEqual(periods, list(range(max(first, periods[0]), last)))
+                ran = [row["result"] for row in self.guest.rows(name) if row["started"]]
+                self.assertGreaterEqual(len(ran), 2)
+                self.assertEqual(set(ran), {result})
+
+    def daily(self, name, more=""):
+        """A timer whose slot was ten minutes ago."""
+        slot = datetime.datetime.utcfromtimestamp(int(self.guest.sh("date +%s")) - 600)
+        self.put(f"{UNITS}/{name}.service", "[Service]\nType=oneshot\n"
+                 + script(f"echo ran >>/run/{name}"))
+        self.put(f"{UNITS}/{name}.timer",
+                 f"[Timer]\nOnCalendar={slot:%H:%M} UTC\nPersistent=true\n{more}")
+        self.guest.sh(f"touch -d '3 days ago' /var/lib/systemd/timers/stamp-{name}.timer\n"
+                      f"aectl import {name}.timer >/run/{name}.yaml")
+
+    def test_a_slot_that_the_timer_missed_is_run_once_by_the_job(self):
+        self.daily("missed")
+        self.guest.sh("aectl add -f /run/missed.yaml")
+        self.assertEqual(self.guest.wait_row("missed", "ok")["trigger"], "catch-up")
+        self.guest.sh("aectl rm missed; systemctl start missed.timer")
+        # The next elapse of a timer with a slot to make up for is in the past.
+        upcoming = self.show("missed.timer", "NextElapseUSecRealtime")
+        self.assertGreater(int(self.guest.sh(f"date -d '{upcoming}' +%s")),
+                           int(self.guest.sh("date +%s")))
+        self.assertEqual(self.guest.sh("cat /run/missed"), "ran")
+
+    def test_a_slot_that_the_timer_ran_after_the_import_is_not_run_again(self):
+        self.daily("early", "AccuracySec=1ms")
+        self.guest.sh("systemctl start early.timer")
+        until(lambda: self.guest.attempt("test -e /run/early")[0] == 0, "the timer")
+        self.guest.sh("systemctl stop early.timer; aectl add -f /run/early.yaml")
+        self.assertIn("last triggered", self.guest.wait_row("early", "skipped")["reason"])
+        self.assertEqual(self.guest.sh("cat /run/early"), "ran")
+
+    def test_a_slot_that_the_timer_delays_is_run_once_the_timer_is_stopped(self):
+        self.daily("delayed")
+        self.guest.sh(f"echo RandomizedDelaySec=30year >>{UNITS}/delayed.timer\n"
+                      "systemctl start delayed.timer; aectl add -f /run/delayed.yaml")
+        until(lambda: "has yet to run" in self.guest.sh("aectl why delayed"), "the job to wait")
+        self.guest.sh("systemctl stop delayed.timer")
+        self.guest.wait_row("delayed", "ok")
+        self.assertEqual(self.guest.sh("cat /run/delayed"), "ran")
