@@ -1,42 +1,40 @@
-/* libpam is loaded by the runs that need it: linked in, it and its own libraries would add to the
- * cost of every fork and exec. */
-#include <dlfcn.h>
 #include <security/pam_appl.h>
 #include <sys/resource.h>
 
 #include "base/mem.h"
 #include "run/session.h"
+#include "sys/library.h"
 
 #define PAM_LIBRARY "libpam.so.0"
 #define PAM_SERVICE_NAME "aecron"
-
-#define FUNCTION(name) __typeof__(name) *name
-#define LOAD(session, library, name) ((session)->name = dlsym(library, #name))
 
 struct session {
     pam_handle_t *handle;
     struct rlimit limits[RLIM_NLIMITS]; /* as they were before */
 
-    FUNCTION(pam_start);
-    FUNCTION(pam_set_item);
-    FUNCTION(pam_acct_mgmt);
-    FUNCTION(pam_setcred);
-    FUNCTION(pam_open_session);
-    FUNCTION(pam_getenvlist);
-    FUNCTION(pam_close_session);
-    FUNCTION(pam_end);
-    FUNCTION(pam_strerror);
+    LIBRARY_FUNCTION(pam_start);
+    LIBRARY_FUNCTION(pam_set_item);
+    LIBRARY_FUNCTION(pam_acct_mgmt);
+    LIBRARY_FUNCTION(pam_setcred);
+    LIBRARY_FUNCTION(pam_open_session);
+    LIBRARY_FUNCTION(pam_getenvlist);
+    LIBRARY_FUNCTION(pam_close_session);
+    LIBRARY_FUNCTION(pam_end);
+    LIBRARY_FUNCTION(pam_strerror);
 };
 
 static bool load(struct session *session, struct error *err)
 {
     void *library = dlopen(PAM_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
 
-    if (library && LOAD(session, library, pam_start) && LOAD(session, library, pam_set_item) &&
-        LOAD(session, library, pam_acct_mgmt) && LOAD(session, library, pam_setcred) &&
-        LOAD(session, library, pam_open_session) && LOAD(session, library, pam_getenvlist) &&
-        LOAD(session, library, pam_close_session) && LOAD(session, library, pam_end) &&
-        LOAD(session, library, pam_strerror))
+    if (library && LIBRARY_LOAD(session, library, pam_start) &&
+        LIBRARY_LOAD(session, library, pam_set_item) &&
+        LIBRARY_LOAD(session, library, pam_acct_mgmt) &&
+        LIBRARY_LOAD(session, library, pam_setcred) &&
+        LIBRARY_LOAD(session, library, pam_open_session) &&
+        LIBRARY_LOAD(session, library, pam_getenvlist) &&
+        LIBRARY_LOAD(session, library, pam_close_session) &&
+        LIBRARY_LOAD(session, library, pam_end) && LIBRARY_LOAD(session, library, pam_strerror))
         return true;
     return error_set(err, "cannot load PAM: %s", dlerror());
 }
