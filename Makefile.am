@@ -4,6 +4,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconfig.h -I$(srcdir)/src \
 	-DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(YAML_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PAM_CFLAGS) $(CURL_CFLAGS) \
+	$(SANDBOX_CFLAGS) \
 	$(SYSTEMD_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-fstack-protector-strong $(WERROR) $(SANITIZERS)
@@ -36,6 +37,7 @@ include src/engine/local.am
 include src/config/local.am
 include src/store/local.am
 include src/run/local.am
+include src/run/confine/local.am
 include src/files/local.am
 include src/notify/local.am
 include src/unit/local.am

@@ -34,6 +34,7 @@ AC_DEFUN([AECRON_OPTIONAL], [
     AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])])
 AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions])
 AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks, pings and clusters])
+AECRON_OPTIONAL([sandbox], [SANDBOX], [libcap >= 2.32 libseccomp >= 2.5], [the key sandbox])
 AECRON_OPTIONAL([systemd], [SYSTEMD], [libsystemd >= 247], [jobs that start a systemd unit])
 
 AC_ARG_ENABLE([cron-commands],

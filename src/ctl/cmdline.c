@@ -26,7 +26,8 @@ static struct flag flag_for_field(enum field_id id)
         [TYPE_DURATION] = "DURATION", [TYPE_SIZE] = "SIZE",    [TYPE_CHOICE] = "CHOICE",
     };
     const struct field *field = &fields[id];
-    bool is_path = id == FIELD_WORKDIR || id == FIELD_ENV_FILE || id == FIELD_SHELL;
+    bool is_path = id == FIELD_WORKDIR || id == FIELD_ENV_FILE || id == FIELD_SHELL ||
+                   id == FIELD_SANDBOX_WRITABLE || id == FIELD_SANDBOX_HIDDEN;
     struct flag flag = {
         .value = is_path             ? "PATH"
                  : id == FIELD_AFTER ? "JOB"

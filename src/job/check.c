@@ -14,6 +14,9 @@
     "the job has none of schedule, every, at and after, nor another trigger; to run it by hand "   \
     "only, give it the schedule \"@manual\""
 
+/* Each takes a descriptor while the sandbox is set up. */
+#define SANDBOX_PATHS_MAX 256
+
 struct check {
     const struct job_checker *checker;
     struct job job;
@@ -100,6 +103,17 @@ static void check_unit(struct check *check, const char *def)
                    fields[id].key, check->job.unit);
         previous = id;
     }
+}
+
+static void check_sandbox(struct check *check)
+{
+#ifndef HAVE_SANDBOX
+    if (check->job.sandbox.enabled)
+        report(check, true, FIELD_SANDBOX, JOB_NO_SANDBOX);
+#endif
+    if (check->job.sandbox.writable.count + check->job.sandbox.hidden.count > SANDBOX_PATHS_MAX)
+        report(check, true, FIELD_SANDBOX_WRITABLE, "sandbox: its paths exceed the maximum of %d",
+               SANDBOX_PATHS_MAX);
 }
 
 static void check_syntax(const struct check *check, enum field_id id, const char *command)
@@ -211,6 +225,7 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
     check_list_lengths(&check, def);
     check_exactly_one(&check, def, FIELD_TRIGGER, check.job.after_boot_ms >= 0 ? NULL : NO_TRIGGER);
     check_command(&check);
+    check_sandbox(&check);
     check_unit(&check, def);
     check_syntax(&check, FIELD_COMMAND, check.job.command);
     check_syntax(&check, FIELD_REQUIRE_COMMAND, check.job.require.command);

@@ -53,6 +53,17 @@ const char *values_find_pair(struct values pairs, const char *name)
     return NULL;
 }
 
+bool def_has_plain_sandbox(const char *def)
+{
+    const char *value = def_get(def, FIELD_SANDBOX);
+
+    DEF_EACH (item, def) {
+        if (field_implies_sandbox(item_field(item)))
+            return false;
+    }
+    return value && *value;
+}
+
 bool def_is_sound(const char *data, size_t size)
 {
     enum field_id previous = FIELD_NONE;
@@ -282,6 +293,8 @@ static void merge(struct buf *out, const char *def, const char *defaults, enum i
         field_set_add(&present, id);
         if (!(fields[id].flags & FIELD_PAIRS) || !*item_value(item))
             field_set_add(&overridden, id);
+        if (field_implies_sandbox(id) && *item_value(item))
+            field_set_add(&overridden, FIELD_SANDBOX);
         exclusive |= fields[id].flags & (FIELD_TRIGGER | FIELD_PROGRAM);
     }
     DEF_EACH (item, defaults) {

@@ -54,6 +54,9 @@ const char *def_get(const char *def, enum field_id id);
 /* Is `value` among the key's values, or among those of `defaults` if `def` lacks the key? */
 bool def_has_value(const char *def, const char *defaults, enum field_id id, const char *value);
 
+/* Is sandbox.enabled the only key of its group, so that it can be written `sandbox: true`? */
+bool def_has_plain_sandbox(const char *def);
+
 /* Can these bytes, from outside the process, be used as a definition? */
 bool def_is_sound(const char *data, size_t size);
 

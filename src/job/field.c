@@ -54,6 +54,8 @@ enum field_id field_find(const char *key, struct error *err)
         if (fields[id].key[0] == key[0] && strcmp(fields[id].key, key) == 0)
             return id;
     }
+    if (strcmp(key, fields[FIELD_SANDBOX].flag) == 0)
+        return FIELD_SANDBOX;
     for (enum field_id id = 1; id < FIELD_COUNT; id++)
         suggestion_offer(&suggestion, fields[id].key);
     for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++) {

@@ -90,6 +90,12 @@ enum field_id {
     FIELD_EXCEPT_MOVE,
     FIELD_CALENDARS,
     FIELD_RUN_IF,
+    FIELD_LIMITS_CPU,
+    FIELD_LIMITS_TASKS,
+    FIELD_SANDBOX,
+    FIELD_SANDBOX_WRITABLE,
+    FIELD_SANDBOX_HIDDEN,
+    FIELD_SANDBOX_NETWORK,
     FIELD_COUNT,
 };
 
@@ -169,6 +175,13 @@ static inline size_t field_most_values(enum field_id id)
 
 /* Is it an error for one job to have both of these different keys? */
 bool fields_clash(enum field_id a, enum field_id b);
+
+/* FIELD_SANDBOX is the switch of its group: `sandbox: true` is short for it, and the group's other
+ * keys imply it. */
+static inline bool field_implies_sandbox(enum field_id id)
+{
+    return id > FIELD_SANDBOX && id <= FIELD_SANDBOX_NETWORK;
+}
 
 /* The name of the field's aectl flag, without the dashes. */
 struct phrase field_flag(enum field_id id);

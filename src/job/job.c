@@ -11,12 +11,21 @@ static void *member(struct job *job, enum field_id id)
     return (char *)job + fields[id].offset;
 }
 
+static bool has_sandbox_switch(const char *def)
+{
+    const char *value = def_get(def, FIELD_SANDBOX);
+
+    return value && *value;
+}
+
 void job_unpack(struct job *job, const char *def)
 {
     *job = job_defaults;
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
         const char *value = item_value(item);
+        if (field_implies_sandbox(id) && *value && !has_sandbox_switch(def))
+            job->sandbox.enabled = true;
         if (fields[id].flags & FIELD_LIST) {
             struct values *values = member(job, id);
             values->first = values->first ? values->first : item;

@@ -6,6 +6,7 @@
 
 #define JOB_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define JOB_DEFAULT_SHELL "/bin/sh"
+#define JOB_NO_SANDBOX "sandbox: this aecron was built without libcap and libseccomp"
 
 /* The owner of the jobs of root and of the daemon's own user. Any other owner is a uid. */
 #define OWNER_ADMIN 0
@@ -84,8 +85,13 @@ struct job {
     int64_t nice;
     const char *ionice;
     struct {
-        int64_t memory, cpu_time_ms, nofile;
+        int64_t memory, cpu_time_ms, nofile, tasks;
+        const char *cpu;
     } limits;
+    struct {
+        int64_t enabled, network;
+        struct values writable, hidden;
+    } sandbox;
     int64_t max_output;
 
     struct {

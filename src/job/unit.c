@@ -50,7 +50,8 @@ enum unit_key_effect unit_key_effect(const struct job *job, enum field_id id)
         "shell", "workdir", "umask", "env", "env_file", "default_path", "nice", "ionice", NULL};
     const char *key = fields[id].key;
 
-    if (text_starts_with(key, "limits.") || text_starts_with(key, "sandbox"))
+    if (text_starts_with(key, "limits.") ||
+        (text_starts_with(key, "sandbox.") && job->sandbox.enabled))
         return UNIT_KEY_REFUSED;
     if (text_is_among(never, key, strlen(key)) ||
         (!job->require.command && text_is_among(for_require, key, strlen(key))))

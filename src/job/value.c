@@ -10,6 +10,10 @@
 #include "schedule/oncalendar.h"
 #include "schedule/schedule.h"
 
+/* The kernel's least quota is 1 ms in a period of 100 ms. */
+#define SHARE_MIN_PERCENT 1
+#define SHARE_MAX_PERCENT 1000000
+
 bool value_check_name(const char *value, struct error *err)
 {
     size_t len = 0;
@@ -110,6 +114,52 @@ bool value_check_ionice(const char *value, struct error *err)
     int class, level;
 
     return value_parse_ionice(value, &class, &level, err);
+}
+
+bool value_parse_share(const char *value, int64_t *millipercent, struct error *err)
+{
+    size_t len = strcspn(value, " %");
+    char *number = mem_copy(value, len);
+    bool ok = strcmp(value + len + strspn(value + len, " "), "%") == 0 &&
+              decimal_parse(number, millipercent, err);
+
+    free(number);
+    if (!ok)
+        return error_set(err, "\"%.60s\" is not a share of one CPU, such as 50%% or 200%%", value);
+    if (*millipercent < SHARE_MIN_PERCENT * INT64_C(1000))
+        return error_set(err, "%.60s is below the minimum of %d%%", value, SHARE_MIN_PERCENT);
+    if (*millipercent > SHARE_MAX_PERCENT * INT64_C(1000))
+        return error_set(err, "%.60s exceeds the maximum of %d%%", value, SHARE_MAX_PERCENT);
+    return true;
+}
+
+bool value_check_share(const char *value, struct error *err)
+{
+    int64_t millipercent;
+
+    return value_parse_share(value, &millipercent, err);
+}
+
+static bool is_within(const char *path, const char *directory)
+{
+    return text_starts_with(path, directory) && strchr("/", path[strlen(directory)]);
+}
+
+bool value_check_hidden(const char *value, struct error *err)
+{
+    if (value[0] != '/')
+        return error_set(err, "\"%.60s\" is not an absolute path", value);
+    if (!value[strspn(value, "/")])
+        return error_set(err, "that cannot be all of /; list directories below it");
+    return true;
+}
+
+bool value_check_writable(const char *value, struct error *err)
+{
+    if (is_within(value, "/proc") || is_within(value, "/sys") ||
+        (is_within(value, "/dev") && !is_within(value, "/dev/shm")))
+        return error_set(err, "%.60s would lead out of the sandbox", value);
+    return value_check_hidden(value, err);
 }
 
 bool value_check_address(const char *value, struct error *err)

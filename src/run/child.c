@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "run/confine/cgroup.h"
+#include "run/confine/sandbox.h"
 #include "run/control.h"
 #include "run/direct_exec.h"
 #include "run/resources.h"
@@ -60,6 +62,16 @@ static bool arm_deadman(struct job_process *child, struct error *err)
     return deadman_arm(&child->run->deadman, err);
 }
 
+static bool join_cgroup(struct job_process *child, struct error *err)
+{
+    return !child->run->cgroup || cgroup_join(child->run->cgroup, err);
+}
+
+static bool isolate(struct job_process *child, struct error *err)
+{
+    return !child->run->sandbox || sandbox_isolate(child->run->sandbox, child->job, err);
+}
+
 static bool drop_privileges(const struct supervised_run *run, struct error *err)
 {
     const struct account *account = &run->account;
@@ -80,10 +92,22 @@ static bool take_identity(struct job_process *child, struct error *err)
     return drop_privileges(child->run, err) && resources_claim(child->job, err);
 }
 
+static bool filter_calls(struct job_process *child, struct error *err)
+{
+    return !child->run->sandbox || sandbox_filter(err);
+}
+
+/* From inside a sandbox, a process that is outside has the pid 0. */
+static pid_t supervisor_pid(const struct supervised_run *run)
+{
+    return run->sandbox ? 0 : run->supervisor;
+}
+
 /* A change of user clears PR_SET_PDEATHSIG, so this step follows take_identity(). */
 static bool die_with_supervisor(struct job_process *child, struct error *err)
 {
-    return (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && getppid() == child->run->supervisor) ||
+    return (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 &&
+            getppid() == supervisor_pid(child->run)) ||
            error_set(err, "the supervisor has gone");
 }
 
@@ -161,7 +185,7 @@ static bool mark_started(struct job_process *child, struct error *err)
         return error_errno(err, START_NOT_RECORDED);
     /* A dying supervisor loses its lock before this process gets its signal, and in between the
      * daemon may have read that the run never started. */
-    if (!runfile_is_locked_by(RUN_FD, run->supervisor))
+    if (!runfile_is_locked_by(RUN_FD, supervisor_pid(run)))
         return error_set(err, "the supervisor has gone");
     run->report->started = now;
     prctl(PR_SET_PDEATHSIG, 0L);
@@ -205,6 +229,13 @@ static bool read_env_file(struct job_process *child, struct error *err)
     return child->job->workdir || enter_workdir(child, err);
 }
 
+/* This follows read_env_file(), so that the sandbox can hide that file from the job. */
+static bool enter_sandbox(struct job_process *child, struct error *err)
+{
+    return !child->run->sandbox ||
+           (sandbox_enter(child->run->sandbox, child->job, err) && enter_workdir(child, err));
+}
+
 static bool apply_limits(struct job_process *child, struct error *err)
 {
     return resources_limit(child->job, err);
@@ -237,7 +268,10 @@ static bool execute(struct job_process *child, struct error *err)
 static bool (*const steps[])(struct job_process *, struct error *) = {
     leave_supervisor,
     arm_deadman,
+    join_cgroup,
+    isolate,
     take_identity,
+    filter_calls,
     die_with_supervisor,
     build_arguments,
     build_environment,
@@ -249,6 +283,7 @@ static bool (*const steps[])(struct job_process *, struct error *) = {
     mark_started,
     enter_workdir,
     read_env_file,
+    enter_sandbox,
     apply_limits,
     pass_on_guard_pipe,
     execute,

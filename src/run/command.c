@@ -11,6 +11,8 @@
 
 #include "base/mem.h"
 #include "run/child.h"
+#include "run/confine/cgroup.h"
+#include "run/confine/sandbox.h"
 #include "run/control.h"
 #include "run/runfile-v2.h"
 #include "run/session.h"
@@ -104,10 +106,25 @@ static bool open_account(struct supervised_run *run, struct error *err)
     return ok;
 }
 
-/* PAM comes last, because the user's limits then bind this process too. */
+static bool open_cgroup(struct supervised_run *run, struct error *err)
+{
+    return !cgroup_is_wanted(&run->job) ||
+           cgroup_open(&run->job, run->request.id, &run->cgroup, err);
+}
+
+static bool open_sandbox(struct supervised_run *run, struct error *err)
+{
+    if (!run->job.sandbox.enabled)
+        return true;
+    return (runfile_sign_lock(RUN_FD) || error_errno(err, "cannot lock the run file")) &&
+           sandbox_open(&run->sandbox, err);
+}
+
+/* PAM comes late, because the user's limits then bind this process too. Only the sandbox follows,
+ * since the next process to be forked is born in it. */
 static bool (*const preparations[])(struct supervised_run *, struct error *) = {
-    open_input,   unit_helper_prepare, open_output,  open_timer,   open_guard,
-    open_deadman, watch_descendants,   share_report, open_account,
+    open_input,        unit_helper_prepare, open_output, open_timer,   open_guard,   open_deadman,
+    watch_descendants, share_report,        open_cgroup, open_account, open_sandbox,
 };
 
 static pid_t start_child(struct supervised_run *run, struct error *err)
@@ -121,6 +138,8 @@ static pid_t start_child(struct supervised_run *run, struct error *err)
         child_main(run);
     if (child < 0)
         error_format(err, errno, "cannot start a process");
+    if (run->sandbox)
+        sandbox_step_back(run->sandbox);
     session_lift_limits(run->session);
     return child;
 }
@@ -157,9 +176,34 @@ static void explain(const struct supervised_run *run, struct run_status *result)
                  "%sa command was not found in %s", len ? "; " : "", run->report->search_path);
 }
 
+/* The cgroup has counted every process of the run, and their memory together. */
+static void take_usage(const struct run_cgroup *cgroup, struct run_status *result)
+{
+    struct cgroup_usage usage;
+    size_t len = strlen(result->message);
+
+    cgroup_read_usage(cgroup, &usage);
+    result->cpu_ms = usage.cpu_us / 1000;
+    if (usage.peak_kb)
+        result->max_rss_kb = usage.peak_kb;
+    if (usage.limit_hit.text[0])
+        snprintf(result->message + len, sizeof(result->message) - len, "%s%.200s", len ? "; " : "",
+                 usage.limit_hit.text);
+}
+
+static void end_confinement(struct supervised_run *run, struct run_status *result)
+{
+    if (run->sandbox)
+        sandbox_close(run->sandbox);
+    if (run->cgroup) {
+        take_usage(run->cgroup, result);
+        cgroup_close(run->cgroup);
+    }
+}
+
 void command_run(struct supervised_run *run)
 {
-    struct run_status result;
+    struct run_status result = {0};
     struct error err;
     pid_t child = start_child(run, &err);
 
@@ -167,11 +211,13 @@ void command_run(struct supervised_run *run)
     file_close(&run->input);
     if (child < 0) {
         file_close(&run->output[0]);
+        end_confinement(run, &result);
         control_fail_at_slot(err.text);
         return;
     }
     watch_run(run, child, &result);
     deadman_disarm(&run->deadman);
+    end_confinement(run, &result);
     if (result.started.ms) {
         explain(run, &result);
         /* In case the last write of the counts failed. */
@@ -182,8 +228,9 @@ void command_run(struct supervised_run *run)
     } else if (result.end_cause == END_STOPPED) {
         control_end_without_command(END_STOPPED, -1, "");
     } else {
-        control_fail_at_slot(run->report->failed
-                                 ? run->report->error.text
+        control_fail_at_slot(run->report->failed ? run->report->error.text
+                             : result.message[0]
+                                 ? result.message
                                  : "its process was killed or stopped before it could start");
     }
 }

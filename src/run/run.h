@@ -27,7 +27,9 @@ struct supervised_run {
 
     struct lease lease;
     struct account account;
-    struct session *session; /* or NULL */
+    struct session *session;   /* or NULL */
+    struct run_cgroup *cgroup; /* or NULL */
+    struct sandbox *sandbox;   /* or NULL */
 
     bool start_is_marked; /* by the supervisor, so the child need not mark it */
     pid_t supervisor;

@@ -147,26 +147,39 @@ bool runfile_lock(int fd)
     return fcntl(fd, F_SETLK, &lock) == 0;
 }
 
-static pid_t lock_holder(int fd)
+/* The signature is that the lock has an end, where any other goes on for ever. */
+bool runfile_sign_lock(int fd)
+{
+    struct flock rest = {.l_type = F_UNLCK, .l_whence = SEEK_SET, .l_start = INT32_MAX};
+
+    return fcntl(fd, F_SETLK, &rest) == 0;
+}
+
+/* Its pid is -1 if there is no lock. */
+static struct flock find_lock(int fd)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
 
-    return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : -1;
+    if (fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
+        lock.l_pid = -1;
+    return lock;
 }
 
 bool runfile_is_supervised(int fd)
 {
-    return lock_holder(fd) != -1;
+    return find_lock(fd).l_pid != -1;
 }
 
 bool runfile_is_locked_by(int fd, pid_t pid)
 {
-    return lock_holder(fd) == pid;
+    struct flock lock = find_lock(fd);
+
+    return lock.l_pid == pid && (pid != 0 || lock.l_len != 0);
 }
 
 int runfile_open_supervisor(int fd)
 {
-    pid_t pid = lock_holder(fd);
+    pid_t pid = find_lock(fd).l_pid;
     int pidfd = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
 
     /* If that pid still holds the lock, the pid did not pass to another process in between. */

@@ -141,7 +141,11 @@ bool runfile_lock(int fd);
 
 bool runfile_is_supervised(int fd);
 
-/* Does the process `pid`, which is not the caller, hold the lock? */
+/* Make the lock that the caller holds one that can be told from any other without a pid. */
+bool runfile_sign_lock(int fd);
+
+/* Does the process `pid`, which is not the caller, hold the lock? In a sandbox, from where every
+ * process outside has the pid 0, only a signed lock counts. */
 bool runfile_is_locked_by(int fd, pid_t pid);
 
 /* A pidfd of the supervisor that holds the lock, or -1. */

@@ -12,6 +12,7 @@
 
 #include "base/mem.h"
 #include "run/capture.h"
+#include "run/confine/cgroup.h"
 #include "run/env.h"
 #include "run/tee.h"
 #include "run/tree.h"
@@ -196,6 +197,8 @@ static void stop_tree(struct run_watch *watch)
         take_events(watch, left_ms);
     if (watch->tree_is_empty)
         return;
+    if (watch->run->cgroup)
+        cgroup_kill(watch->run->cgroup);
     for (int64_t spent_ms = 0; spent_ms < KILL_MS; spent_ms += KILL_AGAIN_MS) {
         tree_signal(watch->child, SIGKILL);
         if (wait_until(watch, tree_is_empty, KILL_AGAIN_MS))

@@ -25,7 +25,8 @@ class Units(unittest.TestCase):
                 unit = Path(directory, "aecron.service")
                 unit.write_text(text.replace("@sbindir@", str(AECROND.parent))
                                 .replace("@bindir@", str(AECTL.parent)))
-                done = subprocess.run(["systemd-analyze", "verify", scope, "--man=no", unit],
+                runs = shutil.copy(SOURCE / "contrib/packaging/aecron-runs.service", directory)
+                done = subprocess.run(["systemd-analyze", "verify", scope, "--man=no", unit, runs],
                                       env={"XDG_RUNTIME_DIR": directory}, capture_output=True,
                                       text=True)
                 self.assertEqual(done.returncode, 0, done)

@@ -207,6 +207,10 @@ static bool add_group(struct yamljob *job, const struct node *key, enum field_id
             ok &= !key_in_group(fields[id].key, key->text) || yamljob_add(job, id, value);
         return ok;
     }
+    if (first == FIELD_SANDBOX && value->kind == NODE_SCALAR)
+        return yamljob_add(job, first, value);
+    if (first == FIELD_SANDBOX && value->kind == NODE_MAPPING && !value->first)
+        return add_text(job, first, value, "true");
     if (value->kind == NODE_SCALAR || value->kind == NODE_LIST)
         return report_error(job->report, value->place, "%s must be a mapping, such as {%s: %s}",
                             key->text, key_in_group(fields[first].key, key->text),

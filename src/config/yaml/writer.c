@@ -174,7 +174,9 @@ static void emit_def(struct job_writer *writer, const char *def)
     }
     open_mapping(writer);
     for (enum field_id id = 1; id < FIELD_COUNT; id++) {
-        if (values[id] && strchr(fields[id].key, '.'))
+        if (id == FIELD_SANDBOX && def_has_plain_sandbox(def))
+            emit_field(writer, fields[id].flag, id, values[id]);
+        else if (values[id] && strchr(fields[id].key, '.'))
             emit_group(writer, values, id);
         else if (values[id])
             emit_field(writer, field_written_key(id), id, values[id]);

@@ -150,6 +150,8 @@ static json_t *keys_schema(void)
                                                 fields[other].key, fields[id].key));
         }
     }
+    json_t *sandbox = json_object_get(json_object_get(keys, "properties"), "sandbox");
+    json_array_append_new(json_object_get(sandbox, "type"), json_string("boolean"));
     json_object_set_new(keys, "not", json_pack("{s:o}", "anyOf", clashes));
     return keys;
 }

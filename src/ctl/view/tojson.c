@@ -106,7 +106,8 @@ json_t *tojson_definition(const char *name, const char *def, bool hide_secrets)
         json_object_set_new(job, "name", json_of_text(name));
     DEF_EACH (item, def) {
         enum field_id id = item_field(item);
-        char *group = mem_strdup(field_written_key(id)), *key = group;
+        bool is_plain = id == FIELD_SANDBOX && def_has_plain_sandbox(def);
+        char *group = mem_strdup(is_plain ? fields[id].flag : field_written_key(id)), *key = group;
         strsep(&key, ".");
         add_item(key ? child(job, group) : job, key ? key : group, item, hide_secrets);
         free(group);

@@ -30,7 +30,7 @@ static const struct {
     {WHOLE "env: []\ndefaults: {env: {A: b}}", PLAIN "env=|\n"},
     {WHOLE "env: {A: 2}\ndefaults: {env: {A: 1, B: 1}}", PLAIN "env=A=2|env=B=1|\n"},
     {WHOLE "limits:\ndefaults: {limits: {nofile: 9}}",
-     PLAIN "limits.memory=|limits.cpu_time=|limits.nofile=|\n"},
+     PLAIN "limits.memory=|limits.cpu_time=|limits.nofile=|limits.cpu=|limits.tasks=|\n"},
     {"x-a: &a {command: y, lock: l}\n" WHOLE "<<: *a", PLAIN "lock=l|\n"},
     {"x-a: &a {command: y}\n" TIMED "<<: *a\n    command: x", PLAIN "\n"},
     {"x-a: &a {lock: l}\nx-b: &b {lock: m, nice: 1}\n" WHOLE "<<: [*a, *b, *a]",

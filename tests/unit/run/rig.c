@@ -50,6 +50,7 @@ static void set_up(void)
     signal(SIGPIPE, SIG_IGN);
     unsetenv("TZ");
     unsetenv("LANG");
+    setenv("AECRON_CGROUP", "/nonexistent", 1);
 }
 
 static void stop_template(void)
