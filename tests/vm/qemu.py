@@ -138,8 +138,9 @@ class SmallGuest(Guest):
     def boot(self, date="utc"):
         super().boot("-initrd", PARTS / "initramfs", "-rtc", f"base={date}")
 
-    def start_daemon(self):
-        self.sh("aecrond >/dev/console 2>&1 & echo $! >/run/pid")
+    def start_daemon(self, first=":"):
+        """`first` runs in the shell that starts it."""
+        self.sh(f"{first}; aecrond >/dev/console 2>&1 & echo $! >/run/pid")
         until(lambda: self.attempt("aectl ping")[0] == 0, "the daemon to answer")
 
     def stop_daemon(self, how):

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from qemu import PARTS, REPORT, Guest, GuestTest
+from qemu import PARTS, REPORT, Guest, GuestTest, until
 from promises import assert_accounted, assert_honest
 
 JOBS = {
@@ -10,6 +10,11 @@ JOBS = {
     "long": {"schedule": "@manual", "success_codes": [7],
              "command": f"echo before; {REPORT}; until [ -e /run/end ]; do sleep 1; done; "
                         "echo after; exit 7"},
+    # It passes its limit only once it is let go, and so shows that the limit is still there.
+    "limited": {"schedule": "@manual", "sandbox": {"writable": ["/run/in"]},
+                "limits": {"memory": "24M", "cpu": "100%", "tasks": 8},
+                "command": "touch /run/in/yes; until [ -e /run/end ]; do sleep 1; done; "
+                           "tail /dev/zero"},
     # The input has no newline, so tail keeps all that it reads.
     "hog": {"schedule": "@manual", "command": ["tail", "/dev/zero"]},
 }
@@ -71,6 +76,20 @@ class Systemd(GuestTest):
                          "/usr/sbin/aecrond")
         self.assertNotEqual(self.unit("MainPID"), self.pid)
         self.assert_nothing_suffered()
+
+    def test_a_run_keeps_its_limits_through_restarts_and_an_upgrade(self):
+        self.guest.sh("mkdir /run/in; aectl run limited")
+        until(lambda: self.guest.attempt("test -e /run/in/yes")[0] == 0, "the run to start")
+        self.guest.sh("set -e; systemctl restart aecron; systemctl daemon-reexec\n"
+                      "systemctl stop aecron; systemctl start aecron; dpkg --install /new.deb")
+        self.assertIn("Operation refused", self.guest.attempt("systemctl restart aecron-runs")[1])
+        self.assertEqual([row["result"] for row in self.guest.rows("limited")], ["running"])
+        self.assert_nothing_suffered()
+        self.assertIn("limits.memory of 24M", self.guest.wait_row("limited", "failed")["reason"])
+        self.guest.sh("aectl resume --all; aectl run limited")
+        until(lambda: len(self.guest.rows("limited", "failed")) == 2, "a second OOM kill")
+        self.guest.sh("dpkg --remove aecron")
+        until(lambda: self.guest.attempt("systemctl is-active aecron-runs")[0], "the unit to end")
 
     def test_a_job_that_exhausts_memory_dies_alone(self):
         # An emulated guest that runs out of all its memory thrashes for minutes before it kills.
