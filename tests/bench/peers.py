@@ -1,6 +1,5 @@
 """The other schedulers. Each is a product.Scheduler."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -122,6 +121,7 @@ class Systemd(Scheduler):
     """A user manager that sees only its own units and its own part of the cgroup tree."""
 
     name = "systemd"
+    directives = []  # more for each service
     UNIT = "[Unit]\nDefaultDependencies=no\nStartLimitIntervalSec=0\n"
     ENTER = 'echo 0 >"$0/cgroup.procs" && exec unshare -C sh -c "$1"'
     START = ("mkdir -p /run/systemd/system /run/user/0 && mount -t cgroup2 none /sys/fs/cgroup && "
@@ -142,10 +142,7 @@ class Systemd(Scheduler):
 
     def close(self):
         super().close()
-        processes.until(lambda: "populated 0" in (self.cgroup / "cgroup.events").read_text(),
-                        "systemd's processes to end")
-        for directory, _, _ in os.walk(self.cgroup, topdown=False):
-            os.rmdir(directory)
+        processes.remove_cgroup(self.cgroup)
 
     def schedule(self, plan):
         slot = workload.utc(plan.slot)
@@ -157,7 +154,8 @@ class Systemd(Scheduler):
             (self.units / f"job-{i}.timer").write_text(
                 f"{self.UNIT}[Timer]\nAccuracySec=1us\nOnCalendar={calendar}\n")
             (self.units / f"job-{i}.service").write_text(
-                f"{self.UNIT}[Service]\nExecStart={self.stamps.line()}\nStandardOutput=null\n")
+                f"{self.UNIT}[Service]\nExecStart={self.stamps.line()}\nStandardOutput=null\n" +
+                "".join(f"{line}\n" for line in self.directives))
         (self.units / "bench.target").write_text(
             self.UNIT + "".join(f"Wants=job-{i}.timer\n" for i in range(plan.count)))
         self.pid = self.spawn("sh", "-c", self.ENTER, self.cgroup, self.START)

@@ -2,6 +2,7 @@
 
 import array
 import mmap
+import os
 import time
 from pathlib import Path
 
@@ -79,3 +80,9 @@ def settle(pid, quiet=0.2):
         time.sleep(quiet)
         return switches(family(pid)) == before and "\nState:\tS" in read(pid, "status")
     until(still, "a scheduler to go quiet")
+
+
+def remove_cgroup(path):
+    until(lambda: "populated 0" in (path / "cgroup.events").read_text(), f"{path} to empty")
+    for directory, _, _ in os.walk(path, topdown=False):
+        os.rmdir(directory)

@@ -31,6 +31,7 @@ class Scheduler(Sandbox):
 
 class Aecron(Scheduler):
     name = "aecron"
+    keys = {}  # more for each job that schedule() makes
 
     def __init__(self):
         super().__init__()
@@ -74,7 +75,7 @@ class Aecron(Scheduler):
             self.daemon.write(workload.as_yaml(jobs), f"dormant-{first}.yaml")
 
     def schedule(self, plan):
-        job = {"command": self.stamps.line(plan.shell)}
+        job = {"command": self.stamps.line(plan.shell), **self.keys}
         if plan.period_ms:
             job.update(every=f"{plan.period_ms}ms", not_before=workload.rfc3339(plan.slot))
         else:

@@ -3,8 +3,8 @@
 A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
-from rows import (cluster, commands, disk, footprint, history, loading, probes, starting, stress,
-                  users, wide)
+from rows import (cluster, commands, confined, disk, footprint, history, loading, probes, starting,
+                  stress, users, wide)
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -14,6 +14,7 @@ ROWS = {
     "idle": footprint.idle,
     "lateness": starting.lateness,
     "burst": starting.burst,
+    "confined": confined.confined,
     "timers": probes.timers,
     "next-slot": probes.next_slot,
     "simulation": probes.simulation,

@@ -47,11 +47,11 @@ def _crons_at_each_phase(measures, minute):
                 measure.add(cron.stamps.last_start_ms(plan), of=cron.name)
 
 
-def _in_turn(measures, seconds):
-    """All run at once, each in its own part of the period."""
+def in_turn(offsets, measures, seconds):
+    """All run at once, each in its own part of the period. `offsets` is like OFFSETS."""
     period = PERIOD_MS / 1e3
     with ExitStack() as stack:
-        subjects = {stack.enter_context(kind()): offset for kind, offset in OFFSETS.items()}
+        subjects = {stack.enter_context(kind()): offset for kind, offset in offsets.items()}
         for subject, offset in subjects.items():
             subject.schedule(Plan(math.ceil(time.time()) + offset, period_ms=PERIOD_MS))
         first = math.ceil(time.time()) + 1
@@ -77,7 +77,7 @@ def lateness(run):
     for _ in range(run.rounds):
         seconds = run.sized(15, least=2)
         run.pace(seconds)
-        _in_turn(measures, seconds)
+        in_turn(OFFSETS, measures, seconds)
 
 
 def _burst_ms(kind, count, **how):
