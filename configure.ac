@@ -7,6 +7,9 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_SYS_LARGEFILE
+AC_CHECK_SIZEOF([long])
+AS_IF([test "$ac_cv_sizeof_long" = 4],
+    [AC_DEFINE([_TIME_BITS], [64], [A time_t of 32 bits ends in 2038.])])
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LN_S

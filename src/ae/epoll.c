@@ -15,7 +15,7 @@
 #define NOT_ARMED INT64_MIN
 
 /* The kernel's timers end in 2262. */
-#define LATEST_MS ((sizeof(time_t) > 4 ? INT64_C(9000000000) : INT32_MAX) * SECOND_MS)
+#define LATEST_MS (INT64_C(9000000000) * SECOND_MS)
 
 static const struct {
     clockid_t id;

@@ -12,6 +12,7 @@
 #include "daemon/server/listener.h"
 #include "store/writer.h"
 #include "sys/file.h"
+#include "sys/kernel.h"
 #include "sys/process.h"
 
 #define NOFILE_WANTED 1048576
@@ -107,6 +108,8 @@ static bool write_pidfile(struct instance *instance, const char *path, struct er
 bool instance_claim(struct instance *instance, const struct options *options,
                     struct state_lock *lock, struct error *err)
 {
+    if (!kernel_check(err))
+        return false;
     if (options->background && !enter_background(instance, err))
         return false;
     if (!instance_lock_state(options, lock, err))

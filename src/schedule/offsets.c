@@ -13,6 +13,8 @@
  * almost seven days apart. */
 #define SAMPLE_S (4 * DAY_S)
 
+_Static_assert(sizeof(time_t) >= 8, "a 32-bit system needs glibc 2.34 or musl 1.2, or later");
+
 struct offsets {
     char *source;
     int latest_offset;

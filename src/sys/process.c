@@ -1,7 +1,9 @@
 #include "sys/process.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,14 +24,38 @@ void process_reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void process_close_from(int first)
+/* close_range(2) came with Linux 5.9, and its flag with 5.11. Before that, /proc lists what is
+ * open. */
+static bool close_range_from(int first, unsigned flags)
 {
-    syscall(SYS_close_range, first, ~0U, 0U);
+    if (syscall(SYS_close_range, first, ~0U, flags) == 0)
+        return true;
+    DIR *open_now = opendir("/proc/self/fd");
+    if (!open_now)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(open_now));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd < first || fd == dirfd(open_now))
+            continue;
+        if (flags & RANGE_CLOEXEC)
+            fcntl(fd, F_SETFD, FD_CLOEXEC);
+        else
+            close(fd);
+    }
+    closedir(open_now);
+    return true;
 }
 
-void process_close_on_exec_from(int first)
+void process_close_from(int first)
 {
-    syscall(SYS_close_range, first, ~0U, RANGE_CLOEXEC);
+    /* This frees a descriptor with which to list the others. */
+    close(first);
+    close_range_from(first, 0);
+}
+
+bool process_close_on_exec_from(int first)
+{
+    return close_range_from(first, RANGE_CLOEXEC);
 }
 
 void process_silence(int fd)

@@ -1,12 +1,14 @@
 /* process.h - reset the signals and descriptors that a process has inherited. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Give every signal its default action, and block none. */
 void process_reset_signals(void);
 
-/* Close every descriptor from `first` up: now, or at the next exec. */
+/* Close every descriptor from `first` up, which is above 0: now, or at the next exec. */
 void process_close_from(int first);
-void process_close_on_exec_from(int first);
+bool process_close_on_exec_from(int first);
 
 /* Close `fd`, and put /dev/null in its place. Every lower descriptor must be open. */
 void process_silence(int fd);
