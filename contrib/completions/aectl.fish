@@ -2,7 +2,7 @@
 
 function __aectl_complete
     set -l words (commandline --tokenize --cut-at-cursor --current-process)
-    set -l typed (commandline --cut-at-cursor --current-token)
+    set -l typed (commandline --cut-at-cursor --current-token | string unescape)
     set -l offers (aectl complete $words[2..] "$typed" 2>/dev/null)
     if test "$offers[1]" = :path
         set -l flag (string match --regex -- '^--[^=]*=' "$typed")

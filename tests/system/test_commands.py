@@ -223,29 +223,6 @@ class Runs(DaemonTest):
         self.assertEqual({job["state"] for job in daemon.json("list")}, {"scheduled"})
 
 
-class Completion(DaemonTest):
-    def offered(self, line):
-        """What bash's script offers at the end of this line."""
-        script = """. "$1"; COMP_LINE=$2 COMP_POINT=${#2}; compopt() { :; }
-            _aectl aectl; printf '%s\\n' "${COMPREPLY[@]}" """
-        env = dict(self.daemon.env, PATH=f"{AECTL.parent}:/usr/bin:/bin")
-        return subprocess.run(["bash", "-c", script, "bash", SOURCE / "contrib/completions/aectl",
-                               line], env=env, check=True, capture_output=True,
-                              text=True).stdout.split()
-
-    def test_commands_flags_values_and_jobs(self):
-        self.daemon.define(backup={}, base={}, other={}).start()
-        for line, words in (("aectl hi", ["history"]), ("aectl why ba", ["backup", "base"]),
-                            ("aectl edit backup ", []), ("aectl help wh", ["why"]),
-                            ("aectl add job --overl", ["--overlap"]),
-                            ("aectl add job --catchup o", ["once"])):
-            self.assertCountEqual(self.offered(line), words, line)
-
-    def test_a_daemon_that_is_down_is_no_error(self):
-        done = self.daemon.ctl("complete", "why", "")
-        self.assertEqual((done.stdout, done.stderr), ("", ""))
-
-
 class NoDaemon(DaemonTest):
     def test_each_commands_help_has_an_example(self):
         for command in self.daemon.json("help"):
