@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import AECTL, PATIENCE, SOURCE, DaemonTest, Gate, epoch, jobs_yaml, wait_for
+from harness import AECTL, PATIENCE, DaemonTest, Gate, epoch, jobs_yaml, wait_for
 
 AWKWARD = {
     "nightly": {"schedule": ["30 2 * * *", "*/5 1 * * mon"], "timezone": "Europe/Berlin",
