@@ -20,8 +20,8 @@ class Scheduler(Sandbox):
     which starts it with dormant jobs. After either, `pid` is its main process.
     """
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **sandbox):
+        super().__init__(**sandbox)
         self.stamps = workload.Stamps(self.home)
         self.pid = None
 
@@ -33,8 +33,8 @@ class Aecron(Scheduler):
     name = "aecron"
     keys = {}  # more for each job that schedule() makes
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **sandbox):
+        super().__init__(**sandbox)
         self.daemon = harness.Daemon(self.home)
         self.env["AECRON_SOCKET"] = str(self.daemon.socket)
 

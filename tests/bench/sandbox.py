@@ -15,7 +15,7 @@ ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "TZ": "UTC", "LANG": "C.
 class Sandbox:
     """Under `home`, cron.d is its /etc/cron.d and spool its /var/spool."""
 
-    def __init__(self):
+    def __init__(self, lifetime_s=LIFETIME_S):
         self.home = Path(tempfile.mkdtemp(dir=places.SCRATCH))
         self.home.chmod(0o755)
         self.env = dict(ENVIRONMENT, HOME=str(self.home))
@@ -29,7 +29,7 @@ class Sandbox:
         (self.home / "etc/at.deny").touch()
         self.holder = subprocess.Popen(
             ["unshare", "-m", "-p", "-n", "-f", "--kill-child", "--mount-proc", "sh",
-             places.SOURCE / "sandbox.sh", self.home, str(LIFETIME_S)],
+             places.SOURCE / "sandbox.sh", self.home, str(lifetime_s)],
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=self.env)
         with self.holder.stdout as said:
             if said.readline() != b"ready\n":

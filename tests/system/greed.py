@@ -195,7 +195,7 @@ COMMANDS = {
     "JOB.SHOW": command("JOB"),
     "JOB.EXPORT": command("JOB"),
     "JOB.NEXT": command("JOB", "COUNT", 1000),
-    "JOB.HISTORY": command("JOB", "COUNT", 10**9),
+    "JOB.HISTORY": command("JOB", "COUNT", 10**9, "OUTPUT"),
     "JOB.WHY": command("JOB"),
     "JOB.PROGRESS": command("JOB"),
     "JOB.RUN": command("JOB"),

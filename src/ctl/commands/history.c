@@ -88,23 +88,9 @@ static bool run_history(struct ctl *ctl)
         {"DETAIL", COLUMN_PROSE}, {0},
     };
     struct pager pager = {.client = &ctl->client};
-    const struct zone *zone = ctl_zone(ctl);
-    struct wall since = {0}, until = {0};
 
-    if (!read_limit(ctl, &pager.limit) || !ctl_time_flag(ctl, "since", zone, &since) ||
-        !ctl_time_flag(ctl, "until", zone, &until) || !ctl_check_history(ctl))
+    if (!read_limit(ctl, &pager.limit) || !selector_start_history(ctl, &pager.query))
         return false;
-    pager.query = query_start(selector_is_one_name(ctl) ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
-    if (selector_is_one_name(ctl))
-        query_add(&pager.query, ctl->args.words[0]);
-    else
-        selector_add(ctl, &pager.query);
-    if (ctl_flag(ctl, "failed"))
-        query_add(&pager.query, "FAILED");
-    if (ctl_flag(ctl, "since"))
-        query_add_option(&pager.query, "SINCE", zone_rfc3339(zone, since).text);
-    if (ctl_flag(ctl, "until"))
-        query_add_option(&pager.query, "UNTIL", zone_rfc3339(zone, until).text);
     return stream(ctl, &pager, &(struct table_listing){columns, add_row, "No runs."});
 }
 

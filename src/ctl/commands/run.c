@@ -4,6 +4,7 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/search.h"
 #include "ctl/common/selector.h"
 #include "ctl/common/waiter.h"
 #include "ctl/view/tojson.h"
@@ -315,6 +316,10 @@ static bool run_logs(struct ctl *ctl)
     bool selects = !selector_is_empty(ctl) || ctl_flag(ctl, "all");
     int64_t id = 0;
 
+    if (search_is_asked(ctl))
+        return search_run(ctl);
+    if (ctl_flag(ctl, "ignore-case") || ctl_flag(ctl, "failed"))
+        return ctl_misuse(ctl, "-i and --failed go with a search; add --grep or --since");
     if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))
         return false;
     if (!selects && !id)
@@ -330,16 +335,23 @@ static bool run_logs(struct ctl *ctl)
 
 const struct cmd cmd_logs = {
     .name = "logs",
-    .usage = "SELECTOR [-f]\n--run ID [-f]",
-    .summary = "Print the output of a job's latest run",
+    .usage = "SELECTOR [-f]\n--run ID [-f]\n"
+             "[SELECTOR] [--grep REGEX] [--since TIME] [--until TIME]",
+    .summary = "Print the output of a job's latest run, or search that of all runs",
     .details =
         "The bytes are exact in a pipe or a file. On a terminal, control characters are escaped.",
-    .example = "aectl logs backup -f\naectl logs --run 1042 >backup.log",
-    .flags =
-        CMD_FLAGS({.name = "run", .value = "ID", .help = "The run with this ID in the history"},
-                  {.name = "follow",
-                   .letter = 'f',
-                   .help = "Wait for a queued run, and follow it until it and its retries end"}),
+    .example = "aectl logs backup -f\naectl logs --run 1042 >backup.log\n"
+               "aectl logs --grep 'timed? ?out' --since 2h",
+    .flags = CMD_FLAGS(
+        {.name = "run", .value = "ID", .help = "The run with this ID in the history"},
+        {.name = "follow",
+         .letter = 'f',
+         .help = "Wait for a queued run, and follow it until it and its retries end"},
+        {.name = "grep", .value = "REGEX", .help = "Print the matching lines of all runs"},
+        {.name = "ignore-case", .letter = 'i', .help = "Let --grep match either case"},
+        {.name = "since", .value = "TIME", .help = "Search the runs from this time on"},
+        {.name = "until", .value = "TIME", .help = "Search the runs up to this time"},
+        {.name = "failed", .help = "Search only runs that failed in any way"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
     .traits = CMD_OFFLINE | CMD_SELECTS,

@@ -45,7 +45,8 @@ static bool fetch_timeline(struct ctl *ctl, const struct picture_span *span, str
     selector_add(ctl, &pager.query);
     for (const struct reply *row; (row = pager_next(&pager));) {
         const struct reply *cells = reply_member(row, "cells");
-        sorted_add(rows, reply_member(row, "job")->text, cells->text, cells->size);
+        if (!ctl_flag(ctl, "failed") || strchr(cells->text, result_letter(RESULT_FAILED)))
+            sorted_add(rows, reply_member(row, "job")->text, cells->text, cells->size);
     }
     sorted_sort(rows);
     return pager_finish(&pager);
@@ -106,6 +107,8 @@ static bool run_timeline(struct ctl *ctl)
         longest = MAX(longest, strlen(rows.keys[i]));
     if (ok && ctl->json)
         print_timeline_json(ctl, &span, &rows);
+    else if (ok && rows.count == 0 && ctl_flag(ctl, "failed"))
+        console_aside(&ctl->console, "No failures.");
     else if (ok && rows.count == 0)
         jobview_say_none(ctl);
     else if (ok)
@@ -116,10 +119,11 @@ static bool run_timeline(struct ctl *ctl)
 
 const struct cmd cmd_timeline = {
     .name = "timeline",
-    .usage = "[SELECTOR] [--since TIME] [--until TIME]",
+    .usage = "[SELECTOR] [--failed] [--since TIME] [--until TIME]",
     .summary = "Draw each job's past runs and coming slots",
     .example = "aectl timeline\naectl timeline 'backup*' --since 7d --until now",
-    .flags = CMD_FLAGS({.name = "since", .value = "TIME", .help = "The left edge (18h ago)"},
+    .flags = CMD_FLAGS({.name = "failed", .help = "Only jobs with a failure in the chart"},
+                       {.name = "since", .value = "TIME", .help = "The left edge (18h ago)"},
                        {.name = "until",
                         .value = "TIME",
                         .help = "The right edge (a third as far ahead as --since is back)"}),

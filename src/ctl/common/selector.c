@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "ctl/client/pager.h"
+#include "schedule/timespec.h"
 
 const struct flag selector_flags[] = {
     {.name = "tag", .value = "TAG", .help = "Only jobs with this tag; may repeat"},
@@ -153,4 +154,26 @@ bool selector_each(struct ctl *ctl, const char *between,
 
     sorted_destroy(&jobs);
     return ok;
+}
+
+bool selector_start_history(struct ctl *ctl, struct ctl_request *query)
+{
+    const struct zone *zone = ctl_zone(ctl);
+    struct wall since = {0}, until = {0};
+
+    if (!ctl_time_flag(ctl, "since", zone, &since) || !ctl_time_flag(ctl, "until", zone, &until) ||
+        !ctl_check_history(ctl))
+        return false;
+    *query = query_start(selector_is_one_name(ctl) ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
+    if (selector_is_one_name(ctl))
+        query_add(query, ctl->args.words[0]);
+    else
+        selector_add(ctl, query);
+    if (ctl_flag(ctl, "failed"))
+        query_add(query, "FAILED");
+    if (ctl_flag(ctl, "since"))
+        query_add_option(query, "SINCE", zone_rfc3339(zone, since).text);
+    if (ctl_flag(ctl, "until"))
+        query_add_option(query, "UNTIL", zone_rfc3339(zone, until).text);
+    return true;
 }

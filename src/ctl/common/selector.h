@@ -28,6 +28,9 @@ bool selector_require(struct ctl *ctl);
 /* Add MATCH, TAG and LOCK options. */
 void selector_add(const struct ctl *ctl, struct ctl_request *query);
 
+/* Start a query for the history of the selected jobs, narrowed by --failed, --since and --until. */
+bool selector_start_history(struct ctl *ctl, struct ctl_request *query);
+
 /* Append the selected jobs to `jobs`: names as they were given, whether or not they exist, and what
  * the rest matches in order of name. */
 bool selector_find(struct ctl *ctl, struct sorted *jobs);

@@ -11,11 +11,19 @@
 /* How often a run is looked at for a client that waits, where its file cannot be watched. */
 #define POLL_OUTPUT_MS 100
 
+/* How far a listing of output has come within one run. */
+struct output_place {
+    int64_t run_id; /* 0 between two runs */
+    int64_t offset;
+    int64_t given; /* in bytes, which leaves out those that were dropped */
+};
+
 struct history_listing {
     struct call *call;
     struct call_options options;
     const struct history_query *query;
     struct page page;
+    struct output_place place;
     int64_t last_id;
 };
 
@@ -25,6 +33,79 @@ static void write_row(struct call *call, const struct row *row, const char *job_
 
     reply_map_of_row(&map, call->engine, call->owners, call->client->owner, row, job_name);
     reply_map_write(&map, 0, call->out);
+}
+
+static const struct run *live_run(const struct entry *entry, const struct row *row)
+{
+    if (!entry || !entry->activity || !result_is_open(row->result))
+        return NULL;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        if (run->row.id == row->id)
+            return run;
+    }
+    return NULL;
+}
+
+/* A run's output is in its run file until it has been copied to the database. */
+static void read_output(const struct call *call, int64_t id, const struct run *run, int64_t *offset,
+                        struct buf *data)
+{
+    const struct command_parts *parts = call->parts;
+
+    if (run && parts->live)
+        runner_read_output(run, offset, data);
+    else if (!(parts->live ? outputs_read(parts->live->outputs, id, offset, data)
+                           : orphans_read_output(parts->orphans, id, offset, data)))
+        history_read_output(call->database->store, id, offset, data);
+}
+
+static void write_piece(struct resp *out, const char *job, const struct output_place *place,
+                        const struct buf *data)
+{
+    resp_map(out, 4);
+    resp_text(out, "job");
+    resp_text(out, job);
+    resp_text(out, "run");
+    resp_int(out, place->run_id);
+    resp_text(out, "offset");
+    resp_int(out, place->offset);
+    resp_text(out, "data");
+    resp_bulk(out, data->data, data->len);
+}
+
+/* A run that is going may write faster than the client reads. It is left once it has given as much
+ * as any run can keep. */
+static bool has_more_output(const struct row *row, const struct output_place *place)
+{
+    if (result_is_open(row->result))
+        return place->given < FIELD_OUTPUT_MAX;
+    return row->output_bytes > row->dropped_bytes && place->offset < row->output_bytes;
+}
+
+/* Write pieces of the run's output. If the page fills up first, the place stays within the run. */
+static void list_output(struct history_listing *listing, const struct row *row, const char *name)
+{
+    struct call *call = listing->call;
+    struct output_place *place = &listing->place;
+    const struct run *run = live_run(registry_find(&call->engine->jobs, row->owner, name), row);
+    struct reference job;
+    struct buf data = {0};
+
+    owners_reference(call->owners, call->client->owner, row->owner, name, &job);
+    place->run_id = row->id;
+    for (bool is_full = false; place->run_id && !is_full; buf_clear(&data)) {
+        if (has_more_output(row, place))
+            read_output(call, row->id, run, &place->offset, &data);
+        if (data.len > 0)
+            write_piece(call->out, job.text, place, &data);
+        listing->page.count += data.len > 0;
+        place->offset += (int64_t)data.len;
+        place->given += (int64_t)data.len;
+        if (data.len == 0 || !has_more_output(row, place))
+            *place = (struct output_place){0};
+        is_full = page_is_full(call, &listing->page);
+    }
+    buf_destroy(&data);
 }
 
 /* A run that is only claimed or waiting is not history yet. */
@@ -42,26 +123,40 @@ static bool is_in_span(const struct history_query *query, const struct row *row)
             history_row_reaches(row, query->since));
 }
 
+static bool is_wanted(const struct history_listing *listing, const struct row *row,
+                      const char *job_name)
+{
+    const char *const *given = listing->options.text;
+
+    return has_begun(row) && call_sees(listing->call, row->owner) &&
+           (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
+           (!given[OPTION_STARTED] || row->started.ms) && is_in_span(listing->query, row) &&
+           selector_has_past_job(&listing->options.selector, listing->call->database, row->owner,
+                                 job_name);
+}
+
 static bool list_row(void *context, const struct row *row, const char *job_name)
 {
     struct history_listing *listing = context;
-    const char *const *given = listing->options.text;
+    bool wanted = is_wanted(listing, row, job_name);
 
-    if (has_begun(row) && call_sees(listing->call, row->owner) &&
-        (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
-        (!given[OPTION_STARTED] || row->started.ms) && is_in_span(listing->query, row) &&
-        selector_has_past_job(&listing->options.selector, listing->call->database, row->owner,
-                              job_name)) {
+    /* The run in which the last page ended may have been pruned since. */
+    if (!wanted || listing->place.run_id != row->id)
+        listing->place = (struct output_place){0};
+    if (wanted && listing->options.text[OPTION_OUTPUT]) {
+        list_output(listing, row, job_name);
+    } else if (wanted) {
         write_row(listing->call, row, job_name);
         listing->page.count++;
     }
-    return !page_is_full(listing->call, &listing->page);
+    return !listing->place.run_id && !page_is_full(listing->call, &listing->page);
 }
 
-/* ERA.SLOT.ID */
-static bool read_place(const char *cursor, struct history_query *query)
+/* ERA.SLOT.ID.OFFSET.GIVEN, where GIVEN is 0 unless the page ended within a run's output. */
+static bool read_place(const char *cursor, struct history_query *query, struct output_place *place)
 {
-    int64_t *parts[] = {&query->era, &query->slot_ms, &query->id}, last_era = query->era;
+    int64_t *parts[] = {&query->era, &query->slot_ms, &query->id, &place->offset, &place->given};
+    int64_t last_era = query->era;
     char *end = NULL;
 
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++, cursor = end + 1) {
@@ -69,22 +164,28 @@ static bool read_place(const char *cursor, struct history_query *query)
         if (end == cursor || *end != (i + 1 < ARRAY_SIZE(parts) ? '.' : '\0'))
             return false;
     }
-    return query->era <= last_era;
+    if (query->era > last_era || query->id == INT64_MAX || place->offset < 0 ||
+        place->offset > INT64_MAX / 2 || place->given < 0 || place->given > place->offset)
+        return false;
+    /* The query starts after its place, so this makes it visit that run again. */
+    if (place->given > 0)
+        place->run_id = query->id++;
+    return true;
 }
 
 enum answer cmd_history(struct call *call)
 {
     unsigned allowed = OPTION(CURSOR) | OPTION(COUNT) | OPTION(FAILED) | OPTION(STARTED) |
-                       OPTION(SINCE) | OPTION(UNTIL) | SELECTOR_OPTIONS;
+                       OPTION(SINCE) | OPTION(UNTIL) | OPTION(OUTPUT) | SELECTOR_OPTIONS;
     struct history_query query = history_everything(call->engine->marks.era);
     struct history_listing listing = {.call = call, .query = &query};
     const struct call_options *options = &listing.options;
-    char next[80];
+    char next[112];
 
     if (!call_read_options(call, allowed, &listing.options))
         return ANSWER_GIVEN;
     const char *cursor = options->text[OPTION_CURSOR];
-    if (cursor && strcmp(cursor, "0") != 0 && !read_place(cursor, &query))
+    if (cursor && strcmp(cursor, "0") != 0 && !read_place(cursor, &query, &listing.place))
         return call_fail(call, "INVALID", "CURSOR: \"%.60s\" is not one that this command gave",
                          cursor);
     query.job_id = call->entry ? call->entry->id : 0;
@@ -97,8 +198,8 @@ enum answer cmd_history(struct call *call)
     listing.page = page_begin(call, options);
     if (history_each(call->database->store, &query, list_row, &listing))
         return page_end(call, &listing.page, NULL);
-    snprintf(next, sizeof(next), "%" PRId64 ".%" PRId64 ".%" PRId64, query.era, query.slot_ms,
-             query.id);
+    snprintf(next, sizeof(next), "%" PRId64 ".%" PRId64 ".%" PRId64 ".%" PRId64 ".%" PRId64,
+             query.era, query.slot_ms, query.id, listing.place.offset, listing.place.given);
     return page_end(call, &listing.page, next);
 }
 
@@ -140,34 +241,9 @@ enum answer cmd_run_info(struct call *call)
     return ANSWER_GIVEN;
 }
 
-static const struct run *live_run(const struct call *call)
-{
-    if (!call->entry || !call->entry->activity || !result_is_open(call->row.result))
-        return NULL;
-    LIST_EACH (run, &call->entry->activity->runs, struct run, job_link) {
-        if (run->row.id == call->row.id)
-            return run;
-    }
-    return NULL;
-}
-
-/* A run's output is in its run file until it has been copied to the database. */
-static void read_output(const struct call *call, const struct run *run, int64_t *offset,
-                        struct buf *data)
-{
-    const struct command_parts *parts = call->parts;
-    int64_t id = call->row.id;
-
-    if (run && parts->live)
-        runner_read_output(run, offset, data);
-    else if (!(parts->live ? outputs_read(parts->live->outputs, id, offset, data)
-                           : orphans_read_output(parts->orphans, id, offset, data)))
-        history_read_output(call->database->store, id, offset, data);
-}
-
 enum answer cmd_run_output(struct call *call)
 {
-    const struct run *run = live_run(call);
+    const struct run *run = live_run(call->entry, &call->row);
     bool open = result_is_open(call->row.result) && call->parts->live;
     struct call_options options;
     struct buf data = {0};
@@ -178,7 +254,7 @@ enum answer cmd_run_output(struct call *call)
     /* The file is watched before it is read, so that no write can fall in between. */
     bool is_followed = !waits || !run || runner_follow(run);
     int64_t offset = options.number[OPTION_OFFSET];
-    read_output(call, run, &offset, &data);
+    read_output(call, call->row.id, run, &offset, &data);
     if (data.len == 0 && waits) {
         buf_destroy(&data);
         call->client->continuation.awaited_run = call->row.id;

@@ -3,8 +3,8 @@
 A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
-from rows import (cluster, commands, confined, disk, footprint, history, loading, probes, starting,
-                  stress, users, wide)
+from rows import (cluster, commands, confined, disk, footprint, history, loading, probes, search,
+                  starting, stress, users, wide)
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -27,6 +27,7 @@ ROWS = {
     "commands": commands.commands,
     "pipeline": commands.pipeline,
     "history": history.queries,
+    "search": search.search,
     "wide": wide.wide,
     "cluster": cluster.cluster,
     "sustained": starting.sustained,
