@@ -105,10 +105,16 @@ static void enter(struct gate *gate, struct run *run)
         list_append(&CONTAINER_OF(gate, struct lock, gate)->holders, &run->lock_link);
 }
 
-/* GATE_ALL is the one gate at which several owners wait, so a user's runs have no rank there. */
+/* GATE_ALL is the one gate at which several owners wait, so a user's run has no rank there. It
+ * waits for a turn, which goes to the first in that user's `turns`. */
+static bool waits_for_turn(const struct run *run)
+{
+    return run->passed == GATE_ALL && run->entry->owner != OWNER_ADMIN;
+}
+
 static int rank_at_gate(const struct run *run)
 {
-    return run->passed == GATE_ALL && run->entry->owner != OWNER_ADMIN ? 0 : (int)run->job.priority;
+    return waits_for_turn(run) ? 0 : run->rank;
 }
 
 /* Take the run off whichever list it is on. */
@@ -116,8 +122,10 @@ static void unqueue(struct run *run)
 {
     struct gate *gate = run->passed < GATE_COUNT ? run->gates[run->passed] : NULL;
 
+    if (run->turn.list)
+        ranks_remove(&run->usage->turn_ranks, &run->turn, run->rank);
     if (gate && run->node.list == &gate->waiting)
-        ranks_remove(&gate->ranks, &run->node, run->rank);
+        ranks_remove(&gate->ranks, &run->node, rank_at_gate(run));
     else
         list_node_move(&run->node, NULL);
 }
@@ -125,8 +133,11 @@ static void unqueue(struct run *run)
 static void queue_at(struct gate *gate, struct run *run)
 {
     unqueue(run);
-    run->rank = rank_at_gate(run);
-    ranks_insert(&gate->ranks, &gate->waiting, &run->node, run->rank);
+    run->rank = (int)run->job.priority;
+    run->ticket = ++engine_of(run->entry)->last_ticket;
+    ranks_insert(&gate->ranks, &gate->waiting, &run->node, rank_at_gate(run));
+    if (waits_for_turn(run))
+        ranks_insert(&run->usage->turn_ranks, &run->usage->turns, &run->turn, run->rank);
 }
 
 bool gates_pass(struct run *run, bool force)
@@ -139,8 +150,6 @@ bool gates_pass(struct run *run, bool force)
             enter(gate, run);
         } else {
             queue_at(gate, run);
-            run->ticket = ++engine_of(run->entry)->last_ticket;
-            run->usage->has_priorities |= run->job.priority != 0;
             if (run->passed == GATE_USERS && !run->usage->contender.list)
                 list_node_move(&run->usage->contender, &engine_of(run->entry)->user_runs.waiting);
             return false;
@@ -149,29 +158,18 @@ bool gates_pass(struct run *run, bool force)
     return true;
 }
 
-/* Of the runs at the gate that have the same owner as `first`, the one to go next. */
-static struct run *owners_choice(const struct gate *gate, struct run *first)
-{
-    struct run *best = first;
-
-    LIST_EACH (run, &gate->waiting, struct run, node.link) {
-        int64_t lead = run->job.priority - best->job.priority;
-        if (run->usage == first->usage && (lead > 0 || (lead == 0 && run->ticket < best->ticket)))
-            best = run;
-    }
-    return best;
-}
-
-/* At GATE_ALL, a user's turn goes to that user's most urgent run. */
 static void admit_first(struct engine *engine, struct gate *gate)
 {
-    struct run *first = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link), *run = first;
+    struct run *first = LIST_FIRST_ITEM(&gate->waiting, struct run, node.link);
+    struct run *run = waits_for_turn(first)
+                          ? LIST_FIRST_ITEM(&first->usage->turns, struct run, turn.link)
+                          : first;
 
-    if (first->passed == GATE_ALL && first->entry->owner != OWNER_ADMIN &&
-        first->usage->has_priorities)
-        run = owners_choice(gate, first);
-    if (run != first)
-        queue_at(gate, first);
+    /* The turn is spent, so `first` needs another. It keeps its place among its owner's runs. */
+    if (run != first) {
+        ranks_remove(&gate->ranks, &first->node, 0);
+        ranks_insert(&gate->ranks, &gate->waiting, &first->node, 0);
+    }
     unqueue(run);
     enter(gate, run);
     list_node_move(&run->node, &engine->ready);

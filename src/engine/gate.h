@@ -54,7 +54,8 @@ struct owner_usage {
     struct gate runs, catchups;
     struct gate places;         /* its part of the engine's `user_runs`; `capacity` is unused */
     struct list_node contender; /* on `user_runs.waiting` if it may have runs at `places` */
-    bool has_priorities;        /* one of its runs has ever waited with a priority */
+    struct list turns;          /* its runs that wait at GATE_ALL, the most urgent first */
+    struct ranks turn_ranks;
     UT_hash_handle hh;
 };
 

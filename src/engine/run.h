@@ -49,11 +49,12 @@ struct run {
     struct change *unsaved, *saving; /* its row in the next commit, and in the one in flight */
     struct gate *gates[GATE_COUNT];
     enum gate_kind passed;
-    int rank;       /* in the queue of the gate at which it waits */
+    int rank;       /* its priority when it came to wait at a gate */
     int64_t ticket; /* grows with each run that comes to wait at a gate */
 
     struct link job_link, lock_link;
     struct list_node node; /* on a list of the engine, or waiting at a gate */
+    struct list_node turn; /* on its owner's `turns`, while a user's run waits at GATE_ALL */
 
     char *reason; /* what row.reason points to */
     char *def;

@@ -49,14 +49,19 @@ static void end(struct world *world)
 }
 
 /* Unlike world_put(), this does not search the disk. */
-static void put_job(struct world *world, const char *name, const char *keys)
+static void put_owned_job(struct world *world, uint32_t owner, const char *name, const char *keys)
 {
     struct draft draft = {0};
 
     world_parse(&draft, keys);
-    jobs_put(&world->engine, OWNER_ADMIN, named_def_new(name, draft_def(&draft)),
+    jobs_put(&world->engine, owner, named_def_new(name, draft_def(&draft)),
              (struct origin){.source = 1, .inherits = true});
     draft_destroy(&draft);
+}
+
+static void put_job(struct world *world, const char *name, const char *keys)
+{
+    put_owned_job(world, OWNER_ADMIN, name, keys);
 }
 
 /* Names are `prefix` and a number. */
@@ -184,8 +189,39 @@ static void slots_come_again(struct world *world, int count)
     aeSimulateRun(world->loop, DAY_MS);
 }
 
+#define ITEM "at=2026-06-01 12:01; queue=a; command=1s; "
+
+static void drain_a_queue(struct world *world, int count)
+{
+    put_jobs(world, 'a', count / 2, ITEM "lock=q");
+    put_jobs(world, 'b', count / 2 + 1, ITEM "lock=q; priority=1");
+    aeSimulateRun(world->loop, DAY_MS);
+}
+
+static void drain_a_paused_queue(struct world *world, int count)
+{
+    engine_add_window(&world->engine,
+                      &(struct window){{.owner = WINDOW_ANY_OWNER, .glob = "*"},
+                                       .pause = {.from = NOON, .until = wall_add(NOON, HOUR_MS)}});
+    drain_a_queue(world, count);
+}
+
+/* Each of the user's turns comes while all of root's runs wait. */
+static void pass_roots_backlog(struct world *world, int count)
+{
+    world->limits.max_runs = 4;
+    world_configure(world);
+    put_jobs(world, 'a', count / 2, "at=2026-06-01 12:01; command=1m; priority=-1");
+    for (int i = 0; i <= count / 2; i++) {
+        char name[16];
+        snprintf(name, sizeof(name), "b%d", i);
+        put_owned_job(world, 8, name, "at=2026-06-01 12:02; command=1s; priority=1");
+    }
+    aeSimulateRun(world->loop, 7 * DAY_MS);
+}
+
 static void (*const shapes[])(struct world *, int) = {many_wait_for_one, one_waits_for_many,
-                                                      slots_come_again};
+                                                      slots_come_again, drain_a_queue, drain_a_paused_queue, pass_roots_backlog};
 
 static int64_t work_for(void (*shape)(struct world *, int), int count)
 {
