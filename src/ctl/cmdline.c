@@ -68,7 +68,8 @@ struct flag *cmd_flags(const struct cmd *cmd)
     }
     for (enum field_id id = 1; cmd && (cmd->traits & CMD_JOB_FLAGS) && id < FIELD_COUNT; id++) {
         struct flag flag = flag_for_field(id);
-        flag.is_refused = (cmd->traits & CMD_ONE_SHOT) && (fields[id].flags & FIELD_TRIGGER);
+        flag.is_refused =
+            (cmd->traits & CMD_ONE_SHOT) && (id == FIELD_AT || fields_clash(FIELD_AT, id));
         if (id != FIELD_ARGV)
             *ARRAY_PUSH(flags, count) = flag;
     }

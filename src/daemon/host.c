@@ -68,6 +68,20 @@ static void find_result(void *context, const struct entry *entry, struct wall fr
                         found);
 }
 
+static void take_spent_result(void *result, const struct saved_job *job)
+{
+    *(enum result *)result = jobs_spent_result(job->def, job->done, job->record);
+}
+
+static enum result spent_result(void *context, uint32_t owner, const char *name)
+{
+    struct daemon *daemon = context;
+    enum result result = RESULT_NONE;
+
+    state_find_job(daemon->database.store, owner, name, take_spent_result, &result);
+    return result;
+}
+
 static const char *veto(void *context, const struct entry *entry)
 {
     return cron_probe_veto(((struct daemon *)context)->cron_probe, entry);
@@ -129,6 +143,7 @@ const struct engine_host host_of_daemon = {
     .has_ended = has_ended,
     .was_started = was_started,
     .find_result = find_result,
+    .spent_result = spent_result,
     .veto = veto,
     .report = report,
     .alert = alert,

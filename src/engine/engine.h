@@ -71,6 +71,10 @@ struct engine_host {
     void (*find_result)(void *context, const struct entry *entry, struct wall from,
                         struct wall until, struct slot_result *found);
 
+    /* The result of a job of at(1) that has had its slot, and that only the database still has. If
+     * there is no such job, RESULT_NONE. */
+    enum result (*spent_result)(void *context, uint32_t owner, const char *name);
+
     /* End a run that has been told to stop at once, without the rest of its kill_grace. */
     void (*kill)(void *context, struct run *run);
 

@@ -127,6 +127,9 @@ const char *faults_missing_parent(const struct entry *entry)
 {
     if (!entry->activity || !entry->activity->parents || !entry->activity->parents->missing)
         return NULL;
+    /* The parents of a job of at(1) go as they succeed. One that never ran blocks the job. */
+    if (def_get(entry_def(entry), FIELD_QUEUE))
+        return NULL;
     for (const char *name = def_get(entry_def(entry), FIELD_AFTER); name;
          name = values_next(name)) {
         const struct entry *parent = registry_find(registry_of(entry), entry->owner, name);

@@ -18,6 +18,12 @@ struct saved_job {
     const struct record *record; /* NULL if it has never had one */
 };
 
+/* If the job is one of at(1) and has had its slot, the result of that; or else RESULT_NONE. */
+static inline enum result jobs_spent_result(const char *def, bool done, const struct record *record)
+{
+    return done && record && def_get(def, FIELD_QUEUE) ? record_result(record, 0) : RESULT_NONE;
+}
+
 /* Bring a stored job into memory as it was. A gone job is freed again at the next commit,
  * unless it has a run by then or is put back. */
 struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved);

@@ -72,6 +72,9 @@ static bool fails_slot(const struct run *run, bool cancelled)
 {
     if (run->entry->gone || cluster_has_result_elsewhere(&run->job, &run->row))
         return false;
+    /* With run_if: failure, there was no work to do. */
+    if (run->stage == STAGE_PARENTS && run->row.result == RESULT_SKIPPED)
+        return false;
     return run->row.attempt > 1 ||
            (run->job.at && !cancelled && trigger_is_scheduled(run->row.trigger) &&
             run->entry->activity->runs.count == 1);

@@ -1,4 +1,4 @@
-"""The queue for ad-hoc work: at --lock, --each, --priority, lock, wait and logs -f."""
+"""The queue for ad-hoc work: at --lock, --each, --after, --priority, lock, wait and logs -f."""
 
 import json
 import signal
@@ -145,9 +145,39 @@ class Queue(DaemonTest):
         self.gate.open()
         self.assertEqual(logs.stdout.read(), "late\n")
 
+    def test_after_waits_for_items_and_counts_those_that_are_gone(self):
+        self.marks("a")
+        self.daemon.ctl("wait", "at-1")
+        self.daemon.ctl("at", "now", "--", f"{self.gate.wait}; echo c >>{self.log}")
+        self.marks("de", "--after", "at-1,at-2")
+        self.marks("b", "--after", "at-1")
+        self.daemon.ctl("wait", "at-5")
+        self.daemon.restart(signal.SIGKILL)
+        self.assertEqual([run["job"] for run in self.items("waiting")], ["at-3", "at-4"])
+        self.assertIn("at-1 has succeeded", self.daemon.ctl("why", "at-3").stdout)
+        self.daemon.ctl("health")
+        self.gate.open()
+        self.daemon.ctl("wait", "--lock", "q")
+        self.assertEqual("".join(lines(self.log)), "abcde")
+        wait_for(lambda: not self.daemon.names())
+
+    def test_a_failed_item_blocks_what_follows_until_it_is_mended(self):
+        self.each([f"test ! -e {self.gate.path}"])
+        self.marks("a", "--after", "at-1")
+        self.marks("b", "--after", "at-2")
+        self.assertIn("at-3: blocked", self.daemon.ctl("wait", "--lock", "q", status=1).stderr)
+        self.gate.open()
+        self.daemon.ctl("run", "--wait", "at-1")
+        wait_for(lambda: not self.daemon.names())
+        self.assertEqual(lines(self.log), ["a", "b"])
+
+    def test_after_refuses_a_name_that_no_job_has_had(self):
+        self.assertIn('"at-7"', self.each(["true"], "--after", "at-7", status=1).stderr)
+        self.assertEqual(self.daemon.names(), [])
+
     def test_at_takes_every_flag_that_its_help_lists(self):
         listed = {option["name"] for option in self.daemon.json("help", "at")["options"]}
-        self.assertLessEqual({"lock", "priority", "each"}, listed)
+        self.assertLessEqual({"lock", "priority", "each", "after"}, listed)
         for flag in {option["name"] for option in self.daemon.json("help", "add")["options"]}:
             refusal = self.daemon.ctl("at", "never", f"--{flag}=1", status=None).stderr
             self.assertFalse(flag in listed and 'is for "aectl add"' in refusal, flag)

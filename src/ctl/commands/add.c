@@ -318,6 +318,22 @@ static bool submit_each(struct ctl *ctl, const char *def, const struct zone *zon
     return true;
 }
 
+/* A parent may have run and gone, so the daemon takes any name. Catch a slip while the user is
+ * here. */
+static bool check_parents(struct ctl *ctl, const char *def)
+{
+    struct job job;
+
+    job_unpack(&job, def);
+    VALUES_EACH (parent, job.after)
+        client_send_simple(&ctl->client, COMMAND_JOB_PROGRESS, parent);
+    for (size_t i = 0; i < job.after.count; i++) {
+        if (!client_receive(&ctl->client))
+            return false;
+    }
+    return true;
+}
+
 /* The flags override the defaults that at(1) would give the job. */
 static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base)
 {
@@ -339,8 +355,10 @@ static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base
     if (!has_command && !(each ? oneshot_script(base, &(struct buf){0}, &ctl->err)
                                : oneshot_read_script(ctl, NULL, base)))
         return false;
+    /* A definition with --after would inherit no other trigger. */
+    draft_put(given, FIELD_AT, def_get(draft_def(base), FIELD_AT));
     def_merge(&merged, draft_def(given), draft_def(base));
-    bool ok = prepare(ctl, "at", merged.data, given) &&
+    bool ok = prepare(ctl, "at", merged.data, given) && check_parents(ctl, merged.data) &&
               (each ? submit_each : submit)(ctl, draft_def(given), zone, oneshot.at);
     buf_destroy(&merged);
     return ok;
@@ -372,7 +390,8 @@ const struct cmd cmd_at = {
                "has succeeded, or three days after it has failed; its history stays.",
     .example = "aectl at 17:30 -- make release\n"
                "aectl at in 20 minutes --timeout 1h -- ./migrate\n"
-               "aectl at now --lock encode --each commands.txt",
+               "aectl at now --lock encode --each commands.txt\n"
+               "aectl at now --after at-41 -- ./upload",
     .flags =
         CMD_FLAGS({.name = "mail", .letter = 'm', .help = "Mail you the result and the output"},
                   {.name = "each",

@@ -81,11 +81,17 @@ void explain_parent(struct buf *out, struct engine *engine, const struct parent_
     const struct step_layout *layout = pairing_layout(engine, link->child);
     const char *name = link->parent->name;
 
-    if (!link->parent->entry) {
+    pairing_layout(engine, link->parent);
+    if (!link->parent->entry &&
+        lookup_parent(engine, link, (struct pairing){0}).result == RESULT_OK) {
+        buf_printf(out, "%s has succeeded.", name);
+    } else if (!link->parent->entry) {
         buf_printf(out, "It waits for %s, but there is no such job. Add it, or correct `after`.",
                    name);
     } else if (link->parent == layout->leader) {
         buf_printf(out, "It has a slot for each slot of %s. See: aectl why %s", name, name);
+    } else if (layout->once && link->parent->layout.once) {
+        buf_printf(out, "It follows the run of %s. See: aectl why %s", name, name);
     } else if (link->parent->layout.scheduled) {
         buf_printf(out, "Each slot also needs the %s slot of %s. See: aectl why %s",
                    layout->follows ? "nearest" : "latest", name, name);

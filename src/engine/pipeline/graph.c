@@ -127,8 +127,25 @@ void graph_enter(struct engine *engine, struct entry *entry, const char *def)
         step->entry = entry;
     if (first_parent)
         link_parents(engine, entry, first_parent);
-    if (step || first_parent)
+    /* No other step depends on a new one. */
+    if (step)
         graph_changed(engine);
+}
+
+/* Has the step ended its only slot, and have its children slots of their own? Then they hear of
+ * that end, and its leaving changes nothing else. So it is with each item of a queue. */
+static bool leaves_unnoticed(const struct engine *engine, const struct step *step)
+{
+    const struct entry *entry = step->entry;
+
+    if (engine->pipelines.searching || !entry->done || !def_get(entry_def(entry), FIELD_QUEUE) ||
+        entry_record(entry)->failures || (entry->activity && entry->activity->runs.count > 0))
+        return false;
+    LIST_EACH (link, &step->children, struct parent_link, link) {
+        if (!def_get(entry_def(link->child->entry), FIELD_AT))
+            return false;
+    }
+    return true;
 }
 
 void graph_leave(struct engine *engine, struct entry *entry)
@@ -138,12 +155,14 @@ void graph_leave(struct engine *engine, struct entry *entry)
     if (!step)
         return;
     struct parent_links *parents = step_parents(step);
+    if (!leaves_unnoticed(engine, step))
+        graph_changed(engine);
     step->entry = NULL;
+    step->layout.edition = step->layout.entered = 0;
     if (parents) {
         entry->activity->parents = NULL;
         unlink_parents(engine, parents);
     }
-    graph_changed(engine);
 }
 
 void graph_changed(struct engine *engine)

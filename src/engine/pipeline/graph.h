@@ -27,6 +27,7 @@ struct step_layout {
     struct step *source; /* where the chain of leaders ends; the step itself if it has none */
     bool follows;        /* it has `after` and no trigger beside it */
     bool scheduled;      /* the source has a schedule */
+    bool once;           /* it is a one-shot */
     bool idle;           /* a job in the chain of leaders is absent or disabled */
     bool has_one_source; /* all parents have the same source */
 

@@ -70,6 +70,7 @@ static void enter(struct engine *engine, struct step *step)
     own_view_init(&own, engine, step->entry);
     layout->follows = job_only_follows(&own.view.job);
     layout->scheduled = own.view.schedule.kind >= SCHEDULE_CRON;
+    layout->once = own.view.schedule.kind == SCHEDULE_ONCE;
     layout->idle = !own.view.job.enabled;
     layout->timing = def_hash(own.view.def, FIELD_TIMING);
     own_view_destroy(&own);
@@ -175,7 +176,9 @@ struct pairing pairing_own(struct engine *engine, struct step *step, struct wall
 struct pairing pairing_of(struct engine *engine, const struct parent_link *link, struct wall slot)
 {
     const struct step_layout *child = pairing_layout(engine, link->child);
-    struct pairing found = pair(engine, link->parent, slot, child->follows);
+    /* A one-shot follows another even if that has the later time. */
+    bool are_one_shots = child->once && pairing_layout(engine, link->parent)->source->layout.once;
+    struct pairing found = pair(engine, link->parent, slot, child->follows || are_one_shots);
     bool is_on_schedule = found.kind == PAIRING_SLOT && found.slot.ms == slot.ms;
 
     /* The slot of a run by hand goes through the steps as it is. */

@@ -83,6 +83,19 @@ static const struct scenario scenarios[] = {
     {"a paused parent blocks quietly",
      NIGHTLY "command=0| " JOIN
              "pause b| until 03:00| why j its parent b was skipped| health j ok| alerts|"},
+    {"a one-shot follows a later one, which is deleted as it succeeds",
+     "add a at=2026-06-01 02:00; queue=a; command=1m| add b at=2026-06-01 01:00; queue=a; after=a| "
+     "until 01:30| crash| start| until 03:00| starts a 02:00, b 02:01| alerts|"},
+    {"and one that was deleted long before",
+     "add a at=2026-06-01 01:00; queue=a| add b at=2026-06-01 05:00; queue=a; after=a| "
+     "until 03:00| health b ok| stop| start| until 06:00| starts a 01:00, b 05:00| alerts|"},
+    {"but not one that was deleted before it ran",
+     "add a at=2026-06-01 02:00; queue=a| add b at=2026-06-01 01:00; queue=a; after=a| "
+     "until 01:30| remove a| until 03:00| starts| why b its parent a does not exist|"},
+    {"a one-shot that is not needed has not failed",
+     "add a at=2026-06-01 01:00; queue=a| "
+     "add b at=2026-06-01 01:00; queue=a; after=a; run_if=failure| until 03:00| starts a 01:00| "
+     "alerts|"},
     {"a parent that is removed ends the wait", NIGHTLY
      "command=0| " JOIN "until 01:30| remove b| wait 1s| why j its parent b does not exist|"},
     {"a parent that is moved is paired anew",

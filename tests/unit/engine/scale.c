@@ -189,7 +189,7 @@ static void slots_come_again(struct world *world, int count)
     aeSimulateRun(world->loop, DAY_MS);
 }
 
-#define ITEM "at=2026-06-01 12:01; queue=a; command=1s; "
+#define ITEM "at=2026-06-01 12:01; queue=a; command=50; "
 
 static void drain_a_queue(struct world *world, int count)
 {
@@ -206,6 +206,32 @@ static void drain_a_paused_queue(struct world *world, int count)
     drain_a_queue(world, count);
 }
 
+static void drain_a_chain_of_items(struct world *world, int count)
+{
+    char name[16], keys[96];
+
+    put_job(world, "a0", ITEM "lock=q");
+    for (int i = 1; i <= count; i++) {
+        snprintf(name, sizeof(name), "a%d", i);
+        snprintf(keys, sizeof(keys), ITEM "after=a%d", i - 1);
+        put_job(world, name, keys);
+    }
+    aeSimulateRun(world->loop, DAY_MS);
+}
+
+static void one_item_follows_a_queue(struct world *world, int count)
+{
+    struct buf keys = {0};
+
+    buf_add_str(&keys, ITEM);
+    for (int i = 0; i < count; i++)
+        buf_printf(&keys, "after=a%d;", i);
+    put_jobs(world, 'a', count, ITEM "lock=q");
+    put_job(world, "last", keys.data);
+    buf_destroy(&keys);
+    aeSimulateRun(world->loop, DAY_MS);
+}
+
 /* Each of the user's turns comes while all of root's runs wait. */
 static void pass_roots_backlog(struct world *world, int count)
 {
@@ -220,8 +246,9 @@ static void pass_roots_backlog(struct world *world, int count)
     aeSimulateRun(world->loop, 7 * DAY_MS);
 }
 
-static void (*const shapes[])(struct world *, int) = {many_wait_for_one, one_waits_for_many,
-                                                      slots_come_again, drain_a_queue, drain_a_paused_queue, pass_roots_backlog};
+static void (*const shapes[])(struct world *, int) = {
+    many_wait_for_one,    one_waits_for_many, slots_come_again,       drain_a_queue,
+    drain_a_paused_queue, pass_roots_backlog, drain_a_chain_of_items, one_item_follows_a_queue};
 
 static int64_t work_for(void (*shape)(struct world *, int), int count)
 {

@@ -151,6 +151,14 @@ static void find_result(void *context, const struct entry *entry, struct wall fr
     disk_find_result(&((struct world *)context)->disk, entry->id, from, until, found);
 }
 
+static enum result spent_result(void *context, uint32_t owner, const char *name)
+{
+    const struct disk_job *job = disk_find(&((struct world *)context)->disk, owner, name);
+
+    return job ? jobs_spent_result(named_def(job->named), job->saved.done, &job->record)
+               : RESULT_NONE;
+}
+
 /* After a stall, a process has ended although its timer has yet to fire. */
 static bool has_ended(void *context, const struct run *run)
 {
@@ -306,6 +314,7 @@ void world_start(struct world *world)
         .stop = stop,
         .was_started = was_started,
         .find_result = find_result,
+        .spent_result = spent_result,
         .has_ended = has_ended,
         .veto = veto,
         .report = report_row,
