@@ -58,6 +58,11 @@
 #  holidays: [2031-12-25, 2031-12-26, 2032-01-01]
 #  freeze: 2031-12-20..2032-01-02
 
+# Let Nagios see the health of root's jobs, and a team run, pause and kill those with its tag.
+#access:
+#  - {group: nagios, allow: health}
+#  - {group: webdev, allow: operate, tags: [web]}
+
 # Let two runs hold this lock at once.
 #locks:
 #  uplink: 2

@@ -39,6 +39,7 @@ const struct setting setting_keys[] = {
      MEMBER(sendmail)},
     {"metrics.textfile", NULL, "A file to keep Prometheus metrics in", .type = SETTING_PATH,
      MEMBER(metrics_textfile)},
+    {"access", NULL, "What the members of groups may do with root's jobs", .type = SETTING_ACCESS},
     {"users.max_jobs", "10000", "The maximum number of jobs for each unprivileged user",
      NUMBER(users.max_jobs, 1)},
     {"users.max_connections", "64", "The maximum number of connections for each unprivileged user",
@@ -184,6 +185,7 @@ void settings_destroy(struct settings *settings)
     free(settings->locks);
     free(settings->notifiers);
     free(settings->defaults);
+    access_destroy(&settings->access);
     destroy_texts(&settings->cluster.etcd);
     destroy_texts(&settings->crontab_alerts);
     for (const struct setting *setting = setting_keys; setting->key; setting++) {

@@ -1,6 +1,7 @@
 /* settings.h - the daemon's settings, and the reader of aecrond.yaml and aecrond.d. */
 #pragma once
 
+#include "config/access.h"
 #include "config/problem.h"
 #include "config/settings_bundle.h"
 #include "job/field.h"
@@ -54,6 +55,7 @@ struct settings {
     size_t lock_count;
     struct notifier *notifiers;
     size_t notifier_count;
+    struct access access;
     struct texts crontab_alerts; /* names of notifiers */
     int64_t max_runs;            /* 4096 */
     int64_t drain_ms;            /* 5s */
@@ -88,6 +90,7 @@ enum setting_type {
     SETTING_DEFAULTS,  /* the keys of a job */
     SETTING_CALENDARS, /* NAME: [DATE, ...]; they become part of `defaults` */
     SETTING_LOCKS,     /* NAME: N, or NAME: {capacity: N} */
+    SETTING_ACCESS,    /* a list of {group, allow, tags} */
     SETTING_NOTIFIERS, /* NAME: {mail, command, webhook, ping, and their options} */
 };
 

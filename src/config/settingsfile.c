@@ -1,7 +1,8 @@
 /* Reading the settings files. settings.c has the keys and their values.
  *
  * Each file is read over what the earlier ones gave. A value replaces the earlier value of its key,
- * a lock or a notifier replaces the one of the same name, and `defaults` merges key by key. */
+ * a lock or a notifier replaces the one of the same name, `defaults` merges key by key, and the
+ * rules of `access` add up. */
 #include "config/settings.h"
 
 #include <stdio.h>
@@ -194,6 +195,8 @@ static void read_setting(struct settings_reader *reader, const struct setting *s
         read_defaults(reader, key->next);
     else if (setting->type == SETTING_CALENDARS)
         read_calendars(reader, key->next);
+    else if (setting->type == SETTING_ACCESS)
+        access_read(&reader->settings->access, key->next, &reader->report);
     else if (setting->type == SETTING_LOCKS)
         read_mapping(reader, setting->key, key->next, read_lock);
     else if (setting->type == SETTING_NOTIFIERS)

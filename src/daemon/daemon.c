@@ -36,6 +36,7 @@ static void assemble_common(struct daemon *daemon, aeEventLoop *loop)
     daemon->notices.events = &daemon->events;
     daemon->helpers.nofile = daemon->instance->original_nofile;
     daemon->owners = owners_new(&daemon->database.deferred, &daemon->events);
+    owners_set_access(daemon->owners, &daemon->settings.access);
     daemon->sources = sources_new(&daemon->database.deferred, &daemon->events);
     daemon->file_tasks = file_tasks_new(loop, &daemon->helpers, &daemon->events);
 }
@@ -145,7 +146,7 @@ static struct health_parts health_parts_of(struct daemon *daemon)
 /* Anybody may read the textfile, so it leaves out other users' jobs. */
 static int64_t render_textfile(void *metrics, int64_t cursor, struct buf *out)
 {
-    return metrics_write(metrics, OWNER_ADMIN, false, cursor, out);
+    return metrics_write(metrics, &(struct viewer){.owner = OWNER_ADMIN}, cursor, out);
 }
 
 static void assemble_observe(struct daemon *daemon)

@@ -243,6 +243,7 @@ void jobs_pause(struct engine *engine, struct entry *entry, const struct pause *
         record->paused_at = pause->from;
     record->paused_until = pause->until;
     record->paused_by_admin = pause->set_by == OWNER_ADMIN;
+    record->paused_by = pause->set_by;
     free(record->pause_reason);
     record->pause_reason = mem_strdup(pause->reason);
     pause_changed(engine, entry);

@@ -356,5 +356,6 @@ void late_end_pause(struct engine *engine, struct entry *entry, const struct vie
     record->pause_reason = NULL;
     record->paused_at.ms = record->paused_until.ms = 0;
     record->paused_by_admin = false;
+    record->paused_by = 0;
     unsaved_job(engine, entry);
 }

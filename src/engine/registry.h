@@ -51,6 +51,7 @@ struct record {
     struct wall paused_at, paused_until;
     char *pause_reason;
     bool paused_by_admin;
+    uint32_t paused_by;   /* a user other than the admin; 0 stands for the owner */
     int64_t resumed_tick; /* windows that opened before this tick do not cover the job */
 };
 

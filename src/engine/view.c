@@ -181,7 +181,9 @@ struct pause entry_pause(const struct entry *entry)
 
     if (entry_has_own_pause(entry))
         return (struct pause){record->paused_at, record->paused_until, record->pause_reason,
-                              record->paused_by_admin ? OWNER_ADMIN : entry->owner};
+                              record->paused_by_admin ? OWNER_ADMIN
+                              : record->paused_by     ? record->paused_by
+                                                      : entry->owner};
     const struct window *window = entry_open_window(entry);
     return window ? window->pause : (struct pause){0};
 }

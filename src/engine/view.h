@@ -71,8 +71,8 @@ bool view_pass_windows(const struct entry *entry, const struct view *view, struc
 /* While the job is paused: does work with this trigger wait for the end, or is it skipped? */
 bool entry_pause_holds(const struct entry *entry, const struct job *job, enum trigger trigger);
 
-/* May this user end or replace the pause? */
+/* May this user, who may pause the job, end or replace the pause? */
 static inline bool pause_yields_to(const struct pause *pause, uint32_t user)
 {
-    return user == OWNER_ADMIN || user == pause->set_by;
+    return user == OWNER_ADMIN || pause->set_by != OWNER_ADMIN;
 }

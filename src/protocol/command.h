@@ -92,12 +92,22 @@ enum command_flag {
     COMMAND_PAUSES = 1 << 5,  /* a change that stays in force if there can be no commit */
 };
 
+/* What a rule of the setting `access` must allow for a command to reach the admin's jobs. Each
+ * level includes those before it. With the first, no rule applies to the command. */
+enum access_level {
+    ACCESS_NONE,
+    ACCESS_HEALTH,
+    ACCESS_READ,
+    ACCESS_OPERATE,
+};
+
 struct command {
     const char *name;
     const char *usage;
     const char *help;
     size_t least, most; /* arguments */
     enum command_target target;
+    enum access_level access;
     unsigned flags;
 };
 

@@ -1,6 +1,7 @@
 #include "run/account.h"
 
 #include <grp.h>
+#include <limits.h>
 #include <pwd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -79,6 +80,35 @@ bool account_for_job(uint32_t owner, const char *owner_name, const char *user,
         return error_set(err, "cannot run as \"%s\", because aecrond does not run as root",
                          account->name);
     return true;
+}
+
+static bool is_among(const char *group, const gid_t *gids, int count)
+{
+    const struct group *entry = getgrnam(group);
+    int64_t gid = entry ? entry->gr_gid : 0;
+    struct error ignored;
+
+    if (!entry && !number_parse(group, 0, UINT32_MAX - 1, &gid, &ignored))
+        return false;
+    while (count > 0 && gids[count - 1] != gid)
+        count--;
+    return count > 0;
+}
+
+uint64_t account_test_groups(const struct account *account, const char *groups)
+{
+    int count = NGROUPS_MAX;
+    gid_t *gids = mem_resize(NULL, NGROUPS_MAX, sizeof(*gids));
+    char *copy = mem_strdup(groups), *rest = copy;
+    uint64_t members = 0;
+
+    if (getgrouplist(account->name, account->gid, gids, &count) < 0)
+        count = 0;
+    for (uint64_t bit = 1; bit && rest && *rest; bit <<= 1)
+        members |= is_among(strsep(&rest, "\n"), gids, count) ? bit : 0;
+    free(copy);
+    free(gids);
+    return members;
 }
 
 bool account_join_groups(const struct account *account, struct error *err)

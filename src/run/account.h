@@ -23,6 +23,10 @@ bool account_find(const char *user, struct account *account, struct error *err);
 bool account_for_job(uint32_t owner, const char *owner_name, const char *user,
                      struct account *account, struct error *err);
 
+/* `groups` has up to 64 names or gids, each followed by a newline. Gives a bit for each that the
+ * account is in. */
+uint64_t account_test_groups(const struct account *account, const char *groups);
+
 bool account_join_groups(const struct account *account, struct error *err);
 
 /* Take the account's gid and uid for good. The user cannot inspect the process before its exec. */

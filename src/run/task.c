@@ -1,5 +1,8 @@
 #include "run/task.h"
 
+#include <inttypes.h>
+
+#include "base/mem.h"
 #include "run/command.h"
 #include "run/control.h"
 #include "run/require.h"
@@ -70,14 +73,24 @@ static void probe(struct supervised_run *run)
     }
 }
 
+/* The request's input lists the groups that the daemon asks about. */
 static void look_up(struct supervised_run *run)
 {
+    const struct run_request *request = &run->request;
     struct error answer;
+    uint64_t members = 0;
 
     control_allow_abandon(&run->request, true);
     bool found = account_find(run->job.user, &run->account, &answer);
+    if (found && request->input_size > 0) {
+        char *groups = mem_copy(request->input, request->input_size);
+        members = account_test_groups(&run->account, groups);
+        free(groups);
+    }
     control_allow_abandon(&run->request, false);
-    if (found)
+    if (members)
+        error_format(&answer, 0, "%u:%" PRIx64 " %s", run->account.uid, members, run->account.name);
+    else if (found)
         error_format(&answer, 0, "%u %s", run->account.uid, run->account.name);
     if (control_await_slot())
         control_end_without_command(END_EXITED, !found, answer.text);

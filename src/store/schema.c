@@ -110,6 +110,7 @@ static const char *const migrations[] = {
     " WHERE job = usage.job AND output_bytes > dropped_bytes);"
 
     "ALTER TABLE states ADD COLUMN paused_by_admin INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN paused_by INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN resumed_tick INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN boot_from INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN repeat_from INTEGER DEFAULT 0;"

@@ -51,6 +51,7 @@ static const struct sql_column state_columns[] = {
     COLUMN("pause_reason", stored_job, record.pause_reason, 0),
     COLUMN("longest_success", stored_job, record.longest_success_ms, COLUMN_ADDED),
     COLUMN("paused_by_admin", stored_job, record.paused_by_admin, COLUMN_ADDED),
+    COLUMN("paused_by", stored_job, record.paused_by, COLUMN_ADDED),
     COLUMN("resumed_tick", stored_job, record.resumed_tick, COLUMN_ADDED),
     COLUMN("boot_from", stored_job, record.relative.boot_from.ms, COLUMN_ADDED),
     COLUMN("repeat_from", stored_job, record.relative.repeat_from, COLUMN_ADDED),

@@ -7,7 +7,7 @@ import unittest
 
 from harness import AECROND, SOURCE, DaemonTest
 
-TOP_KEYS = "jobs|defaults|cluster|notifiers|history|locks|metrics|system_crontabs|x-[a-z-]+"
+TOP_KEYS = "jobs|defaults|cluster|notifiers|history|locks|metrics|access|system_crontabs|x-[a-z-]+"
 
 
 def items(page):

@@ -1,5 +1,7 @@
 /* aectl pause and resume. A name stands for the job's own pause, and any other selector for
  * windows. */
+#include <unistd.h>
+
 #include "base/mem.h"
 #include "base/text.h"
 #include "ctl/client/pager.h"
@@ -9,6 +11,7 @@
 #include "ctl/view/tojson.h"
 
 #define NAMES_SHOWN 10
+#define ROOTS "root/"
 
 struct pause_task {
     struct ctl *ctl;
@@ -41,6 +44,17 @@ static bool is_own_paused(const struct reply *job)
     return is_paused(job) && reply_member(job, "pause_window")->type == REPLY_NULL;
 }
 
+/* Is it a job of root's that a user sees by the setting `access`? */
+static bool is_roots(const struct reply *job)
+{
+    return text_starts_with(reply_member(job, "job")->text, ROOTS);
+}
+
+static bool is_any(const struct reply *job)
+{
+    return job != NULL;
+}
+
 static void add_labels(const struct pause_task *task, struct ctl_request *query)
 {
     query_add_option(query, "TAG", task->tag);
@@ -55,7 +69,7 @@ static bool find_jobs(const struct pause_task *task, const char *glob,
     query_add_option(&pager.query, "MATCH", glob);
     add_labels(task, &pager.query);
     for (const struct reply *job; (job = pager_next(&pager));) {
-        if (is_wanted(job))
+        if (is_wanted(job) && (strchr(glob, '/') || !is_roots(job)))
             sorted_add(names, reply_member(job, "job")->text, "", 0);
     }
     sorted_sort(names);
@@ -304,6 +318,27 @@ static bool next_value(const struct args *args, const char *name, size_t *place,
     return *value || is_first;
 }
 
+/* A user's window covers one owner's jobs, so those of root's that the user means need another.
+ * --all alone and --lock mean the user's own. */
+static bool on_windows(struct pause_task *task, const struct pause_action *action, const char *glob)
+{
+    struct sorted own = {0}, roots = {0};
+    char *roots_glob = mem_printf(ROOTS "%s", glob);
+    bool may_mean_roots =
+        geteuid() != 0 && !strchr(glob, '/') && !task->lock && !selector_is_empty(task->ctl);
+    bool ok = !may_mean_roots || (find_jobs(task, roots_glob, is_any, &roots) &&
+                                  (roots.count == 0 || find_jobs(task, glob, is_any, &own)));
+
+    if (ok && (own.count > 0 || roots.count == 0))
+        ok = carry_on(task, action->on_window(task, glob));
+    if (ok && roots.count > 0 && (own.count == 0 || text_is_glob(glob)))
+        ok = carry_on(task, action->on_window(task, roots_glob));
+    sorted_destroy(&own);
+    sorted_destroy(&roots);
+    free(roots_glob);
+    return ok;
+}
+
 /* A window has one glob, and at most one tag and one lock, so each combination makes one. */
 static bool for_each_window(struct pause_task *task, const struct pause_action *action)
 {
@@ -316,7 +351,7 @@ static bool for_each_window(struct pause_task *task, const struct pause_action *
             continue;
         for (size_t tag = 0; ok && next_value(args, "tag", &tag, &task->tag);) {
             for (size_t lock = 0; ok && next_value(args, "lock", &lock, &task->lock);)
-                ok = carry_on(task, action->on_window(task, glob));
+                ok = on_windows(task, action, glob);
         }
     }
     return ok;

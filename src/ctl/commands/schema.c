@@ -234,6 +234,19 @@ static json_t *notifier_schema(void)
     return notifier;
 }
 
+static json_t *access_schema(void)
+{
+    json_t *rule = closed_schema();
+
+    add_property(rule, "group", json_pack("{s:[s,s]}", "type", "string", "integer"));
+    add_property(rule, "allow", choice_schema(access_level_names));
+    add_property(rule, "tags",
+                 json_pack("{s:[s,s,s], s:i, s:i}", "type", "string", "number", "array", "minItems",
+                           1, "maxItems", ACCESS_MAX_TAGS));
+    json_object_set_new(rule, "required", json_pack("[s,s]", "group", "allow"));
+    return json_pack("{s:[s,s], s:o}", "type", "array", "null", "items", rule);
+}
+
 static json_t *setting_schema(const struct setting *setting)
 {
     switch (setting->type) {
@@ -260,6 +273,8 @@ static json_t *setting_schema(const struct setting *setting)
         return keys_reference();
     case SETTING_CALENDARS:
         return calendars_schema();
+    case SETTING_ACCESS:
+        return access_schema();
     case SETTING_LOCKS:
         return named_schema(lock_schema());
     default:

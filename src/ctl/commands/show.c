@@ -143,8 +143,13 @@ static bool show_job(struct ctl *ctl, const char *name)
     if (job && ctl->json) {
         print_show_json(ctl, job, &durations);
     } else if (job) {
-        writer_one_job(&ctl->console.out, reply_member(job, "name")->text,
-                       client_definition(reply_member(job, "definition"), &draft));
+        const struct reply *definition = reply_member(job, "definition");
+        if (definition->count > 0)
+            writer_one_job(&ctl->console.out, reply_member(job, "name")->text,
+                           client_definition(definition, &draft));
+        else
+            buf_printf(&ctl->console.out, "# Only root can see the definition of %s.\n",
+                       reply_member(job, "job")->text);
         buf_add_char(&ctl->console.out, '\n');
         print_state(ctl, job);
         print_record(ctl, job, &durations);

@@ -123,7 +123,7 @@ enum answer cmd_metrics(struct call *call)
     if (!call_read_options(call, OPTION(CURSOR), &options) ||
         !call_read_cursor(call, &options, INT64_MAX, &cursor))
         return ANSWER_GIVEN;
-    cursor = metrics_write(call->parts->live->metrics, call->client->owner, true, cursor, &text);
+    cursor = metrics_write(call->parts->live->metrics, &call->viewer, cursor, &text);
     snprintf(next, sizeof(next), "%" PRId64, cursor);
     page_write_cursor(call, next);
     resp_bulk(call->out, buf_str(&text), text.len);

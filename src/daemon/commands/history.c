@@ -128,7 +128,7 @@ static bool is_wanted(const struct history_listing *listing, const struct row *r
 {
     const char *const *given = listing->options.text;
 
-    return has_begun(row) && call_sees(listing->call, row->owner) &&
+    return has_begun(row) && call_sees_job(listing->call, row->owner, job_name) &&
            (!given[OPTION_FAILED] || result_is_failure(row->result)) &&
            (!given[OPTION_STARTED] || row->started.ms) && is_in_span(listing->query, row) &&
            selector_has_past_job(&listing->options.selector, listing->call->database, row->owner,
@@ -189,7 +189,7 @@ enum answer cmd_history(struct call *call)
         return call_fail(call, "INVALID", "CURSOR: \"%.60s\" is not one that this command gave",
                          cursor);
     query.job_id = call->entry ? call->entry->id : 0;
-    query.user = call->client->owner;
+    query.user = call->viewer.rules ? OWNER_ADMIN : call->client->owner;
     query.trouble = options->text[OPTION_FAILED];
     if (options->text[OPTION_SINCE])
         query.since.ms = options->number[OPTION_SINCE];

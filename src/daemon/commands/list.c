@@ -10,10 +10,14 @@
 #define NEXT_DEFAULT 5
 #define NEXT_MAX 1000
 
-static void write_definition(struct call *call, const char *def, bool with_secrets)
+/* No rule of `access` shows a definition. */
+static void write_definition(struct call *call, const struct entry *entry, const char *def,
+                             bool with_secrets)
 {
     size_t start = call->out->buf.len, count = 0;
 
+    if (viewer_is_guest_of(&call->viewer, entry->owner))
+        def = "";
     DEF_EACH (item, def) {
         const struct field *field = &fields[item_field(item)];
         bool hidden = (field->flags & FIELD_SECRET) && !with_secrets && *item_value(item);
@@ -26,7 +30,7 @@ static void write_definition(struct call *call, const char *def, bool with_secre
 
 static void write_export(struct call *call, const struct entry *entry)
 {
-    write_definition(call, entry_def(entry), entry->owner == call->client->owner);
+    write_definition(call, entry, entry_def(entry), entry->owner == call->client->owner);
 }
 
 static void write_recent(struct resp *out, const struct record *record)
@@ -95,6 +99,8 @@ static bool write_listed(struct call *call, struct entry *entry, const void *con
     const struct record *record = entry_record(entry);
     struct view view;
 
+    if (with_definition && viewer_is_guest_of(&call->viewer, entry->owner))
+        return false;
     if (options->text[OPTION_FAILED] && !record->failures &&
         !result_is_failure(record_result(record, 0)) &&
         !faults_diagnose(call->engine, entry).faults)
@@ -134,7 +140,7 @@ enum answer cmd_job_show(struct call *call)
     write_job(call, entry, &view, map.count + 1);
     reply_map_write_pairs(&map, call->out);
     resp_text(call->out, "definition");
-    write_definition(call, view.def, false);
+    write_definition(call, entry, view.def, false);
     buf_destroy(&words);
     return ANSWER_GIVEN;
 }

@@ -65,6 +65,15 @@ enum answer cmd_job_resume(struct call *call)
     return call_ok(call);
 }
 
+/* A window covers jobs that appear later too, so the caller must have all that it could match. */
+static bool sees_selector(const struct call *call, const struct window_selector *selector)
+{
+    if (selector->owner == WINDOW_ANY_OWNER)
+        return call->client->owner == OWNER_ADMIN;
+    return viewer_sees_tag(&call->viewer, selector->owner, selector->tag) ||
+           (!text_is_glob(selector->glob) && call_sees_job(call, selector->owner, selector->glob));
+}
+
 /* Read a window's glob, TAG and LOCK, and the `allowed` options besides. False after answering with
  * an error. */
 static bool read_selector(struct call *call, unsigned allowed, struct call_options *options,
@@ -88,7 +97,12 @@ static bool read_selector(struct call *call, unsigned allowed, struct call_optio
     }
     bool is_wide = call->owner == OWNER_ADMIN && !names_user && text_is_glob(glob) && !lock;
     *selector = (struct window_selector){is_wide ? WINDOW_ANY_OWNER : call->owner, glob, tag, lock};
-    return true;
+    if (sees_selector(call, selector))
+        return true;
+    call_fail(call, "NOPERM",
+              "no rule of the setting access allows you to operate all of root's jobs that this "
+              "window could cover; name the jobs, or a tag that is yours");
+    return false;
 }
 
 enum answer cmd_window_add(struct call *call)
@@ -107,11 +121,16 @@ enum answer cmd_window_add(struct call *call)
     return call_ok(call);
 }
 
-/* A user learns of root's windows that are certain to concern that user. */
+/* A user learns of root's windows that are certain to concern that user, or a job that a rule
+ * of `access` gives that user. */
 static bool sees_window(const struct call *call, const struct window *window)
 {
+    struct window_selector selector = window->selector;
+
+    if (selector.owner == WINDOW_ANY_OWNER)
+        selector.owner = OWNER_ADMIN;
     return window->state != WINDOW_ENDED &&
-           (call_sees(call, window->selector.owner) ||
+           (sees_selector(call, &selector) ||
             window_has_selector(window,
                                 &(struct window_selector){.owner = WINDOW_ANY_OWNER, .glob = "*"}));
 }

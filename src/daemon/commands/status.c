@@ -10,7 +10,7 @@
 static void gather(struct call *call, const struct health_summary *health, struct reply_map *map)
 {
     const struct live_parts *live = call->parts->live;
-    struct census census = census_take(&live->health, call->client->owner, true);
+    struct census census = census_take(&live->health, &call->viewer);
     const struct zone *zone = engine_zone(call->engine, NULL);
 
     map->count = 0;
@@ -22,7 +22,7 @@ static void gather(struct call *call, const struct health_summary *health, struc
     reply_map_text(map, "state_dir", live->options->state_dir);
     reply_map_text(map, "store", commit_failure(live->commit) ? "unwritable" : "ok");
     reply_map_number(map, "store_bytes", store_total_bytes(call->database->store),
-                     call->client->owner == OWNER_ADMIN);
+                     call_sees(call, OWNER_ADMIN));
     reply_map_text(map, "cluster", cluster_name(live->cluster));
     reply_map_text(map, "cluster_state", cluster_state_name(live->cluster));
     reply_map_number(map, "jobs", census.jobs, true);
@@ -38,7 +38,7 @@ static void gather(struct call *call, const struct health_summary *health, struc
 static struct health_summary survey(const struct call *call, struct resp *out)
 {
     accounts_review(call->parts->live->accounts);
-    return health_survey(&call->parts->live->health, call->client->owner, true, out);
+    return health_survey(&call->parts->live->health, &call->viewer, out);
 }
 
 enum answer cmd_status(struct call *call)
@@ -76,7 +76,7 @@ enum answer cmd_health(struct call *call)
 {
     static const char *const names[] = {
         [SEVERITY_OK] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_CRITICAL] = "critical"};
-    uint32_t viewer = call->client->owner;
+    const struct viewer *viewer = &call->viewer;
     const struct health_parts *parts = &call->parts->live->health;
     struct call_options options;
 
@@ -85,21 +85,21 @@ enum answer cmd_health(struct call *call)
     bool selects = options.selector.count > 0;
     resp_map(call->out, 4);
     resp_text(call->out, "problems");
-    struct health_summary health = selects
-                                       ? health_survey_selected(parts, &options.selector, call->out)
-                                       : survey(call, call->out);
-    int64_t jobs = selects ? health.jobs : census_take(parts, viewer, true).jobs;
+    struct health_summary health =
+        selects ? health_survey_selected(parts, viewer, &options.selector, call->out)
+                : survey(call, call->out);
+    int64_t jobs = selects ? health.jobs : census_take(parts, viewer).jobs;
     /* A monitoring account sees none of the jobs that it is meant to watch, or a tag is misspelt.
      */
-    bool is_blind =
-        jobs == 0 && (selects || viewer != OWNER_ADMIN) && health.severity != SEVERITY_CRITICAL;
+    bool is_blind = jobs == 0 && (selects || !call_sees(call, OWNER_ADMIN)) &&
+                    health.severity != SEVERITY_CRITICAL;
     resp_text(call->out, "status");
     resp_text(call->out, is_blind ? "unknown" : names[health.severity]);
     resp_text(call->out, "reason");
     resp_text(call->out, !is_blind ? NULL
                          : selects ? "no job matches"
                                    : "this user has no jobs, and cannot see those of other users; "
-                                     "run the check as root");
+                                     "run the check as root, or see access in aecron.yaml(5)");
     resp_text(call->out, "jobs");
     resp_int(call->out, jobs);
     return ANSWER_GIVEN;

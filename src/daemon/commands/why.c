@@ -42,8 +42,13 @@ PRINTF_LIKE(2, 3) static void sayf(struct account_of_job *account, const char *f
     buf_destroy(&text);
 }
 
+/* The errors may be those of other jobs in the file. */
 static void say_errors(struct account_of_job *account, const struct source *source)
 {
+    if (!call_sees(account->call, source->owner)) {
+        say(account, "Root can see the errors with aectl status.");
+        return;
+    }
     for (const char *line = source->errors; *line;) {
         size_t len = strcspn(line, "\n");
         sayf(account, "%.*s", (int)len, line);

@@ -14,6 +14,7 @@ struct known_owner {
     bool is_bound;    /* only an account with this name is the owner */
     bool has_account; /* such an account had the uid at the last look-up */
     char *successor;  /* the other account that had it then, or NULL */
+    char *groups;     /* see owners_learn_groups(); or NULL */
     struct holdings holdings;
     UT_hash_handle hh;
 };
@@ -22,6 +23,7 @@ struct owners {
     struct batch *deferred;
     const struct events *events;
     uid_t own_uid;
+    const struct access *access;
     struct known_owner *by_uid;
 };
 
@@ -81,6 +83,7 @@ static void known_free(struct known_owner *known)
 {
     free(known->name);
     free(known->successor);
+    free(known->groups);
     free(known);
 }
 
@@ -150,6 +153,38 @@ void owners_learn(struct owners *owners, uint32_t owner, const char *name)
         rename_owner(owners, owner, name ? name : known->name, true);
     known->has_account = name && strcmp(name, known->name) == 0;
     set_successor(owners, known, known->has_account ? NULL : name);
+}
+
+void owners_set_access(struct owners *owners, const struct access *access)
+{
+    owners->access = access;
+}
+
+const struct access *owners_access(const struct owners *owners)
+{
+    static const struct access none;
+
+    return owners->access ? owners->access : &none;
+}
+
+void owners_learn_groups(struct owners *owners, uint32_t owner, const char *groups)
+{
+    struct known_owner *known = need(owners, owner);
+
+    free(known->groups);
+    known->groups = mem_strdup(groups);
+}
+
+bool owners_is_in_group(struct owners *owners, uint32_t owner, const char *group)
+{
+    const struct known_owner *known = need(owners, owner);
+
+    if (!known->has_account || !known->groups)
+        return false;
+    char *line = mem_printf("\n%s\n", group);
+    bool found = strstr(known->groups, line);
+    free(line);
+    return found;
 }
 
 const char *owners_bound_name(struct owners *owners, uint32_t owner)

@@ -9,6 +9,7 @@
 
 #include <sys/types.h>
 
+#include "config/access.h"
 #include "daemon/common/events.h"
 #include "store/batch.h"
 #include "store/store.h"
@@ -50,6 +51,15 @@ void owners_learn(struct owners *owners, uint32_t owner, const char *name);
  */
 bool owners_has_account(struct owners *owners, uint32_t owner);
 const char *owners_successor(struct owners *owners, uint32_t owner);
+
+/* The rules in force, which stay at this address. There are none until this is called. */
+void owners_set_access(struct owners *owners, const struct access *access);
+const struct access *owners_access(const struct owners *owners) NEVER_NULL;
+
+/* The answer of the name service as to which groups of the rules the owner is in. Each name has a
+ * newline on both sides. */
+void owners_learn_groups(struct owners *owners, uint32_t owner, const char *groups);
+bool owners_is_in_group(struct owners *owners, uint32_t owner, const char *group);
 
 /* NULL for the admin, and for an owner who has not been looked up since schema 1. */
 const char *owners_bound_name(struct owners *owners, uint32_t owner);

@@ -33,7 +33,7 @@ void window_text_announce(const struct events *events, struct owners *owners,
     struct reference selector;
     struct buf text = {0};
 
-    if (pause->set_by != OWNER_ADMIN)
+    if (pause->set_by != OWNER_ADMIN && window->selector.owner != OWNER_ADMIN)
         return;
     window_text_selector(owners, OWNER_ADMIN, window, &selector);
     buf_printf(&text, "%s's window on %s %s", owners_name(owners, pause->set_by), selector.text,

@@ -18,8 +18,9 @@ struct user_query {
     enum lookup state;
     struct process *process; /* while it is pending */
     struct mono expires;
-    uint64_t passwd_version; /* when it was asked for */
-    uint32_t owner;          /* whose uid was asked for; OWNER_ADMIN if a name was */
+    uint64_t version; /* of what the answer depends on, when it was asked for */
+    char *groups;     /* those that it asks about, each followed by a newline */
+    uint32_t owner;   /* whose uid was asked for; OWNER_ADMIN if a name was */
     uint32_t uid;
 };
 
@@ -45,6 +46,7 @@ static void query_free(struct lookups *lookups, struct user_query *query)
         launcher_forget(query->process);
     list_remove(&lookups->queries, &query->link);
     free(query->def);
+    free(query->groups);
     free(query);
 }
 
@@ -55,6 +57,23 @@ void lookups_free(struct lookups *lookups)
     free(lookups);
 }
 
+/* `members` has a bit for each of the query's groups. */
+static void learn_groups(const struct user_query *query, uint64_t members)
+{
+    struct buf names = {0};
+
+    buf_add_char(&names, '\n');
+    for (const char *line = query->groups; *line; members >>= 1) {
+        size_t size = strcspn(line, "\n") + 1;
+        if (members & 1)
+            buf_add(&names, line, size);
+        line += size;
+    }
+    owners_learn_groups(query->lookups->owners, query->owner, names.data);
+    buf_destroy(&names);
+}
+
+/* The answer is "UID NAME", or "UID:GROUPS NAME" with a set of groups in hexadecimal. */
 static void on_answer(void *context, const struct run_status *status)
 {
     struct user_query *query = context;
@@ -62,27 +81,55 @@ static void on_answer(void *context, const struct run_status *status)
     char *name;
 
     query->uid = (uint32_t)strtoul(status->message, &name, 10);
+    uint64_t members = *name == ':' ? strtoull(name + 1, &name, 16) : 0;
     bool found = launcher_succeeded(status) && *name == ' ';
     query->state = found ? LOOKUP_DONE : LOOKUP_UNKNOWN;
     query->expires.ms = aeMonoNow(lookups->loop).ms + (found ? FRESH_MS : FRESH_IF_UNKNOWN_MS);
     launcher_forget(query->process);
     query->process = NULL;
     /* Several names may share a uid, so the answer for a name does not say whose the uid is. */
-    if (query->owner != OWNER_ADMIN)
+    if (query->owner != OWNER_ADMIN) {
+        learn_groups(query, found ? members : 0);
         owners_learn(lookups->owners, query->owner, found ? name + 1 : NULL);
+    }
     events_raise_bare(lookups->events, EVENT_PROGRESS);
 }
 
-uint64_t lookups_passwd_version(void)
+static uint64_t file_version(const char *path)
 {
     struct stat info = {0};
 
-    stat("/etc/passwd", &info);
+    stat(path, &info);
     uint64_t file = hash_number(hash_number(1, info.st_ino), (uint64_t)info.st_size);
     return hash_bytes(file, &info.st_ctim, sizeof(info.st_ctim));
 }
 
-static void ask(struct lookups *lookups, const char *name, uint32_t owner, uint64_t passwd_version)
+uint64_t lookups_passwd_version(void)
+{
+    return file_version("/etc/passwd");
+}
+
+static uint64_t current_version(const struct lookups *lookups)
+{
+    const struct access *access = owners_access(lookups->owners);
+    uint64_t version = lookups_passwd_version();
+
+    for (size_t i = 0; i < access->count; i++)
+        version = hash_bytes(version, access->rules[i].group, strlen(access->rules[i].group) + 1);
+    return access->count ? hash_number(version, file_version("/etc/group")) : version;
+}
+
+static char *groups_of_rules(const struct access *access)
+{
+    struct buf groups = {0};
+
+    buf_add_str(&groups, "");
+    for (size_t i = 0; i < access->count; i++)
+        buf_printf(&groups, "%s\n", access->rules[i].group);
+    return buf_take(&groups);
+}
+
+static void ask(struct lookups *lookups, const char *name, uint32_t owner, uint64_t version)
 {
     struct user_query *query = mem_zalloc(sizeof(*query));
     struct draft draft = {0};
@@ -92,24 +139,29 @@ static void ask(struct lookups *lookups, const char *name, uint32_t owner, uint6
     *query = (struct user_query){.lookups = lookups,
                                  .def = mem_copy(def, def_size(def)),
                                  .state = LOOKUP_PENDING,
-                                 .passwd_version = passwd_version,
+                                 .version = version,
+                                 .groups = groups_of_rules(owners_access(lookups->owners)),
                                  .owner = owner};
     draft_destroy(&draft);
-    struct run_request request = {.task = TASK_LOOKUP, .name = "lookup", .def = query->def};
+    struct run_request request = {.task = TASK_LOOKUP,
+                                  .name = "lookup",
+                                  .def = query->def,
+                                  .input = query->groups,
+                                  .input_size = strlen(query->groups)};
     query->process = launcher_run(lookups->launcher, &request, on_answer, query);
     list_append(&lookups->queries, &query->link);
 }
 
 /* A script can remove one user and add the next within a second, so a change of /etc/passwd ends
- * every answer at once. */
+ * every answer at once. So does a change of /etc/group, or of the groups that `access` names. */
 static enum lookup find(struct lookups *lookups, const char *name, uint32_t owner, uint32_t *uid)
 {
-    uint64_t version = lookups_passwd_version();
+    uint64_t version = current_version(lookups);
     int64_t now_ms = aeMonoNow(lookups->loop).ms;
 
     LIST_EACH (query, &lookups->queries, struct user_query, link) {
         if (query->state != LOOKUP_PENDING &&
-            (query->expires.ms < now_ms || query->passwd_version != version)) {
+            (query->expires.ms < now_ms || query->version != version)) {
             query_free(lookups, query);
         } else if (strcmp(def_get(query->def, FIELD_USER), name) == 0) {
             *uid = query->uid;

@@ -1,5 +1,5 @@
-/* lookup.h - ask the name service about users. That can block, so a supervisor does it, and the
- * answer goes to common/owners.h. */
+/* lookup.h - ask the name service about users and their groups. That can block, so a supervisor
+ * does it, and the answer goes to common/owners.h. */
 #pragma once
 
 #include "daemon/common/owners.h"

@@ -7,5 +7,4 @@ struct census {
     int64_t jobs, running, waiting, paused, undelivered;
 };
 
-/* For `viewer` and `everybody` see owners_may_see(). */
-struct census census_take(const struct health_parts *parts, uint32_t viewer, bool everybody);
+struct census census_take(const struct health_parts *parts, const struct viewer *viewer);

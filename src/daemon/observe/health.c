@@ -1,5 +1,6 @@
-/* The list has the viewer's own problems first. The admin then gets those of the other users, which
- * leave the verdict alone, so that no user can page the admin or crowd out the admin's problems. */
+/* The list has the viewer's own problems first, with those that `access` adds. The admin then gets
+ * those of the other users, which leave the verdict alone, so that no user can page the admin or
+ * crowd out the admin's problems. */
 #include "daemon/observe/health.h"
 
 #include "daemon/common/reply_map.h"
@@ -12,7 +13,7 @@
 
 struct health_listing {
     const struct health_parts *parts;
-    uint32_t viewer;
+    const struct viewer *viewer;
     const struct selector *selector; /* or NULL for everything */
     bool of_others;                  /* the turn of the other users' problems */
     struct resp *out;                /* or NULL */
@@ -70,7 +71,21 @@ static void add(struct health_listing *listing, const char *kind, enum severity 
 
 static bool covers(const struct health_listing *listing, uint32_t owner)
 {
-    return (owner != listing->viewer) == listing->of_others;
+    bool is_other = owner != listing->viewer->owner && owner != OWNER_ADMIN;
+
+    return is_other == listing->of_others && viewer_sees_owner(listing->viewer, owner);
+}
+
+static bool covers_job(const struct health_listing *listing, const struct entry *entry)
+{
+    return viewer_is_guest_of(listing->viewer, entry->owner)
+               ? viewer_sees_job(listing->viewer, entry)
+               : covers(listing, entry->owner);
+}
+
+static bool sees_host(const struct health_listing *listing)
+{
+    return viewer_sees_owner(listing->viewer, OWNER_ADMIN);
 }
 
 static void add_lines(struct health_listing *listing, const char *kind, const char *lines)
@@ -91,11 +106,12 @@ static void add_file_errors(struct health_listing *listing, const char *errors)
 static void add_delivery(void *context, const char *job, uint32_t owner, const char *problem)
 {
     struct health_listing *listing = context;
+    const struct entry *entry = registry_find(&listing->parts->engine->jobs, owner, job);
     struct reference reference;
 
-    if (!covers(listing, owner))
+    if (entry ? !covers_job(listing, entry) : !covers(listing, owner))
         return;
-    owners_reference(listing->parts->owners, listing->viewer, owner, job, &reference);
+    owners_reference(listing->parts->owners, listing->viewer->owner, owner, job, &reference);
     add(listing, "delivery", SEVERITY_WARNING, "%s: %s", reference.text, problem);
 }
 
@@ -114,8 +130,8 @@ static void add_job(struct health_listing *listing, const struct entry *entry,
     for (enum fault fault = 0; fault < FAULT_COUNT; fault++)
         listing->summary.jobs_with[fault] += diagnosis_has(diagnosis, fault);
     if (listing->room > 0) {
-        owners_reference(listing->parts->owners, listing->viewer, entry->owner, entry_name(entry),
-                         &reference);
+        owners_reference(listing->parts->owners, listing->viewer->owner, entry->owner,
+                         entry_name(entry), &reference);
         faults_explain(&text, entry, reference.text, diagnosis.first);
     }
     add(listing, "job", diagnosis.severity, "%s", buf_str(&text));
@@ -128,7 +144,7 @@ static void add_jobs(struct health_listing *listing)
     const struct entry *entry;
 
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
-        if (!covers(listing, entry->owner) ||
+        if (!covers_job(listing, entry) ||
             (listing->selector && !selector_has_job(listing->selector, entry)))
             continue;
         listing->summary.jobs++;
@@ -150,10 +166,10 @@ static void add_unknown_notifiers(struct health_listing *listing)
         add(listing, "delivery", SEVERITY_WARNING,
             "the settings' defaults notify \"%s\", which is not among their notifiers", name);
     for (uint32_t position = 0; (entry = registry_next(&parts->engine->jobs, &position));) {
-        if (!covers(listing, entry->owner) ||
+        if (!covers_job(listing, entry) ||
             !(name = alert_unknown_notifier(parts->settings, entry->owner, entry_def(entry))))
             continue;
-        owners_reference(parts->owners, listing->viewer, entry->owner, entry_name(entry),
+        owners_reference(parts->owners, listing->viewer->owner, entry->owner, entry_name(entry),
                          &reference);
         add(listing, "delivery", SEVERITY_WARNING,
             "%s notifies \"%s\", which is not among the settings' notifiers", reference.text, name);
@@ -164,14 +180,14 @@ static void add_notices(struct health_listing *listing)
 {
     for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++) {
         const char *text = listing->parts->notices->texts[kind];
-        if (text && (listing->viewer == OWNER_ADMIN || notice_traits[kind].for_everybody))
+        if (text && (sees_host(listing) || notice_traits[kind].for_everybody))
             add(listing, notice_traits[kind].kind, notice_traits[kind].severity, "%s", text);
     }
 }
 
 static void add_pam_rules(struct health_listing *listing)
 {
-    if (listing->viewer == OWNER_ADMIN && listing->parts->needs_pam_rules &&
+    if (sees_host(listing) && listing->parts->needs_pam_rules &&
         pam_rules_are_missed(listing->parts->engine))
         add(listing, "daemon", SEVERITY_WARNING,
             "/etc/pam.d/aecron is missing, so limits.conf and access.conf may not apply to users' "
@@ -182,7 +198,7 @@ static void add_other_crons(struct health_listing *listing)
 {
     struct cron_probe *probe = listing->parts->cron_probe;
     const char *cron = cron_probe_cron(probe);
-    const char *anacron = listing->viewer == OWNER_ADMIN ? cron_probe_anacron(probe) : NULL;
+    const char *anacron = sees_host(listing) ? cron_probe_anacron(probe) : NULL;
 
     if (cron)
         add(listing, "cron", SEVERITY_WARNING, "%s", cron);
@@ -216,7 +232,7 @@ static void add_store(struct health_listing *listing)
 
 static void add_reload_errors(struct health_listing *listing)
 {
-    if (listing->viewer == OWNER_ADMIN)
+    if (sees_host(listing))
         add_file_errors(listing, reload_errors(listing->parts->reload));
 }
 
@@ -241,8 +257,8 @@ static void end_array(const struct health_listing *listing, size_t start)
     resp_array_at(listing->out, start, listing->shown + (hidden > 0));
 }
 
-struct health_summary health_survey(const struct health_parts *parts, uint32_t viewer,
-                                    bool everybody, struct resp *out)
+struct health_summary health_survey(const struct health_parts *parts, const struct viewer *viewer,
+                                    struct resp *out)
 {
     struct health_listing listing = {.parts = parts, .viewer = viewer, .out = out};
     size_t start = out ? out->buf.len : 0, room = out ? SHOWN_MAX : 0;
@@ -253,7 +269,8 @@ struct health_summary health_survey(const struct health_parts *parts, uint32_t v
     }
     listing.of_others = true;
     listing.room = room;
-    for (size_t i = 0; viewer == OWNER_ADMIN && everybody && i < ARRAY_SIZE(sections); i++) {
+    for (size_t i = 0;
+         viewer->owner == OWNER_ADMIN && viewer->everybody && i < ARRAY_SIZE(sections); i++) {
         if (sections[i].has_owners)
             sections[i].add(&listing);
     }
@@ -263,20 +280,18 @@ struct health_summary health_survey(const struct health_parts *parts, uint32_t v
 }
 
 struct health_summary health_survey_selected(const struct health_parts *parts,
+                                             const struct viewer *viewer,
                                              const struct selector *selector, struct resp *out)
 {
-    struct health_listing listing = {.parts = parts,
-                                     .viewer = selector->caller,
-                                     .selector = selector,
-                                     .out = out,
-                                     .room = SHOWN_MAX};
+    struct health_listing listing = {
+        .parts = parts, .viewer = viewer, .selector = selector, .out = out, .room = SHOWN_MAX};
     size_t start = out->buf.len;
 
     add_store(&listing);
     add_notices(&listing);
     add_jobs(&listing);
     listing.of_others = true;
-    if (selector->caller == OWNER_ADMIN)
+    if (viewer->owner == OWNER_ADMIN)
         add_jobs(&listing);
     end_array(&listing, start);
     return listing.summary;

@@ -6,6 +6,7 @@
 #include "daemon/common/notices.h"
 #include "daemon/common/owners.h"
 #include "daemon/server/selector.h"
+#include "daemon/server/viewer.h"
 #include "engine/faults.h"
 #include "protocol/resp.h"
 
@@ -28,14 +29,14 @@ struct health_summary {
     int64_t jobs_with[FAULT_COUNT];
 };
 
-/* Go through the problems, and write them as an array unless `out` is NULL. For `viewer` and
- * `everybody` see owners_may_see(). */
-struct health_summary health_survey(const struct health_parts *parts, uint32_t viewer,
-                                    bool everybody, struct resp *out);
+/* Go through the problems, and write them as an array unless `out` is NULL. */
+struct health_summary health_survey(const struct health_parts *parts, const struct viewer *viewer,
+                                    struct resp *out);
 
-/* The same for the selected jobs that the selector's caller may see, and for the problems of the
+/* The same for the selected jobs that the viewer may see, and for the problems of the
  * daemon that concern every job. */
 struct health_summary health_survey_selected(const struct health_parts *parts,
+                                             const struct viewer *viewer,
                                              const struct selector *selector, struct resp *out);
 
 /* Write one element of such an array. */

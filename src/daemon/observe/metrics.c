@@ -234,7 +234,7 @@ static void add_histogram(struct buf *out, const char *name, const char *help,
     add_value(out, histogram->sum_ms);
 }
 
-/* Only the admin sees these, because they tell of every owner's runs. */
+/* These are only for a viewer of the whole host, because they tell of every owner's runs. */
 static void add_admin_families(const struct metrics *metrics, struct buf *out)
 {
     const struct metrics_parts *parts = &metrics->parts;
@@ -263,12 +263,12 @@ static void add_admin_families(const struct metrics *metrics, struct buf *out)
                   duration_bounds_ms);
 }
 
-static void add_daemon_families(const struct metrics *metrics, uint32_t viewer, bool everybody,
+static void add_daemon_families(const struct metrics *metrics, const struct viewer *viewer,
                                 struct buf *out)
 {
     const struct metrics_parts *parts = &metrics->parts;
-    struct census census = census_take(&parts->health, viewer, everybody);
-    struct health_summary health = health_survey(&parts->health, viewer, everybody, NULL);
+    struct census census = census_take(&parts->health, viewer);
+    struct health_summary health = health_survey(&parts->health, viewer, NULL);
 
     add_family(out, "aecron_build_info", "gauge", "The daemon's version.");
     buf_add_str(out, "aecron_build_info{version=\"" PACKAGE_VERSION "\"} 1\n");
@@ -284,20 +284,20 @@ static void add_daemon_families(const struct metrics *metrics, uint32_t viewer, 
               (int64_t)health.severity * 1000);
     add_gauge(out, "aecron_store_writable", "Whether the database can be written.",
               commit_failure(parts->commit) ? 0 : 1000);
-    if (viewer == OWNER_ADMIN)
+    if (viewer_sees_owner(viewer, OWNER_ADMIN))
         add_admin_families(metrics, out);
 }
 
 /* A cursor has the family's number, from 1, in its high half, and a position in the registry in its
  * low half. */
-int64_t metrics_write(const struct metrics *metrics, uint32_t viewer, bool everybody,
-                      int64_t cursor, struct buf *out)
+int64_t metrics_write(const struct metrics *metrics, const struct viewer *viewer, int64_t cursor,
+                      struct buf *out)
 {
     struct engine *engine = metrics->parts.health.engine;
     uint32_t position = (uint32_t)cursor, looks = 0;
 
     if (cursor == 0)
-        add_daemon_families(metrics, viewer, everybody, out);
+        add_daemon_families(metrics, viewer, out);
     for (int64_t i = MAX((cursor >> 32) - 1, 0); i < (int64_t)ARRAY_SIZE(job_families);
          i++, position = 0) {
         struct job_sample sample = {.engine = engine,
@@ -307,7 +307,7 @@ int64_t metrics_write(const struct metrics *metrics, uint32_t viewer, bool every
         if (position == 0)
             add_family(out, sample.name, job_families[i].type, job_families[i].help);
         while ((sample.entry = registry_next(&engine->jobs, &position))) {
-            if (owners_may_see(viewer, everybody, sample.entry->owner))
+            if (viewer_sees_job(viewer, sample.entry))
                 job_families[i].write(&sample);
             if (out->len >= PAGE_BYTES || ++looks == PAGE_JOBS)
                 return (i + 1) << 32 | position;

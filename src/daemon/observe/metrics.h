@@ -23,6 +23,6 @@ struct metrics *metrics_new(const struct metrics_parts *parts);
 void metrics_free(struct metrics *metrics);
 
 /* Append a page of the text. `cursor` starts at 0; gives the next cursor, or 0 after the last page.
- * For `viewer` and `everybody` see owners_may_see(). */
-int64_t metrics_write(const struct metrics *metrics, uint32_t viewer, bool everybody,
-                      int64_t cursor, struct buf *out);
+ */
+int64_t metrics_write(const struct metrics *metrics, const struct viewer *viewer, int64_t cursor,
+                      struct buf *out);

@@ -5,6 +5,7 @@
 #include "daemon/common/reply_map.h"
 #include "daemon/observe/log.h"
 #include "daemon/server/server.h"
+#include "daemon/server/viewer.h"
 
 struct watchers {
     struct backlog *backlog;
@@ -130,6 +131,22 @@ static void push_gap(struct event_reader *reader)
                                         .text = text.text});
 }
 
+/* A rule of `access` gives the events of jobs, and not those of the daemon. */
+static bool is_visible(const struct event_reader *reader, const struct logged_event *event)
+{
+    struct database *database = reader->watchers->backlog->database;
+    uint32_t caller = reader->client->owner;
+
+    if (owners_may_see(caller, true, event->owner))
+        return true;
+    struct viewer viewer =
+        viewer_of(reader->watchers->owners, caller, commands[COMMAND_SUBSCRIBE].access);
+    if (!viewer.rules || !event->job)
+        return false;
+    store_release(database->store);
+    return viewer_sees_past_job(&viewer, database, event->owner, event->job);
+}
+
 static bool is_selected(const struct event_reader *reader, const struct logged_event *event)
 {
     struct database *database = reader->watchers->backlog->database;
@@ -159,8 +176,7 @@ static bool feed_one(struct event_reader *reader)
     if (reader->last_id >= backlog_published_id(backlog))
         return false;
     const struct logged_event *event = backlog_get(backlog, ++reader->last_id);
-    if (!event->is_withdrawn && owners_may_see(client->owner, true, event->owner) &&
-        is_selected(reader, event))
+    if (!event->is_withdrawn && is_visible(reader, event) && is_selected(reader, event))
         push(reader, event);
     return true;
 }

@@ -53,7 +53,8 @@ struct entry *call_next_job(const struct call *call, uint32_t *position)
 {
     struct entry *entry;
 
-    while ((entry = registry_next(&call->engine->jobs, position)) && !call_sees(call, entry->owner))
+    while ((entry = registry_next(&call->engine->jobs, position)) &&
+           !viewer_sees_job(&call->viewer, entry))
         continue;
     return entry;
 }

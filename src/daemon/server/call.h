@@ -3,6 +3,7 @@
 
 #include "daemon/persist/database.h"
 #include "daemon/server/client.h"
+#include "daemon/server/viewer.h"
 #include "engine/admission.h"
 #include "protocol/command.h"
 
@@ -25,6 +26,7 @@ struct call {
     struct client *client;
     struct resp *out;
     const struct command *command;
+    struct viewer viewer; /* the caller, with the rules that apply to this command */
 
     /* After the target: */
     char **args;
@@ -54,9 +56,16 @@ bool call_awaits_gap(struct call *call, size_t count);
 /* Fail with NOTFOUND for the job that was named, and guess which was meant. */
 enum answer call_no_such_job(struct call *call);
 
+/* May the caller have all of this owner's jobs? */
 static inline bool call_sees(const struct call *call, uint32_t owner)
 {
-    return owners_may_see(call->client->owner, true, owner);
+    return viewer_sees_owner(&call->viewer, owner);
+}
+
+/* May the caller have this job, which may be gone? */
+static inline bool call_sees_job(const struct call *call, uint32_t owner, const char *name)
+{
+    return viewer_sees_past_job(&call->viewer, call->database, owner, name);
 }
 
 /* As registry_next(), over the jobs that the caller may see. Every listing goes through this. */

@@ -42,6 +42,40 @@ static bool is_word(const struct request *request, size_t index)
     return strlen(request->words[index]) == request->sizes[index];
 }
 
+/* Would a rule of `access` at any level let the caller know of this job of the admin's? */
+static bool is_known_by_rule(const struct call *call)
+{
+    struct viewer viewer = viewer_of(call->owners, call->client->owner, ACCESS_HEALTH);
+
+    return viewer.rules && viewer_sees_past_job(&viewer, call->database, OWNER_ADMIN, call->name);
+}
+
+/* Does a user's bare name stand for a job of the admin's? The user's own jobs come first. */
+static bool means_admins_job(const struct call *call)
+{
+    return call->command->access != ACCESS_NONE && is_known_by_rule(call) &&
+           !database_recall_job(call->database, call->owner, call->name) &&
+           database_recall_job(call->database, OWNER_ADMIN, call->name);
+}
+
+/* A job that the rules do not cover gets the same answer whether or not it exists. */
+static enum verdict check_access(struct call *call)
+{
+    if (!viewer_is_guest_of(&call->viewer, call->owner) ||
+        call_sees_job(call, call->owner, call->name))
+        return VERDICT_PASS;
+    return REFUSE(call, "NOPERM", "no rule of the setting access allows you %s on root's \"%s\"",
+                  call->command->name, call->name);
+}
+
+/* With no rule for it, a command is refused as if it had named any other user. */
+static bool may_name_admin(const struct call *call, const char *user)
+{
+    return call->command->access != ACCESS_NONE &&
+           viewer_of(call->owners, call->client->owner, ACCESS_HEALTH).rules &&
+           (strcmp(user, owners_name(call->owners, OWNER_ADMIN)) == 0 || strcmp(user, "0") == 0);
+}
+
 /* A user learns nothing of other users, not even whether they exist. */
 static enum verdict find_owner(struct dispatch *dispatch, const char *user)
 {
@@ -50,6 +84,10 @@ static enum verdict find_owner(struct dispatch *dispatch, const char *user)
     struct error ignored;
     int64_t uid;
 
+    if (may_name_admin(call, user)) {
+        call->owner = OWNER_ADMIN;
+        return VERDICT_PASS;
+    }
     if (caller != OWNER_ADMIN) {
         bool self = strcmp(user, owners_name(call->owners, caller)) == 0 ||
                     (number_parse(user, 0, UINT32_MAX, &uid, &ignored) && uid == caller);
@@ -84,7 +122,11 @@ static enum verdict find_job(struct dispatch *dispatch, const char *reference)
         free(user);
         if (verdict != VERDICT_PASS)
             return verdict;
+    } else if (means_admins_job(call)) {
+        call->owner = OWNER_ADMIN;
     }
+    if (check_access(call) != VERDICT_PASS)
+        return VERDICT_REFUSED;
     if (target == TARGET_NAME)
         return VERDICT_PASS;
     call->entry = target == TARGET_JOB
@@ -119,7 +161,7 @@ static enum verdict find_run(struct dispatch *dispatch, const char *text)
     if (!number_parse(text, 1, INT64_MAX / 8192, &id, &err))
         return REFUSE(call, "INVALID", "\"%.60s\" is not the id of a run", text);
     if (!history_find(call->database->store, id, keep_row, dispatch) ||
-        !call_sees(call, call->row.owner))
+        !call_sees_job(call, call->row.owner, call->name))
         return REFUSE(call, "NOTFOUND", "there is no run %" PRId64 " in the history", id);
     call->owner = call->row.owner;
     call->entry = registry_find(&call->engine->jobs, call->owner, call->name);
@@ -145,7 +187,8 @@ static enum verdict find_target(struct dispatch *dispatch)
     return target == TARGET_RUN ? find_run(dispatch, word) : find_job(dispatch, word);
 }
 
-/* A new job is judged by its definition, in changes_add(). */
+/* A new job is judged by its definition, in changes_add(). The lists say who may have jobs, and so
+ * have no bearing on the admin's. */
 static enum verdict check_allowed(struct call *call, enum command_id id)
 {
     const struct command *command = call->command;
@@ -154,7 +197,7 @@ static enum verdict check_allowed(struct call *call, enum command_id id)
     struct refusal refusal;
 
     if ((command->flags & (COMMAND_OFFLINE | COMMAND_STOPS)) || command->target == TARGET_CALLER ||
-        defines ||
+        defines || call->owner == OWNER_ADMIN ||
         permission_check(call->owners, call->client->owner,
                          call->entry ? entry_def(call->entry) : NULL, &refusal))
         return VERDICT_PASS;
@@ -278,9 +321,11 @@ static void prepare(struct dispatch *dispatch, const struct dispatcher *dispatch
 
 static enum verdict check_target(struct dispatch *dispatch, enum command_id id)
 {
-    enum verdict verdict = find_target(dispatch);
+    struct call *call = &dispatch->call;
 
-    return verdict == VERDICT_PASS ? check_allowed(&dispatch->call, id) : verdict;
+    call->viewer = viewer_of(call->owners, call->client->owner, call->command->access);
+    enum verdict verdict = find_target(dispatch);
+    return verdict == VERDICT_PASS ? check_allowed(call, id) : verdict;
 }
 
 /* A refused request spoils the batch or the transaction that it was meant for. `id` is

@@ -31,8 +31,9 @@ static bool has_terms(const struct selector *selector, enum field_id field)
 
 static bool fits_name(const struct selector *selector, uint32_t owner, const char *name)
 {
-    bool needs_slash = selector->caller == OWNER_ADMIN && owner != OWNER_ADMIN &&
-                       (selector->own || has_terms(selector, FIELD_LOCK));
+    bool is_own_only = selector->own && (selector->caller == OWNER_ADMIN || selector->count == 0);
+    bool needs_slash =
+        owner != selector->caller && (is_own_only || has_terms(selector, FIELD_LOCK));
     struct reference reference;
 
     if (!has_terms(selector, FIELD_NONE))
@@ -65,7 +66,7 @@ static bool needs_definition(const struct selector *selector)
     return has_terms(selector, FIELD_TAGS) || has_terms(selector, FIELD_LOCK);
 }
 
-static bool fits_definition(const struct selector *selector, const char *def, const char *defaults)
+static bool fits_definition(const void *selector, const char *def, const char *defaults)
 {
     return fits_key(selector, FIELD_TAGS, def, defaults) &&
            fits_key(selector, FIELD_LOCK, def, defaults);
@@ -79,7 +80,8 @@ bool selector_has_job(const struct selector *selector, const struct entry *entry
 }
 
 struct stored_match {
-    const struct selector *selector;
+    definition_test *test;
+    const void *context;
     const char *defaults;
     bool fits;
 };
@@ -89,21 +91,25 @@ static void match_stored(void *context, const struct saved_job *job)
     struct stored_match *match = context;
 
     match->fits =
-        fits_definition(match->selector, job->def, job->origin.inherits ? match->defaults : "");
+        match->test(match->context, job->def, job->origin.inherits ? match->defaults : "");
+}
+
+bool selector_test_last_definition(struct database *database, uint32_t owner, const char *name,
+                                   definition_test *test, const void *context)
+{
+    struct stored_match match = {test, context, database->engine->defaults, false};
+    const struct entry *entry = registry_find(&database->engine->jobs, owner, name);
+
+    if (entry)
+        return test(context, entry_def(entry), entry_defaults(entry));
+    state_find_job(database->store, owner, name, match_stored, &match);
+    return match.fits;
 }
 
 bool selector_has_past_job(const struct selector *selector, struct database *database,
                            uint32_t owner, const char *name)
 {
-    struct stored_match match = {.selector = selector, .defaults = database->engine->defaults};
-
-    if (!fits_name(selector, owner, name))
-        return false;
-    if (!needs_definition(selector))
-        return true;
-    const struct entry *entry = registry_find(&database->engine->jobs, owner, name);
-    if (entry)
-        return selector_has_job(selector, entry);
-    state_find_job(database->store, owner, name, match_stored, &match);
-    return match.fits;
+    return fits_name(selector, owner, name) &&
+           (!needs_definition(selector) ||
+            selector_test_last_definition(database, owner, name, fits_definition, selector));
 }

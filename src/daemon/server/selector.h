@@ -18,7 +18,7 @@ struct selector {
     uint32_t caller;
 
     /* Root means another user's job only with a glob that has a slash. A lock implies this, since
-     * each owner has locks of their own. */
+     * each owner has locks of their own. A user means root's jobs only with some term. */
     bool own;
 
     struct selector_term {
@@ -34,6 +34,12 @@ void selector_free(struct selector *selector);
 
 bool selector_has_job(const struct selector *selector, const struct entry *entry);
 
+typedef bool definition_test(const void *context, const char *def, const char *defaults);
+
 /* The same for a job that may be gone, which is judged by its last definition. */
 bool selector_has_past_job(const struct selector *selector, struct database *database,
                            uint32_t owner, const char *name);
+
+/* Put the last definition of such a job to a test. False if there has been no such job. */
+bool selector_test_last_definition(struct database *database, uint32_t owner, const char *name,
+                                   definition_test *test, const void *context);

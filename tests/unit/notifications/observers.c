@@ -19,7 +19,8 @@ static enum severity health(uint32_t viewer)
                                  .sources = rig.sources};
 
     buf_clear(&answer.buf);
-    return health_survey(&parts, viewer, true, &answer).severity;
+    return health_survey(&parts, &(struct viewer){.owner = viewer, .everybody = true}, &answer)
+        .severity;
 }
 
 /* Gives the number of pages. */
@@ -31,7 +32,8 @@ static int metrics(uint32_t viewer, bool everybody)
     buf_clear(&answer.buf);
     do {
         struct buf page = {0};
-        cursor = metrics_write(rig.metrics, viewer, everybody, cursor, &page);
+        cursor = metrics_write(
+            rig.metrics, &(struct viewer){.owner = viewer, .everybody = everybody}, cursor, &page);
         buf_add(&answer.buf, buf_str(&page), page.len);
         buf_destroy(&page);
         pages++;
