@@ -86,11 +86,11 @@ struct crontab_import {
 };
 
 /* The length of the name without its hash, and without the number of a repeated line. */
-static size_t short_size(const struct crontab_import *import, const char *name)
+static size_t short_size(const struct crontab_import *import, const struct file_job *job)
 {
-    const char *dash = strrchr(name, '-');
+    const char *name = job->named, *dash = strrchr(name, '-');
 
-    if (!import->hashed)
+    if (!import->hashed || job->is_labelled)
         return strlen(name);
     return (size_t)(dash - name) -
            (strlen(dash + 1) == NAMING_HASH_CHARS ? 0 : NAMING_HASH_CHARS + 1);
@@ -108,7 +108,7 @@ static void survey(struct crontab_import *import)
 {
     for (size_t i = 0; i < import->crontab.count; i++) {
         const char *named = import->crontab.jobs[i].named;
-        size_t size = short_size(import, named);
+        size_t size = short_size(import, &import->crontab.jobs[i]);
         text_counts_add(&import->short_names, named, size, 1);
         if (named[size])
             text_counts_add(&import->short_names, named, strlen(named), 1);
@@ -163,7 +163,7 @@ static void write_jobs(struct crontab_import *import, const char *owner, struct 
     struct job_writer *writer = job_writer_new(yaml, owner, buf_str(&def));
     for (size_t i = 0; i < crontab->count; i++) {
         const char *named = crontab->jobs[i].named;
-        size_t size = short_size(import, named);
+        size_t size = short_size(import, &import->crontab.jobs[i]);
         bool unique = text_counts_add(&import->short_names, named, size, 0) == 1;
         char *name = mem_copy(named, unique ? size : strlen(named));
         select_pieces(&def, import, named_def(named), false);

@@ -200,6 +200,27 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
     return entry;
 }
 
+/* A new gone job takes the old name. Otherwise a look-up before the commit would find that name in
+ * the database, and bring a second copy of the job into memory. */
+void jobs_rename(struct engine *engine, struct entry *entry, const char *name)
+{
+    char *old = named_def_new(entry_name(entry), entry_def(entry));
+    struct saved_job former = {.name = old,
+                               .def = named_def(old),
+                               .id = (uint32_t)engine->marks.next_job_id++,
+                               .owner = entry->owner,
+                               .origin = {entry->source, entry->line, entry->inherits},
+                               .cursor = entry->cursor,
+                               .gone = true,
+                               .record = &(struct record){.gone_at = engine_now(engine)}};
+
+    registry_rename(&engine->jobs, entry, name);
+    entry->unsaved_def = true;
+    unsaved_job(engine, entry);
+    jobs_restore(engine, &former)->unsaved_def = true;
+    free(old);
+}
+
 void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
                    bool done, int64_t first_id)
 {

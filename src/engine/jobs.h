@@ -37,6 +37,9 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
 void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
                    bool done, int64_t first_id);
 
+/* Give a gone job, with its state and history, a name that no job of its owner has had. */
+void jobs_rename(struct engine *engine, struct entry *entry, const char *name);
+
 /* The job's running runs go on, and its waiting runs are skipped. */
 void jobs_remove(struct engine *engine, struct entry *entry);
 

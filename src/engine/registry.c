@@ -172,6 +172,15 @@ struct entry *registry_add(struct registry *registry, uint32_t owner, char *name
     return entry;
 }
 
+void registry_rename(struct registry *registry, struct entry *entry, const char *name)
+{
+    uint32_t position = registry_position(entry);
+
+    index_remove(&registry->by_name, registry_hash(entry->owner, entry_name(entry)), position);
+    index_add(&registry->by_name, registry_hash(entry->owner, name), position);
+    registry_redefine(registry, entry, named_def_new(name, entry_def(entry)));
+}
+
 void registry_remove(struct registry *registry, struct entry *entry)
 {
     uint32_t position = registry_position(entry);

@@ -104,6 +104,9 @@ struct entry *registry_add(struct registry *registry, uint32_t owner, char *name
 
 /* Takes `named`, which has the same name. */
 void registry_redefine(struct registry *registry, struct entry *entry, char *named);
+
+/* The owner has no job of that name. */
+void registry_rename(struct registry *registry, struct entry *entry, const char *name);
 void registry_remove(struct registry *registry, struct entry *entry);
 
 /* These two find gone entries too. A position that is not in use gives NULL. */

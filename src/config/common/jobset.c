@@ -45,7 +45,7 @@ void job_set_add(struct job_set *set, const char *name, const char *def, uint32_
     }
     index_add(&set->by_name, hash_text(0, name), (uint32_t)file->count);
     *ARRAY_PUSH(file->jobs, file->count) =
-        (struct file_job){named_def_new(name, def), line, broken};
+        (struct file_job){.named = named_def_new(name, def), .line = line, .broken = broken};
     count_bytes(set, def, line);
 }
 

@@ -38,7 +38,8 @@ struct jobfile_options {
 struct file_job {
     char *named; /* see named_def(); to take it over, set this to NULL */
     uint32_t line;
-    bool broken; /* the job has an error, and only its name can be used */
+    bool broken;      /* the job has an error, and only its name can be used */
+    bool is_labelled; /* a crontab's line that is named after a label, and has no hash */
 };
 
 /* Names are unique among the jobs that are not broken. The file's own `defaults` are merged in.

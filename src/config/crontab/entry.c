@@ -156,6 +156,10 @@ static void name_line(struct crontab_line *line, const struct crontab_parts *par
 
     naming_add_legal(&line->name, base, strlen(base), PREFIX_MAX_CHARS, "cron");
     buf_add_char(&line->name, '.');
+    if (line->label.len) {
+        buf_add_str(&line->name, line->label.data);
+        return;
+    }
     naming_add_program(&line->name, buf_str(&parts->command));
     naming_add_hash(&line->name, parts->start);
 }

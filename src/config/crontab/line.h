@@ -10,6 +10,8 @@ struct crontab_line {
     const char *text; /* from its first word */
     struct file_position place;
 
+    struct buf label; /* of the line before, as part of a name; or empty */
+
     /* The results, which start empty. A bad line gets a name too. */
     struct buf name;
     struct draft draft;

@@ -5,8 +5,11 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "base/text.h"
 
 #define PROGRAM_MAX_CHARS 40
+#define LABEL_MAX_CHARS (PROGRAM_MAX_CHARS + 1 + NAMING_HASH_CHARS)
+#define LABEL_MARK "#Ansible:"
 #define SEPARATORS ";&|()\n"
 
 enum word_role {
@@ -127,6 +130,15 @@ void naming_add_program(struct buf *name, const char *command)
     struct shell_word program = base_name(find_program(command));
 
     naming_add_legal(name, program.text, program.size, PROGRAM_MAX_CHARS, "job");
+}
+
+/* Old versions of Ansible gave the label "None" to every line that had no name. */
+void naming_add_label(struct buf *name, const char *comment)
+{
+    if (!text_starts_with(comment, LABEL_MARK) || strcmp(comment, LABEL_MARK " None") == 0)
+        return;
+    const char *label = comment + strlen(LABEL_MARK);
+    naming_add_legal(name, label, strlen(label), LABEL_MAX_CHARS, "");
 }
 
 void naming_add_hash(struct buf *name, const char *line)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "config/crontab/anacrontab.h"
 #include "config/crontab/entry.h"
+#include "config/crontab/naming.h"
 
 struct crontab_reader {
     struct job_set *set;
@@ -46,6 +47,7 @@ void crontab_reader_free(struct crontab_reader *reader)
     variables_destroy(&reader->variables);
     draft_destroy(&reader->line.draft);
     buf_destroy(&reader->line.name);
+    buf_destroy(&reader->line.label);
     buf_destroy(&reader->text);
     buf_destroy(&reader->comment);
     free(reader->copies);
@@ -120,6 +122,9 @@ static size_t read_job(struct crontab_reader *reader)
     const char *def = draft_def(&line->draft);
     ok = ok && job_set_check(reader->set, line->name.data, def, NULL, line->place, false);
     job_set_add(reader->set, line->name.data, ok ? def : "", line->place.line, !ok);
+    struct file_job *job = line->label.len ? job_set_find(reader->set, line->name.data) : NULL;
+    if (job)
+        job->is_labelled = true;
     return line->draft.def.len;
 }
 
@@ -166,6 +171,8 @@ static size_t read_line(struct crontab_reader *reader)
         return 0;
     }
     if (line->text[0] == '#') {
+        buf_clear(&line->label);
+        naming_add_label(&line->label, line->text);
         if (line->options->comments)
             read_comment(reader, line->text);
         return 0;
@@ -177,6 +184,7 @@ static size_t read_line(struct crontab_reader *reader)
             warn_of_debian(reader, line->report->problems->errors > errors && !reader->set->full);
     }
     buf_clear(&reader->comment);
+    buf_clear(&line->label);
     return cost;
 }
 

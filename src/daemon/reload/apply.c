@@ -25,8 +25,10 @@ bool apply_removals(struct applier *applier, const struct admission *admission)
         reload_report_add(applier->report, CHANGE_REMOVED, entry->owner, entry_name(entry),
                           sources_path(applier->sources, entry->source), (struct field_set){0});
         if (!applier->dry) {
-            if (source && source->format != FORMAT_YAML)
+            if (source && source->format != FORMAT_YAML) {
                 paused_lines_note(&applier->paused_lines, entry);
+                renamed_lines_note(&applier->renamed_lines, entry);
+            }
             jobs_remove(applier->engine, entry);
             if (!source || source->fate == FATE_REMOVE)
                 alerts_file_vanished(applier->engine, entry);
@@ -88,6 +90,9 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
     applier->periodic |= other_cron_periodic(source_cron_file(source), def);
     struct origin origin = {source->id, job->line,
                             file->format == FORMAT_YAML && file->owner == OWNER_ADMIN};
+    if (!old)
+        renamed_lines_follow(&applier->renamed_lines, applier->database, file->owner, source->id,
+                             job->named);
     struct entry *entry = jobs_put(applier->engine, file->owner, job->named, origin);
     job->named = NULL;
     if (is_news)

@@ -3,6 +3,7 @@
 
 #include "daemon/persist/database.h"
 #include "daemon/reload/paused_lines.h"
+#include "daemon/reload/renamed_lines.h"
 #include "daemon/reload/report.h"
 #include "daemon/reload/staging.h"
 #include "engine/admission.h"
@@ -18,6 +19,7 @@ struct applier {
 
     unsigned periodic; /* the union of other_cron_periodic() over the jobs that there will be */
     struct paused_lines paused_lines;
+    struct renamed_lines renamed_lines;
 
     /* Where the present stage has got to. */
     uint32_t position;

@@ -64,6 +64,7 @@ void reload_pass_free(struct reload_pass *pass)
     scan_destroy(&pass->scan);
     file_task_free(pass->task);
     verifier_destroy(&pass->verifier);
+    renamed_lines_destroy(&pass->applier.renamed_lines);
     paused_lines_destroy(&pass->applier.paused_lines);
     staging_destroy(&pass->staging);
     reload_report_destroy(&pass->report);
