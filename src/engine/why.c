@@ -37,22 +37,21 @@ static void tell_fault(struct why_writer *writer, enum fault fault)
     finish(writer);
 }
 
-static void add_lock_wait(struct why_writer *writer, const struct run *run)
+static void add_lock_wait(struct buf *text, const struct run *run)
 {
     const struct lock *lock = CONTAINER_OF(run->gates[GATE_LOCK], struct lock, gate);
     size_t shown = 0;
 
-    buf_printf(&writer->text, "for the lock %s", lock->name);
+    buf_printf(text, "for the lock %s", lock->name);
     LIST_EACH (holder, &lock->holders, struct run, lock_link) {
         if (shown++ == RUNS_SHOWN)
             break;
-        buf_printf(&writer->text, "%s %s (run %" PRId64 ")",
-                   shown == 1 ? ", which is held by" : ",", entry_name(holder->entry),
-                   holder->row.id);
+        buf_printf(text, "%s %s (run %" PRId64 ")", shown == 1 ? ", which is held by" : ",",
+                   entry_name(holder->entry), holder->row.id);
     }
 }
 
-static void add_wait(struct why_writer *writer, const struct run *run)
+void why_wait(struct buf *text, const struct run *run, const struct zone *zone)
 {
     static const char *const gates[GATE_COUNT + 1] = {
         [GATE_CATCHUP] = "for other late runs, which start a few at a time",
@@ -61,11 +60,9 @@ static void add_wait(struct why_writer *writer, const struct run *run)
         [GATE_ALL] = "because max_runs runs are going",
         [GATE_COUNT] = "for aecrond",
     };
-    struct buf *text = &writer->text;
+    struct wall now = engine_now(engine_of(run->entry));
 
-    if (writer->why->offline)
-        buf_add_str(text, "for aecrond to start");
-    else if (run->stage == STAGE_PAUSED)
+    if (run->stage == STAGE_PAUSED)
         buf_add_str(text, "for the pause to end");
     else if (run->stage == STAGE_PARENTS)
         buf_printf(text, "for %s",
@@ -77,7 +74,7 @@ static void add_wait(struct why_writer *writer, const struct run *run)
     else if (run->stage == STAGE_COMMIT)
         buf_add_str(text, "until its start can be written to the database; see: aectl status");
     else if (run->stage == STAGE_GATES && run->passed == GATE_LOCK)
-        add_lock_wait(writer, run);
+        add_lock_wait(text, run);
     else if (run->stage == STAGE_GATES || run->stage == STAGE_PROBE_GATES)
         buf_add_str(text, gates[run->passed]);
     else if (run->reason)
@@ -85,7 +82,8 @@ static void add_wait(struct why_writer *writer, const struct run *run)
     else if (run->stage == STAGE_PROBING)
         buf_add_str(text, "while its conditions are tested");
     else
-        buf_printf(text, "until %s", when(writer, run->row.due).text);
+        buf_printf(text, "until %s",
+                   zone_casual(zone, wall_floor(run->row.due, SECOND_MS), now).text);
 }
 
 static void tell_run(struct why_writer *writer, const struct run *run)
@@ -104,7 +102,10 @@ static void tell_run(struct why_writer *writer, const struct run *run)
                    duration_rough(MAX(writer->now.ms - row->started.ms, 0)).text, job, job);
     } else {
         buf_add_str(&writer->text, ", is waiting ");
-        add_wait(writer, run);
+        if (writer->why->offline)
+            buf_add_str(&writer->text, "for aecrond to start");
+        else
+            why_wait(&writer->text, run, writer->view.schedule.zone);
         buf_add_char(&writer->text, '.');
     }
     finish(writer);

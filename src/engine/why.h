@@ -17,5 +17,8 @@ void why_present(const struct why *why, const struct entry *entry);
 /* Say what became of a row's slots. `latest` adds advice. */
 void why_row(const struct why *why, const struct zone *zone, const struct row *row, bool latest);
 
+/* Append what a run waits for, as the words that follow "is waiting". */
+void why_wait(struct buf *out, const struct run *run, const struct zone *zone);
+
 /* Append how a row ended, without its slot: "failed with exit code 3 after 2s". */
 void why_result(struct buf *out, const struct row *row);

@@ -76,13 +76,14 @@ int main(int argc, char **argv)
               stderr);
         return 2;
     }
+    struct title title = title_reserve(argv);
     settle_signals();
     if (!detach(container))
         return EXIT_FAILURE;
     /* If the fork fails, the daemon sees the control socket close, and tries again. */
     while (template_receive(STDIN_FILENO, &request_fd, &control_fd)) {
         if (request_fd >= 0 && fork() == 0) {
-            supervisor_main(request_fd, control_fd, container);
+            supervisor_main(request_fd, control_fd, container, title);
             _exit(EXIT_SUCCESS);
         }
         file_close(&request_fd);

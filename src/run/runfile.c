@@ -165,6 +165,11 @@ static struct flock find_lock(int fd)
     return lock;
 }
 
+pid_t runfile_supervisor(int fd)
+{
+    return find_lock(fd).l_pid;
+}
+
 bool runfile_is_supervised(int fd)
 {
     return find_lock(fd).l_pid != -1;

@@ -139,6 +139,8 @@ void runfile_read_output(int fd, int64_t *offset, size_t limit, struct buf *out)
  * starts, provided that nobody sends a go byte afterwards. */
 bool runfile_lock(int fd);
 
+/* The pid that holds the lock, or -1. */
+pid_t runfile_supervisor(int fd);
 bool runfile_is_supervised(int fd);
 
 /* Make the lock that the caller holds one that can be told from any other without a pid. */

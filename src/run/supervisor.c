@@ -81,8 +81,11 @@ static void leave_drainer(int output, const struct account *account)
     _exit(EXIT_SUCCESS);
 }
 
-static void supervise(struct supervised_run *run, size_t request_end)
+static void supervise(struct supervised_run *run, size_t request_end, struct title title)
 {
+    if (run->request.task == TASK_JOB)
+        title_set(title, "aecron-run: %s (run %lld)", run->request.name,
+                  (long long)run->request.id);
     if (template_answer_ready(CONTROL_FD, RUN_FD)) {
         job_unpack(&run->job, run->request.def);
         run->container &= run->request.owner == OWNER_ADMIN;
@@ -94,7 +97,7 @@ static void supervise(struct supervised_run *run, size_t request_end)
     control_remove_unreleased(run->request.path);
 }
 
-void supervisor_main(int request_fd, int control_fd, bool container)
+void supervisor_main(int request_fd, int control_fd, bool container, struct title title)
 {
     struct supervised_run run = {
         .container = container,
@@ -111,7 +114,7 @@ void supervisor_main(int request_fd, int control_fd, bool container)
     if (!leave_template(request_fd, control_fd))
         return;
     if (take_request(&run.request, &storage, &err))
-        supervise(&run, storage.len);
+        supervise(&run, storage.len, title);
     else
         template_answer_no_file(CONTROL_FD, &err);
     buf_destroy(&storage);

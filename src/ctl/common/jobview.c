@@ -1,6 +1,7 @@
 #include "ctl/common/jobview.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "ctl/common/selector.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
@@ -74,6 +75,51 @@ void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *jo
 {
     REPLY_EACH (result, reply_member(job, "recent"))
         picture_mark(out, &ctl->console.style, result_letter(result_find(result->text)));
+}
+
+static enum colour state_colour(const char *state)
+{
+    if (strcmp(state, "scheduled") == 0)
+        return COLOUR_NONE;
+    if (strcmp(state, "running") == 0)
+        return COLOUR_CYAN;
+    return strcmp(state, "done") == 0 ? COLOUR_DIM : COLOUR_YELLOW;
+}
+
+void jobview_add_cells(struct ctl *ctl, struct text_table *table, const struct reply *job,
+                       struct buf *cell)
+{
+    const char *state = reply_member(job, "state")->text;
+    const char *schedule = reply_member(job, "schedule")->text;
+    const char *problem = reply_member(job, "problem")->text;
+    struct wall since = ctl_instant(ctl, job, "running_since");
+    /* LAST shows a failure already. */
+    bool shows_problem = *problem && strcmp(problem, "failing") != 0;
+
+    table_add(table, COLOUR_NONE, reply_member(job, "job")->text);
+    buf_clear(cell);
+    buf_add_str(cell, state);
+    if (since.ms)
+        buf_printf(cell, " %s", times_age(since, ctl->now).text);
+    if (shows_problem)
+        buf_printf(cell, ", %s", problem);
+    table_add(table, shows_problem ? COLOUR_RED : state_colour(state), buf_str(cell));
+    table_add(table, COLOUR_NONE, text_starts_with(schedule, "at ") ? "once" : schedule);
+}
+
+void jobview_add_result_cells(struct ctl *ctl, struct text_table *table, const struct reply *job,
+                              struct buf *cell)
+{
+    struct wall next = ctl_instant(ctl, job, "next");
+
+    table_add(table, COLOUR_NONE,
+              times_relative(next.ms ? wall_latest(next, ctl->now) : next, ctl->now).text);
+    buf_clear(cell);
+    jobview_add_last(ctl, cell, job);
+    table_add_styled(table, buf_str(cell));
+    buf_clear(cell);
+    jobview_add_recent(ctl, cell, job);
+    table_add_styled(table, buf_str(cell));
 }
 
 void jobview_add_cause(struct buf *out, const struct reply *entry)

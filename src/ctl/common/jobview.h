@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "ctl/common/ctl.h"
+#include "ctl/view/table.h"
 
 /* A job as JSON. Its definition, if the reply has one, becomes a nested object. */
 json_t *jobview_json(const struct reply *job);
@@ -23,6 +24,14 @@ void jobview_add_last(struct ctl *ctl, struct buf *out, const struct reply *job)
 
 /* Append a mark for each recent result, styled. */
 void jobview_add_recent(struct ctl *ctl, struct buf *out, const struct reply *job);
+
+/* Add the cells JOB, STATE and SCHEDULE of a listed job. `cell` is scratch space. */
+void jobview_add_cells(struct ctl *ctl, struct text_table *table, const struct reply *job,
+                       struct buf *cell);
+
+/* Add the cells NEXT, LAST and RECENT. */
+void jobview_add_result_cells(struct ctl *ctl, struct text_table *table, const struct reply *job,
+                              struct buf *cell);
 
 /* Append the cause of a history entry's result, such as "exit 3". The text is not escaped. */
 void jobview_add_cause(struct buf *out, const struct reply *entry);

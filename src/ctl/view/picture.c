@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "ctl/view/times.h"
 
+#define PROGRESS_CELLS 8
 #define NOW_LETTER '|'
 
 static const struct picture_mark {
@@ -168,4 +169,16 @@ void picture_cells(struct buf *out, const struct style *style, const struct pict
     for (size_t cell = 0; cell < span->cells && letters[cell]; cell++)
         picture_mark(out, style,
                      cell == now_cell && letters[cell] == '.' ? NOW_LETTER : letters[cell]);
+}
+
+void picture_progress(struct buf *out, const struct style *style, int64_t done, int64_t whole)
+{
+    for (int64_t cell = 1; cell <= PROGRESS_CELLS; cell++) {
+        bool is_done = done * PROGRESS_CELLS >= whole * cell;
+        buf_add_str(out, style->utf8 ? (is_done ? "█" : "░") : (is_done ? "#" : "."));
+    }
+    if (done < 10 * whole)
+        buf_printf(out, " %lld%%", (long long)(done * 100 / whole));
+    else
+        buf_printf(out, " %lldx", (long long)(done / whole));
 }

@@ -18,6 +18,9 @@ void picture_legend(struct buf *out, const struct style *style);
 void picture_sparkline(struct buf *out, const struct style *style, const int64_t *values,
                        size_t count);
 
+/* Append a bar with no colour, and "40%" or "12x". `whole` is above 0. */
+void picture_progress(struct buf *out, const struct style *style, int64_t done, int64_t whole);
+
 /* A percentile by the nearest-rank method; 0 if there are no values. */
 int64_t picture_percentile(const int64_t *values, size_t count, size_t percent);
 

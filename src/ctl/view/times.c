@@ -67,3 +67,10 @@ struct phrase times_short(const struct zone *zone, struct wall instant, struct w
     return times_format(zone, instant,
                         strncmp(day.text, today.text, 4) == 0 ? "%b %d %T" : "%F %T");
 }
+
+struct phrase times_age(struct wall since, struct wall now)
+{
+    int64_t ms = now.ms - since.ms;
+
+    return ms < SECOND_MS ? (struct phrase){"0s"} : duration_rough(ms - ms % SECOND_MS);
+}

@@ -6,6 +6,9 @@
 /* "in 5m", "3h ago", "now" or "just now"; "-" for an absent instant. */
 struct phrase times_relative(struct wall instant, struct wall now);
 
+/* "0s", "42s" or "3h5m" */
+struct phrase times_age(struct wall since, struct wall now);
+
 /* "Sun 2027-03-28 03:00 +02:00" */
 struct phrase times_full(const struct zone *zone, struct wall instant);
 

@@ -43,6 +43,7 @@ handler *const command_handlers[COMMAND_COUNT] = {
     [COMMAND_WINDOW_ADD] = cmd_window_add,
     [COMMAND_WINDOW_END] = cmd_window_end,
     [COMMAND_CLUSTER_RESET] = cmd_cluster_reset,
+    [COMMAND_RUN_LIST] = cmd_run_list,
     [COMMAND_RUN_INFO] = cmd_run_info,
     [COMMAND_RUN_OUTPUT] = cmd_run_output,
     [COMMAND_AT_ADD] = cmd_at_add,

@@ -5,6 +5,7 @@
 #include "daemon/common/reply_map.h"
 #include "engine/faults.h"
 #include "engine/presence.h"
+#include "engine/run.h"
 #include "engine/slots.h"
 
 #define NEXT_DEFAULT 5
@@ -53,6 +54,17 @@ static void write_tags(struct resp *out, const struct job *job)
         resp_text(out, tag);
 }
 
+/* The start of the job's oldest running run, or 0. */
+static struct wall running_since(const struct entry *entry)
+{
+    LIST_EACH (run, entry->activity ? &entry->activity->runs : &(struct list){0}, struct run,
+               job_link) {
+        if (run->stage == STAGE_RUNNING)
+            return run->row.started;
+    }
+    return (struct wall){0};
+}
+
 /* The caller writes `more` further pairs. */
 static void write_job(struct call *call, const struct entry *entry, const struct view *view,
                       size_t more)
@@ -73,6 +85,7 @@ static void write_job(struct call *call, const struct entry *entry, const struct
     reply_map_text(&map, "job", map.reference.text);
     reply_map_text(&map, "source", sources_path(call->parts->sources, entry->source));
     reply_map_text(&map, "state", jobs_state_name(jobs_state(call->engine, entry, view, &next)));
+    reply_map_time(&map, "running_since", zone, running_since(entry));
     reply_map_text(&map, "schedule", trigger.data);
     reply_map_time(&map, "next", zone, next);
     reply_map_text(&map, "last_result", result_name(record_result(record, 0)));

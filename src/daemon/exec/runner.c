@@ -207,6 +207,11 @@ static bool is_running(const struct run *run)
     return run->process && run->stage == STAGE_RUNNING;
 }
 
+pid_t runner_supervisor(const struct run *run)
+{
+    return is_running(run) ? runfile_supervisor(launcher_file(process_of(run))) : 0;
+}
+
 void runner_read_output(const struct run *run, int64_t *offset, struct buf *out)
 {
     if (is_running(run) && launcher_file(process_of(run)) >= 0)

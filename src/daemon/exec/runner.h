@@ -27,6 +27,9 @@ bool runner_has_ended(const struct run *run);
 /* The file of this run while the engine is being told of its end; else -1. */
 int runner_ending_file(const struct runner *runner, int64_t run_id);
 
+/* The pid of the run's supervisor; not above 0 unless the run is going. */
+pid_t runner_supervisor(const struct run *run);
+
 /* As runfile_read_output(), for up to one piece of a run that is not over. */
 void runner_read_output(const struct run *run, int64_t *offset, struct buf *out);
 
