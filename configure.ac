@@ -40,6 +40,7 @@ AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions])
 AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks, pings and clusters])
 AECRON_OPTIONAL([sandbox], [SANDBOX], [libcap >= 2.32 libseccomp >= 2.5], [the key sandbox])
 AECRON_OPTIONAL([systemd], [SYSTEMD], [libsystemd >= 247], [jobs that start a systemd unit])
+AECRON_OPTIONAL([ncurses], [NCURSES], [ncursesw], [aectl top])
 
 AC_ARG_ENABLE([cron-commands],
     [AS_HELP_STRING([--enable-cron-commands], [install crontab, at, atq, atrm and batch])])

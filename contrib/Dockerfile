@@ -8,7 +8,7 @@ FROM debian:bookworm-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
     autoconf automake gcc libc6-dev make pkgconf \
     libcap-dev libcurl4-openssl-dev libjansson-dev libseccomp-dev libsqlite3-dev \
-    libpcre2-dev libyaml-dev uthash-dev
+    libncurses-dev libpcre2-dev libyaml-dev uthash-dev
 COPY . /source
 RUN cd /source && autoreconf -i && rm -f config.status && mkdir /build && cd /build && \
     /source/configure --without-pam --with-curl && \
@@ -16,6 +16,7 @@ RUN cd /source && autoreconf -i && rm -f config.status && mkdir /build && cd /bu
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
+    libncursesw6 ncurses-base \
     ca-certificates libcap2 libcurl4 libjansson4 libpcre2-8-0 libseccomp2 libsqlite3-0 \
     libyaml-0-2 tzdata && \
     rm -rf /var/lib/apt/lists/* && \

@@ -30,14 +30,14 @@ static bool dispatch(struct ctl *ctl, const struct cmd *cmd)
     return cmd == &cmd_help ? help_run(ctl) : cmd->run(ctl);
 }
 
-int dispatch_main(const char *const *words, size_t count)
+int dispatch_styled(const char *const *words, size_t count, const struct style *style)
 {
     struct cmd_line line = {0};
     struct ctl ctl;
 
-    if (count > 0 && strcmp(words[0], "complete") == 0)
-        return complete_main(words + 1, count - 1);
     ctl_init(&ctl, "aectl");
+    if (style)
+        ctl.console.style = *style;
     bool parsed = cmd_parse(&line, &ctl.args, words, count, &ctl.err);
     bool ok = parsed && dispatch(&ctl, line.cmd);
     /* `run --wait` passes on the job's exit status, which may equal EXIT_USAGE. Only a real
@@ -51,4 +51,11 @@ int dispatch_main(const char *const *words, size_t count)
     int status = ctl_finish(&ctl, ok);
     free(line.flags);
     return status;
+}
+
+int dispatch_main(const char *const *words, size_t count)
+{
+    if (count > 0 && strcmp(words[0], "complete") == 0)
+        return complete_main(words + 1, count - 1);
+    return dispatch_styled(words, count, NULL);
 }

@@ -124,6 +124,15 @@ static int64_t lock_capacity(void *context, const char *name)
     return settings_lock_capacity(&((struct daemon *)context)->settings, name);
 }
 
+static void overdue(void *context, const struct entry *entry, enum alert_kind kind)
+{
+    struct daemon *daemon = context;
+
+    events_raise(
+        &daemon->events,
+        &(struct event){.kind = EVENT_OVERDUE, .entry = entry, .name = job_alert_name(kind)});
+}
+
 static void window_changed(void *context, const struct window *window)
 {
     struct daemon *daemon = context;
@@ -147,6 +156,7 @@ const struct engine_host host_of_daemon = {
     .veto = veto,
     .report = report,
     .alert = alert,
+    .overdue = overdue,
     .window_changed = window_changed,
     .lock_capacity = lock_capacity,
 };

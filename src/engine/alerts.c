@@ -33,6 +33,8 @@ static bool is_wanted(const struct engine *engine, const struct entry *entry, co
 static void raise_event(struct engine *engine, const struct entry *entry, const struct job *job,
                         enum alert_kind event, const struct row *row)
 {
+    if (engine->host->overdue && (event == ALERT_STALE || event == ALERT_STUCK))
+        engine->host->overdue(engine->context, entry, event);
     if (engine->host->alert && is_wanted(engine, entry, job, event))
         engine->host->alert(engine->context, entry, job, event, row);
 }

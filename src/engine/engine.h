@@ -92,6 +92,9 @@ struct engine_host {
     void (*alert)(void *context, const struct entry *entry, const struct job *job,
                   enum alert_kind event, const struct row *row);
 
+    /* The job has become stale or stuck, whether or not it notifies anyone of that. */
+    void (*overdue)(void *context, const struct entry *entry, enum alert_kind event);
+
     /* A window has been added, has opened or has ended. */
     void (*window_changed)(void *context, const struct window *window);
 

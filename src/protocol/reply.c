@@ -38,6 +38,22 @@ const struct reply *reply_member(const struct reply *map, const char *key)
     return &absent;
 }
 
+struct reply *reply_copy(const struct reply *reply)
+{
+    size_t size = reply->span * sizeof(*reply);
+
+    for (size_t i = 0; i < reply->span; i++)
+        size += reply[i].size + 1;
+    struct reply *copy = mem_zalloc(size);
+    char *text = (char *)(copy + reply->span);
+    for (size_t i = 0; i < reply->span; i++) {
+        copy[i] = reply[i];
+        copy[i].text = memcpy(text, reply[i].text, reply[i].size);
+        text += reply[i].size + 1;
+    }
+    return copy;
+}
+
 void reply_reader_destroy(struct reply_reader *reader)
 {
     buf_destroy(&reader->input);

@@ -35,6 +35,9 @@ struct reply {
 const struct reply *reply_item(const struct reply *array, size_t index);
 const struct reply *reply_member(const struct reply *map, const char *key);
 
+/* A copy that outlasts the reader, in one block for free(). */
+struct reply *reply_copy(const struct reply *reply);
+
 /* A zeroed reader is at the start of a stream. */
 struct reply_reader {
     struct buf input;

@@ -216,6 +216,7 @@ COMMANDS = {
     "LOCK.GET": command(text(128)),
     "LOCK.LIST": command(),
     "LOCK.QUEUE": command("COUNT", 10**9, *SELECTOR),
+    "JOB.SOONEST": command("COUNT", 10**9, *SELECTOR),
     "RUN.LIST": command("COUNT", 10**9, *SELECTOR),
     "CRONTAB.GET": command("", before=[("CRONTAB.SET", "", text(200 * KIB, "#", "\n"))]),
     "CRONTAB.SET": command("", "".join(f"@yearly {shell_line(8 * KIB)}{i}\n" for i in range(100))),

@@ -74,6 +74,7 @@ REQUESTS = {
     "LOCK.GET": (("alice/lock",), DENIED, False),
     "LOCK.LIST": ((), ANSWERED, False),
     "LOCK.QUEUE": (("MATCH", "*/*"), ANSWERED, False),
+    "JOB.SOONEST": (("MATCH", "*/*"), ANSWERED, False),
     "RUN.LIST": (("MATCH", "*/*"), ANSWERED, False),
     "AT.LIST": ((), ANSWERED, False),
     "CRONTAB.GET": (("alice",), DENIED, True),

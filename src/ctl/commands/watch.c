@@ -1,9 +1,10 @@
-/* aectl watch.
+/* aectl watch, and the way into top.
  *
  * The daemon numbers its events. After a lost connection, watch subscribes again with the last id
  * that it saw, and the daemon first sends the later events that it still holds. In place of any
  * that it no longer holds, the daemon sends one "gap" event. */
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/mem.h"
@@ -12,6 +13,7 @@
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
+#include "sys/places.h"
 
 #define NO_ID (-1)
 
@@ -127,4 +129,45 @@ const struct cmd cmd_watch = {
     .operand = OPERAND_JOB,
     .traits = CMD_SELECTS,
     .run = run_watch,
+};
+
+/* The view is a program of its own; see ctl/top. */
+static bool run_top(struct ctl *ctl)
+{
+    const struct args *args = &ctl->args;
+    char **argv = NULL;
+    size_t count = 0;
+
+    if (ctl->json || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return ctl_misuse(ctl, "top needs a terminal, and prints no JSON; use ps, list or watch");
+    *ARRAY_PUSH(argv, count) = places_program("aecron-top");
+    *ARRAY_PUSH(argv, count) = mem_strdup(cmd_top.name);
+    for (size_t i = 0; i < args->given_count; i++) {
+        const struct flag *flag = args->given[i].flag;
+        *ARRAY_PUSH(argv, count) =
+            mem_printf("--%s%s%s", flag->name, flag->value ? "=" : "", args->given[i].value);
+    }
+    *ARRAY_PUSH(argv, count) = mem_strdup("--");
+    for (size_t i = 0; i < args->count; i++)
+        *ARRAY_PUSH(argv, count) = mem_strdup(args->words[i]);
+    *ARRAY_PUSH(argv, count) = NULL;
+    execv(argv[0], argv);
+    error_format(&ctl->err, errno, "cannot start %s, which is built only with ncursesw", argv[0]);
+    while (count > 0)
+        free(argv[--count]);
+    free(argv);
+    return false;
+}
+
+const struct cmd cmd_top = {
+    .name = "top",
+    .usage = "[SELECTOR]",
+    .summary = "Show trouble, runs and what is next on the whole screen",
+    .details = "Keys open a job's why, history and live output, and run, pause or kill it. "
+               "Press ? for the list, and q to quit.",
+    .example = "aectl top\naectl top --tag db",
+    .most = CMD_ANY,
+    .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
+    .run = run_top,
 };

@@ -50,7 +50,7 @@ bool selector_require(struct ctl *ctl)
     return ctl->args.count == 0 || ctl_misuse(ctl, "give names or --all, not both");
 }
 
-static void add_labels(const struct ctl *ctl, struct ctl_request *query)
+void selector_add_labels(const struct ctl *ctl, struct ctl_request *query)
 {
     for (size_t i = 0; i < ctl->args.given_count; i++) {
         const struct given_flag *given = &ctl->args.given[i];
@@ -65,7 +65,7 @@ void selector_add(const struct ctl *ctl, struct ctl_request *query)
 {
     for (size_t i = 0; i < ctl->args.count; i++)
         query_add_option(query, "MATCH", ctl->args.words[i]);
-    add_labels(ctl, query);
+    selector_add_labels(ctl, query);
 }
 
 static bool find_matches(struct ctl *ctl, struct sorted *matches)
@@ -77,7 +77,7 @@ static bool find_matches(struct ctl *ctl, struct sorted *matches)
         if (!is_name(ctl, ctl->args.words[i]))
             query_add_option(&pager.query, "MATCH", ctl->args.words[i]);
     }
-    add_labels(ctl, &pager.query);
+    selector_add_labels(ctl, &pager.query);
     for (const struct reply *job; (job = pager_next(&pager));)
         sorted_add(matches, reply_member(job, "job")->text, "", 0);
     sorted_sort(matches);

@@ -31,6 +31,9 @@ void selector_add(const struct ctl *ctl, struct ctl_request *query);
 /* Start a query for the history of the selected jobs, narrowed by --failed, --since and --until. */
 bool selector_start_history(struct ctl *ctl, struct ctl_request *query);
 
+/* Add only the TAG and LOCK options. */
+void selector_add_labels(const struct ctl *ctl, struct ctl_request *query);
+
 /* Append the selected jobs to `jobs`: names as they were given, whether or not they exist, and what
  * the rest matches in order of name. */
 bool selector_find(struct ctl *ctl, struct sorted *jobs);

@@ -23,16 +23,14 @@ void style_add(struct buf *out, const struct style *style, enum colour colour, c
         buf_add_str(out, sequences[COLOUR_NONE]);
 }
 
-/* Give the size in bytes of the character or colour sequence at `text`, and set its width in
- * columns. */
-static size_t measure(const char *text, size_t *columns)
+size_t style_measure(const char *text, size_t *columns)
 {
     mbstate_t state = {0};
     wchar_t wide;
 
     *columns = *text != '\033';
     if (*text == '\033')
-        return strcspn(text, "m") + 1;
+        return strnlen(text, strcspn(text, "m") + 1);
     if ((unsigned char)*text < 0x80)
         return 1;
     size_t size = MAX(text_char_size(text, strnlen(text, 4)), 1);
@@ -46,7 +44,7 @@ size_t style_width(const char *text)
     size_t width = 0;
 
     for (size_t columns; *text; width += columns)
-        text += measure(text, &columns);
+        text += style_measure(text, &columns);
     return width;
 }
 
@@ -55,7 +53,7 @@ size_t style_fit(const char *text, size_t width)
     size_t size = 0;
 
     for (size_t columns; text[size]; width -= columns) {
-        size_t step = measure(text + size, &columns);
+        size_t step = style_measure(text + size, &columns);
         if (columns > width)
             break;
         size += step;

@@ -22,6 +22,10 @@ enum colour {
 /* Append any text, escaped so that it stays on one line. */
 void style_add(struct buf *out, const struct style *style, enum colour colour, const char *text);
 
+/* Give the size in bytes of the character or colour sequence at `text`, and set its width in
+ * columns. */
+size_t style_measure(const char *text, size_t *columns);
+
 /* How many terminal columns a styled text takes. */
 size_t style_width(const char *text);
 

@@ -75,6 +75,9 @@ handler cmd_lock_set, cmd_lock_get, cmd_lock_list, cmd_lock_queue, cmd_job_progr
 /* history.c */
 handler cmd_history, cmd_events, cmd_run_info, cmd_run_output;
 
+/* soonest.c */
+handler cmd_job_soonest;
+
 /* runs.c */
 handler cmd_run_list;
 

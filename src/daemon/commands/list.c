@@ -1,4 +1,6 @@
 /* Commands that describe jobs. */
+#include "daemon/commands/list.h"
+
 #include "base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/pause.h"
@@ -103,6 +105,14 @@ static void write_job(struct call *call, const struct entry *entry, const struct
     write_recent(call->out, record);
     buf_destroy(&trigger);
     buf_destroy(&problem);
+}
+
+void list_write_job(struct call *call, const struct entry *entry)
+{
+    struct view view;
+
+    engine_view(call->engine, entry, &view);
+    write_job(call, entry, &view, 0);
 }
 
 static bool write_listed(struct call *call, struct entry *entry, const void *context)

@@ -24,6 +24,9 @@ enum event_kind {
     /* `entry` has been "added", "paused" and so on, which is the `name`. See `provisional`. */
     EVENT_JOB,
 
+    /* `entry` has become "stale" or "stuck", which is the `name`. */
+    EVENT_OVERDUE,
+
     /* Something that `aectl events` lists: its kind is the `name`, and it has a `text`. */
     EVENT_DAEMON,
 

@@ -166,7 +166,7 @@ void backlog_init(struct backlog *backlog, struct database *database, struct com
     *backlog = (struct backlog){.database = database, .commit = commit, .wanted_from = INT64_MAX};
     events_subscribe(events,
                      EVENT_BIT(EVENT_RUN) | EVENT_BIT(EVENT_ALERT_QUEUED) | EVENT_BIT(EVENT_JOB) |
-                         EVENT_BIT(EVENT_DAEMON),
+                         EVENT_BIT(EVENT_OVERDUE) | EVENT_BIT(EVENT_DAEMON),
                      on_event, backlog);
     events_subscribe(events, EVENT_BIT(EVENT_COMMIT), on_commit, backlog);
     events_subscribe(events, EVENT_BIT(EVENT_OWNER_FORGOTTEN), on_owner_forgotten, backlog);

@@ -4,7 +4,7 @@ A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
 from rows import (cluster, commands, confined, disk, footprint, history, loading, probes, search,
-                  starting, stress, users, wide)
+                  starting, stress, users, watching, wide)
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -26,6 +26,8 @@ ROWS = {
     "slow-disk": disk.slow_disk,
     "commands": commands.commands,
     "pipeline": commands.pipeline,
+    "ps": watching.ps,
+    "top": watching.top,
     "history": history.queries,
     "search": search.search,
     "wide": wide.wide,
