@@ -151,6 +151,9 @@ static void check_except(struct check *check, const struct schedule *schedule)
 
     if (job->except.count && job->at && !except_applies(job, schedule))
         report(check, false, FIELD_EXCEPT, "except does nothing for a job with at");
+    if (job_only_follows(job) && schedule->move)
+        report(check, false, FIELD_EXCEPT_MOVE,
+               "except_move does not move the slots that a job has from after");
     if (!end.at.ms || end.at.ms > check->checker->now.ms)
         return;
     except_describe_end(&text, end, schedule->zone);

@@ -155,6 +155,19 @@ class HalfMetJoin(DaemonTest):
         daemon.restart()
         self.assertEqual([len(daemon.rows(job)) for job in ("joined", "both")], [1, 1])
 
+    def test_and_so_it_does_if_its_parents_have_no_schedule(self):
+        daemon = self.daemon.define(left={}, right={}, joined={"after": ["left", "right"]},
+                                    witness={"after": "right"})
+        daemon.programs = release.build()
+        daemon.start().run("left")
+        daemon.stop()
+        daemon.programs = BUILD
+        daemon.start().run("right")
+        daemon.wait_rows("joined", "ok")
+        daemon.restart().run("right")
+        daemon.wait_rows("witness", "ok", 2)
+        self.assertEqual([row["result"] for row in daemon.rows("joined")], ["ok"])
+
 
 class Upgrade(UpgradeTest):
     def test_everything_is_kept_and_runs_are_adopted(self):

@@ -132,6 +132,13 @@ static bool is_repeat(const struct telling *telling)
            (had.has_started || had.result == RESULT_LOST || end->result != RESULT_OK);
 }
 
+/* Does the child's own `except` take out every slot from `first` to `last`? */
+static bool is_excepted(const struct telling *telling, struct wall first, struct wall last)
+{
+    return telling->step->layout.follows &&
+           schedule_skip_excepted(&telling->own.view.schedule, first).ms > last.ms;
+}
+
 /* The leading parent's slots become the child's. Of a span, only the last slot may have a run. */
 static void give_slots(const struct telling *telling)
 {
@@ -143,7 +150,7 @@ static void give_slots(const struct telling *telling)
     if (end->in_doubt) {
         close_slots(telling, end->count, RESULT_LOST,
                     "the database could not be written, so it may have run with no record");
-    } else if (end->count > 1 && verdict == VERDICT_BLOCKED) {
+    } else if (end->count > 1 && (verdict == VERDICT_BLOCKED || is_excepted(telling, end->last_slot, end->last_slot))) {
         close_slots(telling, end->count, RESULT_BLOCKED, reason);
     } else if (telling->step->awaiting >= AWAITING_MAX) {
         close_slots(telling, end->count, RESULT_BLOCKED,
@@ -161,6 +168,7 @@ static void give_slots(const struct telling *telling)
 
 static void follow_leader(const struct telling *telling, bool applies)
 {
+    applies = applies && !is_excepted(telling, telling->end->slot, telling->end->last_slot);
     bool is_new = !applies || !is_repeat(telling);
 
     if (!telling->stands_in)
@@ -225,7 +233,7 @@ static void try_again(const struct telling *telling)
     if (end->in_doubt || !(end->asked || telling->stands_in || is_half_met(telling)) ||
         !pairing_child_slot(telling->engine, telling->link, end->last_slot,
                             engine_now(telling->engine), &slot) ||
-        !deserves_another_try(telling, slot))
+        is_excepted(telling, slot, slot) || !deserves_another_try(telling, slot))
         return;
     pass_slot(telling, slot);
     begin(telling, slot)->step_run->tentative = true;
@@ -250,6 +258,10 @@ static void join_latest(const struct telling *telling)
     enum step_verdict verdict = verdict_of_latest(telling->engine, telling->step, job, &reason);
 
     if (verdict == VERDICT_WAIT) {
+        free(reason);
+    } else if (is_excepted(telling, telling->end->last_slot, telling->end->last_slot)) {
+        record->triggered_tick = telling->engine->marks.next_row_id++;
+        unsaved_job(telling->engine, telling->entry);
         free(reason);
     } else if (telling->end->in_doubt) {
         record->triggered_tick = telling->engine->marks.next_row_id++;

@@ -75,6 +75,10 @@ static bool is_to_come(struct engine *engine, const struct step *step, struct pa
             return is_on_schedule && is_open_slot(engine, step->entry, paired.slot);
         if (is_on_schedule && paired.slot.ms > engine_now(engine).ms)
             return true;
+        /* A long chain that the slot has not reached is passed without a look at its history. */
+        if (is_on_schedule && leader->layout.follows && leader->entry->cursor.ms < paired.slot.ms &&
+            leader->remembered_count == 0)
+            continue;
         struct slot_result above =
             lookup_result(engine, leader->entry, paired.slot, wall_add(paired.slot, 1));
         if (above.result != RESULT_NONE)

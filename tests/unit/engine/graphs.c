@@ -251,18 +251,41 @@ static void happen(struct graph_simulation *sim, bool reshapes, bool sets_back)
     aeProcessEvents(world->loop, AE_FILE_EVENTS | AE_DONT_WAIT);
 }
 
-static void audit_slots(struct graph_simulation *sim, int job, int64_t until_ms)
+static struct slot_result stored_result(struct graph_simulation *sim, int job, int64_t slot)
 {
     struct disk *disk = &sim->world.disk;
     const struct disk_job *stored = disk_find(disk, OWNER_ADMIN, (char[]){(char)('a' + job), 0});
+    struct slot_result found = {0};
+
+    disk_find_result(disk, stored->saved.id, (struct wall){slot}, (struct wall){slot + 1}, &found);
+    return found;
+}
+
+/* Once a slot's parents have all succeeded, nothing blocks it, and no failure step runs. */
+static void audit_verdict(struct graph_simulation *sim, int job, int64_t slot,
+                          const struct slot_result *found)
+{
+    const struct planned_step *step = &sim->steps[job];
+
+    for (int parent = 0; parent < job; parent++) {
+        if (step->parents >> parent & 1 &&
+            stored_result(sim, parent, paired_slot(sim, job, parent, slot)).result != RESULT_OK)
+            return;
+    }
+    require(sim, step->run_if != RUN_IF_FAILURE || !found->has_started, "mismatched", job, slot);
+    require(sim, step->every_ms || found->result != RESULT_BLOCKED, "held_back", job, slot);
+}
+
+static void audit_slots(struct graph_simulation *sim, int job, int64_t until_ms)
+{
     const struct planned_step *source = source_of(sim, job);
 
     for (int64_t slot = slot_by(source, until_ms); slot > sim->changed_ms;
          slot -= source->every_ms) {
-        struct slot_result found = {0};
-        disk_find_result(disk, stored->saved.id, (struct wall){slot}, (struct wall){slot + 1},
-                         &found);
+        struct slot_result found = stored_result(sim, job, slot);
         require(sim, found.result != RESULT_NONE, "unaccounted", job, slot);
+        if (sim->steps[job].parents)
+            audit_verdict(sim, job, slot, &found);
     }
 }
 

@@ -101,6 +101,25 @@ static const struct scenario scenarios[] = {
     {"a parent that is moved is paired anew",
      NIGHTLY "command=0| " JOIN "until 01:30| job b schedule=0 4 * * *| until 05:00| "
              "starts a 01:00, b 04:00, j 04:00|"},
+    {"a step has no slot on a date that it excepts, and neither has what it leads",
+     "job a schedule=0 1 * * *| job c after=a; except=2026-06-02| job g after=c| "
+     "until 2026-06-03 12:00| slots c 1 01:00 ok, 3 01:00 ok| slots g 1 01:00 ok, 3 01:00 ok| "
+     "alerts|"},
+    {"nor does a clean-up run for missed slots that end on such a date",
+     "job a schedule=0 1 * * *| job t after=a; run_if=always; except=2026-06-02| stop| "
+     "until 2026-06-02 12:00| start| wait 1m| rows t blocked*2 after|"},
+    {"a join of jobs with no schedule keeps to its excepted dates",
+     "job a schedule=@manual| job b schedule=@manual| job j after=a; after=b; except=2026-06-01| "
+     "run a| run b| wait 25h| run a| wait 1m| rows j| run b| wait 1m| rows j ok after|"},
+    {"a job with on_calendar keeps its own slots",
+     "job a schedule=0 1 * * *; command=2h| job c on_calendar=02:00; after=a| until 12:00| "
+     "starts a 01:00, c 03:00| slots c 1 02:00 ok|"},
+    {"a one-shot waits for its parent",
+     "job a at=2026-06-01T01:00Z; command=2h| job c at=2026-06-01T02:00Z; after=a| until 12:00| "
+     "starts a 01:00, c 03:00|"},
+    {"each run of a parent with repeat_after gives a slot",
+     "job a repeat_after=1h; command=10m:010| job c after=a| until 03:40| "
+     "slots c 1 01:00 ok, 1 02:10 blocked, 1 03:20 ok|"},
     {"a slot that comes again is not run again",
      "job a every=1h| job c after=a| until 05:30| step -5h| forget| until 06:30| "
      "starts a 06:00, c 06:00|"},

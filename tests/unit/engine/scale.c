@@ -1,5 +1,6 @@
 /* scale.c - work with many jobs is linear, and is done in slices. The engine that is linked here
  * counts the basic blocks that it executes, so no test depends on the speed of the machine. */
+#include <malloc.h>
 #include <stdio.h>
 
 #include "ae/simulated.h"
@@ -22,6 +23,17 @@ void __sanitizer_cov_trace_pc(void);
 void __sanitizer_cov_trace_pc(void)
 {
     blocks++;
+}
+
+static int64_t heap_bytes(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    extern size_t __sanitizer_get_current_allocated_bytes(void);
+    return (int64_t)__sanitizer_get_current_allocated_bytes();
+#else
+    struct mallinfo2 heap = mallinfo2();
+    return (int64_t)(heap.uordblks + heap.hblkhd);
+#endif
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -142,7 +154,7 @@ static void put_fan_in(struct world *world, int count)
 
 static void (*const pipelines[])(struct world *, int) = {put_chain, put_fan_out, put_fan_in};
 static aeTimeProc *flow;
-static int64_t flow_blocks, longest_flow_blocks;
+static int64_t flow_blocks, longest_flow_blocks, weighed_at_blocks, peak_bytes;
 
 static int64_t count_flow(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
@@ -150,6 +162,10 @@ static int64_t count_flow(aeEventLoop *loop, aeTimeEventId id, void *data)
 
     flow_blocks += blocks - before;
     longest_flow_blocks = MAX(longest_flow_blocks, blocks - before);
+    if (blocks - weighed_at_blocks > blocks / 50) {
+        peak_bytes = MAX(peak_bytes, heap_bytes());
+        weighed_at_blocks = blocks;
+    }
     return again;
 }
 
@@ -160,10 +176,12 @@ static int64_t work_for_a_slot(void (*put)(struct world *, int), int count)
     begin(&world);
     flow = world.engine.pipelines.work;
     world.engine.pipelines.work = count_flow;
-    blocks = flow_blocks = longest_flow_blocks = 0;
+    blocks = flow_blocks = longest_flow_blocks = weighed_at_blocks = peak_bytes = 0;
+    int64_t empty_bytes = heap_bytes();
     put(&world, count);
     aeSimulateRun(world.loop, 2 * HOUR_MS);
     int64_t work = blocks;
+    peak_bytes -= empty_bytes;
     for (int id = 1; id <= count + 1; id++) {
         if (starts[id] != 1)
             ck_abort_msg("job %d started %d times", id, starts[id]);
@@ -172,11 +190,12 @@ static int64_t work_for_a_slot(void (*put)(struct world *, int), int count)
     return work;
 }
 
-START_TEST(a_slot_goes_through_many_steps_in_linear_time_and_in_slices)
+START_TEST(a_slot_goes_through_many_steps_in_slices_with_linear_time_and_memory)
 {
-    int64_t few = work_for_a_slot(pipelines[_i], STEPS / 8);
+    int64_t few = work_for_a_slot(pipelines[_i], STEPS / 8), few_bytes = peak_bytes;
 
     ck_assert_int_lt(work_for_a_slot(pipelines[_i], STEPS), 10 * few);
+    ck_assert_int_lt(peak_bytes, 12 * few_bytes);
     ck_assert_int_lt(longest_flow_blocks, flow_blocks / 5);
 }
 END_TEST
@@ -411,7 +430,7 @@ void suite_fill(Suite *suite)
     TCase *tcase = suite_case(suite, "scale");
 
     suite_add_table(tcase, eight_times_the_jobs_are_eight_times_the_work, shapes);
-    suite_add_table(tcase, a_slot_goes_through_many_steps_in_linear_time_and_in_slices, pipelines);
+    suite_add_table(tcase, a_slot_goes_through_many_steps_in_slices_with_linear_time_and_memory, pipelines);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
     tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);

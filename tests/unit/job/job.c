@@ -168,6 +168,7 @@ static const struct {
     {"command=x|after=b|on_calendar=daily|repeat_after=1m", "error: the job has both after and"},
     {"command=x|every=1m|after=b|on_calendar=daily", "error: the job has both every and on_cal"},
     {"command=x|schedule=@manual|after=b", "error: after cannot stand beside @manual"},
+    {"command=x|after=b|except=2031-01-01|except_move=later", "warning: except_move does not"},
     {"command=x|every=1m|run_if=always", "warning: run_if does nothing without after"},
     {"argv=|every=1m", "error: command: the program's name is empty"},
     {"command=x|after=a", "error: after: a cycle"},
