@@ -18,10 +18,16 @@ const char *entry_defaults(const struct entry *entry)
 
 void engine_view(struct engine *engine, const struct entry *entry, struct view *view)
 {
+    engine_view_of(engine, entry, engine_def(engine, entry), view);
+}
+
+void engine_view_of(struct engine *engine, const struct entry *entry, const char *def,
+                    struct view *view)
+{
     enum field_id culprit;
     struct error err;
 
-    view->def = engine_def(engine, entry);
+    view->def = def;
     job_unpack(&view->job, view->def);
     uint64_t seed = job_seed(view->job.cluster ? engine->cluster_seed : engine->seed, entry->owner,
                              entry_name(entry));

@@ -24,6 +24,10 @@ struct view {
 const char *engine_def(struct engine *engine, const struct entry *entry);
 void engine_view(struct engine *engine, const struct entry *entry, struct view *view);
 
+/* The same, with `def` in place of engine_def(). */
+void engine_view_of(struct engine *engine, const struct entry *entry, const char *def,
+                    struct view *view);
+
 /* The settings' defaults if they apply to the job, or else the empty definition. */
 const char *entry_defaults(const struct entry *entry);
 

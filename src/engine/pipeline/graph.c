@@ -115,6 +115,7 @@ static void unlink_parents(struct engine *engine, struct parent_links *parents)
     }
     aeDeleteTimeEvent(engine->loop, parents->grace);
     graph_release(engine, parents->step);
+    buf_destroy(&parents->brief);
     free(parents);
 }
 

@@ -65,6 +65,8 @@ struct parent_links {
     struct step *step;
     int64_t missing;     /* how many of the names no job has */
     aeTimeEventId grace; /* runs out before a change of `missing` is an alert */
+    struct buf brief;    /* of a wide join: its definition for own_view_init() */
+    uint32_t brief_edition;
     size_t count;
     struct parent_link links[];
 };

@@ -5,12 +5,33 @@
 #define COUNTED_FROM_MS INT64_C(1830297600000)
 #define COUNTED_SPAN_MS (10227 * DAY_MS)
 
+/* A join with more parents than this keeps a copy of its definition without them. */
+#define NARROW_JOIN_MAX 8
+
+static const char *brief_def(struct engine *engine, const struct entry *entry)
+{
+    struct parent_links *parents = entry->activity ? entry->activity->parents : NULL;
+    size_t names = 0;
+
+    if (!parents || parents->count <= NARROW_JOIN_MAX)
+        return engine_def(engine, entry);
+    if (parents->brief.len > 0 && parents->brief_edition == engine->edition)
+        return parents->brief.data;
+    buf_destroy(&parents->brief);
+    DEF_EACH (item, engine_def(engine, entry)) {
+        if (item_field(item) != FIELD_AFTER || names++ == 0)
+            buf_add(&parents->brief, item, strlen(item) + 1);
+    }
+    parents->brief_edition = engine->edition;
+    return parents->brief.data;
+}
+
 void own_view_init(struct own_view *own, struct engine *engine, const struct entry *entry)
 {
     struct buf in_use = engine->merged;
 
     engine->merged = (struct buf){0};
-    engine_view(engine, entry, &own->view);
+    engine_view_of(engine, entry, brief_def(engine, entry), &own->view);
     own->room = engine->merged;
     engine->merged = in_use;
 }

@@ -38,7 +38,8 @@ bool pairing_child_slot(struct engine *engine, const struct parent_link *link, s
 bool pairing_next_slot(struct engine *engine, struct step *step, struct wall after,
                        struct wall *next);
 
-/* A view that stays valid while others are made. */
+/* A view that stays valid while others are made. Its `after` may lack all but the first name, so
+ * that a look at a join for each of its parents takes linear time; step_parents() has them all. */
 struct own_view {
     struct view view;
     struct buf room;

@@ -141,18 +141,35 @@ static void put_fan_out(struct world *world, int count)
     put_jobs(world, 'c', count, "after=p0");
 }
 
-static void put_fan_in(struct world *world, int count)
+/* The join comes first, and its parents end one by one in the order of its list. */
+static void put_join(struct world *world, int count, const char *own_keys)
 {
     struct buf keys = {0};
+    char name[16], parent_keys[64];
 
     for (int i = 0; i < count; i++)
         buf_printf(&keys, "after=p%d;", i);
-    put_jobs(world, 'p', count, "schedule=0 13 * * *");
-    put_jobs(world, 'c', 1, keys.data);
+    buf_add_str(&keys, own_keys);
+    put_job(world, "join", keys.data);
     buf_destroy(&keys);
+    for (int i = 0; i < count; i++) {
+        snprintf(name, sizeof(name), "p%d", i);
+        snprintf(parent_keys, sizeof(parent_keys), "schedule=0 13 * * *; command=%d", i + 1);
+        put_job(world, name, parent_keys);
+    }
 }
 
-static void (*const pipelines[])(struct world *, int) = {put_chain, put_fan_out, put_fan_in};
+static void put_fan_in(struct world *world, int count)
+{
+    put_join(world, count, "");
+}
+
+static void put_scheduled_fan_in(struct world *world, int count)
+{
+    put_join(world, count, "schedule=0 13 * * *");
+}
+
+static void (*const pipelines[])(struct world *, int) = {put_chain, put_fan_out, put_fan_in, put_scheduled_fan_in};
 static aeTimeProc *flow;
 static int64_t flow_blocks, longest_flow_blocks, weighed_at_blocks, peak_bytes;
 
