@@ -150,7 +150,8 @@ static void give_slots(const struct telling *telling)
     if (end->in_doubt) {
         close_slots(telling, end->count, RESULT_LOST,
                     "the database could not be written, so it may have run with no record");
-    } else if (end->count > 1 && (verdict == VERDICT_BLOCKED || is_excepted(telling, end->last_slot, end->last_slot))) {
+    } else if (end->count > 1 && (verdict == VERDICT_BLOCKED ||
+                                  is_excepted(telling, end->last_slot, end->last_slot))) {
         close_slots(telling, end->count, RESULT_BLOCKED, reason);
     } else if (telling->step->awaiting >= AWAITING_MAX) {
         close_slots(telling, end->count, RESULT_BLOCKED,

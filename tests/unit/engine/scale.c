@@ -169,7 +169,8 @@ static void put_scheduled_fan_in(struct world *world, int count)
     put_join(world, count, "schedule=0 13 * * *");
 }
 
-static void (*const pipelines[])(struct world *, int) = {put_chain, put_fan_out, put_fan_in, put_scheduled_fan_in};
+static void (*const pipelines[])(struct world *, int) = {put_chain, put_fan_out, put_fan_in,
+                                                         put_scheduled_fan_in};
 static aeTimeProc *flow;
 static int64_t flow_blocks, longest_flow_blocks, weighed_at_blocks, peak_bytes;
 
@@ -447,7 +448,8 @@ void suite_fill(Suite *suite)
     TCase *tcase = suite_case(suite, "scale");
 
     suite_add_table(tcase, eight_times_the_jobs_are_eight_times_the_work, shapes);
-    suite_add_table(tcase, a_slot_goes_through_many_steps_in_slices_with_linear_time_and_memory, pipelines);
+    suite_add_table(tcase, a_slot_goes_through_many_steps_in_slices_with_linear_time_and_memory,
+                    pipelines);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
     tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);

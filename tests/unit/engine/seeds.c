@@ -30,12 +30,17 @@ START_TEST(no_promise_is_broken)
 }
 END_TEST
 
-void suite_fill(Suite *suite)
+static TCase *seeded_case(Suite *suite, const char *name)
 {
-    TCase *tcase = suite_case(suite, "simulation");
+    TCase *tcase = suite_case(suite, name);
 
     if (getenv("SIMULATION_SEEDS"))
         tcase_set_timeout(tcase, 0);
-    tcase_add_test(tcase, no_promise_is_broken);
-    graphs_add(tcase);
+    return tcase;
+}
+
+void suite_fill(Suite *suite)
+{
+    tcase_add_test(seeded_case(suite, "simulation"), no_promise_is_broken);
+    graphs_add(seeded_case(suite, "graphs"));
 }
