@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <systemd/sd-messages.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -135,4 +136,42 @@ void journal_copy_finish(struct journal_copy *copy)
     }
     sd_journal_close(copy->journal);
     free(copy->journald);
+}
+
+/* Move to the next entry in which systemd says of `unit` one of the messages `ids`. Any process can
+ * log these fields, so the sender is checked. */
+static bool find_message(sd_journal *journal, bool system, const char *unit, const char *const *ids,
+                         uint64_t *at_us)
+{
+    uint64_t since_us = *at_us;
+    bool ok;
+
+    sd_journal_flush_matches(journal);
+    ok = add_match(journal, mem_printf("%sUNIT=%s", system ? "" : "USER_", unit)) >= 0 &&
+         add_match(journal, system ? mem_strdup("_PID=1") : mem_printf("_UID=%u", geteuid())) >= 0;
+    for (; ok && *ids; ids++)
+        ok = add_match(journal, mem_printf("MESSAGE_ID=%s", *ids)) >= 0;
+    ok = ok && sd_journal_seek_realtime_usec(journal, since_us) >= 0;
+    while (ok && sd_journal_next(journal) > 0) {
+        if (sd_journal_get_realtime_usec(journal, at_us) >= 0 && *at_us >= since_us)
+            return true;
+    }
+    return false;
+}
+
+bool journal_shows_start_then_stop(bool system, struct wall since, const char *unit,
+                                   const char *timer)
+{
+    static const char *const starts[] = {SD_MESSAGE_UNIT_STARTING_STR, SD_MESSAGE_UNIT_STARTED_STR,
+                                         NULL};
+    static const char *const stops[] = {SD_MESSAGE_UNIT_STOPPED_STR, NULL};
+    uint64_t at_us = (uint64_t)since.ms * 1000;
+    sd_journal *journal;
+
+    if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0)
+        return false;
+    bool found = find_message(journal, system, unit, starts, &at_us) &&
+                 find_message(journal, system, timer, stops, &at_us);
+    sd_journal_close(journal);
+    return found;
 }

@@ -1,9 +1,10 @@
-/* journal.h - copy what a unit's processes log to stdout, from now on. A journal that cannot be
- * read gives no output, and is no error. */
+/* journal.h - copy what a unit's processes log to stdout, and look up what systemd has done. A
+ * journal that cannot be read counts as empty, and is no error. */
 #pragma once
 
 #include <systemd/sd-journal.h>
 
+#include "base/instant.h"
 #include "unit/properties.h"
 
 struct journal_copy {
@@ -22,3 +23,7 @@ bool journal_copy_some(struct journal_copy *copy);
 
 /* The unit has ended: wait for journald, copy the rest, and release everything. */
 void journal_copy_finish(struct journal_copy *copy);
+
+/* Since this instant, has systemd started `unit`, and after that stopped `timer`? */
+bool journal_shows_start_then_stop(bool system, struct wall since, const char *unit,
+                                   const char *timer);

@@ -1,7 +1,8 @@
 /* A timer and a job may have different random delays, so at a handover either may come to a slot
  * first. If the timer was first, its last trigger is not before the slot, and the slot is skipped
- * even though the timer has been stopped since. If the job is first, the slot is not skipped until
- * the timer has triggered: should the timer be stopped before that, the job runs the slot. */
+ * even though the timer has been stopped since. Only a persistent timer keeps its last trigger once
+ * it is stopped, so for the others the journal tells. If the job is first, the slot is not skipped
+ * until the timer has triggered: should the timer be stopped before that, the job runs the slot. */
 #include "unit/timer.h"
 
 #include <poll.h>
@@ -10,12 +11,14 @@
 #include "base/mem.h"
 #include "sys/clock.h"
 #include "sys/timer_stamp.h"
+#include "unit/journal.h"
 #include "unit/manager.h"
 #include "unit/verdict.h"
 
 /* A timer with no delay triggers at the same moment as the job, and is given this long. */
 #define LINGER_MS (2 * SECOND_MS)
 #define LOOK_EVERY_MS 100
+#define ON_TIME_MS 100
 
 /* With no `timer` in the job, any active timer that triggers the unit counts. */
 static bool find_timer(struct manager *manager, const struct unit_request *request,
@@ -45,13 +48,23 @@ static bool has_run_slot(const struct unit_request *request, const struct unit_p
     return request->slot.ms && last.ms >= request->slot.ms;
 }
 
+/* For a slot from before the boot, systemd gives the boot as the timer's next elapse. */
 static bool is_about_to_run_slot(const struct unit_request *request,
                                  const struct unit_properties *timer)
 {
     return request->slot.ms && strcmp(timer->sub_state, "waiting") == 0 &&
            timer->next_calendar_us &&
-           timer->next_calendar_us / 1000 <= (uint64_t)request->slot.ms &&
+           timer->next_calendar_us / 1000 <=
+               (uint64_t)wall_latest(request->slot, clock_wall()).ms &&
            !has_run_slot(request, timer);
+}
+
+/* A job that is on time cannot have been overtaken, and is spared the search. */
+static bool ran_slot_and_stopped(const struct unit_request *request,
+                                 const struct unit_properties *timer)
+{
+    return request->slot.ms && clock_wall().ms - request->slot.ms > ON_TIME_MS &&
+           journal_shows_start_then_stop(request->system, request->slot, request->unit, timer->id);
 }
 
 static bool judge_timer(const struct unit_request *request, const struct unit_properties *timer,
@@ -65,7 +78,7 @@ static bool judge_timer(const struct unit_request *request, const struct unit_pr
                     "%s is active, and %s is left to it; to have aecrond run it: systemctl %s"
                     "disable --now %s",
                     timer->id, request->unit, request->system ? "" : "--user ", timer->id);
-    } else if (has_run_slot(request, timer)) {
+    } else if (has_run_slot(request, timer) || ran_slot_and_stopped(request, timer)) {
         verdict_say(report, END_UNIT_SKIPPED, "%s was last triggered at or after this slot",
                     timer->id);
     }

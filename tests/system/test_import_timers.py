@@ -57,7 +57,7 @@ class Files(DaemonTest):
         self.assertEqual(self.said, "")
 
     def test_a_monotonic_timer(self):
-        self.assertEqual(self.job("[Timer]\nOnBootSec=0\nOnUnitInactiveSec=1w"),
+        self.assertEqual(self.job("[Timer]\nOnBootSec=0\nOnUnitInactiveSec=1w\nOnActiveSec=infinity"),
                          {"after_boot": "0s", "repeat_after": "7d", "unit": "a.service"})
 
     def test_what_has_no_equivalent_is_named_with_its_line(self):
@@ -103,6 +103,25 @@ class Files(DaemonTest):
         write(self.home / "a.timer.d/x.conf", "[Timer]\nOnBootSec=1\n")
         self.assertEqual(self.jobs(write(self.home / "a.timer", DAILY))["a"]["after_boot"], "1s")
 
+    def test_an_alias_is_the_timer_that_it_links_to(self):
+        for alias, real, name in ("b", "a", "a"), ("d@x", "c@", "c@x"):
+            write(self.lib / f"{real}.timer", DAILY)
+            link(self.etc / f"{alias}.timer", self.lib / f"{real}.timer")
+            job, = self.jobs(self.etc / f"{alias}.timer").values()
+            self.assertEqual((job["unit"], job["timer"]), (f"{name}.service", f"{name}.timer"))
+        link(self.etc / "e.timer", write(self.home / "elsewhere.timer", DAILY))
+        for name in "abe":
+            link(self.etc / f"x.wants/{name}.timer", f"../{name}.timer")
+        self.assertEqual(list(self.jobs("--format", "systemd", self.root)), ["a", "e"])
+
+    def test_a_service_that_only_its_timer_may_start_is_named(self):
+        write(self.lib / "a.service", "[Unit]\nRefuseManualStart=yes\n")
+        self.job(DAILY)
+        self.assertIn("a.service:2: warning: RefuseManualStart=yes", self.said)
+        write(self.etc / "a.service.d/allow.conf", "[Unit]\nRefuseManualStart=no\n")
+        self.job(DAILY)
+        self.assertEqual(self.said, "")
+
     def test_a_template_is_disabled_and_an_instance_is_not(self):
         text = "[Unit]\nDescription=%I\n" + DAILY
         self.assertIs(self.job(text, name="a@.timer")["enabled"], False)
@@ -115,7 +134,8 @@ class Files(DaemonTest):
     def test_the_conditions_of_a_timer_become_a_requirement(self):
         flag = self.home / "it's; here"
         job = self.job("[Unit]\nConditionPathExists=/none\nConditionHost=\n"
-                       f"ConditionPathExists={flag}\n{DAILY}")
+                       f"ConditionPathExists={flag}\n{DAILY}RandomizedDelaySec=1h")
+        self.assertEqual(job["require"]["wait"], "1h1m")
         for status in 1, 0:
             done = subprocess.run(job["require"]["command"], shell=True, capture_output=True)
             self.assertEqual(done.returncode, status, done)

@@ -299,3 +299,30 @@ class Handover(UnitTest):
         self.guest.sh("systemctl stop delayed.timer")
         self.guest.wait_row("delayed", "ok")
         self.assertEqual(self.guest.sh("cat /run/delayed"), "ran")
+
+    def take_over_once_triggered(self, name, timer):
+        """The job is added after its timer has run the unit once and has been stopped."""
+        self.put(f"{UNITS}/{name}.service", "[Service]\nType=oneshot\n"
+                 + script(f"echo ran >>/run/{name}"))
+        self.put(f"{UNITS}/{name}.timer", f"[Timer]\nAccuracySec=1ms\n{timer}")
+        self.guest.sh(f"systemctl start {name}.timer")
+        until(lambda: self.guest.attempt(f"test -e /run/{name}")[0] == 0, "the timer")
+        self.guest.sh(f"aectl import {name}.timer >/run/{name}.yaml; systemctl stop {name}.timer\n"
+                      "journalctl --sync")
+
+    def test_a_slot_that_a_timer_with_no_stamp_has_run_is_not_run_again(self):
+        now = int(self.guest.sh("date +%s"))
+        slot = datetime.datetime.utcfromtimestamp(now + 20)
+        self.take_over_once_triggered("brief", f"OnCalendar={slot:%H:%M:%S} UTC")
+        # The job comes to the slot late, as it would with jitter.
+        self.guest.sh("printf '    catchup: once\\n    last_run: 2020-01-01\\n' >>/run/brief.yaml\n"
+                      "aectl add -f /run/brief.yaml")
+        self.assertIn("last triggered", self.guest.wait_row("brief", "skipped")["reason"])
+        self.assertEqual(self.guest.sh("cat /run/brief"), "ran")
+
+    def test_a_repeat_counts_from_the_last_trigger_of_its_timer(self):
+        self.take_over_once_triggered("repeat", "OnBootSec=1ms\nOnUnitActiveSec=1d")
+        last = int(self.guest.sh("stat -c %Y /run/repeat"))
+        stated = self.guest.sh("date +%s -d $(sed -n 's/.*last_run: \"\\(.*\\)\"/\\1/p' "
+                               "/run/repeat.yaml)")
+        self.assertIn(last - int(stated), range(60))

@@ -2,7 +2,6 @@
  * first reduced to those in force, and only these are converted or named in a warning. */
 #include "config/systemd/convert.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <strings.h>
 
@@ -40,6 +39,7 @@ struct conversion {
     bool ok;
 
     struct shortest_delay boot, repeat;
+    int64_t random_ms, accuracy_ms; /* by which systemd may delay a slot */
     const struct unit_setting *persistent;
     struct buf conditions;
 };
@@ -103,15 +103,11 @@ static bool read_span(struct conversion *conversion, const struct unit_setting *
 
 static bool is_true(struct conversion *conversion, const struct unit_setting *setting)
 {
-    static const char *const words[] = {"0",     "1",    "no", "yes", "n",   "y",
-                                        "false", "true", "f",  "t",   "off", "on"};
+    bool value = false;
 
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (strcasecmp(setting->value, words[i]) == 0)
-            return i % 2;
-    }
-    say(conversion, false, setting, " is neither true nor false, and systemd ignores it too");
-    return false;
+    if (!unit_parse_boolean(setting->value, &value))
+        say(conversion, false, setting, " is neither true nor false, and systemd ignores it too");
+    return value;
 }
 
 static void take_description(struct conversion *conversion, const struct unit_setting *setting)
@@ -134,7 +130,7 @@ static void offer_delay(struct conversion *conversion, const struct unit_setting
 {
     struct shortest_delay offered = {.setting = setting};
 
-    if (!read_span(conversion, setting, &offered.ms))
+    if (strcmp(setting->value, "infinity") == 0 || !read_span(conversion, setting, &offered.ms))
         return;
     bool wins = !shortest->setting || offered.ms < shortest->ms;
     if (shortest->setting)
@@ -156,10 +152,8 @@ static void take_repeat(struct conversion *conversion, const struct unit_setting
 
 static void take_random_delay(struct conversion *conversion, const struct unit_setting *setting)
 {
-    int64_t ms;
-
-    if (read_span(conversion, setting, &ms) && ms > 0)
-        add(conversion, setting, FIELD_JITTER, duration_text(ms).text);
+    if (read_span(conversion, setting, &conversion->random_ms) && conversion->random_ms > 0)
+        add(conversion, setting, FIELD_JITTER, duration_text(conversion->random_ms).text);
 }
 
 static void take_fixed_delay(struct conversion *conversion, const struct unit_setting *setting)
@@ -170,7 +164,8 @@ static void take_fixed_delay(struct conversion *conversion, const struct unit_se
 
 static void take_accuracy(struct conversion *conversion, const struct unit_setting *setting)
 {
-    say(conversion, false, setting, " is left out: a job starts on time");
+    if (read_span(conversion, setting, &conversion->accuracy_ms))
+        say(conversion, false, setting, " is left out: a job starts on time");
 }
 
 static void take_persistent(struct conversion *conversion, const struct unit_setting *setting)
@@ -301,16 +296,19 @@ static void add_delays(struct conversion *conversion)
 
 static void add_catchup(struct conversion *conversion)
 {
+    if (draft_has(conversion->job, FIELD_ON_CALENDAR))
+        draft_put(conversion->job, FIELD_CATCHUP, "once");
+    else
+        say(conversion, false, conversion->persistent,
+            " is left out: without OnCalendar= it does nothing in systemd either");
+}
+
+static void add_last_run(struct conversion *conversion)
+{
     const struct timer_source *timer = conversion->timer;
     struct error ignored;
     const struct zone *zone = zones_get(timer->zones, NULL, &ignored);
 
-    if (!draft_has(conversion->job, FIELD_ON_CALENDAR)) {
-        say(conversion, false, conversion->persistent,
-            " is left out: without OnCalendar= it does nothing in systemd either");
-        return;
-    }
-    draft_put(conversion->job, FIELD_CATCHUP, "once");
     /* Rounded down, the time could come before the very slot that the timer last ran. */
     if (timer->last_trigger.ms && zone)
         draft_put(
@@ -319,13 +317,16 @@ static void add_catchup(struct conversion *conversion)
 }
 
 /* systemd tests a timer's conditions once, as it starts the timer. The job tests them at each slot.
- */
+ * It waits for as long as the timer may delay a slot, to run that slot if the timer is stopped. */
 static void add_conditions(struct conversion *conversion)
 {
     char *command = mem_printf("systemd-analyze condition%s", conversion->conditions.data);
+    int64_t wait_ms = draft_has(conversion->job, FIELD_ON_CALENDAR)
+                          ? conversion->random_ms + conversion->accuracy_ms
+                          : 0;
 
     add(conversion, NULL, FIELD_REQUIRE_COMMAND, command);
-    draft_put(conversion->job, FIELD_REQUIRE_WAIT, "0");
+    add(conversion, NULL, FIELD_REQUIRE_WAIT, duration_text(wait_ms).text);
     free(command);
 }
 
@@ -337,6 +338,8 @@ static void complete(struct conversion *conversion)
     add_delays(conversion);
     if (conversion->persistent)
         add_catchup(conversion);
+    if (draft_has(job, FIELD_CATCHUP) || conversion->repeat.setting)
+        add_last_run(conversion);
     if (conversion->conditions.len)
         add_conditions(conversion);
     add(conversion, NULL, FIELD_TIMER, conversion->name);
@@ -351,7 +354,8 @@ static void complete(struct conversion *conversion)
 
 bool timer_convert(const struct timer_source *timer, struct draft *job, struct problems *problems)
 {
-    struct conversion conversion = {.timer = timer, .job = job, .problems = problems, .ok = true};
+    struct conversion conversion = {
+        .timer = timer, .job = job, .problems = problems, .ok = true, .accuracy_ms = MINUTE_MS};
     bool is_template = text_ends_with(timer->name, "@.timer");
     struct error err;
 
@@ -369,17 +373,4 @@ bool timer_convert(const struct timer_source *timer, struct draft *job, struct p
     buf_destroy(&conversion.conditions);
     free(conversion.name);
     return conversion.ok;
-}
-
-char *timer_job_name(const char *timer)
-{
-    char *name = unit_sibling(timer, "");
-    size_t len = MIN(strlen(name), JOB_NAME_MAX - 8);
-
-    name[len - (len > 1 && name[len - 1] == '@')] = '\0';
-    for (char *at = name; *at; at++) {
-        if (!isalnum((unsigned char)*at) && !strchr("._-", *at))
-            *at = *at == '@' ? '-' : '_';
-    }
-    return name;
 }

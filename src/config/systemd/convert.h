@@ -17,6 +17,3 @@ struct timer_source {
 /* Fill `job`, and add a warning for each setting that the job does not follow exactly. False after
  * an error. */
 bool timer_convert(const struct timer_source *timer, struct draft *job, struct problems *problems);
-
-/* A name for the timer's job, which the caller frees. It leaves room for a suffix of 8 bytes. */
-char *timer_job_name(const char *timer);

@@ -168,6 +168,23 @@ char *unit_search_find(const struct unit_search *search, const char *name)
     return path;
 }
 
+char *unit_search_resolve(const struct unit_search *search, const char *name, const char *path)
+{
+    char *target = realpath(path, NULL);
+    const char *file = target ? basename(target) : "", *sign = strchr(name, '@');
+    char *other = text_ends_with(file, ".timer") ? find_file(search, file) : NULL, *result;
+
+    if (!other)
+        result = mem_strdup(name);
+    else if (sign && text_ends_with(file, "@.timer"))
+        result = mem_printf("%.*s%s", (int)strcspn(file, "@"), file, sign);
+    else
+        result = mem_strdup(file);
+    free(other);
+    free(target);
+    return result;
+}
+
 /* An empty file or a link to /dev/null. */
 static bool is_masked(const char *path)
 {
@@ -213,6 +230,7 @@ static struct unit_names find_drop_ins(const struct unit_search *search, const c
 {
     const struct unit_names *directories = &search->directories;
     struct unit_names names = {0}, paths = {0};
+    const char *suffix = strrchr(name, '.');
     char *template = template_of(name);
 
     add_name(&names, mem_strdup(name));
@@ -220,14 +238,14 @@ static struct unit_names find_drop_ins(const struct unit_search *search, const c
         add_name(&names, template);
     for (size_t len = strcspn(name, "@"); len > 1; len--) {
         if (name[len - 1] == '-')
-            add_name(&names, mem_printf("%.*s.timer", (int)len, name));
+            add_name(&names, mem_printf("%.*s%s", (int)len, name, suffix));
     }
     for (size_t i = 0; i < directories->count; i++) {
         for (size_t j = 0; j < names.count; j++)
             list_drop_ins(&paths, directories->items[i], names.items[j]);
     }
     for (size_t i = 0; i < directories->count; i++)
-        list_drop_ins(&paths, directories->items[i], "timer");
+        list_drop_ins(&paths, directories->items[i], suffix + 1);
     unit_names_destroy(&names);
     keep_winners(&paths);
     return paths;

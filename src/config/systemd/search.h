@@ -34,6 +34,10 @@ struct unit_names unit_search_enabled(const struct unit_search *search, const ch
 /* The file of a unit or of its template, for the caller to free; or NULL. */
 char *unit_search_find(const struct unit_search *search, const char *name);
 
+/* The name that systemd goes by for the unit `name` in the file at `path`: an alias is a link to
+ * another unit of the search. The caller frees the result. */
+char *unit_search_resolve(const struct unit_search *search, const char *name, const char *path);
+
 /* Read the unit `name` from the file at `path`, and then its drop-ins. False after an error. */
 bool unit_search_load(const struct unit_search *search, const char *name, const char *path,
                       struct unitfile *unit, struct problems *problems);

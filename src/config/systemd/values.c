@@ -1,6 +1,7 @@
 #include "config/systemd/values.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "base/instant.h"
 #include "base/mem.h"
@@ -62,6 +63,20 @@ bool unit_parse_span(const char *text, int64_t *ms, struct error *err)
         return error_set(err, "\"%.60s\" exceeds the maximum of 100 years", text);
     *ms = (int64_t)(sum + 0.5);
     return true;
+}
+
+bool unit_parse_boolean(const char *text, bool *value)
+{
+    static const char *const words[] = {"0",     "1",    "no", "yes", "n",   "y",
+                                        "false", "true", "f",  "t",   "off", "on"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The capital specifiers undo systemd-escape(1). */

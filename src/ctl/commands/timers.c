@@ -1,5 +1,6 @@
 #include "ctl/commands/timers.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,9 +9,11 @@
 #include "config/jobfile.h"
 #include "config/systemd/convert.h"
 #include "config/systemd/search.h"
+#include "config/systemd/values.h"
 #include "config/yaml/writer.h"
 #include "ctl/common/analyze.h"
 #include "engine/other_cron.h"
+#include "job/unit.h"
 #include "sys/timer_stamp.h"
 
 struct timer_importer {
@@ -29,11 +32,30 @@ static bool is_taken(const struct unit_names *jobs, const char *name)
     return false;
 }
 
+/* The caller frees the result. It leaves room for a number that tells it from another. */
+static char *job_name(const char *timer)
+{
+    char *name = unit_sibling(timer, "");
+    size_t len = MIN(strlen(name), JOB_NAME_MAX - 8);
+
+    name[len - (len > 1 && name[len - 1] == '@')] = '\0';
+    for (char *at = name; *at; at++) {
+        if (!isalnum((unsigned char)*at) && !strchr("._-", *at))
+            *at = *at == '@' ? '-' : '_';
+    }
+    return name;
+}
+
 static void keep_job(struct timer_importer *importer, const char *timer, const char *def)
 {
     struct unit_names *jobs = &importer->jobs;
-    char *stem = timer_job_name(timer), *name = mem_strdup(stem);
 
+    /* A timer can be enabled under an alias as well as under its name. */
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (strcmp(def_get(named_def(jobs->items[i]), FIELD_TIMER), def_get(def, FIELD_TIMER)) == 0)
+            return;
+    }
+    char *stem = job_name(timer), *name = mem_strdup(stem);
     for (int number = 2; is_taken(jobs, name); number++) {
         free(name);
         name = mem_printf("%s-%d", stem, number);
@@ -43,9 +65,52 @@ static void keep_job(struct timer_importer *importer, const char *timer, const c
     free(stem);
 }
 
-static void import_file(struct timer_importer *importer, const char *name, const char *path)
+/* Only a persistent timer has a stamp. The others' last triggers are in systemd's memory. */
+static struct wall find_last_trigger(struct timer_importer *importer, const char *name,
+                                     const char *path)
+{
+    bool system = importer->search.system;
+    struct wall last = timer_stamp_read(system, name), remembered = {0};
+    struct error err;
+
+    if (access(SYSTEMD_BOOTED, F_OK) == 0 && !text_ends_with(name, "@.timer") &&
+        !analyze_last_trigger(system, name, &remembered, &err) && !last.ms)
+        problems_add(&importer->result->problems, false, path, 0, 0,
+                     "the last trigger does not carry over: %s", err.text);
+    return wall_latest(last, remembered);
+}
+
+/* A timer may start a unit that refuses everyone else, so its work would end at the takeover. */
+static void check_unit(struct timer_importer *importer, const char *name)
+{
+    char *path = unit_search_find(&importer->search, name);
+    struct problems ignored = {0};
+    struct unitfile unit = {0};
+    const struct unit_setting *last = NULL;
+    bool refuses = false;
+
+    if (path)
+        unit_search_load(&importer->search, name, path, &unit, &ignored);
+    for (size_t i = 0; i < unit.count; i++) {
+        const struct unit_setting *setting = &unit.settings[i];
+        if (setting->section == SECTION_UNIT && strcmp(setting->key, "RefuseManualStart") == 0 &&
+            unit_parse_boolean(setting->value, &refuses))
+            last = setting;
+    }
+    if (last && refuses)
+        problems_add(&importer->result->problems, false, last->path, last->line, 0,
+                     "RefuseManualStart=%s keeps aecron from starting %s; before you stop the "
+                     "timer, turn that off with: systemctl edit %s",
+                     last->value, name, name);
+    unitfile_destroy(&unit);
+    problems_destroy(&ignored);
+    free(path);
+}
+
+static void import_file(struct timer_importer *importer, const char *alias, const char *path)
 {
     const struct unit_search *search = &importer->search;
+    char *name = unit_search_resolve(search, alias, path);
     struct problems *problems = &importer->result->problems;
     struct unitfile unit = {0};
     struct timer_source timer = {
@@ -53,12 +118,15 @@ static void import_file(struct timer_importer *importer, const char *name, const
     struct draft job = {0};
 
     if (search->is_this_host)
-        timer.last_trigger = timer_stamp_read(search->system, name);
+        timer.last_trigger = find_last_trigger(importer, name, path);
     if (unit_search_load(search, name, path, &unit, problems) &&
-        timer_convert(&timer, &job, problems))
+        timer_convert(&timer, &job, problems)) {
         keep_job(importer, name, draft_def(&job));
+        check_unit(importer, def_get(draft_def(&job), FIELD_UNIT));
+    }
     draft_destroy(&job);
     unitfile_destroy(&unit);
+    free(name);
 }
 
 static bool import_name(struct timer_importer *importer, const char *name)

@@ -45,19 +45,29 @@ static bool capture(char **argv, struct buf *out, struct error *err)
                                            (int)strcspn(buf_str(out), "\n"), buf_str(out)));
 }
 
+/* A time as systemd prints it, taken for UTC. */
+static bool read_time(const char *text, struct wall *instant)
+{
+    struct tm time = {0};
+
+    if (!strptime(text, " %a %Y-%m-%d %H:%M:%S", &time))
+        return false;
+    instant->ms = timegm(&time) * SECOND_MS;
+    return true;
+}
+
 /* Each slot has a line in local time, and then one in UTC unless the two are the same. */
 static void read_line(const char *line, struct slot_list *list)
 {
     bool is_next = strstr(line, "Next elapse:") || strstr(line, " #");
     const char *colon = strchr(line, ':');
-    struct tm time = {0};
+    struct wall slot;
 
-    if (!(is_next || strstr(line, "(in UTC):")) || !colon ||
-        !strptime(colon + 1, " %a %Y-%m-%d %H:%M:%S", &time))
+    if (!(is_next || strstr(line, "(in UTC):")) || !colon || !read_time(colon + 1, &slot))
         return;
     list->count += is_next && list->count < SLOTS;
     if (list->count > 0)
-        list->slots[list->count - 1].ms = timegm(&time) * SECOND_MS;
+        list->slots[list->count - 1] = slot;
 }
 
 static bool ask_systemd(const char *expression, struct wall now, struct slot_list *list,
@@ -129,4 +139,18 @@ bool analyze_compare(const char *def, struct zones *zones, struct wall now, size
             return error_set(err, "\"%s\": %s", expression, err->text);
     }
     return true;
+}
+
+bool analyze_last_trigger(bool system, const char *timer, struct wall *last, struct error *err)
+{
+    struct buf out = {0};
+    bool ok = capture((char *[]){"systemctl", system ? "--system" : "--user", "show", "--value",
+                                 "--timestamp=utc", "--property=LastTriggerUSec", "--",
+                                 (char *)timer, NULL},
+                      &out, err);
+
+    if (!ok || !read_time(buf_str(&out), last))
+        last->ms = 0;
+    buf_destroy(&out);
+    return ok;
 }
