@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -20,10 +21,14 @@
 
 #define CPU_PERIOD_US 100000
 
+/* How long killed processes get to go. One that is stuck in the kernel may take for ever. */
+#define DYING_MS 1000
+
 struct run_cgroup {
     int parent, directory;
     struct phrase name;
     int64_t memory_max; /* or 0 */
+    bool was_killed;
 };
 
 static bool refuse(enum field_id id, struct error *err)
@@ -106,15 +111,20 @@ bool cgroup_join(struct run_cgroup *cgroup, struct error *err)
     return joined || error_errno(err, "cannot join the run's cgroup");
 }
 
-void cgroup_kill(const struct run_cgroup *cgroup)
+void cgroup_kill(struct run_cgroup *cgroup)
 {
-    control_file_write(cgroup->directory, "cgroup.kill", "1");
+    cgroup->was_killed = control_file_write(cgroup->directory, "cgroup.kill", "1");
+}
+
+static bool is_oom_killed(const struct run_cgroup *cgroup)
+{
+    return control_file_number(cgroup->directory, "memory.events", "oom_kill") > 0;
 }
 
 void cgroup_read_usage(const struct run_cgroup *cgroup, struct cgroup_usage *usage)
 {
     int directory = cgroup->directory;
-    bool was_oom_killed = control_file_number(directory, "memory.events", "oom_kill") > 0;
+    bool was_oom_killed = is_oom_killed(cgroup);
 
     *usage = (struct cgroup_usage){
         .cpu_us = control_file_number(directory, "cpu.stat", "usage_usec"),
@@ -151,8 +161,22 @@ static void remove_abandoned(int parent)
     closedir(children);
 }
 
+/* poll() tells of a change since the last read, so no change is missed. The only one that can come
+ * is that the cgroup is empty. */
+static void wait_until_empty(int directory)
+{
+    int events = openat(directory, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    char text[128] = "";
+
+    if (events >= 0 && read(events, text, sizeof(text) - 1) > 0 && strstr(text, "populated 1"))
+        poll(&(struct pollfd){.fd = events, .events = POLLPRI}, 1, DYING_MS);
+    file_close(&events);
+}
+
 void cgroup_close(struct run_cgroup *cgroup)
 {
+    if (cgroup->was_killed || (cgroup->memory_max && is_oom_killed(cgroup)))
+        wait_until_empty(cgroup->directory);
     file_close(&cgroup->directory);
     remove_abandoned(cgroup->parent);
     free(cgroup);

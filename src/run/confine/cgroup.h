@@ -26,10 +26,10 @@ bool cgroup_open(struct job *job, int64_t run_id, struct run_cgroup **cgroup, st
 bool cgroup_join(struct run_cgroup *cgroup, struct error *err);
 
 /* Send SIGKILL to every process in the cgroup, however fast they fork. Needs Linux 5.14. */
-void cgroup_kill(const struct run_cgroup *cgroup);
+void cgroup_kill(struct run_cgroup *cgroup);
 
 void cgroup_read_usage(const struct run_cgroup *cgroup, struct cgroup_usage *usage);
 
-/* Remove the cgroup. If the run left processes behind, they stay under its limits, and a later call
- * removes the cgroup once they have gone. */
+/* Remove the cgroup, after waiting up to a second if all of it was killed. Processes that the run
+ * left behind stay under its limits, and a later call removes the cgroup once they have gone. */
 void cgroup_close(struct run_cgroup *cgroup);
