@@ -37,6 +37,9 @@ class ConfinedSystemd(Systemd):
 
     def __init__(self):
         super().__init__()
+        # Root's user manager covers paths with the nodes that a system manager would have made.
+        self.run("mkdir", "-p", "/run/systemd")
+        self.run("ln", "-s", "/run/user/0/systemd/inaccessible", "/run/systemd")
         self.directives = [
             "ProtectSystem=strict", f"ReadWritePaths={self.stamps.path}", "InaccessiblePaths=/home",
             "TemporaryFileSystem=/tmp", "PrivateDevices=yes", "PrivateIPC=yes",
