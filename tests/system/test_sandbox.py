@@ -7,6 +7,7 @@ import ctypes
 import json
 import os
 import platform
+import random
 import shutil
 import signal
 import socket
@@ -136,6 +137,23 @@ class Files(SandboxTest):
                     f"open('{AREA}/closed/out/keys/key')": "ENOENT"},
                    sandbox={"hidden": hidden, "writable": [f"{AREA}/closed/out"]})
 
+    def test_the_nearest_listed_directory_decides_in_any_nesting(self):
+        directories = [AREA / name for name in ("a", "a/b", "a/b/c", "a/b/c/d", "a/bb", "aa")]
+        for directory in directories:
+            put(directory / "file", "")
+        for seed in range(6):
+            rng = random.Random(seed)
+            listed = rng.sample(directories, 4)
+            kinds = {path: rng.choice(["writable", "hidden"]) for path in listed}
+            nearest = {path: next(filter(None, map(kinds.get, (path, *path.parents))), None)
+                       for path in directories}
+            results = {"writable": "ok", "hidden": "ENOENT", None: "EROFS"}
+            with self.subTest(seed=seed):
+                self.check({f"open('{path}/file', 'r+')": results[kind]
+                            for path, kind in nearest.items()},
+                           sandbox={kind: [str(path) for path in kinds if kinds[path] == kind]
+                                    for kind in kinds.values()})
+
     def test_the_workdir_is_inside_and_a_hidden_env_file_is_still_read(self):
         put(AREA / "env", "SIZE=3\n")
         self.assertEqual(self.output("pwd; ls; echo $SIZE", workdir=str(AREA), env_file="env",
@@ -152,6 +170,8 @@ class Files(SandboxTest):
         self.assert_error("cannot find the writable path", sandbox={"writable": [f"{AREA}/none"]})
         self.assert_error("cannot find the hidden path", sandbox={"hidden": [f"{AREA}/none"]})
         self.assert_error("out of the sandbox", sandbox={"writable": [f"{AREA}/link"]})
+        (AREA / "top").symlink_to("/")
+        self.assert_error("cannot be all of /", sandbox={"hidden": [f"{AREA}/top"]})
 
     def test_a_later_mount_on_the_host_stays_out(self):
         subprocess.run(["mount", "-n", "--make-shared", AREA], check=True)
@@ -173,6 +193,10 @@ class Files(SandboxTest):
         self.define(command="true", every="100ms", require={"command": f"! mkdir {AREA}/new"})
         self.daemon.wait_rows("job", "ok")
         self.assertEqual(os.listdir(AREA), [])
+
+    def test_the_command_of_an_alert_is_outside(self):
+        self.finish("false", notify={"command": f"mkdir {AREA}/told"})
+        wait_for((AREA / "told").exists)
 
     def test_the_settings_of_the_kernel_are_read_only(self):
         self.check({f"assert os.statvfs('{path}').f_flag & os.ST_RDONLY": "ok"
@@ -213,7 +237,9 @@ class Devices(SandboxTest):
 
     def test_the_mode_of_a_shared_device_cannot_be_changed(self):
         self.mount(self.make_null(AREA / "null"), "/dev/null", "--bind")
-        self.check({"os.chmod('/dev/null', 0o600)": "EROFS", "os.fchmod(0, 0o600)": "EROFS"})
+        hidden = str(put(AREA / "file", ""))  # is covered with that device
+        self.check({"os.chmod('/dev/null', 0o600)": "EROFS", "os.fchmod(0, 0o600)": "EROFS",
+                    f"os.chmod('{hidden}', 0o600)": "EROFS"}, sandbox={"hidden": [hidden]})
 
 
 class Sockets(SandboxTest):
@@ -313,6 +339,9 @@ class Life(SandboxTest):
 
     def test_a_job_runs_in_it(self):
         self.assertEqual(self.output("echo ran"), "ran\n")
+
+    def test_no_other_job_pays_for_its_libraries(self):
+        self.assertNotRegex(self.output("cat /proc/$PPID/maps", sandbox=False), "libcap|libseccomp")
 
     def test_status_signal_input_and_descriptors_are_as_outside(self):
         row = self.finish("cat; ls /proc/$$/fd; exit 3", stdin="given\n")

@@ -261,7 +261,6 @@ bool view_enter(const struct job *job, struct error *err)
 
     for (size_t i = 0; ok && i < ARRAY_SIZE(steps); i++)
         ok = steps[i](&view, err);
-    /* An open mount would lead a workdir under /proc/self/fd around the layers on top of it. */
     for (size_t i = 0; i < view.count; i++)
         file_close(&view.layers[i].mount);
     free(view.layers);
