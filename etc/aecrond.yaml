@@ -15,6 +15,9 @@
 # Load changed files without being asked. With false, "aectl diff" shows what "aectl reload" will do.
 #auto_reload: true
 
+# Copy the output of your jobs to systemd's journal.
+#journal_output: false
+
 # Also run /etc/crontab, /etc/cron.d, users' crontabs and /etc/anacrontab.
 #system_crontabs: false
 

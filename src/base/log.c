@@ -1,15 +1,14 @@
 #include "base/log.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <syslog.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -18,24 +17,30 @@
 /* With its prefix, a line stays under PIPE_BUF, so a writable pipe takes it in one piece. */
 #define MESSAGE_MAX (PIPE_BUF / 2 - 256)
 
-static const struct {
-    const char *name;
-    int priority;
-} levels[] = {
-    [LOG_LEVEL_ERROR] = {"error", LOG_ERR},
-    [LOG_LEVEL_WARNING] = {"warning", LOG_WARNING},
-    [LOG_LEVEL_INFO] = {"info", LOG_INFO},
-};
-
 static struct {
     bool json;
-    int fd, syslog_fd;
+    int fd, syslog_fd, journal_fd;
     unsigned long dropped;
-} logger = {.fd = STDERR_FILENO, .syslog_fd = -1};
+} logger = {.fd = STDERR_FILENO, .syslog_fd = -1, .journal_fd = -1};
+
+/* systemd names the stream by device and inode, since a child may inherit the variable alone. */
+static bool stderr_is_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat info;
+    char own[48];
+
+    if (!stream || fstat(STDERR_FILENO, &info) < 0)
+        return false;
+    snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+    return strcmp(stream, own) == 0;
+}
 
 void log_open(bool json, bool to_syslog)
 {
     logger.json = json;
+    if (logger.journal_fd < 0 && stderr_is_journal())
+        logger.journal_fd = log_journal_open();
     /* syslog(3) would block on a full socket. */
     if (to_syslog)
         logger.syslog_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -50,68 +55,74 @@ void log_open(bool json, bool to_syslog)
     logger.fd = terminal >= 0 ? terminal : STDERR_FILENO;
 }
 
-static void add_time(struct buf *out)
+static void add_text(struct buf *line, const struct log_entry *entry, const char *message)
 {
-    struct timespec now;
-    struct tm utc;
-    char text[32];
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    buf_printf(out, "%s.%03ldZ", text, now.tv_nsec / 1000000);
-}
-
-static void add_json(struct buf *line, enum log_level level, const char *job, const char *message)
-{
-    struct buf time = {0};
-
-    add_time(&time);
-    json_t *object = json_pack("{ss ss ss* ss}", "time", time.data, "level", levels[level].name,
-                               "job", job, "message", message);
-    size_t len = json_dumpb(object, buf_reserve(line, PIPE_BUF), PIPE_BUF, JSON_COMPACT);
-    buf_set_len(line, line->len + MIN(len, PIPE_BUF));
-    json_decref(object);
-    buf_destroy(&time);
-}
-
-static void add_text(struct buf *line, enum log_level level, const char *job, const char *message)
-{
-    if (logger.syslog_fd < 0) {
-        add_time(line);
+    if (logger.syslog_fd < 0 && logger.journal_fd < 0) {
+        log_add_time(line);
         buf_add_char(line, ' ');
     }
-    if (level != LOG_LEVEL_INFO)
-        buf_printf(line, "%s: ", levels[level].name);
-    if (job)
-        buf_printf(line, "%s: ", job);
+    if (entry->level != LOG_LEVEL_INFO)
+        buf_printf(line, "%s: ", log_level_name(entry->level));
+    if (entry->job) {
+        text_escape_line(line, entry->job, strlen(entry->job));
+        buf_add_str(line, ": ");
+    }
     buf_add_str(line, message);
 }
 
-static bool deliver(struct buf *line)
+static bool send_to_syslog(struct buf *out, const struct log_entry *entry, const char *line)
 {
-    static const struct sockaddr_un syslog_address = {AF_UNIX, "/dev/log"};
+    static const struct sockaddr_un address = {AF_UNIX, "/dev/log"};
+
+    buf_printf(out, "<%d>aecrond[%d]: %s", LOG_CRON | log_level_priority(entry->level),
+               (int)getpid(), line);
+    return sendto(logger.syslog_fd, out->data, out->len, 0, (const struct sockaddr *)&address,
+                  sizeof(address)) > 0;
+}
+
+static bool deliver(struct buf *out, const struct log_entry *entry, const char *line)
+{
     struct pollfd ready = {.fd = logger.fd, .events = POLLOUT};
 
     if (logger.syslog_fd >= 0)
-        return sendto(logger.syslog_fd, line->data, line->len, 0,
-                      (const struct sockaddr *)&syslog_address, sizeof(syslog_address)) > 0;
-    buf_add_char(line, '\n');
-    return poll(&ready, 1, 0) == 1 && write(logger.fd, line->data, line->len) > 0;
+        return send_to_syslog(out, entry, line);
+    if (logger.journal_fd >= 0) {
+        log_entry_journal(out, entry, line);
+        if (log_journal_send(logger.journal_fd, out))
+            return true;
+        /* The journal queues few datagrams. Stderr has room of its own, and keeps the priority. */
+        buf_clear(out);
+        buf_printf(out, "<%d>", log_level_priority(entry->level));
+    }
+    buf_printf(out, "%s\n", line);
+    return poll(&ready, 1, 0) == 1 && write(logger.fd, out->data, out->len) > 0;
 }
 
-static bool emit(enum log_level level, const char *job, const char *message)
+static bool emit(const struct log_entry *entry, const char *message)
 {
-    struct buf line = {0}, safe = {0};
+    struct buf safe = {0}, line = {0}, out = {0};
 
-    text_escape_line(&safe, message, strlen(message));
+    text_escape_line(&safe, message, strnlen(message, PIPE_BUF));
     text_cut(&safe, MESSAGE_MAX);
-    if (logger.syslog_fd >= 0)
-        buf_printf(&line, "<%d>aecrond[%d]: ", LOG_CRON | levels[level].priority, (int)getpid());
-    (logger.json ? add_json : add_text)(&line, level, job, buf_str(&safe));
-    bool delivered = deliver(&line);
+    (logger.json ? log_entry_json : add_text)(&line, entry, buf_str(&safe));
+    bool delivered = deliver(&out, entry, buf_str(&line));
+    buf_destroy(&out);
     buf_destroy(&line);
     buf_destroy(&safe);
     return delivered;
+}
+
+void log_write_entry(const struct log_entry *entry, const char *message)
+{
+    char notice[100];
+
+    if (logger.dropped > 0) {
+        snprintf(notice, sizeof(notice), "%lu log lines were dropped: the reader did not keep up",
+                 logger.dropped);
+        if (emit(&(struct log_entry){.level = LOG_LEVEL_WARNING}, notice))
+            logger.dropped = 0;
+    }
+    logger.dropped += !emit(entry, message);
 }
 
 void log_write(enum log_level level, const char *job, const char *format, ...)
@@ -119,14 +130,8 @@ void log_write(enum log_level level, const char *job, const char *format, ...)
     char message[PIPE_BUF];
     va_list args;
 
-    if (logger.dropped > 0) {
-        snprintf(message, sizeof(message), "%lu log lines were dropped: the reader did not keep up",
-                 logger.dropped);
-        if (emit(LOG_LEVEL_WARNING, NULL, message))
-            logger.dropped = 0;
-    }
     va_start(args, format);
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
-    logger.dropped += !emit(level, job, message);
+    log_write_entry(&(struct log_entry){.level = level, .job = job}, message);
 }

@@ -31,6 +31,8 @@ const struct setting setting_keys[] = {
      MEMBER(idle_timeout_ms), .low = 100},
     {"auto_reload", "true", "Whether to load changed files without being asked",
      .type = SETTING_BOOLEAN, MEMBER(auto_reload)},
+    {"journal_output", "false", "Whether to copy the output of jobs to systemd's journal",
+     .type = SETTING_BOOLEAN, MEMBER(journal_output)},
     {"system_crontabs", "false", "Whether to run the system's crontabs and anacrontab",
      .type = SETTING_BOOLEAN, MEMBER(system_crontabs)},
     {"crontab_alerts", NULL, "The notifiers to tell when a crontab's job fails, hangs or recovers",

@@ -62,6 +62,7 @@ struct settings {
     int64_t idle_timeout_ms;     /* of clients; 5m */
     bool system_crontabs;
     bool auto_reload;
+    bool journal_output;
     char *sendmail;         /* /usr/sbin/sendmail */
     char *metrics_textfile; /* or NULL */
     struct {

@@ -71,7 +71,7 @@ static void assemble_exec(struct daemon *daemon)
         .container = daemon->options->container,
     });
     daemon->outputs = outputs_new(&daemon->persist, daemon->commit, &daemon->events);
-    daemon->runner = runner_new(&daemon->database, daemon->launcher, daemon->outputs);
+    daemon->runner = runner_new(&daemon->database, daemon->launcher, daemon->outputs, daemon->options, &daemon->settings);
     daemon->lookups =
         lookups_new(daemon->engine.loop, daemon->launcher, daemon->owners, &daemon->events);
     daemon->accounts = accounts_new(&(struct accounts_parts){&daemon->database, daemon->owners,

@@ -48,7 +48,8 @@ static bool leave_supervisor(struct job_process *child, struct error *err)
     const struct supervised_run *run = child->run;
 
     if (setsid() < 0 || dup2(run->input, STDIN_FILENO) < 0 ||
-        dup2(run->output[1], STDOUT_FILENO) < 0 || dup2(run->output[1], STDERR_FILENO) < 0 ||
+        dup2(run->output[1], STDOUT_FILENO) < 0 ||
+        dup2(run->errors[1] >= 0 ? run->errors[1] : run->output[1], STDERR_FILENO) < 0 ||
         !process_close_on_exec_from(STDERR_FILENO + 1))
         return error_errno(err, "cannot set up the job's process");
     discard_stray_signals();

@@ -41,10 +41,15 @@ static bool open_input(struct supervised_run *run, struct error *err)
            error_errno(err, "cannot prepare the job's stdin");
 }
 
+static bool open_pipe(int ends[2])
+{
+    return pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+}
+
+/* Two pipes lose the order between the streams, so there is one unless the log names them. */
 static bool open_output(struct supervised_run *run, struct error *err)
 {
-    return (pipe2(run->output, O_CLOEXEC) == 0 &&
-            fcntl(run->output[0], F_SETFL, O_NONBLOCK) == 0) ||
+    return (open_pipe(run->output) && (run->request.copy != COPY_JSON || open_pipe(run->errors))) ||
            error_errno(err, "cannot make a pipe for the job's output");
 }
 
@@ -208,9 +213,11 @@ void command_run(struct supervised_run *run)
     pid_t child = start_child(run, &err);
 
     file_close(&run->output[1]);
+    file_close(&run->errors[1]);
     file_close(&run->input);
     if (child < 0) {
         file_close(&run->output[0]);
+        file_close(&run->errors[0]);
         end_confinement(run, &result);
         control_fail_at_slot(err.text);
         return;

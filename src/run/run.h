@@ -41,6 +41,7 @@ struct supervised_run {
     struct deadman deadman;
     int input;
     int output[2];
-    int timer;   /* expires at the timeout; -1 if there is none */
-    int signals; /* SIGTERM, RUNFILE_KILL_SIGNAL and SIGCHLD */
+    int errors[2]; /* for stderr with COPY_JSON; else -1, and stderr goes to `output` */
+    int timer;     /* expires at the timeout; -1 if there is none */
+    int signals;   /* SIGTERM, RUNFILE_KILL_SIGNAL and SIGCHLD */
 };

@@ -55,6 +55,7 @@ static const struct record_field request_fields[] = {
     {15, RECORD_INT64, REQUEST(output_limit), 0},
     {16, RECORD_INT64, REQUEST(grace_limit_ms), 0},
     {17, RECORD_INT64, REQUEST(env_file_limit), 0},
+    {18, RECORD_INT, REQUEST(copy), 0},
     {0},
 };
 

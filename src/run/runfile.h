@@ -31,6 +31,13 @@ enum task {
     TASK_COUNT,
 };
 
+/* How a job's output is copied to the log. The numbers are stored. */
+enum copy_format {
+    COPY_TEXT, /* to stdout in a container, and otherwise nowhere */
+    COPY_JSON, /* the same, with stdout and stderr told apart */
+    COPY_JOURNAL,
+};
+
 struct run_request {
     enum task task;
     int64_t id;
@@ -48,6 +55,8 @@ struct run_request {
     /* Bounds from the owner's shares, or 0: on max_output, on kill_grace after SIGTERM, and on the
      * size of env_file. */
     int64_t output_limit, grace_limit_ms, env_file_limit;
+
+    enum copy_format copy;
 
     /* For a daemon that adopts the run without its history entry. Version 1 has none of these. */
     int64_t slot_ms, due_ms; /* by the wall clock; 0 if unknown */

@@ -105,6 +105,7 @@ void supervisor_main(int request_fd, int control_fd, bool container, struct titl
         .deadman = {{-1, -1}},
         .input = -1,
         .output = {-1, -1},
+        .errors = {-1, -1},
         .timer = -1,
         .lease = {.agent = -1, .timer = -1},
     };
@@ -124,5 +125,7 @@ void supervisor_main(int request_fd, int control_fd, bool container, struct titl
     close(CONTROL_FD);
     if (run.output[0] >= 0)
         leave_drainer(run.output[0], &run.account);
+    if (run.errors[0] >= 0)
+        leave_drainer(run.errors[0], &run.account);
     session_close(run.session);
 }

@@ -24,64 +24,84 @@
 #define KILL_AGAIN_MS 100        /* for what was forked while the last signals went out */
 #define KILL_MS (10 * SECOND_MS) /* after this, the remaining processes count as unkillable */
 
+/* One pipe from the job. */
+struct output_stream {
+    int *fd;           /* to -1 once it has ended */
+    struct mask *mask; /* NULL unless the output has secrets to hide */
+    struct buf masked;
+    bool is_copied;
+    struct output_tee tee;
+};
+
 struct run_watch {
     struct supervised_run *run;
     struct run_status *result;
-    struct stdout_tee tee; /* unused if its name is NULL */
-    pid_t child;           /* 0 once it has been reaped */
-    struct mask *mask;     /* NULL unless the output has secrets to hide */
-    struct buf masked;
+    struct output_stream output, errors;
+    pid_t child; /* 0 once it has been reaped */
     bool tree_is_empty;
     int64_t kill_at_ms; /* the latest time for SIGKILL, by the monotonic clock */
     int64_t cpu_us;
 };
 
-static void keep_output(struct run_watch *watch, const char *data, size_t size)
+static void stream_init(struct output_stream *stream, const struct supervised_run *run, int *fd,
+                        const char *name)
+{
+    stream->fd = fd;
+    stream->is_copied = *fd >= 0 && run->request.task == TASK_JOB &&
+                        (run->container || run->request.copy == COPY_JOURNAL);
+    if (stream->is_copied)
+        tee_init(&stream->tee, &run->request, name);
+}
+
+static void keep_output(struct supervised_run *run, struct output_stream *stream, const char *data,
+                        size_t size)
 {
     if (size == 0)
         return;
-    capture_add(RUN_FD, &watch->run->capture, data, size);
-    if (watch->tee.name)
-        tee_add(&watch->tee, data, size);
+    capture_add(RUN_FD, &run->capture, data, size);
+    if (stream->is_copied)
+        tee_add(&stream->tee, data, size);
 }
 
 /* All output passes here before it goes anywhere. */
-static void mask_output(struct run_watch *watch, const char *data, size_t size)
+static void mask_output(struct supervised_run *run, struct output_stream *stream, const char *data,
+                        size_t size)
 {
-    if (watch->run->secrets && !watch->mask)
-        watch->mask = secrets_mask(watch->run->secrets, env_file_limit(watch->run));
-    if (!watch->mask) {
-        keep_output(watch, data, size);
+    if (run->secrets && !stream->mask)
+        stream->mask = secrets_mask(run->secrets, env_file_limit(run));
+    if (!stream->mask) {
+        keep_output(run, stream, data, size);
         return;
     }
-    mask_add(watch->mask, data, size, &watch->masked);
-    keep_output(watch, watch->masked.data, watch->masked.len);
-    buf_clear(&watch->masked);
+    mask_add(stream->mask, data, size, &stream->masked);
+    keep_output(run, stream, stream->masked.data, stream->masked.len);
+    buf_clear(&stream->masked);
 }
 
-static void finish_mask(struct run_watch *watch)
+static void stream_finish(struct supervised_run *run, struct output_stream *stream)
 {
-    if (!watch->mask)
-        return;
-    mask_finish(watch->mask, &watch->masked);
-    keep_output(watch, watch->masked.data, watch->masked.len);
-    mask_free(watch->mask);
-    buf_destroy(&watch->masked);
+    if (stream->mask) {
+        mask_finish(stream->mask, &stream->masked);
+        keep_output(run, stream, stream->masked.data, stream->masked.len);
+        mask_free(stream->mask);
+        buf_destroy(&stream->masked);
+    }
+    if (stream->is_copied)
+        tee_finish(&stream->tee);
 }
 
 /* Returns the number of bytes. */
-static ssize_t take_output(struct run_watch *watch)
+static ssize_t take_output(struct supervised_run *run, struct output_stream *stream)
 {
-    struct supervised_run *run = watch->run;
     char chunk[CHUNK_SIZE];
-    ssize_t got = read(run->output[0], chunk, sizeof(chunk));
+    ssize_t got = read(*stream->fd, chunk, sizeof(chunk));
 
     if (got <= 0) {
         if (got == 0 || errno != EAGAIN)
-            file_close(&run->output[0]);
+            file_close(stream->fd);
         return 0;
     }
-    mask_output(watch, chunk, (size_t)got);
+    mask_output(run, stream, chunk, (size_t)got);
     return got;
 }
 
@@ -145,13 +165,15 @@ static void take_events(struct run_watch *watch, int64_t timeout_ms)
     struct pollfd fds[] = {
         {.fd = run->output[0], .events = POLLIN},   {.fd = run->signals, .events = POLLIN},
         {.fd = run->timer, .events = POLLIN},       {.fd = run->lease.agent, .events = POLLIN},
-        {.fd = run->lease.timer, .events = POLLIN},
+        {.fd = run->lease.timer, .events = POLLIN}, {.fd = run->errors[0], .events = POLLIN},
     };
 
     if (poll(fds, ARRAY_SIZE(fds), (int)MIN(timeout_ms, HOUR_MS)) <= 0)
         return;
     if (fds[0].revents)
-        take_output(watch);
+        take_output(run, &watch->output);
+    if (fds[5].revents)
+        take_output(run, &watch->errors);
     if (fds[1].revents)
         take_signal(watch);
     if (fds[2].revents) {
@@ -173,7 +195,7 @@ static bool tree_is_empty(const struct run_watch *watch)
 
 static bool output_is_closed(const struct run_watch *watch)
 {
-    return watch->run->output[0] < 0;
+    return watch->run->output[0] < 0 && watch->run->errors[0] < 0;
 }
 
 static bool wait_until(struct run_watch *watch, bool (*done)(const struct run_watch *),
@@ -208,25 +230,32 @@ static void stop_tree(struct run_watch *watch)
              "some of its processes could not be killed, and may still be running");
 }
 
+/* The command itself may have written what is in the pipe now, so no time limit applies to those
+ * bytes. */
+static void empty_pipe(struct supervised_run *run, struct output_stream *stream)
+{
+    int owed = 0;
+
+    if (*stream->fd >= 0)
+        ioctl(*stream->fd, FIONREAD, &owed);
+    for (ssize_t got = 1; owed > 0 && got > 0; owed -= (int)got)
+        got = take_output(run, stream);
+}
+
 static void drain(struct run_watch *watch)
 {
     struct run_status *result = watch->result;
-    int owed = 0;
 
-    /* The command itself may have written what is in the pipe now, so no time limit applies to
-     * those bytes. */
-    ioctl(watch->run->output[0], FIONREAD, &owed);
-    for (ssize_t got = 1; owed > 0 && got > 0; owed -= (int)got)
-        got = take_output(watch);
+    empty_pipe(watch->run, &watch->output);
+    empty_pipe(watch->run, &watch->errors);
     wait_until(watch, output_is_closed, DRAIN_MS);
-    finish_mask(watch);
-    if (!watch->tee.name)
-        return;
-    tee_finish(&watch->tee);
-    if (watch->tee.dropped_lines && !result->message[0])
+    stream_finish(watch->run, &watch->output);
+    stream_finish(watch->run, &watch->errors);
+    int64_t dropped = watch->output.tee.dropped_lines + watch->errors.tee.dropped_lines;
+    if (dropped && !result->message[0])
         snprintf(result->message, sizeof(result->message),
-                 "%" PRId64 " lines were not copied to stdout, which was not read in time",
-                 watch->tee.dropped_lines);
+                 "%" PRId64 " lines were not copied to %s", dropped,
+                 tee_destination(&watch->output.tee));
 }
 
 void watch_run(struct supervised_run *run, pid_t child, struct run_status *result)
@@ -234,8 +263,8 @@ void watch_run(struct supervised_run *run, pid_t child, struct run_status *resul
     struct run_watch watch = {
         .run = run, .result = result, .child = child, .kill_at_ms = INT64_MAX};
 
-    if (run->container && run->request.task == TASK_JOB)
-        watch.tee.name = run->request.name;
+    stream_init(&watch.output, run, &run->output[0], run->errors[0] >= 0 ? "stdout" : "output");
+    stream_init(&watch.errors, run, &run->errors[0], "stderr");
     *result = (struct run_status){.end_cause = END_EXITED, .exit_code = -1};
     while (watch.child && result->end_cause == END_EXITED)
         take_events(&watch, -1);

@@ -12,6 +12,8 @@ struct runner {
     struct database *database;
     struct launcher *launcher;
     struct outputs *outputs;
+    const struct options *options;
+    const struct settings *settings;
     struct list assignments;
     const struct run_file *ending; /* or NULL */
 };
@@ -25,9 +27,10 @@ struct assignment {
 };
 
 struct runner *runner_new(struct database *database, struct launcher *launcher,
-                          struct outputs *outputs)
+                          struct outputs *outputs, const struct options *options,
+                          const struct settings *settings)
 {
-    struct runner runner = {database, launcher, outputs, {0}, NULL};
+    struct runner runner = {database, launcher, outputs, options, settings, {0}, NULL};
 
     return mem_copy(&runner, sizeof(runner));
 }
@@ -131,6 +134,16 @@ static void on_probed(void *context, const struct run_status *status)
     results_probed(run, &result);
 }
 
+/* A user's output stays out of the log, and a unit's is in the journal already. */
+static enum copy_format copy_format_of(const struct runner *runner, const struct run *run)
+{
+    if (run->entry->owner != OWNER_ADMIN)
+        return COPY_TEXT;
+    if (runner->options->container)
+        return runner->options->json_log ? COPY_JSON : COPY_TEXT;
+    return runner->settings->journal_output && !run->job.unit ? COPY_JOURNAL : COPY_TEXT;
+}
+
 static void request(struct runner *runner, struct run *run, enum task task, const char *cluster)
 {
     struct assignment *assignment = assign(runner, run);
@@ -145,6 +158,7 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
         .slot = slot.text,
         .def = run->def,
         .cluster = cluster,
+        .copy = task == TASK_JOB ? copy_format_of(runner, run) : COPY_TEXT,
         .slot_ms = run->row.slot.ms,
         .due_ms = run->row.due.ms,
         .trigger = run->row.trigger,

@@ -1,6 +1,8 @@
 /* runner.h - give the engine's runs to the launcher, and bring back their results and output. */
 #pragma once
 
+#include "config/settings.h"
+#include "daemon/common/options.h"
 #include "daemon/exec/launcher.h"
 #include "daemon/exec/orphans.h"
 #include "daemon/exec/outputs.h"
@@ -9,7 +11,8 @@
 struct runner;
 
 struct runner *runner_new(struct database *database, struct launcher *launcher,
-                          struct outputs *outputs);
+                          struct outputs *outputs, const struct options *options,
+                          const struct settings *settings);
 
 /* Before the launcher. Runs that have started go on. */
 void runner_free(struct runner *runner);

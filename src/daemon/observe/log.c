@@ -24,13 +24,30 @@ void event_log_describe_run(struct buf *out, const struct row *row)
         why_result(out, row);
 }
 
-static void write_for_job(const struct event_log *log, enum log_level level,
+static void write_for_job(const struct event_log *log, struct log_entry line,
                           const struct entry *entry, const char *text)
 {
     struct reference reference;
 
     owners_reference(log->owners, OWNER_ADMIN, entry->owner, entry_name(entry), &reference);
-    log_write(level, reference.text, "%s", text);
+    line.job = reference.text;
+    log_write_entry(&line, text);
+}
+
+static struct log_entry line_of_run(const struct row *row)
+{
+    struct log_entry line = {.level = result_is_trouble(row->result) ? LOG_LEVEL_WARNING
+                                                                     : LOG_LEVEL_INFO};
+
+    log_entry_add_number(&line, "run", row->id);
+    log_entry_add_text(&line, "result", result_name(row->result));
+    if (row->started.ms && row->exit_code >= 0)
+        log_entry_add_number(&line, "exit_code", row->exit_code);
+    if (row->signal)
+        log_entry_add_number(&line, "signal", row->signal);
+    if (row->started.ms && row->result != RESULT_LOST)
+        log_entry_add_number(&line, "duration_ms", row->duration_ms);
+    return line;
 }
 
 static bool deserves_line(const struct event *event)
@@ -53,15 +70,13 @@ static void on_run(void *context, const struct event *event)
     if (!deserves_line(event))
         return;
     event_log_describe_run(&text, event->row);
-    write_for_job(context,
-                  result_is_trouble(event->row->result) ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
-                  event->entry, text.data);
+    write_for_job(context, line_of_run(event->row), event->entry, text.data);
     buf_destroy(&text);
 }
 
 static void on_alert_queued(void *context, const struct event *event)
 {
-    write_for_job(context, LOG_LEVEL_INFO, event->entry, event->text);
+    write_for_job(context, (struct log_entry){.level = LOG_LEVEL_INFO}, event->entry, event->text);
 }
 
 static void on_daemon_event(void *context, const struct event *event)
