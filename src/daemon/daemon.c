@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include "daemon/server/audit.h"
 #include <unistd.h>
 
 #include "daemon/cluster/cluster.h"
@@ -71,7 +72,8 @@ static void assemble_exec(struct daemon *daemon)
         .container = daemon->options->container,
     });
     daemon->outputs = outputs_new(&daemon->persist, daemon->commit, &daemon->events);
-    daemon->runner = runner_new(&daemon->database, daemon->launcher, daemon->outputs, daemon->options, &daemon->settings);
+    daemon->runner = runner_new(&daemon->database, daemon->launcher, daemon->outputs,
+                                daemon->options, &daemon->settings);
     daemon->lookups =
         lookups_new(daemon->engine.loop, daemon->launcher, daemon->owners, &daemon->events);
     daemon->accounts = accounts_new(&(struct accounts_parts){&daemon->database, daemon->owners,
@@ -208,6 +210,7 @@ static void assemble_server(struct daemon *daemon)
         .database = &daemon->database,
         .commit = daemon->commit,
     });
+    daemon->audit = audit_new(&daemon->database, daemon->owners, daemon->commit, &daemon->events);
     daemon->live_parts = live_parts_of(daemon);
     daemon->command_parts = (struct command_parts){
         .settings = &daemon->settings, .sources = daemon->sources, .live = &daemon->live_parts};
@@ -218,6 +221,7 @@ static void assemble_server(struct daemon *daemon)
         .owners = daemon->owners,
         .commit = daemon->commit,
         .lookups = daemon->lookups,
+        .audit = daemon->audit,
     };
     daemon->server = server_new(&daemon->dispatcher, &daemon->settings,
                                 daemon->instance->max_clients, &daemon->events);
@@ -255,6 +259,7 @@ void daemon_dismantle(struct daemon *daemon)
     signals_free(daemon->signals);
     guard_free(daemon->guard);
     server_free(daemon->server);
+    audit_free(daemon->audit);
     changes_free(daemon->changes);
 
     textfile_free(daemon->textfile);

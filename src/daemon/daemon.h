@@ -50,6 +50,7 @@ struct daemon {
     struct textfile *textfile;
 
     struct changes *changes;
+    struct audit *audit;
     struct live_parts live_parts;
     struct command_parts command_parts;
     struct dispatcher dispatcher;

@@ -51,6 +51,7 @@ struct owner_usage {
     int64_t prepared;
     int64_t output_bytes;                  /* that its run files hold, or may come to */
     int64_t slots_paid_us, writes_paid_us; /* when its debts end, by the monotonic clock */
+    int64_t changes_paid_us;
     struct gate runs, catchups;
     struct gate places;         /* its part of the engine's `user_runs`; `capacity` is unused */
     struct list_node contender; /* on `user_runs.waiting` if it may have runs at `places` */

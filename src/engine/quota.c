@@ -24,6 +24,7 @@ const struct share_rule share_rules[SHARE_COUNT] = {
     [SHARE_LOCKS] = {"locks", TYPE_NUMBER, .most = CAPACITIES_MAX},
     [SHARE_SLOTS] = {"slots", TYPE_NUMBER, .most = 256, .per_second = 200},
     [SHARE_WRITES] = {"writes", TYPE_SIZE, .most = 8 * MIB, .per_second = MIB},
+    [SHARE_CHANGES] = {"changes", TYPE_NUMBER, .most = 16384, .per_second = 200},
     [SHARE_RUNS] = {"runs", TYPE_NUMBER, SETTING(max_user_runs, 1)},
     [SHARE_RUN_BYTES] = {"run_memory", TYPE_SIZE, .most = 64 * MIB},
     [SHARE_OUTPUT] = {"output", TYPE_SIZE, SETTING(history_bytes, 8)},
@@ -54,6 +55,8 @@ static int64_t *paid_off_us(struct engine *engine, uint32_t owner, enum share ra
 {
     struct owner_usage *usage = engine_usage(engine, owner);
 
+    if (rate == SHARE_CHANGES)
+        return &usage->changes_paid_us;
     return rate == SHARE_SLOTS ? &usage->slots_paid_us : &usage->writes_paid_us;
 }
 
@@ -104,6 +107,12 @@ void quota_spend_request(struct engine *engine, uint32_t owner)
     if (owner != OWNER_ADMIN)
         spend(engine, owner, SHARE_WRITES,
               share_rules[SHARE_WRITES].per_second / share_rules[SHARE_SLOTS].per_second);
+}
+
+void quota_spend_change(struct engine *engine, uint32_t owner)
+{
+    if (owner != OWNER_ADMIN)
+        spend(engine, owner, SHARE_CHANGES, 1);
 }
 
 /* A run gets half of what is left, so that later runs find some room too. */

@@ -14,9 +14,10 @@ enum share {
     SHARE_JOB_BYTES,
     SHARE_PARENTS,
     SHARE_WINDOWS,
-    SHARE_LOCKS,  /* with a capacity above 1 */
-    SHARE_SLOTS,  /* a rate */
-    SHARE_WRITES, /* a rate, of bytes */
+    SHARE_LOCKS,   /* with a capacity above 1 */
+    SHARE_SLOTS,   /* a rate */
+    SHARE_WRITES,  /* a rate, of bytes */
+    SHARE_CHANGES, /* a rate, of entries in the audit trail */
     SHARE_RUNS,
     SHARE_RUN_BYTES,
     SHARE_OUTPUT, /* in run files */
@@ -57,6 +58,8 @@ void quota_spend_definition(struct engine *engine, uint32_t owner, const char *d
 /* Count a run that a client has asked for as a write, so that no client asks for more runs than
  * SHARE_SLOTS can start. */
 void quota_spend_request(struct engine *engine, uint32_t owner);
+
+void quota_spend_change(struct engine *engine, uint32_t owner);
 
 int64_t quota_wait_ms(struct engine *engine, uint32_t owner, enum share rate);
 

@@ -86,6 +86,7 @@ enum command_target {
     TARGET_RUN,
 };
 
+/* A command with COMMAND_CHANGES or COMMAND_SETTLES is in the audit trail. */
 enum command_flag {
     COMMAND_CHANGES = 1 << 0, /* answered after the commit, and refused if there can be none */
     COMMAND_OFFLINE = 1 << 1, /* only reads, and works from the state alone */
@@ -108,6 +109,7 @@ struct command {
     const char *usage;
     const char *help;
     size_t least, most; /* arguments */
+    size_t plain; /* how many after the target hold no secret, and so are in the audit trail */
     enum command_target target;
     enum access_level access;
     unsigned flags;

@@ -14,6 +14,14 @@
 #define REPLACE_GROUP_OF_JOBS                                                                      \
     "REPLACE INTO jobs ({columns}) VALUES " FOUR_TIMES(FOUR_TIMES("({values})"))
 
+/* See events.c. The daemon and root keep 10,000 events each, and a user 1,000. */
+#define LAST_EVENT_OF(actor) "(SELECT ifnull(max(number), 0) FROM events WHERE actor = " actor ")"
+#define PUT_EVENT                                                                                  \
+    "INSERT INTO events ({columns}, number) VALUES ({values}, " LAST_EVENT_OF("?4") " + 1)"
+#define EVENTS_KEPT "CASE WHEN ?1 > 0 THEN 1000 ELSE 10000 END"
+#define TRIM_EVENTS                                                                                \
+    "DELETE FROM events WHERE actor = ?1 AND number <= " LAST_EVENT_OF("?1") " - " EVENTS_KEPT
+
 /* The values of a write are the columns of `table`, or without one a single number. They are either
  * bound to `text`, or unpacked and given to `apply`. */
 struct write_action {
@@ -100,9 +108,8 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DROP_RUN] = {.apply = drop_run},
     [WRITE_OUTPUT] = {&output_table, .apply = put_output},
     [WRITE_DROP_OUTPUT] = {.apply = drop_output},
-    [WRITE_EVENT] = {&events_table, .text = REPLACE_IN("events")},
-    [WRITE_TRIM_EVENTS] = {.text =
-                               "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?"},
+    [WRITE_EVENT] = {&events_table, .text = PUT_EVENT},
+    [WRITE_TRIM_EVENTS] = {.text = TRIM_EVENTS},
     [WRITE_NOTIFICATION] = {&outbox_table, .text = REPLACE_IN("outbox")},
     [WRITE_DROP_NOTIFICATION] = {.text = "DELETE FROM outbox WHERE id = ?"},
 };

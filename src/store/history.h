@@ -92,6 +92,9 @@ void history_read_output(struct store *store, int64_t run_id, int64_t *offset, s
 
 void history_put_event(struct batch *batch, struct wall time, const char *kind, const char *text);
 
+/* An event of the kind "audit", which tells what this owner did. */
+void history_put_audit(struct batch *batch, struct wall time, uint32_t owner, const char *text);
+
 typedef bool history_event_visitor(void *context, int64_t id, struct wall time, const char *kind,
                                    const char *text);
 

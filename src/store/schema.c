@@ -143,6 +143,12 @@ static const char *const migrations[] = {
     /* See daemon/common/owners.h. A name from schema 1 was only the last one seen. */
     "ALTER TABLE owners ADD COLUMN is_bound INTEGER DEFAULT 0;"
 
+    /* See events.c. */
+    "ALTER TABLE events ADD COLUMN actor INTEGER DEFAULT -1;"
+    "ALTER TABLE events ADD COLUMN number INTEGER;"
+    "UPDATE events SET number = id;"
+    "CREATE INDEX events_by_actor ON events (actor, number);"
+
     /* See ids.h. */
     "CREATE TABLE id_counts (kind TEXT PRIMARY KEY, count INTEGER, seal INTEGER) WITHOUT ROWID;",
 };

@@ -154,6 +154,7 @@ static const struct sql_column event_columns[] = {
     COLUMN("time", stored_event, time, 0),
     COLUMN("kind", stored_event, kind, 0),
     COLUMN("text", stored_event, text, 0),
+    COLUMN("actor", stored_event, actor, 0),
 };
 
 static const struct sql_column outbox_columns[] = {

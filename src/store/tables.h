@@ -69,6 +69,7 @@ struct stored_event {
     int64_t id;
     struct wall time;
     const char *kind, *text;
+    int64_t actor;
 };
 
 struct stored_notification {

@@ -21,7 +21,7 @@ DIRECTORY_FILES_MAX = 25
 SAME_LAYER = {"engine/pipeline": "engine"}
 
 # Files of pure directories that are nonetheless meant to reach the system.
-IMPURE = re.compile(r"epoll|log|zone|zonefile|offsets")
+IMPURE = re.compile(r"epoll|log|log_entry|zone|zonefile|offsets")
 
 # What pure code may call in libc: memory, strings, numbers, formatting and aborting.
 HARMLESS = re.compile(

@@ -168,7 +168,7 @@ static bool run_events(struct ctl *ctl)
 const struct cmd cmd_events = {
     .name = "events",
     .usage = "[-n N | --all]",
-    .summary = "List the daemon's starts, stops, reloads and clock changes",
+    .summary = "List who changed what, and the daemon's starts, stops and reloads",
     .example = "aectl events -n 5",
     .flags = CMD_FLAGS(COUNT_FLAGS),
     .traits = CMD_OFFLINE,

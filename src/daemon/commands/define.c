@@ -5,6 +5,8 @@
 #include "daemon/commands/changes.h"
 #include "daemon/commands/commands.h"
 #include "daemon/common/catalog.h"
+#include "daemon/server/audit.h"
+#include "daemon/server/dispatch.h"
 #include "engine/quota.h"
 #include "job/check.h"
 
@@ -158,6 +160,15 @@ enum answer cmd_job_stage(struct call *call)
     return call_ok(call);
 }
 
+static bool add_batch(struct call *call, struct candidate *jobs, size_t count, bool replace,
+                      struct refusal *refusal)
+{
+    for (size_t i = 0; i < count; i++)
+        audit_name_job(call->dispatcher->audit, jobs[i].owner, jobs[i].named);
+    return changes_add(call->parts->live->changes, call->client->owner, jobs, count, replace,
+                       refusal);
+}
+
 enum answer cmd_job_commit(struct call *call)
 {
     struct client *client = call->client;
@@ -171,8 +182,7 @@ enum answer cmd_job_commit(struct call *call)
         return ANSWER_LATER;
     if (client->staging_failed)
         call_fail(call, "INVALID", "no job was added, because one was refused");
-    else if (changes_add(call->parts->live->changes, client->owner, staged->jobs, staged->count,
-                         options.text[OPTION_REPLACE], &refusal))
+    else if (add_batch(call, staged->jobs, staged->count, options.text[OPTION_REPLACE], &refusal))
         resp_int(call->out, (int64_t)staged->count);
     else
         call_refuse(call, &refusal);
@@ -250,8 +260,7 @@ static void add_commands(struct call *call, const struct staged_jobs *staged, co
                                      named_def_new(next_at_name(call, &number).text, def.data)};
         numbers[i] = number;
     }
-    if (changes_add(call->parts->live->changes, call->client->owner, jobs, count, false,
-                    &refusal)) {
+    if (add_batch(call, jobs, count, false, &refusal)) {
         call->database->state.last_at_number = number;
         resp_array(call->out, count);
         for (size_t i = 0; i < count; i++)

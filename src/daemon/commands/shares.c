@@ -35,6 +35,7 @@ enum answer cmd_shares(struct call *call)
         [SHARE_LOCKS] = (int64_t)capacities_count(&call->engine->capacities, call->owner),
         [SHARE_SLOTS] = quota_debt(call->engine, call->owner, SHARE_SLOTS),
         [SHARE_WRITES] = quota_debt(call->engine, call->owner, SHARE_WRITES),
+        [SHARE_CHANGES] = quota_debt(call->engine, call->owner, SHARE_CHANGES),
         [SHARE_RUNS] = usage->runs.used,
         [SHARE_RUN_BYTES] = usage->run_bytes,
         [SHARE_OUTPUT] = usage->output_bytes,

@@ -114,5 +114,6 @@ void client_free(struct client *client)
     buf_destroy(&client->out.buf);
     request_destroy(&client->request);
     free(client->promises);
+    free(client->admin_name);
     free(client);
 }

@@ -28,6 +28,7 @@ struct continuation {
     int64_t retry_ms;    /* it wants to be called again this soon, whatever happens */
     struct mono since;   /* it has been waiting for a good moment */
     struct attachment work;
+    const struct command *audited; /* the command, if it is under way and is owed an audit entry */
 };
 
 /* A reply that is held back until a commit is over. */
@@ -49,6 +50,7 @@ struct client {
     int fd;
     uint32_t owner;
     struct holdings *holdings; /* the owner's */
+    char *admin_name;          /* who the audit trail has found the admin to be, or NULL */
     enum client_state state;
     struct mono active_at;
     struct link link;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/common/catalog.h"
+#include "daemon/server/audit.h"
 #include "daemon/server/permission.h"
 #include "engine/quota.h"
 #include "job/value.h"
@@ -215,16 +216,16 @@ static enum verdict check_changeable(const struct commit *commit, struct call *c
     return commit_is_backed_up(commit) ? VERDICT_LATER : VERDICT_PASS;
 }
 
-/* A user's changes wait while earlier ones exceed SHARE_WRITES. What only stops jobs never waits.
- */
+/* A user's changes wait while earlier ones exceed a share. What only stops jobs writes little, and
+ * so never waits for SHARE_WRITES. */
 static bool waits_for_share(struct call *call)
 {
-    int64_t wait_ms = quota_wait_ms(call->engine, call->client->owner, SHARE_WRITES);
+    int64_t wait_ms = quota_wait_ms(call->engine, call->client->owner, SHARE_CHANGES);
 
-    if (wait_ms == 0 || (call->command->flags & COMMAND_STOPS))
-        return false;
+    if (!(call->command->flags & COMMAND_STOPS))
+        wait_ms = MAX(wait_ms, quota_wait_ms(call->engine, call->client->owner, SHARE_WRITES));
     call->client->continuation.retry_ms = wait_ms;
-    return true;
+    return wait_ms > 0;
 }
 
 /* EXEC is a change if its transaction holds one. */
@@ -259,7 +260,8 @@ static enum verdict check_daemon(const struct dispatcher *dispatcher, struct cal
     struct refusal refusal;
     if (!permission_check_identity(call->owners, call->client->owner, &refusal))
         return REFUSE(call, refusal.code, "%s", refusal.why.text);
-    if ((is_change(call->client, id) || id == COMMAND_CRONTAB_SET) && waits_for_share(call))
+    if ((is_change(call->client, id) || audit_covers(command)) &&
+        (waits_for_share(call) || audit_is_backed_up(dispatcher->audit)))
         return VERDICT_LATER;
     return is_change(call->client, id) ? check_changeable(dispatcher->commit, call) : VERDICT_PASS;
 }
@@ -271,31 +273,42 @@ static enum promise_failure on_failure(const struct command *command, bool chang
     return changes ? PROMISE_UNDONE : PROMISE_STANDS;
 }
 
-static enum answer call_handler(struct call *call, enum command_id id)
+static enum answer call_handler(struct dispatch *dispatch, enum command_id id)
 {
+    struct call *call = &dispatch->call;
     bool changes = is_change(call->client, id);
     size_t start = call->out->buf.len;
     enum answer answer = call->dispatcher->handlers[id](call);
     struct error err;
 
+    if (audit_covers(call->command) && answer == ANSWER_GIVEN && call->out->buf.data[start] != '-')
+        audit_hold(call->dispatcher->audit, call, dispatch->request, call->out->buf.data + start);
     if (changes || store_check(call->database->store, &err))
         return answer;
     buf_set_len(&call->out->buf, start);
     return call_fail(call, "STORE", "cannot read the database: %s", err.text);
 }
 
-static enum answer run_handler(const struct dispatcher *dispatcher, struct call *call,
-                               enum command_id id)
+static enum answer run_handler(struct dispatch *dispatch, enum command_id id)
 {
+    const struct dispatcher *dispatcher = dispatch->dispatcher;
+    struct call *call = &dispatch->call;
     struct buf *out = &call->out->buf;
     bool changes = is_change(call->client, id);
     size_t start = out->len;
-    enum answer answer = call_handler(call, id);
+    enum answer answer = call_handler(dispatch, id);
 
-    bool waits = changes || (call->command->flags & COMMAND_SETTLES);
-    if (waits && answer == ANSWER_GIVEN && out->data[start] != '-')
-        client_promise(call->client, start, commit_need(dispatcher->commit, LEDGER_NOW),
-                       on_failure(call->command, changes));
+    if (!changes && !(call->command->flags & COMMAND_SETTLES))
+        return answer;
+    bool is_under_way = answer == ANSWER_LATER && !changes;
+    call->client->continuation.audited = is_under_way ? call->command : NULL;
+    if (answer != ANSWER_GIVEN || out->data[start] == '-') {
+        audit_drop(dispatcher->audit);
+        return answer;
+    }
+    enum promise_failure failure = on_failure(call->command, changes);
+    audit_record(dispatcher->audit, call->client, failure == PROMISE_UNDONE);
+    client_promise(call->client, start, commit_need(dispatcher->commit, LEDGER_NOW), failure);
     return answer;
 }
 
@@ -363,7 +376,7 @@ static enum answer check_and_run(const struct dispatcher *dispatcher, struct cli
         note_refusal(client, id);
     if (verdict != VERDICT_PASS)
         return verdict == VERDICT_LATER ? ANSWER_LATER : ANSWER_GIVEN;
-    return run_handler(dispatcher, call, id);
+    return run_handler(&dispatch, id);
 }
 
 enum lookup dispatch_look_up_user(const struct call *exec, const struct queued_request *queued)
@@ -414,8 +427,7 @@ bool dispatch_queued(const struct call *exec, const struct queued_request *queue
     struct dispatch dispatch;
 
     return check_queued(&dispatch, exec, queued) &&
-           call_handler(&dispatch.call, queued->id) == ANSWER_GIVEN &&
-           exec->out->buf.data[start] != '-';
+           call_handler(&dispatch, queued->id) == ANSWER_GIVEN && exec->out->buf.data[start] != '-';
 }
 
 /* Each request reads the database afresh, with the changes that are pending by then. */

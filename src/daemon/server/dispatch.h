@@ -14,6 +14,7 @@ struct dispatcher {
     /* NULL where no daemon is running. Only the commands with COMMAND_OFFLINE then work. */
     struct commit *commit;
     struct lookups *lookups;
+    struct audit *audit;
 };
 
 enum answer dispatch_request(const struct dispatcher *dispatcher, struct client *client);

@@ -6,6 +6,7 @@
 
 #include "daemon/common/alarm.h"
 #include "daemon/server/acceptor.h"
+#include "daemon/server/audit.h"
 
 #define READ_BYTES (32 * KIB)
 
@@ -258,8 +259,11 @@ void server_send_replies(struct server *server)
 {
     LIST_EACH (client, &server->with_output, struct client, output_node.link) {
         list_node_move(&client->output_node, NULL);
-        if (!send_output(client))
-            close_client(client);
+        if (send_output(client))
+            continue;
+        if (client->continuation.audited)
+            audit_record_departure(server->dispatcher->audit, client);
+        close_client(client);
     }
     if (server->runnable.first)
         aeSkipNextWait(server->loop);

@@ -14,7 +14,7 @@
     " started, finished, exit_code, signal, duration, cpu, max_rss, output_bytes, dropped_bytes,"  \
     " reason, fence FROM runs; SELECT id, name, hex(def), seal FROM jobs; SELECT * FROM sources;"  \
     "SELECT * FROM settings; SELECT * FROM output; SELECT job, bytes FROM usage;"                  \
-    "SELECT * FROM events;"                                                                        \
+    "SELECT id, time, kind, text FROM events;"                                                     \
     "SELECT * FROM outbox; SELECT next_row_id, commits, seal FROM daemon"
 
 static int add_values(void *context, int count, char **values, char **names)

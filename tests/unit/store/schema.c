@@ -81,7 +81,7 @@ static const struct {
     {"states", &states_table, 0}, {"sources", &sources_table, 0},
     {"owners", &owners_table, 0}, {"settings", &settings_table, 1},
     {"runs", &runs_table, 0},     {"latest_runs", &runs_table, 1},
-    {"output", &output_table, 0}, {"events", &events_table, 1},
+    {"output", &output_table, 0}, {"events", &events_table, 2},
     {"outbox", &outbox_table, 0}, {"slot_ends", &slot_ends_table, 1},
 };
 
