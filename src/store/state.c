@@ -111,6 +111,18 @@ bool state_find_job(struct store *store, uint32_t owner, const char *name, state
                       visit, context);
 }
 
+bool state_next_job(struct store *store, uint32_t owner, const char *name, uint32_t last_owner,
+                    state_job_visitor *visit, void *context)
+{
+    sqlite3_stmt *statement = sql_query(
+        store, &jobs_with_states,
+        SELECT_JOBS "WHERE (owner, name) > (?2, ?3) AND owner <= ?4 "
+                    "ORDER BY owner, name LIMIT 1",
+        VALUES(sql_int(RESULT_CLAIMED), sql_int(owner), sql_text(name), sql_int(last_owner)));
+
+    return visit_jobs(store, statement, visit, context);
+}
+
 static void save_definition(struct batch *batch, const struct entry *entry,
                             struct stored_job *stored)
 {

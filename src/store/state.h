@@ -34,6 +34,11 @@ void state_each_job(struct store *store, state_job_visitor *visit, void *context
 bool state_find_job(struct store *store, uint32_t owner, const char *name, state_job_visitor *visit,
                     void *context);
 
+/* The first job, gone or not, after this one in order of owner and name. False if there is none up
+ * to `last_owner`. */
+bool state_next_job(struct store *store, uint32_t owner, const char *name, uint32_t last_owner,
+                    state_job_visitor *visit, void *context);
+
 /* Save what the engine has marked as unsaved of the job. */
 void state_save_job(struct batch *batch, const struct entry *entry);
 

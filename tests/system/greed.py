@@ -191,6 +191,7 @@ COMMANDS = {
     "JOB.COMMIT": command("REPLACE", before=[("JOB.STAGE", "NEW", *LARGE_JOB)]),
     "JOB.DEL": command("NEW", before=[("JOB.ADD", "NEW", *LARGE_JOB)]),
     "JOB.UNDELETE": command("NEW", before=[("JOB.ADD", "NEW", *SMALL_JOB), ("JOB.DEL", "NEW")]),
+    "JOB.DELETED": command(*SELECTOR),
     "JOB.LIST": command("COUNT", 10**9, "DEFINITIONS", *SELECTOR),
     "JOB.SHOW": command("JOB"),
     "JOB.EXPORT": command("JOB"),

@@ -51,6 +51,7 @@ REQUESTS = {
     "JOB.COMMIT": (("REPLACE",), ANSWERED, False),
     "JOB.DEL": (("JOB",), DENIED, False),
     "JOB.UNDELETE": (("GONE",), DENIED, False),
+    "JOB.DELETED": (("CURSOR", f"{UIDS['alice']}/", "MATCH", "*", "MATCH", "*/*"), ANSWERED, True),
     "JOB.LIST": (("DEFINITIONS", "MATCH", "*", "MATCH", "*/*"), ANSWERED, True),
     "JOB.SHOW": (("JOB",), DENIED, True),
     "JOB.EXPORT": (("JOB",), DENIED, True),

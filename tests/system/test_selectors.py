@@ -78,6 +78,29 @@ class Selectors(DaemonTest):
         self.assertEqual(self.jobs("kill", "--tag", "t"), ["a", "b"])
         self.assertEqual(daemon.json("delete", "--tag", "t"), {"deleted": ["a", "b", "idle"]})
 
+    def test_undelete_chooses_among_the_jobs_that_can_come_back(self):
+        daemon, names = self.daemon, [f"j{i:04}" for i in range(1500)]
+        with daemon.connect() as connection:
+            for name in *names, "untagged":
+                connection.call("JOB.STAGE", name, "schedule", "@manual", "command", "true",
+                                "tags", "u" if name == "untagged" else "money")
+            connection.call("JOB.COMMIT")
+        daemon.ctl("at", "tomorrow", "--tags", "money", "--", "true")
+        daemon.ctl("delete", "j*", "untagged", "at-1")
+        daemon.define(other={}).ctl("reload")
+        daemon.restart(signal.SIGKILL)
+        self.assertEqual(daemon.json("undelete", "--tag", "money"), {"restored": names})
+        self.assertIn("no deleted job matches", daemon.ctl("undelete", "j*", status=1).stderr)
+        self.assertEqual(daemon.json("undelete", "--all"), {"restored": ["untagged"]})
+        self.assertRaisesRegex(Refusal, "^INVALID", daemon.call, "JOB.DELETED", "CURSOR", "x")
+
+    def test_edit_takes_a_selector_of_one_job(self):
+        self.daemon.ctl("add", "mine", "--schedule", "@manual", "--tags", "t", "--", "true")
+        self.daemon.env["VISUAL"] = "sed -i s/true/false/"
+        self.assertIn("2 jobs match", self.daemon.ctl("edit", "--tag", "money", status=1).stderr)
+        self.daemon.ctl("edit", "--tag", "t")
+        self.assertEqual(self.daemon.run("mine")["result"], "failed")
+
     def test_pause_goes_on_after_a_bad_name(self):
         for command in "pause", "resume":
             done = self.daemon.ctl("--json", command, "bill", "nope", "pay", status=1)

@@ -8,6 +8,7 @@ struct job_action {
     enum command_id command;
     const char *done; /* the verb in the message, such as "Deleted" */
     const char *key;  /* the key that lists the jobs in JSON */
+    bool takes_deleted;
 };
 
 /* All the requests are sent before any reply is awaited, so that they share a commit. */
@@ -36,7 +37,8 @@ static bool act_on(struct ctl *ctl, const struct sorted *jobs, const struct job_
 static bool act(struct ctl *ctl, const struct job_action *action)
 {
     struct sorted jobs = {0};
-    bool ok = selector_resolve(ctl, &jobs) && act_on(ctl, &jobs, action);
+    bool ok = (action->takes_deleted ? selector_resolve_deleted : selector_resolve)(ctl, &jobs) &&
+              act_on(ctl, &jobs, action);
 
     sorted_destroy(&jobs);
     return ok;
@@ -65,20 +67,19 @@ const struct cmd cmd_delete = {
 
 static bool run_undelete(struct ctl *ctl)
 {
-    if (!selector_is_names(ctl))
-        return ctl_misuse(ctl,
-                          "a glob matches no deleted job; give the names, which history lists");
-    return act(ctl, &(struct job_action){
-                        .command = COMMAND_JOB_UNDELETE, .done = "Restored", .key = "restored"});
+    return act(ctl, &(struct job_action){.command = COMMAND_JOB_UNDELETE,
+                                         .done = "Restored",
+                                         .key = "restored",
+                                         .takes_deleted = true});
 }
 
 const struct cmd cmd_undelete = {
     .name = "undelete",
-    .usage = "JOB...",
+    .usage = "SELECTOR",
     .summary = "Bring deleted jobs back",
-    .example = "aectl undelete poll",
-    .least = 1,
+    .example = "aectl undelete poll\naectl undelete --tag billing",
     .most = CMD_ANY,
+    .traits = CMD_SELECTS,
     .run = run_undelete,
 };
 

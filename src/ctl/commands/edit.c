@@ -5,6 +5,7 @@
 #include "ctl/common/editor.h"
 #include "ctl/common/inputs.h"
 #include "ctl/common/jobview.h"
+#include "ctl/common/selector.h"
 
 struct job_edit {
     const char *job, *name; /* OWNER/NAME or NAME as typed, and NAME alone */
@@ -65,9 +66,9 @@ static bool fetch_editable(struct ctl *ctl, struct job_edit *edit)
     return true;
 }
 
-static bool run_edit(struct ctl *ctl)
+static bool edit_job(struct ctl *ctl, const char *job)
 {
-    struct job_edit edit = {.job = ctl->args.words[0], .name = basename(ctl->args.words[0])};
+    struct job_edit edit = {.job = job, .name = basename(job)};
     struct buf yaml = {0};
     bool changed;
 
@@ -86,14 +87,27 @@ static bool run_edit(struct ctl *ctl)
     return ok;
 }
 
+static bool run_edit(struct ctl *ctl)
+{
+    struct sorted jobs = {0};
+    bool ok = selector_resolve(ctl, &jobs) &&
+              (jobs.count == 1 ||
+               error_set(&ctl->err, "%zu jobs match, such as %s and %s; edit takes one", jobs.count,
+                         jobs.keys[0], jobs.keys[1])) &&
+              edit_job(ctl, jobs.keys[0]);
+
+    sorted_destroy(&jobs);
+    return ok;
+}
+
 const struct cmd cmd_edit = {
     .name = "edit",
-    .usage = "JOB",
+    .usage = "SELECTOR",
     .summary = "Change a job that was added, in $VISUAL or $EDITOR",
     .details = "It is checked when you save. An edit that fails is kept, and its path is printed.",
     .example = "EDITOR=nano aectl edit backup",
-    .least = 1,
     .most = 1,
     .operand = OPERAND_JOB,
+    .traits = CMD_SELECTS,
     .run = run_edit,
 };

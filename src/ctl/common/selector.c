@@ -68,9 +68,9 @@ void selector_add(const struct ctl *ctl, struct ctl_request *query)
     selector_add_labels(ctl, query);
 }
 
-static bool find_matches(struct ctl *ctl, struct sorted *matches)
+static bool find_matches(struct ctl *ctl, enum command_id listing, struct sorted *matches)
 {
-    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
+    struct pager pager = {.client = &ctl->client, .query = query_start(listing)};
 
     query_add(&pager.query, "OWN");
     for (size_t i = 0; i < ctl->args.count; i++) {
@@ -92,11 +92,12 @@ static void add_once(struct sorted *jobs, json_t *seen, const char *job)
     sorted_add(jobs, job, "", 0);
 }
 
-bool selector_find(struct ctl *ctl, struct sorted *jobs)
+static bool find_in(struct ctl *ctl, enum command_id listing, struct sorted *jobs)
 {
     struct sorted matches = {0};
     json_t *seen = json_object();
-    bool ok = selector_require(ctl) && (selector_is_names(ctl) || find_matches(ctl, &matches));
+    bool ok =
+        selector_require(ctl) && (selector_is_names(ctl) || find_matches(ctl, listing, &matches));
 
     for (size_t i = 0; i < ctl->args.count; i++) {
         if (is_name(ctl, ctl->args.words[i]))
@@ -107,6 +108,17 @@ bool selector_find(struct ctl *ctl, struct sorted *jobs)
     json_decref(seen);
     sorted_destroy(&matches);
     return ok;
+}
+
+bool selector_find(struct ctl *ctl, struct sorted *jobs)
+{
+    return find_in(ctl, COMMAND_JOB_LIST, jobs);
+}
+
+bool selector_resolve_deleted(struct ctl *ctl, struct sorted *jobs)
+{
+    return find_in(ctl, COMMAND_JOB_DELETED, jobs) &&
+           (jobs->count > 0 || error_set(&ctl->err, "no deleted job matches"));
 }
 
 bool selector_resolve(struct ctl *ctl, struct sorted *jobs)

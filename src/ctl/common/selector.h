@@ -41,6 +41,9 @@ bool selector_find(struct ctl *ctl, struct sorted *jobs);
 /* The same, but it fails if there is no job. */
 bool selector_resolve(struct ctl *ctl, struct sorted *jobs);
 
+/* The same among the deleted jobs that can be brought back. */
+bool selector_resolve_deleted(struct ctl *ctl, struct sorted *jobs);
+
 /* Call `act` for each selected job, and go on after a refusal. Under --json each call prints one
  * value, and the values form an array unless the selector is one name. Otherwise `between` is
  * printed between two jobs. */

@@ -29,6 +29,7 @@ handler *const command_handlers[COMMAND_COUNT] = {
     [COMMAND_JOB_COMMIT] = cmd_job_commit,
     [COMMAND_JOB_DEL] = cmd_job_del,
     [COMMAND_JOB_UNDELETE] = cmd_job_undelete,
+    [COMMAND_JOB_DELETED] = cmd_job_deleted,
     [COMMAND_JOB_LIST] = cmd_job_list,
     [COMMAND_JOB_SOONEST] = cmd_job_soonest,
     [COMMAND_JOB_SHOW] = cmd_job_show,

@@ -58,7 +58,7 @@ handler cmd_reload, cmd_diff, cmd_backup, cmd_cluster_reset, cmd_metrics;
 
 /* define.c */
 handler cmd_job_add, cmd_job_replace, cmd_job_stage, cmd_job_commit, cmd_job_del, cmd_job_undelete,
-    cmd_at_add, cmd_at_stage, cmd_at_commit;
+    cmd_job_deleted, cmd_at_add, cmd_at_stage, cmd_at_commit;
 
 /* list.c */
 handler cmd_job_list, cmd_job_show, cmd_job_export, cmd_job_next, cmd_at_list;

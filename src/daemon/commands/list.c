@@ -1,6 +1,8 @@
 /* Commands that describe jobs. */
 #include "daemon/commands/list.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/pause.h"
@@ -146,6 +148,63 @@ enum answer cmd_job_list(struct call *call)
     if (!call_read_options(call, allowed, &options))
         return ANSWER_GIVEN;
     return page_of_jobs(call, &options, write_listed, &options);
+}
+
+/* A walk through the stored jobs. */
+struct deleted_listing {
+    struct call *call;
+    struct call_options options;
+    struct page page;
+    struct stored_place {
+        uint32_t owner;
+        char name[JOB_NAME_MAX + 1];
+    } latest;
+};
+
+static void take_stored(void *context, const struct saved_job *job)
+{
+    struct deleted_listing *listing = context;
+    struct call *call = listing->call;
+    struct reply_map map = {0};
+
+    listing->latest.owner = job->owner;
+    snprintf(listing->latest.name, sizeof(listing->latest.name), "%s", job->name);
+    if (!job->gone || job->origin.source != SOURCE_API || def_get(job->def, FIELD_QUEUE) ||
+        !selector_has_saved_job(&listing->options.selector, job, call->engine->defaults))
+        return;
+    owners_reference(call->owners, call->client->owner, job->owner, job->name, &map.reference);
+    reply_map_text(&map, "job", map.reference.text);
+    reply_map_write(&map, 0, call->out);
+    listing->page.count++;
+}
+
+/* The cursor is UID/NAME. A user's walk stays within that user's jobs, whatever it says. */
+enum answer cmd_job_deleted(struct call *call)
+{
+    struct deleted_listing listing = {.call = call, .latest.owner = call->client->owner};
+    bool is_admin = call->client->owner == OWNER_ADMIN;
+    struct stored_place from;
+    char next[sizeof(from.name) + 16];
+
+    if (!call_read_options(call, OPTION(CURSOR) | SELECTOR_OPTIONS, &listing.options))
+        return ANSWER_GIVEN;
+    const char *cursor = listing.options.text[OPTION_CURSOR];
+    if (cursor && strcmp(cursor, "0") != 0) {
+        if (!strchr(cursor, '/'))
+            return call_fail(call, "INVALID", "the cursor is not one that this command gave");
+        if (is_admin)
+            listing.latest.owner = (uint32_t)strtoul(cursor, NULL, 10);
+        snprintf(listing.latest.name, sizeof(from.name), "%s", strchr(cursor, '/') + 1);
+    }
+    listing.page = page_begin(call, &listing.options);
+    do {
+        from = listing.latest;
+        if (!state_next_job(call->database->store, from.owner, from.name,
+                            is_admin ? UINT32_MAX : from.owner, take_stored, &listing))
+            return page_end(call, &listing.page, NULL);
+    } while (!page_is_full(call, &listing.page));
+    snprintf(next, sizeof(next), "%u/%s", (unsigned)listing.latest.owner, listing.latest.name);
+    return page_end(call, &listing.page, next);
 }
 
 enum answer cmd_job_show(struct call *call)

@@ -79,6 +79,13 @@ bool selector_has_job(const struct selector *selector, const struct entry *entry
             fits_definition(selector, entry_def(entry), entry_defaults(entry)));
 }
 
+bool selector_has_saved_job(const struct selector *selector, const struct saved_job *job,
+                            const char *defaults)
+{
+    return fits_name(selector, job->owner, job->name) &&
+           fits_definition(selector, job->def, job->origin.inherits ? defaults : "");
+}
+
 struct stored_match {
     definition_test *test;
     const void *context;

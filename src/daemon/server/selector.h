@@ -36,6 +36,10 @@ bool selector_has_job(const struct selector *selector, const struct entry *entry
 
 typedef bool definition_test(const void *context, const char *def, const char *defaults);
 
+/* The same for a job as the database has it, under the daemon's `defaults`. */
+bool selector_has_saved_job(const struct selector *selector, const struct saved_job *job,
+                            const char *defaults);
+
 /* The same for a job that may be gone, which is judged by its last definition. */
 bool selector_has_past_job(const struct selector *selector, struct database *database,
                            uint32_t owner, const char *name);
