@@ -247,6 +247,7 @@ void daemon_assemble(struct daemon *daemon, aeEventLoop *loop, const struct opti
         .helpers = &daemon->helpers,
         .reload = daemon->reload,
         .delivery = daemon->delivery,
+        .drain_ms = options->drain_ms,
         .always_drains = options->container || getpid() == 1,
     });
 }

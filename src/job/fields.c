@@ -215,7 +215,7 @@ const struct field fields[FIELD_COUNT] = {
     [FIELD_DEFAULT_PATH] = {.key = "default_path",
                             TEXT(default_path, LINE_MAX_BYTES),
                             .example = "/usr/bin:/bin",
-                            .help = "The PATH, unless the container, PAM or the job sets one"},
+                            .help = "The PATH, unless the daemon, PAM or the job sets one"},
     [FIELD_OVERLAP] = {.key = "overlap",
                        CHOICE(overlap, "skip", "queue", "replace", "allow"),
                        .example = "queue",

@@ -135,7 +135,7 @@ void job_trigger_words(struct buf *out, const struct job *job, const struct sche
 /* Append the job's command as a line of the shell. */
 void job_command_text(struct buf *out, const struct job *job);
 
-/* The PATH of a run that gets none from its container, PAM, `env_file` or `env`. */
+/* The PATH of a run that gets none from its daemon, PAM, `env_file` or `env`. */
 static inline const char *job_default_path(const struct job *job)
 {
     return job->default_path ? job->default_path : JOB_DEFAULT_PATH;

@@ -29,6 +29,21 @@ static void add_all(struct env *env, char **pairs)
     }
 }
 
+/* A user's own daemon stands for that user's session. Root's passes on nothing, whoever started it. */
+static void add_own_session(struct env *env, const struct account *account)
+{
+    static const char *const names[] = {"PATH", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR",
+                                        "SSH_AUTH_SOCK"};
+
+    if (account->foreign || account->uid == 0)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value && *value)
+            env_add(env, mem_printf("%s=%s", names[i], value));
+    }
+}
+
 void env_add_inherited(struct env *env, const struct supervised_run *run)
 {
     const char *lang = getenv("LANG"), *zone = getenv("TZ");
@@ -39,6 +54,7 @@ void env_add_inherited(struct env *env, const struct supervised_run *run)
     env_add(env, mem_printf("PATH=%s", job_default_path(&run->job)));
     if (zone)
         env_add(env, mem_printf("TZ=%s", zone));
+    add_own_session(env, &run->account);
     if (run->container)
         add_all(env, environ);
     /* A container's HOME and USER are those of the daemon's user. */

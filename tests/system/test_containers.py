@@ -56,6 +56,26 @@ class Container(DaemonTest):
         self.daemon.stop()
         wait_for(lambda: '"exit_code":3' in "".join(lines(self.home / "alert")))
 
+    def test_the_drain_flag_goes_before_the_setting(self):
+        self.daemon.config.write_text("drain: 1h")
+        self.daemon.define(job={"command": "echo begun; exec sleep 600"})
+        self.daemon.start("--container", "--drain", "50ms").begin("job")
+        self.daemon.stop()
+        self.assertIn("waiting up to 50ms", self.daemon.log.read_text())
+        self.assertEqual(self.daemon.start().rows("job")[0]["result"], "interrupted")
+        done = subprocess.run(self.daemon.command("--drain", "25"), capture_output=True, text=True,
+                              env=self.daemon.env, timeout=PATIENCE)
+        self.assertEqual((done.returncode, "such as 25s" in done.stderr), (2, True))
+
+    def test_warnings_do_not_speak_of_debians_cron(self):
+        table = self.home / "crontab"
+        table.write_text("61 * * * * bad\n0 0 * * 5#2 echo \\\\\n@yearly no newline")
+        self.assertIn("Debian", self.daemon.ctl("check", table, status=1).stderr)
+        text = self.daemon.ctl("check", "--container", table, status=1).stderr
+        self.assertRegex(text, "(?s)error.*N#K.*backslash")
+        self.daemon.start("--container", "--crontab", table)
+        self.assertNotIn("Debian", text + self.daemon.log.read_text())
+
     def assert_unread_output_blocks_nothing(self, reader, writer):
         self.addCleanup(os.close, reader)
         self.addCleanup(os.close, writer)

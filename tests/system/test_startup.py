@@ -4,14 +4,15 @@ import contextlib
 import json
 import os
 import re
+import re
 import signal
 import socket
 import sqlite3
 import subprocess
 import unittest
 
-from harness import (AECROND, PATIENCE, STRANGER, DaemonTest, can_run_as_stranger, is_alive,
-                     jobs_yaml, wait_asleep, wait_for)
+from harness import (AECROND, PATIENCE, SOURCE, STRANGER, DaemonTest, can_run_as_stranger,
+                     is_alive, jobs_yaml, wait_asleep, wait_for)
 
 
 def mode(path):
@@ -171,6 +172,46 @@ class State(DaemonTest):
         self.assertEqual([mode(daemon.socket), mode(self.home / "var/aecron")], [0o600, 0o700])
         daemon.stop()
         self.assertEqual(daemon.ctl("--user", "logs", "mine", **user).stdout, "hello\n")
+
+    def start_in_session(self, **user):
+        """Gives the session's variables."""
+        self.home.chmod(0o777 if user else 0o700)
+        (self.home / "greet").write_text("#!/bin/sh\nexec /usr/bin/env\n")
+        (self.home / "greet").chmod(0o755)
+        session = {"PATH": f"{self.home}:/usr/bin:/bin", "SSH_AUTH_SOCK": f"{self.home}/agent",
+                   "DBUS_SESSION_BUS_ADDRESS": f"unix:path={self.home}/bus",
+                   "XDG_RUNTIME_DIR": str(self.home)}
+        self.daemon.env.update(session, TOKEN="private")
+        self.daemon.start(**user)
+        return {f"{name}={value}" for name, value in session.items()}
+
+    @unittest.skipUnless(os.geteuid() != 0 or can_run_as_stranger(), "needs a user but root")
+    def test_a_users_daemon_passes_on_its_session_and_no_more(self):
+        user = {"user": STRANGER} if os.geteuid() == 0 else {}
+        session = self.start_in_session(**user)
+        added = self.daemon.ctl("add", "job", "--schedule", "@manual", "--", "greet", **user)
+        self.assertEqual(added.stderr, "")
+        seen = set(self.daemon.ctl("run", "--wait", "job", **user).stdout.splitlines())
+        self.assertEqual(seen & {*session, "TOKEN=private"}, session)
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    def test_roots_daemon_passes_on_no_session(self):
+        session = self.start_in_session()
+        self.daemon.ctl("add", "job", "--schedule", "@manual", "--", "env")
+        seen = set(self.daemon.ctl("run", "--wait", "job").stdout.splitlines())
+        self.assertEqual(seen & {*session, "AECRON_JOB=job"}, {"AECRON_JOB=job"})
+
+    def test_the_readmes_first_command_works_as_written(self):
+        line = re.search(r"^\$ aectl (add poll .*)", (SOURCE / "README.md").read_text(), re.M)[1]
+        self.daemon.start()
+        self.assertIn("no ./poll here", self.daemon.ctl(*line.split(), cwd=self.home).stderr)
+        self.daemon.ctl("rm", "poll")
+        (self.home / "poll").write_text("#!/bin/sh\necho polled $1\n")
+        (self.home / "poll").chmod(0o755)
+        self.assertEqual(self.daemon.ctl(*line.split(), cwd=self.home).stderr, "")
+        self.daemon.ctl("run", "poll")
+        run = self.daemon.wait_rows("poll", "ok")[0]
+        self.assertEqual(self.daemon.output(run["id"]), "polled --quick\n")
 
 
 class Service(DaemonTest):

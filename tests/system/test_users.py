@@ -24,6 +24,10 @@ class Accounts(HostTest):
         uid, home = UIDS["alice"], self.home / "alice"
         self.assertEqual(row["output"], f"{uid}\n{uid} {CREW_GID}\nalice alice {home}\n{home}\n")
 
+    def test_a_users_job_gets_nothing_of_roots_session(self):
+        self.daemon.env["SSH_AUTH_SOCK"] = str(self.home / "agent")
+        self.assertEqual(self.run_for("alice", "echo [$SSH_AUTH_SOCK]")["output"], "[]\n")
+
     @unittest.skipUnless(HAS_PAM, "built without PAM")
     def test_pam_gives_limits_and_variables_and_the_session_is_closed(self):
         put("/etc/security/limits.d/alice.conf", "alice - nofile 77\n")

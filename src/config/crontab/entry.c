@@ -177,8 +177,8 @@ static void drop_week_numbers(const struct crontab_line *line, struct crontab_pa
         memmove(hash, hash + len, strlen(hash + len) + 1);
         buf_set_len(schedule, schedule->len - len);
         report_warning(line->report, line->place,
-                       "in a crontab the weekday N#K means every such weekday, as in Debian's "
-                       "cron; for the Kth of the month, use a YAML file");
+                       "in a crontab the weekday N#K means every such weekday; for the Kth "
+                       "of the month, use a YAML file");
     }
 }
 
@@ -274,7 +274,7 @@ static bool add_command(struct crontab_line *line, const struct crontab_parts *p
                        "percent sign");
     if (parts->backslashes)
         report_warning(line->report, line_place(line, parts->backslashes),
-                       "\\\\ becomes one backslash, as in Debian's cron; cronie keeps both");
+                       "\\\\ becomes one backslash; to keep both, write four");
     return line_add_command(line, buf_str(&parts->command), parts->command_at) &&
            (!parts->input.len || line_add(line, FIELD_STDIN, parts->input.data, parts->percent));
 }

@@ -180,7 +180,7 @@ static size_t read_line(struct crontab_reader *reader)
     if (line->text < reader->text.data + reader->text.len) {
         if (check_bytes(reader) && !variables_read(&reader->variables, line->text, line->place))
             cost = read_job(reader);
-        if (!reader->is_anacron)
+        if (!reader->is_anacron && !line->options->in_container)
             warn_of_debian(reader, line->report->problems->errors > errors && !reader->set->full);
     }
     buf_clear(&reader->comment);

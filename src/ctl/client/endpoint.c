@@ -184,3 +184,19 @@ int endpoint_inspect(const char *state, pid_t *child, struct error *err)
     free(program);
     return ends[0];
 }
+
+bool endpoint_is_callers(const struct endpoint *endpoint)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    struct error ignored;
+    char *path = NULL;
+    bool down;
+
+    int fd = geteuid() == 0 ? -1 : endpoint_connect(endpoint, &path, &down, &ignored);
+    bool is_callers = fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                      peer.uid == geteuid();
+    file_close(&fd);
+    free(path);
+    return is_callers;
+}

@@ -19,6 +19,9 @@ const char *endpoint_named_socket(const struct endpoint *endpoint);
  * `*down` if the cause is that no daemon is listening. */
 int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, struct error *err);
 
+/* Does a daemon of the caller's own answer, and not root's? */
+bool endpoint_is_callers(const struct endpoint *endpoint);
+
 /* The state directory of the daemon that was looked for, or NULL if it has no database. The
  * caller frees it. */
 char *endpoint_state(const struct endpoint *endpoint);

@@ -63,20 +63,30 @@ static void tell_trap(void *context, enum field_id id, const char *message)
 
 static void warn_about_program(struct ctl *ctl, const char *def)
 {
-    struct program_finder finder = {.path = getenv("PATH")};
+    struct program_finder finder = {.endpoint = &ctl->client.endpoint, .path = getenv("PATH")};
     struct error warning;
     struct job job;
 
     job_unpack(&job, def);
-    const char *start = job.argv.count ? item_value(job.argv.first) : job.command;
+    char *relative = program_relative(&job);
     if (program_is_callers_only(&finder, &job, &warning))
         console_note(&ctl->console, "warning: %s", warning.text);
-    else if (start && !job.workdir &&
-             (text_starts_with(start, "./") || text_starts_with(start, "../")))
-        console_note(
-            &ctl->console,
-            "warning: the job starts in its user's home; to start it here, add --workdir .");
+    else if (relative && !job.workdir)
+        console_note(&ctl->console, "warning: there is no %s here, so the job starts in its user's home; to change that, add --workdir", relative);
     program_finder_destroy(&finder);
+    free(relative);
+}
+
+/* A program such as ./poll means the one that the user's shell would run. */
+static bool start_beside_program(struct draft *draft, struct error *err)
+{
+    struct job job;
+
+    job_unpack(&job, draft_def(draft));
+    char *relative = program_relative(&job);
+    bool is_here = relative && !job.workdir && access(relative, F_OK) == 0;
+    free(relative);
+    return !is_here || add_flag(draft, FIELD_WORKDIR, ".", err);
 }
 
 /* Copy the definition to `out` with relative times made absolute, and print its errors and
@@ -139,7 +149,7 @@ static bool add_one(struct ctl *ctl)
     if (args->count == 1 && !ctl_flag(ctl, "command") && !ctl_flag(ctl, "unit"))
         return ctl_misuse(ctl, "the job needs a command, after \"--\"");
     const char *name = args->words[0], *slash = strchr(name, '/');
-    bool ok = read_command_line(ctl, &given) &&
+    bool ok = read_command_line(ctl, &given) && start_beside_program(&given, &ctl->err) &&
               prepare(ctl, slash ? slash + 1 : name, draft_def(&given), &fixed) &&
               send_job(ctl, name, draft_def(&fixed));
     draft_destroy(&given);

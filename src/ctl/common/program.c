@@ -7,6 +7,8 @@
 #include "base/table.h"
 #include "base/text.h"
 
+#define WORD_ENDS " \t\n;&|<>"
+
 struct program_lookup {
     char *name;
     char *directory; /* where the caller finds it, or NULL */
@@ -73,6 +75,24 @@ bool program_is_not_user(const char *name)
     return !getpwnam(name) && is_on(JOB_DEFAULT_PATH, name);
 }
 
+/* A user's own daemon passes on the PATH of its session. */
+static bool is_for_own_daemon(struct program_finder *finder)
+{
+    if (finder->endpoint)
+        finder->has_own_daemon = endpoint_is_callers(finder->endpoint);
+    finder->endpoint = NULL;
+    return finder->has_own_daemon;
+}
+
+char *program_relative(const struct job *job)
+{
+    const char *name = job->argv.count ? item_value(job->argv.first) : job->command;
+
+    if (!name || !(text_starts_with(name, "./") || text_starts_with(name, "../")))
+        return NULL;
+    return mem_copy(name, job->argv.count ? strlen(name) : strcspn(name, WORD_ENDS));
+}
+
 /* These are built into the shell, so PATH does not matter for them. */
 static const char *const built_in[] = {"[",      "cd",  "echo", "false", "kill",
                                        "printf", "pwd", "test", "true",  NULL};
@@ -82,7 +102,7 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
 {
     const char *line = job->command ? job->command + strspn(job->command, " \t\n") : "";
     const char *name = job->argv.count ? item_value(job->argv.first) : line;
-    size_t size = job->argv.count ? strlen(name) : strcspn(name, " \t\n;&|<>");
+    size_t size = job->argv.count ? strlen(name) : strcspn(name, WORD_ENDS);
     const char *own_path = job_getenv(job, "PATH") ? job_getenv(job, "PATH") : job->default_path;
 
     if (!job->argv.count && text_is_among(built_in, name, size))
@@ -92,6 +112,8 @@ bool program_is_callers_only(struct program_finder *finder, const struct job *jo
         return false;
     const struct program_lookup *lookup = look_up(finder, name, size);
     if (!lookup->directory || (own_path ? is_on(own_path, lookup->name) : lookup->on_default_path))
+        return false;
+    if (!job_getenv(job, "PATH") && is_for_own_daemon(finder))
         return false;
     error_format(warning, 0,
                  "\"%.60s\" is on your PATH but not on the job's; write %.300s/%.60s, or set PATH "

@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/units.h"
 #include "sys/file.h"
 #include "sys/places.h"
 
 static const char usage[] = "usage: aecrond [--config FILE] [--jobs PATH]... [--crontab FILE]...\n"
                             "               [--state-dir DIR] [--socket PATH] [--container]\n"
-                            "               [--log-format text|json] [--daemon] [--pidfile FILE]\n";
+                            "               [--drain DURATION] [--log-format text|json] [--daemon]\n"
+                            "               [--pidfile FILE]\n";
 
 static const char help[] =
     "\n"
@@ -23,6 +25,7 @@ static const char help[] =
     "  --state-dir DIR   where the database and running jobs' output are kept\n"
     "  --socket PATH     where aectl connects\n"
     "  --container       pass on the environment, print jobs' output, drain on TERM\n"
+    "  --drain DURATION  how long to wait for runs when stopping (5s)\n"
     "  --log-format F    text or json\n"
     "  --daemon          go into the background, and log to syslog\n"
     "  --pidfile FILE    write the process id there\n"
@@ -39,6 +42,7 @@ static const struct option flags[] = {
     {"state-dir", required_argument, NULL, 'd'},
     {"socket", required_argument, NULL, 's'},
     {"container", no_argument, NULL, 'C'},
+    {"drain", required_argument, NULL, 'w'},
     {"log-format", required_argument, NULL, 'l'},
     {"daemon", no_argument, NULL, 'D'},
     {"pidfile", required_argument, NULL, 'p'},
@@ -59,6 +63,14 @@ static void set_path(char **path, const char *given)
 {
     free(*path);
     *path = file_absolute(given);
+}
+
+static void set_drain(struct options *options, const char *given)
+{
+    struct error ignored;
+
+    if (!duration_parse(given, &options->drain_ms, &ignored))
+        refuse("--drain is a duration with a unit, such as 25s, not", given);
 }
 
 static void add_place(struct options *options, const char *path, enum file_format format,
@@ -94,6 +106,9 @@ static void take(struct options *options, int flag, const char *value, const cha
         options->json_log = value && strcmp(value, "json") == 0;
         if (value && !options->json_log && strcmp(value, "text") != 0)
             refuse("--log-format is text or json, not", value);
+        break;
+    case 'w':
+        set_drain(options, value);
         break;
     case 'C':
         options->container = true;
@@ -202,7 +217,7 @@ void options_parse(struct options *options, int argc, char **argv)
     const char *socket = getenv("AECRON_SOCKET");
     bool root = geteuid() == 0;
 
-    *options = (struct options){0};
+    *options = (struct options){.drain_ms = -1};
     /* With "+" nothing is reordered, so `at` is the word that a flag came from. */
     for (int flag, at = 1; (flag = getopt_long(argc, argv, "+:hV", flags, NULL)) != -1; at = optind)
         take(options, flag, optarg, argv[at]);

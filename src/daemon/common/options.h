@@ -20,6 +20,7 @@ struct options {
     size_t place_count;
     char *state_dir, *socket, *pidfile;
     bool state_is_temporary;
+    int64_t drain_ms; /* -1 for that of the settings */
     bool container, json_log, background;
     bool inspect; /* serve one client on stdin from the state alone, and change nothing */
 };

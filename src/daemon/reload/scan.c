@@ -44,6 +44,7 @@ struct jobfile_options scan_file_options(const struct reload_parts *parts,
         .max_jobs = (size_t)limit.jobs,
         .max_bytes = (size_t)limit.bytes,
         .seven_fields = parts->options->container,
+        .in_container = parts->options->container,
         .defaults = settings->defaults,
     };
 }
