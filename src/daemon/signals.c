@@ -45,7 +45,8 @@ static void on_limit(void *context)
 static void drain(struct signals *signals)
 {
     struct engine *engine = signals->parts.engine;
-    int64_t drain_ms = signals->parts.drain_ms >= 0 ? signals->parts.drain_ms : signals->parts.settings->drain_ms;
+    int64_t drain_ms =
+        signals->parts.drain_ms >= 0 ? signals->parts.drain_ms : signals->parts.settings->drain_ms;
 
     if (signals->drain == DRAIN_WAITING || signals->drain == DRAIN_INTERRUPTING)
         interrupt(signals);

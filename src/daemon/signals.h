@@ -11,7 +11,7 @@ struct signals_parts {
     struct helpers *helpers;
     struct reload *reload;
     const struct delivery *delivery;
-    int64_t drain_ms; /* -1 for that of the settings */
+    int64_t drain_ms;   /* -1 for that of the settings */
     bool always_drains; /* on SIGTERM too, since the runs would not outlive the daemon */
 };
 

@@ -29,7 +29,8 @@ static void add_all(struct env *env, char **pairs)
     }
 }
 
-/* A user's own daemon stands for that user's session. Root's passes on nothing, whoever started it. */
+/* A user's own daemon stands for that user's session. Root's passes on nothing, whoever started it.
+ */
 static void add_own_session(struct env *env, const struct account *account)
 {
     static const char *const names[] = {"PATH", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR",

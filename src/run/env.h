@@ -14,7 +14,8 @@ struct env {
 /* Borrows `pair`. */
 void env_add(struct env *env, const char *pair);
 
-/* The layers below env_file: the user's basics, a session's or a container's variables, and PAM's. */
+/* The layers below env_file: the user's basics, a session's or a container's variables, and PAM's.
+ */
 void env_add_inherited(struct env *env, const struct supervised_run *run);
 
 /* The layer of env_file. A message gives the line number, but never the file's content. */

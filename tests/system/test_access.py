@@ -17,7 +17,7 @@ jobs:
 
 # The level that each command needs. No rule applies to any other command.
 LISTINGS = {"STATUS": "health", "HEALTH": "health", "METRICS": "health", "JOB.LIST": "health",
-            "HISTORY": "read", "TIMELINE": "read"}
+            "JOB.SOONEST": "health", "HISTORY": "read", "TIMELINE": "read"}
 TARGETED = {
     **dict.fromkeys(["JOB.SHOW", "JOB.NEXT", "JOB.HISTORY", "JOB.WHY", "JOB.PROGRESS", "RUN.INFO",
                      "RUN.OUTPUT"], "read"),
@@ -100,7 +100,8 @@ class Table(AccessTest):
 
     def test_a_wide_low_rule_does_not_widen_a_high_one(self):
         self.grant("{group: crew, allow: health}", "{group: crew, allow: operate, tags: www}")
-        self.assertEqual(self.reach("classified"), {"STATUS", "HEALTH", "METRICS", "JOB.LIST"})
+        self.assertEqual(self.reach("classified"),
+                         {command for command, level in LISTINGS.items() if level == "health"})
 
     def test_a_hidden_job_and_a_missing_one_get_the_same_answer(self):
         self.grant("{group: crew, allow: operate, tags: www}")
@@ -124,6 +125,18 @@ class Monitoring(AccessTest):
         self.assertIn("aecron_health_status 2\n", self.ctl("metrics"))
         self.grant("{group: alice, allow: health, tags: www}")
         self.assertNotRegex(self.ctl("health") + self.ctl("status"), "broken|classified")
+
+    def test_ps_and_grep_need_read_and_keep_to_the_tags(self):
+        for name, tag in ("slow", "www"), ("classified-slow", "db"):
+            self.daemon.call("JOB.ADD", name, "schedule", "@manual", "tags", tag,
+                             "command", "echo begun; exec sleep 600")
+            self.daemon.begin(name)
+            self.addCleanup(self.daemon.call, "JOB.KILL", name)
+        for level, jobs in ("health", []), ("read", ["root/slow"]):
+            self.grant(f"{{group: crew, allow: {level}, tags: www}}")
+            for command in ["ps"], ["logs", "--grep", "begun"]:
+                done = self.run_as("alice", "aectl", *command, "--json", status=None)
+                self.assertEqual([row["job"] for row in json.loads(done.stdout)], jobs)
 
     def test_events_follow_the_rules(self):
         self.grant("{group: crew, allow: read, tags: www}")

@@ -28,7 +28,7 @@ struct jobfile_options {
     size_t max_bytes;       /* of all definitions together; 0 for a multiple of JOBFILE_MAX_BYTES */
     bool comments;          /* the comment above a crontab's line becomes its description */
     bool seven_fields;      /* a user's crontab may have seconds and years, as for supercronic */
-    bool in_container; /* no cron has run the crontab before, so warnings tell of none */
+    bool in_container;      /* no cron has run the crontab before, so warnings tell of none */
     const char *yaml_owner; /* for the key `owner` of the YAML that an import writes; or NULL */
     const char *defaults;   /* those of the settings, which YAML jobs will get; or NULL */
 

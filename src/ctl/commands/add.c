@@ -72,7 +72,10 @@ static void warn_about_program(struct ctl *ctl, const char *def)
     if (program_is_callers_only(&finder, &job, &warning))
         console_note(&ctl->console, "warning: %s", warning.text);
     else if (relative && !job.workdir)
-        console_note(&ctl->console, "warning: there is no %s here, so the job starts in its user's home; to change that, add --workdir", relative);
+        console_note(&ctl->console,
+                     "warning: there is no %s here, so the job starts in its user's home; to "
+                     "change that, add --workdir",
+                     relative);
     program_finder_destroy(&finder);
     free(relative);
 }

@@ -153,7 +153,7 @@ static void read_jobs(struct inputs *inputs, const char *file, enum file_format 
                                       .zones = inputs->ctl->zones,
                                       .now = inputs->ctl->now,
                                       .seven_fields = inputs->in_container,
-.in_container = inputs->in_container,
+                                      .in_container = inputs->in_container,
                                       .defaults = inputs->settings.defaults,
                                       .is_program_not_user = program_is_not_user};
     struct jobfile read = {0};
@@ -452,7 +452,8 @@ void inputs_check_references(struct inputs *inputs)
 
 void inputs_check_programs(struct inputs *inputs)
 {
-    struct program_finder finder = {.endpoint = &inputs->ctl->client.endpoint, .path = getenv("PATH")};
+    struct program_finder finder = {.endpoint = &inputs->ctl->client.endpoint,
+                                    .path = getenv("PATH")};
     struct envfile_checker envfiles = {.problems = &inputs->problems};
     struct buf def = {0};
     struct error warning;

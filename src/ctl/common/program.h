@@ -4,7 +4,8 @@
 #include "ctl/client/endpoint.h"
 #include "job/job.h"
 
-/* Set `endpoint`, set `path` to the caller's PATH, and zero the rest. The finder caches its look-ups. */
+/* Set `endpoint`, set `path` to the caller's PATH, and zero the rest. The finder caches its
+ * look-ups. */
 struct program_finder {
     const struct endpoint *endpoint; /* until it has been asked for `has_own_daemon` */
     bool has_own_daemon;

@@ -86,7 +86,8 @@ enum answer cmd_run_list(struct call *call)
         return ANSWER_GIVEN;
     struct page page = page_begin(call, &options);
     for (uint32_t at = (uint32_t)cursor; (entry = registry_next_any(&call->engine->jobs, &at));) {
-        if (!entry->activity || !entry->activity->runs.count || !call_sees(call, entry->owner))
+        if (!entry->activity || !entry->activity->runs.count ||
+            !viewer_sees_job(&call->viewer, entry))
             continue;
         if (selector_has_job(&options.selector, entry)) {
             int64_t usual = usual_ms(call, entry);

@@ -10,10 +10,11 @@
 #include "sys/file.h"
 #include "sys/places.h"
 
-static const char usage[] = "usage: aecrond [--config FILE] [--jobs PATH]... [--crontab FILE]...\n"
-                            "               [--state-dir DIR] [--socket PATH] [--container]\n"
-                            "               [--drain DURATION] [--log-format text|json] [--daemon]\n"
-                            "               [--pidfile FILE]\n";
+static const char usage[] =
+    "usage: aecrond [--config FILE] [--jobs PATH]... [--crontab FILE]...\n"
+    "               [--state-dir DIR] [--socket PATH] [--container]\n"
+    "               [--drain DURATION] [--log-format text|json] [--daemon]\n"
+    "               [--pidfile FILE]\n";
 
 static const char help[] =
     "\n"
@@ -36,20 +37,13 @@ static const char help[] =
     "  aecrond --jobs jobs.yaml --state-dir state --socket state/control.sock\n";
 
 static const struct option flags[] = {
-    {"config", required_argument, NULL, 'c'},
-    {"jobs", required_argument, NULL, 'j'},
-    {"crontab", required_argument, NULL, 't'},
-    {"state-dir", required_argument, NULL, 'd'},
-    {"socket", required_argument, NULL, 's'},
-    {"container", no_argument, NULL, 'C'},
-    {"drain", required_argument, NULL, 'w'},
-    {"log-format", required_argument, NULL, 'l'},
-    {"daemon", no_argument, NULL, 'D'},
-    {"pidfile", required_argument, NULL, 'p'},
-    {"inspect", no_argument, NULL, 'i'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
+    {"config", required_argument, NULL, 'c'},  {"jobs", required_argument, NULL, 'j'},
+    {"crontab", required_argument, NULL, 't'}, {"state-dir", required_argument, NULL, 'd'},
+    {"socket", required_argument, NULL, 's'},  {"container", no_argument, NULL, 'C'},
+    {"drain", required_argument, NULL, 'w'},   {"log-format", required_argument, NULL, 'l'},
+    {"daemon", no_argument, NULL, 'D'},        {"pidfile", required_argument, NULL, 'p'},
+    {"inspect", no_argument, NULL, 'i'},       {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},       {0},
 };
 
 static _Noreturn void refuse(const char *problem, const char *word)

@@ -103,6 +103,13 @@ static bool read_term(struct call *call, enum call_option option, const char *te
     return true;
 }
 
+/* What a rule of `access` lets a user give with a job of the admin's. An option that can change
+ * what the job does must stay out. */
+#define GUEST_OPTIONS                                                                              \
+    (SELECTOR_OPTIONS | OPTION(CURSOR) | OPTION(COUNT) | OPTION(FAILED) | OPTION(STARTED) |        \
+     OPTION(OUTPUT) | OPTION(SINCE) | OPTION(FROM) | OPTION(UNTIL) | OPTION(FOR) |                 \
+     OPTION(REASON) | OPTION(RUN) | OPTION(OFFSET) | OPTION(WAIT))
+
 bool call_read_options(struct call *call, unsigned allowed, struct call_options *options)
 {
     *options =
@@ -116,6 +123,11 @@ bool call_read_options(struct call *call, unsigned allowed, struct call_options 
             call_fail(call, "ERR", "\"%.60s\" %s; usage: %s %s", call->args[i],
                       known ? "needs a value" : "is not an option here", call->command->name,
                       call->command->usage);
+            return false;
+        }
+        if (viewer_is_guest_of(&call->viewer, call->owner) && !(GUEST_OPTIONS >> option & 1)) {
+            call_fail(call, "NOPERM", "only root may give %s for a job of root's",
+                      option_table[option].name);
             return false;
         }
         i += option_table[option].takes != TAKES_NOTHING;
