@@ -272,7 +272,8 @@ static void audit_verdict(struct graph_simulation *sim, int job, int64_t slot,
             stored_result(sim, parent, paired_slot(sim, job, parent, slot)).result != RESULT_OK)
             return;
     }
-    require(sim, step->run_if != RUN_IF_FAILURE || !found->has_started, "mismatched", job, slot);
+    bool has_run = found->has_started && found->result != RESULT_LOST;
+    require(sim, step->run_if != RUN_IF_FAILURE || !has_run, "mismatched", job, slot);
     require(sim, step->every_ms || found->result != RESULT_BLOCKED, "held_back", job, slot);
 }
 
