@@ -82,6 +82,11 @@ static enum result spent_result(void *context, uint32_t owner, const char *name)
     return result;
 }
 
+static char *read_variables(void *context, int64_t id)
+{
+    return history_read_variables(((struct daemon *)context)->database.store, id);
+}
+
 static const char *veto(void *context, const struct entry *entry)
 {
     return cron_probe_veto(((struct daemon *)context)->cron_probe, entry);
@@ -153,6 +158,7 @@ const struct engine_host host_of_daemon = {
     .was_started = was_started,
     .find_result = find_result,
     .spent_result = spent_result,
+    .read_variables = read_variables,
     .veto = veto,
     .report = report,
     .alert = alert,

@@ -8,7 +8,7 @@
  *     ledger, recovery       commits, and taking over from the previous daemon
  *     engine, jobs, results  changes of the settings and the clock, of jobs, and the ends of runs
  *     cluster
- *     pipeline/flow          runs that follow other jobs; with children, steps, verdict and lookup
+ *     pipeline/flow          runs that follow other jobs; with children, steps and verdict
  *     slots                  each job's timer
  *     late                   slots that came with no claim
  *     runs                   from a run's slot to its start
@@ -17,6 +17,7 @@
  *     faults
  *     quota
  *     gate, unsaved, conditions
+ *     pipeline/inherit, pipeline/lookup
  *     pipeline/ends, pipeline/waits, pipeline/pairing, pipeline/graph
  *     view
  *     registry, pause/windows, queue/, relative/
@@ -74,6 +75,9 @@ struct engine_host {
     /* The result of a job of at(1) that has had its slot, and that only the database still has. If
      * there is no such job, RESULT_NONE. */
     enum result (*spent_result)(void *context, uint32_t owner, const char *name);
+
+    /* The values that are stored with a history entry, for the caller to free; or NULL. */
+    char *(*read_variables)(void *context, int64_t id);
 
     /* End a run that has been told to stop at once, without the rest of its kill_grace. */
     void (*kill)(void *context, struct run *run);

@@ -31,6 +31,7 @@ const struct share_rule share_rules[SHARE_COUNT] = {
     [SHARE_HISTORY] = {"history", TYPE_SIZE, SETTING(history_bytes, 4)},
     [SHARE_KILL_GRACE] = {"kill_grace", TYPE_DURATION, .most = 30 * SECOND_MS},
     [SHARE_ENV_FILE] = {"env_file", TYPE_SIZE, .most = 64 * KIB},
+    [SHARE_VALUES] = {"values", TYPE_SIZE, .most = 128 * KIB},
     [SHARE_CONNECTIONS] = {"connections", TYPE_NUMBER, SETTING(max_user_connections, 1)},
     [SHARE_STAGED] = {"staged", TYPE_SIZE, .most = 4 * MIB},
     [SHARE_DELIVERIES] = {"deliveries", TYPE_NUMBER, .most = 4},

@@ -24,6 +24,7 @@ enum share {
     SHARE_HISTORY,
     SHARE_KILL_GRACE,
     SHARE_ENV_FILE, /* of each run; masking it costs the supervisor many times its size */
+    SHARE_VALUES,   /* that the parents of one run have together */
     SHARE_CONNECTIONS,
     SHARE_STAGED,
     SHARE_DELIVERIES,

@@ -45,6 +45,8 @@ struct record {
 
     /* For `after`. A tick is a row id: unlike times, row ids never go back. */
     int64_t ended_tick, triggered_tick;
+    int64_t variables_id; /* its latest final entry, if that has values; or 0 */
+    bool has_had_variables;
 
     struct relative_state relative;
 

@@ -2,6 +2,7 @@
 
 #include "engine/alerts.h"
 #include "engine/cluster.h"
+#include "engine/pipeline/inherit.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
@@ -135,6 +136,8 @@ static void end_attempt(struct engine *engine, struct run *run, const struct run
         run_update_def(engine, run);
     judge(run, reported);
     fill_row(engine, &run->row, reported);
+    if (run->row.result == RESULT_OK)
+        inherit_add_own(engine, run, reported->variables);
     cluster_run_ended(run, reported);
     if (deserves_retry(run) && !asked_to_stop && !unrecorded)
         retry(engine, run);

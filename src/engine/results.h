@@ -15,7 +15,8 @@ struct run_result {
     struct wall started, finished; /* 0 if unknown */
     int64_t duration_ms, cpu_ms, max_rss_kb;
     int64_t output_bytes, dropped_bytes;
-    const char *message; /* or NULL */
+    const char *message;   /* or NULL */
+    const char *variables; /* what a success has given, as a stored set; or NULL */
 
     /* If the run had its slot from a cluster, the token, and what the cluster knew of the job. */
     int64_t fence, cluster_failures;

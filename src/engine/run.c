@@ -67,6 +67,8 @@ void run_free(struct engine *engine, struct run *run)
     list_remove(run->stage == STAGE_CLAIMED ? &activity->claims : &activity->runs, &run->job_link);
     activity->turns -= run->has_turn;
     run->usage->run_bytes -= (int64_t)(sizeof(*run) + run->def_size);
+    run_set_variables(run, NULL);
+    free(run->variables_fault);
     free(run->reason);
     free(run->def);
     free(run);

@@ -56,6 +56,10 @@ struct run {
     struct list_node node; /* on a list of the engine, or waiting at a gate */
     struct list_node turn; /* on its owner's `turns`, while a user's run waits at GATE_ALL */
 
+    /* See pipeline/inherit.h. Both texts may be NULL. */
+    char *variables, *variables_fault;
+    bool has_inherited;
+
     char *reason; /* what row.reason points to */
     char *def;
     size_t def_size;
@@ -74,6 +78,15 @@ void run_update_def(struct engine *engine, struct run *run);
 
 /* Takes `reason`, which may be NULL. */
 void run_set_reason(struct run *run, char *reason);
+
+/* Takes `text`, which may be NULL, and counts it against the owner's share. */
+static inline void run_set_variables(struct run *run, char *text)
+{
+    run->usage->run_bytes -= run->variables ? (int64_t)strlen(run->variables) : 0;
+    run->usage->run_bytes += text ? (int64_t)strlen(text) : 0;
+    free(run->variables);
+    run->variables = text;
+}
 
 void run_cancel_timer(struct engine *engine, struct run *run);
 

@@ -6,6 +6,7 @@
 #include "engine/cluster.h"
 #include "engine/conditions.h"
 #include "engine/pipeline/ends.h"
+#include "engine/pipeline/inherit.h"
 #include "engine/pipeline/waits.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
@@ -75,7 +76,7 @@ static bool fails_slot(const struct run *run, bool cancelled)
     /* With run_if: failure, there was no work to do. */
     if (run->stage == STAGE_PARENTS && run->row.result == RESULT_SKIPPED)
         return false;
-    return run->row.attempt > 1 ||
+    return run->row.attempt > 1 || run->row.result == RESULT_ERROR ||
            (run->job.at && !cancelled && trigger_is_scheduled(run->row.trigger) &&
             run->entry->activity->runs.count == 1);
 }
@@ -293,6 +294,10 @@ static void probe_or_start(struct engine *engine, struct run *run)
     run_update_def(engine, run);
     if (!check_clock(engine, run))
         return;
+    if (!inherit_variables(engine, run)) {
+        runs_abandon(engine, run, RESULT_ERROR, mem_strdup(run->variables_fault));
+        return;
+    }
     if (run->stage == STAGE_GATES && !needs_probe(run)) {
         start(engine, run);
         return;
@@ -520,6 +525,8 @@ void runs_release(struct engine *engine, struct run *run)
     struct list *runs = &run->entry->activity->runs;
 
     waits_leave_parents(run);
+    /* The parents may run again while this run waits for its turn. */
+    inherit_variables(engine, run);
     run->stage = STAGE_TURN;
     run->row.due = wall_latest(run->row.due, engine_now(engine));
     count_against_share(engine, run);

@@ -2,6 +2,7 @@
 
 #include "engine/cluster.h"
 #include "engine/pipeline/ends.h"
+#include "engine/pipeline/inherit.h"
 
 static void mark_job(struct engine *engine, struct entry *entry)
 {
@@ -74,6 +75,7 @@ void unsaved_free_change(struct list *list, struct change *change)
     list_remove(list, &change->link);
     list_remove(&change->entry->activity->changes, &change->job_link);
     free((char *)change->row.reason);
+    free(change->variables);
     free(change);
 }
 
@@ -136,16 +138,32 @@ bool unsaved_has_start(const struct entry *entry, struct wall slot)
     return false;
 }
 
+/* `step` is NULL unless the row is the last for its slot of a job in a pipeline. */
+static void queue_final(struct engine *engine, struct entry *entry, struct step *step,
+                        const struct row *row, struct run *run)
+{
+    struct record *record = &entry->activity->record;
+    char *variables = row->retry_id ? NULL : inherit_for_entry(engine, step, row, run);
+    bool tally = result_is_idle(row->result) && !row->started.ms &&
+                 trigger_is_scheduled(row->trigger) && row->attempt == 1 && !variables;
+    struct change *change = queue(engine, entry, row, run);
+
+    change->kind = tally ? CHANGE_TALLY : CHANGE_PUT;
+    change->variables = variables;
+    change->row.variables_bytes = variables ? (int64_t)strlen(variables) : 0;
+    record->variables_id = variables ? row->id : 0;
+    record->has_had_variables |= variables != NULL;
+}
+
 void unsaved_close(struct engine *engine, struct entry *entry, const struct job *job,
                    const struct row *row, struct run *run)
 {
     struct activity *activity = entry_activity(entry);
     struct record *record = &activity->record;
     bool idle = result_is_idle(row->result);
-    bool tally =
-        idle && !row->started.ms && trigger_is_scheduled(row->trigger) && row->attempt == 1;
+    struct step *step = row->retry_id ? NULL : graph_find(engine, entry);
 
-    queue(engine, entry, row, run)->kind = tally ? CHANGE_TALLY : CHANGE_PUT;
+    queue_final(engine, entry, step, row, run);
     if (engine->host->report)
         engine->host->report(engine->context, entry, job, row);
     if (!cluster_has_result_elsewhere(job, row)) {
@@ -156,7 +174,6 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
     if (row->started.ms)
         record->last_duration_ms = row->duration_ms;
     activity->totals[row->result] += (uint32_t)row->count;
-    struct step *step = row->retry_id ? NULL : graph_find(engine, entry);
     if (step && !engine->host->find_result)
         graph_remember(step, row);
     if (step)

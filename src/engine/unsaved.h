@@ -11,6 +11,7 @@ struct change {
         CHANGE_DROP,
     } kind;
     struct row row;
+    char *variables;           /* of a final row; or NULL */
     const struct entry *entry; /* valid as long as the change */
     bool stored;               /* the database has a row with this id, or is being given one */
     struct link link;

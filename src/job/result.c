@@ -49,7 +49,8 @@ void slot_result_offer(struct slot_result *found, const struct row *row)
     if (result_is_open(row->result) ||
         (has_started == found->has_started ? row->id < found->id : found->has_started))
         return;
-    *found = (struct slot_result){row->result, row->trigger, row->id, row->slot, has_started, ""};
+    *found = (struct slot_result){
+        row->result, row->trigger, row->id, row->slot, has_started, row->variables_bytes > 0, ""};
     if (row->result == RESULT_BLOCKED && row->reason)
         snprintf(found->reason, sizeof(found->reason), "%s", row->reason);
 }

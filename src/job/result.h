@@ -53,6 +53,7 @@ struct row {
     int signal;         /* or 0 */
     int64_t duration_ms, cpu_ms, max_rss_kb;
     int64_t output_bytes, dropped_bytes;
+    int64_t variables_bytes; /* see variables.h */
 };
 
 /* Of the entries for one slot of a job, the one that counts: the latest that started, if any did.
@@ -62,7 +63,7 @@ struct slot_result {
     enum trigger trigger;
     int64_t id;
     struct wall slot;
-    bool has_started;
+    bool has_started, has_variables;
     char reason[400]; /* of a blocked entry */
 };
 

@@ -13,6 +13,7 @@
 #include "run/confine/sandbox.h"
 #include "run/control.h"
 #include "run/direct_exec.h"
+#include "run/output_file.h"
 #include "run/resources.h"
 #include "run/runfile-v2.h"
 #include "sys/clock.h"
@@ -27,7 +28,8 @@ struct job_process {
     struct start_mark start_mark;
 
     char **argv, **envp;
-    char **direct; /* the words to try in place of argv's shell, or NULL */
+    char *output_variable; /* or NULL */
+    char **direct;         /* the words to try in place of argv's shell, or NULL */
     char pwd[sizeof("PWD=") + PATH_MAX];
 };
 
@@ -133,6 +135,8 @@ static void finish_environment(struct job_process *child)
     const struct job *job = child->job;
     struct env *env = &child->env;
 
+    if (child->output_variable)
+        env_add(env, child->output_variable);
     /* The shell may turn a death by signal into an exit code that success_codes accepts. */
     if (job->command && strcmp(child->argv[0], JOB_DEFAULT_SHELL) == 0 && !job->success_codes.count)
         child->direct = direct_exec_words(job->command, env);
@@ -145,7 +149,8 @@ static bool build_environment(struct job_process *child, struct error *err)
 {
     struct child_report *report = child->run->report;
 
-    (void)err;
+    if (!output_file_pass_on(child->run, &child->output_variable, err))
+        return false;
     env_add_inherited(&child->env, child->run);
     env_add_own(&child->env, child->run);
     snprintf(report->search_path, sizeof(report->search_path), "PATH=%s",

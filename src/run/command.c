@@ -14,8 +14,9 @@
 #include "run/confine/cgroup.h"
 #include "run/confine/sandbox.h"
 #include "run/control.h"
+#include "run/login/session.h"
+#include "run/output_file.h"
 #include "run/runfile-v2.h"
-#include "run/session.h"
 #include "run/unit_helper.h"
 #include "run/watch.h"
 #include "sys/file.h"
@@ -128,8 +129,8 @@ static bool open_sandbox(struct supervised_run *run, struct error *err)
 /* PAM comes late, because the user's limits then bind this process too. Only the sandbox follows,
  * since the next process to be forked is born in it. */
 static bool (*const preparations[])(struct supervised_run *, struct error *) = {
-    open_input,        unit_helper_prepare, open_output, open_timer,   open_guard,   open_deadman,
-    watch_descendants, share_report,        open_cgroup, open_account, open_sandbox,
+    open_input,   unit_helper_prepare, open_output,  output_file_open, open_timer,   open_guard,
+    open_deadman, watch_descendants,   share_report, open_cgroup,      open_account, open_sandbox,
 };
 
 static pid_t start_child(struct supervised_run *run, struct error *err)
@@ -227,6 +228,7 @@ void command_run(struct supervised_run *run)
     end_confinement(run, &result);
     if (result.started.ms) {
         explain(run, &result);
+        output_file_collect(run, &result);
         /* In case the last write of the counts failed. */
         if (run->capture.extent.total > 0)
             runfile_mark_output(RUN_FD, &run->capture);

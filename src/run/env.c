@@ -6,7 +6,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "job/dotenv.h"
-#include "run/session.h"
+#include "job/variables.h"
+#include "run/login/session.h"
 #include "sys/file.h"
 
 void env_add(struct env *env, const char *pair)
@@ -86,10 +87,17 @@ bool env_add_file(struct env *env, const char *path, size_t limit, struct error 
     return ok;
 }
 
+static void add_input(void *env, const char *pair, const char *job, int distance)
+{
+    (void)job, (void)distance;
+    env_add(env, mem_printf("AECRON_IN_%s", pair));
+}
+
 void env_add_own(struct env *env, const struct supervised_run *run)
 {
     VALUES_EACH (pair, run->job.env)
         env_add(env, pair);
+    variables_each(run->request.variables, add_input, env);
     env_add(env, mem_printf("AECRON_JOB=%s", run->request.name));
     env_add(env, mem_printf("AECRON_RUN_ID=%" PRId64, run->request.id));
     env_add(env, mem_printf("AECRON_ATTEMPT=%d", run->request.attempt));

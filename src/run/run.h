@@ -3,11 +3,11 @@
 
 #include "job/job.h"
 #include "job/secrets.h"
-#include "run/account.h"
 #include "run/deadman.h"
 #include "run/guard_pipe.h"
 #include "run/layout.h"
 #include "run/lease.h"
+#include "run/login/account.h"
 #include "run/template.h"
 
 /* What the child tells the supervisor without waking it, in memory that they share until exec. */
@@ -41,7 +41,8 @@ struct supervised_run {
     struct deadman deadman;
     int input;
     int output[2];
-    int errors[2]; /* for stderr with COPY_JSON; else -1, and stderr goes to `output` */
-    int timer;     /* expires at the timeout; -1 if there is none */
-    int signals;   /* SIGTERM, RUNFILE_KILL_SIGNAL and SIGCHLD */
+    int output_file; /* AECRON_OUTPUT, or -1 */
+    int errors[2];   /* for stderr with COPY_JSON; else -1, and stderr goes to `output` */
+    int timer;       /* expires at the timeout; -1 if there is none */
+    int signals;     /* SIGTERM, RUNFILE_KILL_SIGNAL and SIGCHLD */
 };

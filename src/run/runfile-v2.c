@@ -1,10 +1,11 @@
 /* Version 2 of the run file.
  *
- * The file is the magic string, a scratch word, three regions of a fixed size, the request, and
- * then the output. The request and each region hold a record (see base/record.h), whose checksum
- * exposes a read that has seen half of a write. The regions are written as zeros with the request,
- * so that filling them needs no new block of a full disk. The end region is written last and read
- * first, so a reader that sees the end sees the final output too.
+ * The file is the magic string, a scratch word, three regions of a fixed size, the request, the
+ * output, and last any values that the run gave. The request and each region hold a record (see
+ * base/record.h), whose checksum exposes a read that has seen half of a write. The regions are
+ * written as zeros with the request, so that filling them needs no new block of a full disk. The
+ * end region is written last and read first, so a reader that sees the end sees the final output
+ * too.
  *
  * To add a field, give it a new id in its table below. Only a field that an older reader must not
  * skip, or a region that is full, calls for a new version. */
@@ -17,6 +18,7 @@
 #include "base/mem.h"
 #include "base/record.h"
 #include "job/def.h"
+#include "job/variables.h"
 
 #define END_ROOM 1536
 #define START_ROOM 128
@@ -56,6 +58,8 @@ static const struct record_field request_fields[] = {
     {16, RECORD_INT64, REQUEST(grace_limit_ms), 0},
     {17, RECORD_INT64, REQUEST(env_file_limit), 0},
     {18, RECORD_INT, REQUEST(copy), 0},
+    {30, RECORD_TEXT, REQUEST(variables), 0},
+    {31, RECORD_INT, REQUEST(is_step), 0},
     {0},
 };
 
@@ -87,6 +91,13 @@ static const struct record_field end_fields[] = {
     {10, RECORD_INT64, STATUS(standing.failures), 0},
     {11, RECORD_INT64, STATUS(standing.stale), 0},
     {12, RECORD_ARRAY, STATUS(message), sizeof(((struct run_status *)NULL)->message)},
+    {13, RECORD_INT64, STATUS(variables_at), 0},
+    {0},
+};
+
+/* Of a `const char *` by itself. */
+static const struct record_field variables_fields[] = {
+    {1, RECORD_TEXT, 0, 0},
     {0},
 };
 
@@ -196,6 +207,34 @@ void runfile_mark_output(int fd, const struct capture *capture)
     char record[OUTPUT_ROOM];
 
     runfile_write_at(fd, record, record_write(output_fields, capture, record), OUTPUT_AT);
+}
+
+bool runfile_append_variables(int fd, const char *text, struct run_status *status)
+{
+    char *record = mem_resize(NULL, record_size(variables_fields, &text), 1);
+    off_t at = lseek(fd, 0, SEEK_END);
+    bool ok =
+        at > 0 && runfile_write_at(fd, record, record_write(variables_fields, &text, record), at);
+
+    status->variables_at = ok ? at : 0;
+    free(record);
+    return ok;
+}
+
+char *runfile_read_variables(int fd, const struct run_status *status)
+{
+    if (!status->variables_at)
+        return NULL;
+    size_t room = VARIABLES_FILE_MAX + KIB;
+    char *record = mem_resize(NULL, room, 1);
+    ssize_t size = pread(fd, record, room, status->variables_at);
+    const char *text = NULL;
+    bool ok = size >= RECORD_PREFIX_SIZE &&
+              record_read(variables_fields, record, (size_t)size, &text) == RECORD_VALID;
+    char *copy = ok ? mem_strdup(text) : NULL;
+
+    free(record);
+    return copy;
 }
 
 void runfile_mark_ended(int fd, const struct run_status *status)

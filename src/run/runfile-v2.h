@@ -20,6 +20,10 @@ bool runfile_mark_started(struct start_mark *mark, struct wall started);
 
 void runfile_mark_output(int fd, const struct capture *capture);
 
+/* Write the values that the run gave after its output, which must be complete, and set
+ * `status->variables_at`. False with errno set. */
+bool runfile_append_variables(int fd, const char *text, struct run_status *status);
+
 /* Enter PHASE_ENDED with all of `status` but its phase and output. Safe in a signal handler. */
 void runfile_mark_ended(int fd, const struct run_status *status);
 

@@ -50,7 +50,9 @@ struct run_request {
     const char *def;
     const char *input; /* for stdin, in place of the definition's; or NULL */
     size_t input_size;
-    const char *cluster; /* for the lease agent; or NULL, which reads back as "" */
+    const char *cluster;   /* for the lease agent; or NULL, which reads back as "" */
+    const char *variables; /* the set that the run inherits (job/variables.h); or NULL */
+    int is_step;           /* the job is in a pipeline */
 
     /* Bounds from the owner's shares, or 0: on max_output, on kill_grace after SIGTERM, and on the
      * size of env_file. */
@@ -90,6 +92,8 @@ enum end_cause {
     END_UNIT_SKIPPED,
     END_UNIT_INTERRUPTED,
 
+    END_BAD_OUTPUT, /* the command succeeded, but its AECRON_OUTPUT cannot be stored */
+
     END_UNKNOWN, /* stays last, and is never stored: how a newer release's cause reads */
 };
 
@@ -120,7 +124,8 @@ struct run_status {
     int signal;    /* or 0 */
     int64_t duration_ms, cpu_ms, max_rss_kb;
     struct standing standing;
-    char message[768]; /* may be empty */
+    int64_t variables_at; /* where the file has the values that the run gave; or 0 */
+    char message[768];    /* may be empty */
 };
 
 /* How many bytes of output runfile_read_output() has to give. */
@@ -143,6 +148,10 @@ bool runfile_read_status(int fd, struct run_status *status);
 /* Append up to `limit` consecutive bytes of the output, from `*offset` or, if those were dropped,
  * from the next that were kept. Sets `*offset` to where they start. Safe during the run. */
 void runfile_read_output(int fd, int64_t *offset, size_t limit, struct buf *out);
+
+/* The values that an ended run gave, for the caller to free. NULL if none, or if they are damaged.
+ */
+char *runfile_read_variables(int fd, const struct run_status *status);
 
 /* Try for the lock. If the caller gets it and the file then reads as PHASE_WAITING, the run never
  * starts, provided that nobody sends a go byte afterwards. */

@@ -9,8 +9,8 @@
 #include "base/mem.h"
 #include "run/capture.h"
 #include "run/control.h"
+#include "run/login/session.h"
 #include "run/runfile-v2.h"
-#include "run/session.h"
 #include "run/task.h"
 #include "sys/file.h"
 #include "sys/process.h"
@@ -106,6 +106,7 @@ void supervisor_main(int request_fd, int control_fd, bool container, struct titl
         .input = -1,
         .output = {-1, -1},
         .errors = {-1, -1},
+        .output_file = -1,
         .timer = -1,
         .lease = {.agent = -1, .timer = -1},
     };

@@ -106,6 +106,7 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_RUN] = {&runs_table, .apply = put_run},
     [WRITE_TALLY] = {&runs_table, .apply = put_tally},
     [WRITE_DROP_RUN] = {.apply = drop_run},
+    [WRITE_VARIABLES] = {&variables_table, .text = REPLACE_IN("variables")},
     [WRITE_OUTPUT] = {&output_table, .apply = put_output},
     [WRITE_DROP_OUTPUT] = {.apply = drop_output},
     [WRITE_EVENT] = {&events_table, .text = PUT_EVENT},

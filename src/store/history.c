@@ -65,6 +65,24 @@ void history_apply(struct batch *batch, const struct change *change)
     else
         batch_add_row(batch, change->kind == CHANGE_TALLY ? WRITE_TALLY : WRITE_RUN, &runs_table,
                       &(struct stored_run){.row = change->row});
+    if (change->variables)
+        batch_add_row(batch, WRITE_VARIABLES, &variables_table,
+                      &(struct stored_variables){.id = change->row.id, .text = change->variables});
+}
+
+char *history_read_variables(struct store *store, int64_t id)
+{
+    sqlite3_stmt *statement =
+        sql_query(store, &variables_table, "SELECT {columns} FROM variables WHERE id = ?",
+                  VALUES(sql_int(id)));
+    struct stored_variables stored = {0};
+    bool found = sql_next(store, statement, &variables_table, &stored);
+    char *text = found && stored.intact ? mem_strdup(stored.text) : NULL;
+
+    sql_done(statement);
+    if (found && !stored.intact)
+        sql_fail(store, SQLITE_CORRUPT);
+    return text;
 }
 
 void history_set_pending(struct store *store, const struct history_pending *pending)

@@ -32,7 +32,7 @@ void history_set_pending(struct store *store, const struct history_pending *pend
 /* What a final row counts for against the quota, with its output. */
 static inline int64_t history_row_bytes(const struct row *row)
 {
-    return HISTORY_ROW_BYTES + row->output_bytes - row->dropped_bytes +
+    return HISTORY_ROW_BYTES + row->output_bytes - row->dropped_bytes + row->variables_bytes +
            (row->reason ? (int64_t)strlen(row->reason) : 0);
 }
 
@@ -77,6 +77,9 @@ bool history_was_started(struct store *store, uint32_t job_id, int64_t last_era,
 /* As `find_result` of struct engine_host, for the committed rows. */
 void history_find_result(struct store *store, uint32_t job_id, int64_t last_era, struct wall from,
                          struct wall until, struct slot_result *found);
+
+/* As `read_variables` of struct engine_host. */
+char *history_read_variables(struct store *store, int64_t id);
 
 /* Store a piece of a run's output, after the run's final row. Pieces are numbered from 0, and
  * `position` is where one starts in the whole output. A piece may be put again. It is ignored if

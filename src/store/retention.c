@@ -81,6 +81,7 @@ static const struct sql_column swept_row_columns[] = {
     COLUMN("finished", swept_row, row.finished, 0),
     COLUMN("output_bytes", swept_row, row.output_bytes, 0),
     COLUMN("dropped_bytes", swept_row, row.dropped_bytes, 0),
+    COLUMN("variables_bytes", swept_row, row.variables_bytes, 0),
     COLUMN("reason", swept_row, row.reason, 0),
 };
 static const struct sql_table swept_row_query = {COLUMNS(swept_row_columns)};

@@ -114,12 +114,20 @@ static const char *const migrations[] = {
     "ALTER TABLE states ADD COLUMN resumed_tick INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN boot_from INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN repeat_from INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN variables_id INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN has_had_variables INTEGER DEFAULT 0;"
     "CREATE TABLE windows (id INTEGER PRIMARY KEY, owner INTEGER, pattern TEXT, begins INTEGER,"
     " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
     " tag TEXT, lock TEXT, seal INTEGER);"
 
     "CREATE TABLE locks (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, capacity INTEGER,"
     " seal INTEGER);"
+
+    /* See job/variables.h. */
+    "ALTER TABLE runs ADD COLUMN variables_bytes INTEGER DEFAULT 0;"
+    "CREATE TABLE variables (id INTEGER PRIMARY KEY, text TEXT, seal INTEGER);"
+    "CREATE TRIGGER drop_variables AFTER DELETE ON runs WHEN old.variables_bytes"
+    " BEGIN DELETE FROM variables WHERE id = old.id; END;"
 
     /* See engine/pipeline/ends.h. */
     "CREATE TABLE slot_ends (id INTEGER PRIMARY KEY, owner INTEGER, name TEXT, slot INTEGER,"
@@ -132,7 +140,7 @@ static const char *const migrations[] = {
     " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished INTEGER,"
     " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss INTEGER,"
     " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER,"
-    " is_open INTEGER, is_trouble INTEGER, output BLOB);"
+    " is_open INTEGER, is_trouble INTEGER, variables_bytes INTEGER, output BLOB);"
 
     /* See at_jobs.h. */
     "PRAGMA secure_delete = ON;"

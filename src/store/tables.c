@@ -55,6 +55,8 @@ static const struct sql_column state_columns[] = {
     COLUMN("resumed_tick", stored_job, record.resumed_tick, COLUMN_ADDED),
     COLUMN("boot_from", stored_job, record.relative.boot_from.ms, COLUMN_ADDED),
     COLUMN("repeat_from", stored_job, record.relative.repeat_from, COLUMN_ADDED),
+    COLUMN("variables_id", stored_job, record.variables_id, COLUMN_ADDED),
+    COLUMN("has_had_variables", stored_job, record.has_had_variables, COLUMN_ADDED),
     CHECKSUM_COLUMN(stored_job, state_intact),
 };
 
@@ -142,6 +144,13 @@ static const struct sql_column run_columns[] = {
     COLUMN("fence", stored_run, row.fence, 0),
     COLUMN("is_open", stored_run, is_open, 0),
     COLUMN("is_trouble", stored_run, is_trouble, 0),
+    COLUMN("variables_bytes", stored_run, row.variables_bytes, 0),
+};
+
+static const struct sql_column variables_columns[] = {
+    COLUMN("id", stored_variables, id, 0),
+    COLUMN("text", stored_variables, text, 0),
+    CHECKSUM_COLUMN(stored_variables, intact),
 };
 
 static const struct sql_column output_columns[] = {
@@ -179,6 +188,7 @@ const struct sql_table sources_table = {COLUMNS(source_columns)};
 const struct sql_table owners_table = {COLUMNS(owner_columns)};
 const struct sql_table settings_table = {COLUMNS(settings_columns)};
 const struct sql_table runs_table = {COLUMNS(run_columns)};
+const struct sql_table variables_table = {COLUMNS(variables_columns)};
 const struct sql_table output_table = {COLUMNS(output_columns)};
 const struct sql_table events_table = {COLUMNS(event_columns)};
 const struct sql_table outbox_table = {COLUMNS(outbox_columns)};

@@ -60,6 +60,12 @@ struct stored_run {
     struct sql_bytes output;
 };
 
+struct stored_variables {
+    int64_t id; /* of the run */
+    const char *text;
+    bool intact;
+};
+
 struct stored_piece {
     int64_t id, position;
     struct sql_bytes data;
@@ -79,8 +85,8 @@ struct stored_notification {
 };
 
 extern const struct sql_table daemon_table, jobs_table, states_table, sources_table, owners_table,
-    settings_table, runs_table, output_table, events_table, outbox_table, slot_ends_table,
-    windows_table, locks_table;
+    settings_table, runs_table, variables_table, output_table, events_table, outbox_table,
+    slot_ends_table, windows_table, locks_table;
 
 /* For queries only. */
 extern const struct sql_table jobs_with_states; /* a LEFT JOIN; bind RESULT_CLAIMED to ?1 */

@@ -23,6 +23,7 @@ enum write_kind {
     WRITE_RUN,
     WRITE_TALLY,
     WRITE_DROP_RUN,
+    WRITE_VARIABLES,
     WRITE_OUTPUT,
     WRITE_DROP_OUTPUT,
     WRITE_EVENT,

@@ -17,6 +17,7 @@ const struct target targets[] = {
     {"runfile", check_runfile},
     {"timespec", check_timespec},
     {"unitfile", check_unitfile},
+    {"variables", check_variables},
     {"yaml", check_yaml},
     {0},
 };

@@ -34,6 +34,7 @@ void check_resp(const struct sample *sample);
 void check_runfile(const struct sample *sample);
 void check_timespec(const struct sample *sample);
 void check_unitfile(const struct sample *sample);
+void check_variables(const struct sample *sample);
 void check_yaml(const struct sample *sample);
 
 /* One of a few zones with awkward rules, the same for the same bytes. */

@@ -300,7 +300,7 @@ static bool offsets_differ(const struct zone *a, const struct zone *b, struct wa
 /* Each TZ is reported once, at the first job for which it looks as if it set the zone. */
 static void check_zone(struct crontab_line *line, const struct crontab_parts *parts)
 {
-    struct variables *variables = line->variables;
+    struct cron_variables *variables = line->variables;
     struct zones *zones = line->options->zones;
     struct error ignored;
 

@@ -49,5 +49,5 @@ void line_add_context(struct crontab_line *line, const char *user, const char *w
         user = line->options->user;
         draft_put(&line->draft, FIELD_USER, user);
     }
-    variables_apply(line->variables, &line->draft, user ? user : line->options->owner, when);
+    cron_variables_apply(line->variables, &line->draft, user ? user : line->options->owner, when);
 }

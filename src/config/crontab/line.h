@@ -6,7 +6,7 @@
 struct crontab_line {
     const struct jobfile_options *options;
     const struct report *report;
-    struct variables *variables;
+    struct cron_variables *variables;
     const char *text; /* from its first word */
     struct file_position place;
 

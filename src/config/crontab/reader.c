@@ -15,7 +15,7 @@ struct crontab_reader {
     const char *at, *end;
     uint32_t lines_read;
     struct buf text; /* of the current line, or of several that are continued */
-    struct variables variables;
+    struct cron_variables variables;
     struct crontab_line line;
 
     struct buf comment;
@@ -34,7 +34,7 @@ struct crontab_reader *crontab_reader_new(struct job_set *set, const char *conte
     reader->at = size ? content : "";
     reader->end = reader->at + size;
     reader->at += text_bom_size(content, size);
-    variables_init(&reader->variables, set->options->format, &set->report);
+    cron_variables_init(&reader->variables, set->options->format, &set->report);
     reader->line = (struct crontab_line){
         .options = set->options, .report = &set->report, .variables = &reader->variables};
     return reader;
@@ -44,7 +44,7 @@ void crontab_reader_free(struct crontab_reader *reader)
 {
     if (!reader)
         return;
-    variables_destroy(&reader->variables);
+    cron_variables_destroy(&reader->variables);
     draft_destroy(&reader->line.draft);
     buf_destroy(&reader->line.name);
     buf_destroy(&reader->line.label);
@@ -178,7 +178,8 @@ static size_t read_line(struct crontab_reader *reader)
         return 0;
     }
     if (line->text < reader->text.data + reader->text.len) {
-        if (check_bytes(reader) && !variables_read(&reader->variables, line->text, line->place))
+        if (check_bytes(reader) &&
+            !cron_variables_read(&reader->variables, line->text, line->place))
             cost = read_job(reader);
         if (!reader->is_anacron && !line->options->in_container)
             warn_of_debian(reader, line->report->problems->errors > errors && !reader->set->full);

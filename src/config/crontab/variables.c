@@ -24,7 +24,7 @@ static const struct variable_meaning {
 };
 
 /* Set a variable, and take ownership of `pair`. False if the variables would be too large. */
-static bool set_pair(struct variables *variables, char *pair)
+static bool set_pair(struct cron_variables *variables, char *pair)
 {
     size_t name_size = strcspn(pair, "=") + 1, old_size = 0;
     uint64_t hash = hash_bytes(0, pair, name_size);
@@ -53,13 +53,13 @@ static bool set_pair(struct variables *variables, char *pair)
     return true;
 }
 
-void variables_init(struct variables *variables, enum file_format format,
-                    const struct report *report)
+void cron_variables_init(struct cron_variables *variables, enum file_format format,
+                         const struct report *report)
 {
-    *variables = (struct variables){.format = format, .report = report};
+    *variables = (struct cron_variables){.format = format, .report = report};
 }
 
-void variables_destroy(struct variables *variables)
+void cron_variables_destroy(struct cron_variables *variables)
 {
     for (size_t i = 0; i < variables->count; i++)
         free(variables->pairs[i]);
@@ -113,7 +113,7 @@ static bool spell(struct buf *out, enum field_id id, const char *value, struct e
            error_set(err, "is not a value such as %s", fields[id].example);
 }
 
-static void set_key(struct variables *variables, const struct variable_meaning *meaning,
+static void set_key(struct cron_variables *variables, const struct variable_meaning *meaning,
                     const char *value, struct file_position place)
 {
     struct buf spelt = {0};
@@ -129,7 +129,7 @@ static void set_key(struct variables *variables, const struct variable_meaning *
     buf_destroy(&spelt);
 }
 
-static void set_variable(struct variables *variables, const char *name, const char *value,
+static void set_variable(struct cron_variables *variables, const char *name, const char *value,
                          struct file_position place)
 {
     bool is_anacron = variables->format == FORMAT_ANACRONTAB;
@@ -185,7 +185,7 @@ static bool is_quote(char character)
     return character == '"' || character == '\'';
 }
 
-static void read_value(struct variables *variables, const char *name, const char *text,
+static void read_value(struct cron_variables *variables, const char *name, const char *text,
                        struct file_position place)
 {
     size_t len = strlen(text);
@@ -204,7 +204,8 @@ static void read_value(struct variables *variables, const char *name, const char
     free(value);
 }
 
-bool variables_read(struct variables *variables, const char *line, struct file_position place)
+bool cron_variables_read(struct cron_variables *variables, const char *line,
+                         struct file_position place)
 {
     bool quoted = is_quote(line[0]);
     const char *start = line + quoted;
@@ -223,8 +224,8 @@ bool variables_read(struct variables *variables, const char *line, struct file_p
     return true;
 }
 
-void variables_apply(const struct variables *variables, struct draft *draft, const char *user,
-                     const char *when)
+void cron_variables_apply(const struct cron_variables *variables, struct draft *draft,
+                          const char *user, const char *when)
 {
     const char *mailto = variables->keys[FIELD_NOTIFY_MAIL];
     const char *mail = mailto ? mailto : user;

@@ -7,7 +7,7 @@
 
 #define CRON_DEFAULT_PATH "/usr/bin:/bin:/usr/sbin:/sbin"
 
-struct variables {
+struct cron_variables {
     enum file_format format;
     const struct report *report;
     char **pairs; /* NAME=VALUE, each name once */
@@ -21,14 +21,15 @@ struct variables {
     char *unchecked_zone; /* the value of TZ, until it has been compared with a job's zone */
 };
 
-void variables_init(struct variables *variables, enum file_format format,
-                    const struct report *report);
-void variables_destroy(struct variables *variables);
+void cron_variables_init(struct cron_variables *variables, enum file_format format,
+                         const struct report *report);
+void cron_variables_destroy(struct cron_variables *variables);
 
 /* If the line has the form NAME = VALUE, apply it or report its error, and give true. */
-bool variables_read(struct variables *variables, const char *line, struct file_position place);
+bool cron_variables_read(struct cron_variables *variables, const char *line,
+                         struct file_position place);
 
 /* Add the environment and the keys to a job. Mail goes to MAILTO, or else to `user`, which may
  * be NULL. `when` is the event that sends it. */
-void variables_apply(const struct variables *variables, struct draft *draft, const char *user,
-                     const char *when);
+void cron_variables_apply(const struct cron_variables *variables, struct draft *draft,
+                          const char *user, const char *when);

@@ -6,6 +6,8 @@
 #include "daemon/common/reply_map.h"
 #include "daemon/exec/orphans.h"
 #include "daemon/exec/runner.h"
+#include "engine/pipeline/inherit.h"
+#include "job/variables.h"
 #include "store/history.h"
 
 /* How often a run is looked at for a client that waits, where its file cannot be watched. */
@@ -235,9 +237,44 @@ enum answer cmd_events(struct call *call)
     return page_end(call, &listing.page, next);
 }
 
+struct variables_reply {
+    struct resp *out;
+    size_t count;
+};
+
+static void write_variable(void *context, const char *pair, const char *job, int distance)
+{
+    struct variables_reply *reply = context;
+    size_t name_size = strcspn(pair, "=");
+
+    (void)distance;
+    resp_map(reply->out, 3);
+    resp_text(reply->out, "name");
+    resp_bulk(reply->out, pair, name_size);
+    resp_text(reply->out, "value");
+    resp_text(reply->out, pair + name_size + 1);
+    resp_text(reply->out, "job");
+    resp_text(reply->out, job);
+    reply->count++;
+}
+
 enum answer cmd_run_info(struct call *call)
 {
-    write_row(call, &call->row, call->name);
+    char *variables = call->parts->live
+                          ? inherit_read(call->engine, call->entry, call->row.id)
+                          : history_read_variables(call->database->store, call->row.id);
+    struct variables_reply reply = {call->out, 0};
+    struct reply_map map;
+
+    reply_map_of_row(&map, call->engine, call->owners, call->client->owner, &call->row, call->name);
+    reply_map_write(&map, variables != NULL, call->out);
+    if (variables) {
+        resp_text(call->out, "values");
+        size_t start = call->out->buf.len;
+        variables_each(variables, write_variable, &reply);
+        resp_array_at(call->out, start, reply.count);
+    }
+    free(variables);
     return ANSWER_GIVEN;
 }
 

@@ -117,8 +117,14 @@ static void on_ended(void *context, const struct run_status *status)
     file.owner = run->entry->owner;
     file.counted_bytes = runfile_kept_bytes(status);
     quota_count_output(runner->database->engine, file.owner, file.counted_bytes);
+    char *variables = runfile_read_variables(file.fd, status);
+    result.variables = variables;
+    /* A success without its values would start the later steps with none. */
+    if (status->variables_at && !variables)
+        result.result = RESULT_LOST;
     runner->ending = &file;
     results_report(run, &result);
+    free(variables);
     runner->ending = NULL;
     outputs_add(runner->outputs, file, output_end(status), has_row);
 }
@@ -162,6 +168,8 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
         .slot_ms = run->row.slot.ms,
         .due_ms = run->row.due.ms,
         .trigger = run->row.trigger,
+        .variables = run->variables,
+        .is_step = graph_find(runner->database->engine, run->entry) != NULL,
     };
 
     if (request.owner != OWNER_ADMIN) {

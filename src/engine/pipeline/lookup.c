@@ -12,9 +12,6 @@ static bool is_within(const struct row *row, struct wall from, struct wall until
 struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
                                  struct wall until)
 {
-    const struct step *step = graph_find(engine, entry);
-    struct slot_result found = {0};
-
     if (entry->activity) {
         LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
             if (is_within(&run->row, from, until))
@@ -23,6 +20,17 @@ struct slot_result lookup_result(struct engine *engine, const struct entry *entr
                                             .id = run->row.id,
                                             .slot = run->row.slot};
         }
+    }
+    return lookup_ended(engine, entry, from, until);
+}
+
+struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
+                                struct wall until)
+{
+    const struct step *step = graph_find(engine, entry);
+    struct slot_result found = {0};
+
+    if (entry->activity) {
         LIST_EACH (change, &entry->activity->changes, struct change, job_link) {
             if (change->kind != CHANGE_DROP && is_within(&change->row, from, until))
                 slot_result_offer(&found, &change->row);

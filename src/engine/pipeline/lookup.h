@@ -9,6 +9,10 @@
 struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
                                  struct wall until);
 
+/* The same, with no regard for open runs. */
+struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
+                                struct wall until);
+
 /* The result of the parent's runs that are paired with a slot of the child. It is RESULT_WAITING if
  * they have not ended or are still to come, and RESULT_NONE if none is to come. The queue of ends
  * must be empty, or a slot that is on its way to the parent would be taken for none. */

@@ -1,4 +1,4 @@
-#include "run/account.h"
+#include "run/login/account.h"
 
 #include <grp.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* session.h for a build without PAM. */
 #include <stddef.h>
 
-#include "run/session.h"
+#include "run/login/session.h"
 
 bool session_open(const struct account *account, struct session **session, struct error *err)
 {

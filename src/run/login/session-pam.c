@@ -2,7 +2,7 @@
 #include <sys/resource.h>
 
 #include "base/mem.h"
-#include "run/session.h"
+#include "run/login/session.h"
 #include "sys/library.h"
 
 #define PAM_LIBRARY "libpam.so.0"

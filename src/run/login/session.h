@@ -1,7 +1,7 @@
 /* session.h - the PAM session of a run as another user. */
 #pragma once
 
-#include "run/account.h"
+#include "run/login/account.h"
 
 struct session;
 

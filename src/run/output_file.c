@@ -1,0 +1,72 @@
+#include "run/output_file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "job/judge.h"
+#include "job/variables.h"
+#include "run/runfile-v2.h"
+
+/* No script is likely to choose this descriptor for a lock or a log. */
+#define INHERITED_FD 131
+
+bool output_file_open(struct supervised_run *run, struct error *err)
+{
+    return run->request.task != TASK_JOB || run->job.unit ||
+           (run->output_file = memfd_create("AECRON_OUTPUT", MFD_CLOEXEC)) >= 0 ||
+           error_errno(err, "cannot make the file for AECRON_OUTPUT");
+}
+
+bool output_file_pass_on(const struct supervised_run *run, char **variable, struct error *err)
+{
+    bool is_apart = run->account.foreign || run->sandbox;
+    int fd = run->output_file;
+
+    *variable = NULL;
+    if (fd < 0)
+        return true;
+    if (is_apart && !run->request.is_step) {
+        *variable = mem_strdup("AECRON_OUTPUT=/dev/null");
+        return true;
+    }
+    if (is_apart && (fd = fcntl(fd, F_DUPFD, INHERITED_FD)) < 0)
+        return error_errno(err, "AECRON_OUTPUT needs a limit on open files above %d", INHERITED_FD);
+    *variable = mem_printf("AECRON_OUTPUT=/proc/%d/fd/%d",
+                           (int)(is_apart ? getpid() : run->supervisor), fd);
+    return true;
+}
+
+static bool store_values(const struct supervised_run *run, struct run_status *result,
+                         struct error *err)
+{
+    char *file = mem_resize(NULL, VARIABLES_FILE_MAX + 1, 1);
+    ssize_t size = pread(run->output_file, file, VARIABLES_FILE_MAX + 1, 0);
+    struct variables set = {0};
+    bool ok = size < 0 ? error_errno(err, "cannot read AECRON_OUTPUT")
+                       : variables_read_file(&set, run->request.name, file, (size_t)size, err);
+    char *text = variables_take_text(&set);
+
+    ok = ok && (!text || runfile_append_variables(RUN_FD, text, result) ||
+                error_errno(err, "cannot save the values of AECRON_OUTPUT"));
+    free(text);
+    free(file);
+    return ok;
+}
+
+void output_file_collect(const struct supervised_run *run, struct run_status *result)
+{
+    struct stat info;
+    struct error err;
+
+    if (run->output_file < 0 || (fstat(run->output_file, &info) == 0 && info.st_size == 0) ||
+        judge_exit(&run->job, end_cause_result(result->end_cause), result->exit_code,
+                   result->signal) != RESULT_OK ||
+        store_values(run, result, &err))
+        return;
+    result->end_cause = END_BAD_OUTPUT;
+    snprintf(result->message, sizeof(result->message), "%s", err.text);
+}
