@@ -75,6 +75,7 @@ static void observe(struct invocation *run)
         run->stage = INVOCATION_GONE;
     if (run->stage == INVOCATION_OWNED)
         run->own = *seen;
+    run->journal.main_pid = run->own.main_pid;
 }
 
 /* The changes of a service come in two signals, and those of the unit interface are the second. */

@@ -1,5 +1,9 @@
 /* Entries are chosen by unit and time. The invocation id alone would not do: journald looks it up
- * when it reads a line, and by then a short-lived unit may have none. */
+ * when it reads a line, and by then a short-lived unit may have none.
+ *
+ * For a user's unit journald looks up the unit's name in the same way, so a line from a process
+ * that has already ended has none. Such a line is the unit's if it is from the main process, or if
+ * it came through the same stream as an earlier line of the unit. */
 #include "unit/journal.h"
 
 #include <poll.h>
@@ -29,8 +33,8 @@ static bool select_unit(sd_journal *journal, bool system, const char *unit, uint
 {
     sd_id128_t boot;
 
-    return add_match(journal, mem_printf("_SYSTEMD_%sUNIT=%s", system ? "" : "USER_", unit)) >= 0 &&
-           (system || add_match(journal, mem_printf("_UID=%u", geteuid())) >= 0) &&
+    return add_match(journal, system ? mem_printf("_SYSTEMD_UNIT=%s", unit)
+                                     : mem_printf("_UID=%u", geteuid())) >= 0 &&
            sd_id128_get_boot(&boot) >= 0 &&
            add_match(journal,
                      mem_printf("_BOOT_ID=" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(boot))) >= 0 &&
@@ -44,6 +48,7 @@ void journal_copy_init(struct journal_copy *copy, bool system, const struct unit
     *copy = (struct journal_copy){
         .fd = -1,
         .since_us = (uint64_t)clock_mono_us(),
+        .user_unit = system ? NULL : mem_strdup(unit->id),
         .earlier = unit->invocation,
         .journald =
             mem_printf("/run/systemd/journal%s%s/io.systemd.journal", *space ? "." : "", space),
@@ -71,21 +76,47 @@ static const char *field_value(sd_journal *journal, const char *name, size_t *si
     return (const char *)data + strlen(name) + 1;
 }
 
-static void copy_entry(const struct journal_copy *copy)
+static bool field_equals(sd_journal *journal, const char *name, const char *text)
+{
+    size_t size;
+    const char *value = field_value(journal, name, &size);
+
+    return value && text && size == strlen(text) && memcmp(value, text, size) == 0;
+}
+
+static bool is_from_user_unit(struct journal_copy *copy)
+{
+    char pid[16];
+    size_t size;
+
+    snprintf(pid, sizeof(pid), "%u", copy->main_pid);
+    if (!field_equals(copy->journal, "_SYSTEMD_USER_UNIT", copy->user_unit) &&
+        !field_equals(copy->journal, "_PID", pid))
+        return field_equals(copy->journal, "_STREAM_ID", copy->stream);
+    const char *stream = field_value(copy->journal, "_STREAM_ID", &size);
+    if (stream) {
+        free(copy->stream);
+        copy->stream = mem_copy(stream, size);
+    }
+    return true;
+}
+
+static void copy_entry(struct journal_copy *copy)
 {
     char earlier[SD_ID128_STRING_MAX];
     uint64_t stored_us;
     size_t size;
-    const char *value = field_value(copy->journal, "_SYSTEMD_INVOCATION_ID", &size);
 
     /* A seek to beyond the last entry can land before it. */
     if (sd_journal_get_monotonic_usec(copy->journal, &stored_us, NULL) < 0 ||
         stored_us < copy->since_us)
         return;
-    if (value && size == sizeof(earlier) - 1 &&
-        memcmp(value, sd_id128_to_string(copy->earlier, earlier), size) == 0)
+    if (field_equals(copy->journal, "_SYSTEMD_INVOCATION_ID",
+                     sd_id128_to_string(copy->earlier, earlier)) ||
+        (copy->user_unit && !is_from_user_unit(copy)))
         return;
-    if (!(value = field_value(copy->journal, "MESSAGE", &size)))
+    const char *value = field_value(copy->journal, "MESSAGE", &size);
+    if (!value)
         return;
     fwrite(value, 1, size, stdout);
     putchar('\n');
@@ -98,6 +129,8 @@ bool journal_copy_some(struct journal_copy *copy)
     if (!copy->journal)
         return false;
     sd_journal_process(copy->journal);
+    if (copy->user_unit && !copy->main_pid && !copy->has_ended)
+        return false;
     for (; count < ENTRIES_AT_ONCE && sd_journal_next(copy->journal) > 0; count++)
         copy_entry(copy);
     fflush(stdout);
@@ -127,6 +160,7 @@ void journal_copy_finish(struct journal_copy *copy)
     int64_t deadline_ms = clock_mono().ms + FINISH_MS;
     bool is_quiet = false;
 
+    copy->has_ended = true;
     /* Another invocation may have begun, and could log for ever. */
     while (!is_quiet && clock_mono().ms < deadline_ms) {
         if (journal_copy_some(copy))
@@ -136,6 +170,8 @@ void journal_copy_finish(struct journal_copy *copy)
     }
     sd_journal_close(copy->journal);
     free(copy->journald);
+    free(copy->user_unit);
+    free(copy->stream);
 }
 
 /* Move to the next entry in which systemd says of `unit` one of the messages `ids`. Any process can

@@ -11,8 +11,12 @@ struct journal_copy {
     sd_journal *journal; /* or NULL */
     int fd;              /* readable when there may be more; or -1 */
     uint64_t since_us;   /* by the monotonic clock */
-    sd_id128_t earlier;  /* an invocation that is not the run's */
-    char *journald;      /* the socket of the journald that has the unit's log */
+    char *user_unit;     /* the unit's name if it is a user's, or NULL */
+    char *stream;        /* journald's id for the output of a user's unit, once that is known */
+    uint32_t main_pid;   /* for the caller to set, as soon as it is known */
+    bool has_ended;
+    sd_id128_t earlier; /* an invocation that is not the run's */
+    char *journald;     /* the socket of the journald that has the unit's log */
 };
 
 /* Call this before starting the unit. */

@@ -125,6 +125,7 @@ static const struct property {
     {"Conditions", "a(sbbsi)", read_condition, MEMBER(false_condition), true},
     {"TriggeredBy", "as", read_timer, MEMBER(timers), true},
     {"Result", "s", read_text, MEMBER(result), false},
+    {"ExecMainPID", "u", read_word, MEMBER(main_pid), false},
     {"ExecMainCode", "i", read_word, MEMBER(main_exit.code), false},
     {"ExecMainStatus", "i", read_word, MEMBER(main_exit.status), false},
     {"ExecStartPre", COMMANDS, read_command, MEMBER(failed_command), true},

@@ -27,7 +27,7 @@ struct unit_properties {
     char result[PROPERTY_TEXT_SIZE];
     struct process_exit main_exit;
     struct process_exit failed_command; /* the first of ExecStartPre= and its like to fail */
-    uint32_t restarts;
+    uint32_t main_pid, restarts;
     uint64_t cpu_ns, memory_bytes, memory_peak_bytes;
     char control_group[PROPERTY_TEXT_SIZE];
     char log_namespace[PROPERTY_TEXT_SIZE];

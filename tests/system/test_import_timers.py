@@ -57,7 +57,7 @@ class Files(DaemonTest):
         self.assertEqual(self.said, "")
 
     def test_a_monotonic_timer(self):
-        self.assertEqual(self.job("[Timer]\nOnBootSec=0\nOnUnitInactiveSec=1w\nOnActiveSec=infinity"),
+        self.assertEqual(self.job("[Timer]\nOnBootSec=0\nOnUnitInactiveSec=1w\nOnBootSec=infinity"),
                          {"after_boot": "0s", "repeat_after": "7d", "unit": "a.service"})
 
     def test_what_has_no_equivalent_is_named_with_its_line(self):

@@ -1,4 +1,5 @@
 """Jobs with `unit`, and timers that are taken over and handed back, under systemd.
+So is cron.service, by the scripts of the package aecron-cron.
 
 Each class boots one guest, and each check has units and jobs of its own in it.
 """
@@ -9,6 +10,7 @@ import shutil
 import subprocess
 import unittest
 
+from harness import SOURCE
 from qemu import PARTS, Guest, until
 
 UNITS = "/etc/systemd/system"
@@ -186,82 +188,114 @@ class UnitsWithNoBus(Units):
 class Users(UnitTest):
     def test_a_user_reaches_only_their_own_systemd(self):
         self.put(f"{UNITS}/who.service", "[Service]\nExecStart=/bin/touch /run/system-ran\n")
-        self.put("/etc/systemd/user/who.service", "[Service]\n" + script("id -un; sleep 2"))
+        self.put("/etc/systemd/user/who.service", "[Service]\n" + script("echo $USER; id -un"))
         self.guest.sh("useradd -m -u 1500 alice\n"
                       "runuser -u alice -- aectl add who --schedule @manual --unit who.service")
         self.guest.sh("loginctl enable-linger alice; systemctl start user@1500")
-        self.assert_row(self.perform("alice/who"), "ok")
-        self.assertEqual(self.logs("alice/who"), "alice")
+        # journald often cannot tell the unit of processes that end this soon.
+        for _ in range(4):
+            self.assert_row(self.perform("alice/who"), "ok")
+            self.assertEqual(self.logs("alice/who"), "alice\nalice")
         self.assertNotEqual(self.guest.attempt("test -e /run/system-ran")[0], 0)
 
 
-class Handover(UnitTest):
-    """Every unit notes the period in which it starts, and its timer has one slot a period."""
+class CronAlias(UnitTest):
+    def package_script(self, name, argument):
+        path = SOURCE / f"contrib/packaging/debian/aecron-cron.{name}"
+        self.put("/run/script", path.read_text())
+        self.guest.sh(f"sh /run/script {argument}")
 
-    PERIOD_S = 15
+    def assert_tracked(self, unit):
+        self.assertEqual(self.show(unit, "ActiveState"), "active")
+        self.assertEqual(int(self.show(unit, "MainPID")), self.guest.ctl("status")["pid"])
+
+    def test_systemd_keeps_track_of_aecrond_as_the_alias_comes_and_goes(self):
+        self.guest.sh(f"mv -n {self.show('aecron', 'FragmentPath')} /lib/systemd/system\n"
+                      "systemctl stop cron; rm /etc/init.d/cron /lib/systemd/system/cron.service\n"
+                      "systemctl daemon-reload")
+        # Which of the two units' states systemd would keep differs from one reload to the next.
+        for _ in range(3):
+            self.package_script("postinst", "configure")
+            self.assert_tracked("cron")
+            self.package_script("postrm", "remove")
+            self.assert_tracked("aecron")
+            self.assertEqual(self.show("cron", "LoadState"), "not-found")
+
+
+class Handover(UnitTest):
+    """Every unit notes the day on which it starts. The guest's clock is set to each midnight in
+    turn, so that a slow guest has all the time that it needs for a slot."""
+
     RESULTS = {"logrotate": "ok", "man-db": "ok", "failing": "failed", "hanging": "timeout",
                "conditional": "skipped"}
 
-    def starts(self, name):
-        noted = self.guest.sh(f"cat /run/starts/{name} 2>/dev/null || true")
-        return [int(second) // self.PERIOD_S for second in noted.split()]
-
-    def wait_periods(self, count):
-        goal = len(self.starts("failing")) + count
-        until(lambda: len(self.starts("failing")) >= goal, "more runs")
-
     def install_timers(self):
+        false = script("exit 1", "ExecCondition")
         own = {"failing": script("exit 4"),
-               "hanging": script("exec sleep 999") + "TimeoutStartSec=2",
-               "conditional": script("exit 1", "ExecCondition") + script("true")}
+               "hanging": script("exec sleep 999") + "TimeoutStartSec=10",
+               "conditional": script("true")}
         for name, service in own.items():
             self.put(f"{UNITS}/{name}.service", f"[Service]\nType=oneshot\n{service}")
-            self.put(f"{UNITS}/{name}.timer",
-                     "[Timer]\nPersistent=true\n[Install]\nWantedBy=timers.target\n")
+            self.put(f"{UNITS}/{name}.timer", "[Timer]\nOnCalendar=daily\nPersistent=true\n"
+                     "[Install]\nWantedBy=timers.target\n")
         for name in self.RESULTS:
-            self.put(f"{UNITS}/{name}.timer.d/often.conf",
-                     f"[Timer]\nOnCalendar=\nOnCalendar=*:*:0/{self.PERIOD_S}\n"
-                     "AccuracySec=1ms\nRandomizedDelaySec=0\n")
-            # The note comes before the unit's own ExecCondition=, and outside its sandbox.
-            note = script(f"date +%%s >>/run/starts/{name}", "ExecCondition").replace("=/", "=+/")
-            rest = own["conditional"].split("\n")[0] if name == "conditional" else ""
+            self.put(f"{UNITS}/{name}.timer.d/prompt.conf",
+                     "[Timer]\nAccuracySec=1ms\nRandomizedDelaySec=0\n")
+            # The note is made outside the unit's sandbox.
+            note = script(f"date +%%F >>/run/starts/{name}", "ExecCondition").replace("=/", "=+/")
             self.put(f"{UNITS}/{name}.service.d/note.conf",
-                     f"[Service]\nExecCondition=\n{note}{rest}\n")
+                     f"[Service]\n{note}{false if name == 'conditional' else ''}")
+
+    def wait_in_guest(self, test):
+        """Asking often would starve the units that have a low priority."""
+        until(lambda: self.guest.attempt(f"sleep 2; {test}")[0] == 0, test)
+
+    def pass_midnight(self):
+        day = self.guest.sh("date -s 23:59:57 >/dev/null; date -d '1 hour' +%F")
+        self.days.append(day)
+        self.wait_in_guest(f"[ $(grep -l {day} /run/starts/* | wc -l) = {len(self.RESULTS)} ]")
+        self.wait_in_guest('[ -z "$(systemctl list-jobs --no-legend)" ]')
+        until(lambda: not any(map(self.guest.ctl("status").get, ("running", "waiting"))),
+              "runs to end")
 
     def test_timers_are_taken_over_and_handed_back_with_one_run_for_each_slot(self):
         timers = " ".join(f"{name}.timer" for name in self.RESULTS)
+        self.days = []
         # An emulated CPU needs minutes to index the manual, so man-db is left none to index.
-        self.guest.sh("systemctl stop logrotate.timer man-db.timer logrotate man-db\n"
-                      "rm -rf /usr/share/man/* /usr/local/share/man/*; mkdir /run/starts")
+        self.guest.sh("systemctl stop '*.timer' logrotate man-db; date -s 12:00\n"
+                      "rm -rf /var/lib/systemd/timers/* /usr/share/man/* /usr/local/share/man/*\n"
+                      "mkdir /run/starts")
         self.install_timers()
         self.guest.sh(f"systemctl daemon-reload; systemctl enable --now {timers}")
         enabled = self.guest.ctl("status")["systemd_timers"]
         for name in self.RESULTS:
-            self.guest.sh(f"aectl import --verify {name}.timer >/run/job; cp /run/job "
+            self.guest.sh(f"aectl import --verify {name}.timer >/run/job; mv /run/job "
                           f"{JOBS}/{name}.yaml")
         self.guest.sh("aectl reload")
-        first = max(self.starts("failing"), default=0) + 1
-        self.wait_periods(2)
-        for name in self.RESULTS:
-            self.assertIn(f"{name}.timer is active", self.guest.wait_row(name, "skipped")["reason"])
+        self.pass_midnight()
 
         self.guest.sh(f"systemctl disable --now {timers}")
         self.assertEqual(self.guest.ctl("status")["systemd_timers"], enabled - len(self.RESULTS))
-        self.wait_periods(3)
-        self.guest.sh(f"systemctl enable --now {timers}")
-        self.wait_periods(2)
-        self.guest.sh(f"rm {JOBS}/*.yaml")
-        self.wait_periods(2)
+        self.pass_midnight()
+        self.pass_midnight()
 
-        last = self.starts("failing")[-1]
+        self.guest.sh(f"systemctl enable --now {timers}")
+        self.pass_midnight()
+        histories = {name: self.guest.rows(name) for name in self.RESULTS}
+        self.guest.sh(f"rm {JOBS}/*.yaml; aectl reload")
+        self.pass_midnight()
+
         for name, result in self.RESULTS.items():
             with self.subTest(name):
-                periods = [period for period in self.starts(name) if first <= period < last]
-                self.assertEqual(periods, list(range(max(first, periods[0]), last)))
-                ran = [row["result"] for row in self.guest.rows(name) if row["started"]]
-                self.assertGreaterEqual(len(ran), 2)
-                self.assertEqual(set(ran), {result})
+                self.assertEqual(self.guest.sh(f"cat /run/starts/{name}").split(), self.days)
+                before, first, second, after = histories[name]
+                for row in before, after:
+                    self.assert_row(row, "skipped", f"{name}.timer is active")
+                for row in first, second:
+                    self.assert_row(row, result, "ExecCondition" if result == "skipped" else "")
 
+
+class LastTrigger(UnitTest):
     def daily(self, name, more=""):
         """A timer whose slot was ten minutes ago."""
         slot = datetime.datetime.utcfromtimestamp(int(self.guest.sh("date +%s")) - 600)
