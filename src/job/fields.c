@@ -29,7 +29,7 @@ const struct job job_defaults = {
     .nice = -21,
     .sandbox.network = true,
     .max_output = MIB,
-    .notify.after_failures = 1,
+    .notify = {.after_failures = 1, .output = true},
 };
 
 const struct field fields[FIELD_COUNT] = {
@@ -393,6 +393,10 @@ const struct field fields[FIELD_COUNT] = {
                                      NUMBER(notify.after_failures, 1, 1000000),
                                      .example = "3",
                                      .help = "How many slots in a row must fail before the alert"},
+    [FIELD_NOTIFY_OUTPUT] = {.key = "notify.output",
+                             BOOLEAN(notify.output),
+                             .example = "false",
+                             .help = "Whether alerts may hold the job's output (true)"},
     [FIELD_NOTIFY_MAIL_FROM] = {.key = "notify.mail_from",
                                 TEXT(notify.mail_from, 320),
                                 .check = value_check_address,

@@ -97,7 +97,7 @@ struct job {
     struct {
         struct values to, mail, when;
         const char *command, *webhook, *ping, *mail_from, *content_type;
-        int64_t after_failures;
+        int64_t after_failures, output;
     } notify;
     int64_t expect_success_within_ms;
 

@@ -127,6 +127,7 @@ KEYS = {
     "notify.ping": key(URL),
     "notify.when": key(*ALL_EVENTS, others=MAILING),
     "notify.after_failures": key(1000000, others=MAILING),
+    "notify.output": key("true", others=MAILING),
     "notify.mail_from": key(text(320), others=MAILING),
     "notify.content_type": key(text(200, "text/"), others=MAILING),
     "expect_success_within": key("1ms", others=MAILING),

@@ -53,6 +53,19 @@ class Policy(AlertTest):
         (self.home / "codes").write_text("".join(f"{code}\n" for code in codes))
         return "code=$(head -n 1 codes); sed -i 1d codes; exit $code"
 
+    def test_output_can_be_kept_out_of_every_alert(self):
+        for count, shows in enumerate((False, True), 1):
+            self.configure(**{f"job{count}": {
+                "command": "echo private | tr a-z A-Z; exit 3",
+                "notify": {"command": self.listener, "mail": "ops", "output": shows,
+                           "when": ["failure", "output"]}}})
+            self.run_job(f"job{count}")
+            wait_for(lambda: len(self.events()) == 2 * count)
+            mails = [mail.message.get_content() for mail in self.sendmail.mails()
+                     if f"job{count}" in mail.message["X-Aecron-Job"]]
+            texts = mails + lines(self.heard)[-2:]
+            self.assertEqual(["PRIVATE" in text for text in texts], [shows] * 4, texts)
+
     def test_only_the_last_attempt_alerts(self):
         self.configure(job={"command": self.script(1, 1, 0, 1, 1, 1),
                             "retry": {"attempts": 3, "delay": "10ms"},

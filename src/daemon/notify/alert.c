@@ -187,7 +187,8 @@ static size_t post_to_all(const struct alerter *alerter, enum wording_purpose pu
                           const struct event *event, struct notifier_test *test)
 {
     const struct row *row = event->row;
-    bool has_ended = row && row->started.ms && !result_is_open(row->result);
+    bool shows_output =
+        event->job->notify.output && row && row->started.ms && !result_is_open(row->result);
     struct alert_posting posting = {.parts = &alerter->parts,
                                     .test = test,
                                     .wording = {.engine = alerter->parts.engine,
@@ -197,7 +198,7 @@ static size_t post_to_all(const struct alerter *alerter, enum wording_purpose pu
                                                 .entry = event->entry,
                                                 .job = event->job,
                                                 .row = row,
-                                                .run_file = has_ended ? event->run_file : -1}};
+                                                .run_file = shows_output ? event->run_file : -1}};
 
     post_to_notifiers(&posting);
     if (posting.count > 0 && purpose == PURPOSE_ALERT)
@@ -211,8 +212,9 @@ static size_t post_to_all(const struct alerter *alerter, enum wording_purpose pu
 static void on_alert_due(void *context, const struct event *event)
 {
     bool is_output = event->alert == ALERT_OUTPUT || event->alert == ALERT_FAILED_OUTPUT;
+    bool mails_output = is_output && event->row && event->job->notify.output;
 
-    post_to_all(context, is_output && event->row ? PURPOSE_OUTPUT : PURPOSE_ALERT, event, NULL);
+    post_to_all(context, mails_output ? PURPOSE_OUTPUT : PURPOSE_ALERT, event, NULL);
 }
 
 /* Ping URLs hear of the start of a slot's first attempt, and of the end of its last. */
