@@ -2,7 +2,6 @@
 
 import os
 import random
-import socket
 import time
 
 import harness
@@ -39,7 +38,7 @@ def _output(number, templates):
     """One run's lines, of about 100 bytes. All differ, as the journal keeps equal lines once."""
     lines = [f"{number:03}-{i:05} {text}\n" for i, text in enumerate(templates)]
     lines[number * 97 % len(lines)] = f"{number:03} {NEEDLE}\n"
-    return "".join(lines).encode()
+    return "".join(lines)
 
 
 def _templates():
@@ -49,30 +48,26 @@ def _templates():
             for _ in range(RUN_BYTES // 100)]
 
 
-def _open_journal(aecron):
-    """Start a journald in the sandbox, and connect to it as a service's stdout is connected."""
+def _start_journal(aecron):
     (aecron.home / "journald.conf").write_text(JOURNALD)
     aecron.run("sh", "-ec", IN_OWN_DIRECTORIES)
     aecron.spawn("/usr/lib/systemd/systemd-journald")
-    path = f"/proc/{aecron.init}/root/run/systemd/journal/stdout"
+    path = f"/proc/{aecron.init}/root/run/systemd/journal/io.systemd.journal"
     processes.until(lambda: os.path.exists(path), "journald to listen")
     aecron.run("journalctl", "--flush")
-    stream = socket.socket(socket.AF_UNIX)
-    stream.connect(path)
-    stream.sendall(b"job\n\n6\n0\n0\n0\n0\n")
-    return stream
 
 
 def _fill(aecron, runs):
-    templates = _templates()
-    with _open_journal(aecron) as journal:
-        for number in range(runs):
-            output = _output(number, templates)
-            (aecron.home / "output").write_bytes(output)
-            aecron.daemon.run(f"job-{number % JOBS}")
-            journal.sendall(output)
-        journal.shutdown(socket.SHUT_WR)
-        journal.recv(1)
+    templates, path = _templates(), aecron.home / "output"
+    _start_journal(aecron)
+    for number in range(runs):
+        output = _output(number, templates)
+        path.write_text(output)
+        aecron.daemon.run(f"job-{number % JOBS}")
+        aecron.run("systemd-cat", "-t", "job", "cat", path)
+        processes.until(lambda: output.splitlines()[-1] in
+                        aecron.run("journalctl", "-q", "-o", "cat", "-n", 5),
+                        "journald to store the lines", timeout=120, pause=0.05)
     aecron.run("journalctl", "--sync")
     aecron.run("sync", "-f", aecron.home)
 
