@@ -55,7 +55,7 @@ class Top(DaemonTest):
                    rf"Running\nJOB.*\nbusy +\d+ +{pid} .* running [█░]{{8}} \d+[%x]\n"
                    r"queued .* waiting for the lock db.*\n\n"
                    r"Next\nJOB.*\nsooner .* in \d+m.*\nlater (.*\n)+.*q quit")
-        top.expect(COLOUR + "Trouble", "-e")
+        top.expect(COLOUR + r"(\x1b\[\d+m)*Trouble", "-e")
         top.press("q")
         self.assertNotIn("Trouble", top.expect("exit 0"))
 

@@ -12,14 +12,14 @@
 #define USUAL_LOOKED_AT 50
 
 /* The durations of a job's latest successes, in ascending order. */
-struct durations {
+struct latest_successes {
     int64_t ms[USUAL_SUCCESSES];
     size_t count, looked_at;
 };
 
 static bool note_duration(void *context, const struct row *row, const char *job_name)
 {
-    struct durations *durations = context;
+    struct latest_successes *durations = context;
 
     (void)job_name;
     if (row->result == RESULT_OK && row->finished.ms) {
@@ -37,7 +37,7 @@ static int64_t usual_ms(const struct call *call, const struct entry *entry)
 {
     struct history_query query = history_everything(call->engine->marks.era);
     const struct record *record = entry_record(entry);
-    struct durations durations = {0};
+    struct latest_successes durations = {0};
 
     query.job_id = entry->id;
     if (record->last_success.ms)

@@ -1,6 +1,6 @@
 /* The environment follows the arguments in memory. Once the NUL that ends the arguments has been
  * overwritten, Linux reads a command line on into the environment, as far as the next NUL. */
-#include "run/title.h"
+#include "sys/title.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,8 +17,8 @@ struct title title_reserve(char **argv)
 
     for (char **argument = argv; *argument; argument++)
         end += strlen(*argument) + 1;
-    for (char **variable = environ; *variable == end && end - argv[0] < TITLE_MAX_BYTES;
-         variable++) {
+    for (char **variable = environ;
+         *variable && *variable == end && end - argv[0] < TITLE_MAX_BYTES; variable++) {
         end += strlen(*variable) + 1;
         *variable = mem_strdup(*variable);
     }
