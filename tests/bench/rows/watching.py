@@ -12,6 +12,7 @@ import processes
 from product import Aecron
 
 REPEATS = 5
+FOOTER = b"? help"
 
 
 def ps(run):
@@ -43,14 +44,15 @@ def _first_screen_ms(aecron):
     with subprocess.Popen([harness.AECTL, "top"], env={**aecron.env, "TERM": "xterm"},
                           stdin=theirs, stdout=theirs, stderr=theirs) as top:
         try:
-            while b"quit" not in screen and select.select([ours], [], [], harness.PATIENCE)[0]:
+            while (FOOTER not in screen and time.monotonic() < began + harness.PATIENCE
+                   and select.select([ours], [], [], harness.PATIENCE)[0]):
                 screen += os.read(ours, 65536)
             seconds = time.monotonic() - began
         finally:
             top.kill()
             os.close(ours)
             os.close(theirs)
-    if b"quit" not in screen or b"scheduled" not in screen:
+    if FOOTER not in screen or b"scheduled" not in screen:
         raise RuntimeError(f"top showed no jobs: {screen[-400:]}")
     return seconds * 1000
 
