@@ -10,6 +10,7 @@
 
 #define USUAL_SUCCESSES 5
 #define USUAL_LOOKED_AT 50
+#define JOBS_PER_CLOCK_READ 256
 
 /* The durations of a job's latest successes, in ascending order. */
 struct latest_successes {
@@ -86,16 +87,15 @@ enum answer cmd_run_list(struct call *call)
         return ANSWER_GIVEN;
     struct page page = page_begin(call, &options);
     for (uint32_t at = (uint32_t)cursor; (entry = registry_next_any(&call->engine->jobs, &at));) {
-        if (!entry->activity || !entry->activity->runs.count ||
-            !viewer_sees_job(&call->viewer, entry))
-            continue;
-        if (selector_has_job(&options.selector, entry)) {
+        bool has_runs = entry->activity && entry->activity->runs.count;
+        if (has_runs && viewer_sees_job(&call->viewer, entry) &&
+            selector_has_job(&options.selector, entry)) {
             int64_t usual = usual_ms(call, entry);
             LIST_EACH (run, &entry->activity->runs, struct run, job_link)
                 write_run(call, run, usual);
             page.count += (int64_t)entry->activity->runs.count;
         }
-        if (page_is_full(call, &page)) {
+        if ((has_runs || at % JOBS_PER_CLOCK_READ == 0) && page_is_full(call, &page)) {
             snprintf(next, sizeof(next), "%" PRIu32, at);
             return page_end(call, &page, next);
         }
