@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import re
 import signal
 import socket
 import sqlite3
