@@ -87,6 +87,35 @@ static char *read_variables(void *context, int64_t id)
     return history_read_variables(((struct daemon *)context)->database.store, id);
 }
 
+struct previous_search {
+    bool only_trouble;
+    struct wall *slot;
+};
+
+static bool note_previous(void *context, const struct row *row, const char *job_name)
+{
+    const struct previous_search *search = context;
+
+    (void)job_name;
+    if (result_is_open(row->result) || (search->only_trouble && !result_is_trouble(row->result)))
+        return true;
+    *search->slot = row->last_slot;
+    return false;
+}
+
+static bool find_previous(void *context, const struct entry *entry, struct wall before,
+                          bool only_trouble, struct wall *slot)
+{
+    struct daemon *daemon = context;
+    struct history_query query = history_everything(daemon->engine.marks.era);
+
+    query.job_id = entry->id;
+    query.trouble = only_trouble;
+    query.until = wall_add(before, -1);
+    return !history_each(daemon->database.store, &query, note_previous,
+                         &(struct previous_search){only_trouble, slot});
+}
+
 static const char *veto(void *context, const struct entry *entry)
 {
     return cron_probe_veto(((struct daemon *)context)->cron_probe, entry);
@@ -159,6 +188,7 @@ const struct engine_host host_of_daemon = {
     .find_result = find_result,
     .spent_result = spent_result,
     .read_variables = read_variables,
+    .find_previous = find_previous,
     .veto = veto,
     .report = report,
     .alert = alert,

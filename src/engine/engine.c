@@ -11,6 +11,7 @@
 #include "engine/engine.h"
 
 #include "base/hash.h"
+#include "engine/pipeline/backfill.h"
 #include "engine/pipeline/ends.h"
 #include "engine/pipeline/flow.h"
 #include "engine/presence.h"
@@ -41,6 +42,7 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
         .defaults = mem_strdup(""),
         .marks = {.next_row_id = 1, .next_job_id = 1},
         .pipelines = {.edition = 1, .work = flow_work},
+        .replays = {.work = backfill_work},
         .last_commit_ms = INT64_MAX,
     };
 }
@@ -64,6 +66,7 @@ void engine_destroy(struct engine *engine)
 
     for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));)
         discard_job(engine, entry);
+    replays_destroy(engine);
     while (engine->pipelines.ends.first)
         ends_drop_first(engine);
     aeDeleteTimeEvent(engine->loop, engine->pipelines.timer);
@@ -349,6 +352,7 @@ void engine_start(struct engine *engine, bool booted)
         slots_begin(engine, entry, booted);
     if (engine->pipelines.steps)
         graph_wake(engine);
+    replays_wake(engine);
     gates_rank_ready(engine);
     runs_settle(engine);
 }

@@ -8,6 +8,7 @@
  *     ledger, recovery       commits, and taking over from the previous daemon
  *     engine, jobs, results  changes of the settings and the clock, of jobs, and the ends of runs
  *     cluster
+ *     pipeline/backfill      runs that a user asks for; with rerun and plan
  *     pipeline/flow          runs that follow other jobs; with children, steps and verdict
  *     slots                  each job's timer
  *     late                   slots that came with no claim
@@ -19,6 +20,7 @@
  *     gate, unsaved, conditions
  *     pipeline/inherit, pipeline/lookup
  *     pipeline/ends, pipeline/waits, pipeline/pairing, pipeline/graph
+ *     pipeline/turns, pipeline/replays
  *     view
  *     registry, pause/windows, queue/, relative/
  *
@@ -28,6 +30,7 @@
 
 #include "engine/gate.h"
 #include "engine/pipeline/graph.h"
+#include "engine/pipeline/replays.h"
 #include "engine/queue/capacities.h"
 #include "engine/view.h"
 
@@ -78,6 +81,11 @@ struct engine_host {
 
     /* The values that are stored with a history entry, for the caller to free; or NULL. */
     char *(*read_variables)(void *context, int64_t id);
+
+    /* The last slot of the job's latest final entry, saved or not, that begins before `before`.
+     * With `only_trouble`, of the latest that is a trouble. False if there is none. */
+    bool (*find_previous)(void *context, const struct entry *entry, struct wall before,
+                          bool only_trouble, struct wall *slot);
 
     /* End a run that has been told to stop at once, without the rest of its kill_grace. */
     void (*kill)(void *context, struct run *run);
@@ -191,6 +199,7 @@ struct engine {
     struct registry jobs;
     size_t job_count;
     struct pipelines pipelines;
+    struct replays replays;
     struct sweep sweep;
     struct windows windows;
     aeTimeEventId window_timer;

@@ -48,7 +48,7 @@ static struct wall busy_since(const struct run *run, const struct view *view)
 
     if (run->stage == STAGE_PAUSED)
         return engine_now(engine_of(run->entry));
-    if (run->row.attempt > 1 && run->row.trigger != TRIGGER_CATCHUP)
+    if (run->row.attempt > 1 && run->row.trigger != TRIGGER_CATCHUP && !row_is_planned(&run->row))
         since.ms = MIN(since.ms, run->row.slot.ms + view->jitter_ms);
     if (gap->kind != GAP_NONE && since.ms < gap->until.ms)
         since.ms += gap->until.ms - MAX(gap->from.ms, since.ms);

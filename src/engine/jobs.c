@@ -245,6 +245,7 @@ void jobs_remove(struct engine *engine, struct entry *entry)
         close_schedule(engine, entry, &view, engine_now(engine));
     presence_retire(engine, entry);
     runs_cancel_waiting(engine, entry, true, "the job was removed");
+    replays_wake(engine);
     runs_settle(engine);
 }
 

@@ -19,7 +19,7 @@ enum ledger_need ledger_need(const struct engine *engine)
 {
     if (engine->uncommitted.count > 0)
         return LEDGER_NOW;
-    if (engine->windows.unsaved || engine->capacities.unsaved)
+    if (engine->windows.unsaved || engine->capacities.unsaved || engine->replays.unsaved.count > 0)
         return LEDGER_SOON;
     if (engine->pipelines.ends_are_stored && !engine->pipelines.ends.first)
         return LEDGER_SOON;
@@ -70,6 +70,7 @@ void ledger_commit_begun(struct engine *engine)
     engine->pipelines.ends_are_stored = engine->pipelines.ends.count > 0;
     engine->capacities.saving = engine->capacities.unsaved;
     engine->capacities.unsaved = false;
+    replays_commit_begun(&engine->replays);
     move_runs(&engine->uncommitted, &engine->committing);
 }
 
@@ -132,6 +133,7 @@ void ledger_commit_succeeded(struct engine *engine)
         if (entry->gone && !entry->unsaved && !(entry->activity && entry->activity->runs.count))
             registry_remove(&engine->jobs, entry);
     }
+    replays_commit_ended(&engine->replays, true);
     engine->has_unstamped_one_shot &= engine->unsaved_job_count > 0;
     end_commit(engine);
 }
@@ -183,6 +185,7 @@ void ledger_commit_failed(struct engine *engine)
     engine->windows.unsaved |= engine->windows.saving;
     engine->pipelines.ends_are_stored = engine->pipelines.ends_were_stored;
     engine->capacities.unsaved |= engine->capacities.saving;
+    replays_commit_ended(&engine->replays, false);
     move_runs(&engine->uncommitted, &engine->committing);
     move_runs(&engine->committing, &engine->uncommitted);
     end_commit(engine);
@@ -193,6 +196,7 @@ void ledger_save_all(struct engine *engine)
     struct entry *entry;
 
     engine->windows.unsaved = engine->capacities.unsaved = true;
+    replays_save_all(engine);
     for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
         entry->unsaved_def = true;
         unsaved_job(engine, entry);

@@ -1,10 +1,10 @@
 /* ledger.h - what the host has to save, and what may start once it has.
  *
  * The host serialises `unsaved_jobs`, `unsaved_rows` in order, `windows`, the ends of
- * pipeline/ends.h and `marks` as one transaction, so a cursor is never saved without the rows that
- * account for it. It then calls ledger_commit_begun(), which moves those rows to `saving_rows`. The
- * engine goes on while the commit is in flight, and collects new changes for the next one. Only one
- * commit is in flight at a time.
+ * pipeline/ends.h, the unsaved `replays` and `marks` as one transaction, so a cursor is never saved
+ * without the rows that account for it. It then calls ledger_commit_begun(), which moves those rows
+ * to `saving_rows`. The engine goes on while the commit is in flight, and collects new changes for
+ * the next one. Only one commit is in flight at a time.
  *
  * A run starts only when it is covered: its durable row says that it may have started, and no
  * commit in flight says otherwise. */

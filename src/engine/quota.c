@@ -22,6 +22,7 @@ const struct share_rule share_rules[SHARE_COUNT] = {
     [SHARE_PARENTS] = {"parents", TYPE_NUMBER, .most = 2048},
     [SHARE_WINDOWS] = {"windows", TYPE_NUMBER, .most = 64},
     [SHARE_LOCKS] = {"locks", TYPE_NUMBER, .most = CAPACITIES_MAX},
+    [SHARE_BACKFILLS] = {"backfills", TYPE_NUMBER, .most = 16},
     [SHARE_SLOTS] = {"slots", TYPE_NUMBER, .most = 256, .per_second = 200},
     [SHARE_WRITES] = {"writes", TYPE_SIZE, .most = 8 * MIB, .per_second = MIB},
     [SHARE_CHANGES] = {"changes", TYPE_NUMBER, .most = 16384, .per_second = 200},

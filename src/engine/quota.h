@@ -14,7 +14,8 @@ enum share {
     SHARE_JOB_BYTES,
     SHARE_PARENTS,
     SHARE_WINDOWS,
-    SHARE_LOCKS,   /* with a capacity above 1 */
+    SHARE_LOCKS, /* with a capacity above 1 */
+    SHARE_BACKFILLS,
     SHARE_SLOTS,   /* a rate */
     SHARE_WRITES,  /* a rate, of bytes */
     SHARE_CHANGES, /* a rate, of entries in the audit trail */

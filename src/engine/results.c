@@ -3,6 +3,7 @@
 #include "engine/alerts.h"
 #include "engine/cluster.h"
 #include "engine/pipeline/inherit.h"
+#include "engine/pipeline/lookup.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
@@ -96,6 +97,11 @@ static void retry(struct engine *engine, struct run *run)
 
     next.era = run->row.era;
     next.fence = run->row.fence;
+    next.earlier_attempts = run->row.earlier_attempts;
+    next.asked = run->row.asked;
+    next.caller = run->row.caller;
+    next.replay = run->row.replay;
+    next.lane = run->row.lane;
     next.attempt = run->row.attempt + 1;
     next.due = wall_add(run->row.finished, delay_ms);
     run->row.retry_id = next.id;
@@ -114,8 +120,10 @@ static void conclude(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
 
+    run->is_aside =
+        run->row.result == RESULT_OK && lookup_would_hide_trouble(engine, entry, &run->row);
     unsaved_close(engine, entry, &run->job, &run->row, run);
-    bool needs_plan = alerts_run_ended(engine, entry, &run->job, &run->row);
+    bool needs_plan = !run->is_aside && alerts_run_ended(engine, entry, &run->job, &run->row);
     /* A job of at(1) that is kept needs a timer for its expiry. */
     needs_plan |= run->job.queue != NULL;
     runs_dispose(engine, run);

@@ -7,8 +7,13 @@
 
 static void set_def(struct run *run, const char *def)
 {
-    size_t size = def_size(def);
+    struct buf merged = {0};
 
+    if (run->replay && *run->replay->saved.env && run->row.asked != ASKED_STEP) {
+        def_merge_defaults(&merged, run->replay->saved.env, def);
+        def = merged.data;
+    }
+    size_t size = def_size(def);
     run->usage->run_bytes += (int64_t)size - (int64_t)run->def_size;
     free(run->def);
     run->def = mem_copy(def, size);
@@ -16,6 +21,7 @@ static void set_def(struct run *run, const char *def)
     run->edited = false;
     run->edition = engine_of(run->entry)->edition;
     job_unpack(&run->job, run->def);
+    buf_destroy(&merged);
 }
 
 void run_update_def(struct engine *engine, struct run *run)
@@ -35,6 +41,8 @@ struct run *run_new(struct engine *engine, struct entry *entry, const char *def,
     run->usage->run_bytes += sizeof(*run);
     run->row = row;
     run_set_reason(run, mem_strdup(row.reason));
+    if (row.replay)
+        replays_run_made(engine, run);
     set_def(run, def);
     list_append(&entry_activity(entry)->claims, &run->job_link);
     return run;
@@ -62,6 +70,8 @@ void run_free(struct engine *engine, struct run *run)
     gates_leave(engine, run);
     return_output_room(engine, run);
     unsaved_detach(run);
+    if (run->replay)
+        list_remove(&run->replay->runs, &run->replay_link);
     if (run->step_run)
         waits_forget(engine, run);
     list_remove(run->stage == STAGE_CLAIMED ? &activity->claims : &activity->runs, &run->job_link);

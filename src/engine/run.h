@@ -31,6 +31,7 @@ struct run {
     struct row row;
     enum stage stage;
     struct step_run *step_run; /* in a pipeline; see pipeline/waits.h */
+    struct replay *replay;     /* the one that `row` names, or NULL */
     void *process;             /* the host's */
 
     struct wall released_at; /* when a pause last let it go, or 0 */
@@ -38,6 +39,7 @@ struct run {
     bool has_turn;       /* it is past the overlap rule, and stays so between attempts */
     bool conditions_met; /* by a probe since the run last waited */
     bool prepared;       /* a supervisor waits for its slot */
+    bool is_aside;       /* see lookup_would_hide_trouble() */
     bool edited;         /* the job has been edited since `def` was copied */
     uint32_t edition;    /* of the engine's defaults in `def` */
     int false_starts;
@@ -52,7 +54,7 @@ struct run {
     int rank;       /* its priority when it came to wait at a gate */
     int64_t ticket; /* grows with each run that comes to wait at a gate */
 
-    struct link job_link, lock_link;
+    struct link job_link, lock_link, replay_link;
     struct list_node node; /* on a list of the engine, or waiting at a gate */
     struct list_node turn; /* on its owner's `turns`, while a user's run waits at GATE_ALL */
 
@@ -102,14 +104,6 @@ void run_unprepare(struct engine *engine, struct run *run);
 
 /* Dismiss the run's waiting supervisor or its probe, if it has one. */
 void run_call_off(struct engine *engine, struct run *run);
-
-/* The first of a job's runs from `run` on that does not wait for its parents, or NULL. */
-static inline struct run *run_skip_awaiting(struct run *run)
-{
-    while (run && run->stage == STAGE_PARENTS)
-        run = list_item(run->job_link.next, offsetof(struct run, job_link));
-    return run;
-}
 
 static inline bool run_is_outdated(const struct run *run)
 {

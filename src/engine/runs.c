@@ -7,6 +7,8 @@
 #include "engine/conditions.h"
 #include "engine/pipeline/ends.h"
 #include "engine/pipeline/inherit.h"
+#include "engine/pipeline/lookup.h"
+#include "engine/pipeline/turns.h"
 #include "engine/pipeline/waits.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
@@ -36,14 +38,6 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     return AE_NOMORE;
 }
 
-/* Wake the oldest run from `next` on, if it waits for its turn. */
-static void pass_turn(struct engine *engine, struct run *next)
-{
-    next = run_skip_awaiting(next);
-    if (next && next->stage == STAGE_TURN)
-        list_node_move(&next->node, &engine->ready);
-}
-
 void runs_dispose(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
@@ -53,11 +47,11 @@ void runs_dispose(struct engine *engine, struct run *run)
     bool repeats = relative_note_end(&activity->record.relative,
                                      run->row.finished.ms ? run->row.finished : engine_now(engine));
 
+    if (run->replay)
+        replays_run_ended(engine, run);
     run_free(engine, run);
-    struct run *next = LIST_FIRST_ITEM(&activity->runs, struct run, job_link);
-    if (activity->turns == 0)
-        pass_turn(engine, next);
-    if (next || entry->gone)
+    turns_pass(engine, entry);
+    if (activity->runs.count > 0 || entry->gone)
         return;
     if (spent) {
         presence_retire(engine, entry);
@@ -144,7 +138,7 @@ static void mark_running(struct engine *engine, struct run *run)
 
 static bool is_paused(const struct run *run)
 {
-    return !trigger_traits[run->row.trigger].by_hand && entry_is_paused(run->entry);
+    return !row_overrides_pause(&run->row) && entry_is_paused(run->entry);
 }
 
 void runs_launch(struct engine *engine, struct run *run)
@@ -183,7 +177,8 @@ static void start(struct engine *engine, struct run *run)
     run->stage = STAGE_COMMIT;
     if (unsaved_start(engine, run))
         runs_launch(engine, run);
-    alerts_run_started(run->entry);
+    if (!lookup_would_hide_trouble(engine, run->entry, &run->row))
+        alerts_run_started(run->entry);
 }
 
 /* Try the run's conditions again in `retry_ms`, or skip it if its wait is over. Takes `why`. */
@@ -255,7 +250,7 @@ static void watch_expiry(struct engine *engine, struct run *run)
 static bool choose_route(struct engine *engine, struct run *run)
 {
     run_update_def(engine, run);
-    if (!run->has_turn && run->entry->activity->turns > 0 && run->job.overlap != OVERLAP_ALLOW) {
+    if (turns_must_wait(run)) {
         run->stage = STAGE_TURN;
         hold(engine, run);
         watch_expiry(engine, run);
@@ -327,6 +322,7 @@ static void meet_pause(struct engine *engine, struct run *run)
 
 void runs_follow_pause(struct engine *engine, struct entry *entry)
 {
+    replays_wake(engine);
     if (!entry->activity)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
@@ -386,7 +382,7 @@ static void kill_run(struct engine *engine, struct run *run, const char *reason)
 
 static struct run *next_admitted(const struct run *run)
 {
-    return run_skip_awaiting(list_item(run->job_link.next, offsetof(struct run, job_link)));
+    return turns_first_regular(list_item(run->job_link.next, offsetof(struct run, job_link)));
 }
 
 /* The first run from `run` on whose process is not over. The job's newest run is always one. */
@@ -407,8 +403,11 @@ void runs_recheck_overlap(struct engine *engine, struct run *run)
 {
     struct run *next = next_admitted(run);
 
-    if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP &&
-        !waits_keeps_slot(next))
+    if (turns_gives_way(run)) {
+        turns_leave(run);
+        turns_pass(engine, run->entry);
+    } else if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP &&
+               !waits_keeps_slot(next))
         runs_abandon(engine, next, RESULT_SKIPPED, overlap_skip_reason(run));
 }
 
@@ -417,7 +416,7 @@ void runs_recheck_overlap(struct engine *engine, struct run *run)
 static char *apply_overlap(struct engine *engine, struct run *run)
 {
     struct list *runs = &run->entry->activity->runs;
-    const struct run *oldest = run_skip_awaiting(LIST_FIRST_ITEM(runs, struct run, job_link));
+    const struct run *oldest = turns_first_regular(LIST_FIRST_ITEM(runs, struct run, job_link));
 
     if (run->entry->owner != OWNER_ADMIN &&
         run->usage->run_bytes > share_rules[SHARE_RUN_BYTES].most)
@@ -435,7 +434,7 @@ static char *apply_overlap(struct engine *engine, struct run *run)
                           oldest->row.id);
     case OVERLAP_REPLACE:
         LIST_EACH (other, runs, struct run, job_link) {
-            if (other != run && other->stage != STAGE_PARENTS)
+            if (other != run && other->stage != STAGE_PARENTS && !turns_gives_way(other))
                 kill_run(engine, other, "a newer run replaced it: this job has overlap: replace");
         }
         return NULL;
@@ -461,21 +460,42 @@ char *runs_refusal(struct engine *engine, const struct entry *entry)
     return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
 }
 
+/* Send the runs of backfills that have not started to the back of every queue. */
+static void make_way(struct engine *engine, struct entry *entry)
+{
+    if (engine->replays.backfills.count == 0)
+        return;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        if (!turns_gives_way(run) || !run->has_turn || run->stage >= STAGE_COMMIT)
+            continue;
+        turns_leave(run);
+        if (run->stage >= STAGE_PROBE_GATES) {
+            run_call_off(engine, run);
+            runs_delay(engine, run, 0);
+        }
+    }
+}
+
 static void let_in(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
-    bool is_exempt = trigger_traits[run->row.trigger].by_hand || is_held(run);
+    bool is_exempt = row_overrides_pause(&run->row) || is_held(run) ||
+                     (row_is_planned(&run->row) && !is_paused(run));
     char *refusal = is_exempt ? NULL : runs_refusal(engine, entry);
     /* A scheduled run has waited for its time as a claim. */
     int64_t early_ms =
         run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
 
-    if (refusal || (refusal = apply_overlap(engine, run)))
+    if (refusal || (refusal = apply_overlap(engine, run))) {
         runs_abandon(engine, run, RESULT_SKIPPED, refusal);
-    else if (early_ms > 0)
+        return;
+    }
+    if (early_ms > 0)
         runs_delay(engine, run, early_ms);
     else
         list_node_move(&run->node, &engine->ready);
+    if (!turns_gives_way(run))
+        make_way(engine, entry);
 }
 
 void runs_admit(struct engine *engine, struct run *run)

@@ -166,10 +166,12 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
     queue_final(engine, entry, step, row, run);
     if (engine->host->report)
         engine->host->report(engine->context, entry, job, row);
-    if (!cluster_has_result_elsewhere(job, row)) {
+    if (!cluster_has_result_elsewhere(job, row) && !(run && run->is_aside)) {
         if (!idle || record_result(record, 0) != row->result)
             record_add_result(record, row->result);
-        record->last_run = row->started.ms ? row->started : row->last_slot;
+        record->last_run = row->started.ms       ? row->started
+                           : row_is_planned(row) ? row->due
+                                                 : row->last_slot;
     }
     if (row->started.ms)
         record->last_duration_ms = row->duration_ms;

@@ -205,6 +205,6 @@ struct wall entry_paused_until(const struct entry *entry)
 /* A one-shot has no other slot. Nor does a later slot make up for a boot or a parent's success. */
 bool entry_pause_holds(const struct entry *entry, const struct job *job, enum trigger trigger)
 {
-    return job->at ||
+    return job->at || trigger == TRIGGER_BACKFILL ||
            (!entry_has_own_pause(entry) && (job->catchup || !trigger_is_scheduled(trigger)));
 }

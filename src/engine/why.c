@@ -273,8 +273,8 @@ void why_result(struct buf *out, const struct row *row)
     if (row->finished.ms && row->result != RESULT_ERROR)
         buf_printf(out, " %s %s", row->result == RESULT_OK ? "in" : "after",
                    duration_rough(row->duration_ms).text);
-    if (row->attempt > 1 || row->retry_id)
-        buf_printf(out, " (attempt %d)", row->attempt);
+    if (row_attempt_number(row) > 1 || row->retry_id)
+        buf_printf(out, " (attempt %d)", row_attempt_number(row));
     if (row->reason)
         buf_printf(out, ": %s", row->reason);
 }

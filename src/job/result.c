@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/mem.h"
+
 #define FAILURE .letter = 'F', .failure = true, .trouble = true
 
 const struct result_traits result_traits[RESULT_COUNT] = {
@@ -30,6 +32,8 @@ const struct trigger_traits trigger_traits[TRIGGER_COUNT] = {
     [TRIGGER_AFTER] = {.name = "after", .recurring = true, .shared = true},
     [TRIGGER_BOOT] = {.name = "boot"},
     [TRIGGER_REPEAT] = {.name = "repeat", .recurring = true},
+    [TRIGGER_RERUN] = {.name = "rerun", .by_hand = true},
+    [TRIGGER_BACKFILL] = {.name = "backfill", .by_hand = true},
 };
 
 enum result result_find(const char *name)
@@ -42,15 +46,29 @@ enum result result_find(const char *name)
     return RESULT_NONE;
 }
 
+bool row_overrides_pause(const struct row *row)
+{
+    return trigger_traits[row->trigger].by_hand && row->asked != ASKED_STEP;
+}
+
 void slot_result_offer(struct slot_result *found, const struct row *row)
 {
-    bool has_started = row->started.ms != 0;
+    bool has_started = row->started.ms != 0, is_decisive = has_started || row_is_planned(row);
 
-    if (result_is_open(row->result) ||
-        (has_started == found->has_started ? row->id < found->id : found->has_started))
+    if (result_is_open(row->result))
         return;
-    *found = (struct slot_result){
-        row->result, row->trigger, row->id, row->slot, has_started, row->variables_bytes > 0, ""};
+    if (has_started)
+        found->attempts = MAX(found->attempts, row_attempt_number(row));
+    if (is_decisive == found->is_decisive ? row->id < found->id : found->is_decisive)
+        return;
+    *found = (struct slot_result){.result = row->result,
+                                  .trigger = row->trigger,
+                                  .id = row->id,
+                                  .slot = row->slot,
+                                  .has_started = has_started,
+                                  .is_decisive = is_decisive,
+                                  .has_variables = row->variables_bytes > 0,
+                                  .attempts = found->attempts};
     if (row->result == RESULT_BLOCKED && row->reason)
         snprintf(found->reason, sizeof(found->reason), "%s", row->reason);
 }

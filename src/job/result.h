@@ -32,7 +32,18 @@ enum trigger {
     TRIGGER_AFTER,
     TRIGGER_BOOT,
     TRIGGER_REPEAT,
+    TRIGGER_RERUN,
+    TRIGGER_BACKFILL,
     TRIGGER_COUNT,
+};
+
+/* How a user asked for a run. These numbers are stored too. */
+enum asked {
+    ASKED_NOT,
+    ASKED_PLAIN, /* the job's children follow, as after any run */
+    ASKED_ONLY,  /* they do not */
+    ASKED_NAMED, /* it is part of a plan (engine/pipeline/plan.h), and the user named its job */
+    ASKED_STEP,  /* it is another part of a plan */
 };
 
 struct row {
@@ -43,7 +54,12 @@ struct row {
     uint32_t era; /* how often the clock had been set far back */
     enum trigger trigger;
     enum result result;
-    int attempt;
+    int attempt;          /* since the slot was last asked for; see row_attempt_number() */
+    int earlier_attempts; /* at the slot, before that */
+    enum asked asked;
+    uint32_t caller; /* who asked */
+    int64_t replay;  /* see engine/pipeline/replays.h; or 0 */
+    int lane;
     int64_t count; /* of slots, from `slot` to `last_slot` */
     struct wall slot, last_slot;
     struct wall due; /* the earliest start, with jitter or a retry's delay */
@@ -56,14 +72,16 @@ struct row {
     int64_t variables_bytes; /* see variables.h */
 };
 
-/* Of the entries for one slot of a job, the one that counts: the latest that started, if any did.
+/* Of the entries for one slot of a job, the one that counts: the latest that started or was part of
+ * a plan, if there is one.
  */
 struct slot_result {
     enum result result; /* RESULT_NONE if there is no entry */
     enum trigger trigger;
     int64_t id;
     struct wall slot;
-    bool has_started, has_variables;
+    bool has_started, is_decisive, has_variables;
+    int attempts;     /* the highest number of any that started */
     char reason[400]; /* of a blocked entry */
 };
 
@@ -91,6 +109,20 @@ struct trigger_traits {
 
 extern const struct result_traits result_traits[RESULT_COUNT];
 extern const struct trigger_traits trigger_traits[TRIGGER_COUNT];
+
+/* The number that users and the job see. */
+static inline int row_attempt_number(const struct row *row)
+{
+    return row->earlier_attempts + row->attempt;
+}
+
+static inline bool row_is_planned(const struct row *row)
+{
+    return row->asked == ASKED_NAMED || row->asked == ASKED_STEP;
+}
+
+/* Did a user ask for this very job to run, so that a pause does not hold it back? */
+bool row_overrides_pause(const struct row *row);
 
 /* RESULT_NONE for an unknown name. */
 enum result result_find(const char *name);

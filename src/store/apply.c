@@ -98,6 +98,8 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_DROP_LOCKS] = {.text = "DELETE FROM locks WHERE id > ?"},
     [WRITE_SLOT_END] = {&slot_ends_table, .text = REPLACE_IN("slot_ends")},
     [WRITE_DROP_SLOT_ENDS] = {.text = "DELETE FROM slot_ends WHERE id > ?"},
+    [WRITE_REPLAY] = {&replays_table, .text = REPLACE_IN("replays")},
+    [WRITE_DROP_REPLAY] = {.text = "DELETE FROM replays WHERE id = ?"},
     [WRITE_SOURCE] = {&sources_table, .text = REPLACE_IN("sources")},
     [WRITE_DROP_SOURCE] = {.text = "DELETE FROM sources WHERE id = ?"},
     [WRITE_OWNER] = {&owners_table, .text = REPLACE_IN("owners")},

@@ -76,6 +76,8 @@ struct swept_row {
 static const struct sql_column swept_row_columns[] = {
     COLUMN("id", swept_row, row.id, 0),
     COLUMN("CASE typeof(era) WHEN 'integer' THEN era ELSE -1 END", swept_row, era, 0),
+    COLUMN("slot", swept_row, row.slot, 0),
+    COLUMN("CASE WHEN asked THEN due END", swept_row, row.due, 0),
     COLUMN("last_slot", swept_row, row.last_slot, 0),
     COLUMN("result", swept_row, row.result, 0),
     COLUMN("finished", swept_row, row.finished, 0),
@@ -201,6 +203,25 @@ static bool is_kept(struct store *store, struct swept_job *job, const struct row
            (row->result == RESULT_OK && row->finished.ms == job->last_success.ms);
 }
 
+#define OPEN_STEPS                                                                                 \
+    "SELECT 1 FROM runs INDEXED BY open_steps"                                                     \
+    " WHERE is_open AND (result = 2 OR trigger = 3 OR asked >= 3) AND owner = ?1"
+
+/* The store knows nothing of pipelines. But whichever entry of a parent an unfinished step needs,
+ * the parent has no other slot between that entry's and the step's. */
+static bool may_be_needed(struct store *store, const struct swept_job *job, const struct row *row,
+                          int64_t era)
+{
+    return sql_number(store, OPEN_STEPS, VALUES(sql_int(job->owner))) &&
+           sql_number(store,
+                      OPEN_STEPS " AND slot > ifnull((SELECT max(slot) FROM runs"
+                                 "  WHERE job = ?2 AND era = ?3 AND slot < ?4), 0)"
+                                 " AND slot < ifnull((SELECT min(slot) FROM runs"
+                                 "  WHERE job = ?2 AND era = ?3 AND slot > ?4), ?5)",
+                      VALUES(sql_int(job->owner), sql_int(job->id), sql_int(era),
+                             sql_int(row->slot.ms), sql_int(INT64_MAX)));
+}
+
 static bool has_room(const struct retention_victims *victims)
 {
     return victims->count < STEP_ROWS && victims->output_bytes < HISTORY_PIECE_BYTES * STEP_PIECES;
@@ -219,13 +240,14 @@ static void add_victim(struct retention_victims *victims, const struct row *row,
 /* Add the row to the victims if it has to go. False if the row is within the limits, and so are the
  * later ones of its era. */
 static bool judge(struct store *store, struct swept_job *job, const struct retention_cut *cut,
-                  const struct row *row, struct retention_victims *victims)
+                  const struct row *row, int64_t era, struct retention_victims *victims)
 {
-    bool expired = wall_latest(row->last_slot, row->finished).ms < cut->horizon.ms;
+    bool expired =
+        wall_latest(wall_latest(row->last_slot, row->due), row->finished).ms < cut->horizon.ms;
 
     if (!cut->forget && !expired && victims->entry_bytes >= cut->bytes[PART_ENTRIES])
         return false;
-    if (cut->forget || !is_kept(store, job, row))
+    if (cut->forget || !(is_kept(store, job, row) || may_be_needed(store, job, row, era)))
         add_victim(victims, row, true);
     return true;
 }
@@ -252,7 +274,7 @@ static void choose_entries(struct store *store, struct swept_job *job,
             break;
         }
         /* A row that a wrong clock put in the future must not shield those of later eras. */
-        if (!judge(store, job, cut, &next.row, victims)) {
+        if (!judge(store, job, cut, &next.row, next.era, victims)) {
             sql_done(statement);
             least_era = next.era + 1;
             statement = oldest_first(store, job, least_era);

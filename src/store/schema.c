@@ -134,12 +134,29 @@ static const char *const migrations[] = {
     " last_slot INTEGER, count INTEGER, result INTEGER, reason TEXT, tick INTEGER, asked INTEGER,"
     " in_order INTEGER, in_doubt INTEGER, seal INTEGER);"
 
+    /* See engine/pipeline/replays.h. */
+    "CREATE TABLE replays (id INTEGER PRIMARY KEY, owner INTEGER, job INTEGER, caller INTEGER,"
+    " name TEXT, env BLOB, state INTEGER, begins INTEGER, ends INTEGER, reached INTEGER,"
+    " only_failed INTEGER, overrides_pause INTEGER, parallel INTEGER, total INTEGER,"
+    " succeeded INTEGER, failed INTEGER, passed_over INTEGER, busy_lanes INTEGER,"
+    " failing_lanes INTEGER, seal INTEGER);"
+    "ALTER TABLE runs ADD COLUMN earlier_attempts INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN asked INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN caller INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN replay INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN lane INTEGER DEFAULT 0;"
+
+    /* For retention.c: runs that wait, that follow a parent, or that are part of a plan. */
+    "CREATE INDEX open_steps ON runs (owner, slot)"
+    " WHERE is_open AND (result = 2 OR trigger = 3 OR asked >= 3);"
+
     /* See runs.h. */
     "CREATE TABLE latest_runs (id INTEGER PRIMARY KEY, job INTEGER, owner INTEGER, era INTEGER,"
     " slot INTEGER, last_slot INTEGER, count INTEGER, trigger INTEGER, attempt INTEGER,"
     " result INTEGER, retry_id INTEGER, due INTEGER, started INTEGER, finished INTEGER,"
     " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss INTEGER,"
     " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER,"
+    " earlier_attempts INTEGER, asked INTEGER, caller INTEGER, replay INTEGER, lane INTEGER,"
     " is_open INTEGER, is_trouble INTEGER, variables_bytes INTEGER, output BLOB);"
 
     /* See at_jobs.h. */

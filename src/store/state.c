@@ -225,6 +225,36 @@ void state_save_ends(struct batch *batch, const struct engine *engine)
                       &(struct stored_slot_end){.end = queued->end});
 }
 
+void state_load_replays(struct store *store, struct engine *engine)
+{
+    sqlite3_stmt *statement =
+        sql_query(store, &replays_table, "SELECT {columns} FROM replays ORDER BY id", NO_VALUES);
+    struct stored_replay stored = {0};
+
+    while (sql_next(store, statement, &replays_table, &stored)) {
+        stored.replay.env = stored.env.data;
+        if (stored.intact && stored.replay.name && stored.replay.state < BACKFILL_STATES &&
+            stored.replay.parallel <= BACKFILL_MAX_PARALLEL &&
+            def_is_sound(stored.env.data, stored.env.size))
+            replays_add(engine, &stored.replay);
+        else
+            sql_fail(store, SQLITE_CORRUPT);
+    }
+}
+
+void state_save_replays(struct batch *batch, const struct engine *engine)
+{
+    REPLAYS_EACH_UNSAVED (replay, engine) {
+        const struct saved_replay *saved = &replay->saved;
+        if (replay->is_dropped)
+            batch_add_number(batch, WRITE_DROP_REPLAY, saved->id);
+        else
+            batch_add_row(batch, WRITE_REPLAY, &replays_table,
+                          &(struct stored_replay){.replay = *saved,
+                                                  .env = {saved->env, def_size(saved->env)}});
+    }
+}
+
 void state_each_source(struct store *store, void (*visit)(void *, const struct saved_source *),
                        void *context)
 {

@@ -54,6 +54,10 @@ void state_save_windows(struct batch *batch, const struct windows *windows);
 void state_load_capacities(struct store *store, struct capacities *capacities);
 void state_save_capacities(struct batch *batch, const struct capacities *capacities);
 
+/* Add the stored replays to the engine, and save those that it has changed. */
+void state_load_replays(struct store *store, struct engine *engine);
+void state_save_replays(struct batch *batch, const struct engine *engine);
+
 struct saved_source {
     uint32_t id;
     const char *path;

@@ -89,6 +89,29 @@ static const struct sql_column slot_end_columns[] = {
     CHECKSUM_COLUMN(stored_slot_end, intact),
 };
 
+static const struct sql_column replay_columns[] = {
+    COLUMN("id", stored_replay, replay.id, 0),
+    COLUMN("owner", stored_replay, replay.owner, 0),
+    COLUMN("job", stored_replay, replay.job_id, 0),
+    COLUMN("caller", stored_replay, replay.caller, 0),
+    COLUMN("name", stored_replay, replay.name, 0),
+    COLUMN("state", stored_replay, replay.state, 0),
+    COLUMN("begins", stored_replay, replay.from, 0),
+    COLUMN("ends", stored_replay, replay.until, 0),
+    COLUMN("reached", stored_replay, replay.reached, 0),
+    COLUMN("only_failed", stored_replay, replay.only_failed, 0),
+    COLUMN("overrides_pause", stored_replay, replay.overrides_pause, 0),
+    COLUMN("parallel", stored_replay, replay.parallel, 0),
+    COLUMN("total", stored_replay, replay.total, 0),
+    COLUMN("succeeded", stored_replay, replay.succeeded, 0),
+    COLUMN("failed", stored_replay, replay.failed, 0),
+    COLUMN("passed_over", stored_replay, replay.passed_over, 0),
+    COLUMN("busy_lanes", stored_replay, replay.busy_lanes, 0),
+    COLUMN("failing_lanes", stored_replay, replay.failing_lanes, 0),
+    COLUMN("env", stored_replay, env, 0),
+    CHECKSUM_COLUMN(stored_replay, intact),
+};
+
 static const struct sql_column source_columns[] = {
     COLUMN("id", stored_source, source.id, 0),
     COLUMN("path", stored_source, source.path, 0),
@@ -142,6 +165,11 @@ static const struct sql_column run_columns[] = {
     COLUMN("dropped_bytes", stored_run, row.dropped_bytes, 0),
     COLUMN("reason", stored_run, row.reason, 0),
     COLUMN("fence", stored_run, row.fence, 0),
+    COLUMN("earlier_attempts", stored_run, row.earlier_attempts, COLUMN_FIXED),
+    COLUMN("asked", stored_run, row.asked, COLUMN_FIXED),
+    COLUMN("caller", stored_run, row.caller, COLUMN_FIXED),
+    COLUMN("replay", stored_run, row.replay, COLUMN_FIXED),
+    COLUMN("lane", stored_run, row.lane, COLUMN_FIXED),
     COLUMN("is_open", stored_run, is_open, 0),
     COLUMN("is_trouble", stored_run, is_trouble, 0),
     COLUMN("variables_bytes", stored_run, row.variables_bytes, 0),
@@ -184,6 +212,7 @@ const struct sql_table states_table = {COLUMNS(state_columns)};
 const struct sql_table windows_table = {COLUMNS(window_columns)};
 const struct sql_table locks_table = {COLUMNS(lock_columns)};
 const struct sql_table slot_ends_table = {COLUMNS(slot_end_columns)};
+const struct sql_table replays_table = {COLUMNS(replay_columns)};
 const struct sql_table sources_table = {COLUMNS(source_columns)};
 const struct sql_table owners_table = {COLUMNS(owner_columns)};
 const struct sql_table settings_table = {COLUMNS(settings_columns)};

@@ -37,6 +37,12 @@ struct stored_slot_end {
     bool intact;
 };
 
+struct stored_replay {
+    struct saved_replay replay; /* but for its env */
+    struct sql_bytes env;
+    bool intact;
+};
+
 struct stored_source {
     struct saved_source source;
     bool intact;
@@ -86,7 +92,7 @@ struct stored_notification {
 
 extern const struct sql_table daemon_table, jobs_table, states_table, sources_table, owners_table,
     settings_table, runs_table, variables_table, output_table, events_table, outbox_table,
-    slot_ends_table, windows_table, locks_table;
+    slot_ends_table, windows_table, replays_table, locks_table;
 
 /* For queries only. */
 extern const struct sql_table jobs_with_states; /* a LEFT JOIN; bind RESULT_CLAIMED to ?1 */

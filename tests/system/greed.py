@@ -158,6 +158,7 @@ WORDS = ("x",) * REPEATS
 GLOB = "*?" * 127 + "*"
 SELECTOR = ("MATCH", GLOB) * 64
 REASON = ("REASON", text(1024))
+SPAN = ("FROM", "1971-01-01", "UNTIL", FAR)
 ONLY_ROOT = {"refusal": "NOPERM"}
 
 COMMANDS = {
@@ -200,7 +201,13 @@ COMMANDS = {
     "JOB.HISTORY": command("JOB", "COUNT", 10**9, "OUTPUT"),
     "JOB.WHY": command("JOB"),
     "JOB.PROGRESS": command("JOB"),
-    "JOB.RUN": command("JOB"),
+    "JOB.RUN": command("JOB", "SLOT", "1971-01-01", "ENV", text(31 * KIB, "V=")),
+    "JOB.RERUN": command("JOB"),
+    "BACKFILL.ADD": command("NEW", *SPAN, "PARALLEL", 32,
+                            before=[("JOB.ADD", "NEW", "every", "1h", "command", "false")]),
+    "BACKFILL.SLOTS": command("JOB", *SPAN, "FAILED", "COUNT", 10**9),
+    "BACKFILL.SHOW": command("BACKFILL.ADD-0"),
+    "BACKFILL.CANCEL": command("BACKFILL.ADD-0"),
     "JOB.PAUSE": command("JOB", "FOR", FOREVER, *REASON),
     "JOB.RESUME": command("JOB", before=[("JOB.PAUSE", "JOB")]),
     "JOB.KILL": command("JOB", before=[("JOB.RUN", "JOB")]),

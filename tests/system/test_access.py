@@ -21,8 +21,8 @@ LISTINGS = {"STATUS": "health", "HEALTH": "health", "METRICS": "health", "JOB.LI
 TARGETED = {
     **dict.fromkeys(["JOB.SHOW", "JOB.NEXT", "JOB.HISTORY", "JOB.WHY", "JOB.PROGRESS", "RUN.INFO",
                      "RUN.OUTPUT"], "read"),
-    **dict.fromkeys(["JOB.RUN", "JOB.PAUSE", "JOB.RESUME", "JOB.KILL", "WINDOW.ADD", "WINDOW.END"],
-                    "operate"),
+    **dict.fromkeys(["JOB.RUN", "JOB.RERUN", "JOB.PAUSE", "JOB.RESUME", "JOB.KILL", "WINDOW.ADD",
+                     "WINDOW.END"], "operate"),
 }
 
 
@@ -97,6 +97,18 @@ class Table(AccessTest):
         self.assertEqual(self.reach("bob/classified-bobs"), set())
         self.assertEqual(self.reach("classified"), {*LISTINGS, *TARGETED})
         self.assertEqual(self.daemon.call("JOB.LIST", "DEFINITIONS", user="alice")[1], [])
+
+    def test_an_operator_sets_no_variable_and_reruns_no_hidden_parent(self):
+        self.grant("{group: crew, allow: operate, tags: www}")
+        self.assertIn("only root may", self.ctl("run", "root/web", "--env", "A=1", status=1))
+        self.daemon.call("JOB.ADD", "page", "after", "classified", "tags", "www", "command", "true")
+        self.daemon.finish("classified")
+        self.daemon.wait_rows("page", "blocked")
+        entries = json.loads(self.ctl("rerun", "root/page", "--json"))
+        self.assertEqual([(entry["job"], entry["caller"]) for entry in entries],
+                         [("root/page", "alice")])
+        self.daemon.wait_rows("page", "blocked", 2)
+        self.assertEqual(len(self.daemon.rows("classified")), 2)
 
     def test_a_wide_low_rule_does_not_widen_a_high_one(self):
         self.grant("{group: crew, allow: health}", "{group: crew, allow: operate, tags: www}")

@@ -18,7 +18,7 @@ CYCLE_FILES_MAX = 6
 DIRECTORY_FILES_MAX = 25
 
 # Subdirectories that lie in the same layer as their parent.
-SAME_LAYER = {"engine/pipeline": "engine"}
+SAME_LAYER = {"engine/pipeline": "engine", "ctl/commands/pipeline": "ctl/commands"}
 
 # Files of pure directories that are nonetheless meant to reach the system.
 IMPURE = re.compile(r"epoll|log|log_entry|zone|zonefile|offsets")

@@ -23,6 +23,8 @@ const struct cmd_entry cmd_table[] = {
     {.cmd = &cmd_delete},
     {.cmd = &cmd_undelete},
     {&cmd_run, "Runs"},
+    {.cmd = &cmd_rerun},
+    {.cmd = &cmd_backfill},
     {.cmd = &cmd_ps},
     {.cmd = &cmd_top},
     {.cmd = &cmd_pause},

@@ -28,10 +28,11 @@ struct cmd {
 
 /* Each command is defined beside its handler. */
 extern const struct cmd cmd_add, cmd_at, cmd_list, cmd_show, cmd_export, cmd_edit, cmd_delete,
-    cmd_undelete, cmd_run, cmd_pause, cmd_resume, cmd_kill, cmd_wait, cmd_lock, cmd_history,
-    cmd_logs, cmd_why, cmd_timeline, cmd_watch, cmd_events, cmd_status, cmd_user_shares, cmd_ping,
-    cmd_health, cmd_metrics, cmd_reload, cmd_diff, cmd_backup, cmd_notify_test, cmd_cluster_reset,
-    cmd_adopt, cmd_purge, cmd_next, cmd_check, cmd_simulate, cmd_import, cmd_schema, cmd_help;
+    cmd_undelete, cmd_run, cmd_rerun, cmd_backfill, cmd_pause, cmd_resume, cmd_kill, cmd_wait,
+    cmd_lock, cmd_history, cmd_logs, cmd_why, cmd_timeline, cmd_watch, cmd_events, cmd_status,
+    cmd_user_shares, cmd_ping, cmd_health, cmd_metrics, cmd_reload, cmd_diff, cmd_backup,
+    cmd_notify_test, cmd_cluster_reset, cmd_adopt, cmd_purge, cmd_next, cmd_check, cmd_simulate,
+    cmd_import, cmd_schema, cmd_help;
 
 extern const struct cmd cmd_ps, cmd_top;
 

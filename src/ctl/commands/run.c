@@ -198,13 +198,30 @@ static bool report_run(struct ctl *ctl, const char *run)
     return ctl_fail_quietly(ctl, exit_status_of(entry));
 }
 
+static void ask_for_run(struct ctl *ctl, const char *job, struct wall slot)
+{
+    struct ctl_request query = query_start(COMMAND_JOB_RUN);
+
+    query_add(&query, job);
+    if (ctl_flag(ctl, "slot"))
+        query_add_option(&query, "SLOT", zone_rfc3339(ctl_zone(ctl), slot).text);
+    for (size_t i = 0; i < ctl->args.given_count; i++) {
+        if (strcmp(ctl->args.given[i].flag->name, "env") == 0)
+            query_add_option(&query, "ENV", ctl->args.given[i].value);
+    }
+    if (ctl_flag(ctl, "only"))
+        query_add(&query, "ONLY");
+    client_send(&ctl->client, &query);
+}
+
 /* All the requests are sent before any reply is awaited, so that they share a commit. */
 static bool start_runs(struct ctl *ctl, const struct sorted *jobs, struct sorted *runs)
 {
-    bool ok = true;
+    struct wall slot = {0};
+    bool ok = ctl_time_flag(ctl, "slot", ctl_zone(ctl), &slot);
 
-    for (size_t i = 0; i < jobs->count; i++)
-        client_send_simple(&ctl->client, COMMAND_JOB_RUN, jobs->keys[i]);
+    for (size_t i = 0; ok && i < jobs->count; i++)
+        ask_for_run(ctl, jobs->keys[i], slot);
     for (size_t i = 0; ok && i < jobs->count; i++) {
         const struct reply *id = client_receive(&ctl->client);
         char *text = id ? mem_printf("%lld", (long long)id->number) : NULL;
@@ -229,13 +246,17 @@ static bool run_run(struct ctl *ctl)
 
 const struct cmd cmd_run = {
     .name = "run",
-    .usage = "SELECTOR [--wait]",
+    .usage = "SELECTOR [--slot TIME] [--env K=V]... [--only] [--wait]",
     .summary = "Run a job now, exactly as its schedule would",
     .details = "Its overlap rule, lock, conditions and retries all apply.",
-    .example = "aectl run backup --wait",
-    .flags = CMD_FLAGS({.name = "wait",
-                        .letter = 'w',
-                        .help = "Print its output as it comes, and exit with its status"}),
+    .example = "aectl run backup --wait\naectl run extract --slot '2031-03-01 01:00' --env FULL=1",
+    .flags = CMD_FLAGS(
+        {.name = "slot", .value = "TIME", .help = "Run for this slot, and wait for the job's turn"},
+        {.name = "env", .value = "K=V", .help = "Set a variable for this run; may be repeated"},
+        {.name = "only", .help = "Do not run the steps that follow the job"},
+        {.name = "wait",
+         .letter = 'w',
+         .help = "Print its output as it comes, and exit with its status"}),
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
     .traits = CMD_SELECTS,

@@ -3,7 +3,7 @@
 #include "daemon/commands/undo.h"
 #include "daemon/common/catalog.h"
 #include "daemon/server/permission.h"
-#include "engine/runs.h"
+#include "engine/pipeline/backfill.h"
 
 struct changes {
     struct changes_parts parts;
@@ -202,10 +202,28 @@ void changes_resume(struct changes *changes, struct entry *entry)
     note(changes, undo, "resumed");
 }
 
-int64_t changes_run(struct changes *changes, struct entry *entry)
+void changes_note_run(struct changes *changes, struct entry *entry, int64_t id)
 {
-    int64_t id = runs_trigger(changes->parts.engine, entry, TRIGGER_MANUAL);
-
     note(changes, (struct undo){.kind = UNDO_RUN, .entry = entry, .run_id = id}, NULL);
-    return id;
+}
+
+static void note_run(void *changes, struct entry *entry, const struct row *row)
+{
+    changes_note_run(changes, entry, row->id);
+}
+
+int64_t changes_run(struct changes *changes, struct entry *entry, const struct run_options *options)
+{
+    return rerun_one(changes->parts.engine, entry, options,
+                     (struct plan_request){.on_run = note_run, .context = changes});
+}
+
+struct replay *changes_backfill(struct changes *changes, struct entry *entry,
+                                const struct saved_replay *wanted)
+{
+    struct replay *replay = backfill_begin(changes->parts.engine, entry, wanted);
+
+    if (replay)
+        note(changes, (struct undo){.kind = UNDO_BACKFILL, .run_id = replay->saved.id}, NULL);
+    return replay;
 }

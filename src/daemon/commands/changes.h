@@ -8,6 +8,7 @@
 #include "daemon/common/sources.h"
 #include "daemon/persist/commit.h"
 #include "engine/admission.h"
+#include "engine/pipeline/rerun.h"
 
 struct changes_parts {
     struct engine *engine;
@@ -46,4 +47,12 @@ void changes_pause(struct changes *changes, struct entry *entry, const struct pa
 bool changes_add_window(struct changes *changes, const struct window *window);
 
 /* Gives the id of the run. */
-int64_t changes_run(struct changes *changes, struct entry *entry);
+int64_t changes_run(struct changes *changes, struct entry *entry,
+                    const struct run_options *options);
+
+/* A client has had this run made, so it is to be killed if the commit fails. */
+void changes_note_run(struct changes *changes, struct entry *entry, int64_t id);
+
+/* See backfill_begin() for the result. */
+struct replay *changes_backfill(struct changes *changes, struct entry *entry,
+                                const struct saved_replay *wanted);

@@ -64,7 +64,11 @@ handler cmd_job_add, cmd_job_replace, cmd_job_stage, cmd_job_commit, cmd_job_del
 handler cmd_job_list, cmd_job_show, cmd_job_export, cmd_job_next, cmd_at_list;
 
 /* control.c */
-handler cmd_job_run, cmd_job_kill, cmd_job_notify;
+handler cmd_job_kill, cmd_job_notify;
+
+/* replay.c */
+handler cmd_job_run, cmd_job_rerun, cmd_backfill_add, cmd_backfill_slots, cmd_backfill_show,
+    cmd_backfill_cancel;
 
 /* pause.c */
 handler cmd_job_pause, cmd_job_resume, cmd_window_add, cmd_window_end;

@@ -1,15 +1,9 @@
-/* Commands that start and stop a job's runs. */
-#include "daemon/commands/changes.h"
+/* Commands that stop a job's runs, and test its alerts. */
 #include "daemon/commands/commands.h"
 #include "daemon/notify/alert.h"
 #include "daemon/notify/notifier_test.h"
+#include "engine/pipeline/backfill.h"
 #include "engine/runs.h"
-
-enum answer cmd_job_run(struct call *call)
-{
-    resp_int(call->out, changes_run(call->parts->live->changes, call->entry));
-    return ANSWER_GIVEN;
-}
 
 /* A kill works on a full disk too, where it may be most needed. */
 enum answer cmd_job_kill(struct call *call)
@@ -21,8 +15,11 @@ enum answer cmd_job_kill(struct call *call)
         return ANSWER_GIVEN;
     error_format(&reason, 0, "it was killed on request, by %s",
                  owners_name(call->owners, call->client->owner));
-    resp_int(call->out,
-             runs_kill(call->engine, call->entry, options.number[OPTION_RUN], reason.text));
+    struct replay *backfill = backfill_of(call->engine, call->entry);
+    int64_t killed = runs_kill(call->engine, call->entry, options.number[OPTION_RUN], reason.text);
+    if (backfill && !options.text[OPTION_RUN])
+        killed += backfill_cancel(call->engine, backfill, reason.text);
+    resp_int(call->out, killed);
     return ANSWER_GIVEN;
 }
 

@@ -1,6 +1,7 @@
 /* The command that says how much of each share a user has taken. */
 #include "daemon/commands/commands.h"
 #include "daemon/common/reply_map.h"
+#include "engine/pipeline/backfill.h"
 #include "engine/quota.h"
 
 static const char *const unit_names[] = {
@@ -33,6 +34,7 @@ enum answer cmd_shares(struct call *call)
         [SHARE_PARENTS] = usage->parents,
         [SHARE_WINDOWS] = count_windows(call),
         [SHARE_LOCKS] = (int64_t)capacities_count(&call->engine->capacities, call->owner),
+        [SHARE_BACKFILLS] = backfill_count(call->engine, call->owner),
         [SHARE_SLOTS] = quota_debt(call->engine, call->owner, SHARE_SLOTS),
         [SHARE_WRITES] = quota_debt(call->engine, call->owner, SHARE_WRITES),
         [SHARE_CHANGES] = quota_debt(call->engine, call->owner, SHARE_CHANGES),

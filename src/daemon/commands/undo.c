@@ -1,6 +1,9 @@
 #include "daemon/commands/undo.h"
 
+#include "engine/pipeline/backfill.h"
 #include "engine/runs.h"
+
+#define REFUSED "it was refused: the database could not be written"
 
 struct undo undo_of_definition(struct entry *entry)
 {
@@ -94,8 +97,12 @@ static void take_back(struct engine *engine, struct undo *undo)
     case UNDO_CAPACITY:
         engine_set_capacity(engine, &undo->capacity);
         break;
+    case UNDO_BACKFILL:
+        if (replays_find(engine, undo->run_id))
+            backfill_cancel(engine, replays_find(engine, undo->run_id), REFUSED);
+        break;
     case UNDO_RUN:
-        runs_kill(engine, entry, undo->run_id, "it was refused: the database could not be written");
+        runs_kill(engine, entry, undo->run_id, REFUSED);
     }
 }
 

@@ -12,6 +12,7 @@ enum undo_kind {
     UNDO_END_WINDOW,
     UNDO_CAPACITY,
     UNDO_RUN,
+    UNDO_BACKFILL, /* whose id is `run_id` */
     UNDO_NOTHING,
 };
 

@@ -57,7 +57,8 @@ void reply_map_of_row(struct reply_map *map, struct engine *engine, struct owner
     reply_map_time(map, "last_slot", zone, row->last_slot);
     reply_map_number(map, "count", row->count, true);
     reply_map_text(map, "trigger", trigger_name(row->trigger));
-    reply_map_number(map, "attempt", row->attempt, true);
+    reply_map_number(map, "attempt", row_attempt_number(row), true);
+    reply_map_text(map, "caller", row->asked ? owners_name(owners, row->caller) : NULL);
     reply_map_number(map, "retry_id", row->retry_id, row->retry_id != 0);
     reply_map_number(map, "fence", row->fence, row->fence != 0);
     reply_map_text(map, "result", result_name(row->result));

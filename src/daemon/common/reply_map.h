@@ -8,7 +8,7 @@
 #include "daemon/common/owners.h"
 #include "protocol/resp.h"
 
-#define REPLY_MAP_MAX 24
+#define REPLY_MAP_MAX 28
 
 /* Set `count` to 0 to start. Keys and texts are borrowed. */
 struct reply_map {

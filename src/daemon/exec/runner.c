@@ -158,7 +158,7 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
     struct run_request request = {
         .task = task,
         .id = run->row.id,
-        .attempt = run->row.attempt,
+        .attempt = row_attempt_number(&run->row),
         .owner = run->entry->owner,
         .name = entry_name(run->entry),
         .slot = slot.text,

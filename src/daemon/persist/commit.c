@@ -138,6 +138,7 @@ static void take_off(struct commit *commit, struct batch *batch, struct store *s
         history_apply(batch, change);
     if (ends_are_unsaved(engine))
         state_save_ends(batch, engine);
+    state_save_replays(batch, engine);
     if (engine->windows.unsaved)
         state_save_windows(batch, &engine->windows);
     if (engine->capacities.unsaved)

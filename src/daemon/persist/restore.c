@@ -87,6 +87,7 @@ void restore_jobs(struct database *database, struct sources *sources)
 {
     sources_load(sources, database->store);
     state_load_ends(database->store, database->engine);
+    state_load_replays(database->store, database->engine);
     state_load_windows(database->store, &database->engine->windows);
     state_load_capacities(database->store, &database->engine->capacities);
     state_each_job(database->store, take_job, &(struct job_loader){database->engine, sources});

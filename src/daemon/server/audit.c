@@ -47,8 +47,8 @@ struct audit {
 };
 
 /* The options whose values are shown. */
-static const char *const plain_options[] = {"FOR", "FROM",  "LOCK", "REASON",
-                                            "RUN", "SINCE", "TAG",  "UNTIL"};
+static const char *const plain_options[] = {"FOR", "FROM",  "LOCK", "PARALLEL", "REASON",
+                                            "RUN", "SINCE", "SLOT", "TAG",      "UNTIL"};
 
 bool audit_covers(const struct command *command)
 {

@@ -11,6 +11,7 @@ static const struct {
     const char *name;
     enum {
         TAKES_NOTHING,
+        TAKES_ANYTHING, /* the handler checks it */
         TAKES_TEXT,
         TAKES_NAME,
         TAKES_NUMBER,
@@ -37,6 +38,10 @@ static const struct {
     [OPTION_RUN] = {"RUN", TAKES_NUMBER, 1},
     [OPTION_OFFSET] = {"OFFSET", TAKES_NUMBER, 0},
     [OPTION_WAIT] = {"WAIT", TAKES_NOTHING},
+    [OPTION_SLOT] = {"SLOT", TAKES_TIME},
+    [OPTION_ENV] = {"ENV", TAKES_ANYTHING},
+    [OPTION_ONLY] = {"ONLY", TAKES_NOTHING},
+    [OPTION_PARALLEL] = {"PARALLEL", TAKES_NUMBER, 1},
     [OPTION_REPLACE] = {"REPLACE", TAKES_NOTHING},
     [OPTION_AFTER] = {"AFTER", TAKES_NUMBER, 0},
 };
@@ -60,6 +65,8 @@ static bool read_value(struct call *call, enum call_option option, const char *t
     bool ok;
 
     switch (option_table[option].takes) {
+    case TAKES_ANYTHING:
+        return true;
     case TAKES_TIME:
         ok = call_read_time(call, text, &instant);
         *number = instant.ms;

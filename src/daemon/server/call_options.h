@@ -25,6 +25,10 @@ enum call_option {
     OPTION_WAIT,
     OPTION_REPLACE,
     OPTION_AFTER,
+    OPTION_SLOT,
+    OPTION_ENV,
+    OPTION_ONLY,
+    OPTION_PARALLEL,
     OPTION_KINDS,
 };
 

@@ -111,13 +111,23 @@ static void confirm_tentative(const struct telling *telling, int64_t id)
     }
 }
 
+/* Such a run has a slot without moving the cursor. */
+static bool has_planned_run(struct entry *entry)
+{
+    LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
+        if (row_is_planned(&run->row))
+            return true;
+    }
+    return false;
+}
+
 /* Has the child had this slot already, before a crash or before the clock was set back? */
 static bool is_repeat(const struct telling *telling)
 {
     const struct slot_end *end = telling->end;
     struct wall slot = end->last_slot;
 
-    if (!telling->stands_in &&
+    if (!telling->stands_in && !has_planned_run(telling->entry) &&
         slot.ms > wall_latest(telling->entry->cursor, telling->engine->marks.high_water).ms)
         return false;
     struct slot_result had =
@@ -302,6 +312,8 @@ void children_tell(struct engine *engine, const struct parent_link *link,
     struct telling telling = {engine, link, end, .step = link->child, .entry = link->child->entry};
 
     wake_runs(&telling);
+    if (end->count == 0)
+        return;
     if (end->result == RESULT_WAITING &&
         (telling.step->layout.leader || !telling.step->layout.follows))
         return;

@@ -66,6 +66,10 @@ void ends_note(struct engine *engine, struct step *step, const struct job *job,
         .in_doubt = is_in_doubt(engine, row),
     };
 
+    if (row->asked == ASKED_ONLY || row_is_planned(row)) {
+        end.count = 0;
+        end.result = RESULT_WAITING;
+    }
     if (step->children.count == 0 && !end.in_order)
         return;
     end.tick = engine->marks.next_row_id++;

@@ -12,7 +12,7 @@ struct slot_end {
     uint32_t owner;
     const char *name;
     struct wall slot, last_slot;
-    int64_t count;
+    int64_t count; /* 0 if the children get no slot, and only their runs need to look again */
 
     /* RESULT_NONE if the slots passed while the job did not apply. RESULT_WAITING if the job has no
      * result for them yet, and only the runs that wait for it need to look again. */

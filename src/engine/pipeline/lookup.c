@@ -18,7 +18,8 @@ struct slot_result lookup_result(struct engine *engine, const struct entry *entr
                 return (struct slot_result){.result = RESULT_WAITING,
                                             .trigger = run->row.trigger,
                                             .id = run->row.id,
-                                            .slot = run->row.slot};
+                                            .slot = run->row.slot,
+                                            .attempts = row_attempt_number(&run->row)};
         }
     }
     return lookup_ended(engine, entry, from, until);
@@ -141,4 +142,30 @@ struct slot_result lookup_parent(struct engine *engine, const struct parent_link
         (lacks_own_entry && is_to_come(engine, link->parent, paired)))
         found.result = RESULT_WAITING;
     return found;
+}
+
+struct slot_result lookup_planned_parent(struct engine *engine, const struct parent_link *link,
+                                         struct pairing paired)
+{
+    const struct entry *entry = link->parent->entry;
+
+    if (!entry || paired.kind != PAIRING_LATEST)
+        return lookup_parent(engine, link, paired);
+    bool is_going = entry->activity && entry->activity->runs.count > 0;
+    return (struct slot_result){.result = is_going ? RESULT_WAITING
+                                                   : record_result(entry_record(entry), 0)};
+}
+
+bool lookup_would_hide_trouble(struct engine *engine, const struct entry *entry,
+                               const struct row *row)
+{
+    struct step *step = row_is_planned(row) ? graph_find(engine, entry) : NULL;
+
+    if (!step || !step->entry)
+        return false;
+    struct pairing latest = pairing_own(engine, step, engine_now(engine));
+    if (latest.kind != PAIRING_SLOT || latest.slot.ms <= row->slot.ms)
+        return false;
+    enum result result = lookup_result(engine, entry, latest.slot, latest.until).result;
+    return result != RESULT_OK && result != RESULT_NONE;
 }

@@ -18,3 +18,13 @@ struct slot_result lookup_ended(struct engine *engine, const struct entry *entry
  * must be empty, or a slot that is on its way to the parent would be taken for none. */
 struct slot_result lookup_parent(struct engine *engine, const struct parent_link *link,
                                  struct pairing paired);
+
+/* The same for a run of a plan. The latest run of a parent with no schedule counts for it, even if
+ * an earlier slot has used that run. */
+struct slot_result lookup_planned_parent(struct engine *engine, const struct parent_link *link,
+                                         struct pairing paired);
+
+/* Is the entry a run of a plan for a past slot, while the job's latest slot has not succeeded? Its
+ * success then says nothing about the job's health. */
+bool lookup_would_hide_trouble(struct engine *engine, const struct entry *entry,
+                               const struct row *row);

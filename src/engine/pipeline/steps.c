@@ -1,6 +1,8 @@
 #include "engine/pipeline/steps.h"
 
 #include "engine/alerts.h"
+#include "engine/pipeline/lookup.h"
+#include "engine/pipeline/turns.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
@@ -34,7 +36,7 @@ static void release(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
     struct run *earlier =
-        run_skip_awaiting(LIST_FIRST_ITEM(&entry->activity->runs, struct run, job_link));
+        turns_first_regular(LIST_FIRST_ITEM(&entry->activity->runs, struct run, job_link));
     bool is_late = earlier && !waits_keeps_slot(run);
 
     if (is_late)
@@ -70,15 +72,17 @@ void steps_decide(struct engine *engine, struct run *run, enum step_verdict verd
     struct record *record = &run->entry->activity->record;
 
     /* An entry with no run costs a user's share as well. runs_release() counts the others. */
-    if (verdict != VERDICT_RUN && run->row.trigger == TRIGGER_AFTER)
+    if (verdict != VERDICT_RUN && !trigger_is_scheduled(run->row.trigger))
         quota_spend_slot(engine, run->entry);
     if (verdict == VERDICT_BLOCKED || verdict == VERDICT_STRANDED) {
         block(engine, run, verdict);
         return;
     }
     /* A blocked slot does not use up its parents' runs, so mending one of them is enough. */
-    record->triggered_tick = engine->marks.next_row_id++;
-    record->alerted &= ~ALERTED_BLOCKED;
+    if (run->row.trigger != TRIGGER_BACKFILL)
+        record->triggered_tick = engine->marks.next_row_id++;
+    if (!lookup_would_hide_trouble(engine, run->entry, &run->row))
+        record->alerted &= ~ALERTED_BLOCKED;
     unsaved_job(engine, run->entry);
     if (verdict == VERDICT_RUN)
         release(engine, run);

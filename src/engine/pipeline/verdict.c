@@ -81,7 +81,7 @@ static struct wall deadline_of(struct engine *engine, const struct run *run, str
     bool is_timely = !step->layout.follows && run->row.trigger != TRIGGER_CATCHUP;
     struct wall from = run->row.trigger == TRIGGER_SCHEDULE ? run->row.slot : run->row.due, next;
 
-    if ((is_timely || paired.kind == PAIRING_LATEST) &&
+    if (!row_is_planned(&run->row) && (is_timely || paired.kind == PAIRING_LATEST) &&
         pairing_next_slot(engine, step, from, &next))
         return next;
     return (struct wall){0};
@@ -121,7 +121,9 @@ enum step_verdict verdict_advance(struct engine *engine, struct run *run, struct
     }
     const struct parent_link *link = &parents->links[state->at];
     struct pairing paired = pairing_of(engine, link, run->row.slot);
-    struct slot_result found = lookup_parent(engine, link, paired);
+    struct slot_result found = row_is_planned(&run->row)
+                                   ? lookup_planned_parent(engine, link, paired)
+                                   : lookup_parent(engine, link, paired);
     if (found.result != RESULT_OK)
         step->unmet = state->at;
     if (found.result == RESULT_WAITING)

@@ -2,7 +2,7 @@
 
 struct step_run *waits_state(struct engine *engine, struct run *run)
 {
-    if (run->step_run || !graph_find(engine, run->entry))
+    if (run->step_run || !(graph_find(engine, run->entry) || row_is_planned(&run->row)))
         return run->step_run;
     run->step_run = mem_zalloc(sizeof(*run->step_run));
     run->step_run->step = graph_take(engine, run->entry->owner, entry_name(run->entry));
@@ -71,6 +71,8 @@ void waits_restore(struct engine *engine, struct run *run)
     const struct row *row = &run->row;
     bool has_begun = row->result != RESULT_WAITING || row->attempt > 1;
 
+    if (row_is_planned(row))
+        waits_state(engine, run);
     if (row->trigger != TRIGGER_AFTER && !(row->trigger == TRIGGER_CATCHUP && has_begun))
         return;
     struct step_run *state = waits_state(engine, run);

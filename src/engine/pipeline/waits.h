@@ -53,10 +53,12 @@ bool waits_park(struct engine *engine, struct run *run);
 /* If nothing holds the pipeline, move the parked runs with the oldest slot to `unjudged`. */
 void waits_unpark(struct engine *engine, struct pipeline *pipeline);
 
-/* Is the run a later step of a catch-up? It then waits for its turn, whatever its `overlap`. */
+/* Is the run a later step of a catch-up, or part of a plan? It then waits for its turn, whatever
+ * its `overlap`. */
 static inline bool waits_keeps_slot(const struct run *run)
 {
-    return run->step_run && run->step_run->order != ORDER_NONE && run->row.trigger == TRIGGER_AFTER;
+    return row_is_planned(&run->row) || (run->step_run && run->step_run->order != ORDER_NONE &&
+                                         run->row.trigger == TRIGGER_AFTER);
 }
 
 static inline bool waits_was_for_parents(const struct row *row)

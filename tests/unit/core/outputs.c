@@ -47,7 +47,7 @@ static struct run_file write_run_file(int64_t id, int64_t size)
 static int64_t end_a_run(int64_t size)
 {
     struct entry *entry = rig_add("job", NULL);
-    int64_t id = changes_run(rig.changes, entry);
+    int64_t id = changes_run(rig.changes, entry, &(struct run_options){0});
 
     rig_run(1);
     rig_end_commit(NULL);

@@ -9,6 +9,7 @@ void graphs_add(TCase *tcase);
 void lives_add(Suite *suite);
 void pauses_add(Suite *suite);
 void pipelines_add(Suite *suite);
+void reruns_add(Suite *suite);
 void runs_add(Suite *suite);
 void slow_disk_add(Suite *suite);
 void triggers_add(Suite *suite);

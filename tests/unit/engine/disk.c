@@ -21,8 +21,36 @@ static void clear_ends(struct disk_ends *ends)
     *ends = (struct disk_ends){0};
 }
 
+static void add_replay(struct disk_replays *replays, struct saved_replay saved, bool is_dropped)
+{
+    saved.name = is_dropped ? NULL : mem_strdup(saved.name);
+    saved.env = "";
+    *ARRAY_PUSH(replays->items, replays->count) = saved;
+}
+
+static void save_replay(struct disk_replays *replays, const struct saved_replay *saved)
+{
+    for (size_t i = 0; i < replays->count; i++) {
+        if (replays->items[i].id == saved->id) {
+            free((char *)replays->items[i].name);
+            replays->items[i] = replays->items[--replays->count];
+            break;
+        }
+    }
+    if (saved->name)
+        add_replay(replays, *saved, false);
+}
+
+static void destroy_replays(struct disk_replays *replays)
+{
+    for (size_t i = 0; i < replays->count; i++)
+        free((char *)replays->items[i].name);
+    free(replays->items);
+}
+
 void disk_destroy(struct disk *disk)
 {
+    destroy_replays(&disk->replays);
     clear_ends(&disk->ends);
     for (size_t i = 0; i < disk->job_count; i++) {
         free(disk->jobs[i].named);
@@ -81,6 +109,8 @@ void disk_batch_init(struct disk_batch *batch, const struct engine *engine)
     batch->has_ends = ends_are_unsaved(engine);
     ENDS_EACH (queued, engine)
         add_end(&batch->ends, queued->end);
+    REPLAYS_EACH_UNSAVED (replay, engine)
+        add_replay(&batch->replays, replay->saved, replay->is_dropped);
     disk_copy_windows(&batch->windows, &engine->windows);
     batch->windows.unsaved = engine->windows.unsaved;
     for (size_t i = 0; i < engine->unsaved_job_count; i++)
@@ -102,6 +132,7 @@ void disk_batch_destroy(struct disk_batch *batch)
     free(batch->jobs);
     free(batch->changes);
     clear_ends(&batch->ends);
+    destroy_replays(&batch->replays);
     windows_destroy(&batch->windows);
     *batch = (struct disk_batch){0};
 }
@@ -172,6 +203,8 @@ void disk_apply(struct disk *disk, const struct disk_batch *batch)
         clear_ends(&disk->ends);
     for (size_t i = 0; i < batch->ends.count; i++)
         add_end(&disk->ends, batch->ends.items[i]);
+    for (size_t i = 0; i < batch->replays.count; i++)
+        save_replay(&disk->replays, &batch->replays.items[i]);
     disk->marks = batch->marks;
 }
 

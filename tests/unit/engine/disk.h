@@ -20,6 +20,12 @@ struct disk_ends {
     size_t count;
 };
 
+/* Only backfills, which have no variables. In a batch, one with no name is to be deleted. */
+struct disk_replays {
+    struct saved_replay *items;
+    size_t count;
+};
+
 /* A commit as the host has serialised it. */
 struct disk_batch {
     struct disk_job *jobs; /* `named` is NULL if the definition is not saved */
@@ -29,6 +35,7 @@ struct disk_batch {
     struct windows windows; /* if they are `unsaved` */
     struct disk_ends ends;
     bool has_ends;
+    struct disk_replays replays;
     struct engine_marks marks;
 };
 
@@ -36,6 +43,7 @@ struct disk {
     struct engine_marks marks;
     struct windows windows;
     struct disk_ends ends;
+    struct disk_replays replays;
     struct disk_job *jobs; /* by id */
     size_t job_count;
     struct row **pages; /* of rows by id */

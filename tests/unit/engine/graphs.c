@@ -9,40 +9,14 @@
 
 #include "ae/simulated.h"
 #include "engine/runs.h"
-#include "support/random.h"
 #include "unit/engine/cases.h"
-#include "unit/engine/world.h"
+#include "unit/engine/requests.h"
 
-#define BEGINNING ((struct wall){INT64_C(1800000000000)})
-#define JOBS 7
 #define EVENTS 60
 #define QUICK_SEEDS 60
 #define LONGEST_MS (12 * MINUTE_MS)
 
-struct planned_step {
-    int64_t every_ms, offset_ms; /* 0 if it only follows */
-    unsigned parents;            /* a bit for each */
-    enum run_if run_if;
-    int64_t *started; /* the slots of its first attempts */
-    size_t start_count;
-    struct ended_slot {
-        int64_t slot;
-        bool ok;
-    } * ended;
-    size_t end_count;
-};
-
-struct graph_simulation {
-    struct world world;
-    struct random random;
-    struct planned_step steps[JOBS];
-    int64_t changed_ms; /* when the period began */
-    int64_t latest_ms;  /* that the clock has shown */
-    int64_t checked;
-    struct error broken;
-};
-
-static int64_t roll(struct graph_simulation *sim, int64_t low, int64_t high)
+int64_t graphs_roll(struct graph_simulation *sim, int64_t low, int64_t high)
 {
     return random_between(&sim->random, low, high);
 }
@@ -53,7 +27,7 @@ static int64_t now_ms(struct graph_simulation *sim)
     return aeWallNow(sim->world.loop).ms;
 }
 
-static void require(struct graph_simulation *sim, bool holds, const char *promise, int job,
+void graphs_require(struct graph_simulation *sim, bool holds, const char *promise, int job,
                     int64_t slot)
 {
     if (!holds && !sim->broken.text[0])
@@ -84,6 +58,11 @@ static int64_t slot_by(const struct planned_step *source, int64_t ms)
     return ms - (ms - source->offset_ms) % source->every_ms;
 }
 
+int64_t graphs_slot_by(const struct graph_simulation *sim, int job, int64_t ms)
+{
+    return slot_by(source_of(sim, job), ms);
+}
+
 static int64_t paired_slot(const struct graph_simulation *sim, int job, int parent, int64_t slot)
 {
     const struct planned_step *source = source_of(sim, parent);
@@ -101,35 +80,35 @@ static bool has_succeeded(const struct planned_step *step, int64_t slot)
     return false;
 }
 
-static struct entry *find(struct graph_simulation *sim, int job)
+struct entry *graphs_entry(struct graph_simulation *sim, int job)
 {
     return registry_find(&sim->world.engine.jobs, OWNER_ADMIN, (char[]){(char)('a' + job), 0});
 }
 
 static bool is_going(struct graph_simulation *sim, int job, int64_t slot)
 {
-    LIST_EACH (run, &entry_activity(find(sim, job))->runs, struct run, job_link) {
+    LIST_EACH (run, &entry_activity(graphs_entry(sim, job))->runs, struct run, job_link) {
         if (run->row.slot.ms == slot)
             return true;
     }
     return slot > sim->latest_ms;
 }
 
-static void check_parents(struct graph_simulation *sim, int job, int64_t slot)
+void graphs_check_parents(struct graph_simulation *sim, int job, int64_t slot)
 {
     const struct planned_step *step = &sim->steps[job];
     bool all_ok = true;
 
     sim->checked++;
-    require(sim, slot == slot_by(source_of(sim, job), slot), "mismatched", job, slot);
+    graphs_require(sim, slot == slot_by(source_of(sim, job), slot), "mismatched", job, slot);
     for (int parent = 0; parent < job; parent++) {
         int64_t paired = paired_slot(sim, job, parent, slot);
         if (!(step->parents >> parent & 1))
             continue;
-        require(sim, !is_going(sim, parent, paired), "mismatched", job, slot);
+        graphs_require(sim, !is_going(sim, parent, paired), "mismatched", job, slot);
         all_ok &= has_succeeded(&sim->steps[parent], paired);
     }
-    require(sim, step->run_if != RUN_IF_SUCCESS || all_ok, "mismatched", job, slot);
+    graphs_require(sim, step->run_if != RUN_IF_SUCCESS || all_ok, "mismatched", job, slot);
 }
 
 static void on_start(struct world *world, const struct run *run)
@@ -140,13 +119,15 @@ static void on_start(struct world *world, const struct run *run)
     int64_t slot = run->row.slot.ms;
 
     now_ms(sim);
-    if (run->row.attempt > 1)
+    if (row_is_planned(&run->row))
+        requests_on_start(sim, job, run);
+    if (run->row.attempt > 1 || row_is_planned(&run->row))
         return;
     for (size_t i = 0; i < step->start_count; i++)
-        require(sim, step->started[i] != slot, "twice", job, slot);
+        graphs_require(sim, step->started[i] != slot, "twice", job, slot);
     *ARRAY_PUSH(step->started, step->start_count) = slot;
     if (step->parents && slot > sim->changed_ms)
-        check_parents(sim, job, slot);
+        graphs_check_parents(sim, job, slot);
 }
 
 static void on_row(struct world *world, const struct entry *entry, const struct job *job,
@@ -156,6 +137,7 @@ static void on_row(struct world *world, const struct entry *entry, const struct 
     struct planned_step *step = &sim->steps[entry_name(entry)[0] - 'a'];
 
     (void)job;
+    requests_on_row(sim, (int)(step - sim->steps), row);
     if (row->finished.ms)
         *ARRAY_PUSH(step->ended, step->end_count) =
             (struct ended_slot){row->slot.ms, row->result == RESULT_OK};
@@ -167,11 +149,12 @@ static void draw_step(struct graph_simulation *sim, int job)
     struct planned_step *step = &sim->steps[job];
 
     step->parents = 0;
-    for (int64_t n = job > 0 ? roll(sim, job > 2, 3) : 0; n > 0; n--)
-        step->parents |= 1U << roll(sim, 0, job - 1);
-    step->every_ms = step->parents && roll(sim, 0, 4) ? 0 : minutes[roll(sim, 0, 4)] * MINUTE_MS;
-    step->offset_ms = roll(sim, 0, 3) * MINUTE_MS;
-    step->run_if = roll(sim, 0, 3) ? RUN_IF_SUCCESS : (enum run_if)roll(sim, 1, 2);
+    for (int64_t n = job > 0 ? graphs_roll(sim, job > 2, 3) : 0; n > 0; n--)
+        step->parents |= 1U << graphs_roll(sim, 0, job - 1);
+    step->every_ms =
+        step->parents && graphs_roll(sim, 0, 4) ? 0 : minutes[graphs_roll(sim, 0, 4)] * MINUTE_MS;
+    step->offset_ms = graphs_roll(sim, 0, 3) * MINUTE_MS;
+    step->run_if = graphs_roll(sim, 0, 3) ? RUN_IF_SUCCESS : (enum run_if)graphs_roll(sim, 1, 2);
     sim->changed_ms = MAX(now_ms(sim), sim->latest_ms) + LONGEST_MS;
 }
 
@@ -193,10 +176,10 @@ static void put_step(struct graph_simulation *sim, int job)
     }
     buf_printf(&keys, "run_if=%s; overlap=%s; retry.attempts=%d; retry.delay=9s; command=%s:",
                fields[FIELD_RUN_IF].choices[step->run_if],
-               fields[FIELD_OVERLAP].choices[roll(sim, 0, 3)], (int)roll(sim, 1, 2),
-               commands[roll(sim, 0, 4)]);
+               fields[FIELD_OVERLAP].choices[graphs_roll(sim, 0, 3)], (int)graphs_roll(sim, 1, 2),
+               commands[sim->is_calm ? 0 : graphs_roll(sim, 0, 4)]);
     for (int i = 0; i < 200; i++)
-        buf_add_char(&keys, roll(sim, 0, 7) ? '0' : '1');
+        buf_add_char(&keys, graphs_roll(sim, 0, 7) ? '0' : '1');
     world_put(&sim->world, OWNER_ADMIN, (char[]){(char)('a' + job), 0}, keys.data, 1);
     commits_flush(&sim->world);
     buf_destroy(&keys);
@@ -222,10 +205,10 @@ static void crash_in_mid_flow(struct graph_simulation *sim)
 static void happen(struct graph_simulation *sim, bool reshapes, bool sets_back)
 {
     struct world *world = &sim->world;
-    int job = (int)roll(sim, 0, JOBS - 1);
-    int64_t event = roll(sim, 0, 15);
+    int job = (int)graphs_roll(sim, 0, JOBS - 1);
+    int64_t event = graphs_roll(sim, 0, 15);
 
-    world->commits.crash_lands = roll(sim, 0, 1);
+    world->commits.crash_lands = graphs_roll(sim, 0, 1);
     if (!world->up) {
         world_start(world);
     } else if (event < 3) {
@@ -233,25 +216,29 @@ static void happen(struct graph_simulation *sim, bool reshapes, bool sets_back)
     } else if (event == 3) {
         crash_in_mid_flow(sim);
     } else if (event == 4) {
-        aeSimulateSuspend(world->loop, roll(sim, 0, 40 * MINUTE_MS));
+        aeSimulateSuspend(world->loop, graphs_roll(sim, 0, 40 * MINUTE_MS));
     } else if (event == 5) {
         now_ms(sim);
-        aeSimulateStep(world->loop, roll(sim, sets_back ? -10 * MINUTE_MS : 0, 10 * MINUTE_MS));
+        aeSimulateStep(world->loop,
+                       graphs_roll(sim, sets_back ? -10 * MINUTE_MS : 0, 10 * MINUTE_MS));
     } else if (event == 6) {
         struct wall now = {now_ms(sim)};
-        jobs_pause(&world->engine, find(sim, job),
-                   &(struct pause){now, wall_add(now, roll(sim, 1, 9) * MINUTE_MS), .reason = "x"});
+        jobs_pause(
+            &world->engine, graphs_entry(sim, job),
+            &(struct pause){now, wall_add(now, graphs_roll(sim, 1, 9) * MINUTE_MS), .reason = "x"});
     } else if (event == 7) {
-        runs_kill(&world->engine, find(sim, job), 0, "killed by a user");
+        runs_kill(&world->engine, graphs_entry(sim, job), 0, "killed by a user");
     } else if (event < 11) {
-        if (reshapes && roll(sim, 0, 3) == 0)
+        if (reshapes && graphs_roll(sim, 0, 3) == 0)
             draw_step(sim, job);
         put_step(sim, job);
+    } else if (event < 14 && !reshapes) {
+        requests_make(sim, job);
     }
     aeProcessEvents(world->loop, AE_FILE_EVENTS | AE_DONT_WAIT);
 }
 
-static struct slot_result stored_result(struct graph_simulation *sim, int job, int64_t slot)
+struct slot_result graphs_stored_result(struct graph_simulation *sim, int job, int64_t slot)
 {
     struct disk *disk = &sim->world.disk;
     const struct disk_job *stored = disk_find(disk, OWNER_ADMIN, (char[]){(char)('a' + job), 0});
@@ -269,12 +256,13 @@ static void audit_verdict(struct graph_simulation *sim, int job, int64_t slot,
 
     for (int parent = 0; parent < job; parent++) {
         if (step->parents >> parent & 1 &&
-            stored_result(sim, parent, paired_slot(sim, job, parent, slot)).result != RESULT_OK)
+            graphs_stored_result(sim, parent, paired_slot(sim, job, parent, slot)).result !=
+                RESULT_OK)
             return;
     }
     bool has_run = found->has_started && found->result != RESULT_LOST;
-    require(sim, step->run_if != RUN_IF_FAILURE || !has_run, "mismatched", job, slot);
-    require(sim, step->every_ms || found->result != RESULT_BLOCKED, "held_back", job, slot);
+    graphs_require(sim, step->run_if != RUN_IF_FAILURE || !has_run, "mismatched", job, slot);
+    graphs_require(sim, step->every_ms || found->result != RESULT_BLOCKED, "held_back", job, slot);
 }
 
 static void audit_slots(struct graph_simulation *sim, int job, int64_t until_ms)
@@ -283,8 +271,8 @@ static void audit_slots(struct graph_simulation *sim, int job, int64_t until_ms)
 
     for (int64_t slot = slot_by(source, until_ms); slot > sim->changed_ms;
          slot -= source->every_ms) {
-        struct slot_result found = stored_result(sim, job, slot);
-        require(sim, found.result != RESULT_NONE, "unaccounted", job, slot);
+        struct slot_result found = graphs_stored_result(sim, job, slot);
+        graphs_require(sim, found.result != RESULT_NONE, "unaccounted", job, slot);
         if (sim->steps[job].parents)
             audit_verdict(sim, job, slot, &found);
     }
@@ -292,7 +280,7 @@ static void audit_slots(struct graph_simulation *sim, int job, int64_t until_ms)
 
 static int64_t commit_duration_ms(struct world *world)
 {
-    return roll(CONTAINER_OF(world, struct graph_simulation, world), 0, 40);
+    return graphs_roll(CONTAINER_OF(world, struct graph_simulation, world), 0, 40);
 }
 
 static void simulate(struct graph_simulation *sim, struct zones *zones, uint64_t seed)
@@ -310,17 +298,24 @@ static void simulate(struct graph_simulation *sim, struct zones *zones, uint64_t
         put_step(sim, job);
     }
     for (int i = 0; i < EVENTS; i++) {
-        int64_t ms = roll(sim, 0, 6 * MINUTE_MS);
+        int64_t ms = graphs_roll(sim, 0, 6 * MINUTE_MS);
         /* Races are at the slots. */
-        ms += roll(sim, 0, 1) ? 0 : MINUTE_MS - (now_ms(sim) + ms) % MINUTE_MS + roll(sim, 0, 60);
+        ms += graphs_roll(sim, 0, 1)
+                  ? 0
+                  : MINUTE_MS - (now_ms(sim) + ms) % MINUTE_MS + graphs_roll(sim, 0, 60);
         aeSimulateRun(world->loop, ms);
         happen(sim, seed % 3 == 0, seed % 2);
     }
     if (!world->up)
         world_start(world);
     int64_t until_ms = now_ms(sim);
+    /* A job whose regular runs never stop leaves no room for a backfill. */
+    sim->is_calm = sim->backfill.parallel > 0;
+    for (int job = 0; sim->is_calm && job < JOBS; job++)
+        put_step(sim, job);
     aeSimulateRun(world->loop, 3 * HOUR_MS);
     commits_flush(world);
+    requests_audit(sim);
     for (int job = 0; job < JOBS; job++) {
         audit_slots(sim, job, until_ms);
         free(sim->steps[job].started);
@@ -336,16 +331,18 @@ START_TEST(steps_keep_to_their_slots)
     struct zones *zones = zones_new();
     struct graph_simulation sim;
     struct buf broken = {0};
-    int64_t checked = 0;
+    int64_t checked = 0, backfilled = 0;
 
     for (uint64_t seed = 0; seed < seeds && broken.len < 500; seed++) {
         simulate(&sim, zones, seed);
         if (sim.broken.text[0])
             buf_printf(&broken, "\nseed %" PRIu64 " broke step_%s", seed, sim.broken.text);
         checked += sim.checked;
+        backfilled += sim.backfilled;
     }
     ck_assert_msg(broken.len == 0, "%s", broken.data);
     ck_assert_int_gt(checked, (int64_t)seeds * 20);
+    ck_assert_int_gt(backfilled, (int64_t)seeds);
     zones_free(zones);
 }
 END_TEST

@@ -256,6 +256,7 @@ void suite_fill(Suite *suite)
     lives_add(suite);
     pauses_add(suite);
     pipelines_add(suite);
+    reruns_add(suite);
     runs_add(suite);
     slow_disk_add(suite);
     triggers_add(suite);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "ae/simulated.h"
+#include "engine/pipeline/backfill.h"
 #include "engine/runs.h"
 #include "support/suite.h"
 #include "unit/engine/world.h"
@@ -308,6 +309,41 @@ START_TEST(eight_times_the_jobs_are_eight_times_the_work)
 }
 END_TEST
 
+/* The simulated disk would search all of a job's entries, so the engine remembers results itself.
+ */
+static int64_t work_of_backfill(int64_t slots)
+{
+    struct saved_replay wanted = {
+        .from = wall_add(NOON, -slots * HOUR_MS), .until = wall_add(NOON, -1), .parallel = 1};
+    struct world world;
+    struct error err;
+
+    begin(&world);
+    struct engine_host host = *world.engine.host;
+    host.find_result = NULL;
+    world.engine.host = &host;
+    struct entry *entry = world_put(&world, OWNER_ADMIN, "a", "every=1h", 1);
+    int64_t heap = heap_bytes();
+    blocks = 0;
+    ck_assert(backfill_measure(&world.engine, entry, &wanted, &err));
+    const struct replay *replay = backfill_begin(&world.engine, entry, &wanted);
+    ck_assert_int_lt(heap_bytes() - heap, 8 * KIB);
+    while (backfill_is_busy(replay))
+        aeSimulateRun(world.loop, SECOND_MS);
+    ck_assert_int_eq(replay->saved.succeeded, slots);
+    /* The simulated disk has each entry. */
+    ck_assert_int_lt(heap_bytes() - heap, 256 * KIB + slots * (int64_t)(sizeof(struct row) + 32));
+    int64_t work = blocks;
+    end(&world);
+    return work;
+}
+
+START_TEST(a_backfill_is_linear_in_its_slots)
+{
+    ck_assert_int_lt(work_of_backfill(100000), 110 * work_of_backfill(1000));
+}
+END_TEST
+
 static void take_turn(struct world *world)
 {
     aeProcessEvents(world->loop, AE_TIME_EVENTS | AE_DONT_WAIT);
@@ -452,6 +488,7 @@ void suite_fill(Suite *suite)
                     pipelines);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
     tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
+    tcase_add_test(tcase, a_backfill_is_linear_in_its_slots);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);
     tcase_add_loop_test(tcase, a_slot_that_comes_in_mid_sweep_has_a_row, 0, 2);
 }

@@ -5,7 +5,9 @@
 
 #include "ae/simulated.h"
 #include "engine/faults.h"
+#include "engine/pipeline/backfill.h"
 #include "engine/pipeline/explain.h"
+#include "engine/pipeline/rerun.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
 #include "engine/why.h"
@@ -117,6 +119,29 @@ VERB(defaults, world_parse(&world->defaults, play->rest), world_configure(world)
 VERB(starts, buf_add_str(&play->got, buf_str(&play->starts)), buf_clear(&play->starts))
 VERB(alerts, buf_add_str(&play->got, buf_str(&play->alerts)), buf_clear(&play->alerts))
 VERB(forget, buf_clear(&play->starts), buf_clear(&play->alerts))
+
+VERB(rerun, rerun_troubled(&world->engine, entry_of(play), RERUN_LAST_TROUBLE, (struct wall){0},
+                           (struct plan_request){0}))
+
+static struct wall take_time(struct play *play)
+{
+    return wall_add(aeWallNow(play->world.loop), time_until(play, strsep(&play->rest, " ")));
+}
+
+VERB(run_for, rerun_one(&world->engine, entry_of(play),
+                        &(struct run_options){.slot = take_time(play)}, (struct plan_request){0}))
+
+/* "backfill JOB FROM UNTIL [PARALLEL]" */
+static void do_backfill(struct play *play, struct world *world)
+{
+    struct saved_replay wanted = {.from = take_time(play)};
+    struct error err;
+
+    wanted.until = take_time(play);
+    wanted.parallel = play->rest ? (int)strtol(play->rest, NULL, 10) : 1;
+    ck_assert(backfill_measure(&world->engine, entry_of(play), &wanted, &err));
+    ck_assert(backfill_begin(&world->engine, entry_of(play), &wanted));
+}
 
 static void do_pause(struct play *play, struct world *world)
 {
@@ -272,6 +297,9 @@ static const struct verb {
     ROW(window, JOB | SAVED),
     ROW(unwindow, JOB | SAVED),
     ROW(run, JOB | SAVED),
+    ROW(run_for, JOB | SAVED),
+    ROW(rerun, JOB | SAVED),
+    ROW(backfill, JOB | SAVED),
     ROW(kill, JOB | SAVED),
     ROW(wait, 0),
     ROW(until, 0),

@@ -151,6 +151,24 @@ static void find_result(void *context, const struct entry *entry, struct wall fr
     disk_find_result(&((struct world *)context)->disk, entry->id, from, until, found);
 }
 
+/* Only what is saved. */
+static bool find_previous(void *context, const struct entry *entry, struct wall before,
+                          bool only_trouble, struct wall *slot)
+{
+    struct disk *disk = &((struct world *)context)->disk;
+    const struct row *latest = NULL;
+
+    for (size_t i = 0; entry->id < disk->job_count && i < disk->jobs[entry->id].row_count; i++) {
+        const struct row *row = disk_row(disk, disk->jobs[entry->id].row_ids[i]);
+        if (row->slot.ms < before.ms && (!latest || row->slot.ms >= latest->slot.ms) &&
+            (only_trouble ? result_is_trouble(row->result) : !result_is_open(row->result)))
+            latest = row;
+    }
+    if (latest)
+        *slot = latest->last_slot;
+    return latest;
+}
+
 static enum result spent_result(void *context, uint32_t owner, const char *name)
 {
     const struct disk_job *job = disk_find(&((struct world *)context)->disk, owner, name);
@@ -314,6 +332,7 @@ void world_start(struct world *world)
         .stop = stop,
         .was_started = was_started,
         .find_result = find_result,
+        .find_previous = find_previous,
         .spent_result = spent_result,
         .has_ended = has_ended,
         .veto = veto,
@@ -335,6 +354,8 @@ void world_start(struct world *world)
     disk_copy_windows(&world->engine.windows, &world->disk.windows);
     for (size_t i = 0; i < world->disk.ends.count; i++)
         ends_add(&world->engine, &world->disk.ends.items[i]);
+    for (size_t i = 0; i < world->disk.replays.count; i++)
+        replays_add(&world->engine, &world->disk.replays.items[i]);
     take_open_rows(world);
     world->up = true;
     engine_start(&world->engine, world->downtime == GAP_REBOOTED);

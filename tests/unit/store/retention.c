@@ -165,7 +165,7 @@ START_TEST(kept_rows_lose_the_largest_output_and_no_more_than_is_needed)
     put_runs(&fixture, 1, RESULT_OK, 1, 16 * KIB - HISTORY_ROW_BYTES);
     put_runs(&fixture, 2, RESULT_OK, 1, 15 * KIB);
     put_runs(&fixture, 3, RESULT_OK, 1, 10 * KIB);
-    sweep(&fixture, 0, 48 * KIB);
+    sweep(&fixture, 0, 57 * KIB);
     assert_ids(&fixture, "1,2,3");
     ck_assert_int_eq(fixture_number(&fixture, "SELECT dropped_bytes FROM runs WHERE id = 1"),
                      16 * KIB - HISTORY_ROW_BYTES);
@@ -235,6 +235,23 @@ START_TEST(a_job_that_has_long_gone_is_forgotten_unless_it_still_runs)
 }
 END_TEST
 
+START_TEST(an_unfinished_step_keeps_the_slots_next_to_its_own)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_OK, 3, 0);
+    put_runs(&fixture, 2, RESULT_WAITING, 1, 0);
+    put_runs(&fixture, 1, RESULT_OK, 3, 0);
+    sweep(&fixture, DAY_MS, MIB);
+    assert_ids(&fixture, "3,4,5,7");
+    sql_run(fixture.store, "DELETE FROM runs WHERE is_open", NO_VALUES);
+    sweep(&fixture, DAY_MS, MIB);
+    assert_ids(&fixture, "7");
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 void retention_cases(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "retention");
@@ -242,6 +259,7 @@ void retention_cases(Suite *suite)
     tcase_add_test(tcase, age_spares_open_rows_and_the_last_success_failure_and_row);
     tcase_add_test(tcase, a_row_from_a_wrong_clock_does_not_shield_later_ones);
     tcase_add_test(tcase, the_noisiest_job_pays_and_the_file_shrinks);
+    tcase_add_test(tcase, an_unfinished_step_keeps_the_slots_next_to_its_own);
     tcase_add_test(tcase, a_user_has_only_a_share);
     tcase_add_loop_test(tcase, the_admin_and_a_user_within_their_limits_lose_nothing, 0, 3);
     tcase_add_test(tcase, kept_rows_lose_the_largest_output_and_no_more_than_is_needed);

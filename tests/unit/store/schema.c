@@ -61,7 +61,7 @@ END_TEST
 /* A released row never changes. To add an id, add a schema version and a row for it. */
 static const int64_t id_counts_by_version[][ID_KINDS] = {
     [1] = {55, 13, 5, 4, 4},
-    [2] = {76, 14, 6, 4, 4},
+    [2] = {77, 14, 8, 4, 4},
 };
 
 START_TEST(a_new_id_needs_a_new_schema_version)
@@ -77,12 +77,13 @@ static const struct {
     const struct sql_table *table;
     int others;
 } described[] = {
-    {"daemon", &daemon_table, 1}, {"jobs", &jobs_table, 0},
-    {"states", &states_table, 0}, {"sources", &sources_table, 0},
-    {"owners", &owners_table, 0}, {"settings", &settings_table, 1},
-    {"runs", &runs_table, 0},     {"latest_runs", &runs_table, 1},
-    {"output", &output_table, 0}, {"events", &events_table, 2},
-    {"outbox", &outbox_table, 0}, {"slot_ends", &slot_ends_table, 1},
+    {"daemon", &daemon_table, 1},   {"jobs", &jobs_table, 0},
+    {"states", &states_table, 0},   {"sources", &sources_table, 0},
+    {"owners", &owners_table, 0},   {"settings", &settings_table, 1},
+    {"runs", &runs_table, 0},       {"latest_runs", &runs_table, 1},
+    {"output", &output_table, 0},   {"events", &events_table, 2},
+    {"outbox", &outbox_table, 0},   {"slot_ends", &slot_ends_table, 1},
+    {"replays", &replays_table, 0},
 };
 
 START_TEST(each_column_of_the_schema_is_described)

@@ -1,0 +1,188 @@
+#include "engine/pipeline/plan.h"
+
+#include "engine/pipeline/lookup.h"
+#include "engine/pipeline/steps.h"
+#include "engine/runs.h"
+#include "engine/unsaved.h"
+
+#define END_OF_TIME ((struct wall){INT64_MAX})
+
+void plan_init(struct plan *plan, struct engine *engine, struct entry *named)
+{
+    *plan = (struct plan){engine, graph_take(engine, named->owner, entry_name(named)), NULL};
+}
+
+void plan_destroy(struct plan *plan)
+{
+    HASH_RELEASE_ALL(plan->nodes, free);
+    graph_release(plan->engine, plan->named);
+}
+
+struct slot_result plan_result(struct engine *engine, struct plan_key key)
+{
+    struct pairing own = pairing_own(engine, key.step, key.slot);
+
+    return lookup_result(engine, key.step->entry, key.slot,
+                         own.kind == PAIRING_SLOT ? own.until : wall_add(key.slot, 1));
+}
+
+bool plan_previous_slot(struct engine *engine, const struct entry *entry, struct wall before,
+                        bool only_trouble, struct wall *slot)
+{
+    return engine->host->find_previous &&
+           engine->host->find_previous(engine->context, entry, before, only_trouble, slot);
+}
+
+bool plan_parent_of(struct engine *engine, const struct parent_link *link, struct wall slot,
+                    struct plan_key *parent)
+{
+    struct pairing paired = pairing_of(engine, link, slot);
+
+    *parent = (struct plan_key){link->parent, paired.slot};
+    if (!link->parent->entry)
+        return false;
+    if (paired.kind == PAIRING_LATEST)
+        return plan_previous_slot(engine, link->parent->entry, END_OF_TIME, false, &parent->slot);
+    return paired.kind == PAIRING_SLOT && paired.slot.ms <= engine_now(engine).ms;
+}
+
+bool plan_child_of(struct engine *engine, const struct parent_link *link, struct wall slot,
+                   struct wall limit, struct plan_key *child)
+{
+    const struct step_layout *layout = pairing_layout(engine, link->child);
+
+    *child = (struct plan_key){link->child, slot};
+    if (layout->leader && layout->has_one_source)
+        return true;
+    if (layout->scheduled)
+        return pairing_child_slot(engine, link, slot, limit, &child->slot);
+    /* A join of latest runs has had this one if it has had a slot since. */
+    return plan_previous_slot(engine, link->child->entry, END_OF_TIME, false, &child->slot) &&
+           child->slot.ms >= slot.ms;
+}
+
+static struct plan_node *find(const struct plan *plan, struct plan_key key)
+{
+    struct plan_node *node;
+
+    HASH_FIND(hh, plan->nodes, &key, sizeof(key), node);
+    return node;
+}
+
+/* A run that still waits for its parents will do, once it has forgotten what it saw of them. */
+static bool reuse_waiting_run(struct engine *engine, struct plan_key key)
+{
+    if (key.step->awaiting == 0)
+        return false;
+    LIST_EACH (run, &key.step->entry->activity->runs, struct run, job_link) {
+        if (run->stage == STAGE_PARENTS && run->row.slot.ms == key.slot.ms) {
+            verdict_start_over(run);
+            waits_await_parents(engine, run);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_enabled(struct engine *engine, const struct step *step)
+{
+    struct job job;
+
+    job_unpack(&job, engine_def(engine, step->entry));
+    return job.enabled;
+}
+
+static struct plan_node *add(struct plan *plan, struct plan_key key, const struct slot_result *had)
+{
+    struct plan_node *node = mem_zalloc(sizeof(*node));
+
+    node->key = key;
+    node->had = *had;
+    node->is_named = key.step == plan->named;
+    HASH_ADD(hh, plan->nodes, key, sizeof(key), node);
+    return node;
+}
+
+struct plan_node *plan_add(struct plan *plan, struct plan_key key)
+{
+    struct plan_node *node = find(plan, key);
+
+    if (node)
+        return node;
+    if (key.step != plan->named &&
+        (!is_enabled(plan->engine, key.step) || reuse_waiting_run(plan->engine, key)))
+        return NULL;
+    struct slot_result had = plan_result(plan->engine, key);
+    return add(plan, key, &had);
+}
+
+void plan_add_descendants(struct plan *plan)
+{
+    struct plan_key child;
+
+    PLAN_EACH (node, plan) {
+        struct wall limit = wall_latest(engine_now(plan->engine), node->key.slot);
+        LIST_EACH (link, &node->key.step->children, struct parent_link, link) {
+            struct plan_node *next =
+                plan_child_of(plan->engine, link, node->key.slot, limit, &child)
+                    ? plan_add(plan, child)
+                    : NULL;
+            if (next)
+                next->skips_parents = false;
+        }
+    }
+}
+
+static void add_need(struct plan *plan, const struct parent_link *link, struct wall slot)
+{
+    struct plan_key parent;
+
+    /* The latest run of a parent with no schedule belongs to no slot, so none can need it again. */
+    if (pairing_of(plan->engine, link, slot).kind != PAIRING_SLOT ||
+        !plan_parent_of(plan->engine, link, slot, &parent) || find(plan, parent))
+        return;
+    struct slot_result had = plan_result(plan->engine, parent);
+    if (had.result != RESULT_OK && had.result != RESULT_WAITING &&
+        is_enabled(plan->engine, parent.step))
+        add(plan, parent, &had);
+}
+
+void plan_add_needs(struct plan *plan, const struct plan_request *request)
+{
+    PLAN_EACH (node, plan) {
+        const struct parent_links *parents = step_parents(node->key.step);
+        for (size_t i = 0; parents && !node->skips_parents && i < parents->count; i++) {
+            const struct parent_link *link = &parents->links[i];
+            if (link->parent->entry && plan_request_allows(request, link->parent))
+                add_need(plan, link, node->key.slot);
+        }
+    }
+}
+
+static struct run *begin(struct engine *engine, const struct plan_node *node,
+                         const struct plan_request *request)
+{
+    struct entry *entry = node->key.step->entry;
+    struct row row = unsaved_new_row(engine, entry, request->trigger, node->key.slot);
+
+    row.due = engine_now(engine);
+    row.earlier_attempts = node->had.attempts;
+    row.asked = node->is_named ? ASKED_NAMED : ASKED_STEP;
+    row.caller = request->caller;
+    row.replay = request->replay;
+    row.lane = request->lane;
+    if (request->on_run)
+        request->on_run(request->context, entry, &row);
+    return steps_begin(engine, entry, row);
+}
+
+/* No run is judged before the loop turns, and by then all of its parents' runs exist. */
+void plan_start(struct plan *plan, const struct plan_request *request)
+{
+    PLAN_EACH (node, plan) {
+        struct run *run = begin(plan->engine, node, request);
+        if (node->skips_parents)
+            steps_decide(plan->engine, run, VERDICT_RUN);
+    }
+    runs_settle(plan->engine);
+}

@@ -1,0 +1,203 @@
+#include "engine/pipeline/rerun.h"
+
+#include "engine/pipeline/lookup.h"
+#include "engine/quota.h"
+#include "engine/runs.h"
+#include "engine/unsaved.h"
+
+/* The search for a step's latest trouble gives up after this many that have been mended. */
+#define MENDED_MAX 100
+
+static bool is_linked(const struct step *step)
+{
+    return step && (step->children.count > 0 || step_parents(step));
+}
+
+bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall slot,
+                      struct error *err)
+{
+    struct step *step = graph_find(engine, entry);
+    struct wall next = {0};
+
+    if (!is_linked(step))
+        return true;
+    struct pairing own = pairing_own(engine, step, slot);
+    if (own.kind == PAIRING_LATEST || (own.kind == PAIRING_SLOT && own.slot.ms == slot.ms) ||
+        lookup_result(engine, entry, slot, wall_add(slot, 1)).slot.ms == slot.ms)
+        return true;
+    const char *def = engine_def(engine, step->layout.source->entry);
+    const struct zone *zone = engine_zone(engine, def_get(def, FIELD_TIMEZONE));
+    bool has_before = own.kind == PAIRING_SLOT;
+    bool has_next = pairing_next_slot(engine, step, slot, &next);
+    return error_set(err, "%s has no slot at %s%s%s%s%s", entry_name(entry),
+                     zone_rfc3339(zone, slot).text, has_before ? "; the one before is " : "",
+                     has_before ? zone_rfc3339(zone, own.slot).text : "",
+                     has_next ? "; the next is " : "",
+                     has_next ? zone_rfc3339(zone, next).text : "");
+}
+
+static int64_t keep_env(struct engine *engine, const struct entry *entry,
+                        const struct run_options *options)
+{
+    struct saved_replay saved = {.id = engine->marks.next_row_id++,
+                                 .owner = entry->owner,
+                                 .job_id = entry->id,
+                                 .caller = options->caller,
+                                 .name = entry_name(entry),
+                                 .env = options->env};
+
+    quota_spend_definition(engine, entry->owner, options->env);
+    return replays_add(engine, &saved)->saved.id;
+}
+
+static int64_t run_now(struct engine *engine, struct entry *entry, bool only,
+                       const struct plan_request *request)
+{
+    struct row row = unsaved_new_row(engine, entry, TRIGGER_MANUAL, engine_now(engine));
+
+    row.asked = only ? ASKED_ONLY : ASKED_PLAIN;
+    row.caller = request->caller;
+    row.replay = request->replay;
+    if (request->on_run)
+        request->on_run(request->context, entry, &row);
+    runs_begin(engine, entry, engine_def(engine, entry), row);
+    runs_settle(engine);
+    return row.id;
+}
+
+int64_t rerun_one(struct engine *engine, struct entry *entry, const struct run_options *options,
+                  struct plan_request request)
+{
+    struct plan plan;
+
+    request.trigger = TRIGGER_MANUAL;
+    request.caller = options->caller;
+    request.replay = options->env ? keep_env(engine, entry, options) : 0;
+    if (!options->slot.ms)
+        return run_now(engine, entry, options->only, &request);
+    plan_init(&plan, engine, entry);
+    plan_add(&plan, (struct plan_key){plan.named, options->slot})->skips_parents = true;
+    if (!options->only)
+        plan_add_descendants(&plan);
+    int64_t first_id = engine->marks.next_row_id;
+    plan_start(&plan, &request);
+    plan_destroy(&plan);
+    return first_id;
+}
+
+/* Each step of a pipeline once, with a slot of it. */
+struct surveyed {
+    struct plan_key key;
+    UT_hash_handle hh;
+};
+
+static void reach(struct surveyed **steps, struct plan_key key)
+{
+    struct surveyed *found;
+
+    HASH_FIND_PTR(*steps, &key.step, found);
+    if (found || !key.step->entry)
+        return;
+    found = mem_zalloc(sizeof(*found));
+    found->key = key;
+    HASH_ADD_PTR(*steps, key.step, found);
+}
+
+/* The steps that links connect to `origin`, with the slots that go with its own. If it has none,
+ * neither have they. The caller releases the table. */
+static struct surveyed *survey(struct engine *engine, struct plan_key origin)
+{
+    struct surveyed *steps = NULL;
+
+    reach(&steps, origin);
+    for (struct surveyed *at = steps; at; at = at->hh.next) {
+        const struct parent_links *parents = step_parents(at->key.step);
+        struct wall slot = at->key.slot;
+        quota_spend_slot(engine, at->key.step->entry);
+        for (size_t i = 0; parents && i < parents->count; i++) {
+            struct plan_key key = {.step = parents->links[i].parent};
+            if (!slot.ms || plan_parent_of(engine, &parents->links[i], slot, &key))
+                reach(&steps, key);
+        }
+        LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
+            struct plan_key key = {.step = link->child};
+            if (!slot.ms || plan_child_of(engine, link, slot, engine_now(engine), &key))
+                reach(&steps, key);
+        }
+    }
+    return steps;
+}
+
+/* Find the step's latest slot after `*latest` that is still in trouble. */
+static bool find_trouble(struct engine *engine, struct step *step, struct wall *latest)
+{
+    struct wall slot = {INT64_MAX};
+
+    for (int mended = 0; mended < MENDED_MAX; mended++) {
+        struct wall before = slot;
+        if (!plan_previous_slot(engine, step->entry, before, true, &slot))
+            return false;
+        /* Of an entry for several slots, the later ones have been looked at. */
+        if (slot.ms >= before.ms)
+            slot = pairing_own(engine, step, wall_add(before, -1)).slot;
+        if (slot.ms <= latest->ms)
+            return false;
+        if (result_is_trouble(plan_result(engine, (struct plan_key){step, slot}).result)) {
+            *latest = slot;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_origin(struct engine *engine, enum rerun_scope scope, struct plan_key *origin)
+{
+    if (scope == RERUN_SLOT)
+        return true;
+    origin->slot.ms = 0;
+    if (scope == RERUN_IF_FAILING)
+        return plan_previous_slot(engine, origin->step->entry, (struct wall){INT64_MAX}, false,
+                                  &origin->slot) &&
+               result_is_trouble(plan_result(engine, *origin).result);
+    struct surveyed *steps = survey(engine, *origin);
+    for (struct surveyed *at = steps; at; at = at->hh.next) {
+        if (find_trouble(engine, at->key.step, &origin->slot))
+            origin->step = at->key.step;
+    }
+    HASH_RELEASE_ALL(steps, free);
+    return origin->slot.ms != 0;
+}
+
+/* A step that started has had its parents' verdict, and they may have left the history since. */
+static void add_troubled(struct plan *plan, struct plan_key origin,
+                         const struct plan_request *request)
+{
+    struct surveyed *steps = survey(plan->engine, origin);
+
+    for (struct surveyed *at = steps; at; at = at->hh.next) {
+        enum result result = plan_result(plan->engine, at->key).result;
+        bool is_wanted = (result_is_trouble(result) || result == RESULT_KILLED) &&
+                         plan_request_allows(request, at->key.step);
+        struct plan_node *node = is_wanted ? plan_add(plan, at->key) : NULL;
+        if (node)
+            node->skips_parents = node->had.has_started;
+    }
+    HASH_RELEASE_ALL(steps, free);
+}
+
+void rerun_troubled(struct engine *engine, struct entry *entry, enum rerun_scope scope,
+                    struct wall slot, struct plan_request request)
+{
+    struct plan plan;
+
+    plan_init(&plan, engine, entry);
+    struct plan_key origin = {plan.named, slot};
+    if (find_origin(engine, scope, &origin)) {
+        add_troubled(&plan, origin, &request);
+        plan_add_descendants(&plan);
+        plan_add_needs(&plan, &request);
+        request.trigger = TRIGGER_RERUN;
+        plan_start(&plan, &request);
+    }
+    plan_destroy(&plan);
+}

@@ -1,0 +1,32 @@
+/* rerun.h - the runs that a user asks for with `run` and `rerun`. */
+#pragma once
+
+#include "engine/pipeline/plan.h"
+
+struct run_options {
+    uint32_t caller;
+    struct wall slot; /* 0 for the present instant */
+    const char *env;  /* a definition with nothing but `env`, for this job alone; or NULL */
+    bool only;        /* no step follows */
+};
+
+/* Between two slots of a pipeline, a run would stand in for the earlier without the user meaning
+ * it to. `err` then names both. */
+bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall slot,
+                      struct error *err);
+
+/* Run the job, whatever became of its parents. Returns the id of its entry. `on_run` is told of
+ * that entry and of those of the steps that are to follow for a given slot. */
+int64_t rerun_one(struct engine *engine, struct entry *entry, const struct run_options *options,
+                  struct plan_request request);
+
+enum rerun_scope {
+    RERUN_SLOT,         /* the given slot of the job */
+    RERUN_LAST_TROUBLE, /* the latest slot in which any step of the pipeline is still in trouble */
+    RERUN_IF_FAILING,   /* the job's latest slot, if the job itself is in trouble there */
+};
+
+/* Run the steps of the job's pipeline that failed, were missed or were blocked in a slot, and what
+ * they need and lead to. There may be none. */
+void rerun_troubled(struct engine *engine, struct entry *entry, enum rerun_scope scope,
+                    struct wall slot, struct plan_request request);

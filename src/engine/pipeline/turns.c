@@ -1,0 +1,46 @@
+#include "engine/pipeline/turns.h"
+
+static struct run *first_regular_of(const struct entry *entry)
+{
+    return turns_first_regular(LIST_FIRST_ITEM(&entry->activity->runs, struct run, job_link));
+}
+
+struct run *turns_first_regular(struct run *run)
+{
+    while (run && (run->stage == STAGE_PARENTS || turns_gives_way(run)))
+        run = list_item(run->job_link.next, offsetof(struct run, job_link));
+    return run;
+}
+
+bool turns_must_wait(const struct run *run)
+{
+    uint32_t turns = run->entry->activity->turns;
+
+    if (run->has_turn || run->job.overlap == OVERLAP_ALLOW)
+        return false;
+    if (!turns_gives_way(run))
+        return turns > 0;
+    return first_regular_of(run->entry) ||
+           turns >= (run->replay ? (uint32_t)run->replay->saved.parallel : 1);
+}
+
+void turns_pass(struct engine *engine, struct entry *entry)
+{
+    struct run *next = first_regular_of(entry);
+
+    if (next) {
+        if (entry->activity->turns == 0 && next->stage == STAGE_TURN)
+            list_node_move(&next->node, &engine->ready);
+        return;
+    }
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        if (run->stage == STAGE_TURN)
+            list_node_move(&run->node, &engine->ready);
+    }
+}
+
+void turns_leave(struct run *run)
+{
+    run->entry->activity->turns -= run->has_turn;
+    run->has_turn = false;
+}

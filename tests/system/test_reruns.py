@@ -1,0 +1,108 @@
+"""run --slot, rerun and backfill with real processes and the real database. The rules are tested on
+the simulated clock, in tests/unit/engine/reruns.c."""
+
+import signal
+import unittest
+
+from harness import DaemonTest, Gate, lines, wait_for
+
+YEARLY = {"schedule": "0 1 1 1 *", "timezone": "UTC"}
+
+
+def slot(year):
+    return f"{year}-01-01T01:00:00Z"
+
+
+def span(first, last):
+    return "--from", slot(first), "--until", slot(last)
+
+
+class Reruns(DaemonTest):
+    def step(self, name, then="true", **keys):
+        note = f'echo {name} "$(echo "$AECRON_SLOT" | cut -c-4)" "$AECRON_ATTEMPT" $MORE'
+        return {"command": f"{note} >> {self.home}/ran; {then}", **keys}
+
+    def log(self):
+        return lines(self.home / "ran")
+
+    def test_a_slot_and_its_variables_survive_a_crash(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(
+            busy={"command": f"while [ -e {gate.path} ]; do sleep 0.02; done", "lock": "x"},
+            a=self.step("a", **YEARLY, lock="x", env={"MORE": "plain"}),
+            b=self.step("b", after="a")).start()
+        daemon.ctl("run", "busy")
+        entry = daemon.json("run", "a", "--slot", slot(2001), "--env", "MORE=given")
+        self.assertEqual((entry["trigger"], entry["caller"]), ("manual", entry["owner"]))
+        daemon.restart(signal.SIGKILL)
+        gate.open()
+        daemon.wait_rows("b", "ok")
+        daemon.ctl("run", "a", "--slot", slot(2001), "--only", "--wait")
+        daemon.ctl("run", "a", "--only", "--wait")
+        self.assertEqual(self.log()[:3], ["a 2001 1 given", "b 2001 1", "a 2001 2 plain"])
+        self.assertEqual(len(daemon.rows("b")), 1)
+        self.assertIn("the next is 2001-01-01T01:00",
+                      daemon.ctl("run", "a", "--slot", "2001-01-01", status=1).stderr)
+        self.assertIn("env", daemon.ctl("run", "a", "--env", "no sign", status=1).stderr)
+
+    def test_rerun_mends_only_what_failed(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(
+            a=self.step("a", **YEARLY), b=self.step("b", f"[ ! -e {gate.path} ]", after="a"),
+            c=self.step("c", after="b")).start()
+        daemon.ctl("run", "a", "--slot", slot(2001))
+        daemon.wait_rows("c", "blocked")
+        self.assertIn("blocked", daemon.ctl("rerun", "a", "--wait", status=1).stdout)
+        gate.open()
+        self.assertEqual([(row["job"], row["result"], row["trigger"], row["attempt"])
+                          for row in daemon.json("rerun", "c", "--slot", slot(2001), "--wait")],
+                         [("c", "ok", "rerun", 1), ("b", "ok", "rerun", 3)])
+        self.assertEqual(self.log(), ["a 2001 1", "b 2001 1", "b 2001 2", "b 2001 3", "c 2001 1"])
+        self.assertEqual(daemon.json("rerun", "a"), [])
+
+    def test_rerun_takes_the_failed_items_of_a_queue(self):
+        gate, daemon = Gate(self.home), self.daemon.start()
+        for command in f"[ ! -e {gate.path} ]", "true":
+            daemon.ctl("at", "now", "--lock", "q", "--", "sh", "-c", command)
+        daemon.ctl("wait", "--lock", "q", status=1)
+        gate.open()
+        self.assertEqual([(row["job"], row["result"], row["attempt"])
+                          for row in daemon.json("rerun", "--failed", "--lock", "q", "--wait")],
+                         [("at-1", "ok", 2)])
+        self.assertEqual(daemon.json("rerun", "--failed", "--all"), [])
+
+    def test_a_backfill_goes_on_after_a_crash(self):
+        gate = Gate(self.home)
+        stall = f"case $AECRON_SLOT in 2002*) while [ -e {gate.path} ]; do sleep 0.02; done; " \
+                f"mkdir {self.home}/once 2>&- && exit 1;; esac; true"
+        daemon = self.daemon.define(a=self.step("a", stall, **YEARLY),
+                                    b=self.step("b", after="a")).start()
+        daemon.ctl("backfill", "a", *span(2001, 2003))
+        wait_for(lambda: len(self.log()) == 3)
+        self.assertIn("already", daemon.ctl("backfill", "a", *span(1990, 1991), status=1).stderr)
+        daemon.restart(signal.SIGKILL)
+        gate.open()
+        self.assertIn("3 of 3 slots, 1 failed",
+                      daemon.ctl("backfill", "a", "--wait", status=1).stdout)
+        self.assertEqual([text[:4] for text in daemon.json(
+            "backfill", "b", *span(2001, 2004), "--failed", "--dry-run")], ["2002", "2004"])
+        done = daemon.json("backfill", "b", *span(2001, 2003), "--failed", "--wait")
+        self.assertEqual((done["succeeded"], done["passed_over"]), (1, 2))
+        self.assertEqual(self.log(), ["a 2001 1", "b 2001 1", "a 2002 1", "a 2003 1", "b 2003 1",
+                                      "a 2002 2", "b 2002 1"])
+
+    def test_a_large_backfill_asks_first_and_can_be_cancelled(self):
+        daemon = self.daemon.define(a=self.step("a", "sleep 60", every="1d")).start()
+        self.assertIn("3652 slots",
+                      daemon.ctl("backfill", "a", *span(2001, 2011), input="", status=1).stderr)
+        daemon.ctl("backfill", "a", status=1)
+        daemon.ctl("backfill", "a", *span(2001, 2011), "--parallel", "3", input="y\n")
+        wait_for(lambda: len(self.log()) == 3)
+        ended = daemon.json("backfill", "a", "--cancel", "--wait")
+        self.assertEqual((ended["state"], ended["failed"]), ("cancelled", 3))
+        self.assertEqual(daemon.restart().json("backfill", "a"), ended)
+        self.assertEqual(len(self.log()), 3)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,95 @@
+/* reruns.c - scenarios with `run --slot`, `rerun` and `backfill`. */
+#include "unit/engine/cases.h"
+#include "unit/engine/script.h"
+
+#define NIGHTLY "schedule=0 1 * * *; "
+#define MAY(from, until) "2026-05-0" #from " 2026-05-0" #until "T12:00"
+
+static const struct scenario scenarios[] = {
+    {"a slot that runs again waits for both sides of a diamond",
+     "job a " NIGHTLY
+     "command=0| job b after=a| job c after=a; command=5m| job e after=c; command=5m| "
+     "job d after=b; after=e| until 12:00| forget| run_for a 2026-06-01T01:00| wait 7m| crash| "
+     "start| wait 1h| starts a 12:00, b 12:00, c 12:00, e 12:05, d 12:10|"},
+    {"a failure blocks steps that succeeded the first time",
+     "job a " NIGHTLY "command=0:01| job b after=a| job c after=b| until 12:00| "
+     "run_for a 2026-06-01T01:00| wait 1m| rows c ok after, blocked manual|"},
+    {"a slot that is run ahead of its time moves no cursor",
+     "job a " NIGHTLY
+     "command=0| job b after=a| run_for a 2026-06-02T01:00| until 2026-06-02 12:00| "
+     "slots b 2 01:00 ok, 1 01:00 ok, 2 01:00 ok|"},
+    {"a rerun goes back night by night, and leaves out what succeeded",
+     "job a " NIGHTLY
+     "command=0| job b schedule=0 2 * * *; command=0:1100| job j after=a; after=b| "
+     "until 2026-06-03 12:00| forget| rerun a| wait 1m| rerun j| wait 1m| rerun j| wait 1m| "
+     "starts b 12:00, j 12:00, b 12:01, j 12:01| slots j 1 01:00 blocked, 2 01:00 blocked, "
+     "3 01:00 ok, 2 01:00 ok, 1 01:00 ok|"},
+    {"a rerun takes one of several missed slots",
+     "job a every=1h| job b after=a| stop| until 03:30| start| wait 1m| rerun b| wait 1m| rerun b| "
+     "wait 1m| slots b 1 01:00 blocked, 1 03:00 ok, 1 02:00 ok|"},
+    {"a join that still waits takes the rerun of a parent",
+     "job a " NIGHTLY "command=30m:10| job b schedule=0 2 * * *| job j after=a; after=b| "
+     "until 01:45| rerun a| until 12:00| rows j ok after|"},
+    {"a join gets one run if its leader ends during a rerun",
+     "job a " NIGHTLY "command=3h| job b schedule=0 2 * * *; command=0:10| job j after=a; after=b| "
+     "until 02:30| rerun b| until 12:00| rows j ok rerun|"},
+    {"a rerun mends a join of jobs with no schedule",
+     "job a schedule=@manual; command=0:10| job b schedule=@manual| job j after=a; after=b| run a| "
+     "wait 1m| run b| wait 1m| rerun j| wait 1m| rows j blocked after, ok rerun| health j ok|"},
+    {"a rerun gets all of its retries",
+     "job a " NIGHTLY "command=0:1110; retry.attempts=2| until 12:00| rerun a| wait 1h| "
+     "rows a failed, failed, failed rerun, ok rerun| health a ok|"},
+    {"a pause holds back every step but the one that was named",
+     "job a " NIGHTLY "command=0:10| job b after=a| until 12:00| pause a| pause b| rerun a| "
+     "wait 1m| rows a failed, ok rerun| rows b blocked after, skipped rerun|"},
+    {"a backfill takes each slot through all steps, and through those that they need",
+     "job a " NIGHTLY "command=1m| job b schedule=0 2 * * *; command=2m| "
+     "job j after=a; after=b; command=5m| run_for b 2026-05-02T02:00| wait 20m| forget| "
+     "backfill a " MAY(
+         1, 3) "| wait 8m| crash| start| wait 20m| "
+               "starts a 00:20, b 00:20, j 00:22, a 00:27, j 00:28, a 00:33, b 00:33, j 00:35|"},
+    {"a regular slot waits for one run of a backfill",
+     "job a " NIGHTLY "command=25m| backfill a " MAY(
+         1, 4) "| until 03:00| "
+               "slots a 1 01:00 ok, 2 01:00 ok, 3 01:00 ok, 1 01:00 ok, 4 01:00 ok|"},
+    {"and not for those that queue at its lock",
+     "job a " NIGHTLY "command=40m; lock=x; overlap=replace| backfill a " MAY(
+         1, 4) " 4| "
+               "until 01:30| rows a ok backfill, ok backfill, waiting backfill, waiting backfill, "
+               "running|"},
+    {"nor for a retry",
+     "job a " NIGHTLY "command=0:10; retry.attempts=2; retry.delay=2h| backfill a " MAY(
+         1, 1) "| "
+               "until 03:00| starts a 00:00, a 01:00, a 02:00| health a ok|"},
+    {"slots run in parallel",
+     "job a " NIGHTLY "command=5m| backfill a " MAY(1, 3) " 2| wait 20m| "
+                                                          "starts a 00:00, a 00:00, a 00:05|"},
+    {"a backfill makes room for a catch-up",
+     "job a every=1h; catchup=all; command=10m| backfill a 2026-05-01 2026-05-01T02:00| wait 1m| "
+     "stop| until 02:01| start| wait 50m| "
+     "rows a ok backfill, ok catch-up, ok catch-up, ok backfill, ok backfill|"},
+    {"a pause holds a backfill back, and loses none of its slots",
+     "job a " NIGHTLY "command=5m| job b after=a| backfill a " MAY(
+         1, 2) "| wait 1m| pause a| "
+               "pause b| wait 19m| resume b| wait 10m| resume a| wait 10m| "
+               "starts a 00:00, b 00:20, a 00:30, b 00:35|"},
+    {"a backfill ends with its job", "job a " NIGHTLY "command=5m| backfill a " MAY(
+                                         1, 3) "| "
+                                               "wait 1m| remove a| wait 10m| job a " NIGHTLY
+                                               "command=0| wait 20m| starts a 00:00|"},
+    {"an old success does not hide the latest failure",
+     "job a " NIGHTLY "command=0:10| until 12:00| backfill a " MAY(
+         1, 2) "| wait 1m| "
+               "alerts failure| rerun a| wait 1m| alerts recovery|"},
+};
+
+START_TEST(reruns)
+{
+    script_play(&scenarios[_i]);
+}
+END_TEST
+
+void reruns_add(Suite *suite)
+{
+    suite_add_table(suite_case(suite, "reruns"), reruns, scenarios);
+}
