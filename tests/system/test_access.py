@@ -178,6 +178,12 @@ class Operating(AccessTest):
         self.daemon.wait_rows("web", "failed", 2)
         self.assertIn("no job matches", self.ctl("run", "--all", status=1))
 
+    def test_an_operator_may_name_a_slot(self):
+        for command in ["run", "--only"], ["rerun"]:
+            self.ctl(*command, "web", "--slot", "2001-01-01", "--wait", status=1)
+        self.assertEqual([(row["slot"][:10], row["result"]) for row in self.daemon.rows("web")],
+                         [("2001-01-01", "failed")] * 2)
+
     def test_a_users_own_job_goes_before_roots(self):
         self.ctl("add", "web", "--schedule", "@manual", "--tags", "www", "--", "id", "-un")
         self.assertEqual(self.ctl("run", "--wait", "web"), "alice\n")

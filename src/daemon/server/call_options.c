@@ -115,7 +115,7 @@ static bool read_term(struct call *call, enum call_option option, const char *te
 #define GUEST_OPTIONS                                                                              \
     (SELECTOR_OPTIONS | OPTION(CURSOR) | OPTION(COUNT) | OPTION(FAILED) | OPTION(STARTED) |        \
      OPTION(OUTPUT) | OPTION(SINCE) | OPTION(FROM) | OPTION(UNTIL) | OPTION(FOR) |                 \
-     OPTION(REASON) | OPTION(RUN) | OPTION(OFFSET) | OPTION(WAIT))
+     OPTION(REASON) | OPTION(RUN) | OPTION(OFFSET) | OPTION(WAIT) | OPTION(SLOT) | OPTION(ONLY))
 
 bool call_read_options(struct call *call, unsigned allowed, struct call_options *options)
 {

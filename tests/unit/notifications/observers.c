@@ -204,7 +204,7 @@ START_TEST(metrics_count_final_results_only)
     assert_contains(text(), "\naecron_runs_total{result=\"ok\"} 0\n");
     assert_contains(text(), "\naecron_runs_total{result=\"failed\"} 1\n");
     assert_contains(text(), "\naecron_runs_total{result=\"missed\"} 5\n");
-    ck_assert_int_eq(occurrences("\naecron_runs_total{"), 9);
+    ck_assert_int_eq(occurrences("\naecron_runs_total{"), 10);
     assert_contains(text(), "duration_seconds_bucket{le=\"1\"} 0\n");
     assert_contains(text(), "duration_seconds_bucket{le=\"10\"} 1\n");
     assert_contains(text(), "duration_seconds_count 1\naecron_run_duration_seconds_sum 2\n");
