@@ -9,6 +9,7 @@
 #define AT_PREFIX "at-"
 
 #define TIMELINE_MAX_CELLS 500
+#define PIPELINE_MAX_SLOTS 100
 
 enum command_id {
     COMMAND_PING,
@@ -47,6 +48,8 @@ enum command_id {
     COMMAND_JOB_NEXT,
     COMMAND_JOB_HISTORY,
     COMMAND_JOB_WHY,
+    COMMAND_JOB_SLOTS,
+    COMMAND_JOB_STEP,
     COMMAND_JOB_PROGRESS,
     COMMAND_JOB_RUN,
     COMMAND_JOB_RERUN,

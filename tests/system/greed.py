@@ -200,6 +200,8 @@ COMMANDS = {
     "JOB.NEXT": command("JOB", "COUNT", 1000),
     "JOB.HISTORY": command("JOB", "COUNT", 10**9, "OUTPUT"),
     "JOB.WHY": command("JOB"),
+    "JOB.SLOTS": command("JOB", "UNTIL", FAR, "COUNT", 10**9),
+    "JOB.STEP": command("JOB", ",".join([FAR] * 100)),
     "JOB.PROGRESS": command("JOB"),
     "JOB.RUN": command("JOB", "SLOT", "1971-01-01", "ENV", text(31 * KIB, "V=")),
     "JOB.RERUN": command("JOB"),

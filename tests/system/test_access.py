@@ -20,7 +20,7 @@ LISTINGS = {"STATUS": "health", "HEALTH": "health", "METRICS": "health", "JOB.LI
             "JOB.SOONEST": "health", "HISTORY": "read", "TIMELINE": "read"}
 TARGETED = {
     **dict.fromkeys(["JOB.SHOW", "JOB.NEXT", "JOB.HISTORY", "JOB.WHY", "JOB.PROGRESS", "RUN.INFO",
-                     "RUN.OUTPUT"], "read"),
+                     "RUN.OUTPUT", "JOB.SLOTS", "JOB.STEP"], "read"),
     **dict.fromkeys(["JOB.RUN", "JOB.RERUN", "JOB.PAUSE", "JOB.RESUME", "JOB.KILL", "WINDOW.ADD",
                      "WINDOW.END"], "operate"),
 }

@@ -58,6 +58,8 @@ REQUESTS = {
     "JOB.NEXT": (("JOB",), DENIED, False),
     "JOB.HISTORY": (("JOB",), DENIED, True),
     "JOB.WHY": (("JOB",), DENIED, True),
+    "JOB.SLOTS": (("JOB",), DENIED, False),
+    "JOB.STEP": (("JOB", "now"), DENIED, True),
     "JOB.RUN": (("JOB",), DENIED, False),
     "JOB.RERUN": (("JOB",), DENIED, False),
     "BACKFILL.ADD": (("JOB", "FROM", "2001-01-02", "UNTIL", "2001-01-02"), DENIED, False),

@@ -99,6 +99,7 @@ class Top(DaemonTest):
         for key, text in (("Enter", r"why broken\n(?s:.*)exit code 3"),
                           ("h", r"history broken\n(?s:.*)failed.*exit 3"),
                           ("t", r"timeline broken\n(?s:.*)\nbroken "),
+                          ("v", r"pipeline broken\n(?s:.*)\nbroken .*exit code 3"),
                           ("d", r"show broken\n(?s:.*)command: exit 3"),
                           ("?", "Live output")):
             top.press(key)

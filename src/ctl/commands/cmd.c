@@ -36,6 +36,7 @@ const struct cmd_entry cmd_table[] = {
     {.cmd = &cmd_logs},
     {.cmd = &cmd_why},
     {.cmd = &cmd_timeline},
+    {.cmd = &cmd_pipeline},
     {.cmd = &cmd_watch},
     {.cmd = &cmd_events},
     {&cmd_status, "The daemon"},

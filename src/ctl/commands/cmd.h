@@ -34,7 +34,7 @@ extern const struct cmd cmd_add, cmd_at, cmd_list, cmd_show, cmd_export, cmd_edi
     cmd_notify_test, cmd_cluster_reset, cmd_adopt, cmd_purge, cmd_next, cmd_check, cmd_simulate,
     cmd_import, cmd_schema, cmd_help;
 
-extern const struct cmd cmd_ps, cmd_top;
+extern const struct cmd cmd_ps, cmd_top, cmd_pipeline;
 
 struct cmd_entry {
     const struct cmd *cmd;

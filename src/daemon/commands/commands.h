@@ -88,6 +88,9 @@ handler cmd_run_list;
 /* timeline.c */
 handler cmd_timeline;
 
+/* pipeline.c */
+handler cmd_job_slots, cmd_job_step;
+
 /* why.c */
 handler cmd_job_why;
 
