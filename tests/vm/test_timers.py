@@ -66,7 +66,8 @@ class UnitTest(unittest.TestCase):
         return self.guest.rows(job)[-1]
 
     def perform(self, job):
-        self.guest.ctl("run", job)
+        # aectl fails if the run has already done so.
+        self.assertIn('"manual"', self.guest.attempt(f"aectl --json run {job}")[1])
         return self.ended(job)
 
     def assert_row(self, row, result, reason="", **more):
