@@ -95,6 +95,14 @@ class SandboxTest(HostTest):
         return dict(line.split(":\t", 1) for line in text.splitlines() if ":\t" in line)
 
 
+class Ps(SandboxTest):
+    def test_the_pid_is_the_jobs_and_not_that_of_its_init(self):
+        self.daemon.define(job={"command": "echo x; sleep 60", "sandbox": True}).start()
+        self.daemon.begin("job")
+        pid = self.daemon.json("ps")[0]["pid"]
+        self.assertIn("sleep", Path(f"/proc/{pid}/cmdline").read_text())
+
+
 class Files(SandboxTest):
     def test_all_is_readable_and_nothing_can_be_changed(self):
         put(AREA / "file", "text", 0o600, "alice")

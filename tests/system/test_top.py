@@ -136,6 +136,19 @@ class Top(DaemonTest):
         top.press("y")
         self.assertEqual(daemon.ended(run["id"])["result"], "killed")
 
+    def test_rerun_takes_up_a_pipeline_from_its_failed_step(self):
+        daemon = self.daemon.define(first={"command": f"[ ! -e {self.gate.path} ]"},
+                                    second={"after": "first"}).start()
+        daemon.run("first")
+        daemon.wait_rows("second", "blocked")
+        top = self.top()
+        top.expect(r"Trouble\nJOB.*\nfirst ")
+        self.gate.open()
+        top.press("R")
+        top.expect(r"Rerun the failed steps of first\?")
+        top.press("y")
+        daemon.wait_rows("second", "ok")
+
     def test_the_selection_stays_on_its_job_when_others_appear(self):
         daemon = self.daemon.define(a={"command": "false"}, b={}).start()
         top = self.top()

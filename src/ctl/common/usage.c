@@ -93,7 +93,13 @@ static int64_t reaped_ticks(const struct process_stat *stat)
     return stat->fields[STAT_REAPED_USER_TIME] + stat->fields[STAT_REAPED_SYSTEM_TIME];
 }
 
-/* The kernel lists children in the order of their birth or adoption, so the job's is the first. */
+/* A supervisor, the init process of a sandbox, or a job that has yet to exec. */
+static bool is_ours(const struct process_stat *stat)
+{
+    return text_starts_with(stat->name, "(aecron-run)");
+}
+
+/* Children are listed in the order of their birth or adoption, so the job's is the first. */
 struct run_usage usage_measure(int64_t supervisor)
 {
     struct run_usage usage = {0};
@@ -101,15 +107,15 @@ struct run_usage usage_measure(int64_t supervisor)
     struct process_stat stat;
 
     /* If the daemon is in another pid namespace, this pid is some other process's. */
-    if (supervisor <= 0 || !read_stat(supervisor, &stat) ||
-        !text_starts_with(stat.name, "(aecron-run)"))
+    if (supervisor <= 0 || !read_stat(supervisor, &stat) || !is_ours(&stat))
         return usage;
     int64_t ticks = reaped_ticks(&stat), pages = 0;
     add_children(&pids, supervisor, &stat);
     for (size_t i = 0; i < pids.count; i++) {
         if (!read_stat(pids.items[i], &stat) || text_starts_with(stat.name, "(aecron-cluster)"))
             continue;
-        usage.pid = usage.pid ? usage.pid : pids.items[i];
+        if (!usage.pid && !is_ours(&stat))
+            usage.pid = pids.items[i];
         ticks += stat.fields[STAT_USER_TIME] + stat.fields[STAT_SYSTEM_TIME] + reaped_ticks(&stat);
         pages += stat.fields[STAT_RSS_PAGES];
         add_children(&pids, pids.items[i], &stat);
