@@ -31,10 +31,10 @@ jobs:
   backup:
     schedule: "30 2 * * *"
     lock: disk
-    command: if [ -e {once} ]; then sleep 60; else touch {once}; sleep 4; fi
+    command: if [ -e {home}/ran ]; then sleep 60; else touch {home}/ran; sleep 4; fi
   prune: {schedule: "0 4 * * sun", lock: disk, command: 'true'}
   users: {schedule: "0 1 * * *", command: 'true'}
-  orders: {schedule: "0 2 * * *", command: 'exit 7'}
+  orders: {schedule: "0 2 * * *", command: '[ ! -e {home}/down ]'}
   merge: {after: [users, orders], command: 'true'}
   load: {after: merge, command: 'true'}
 """
@@ -73,18 +73,24 @@ def capture(home: Path, command: str, complete: str) -> str:
     return screens[-1].rstrip().removesuffix("END").rstrip()
 
 
-def make_history() -> None:
-    """A pipeline with a step that has failed, and a backup that is under way."""
+def make_history(home: Path) -> None:
+    """Three nights of a pipeline, of which the last fails, and a backup that is under way."""
     aectl("run", "backup")
-    aectl("run", "users", "--wait")
-    aectl("run", "orders", "--wait")
+    for nights_ago in 3, 2, 1:
+        if nights_ago == 1:
+            (home / "down").touch()
+        day = time.strftime("%F", time.gmtime(time.time() - nights_ago * 86400))
+        for job, hour in ("orders", "02:00"), ("users", "01:00"):
+            aectl("run", job, "--slot", f"{day} {hour}", "--wait")
+        aectl("wait", "merge")
+        aectl("wait", "load")
     aectl("wait", "backup")
     aectl("run", "backup", "prune")
 
 
 def capture_all(build: Path, home: Path, commands: list[str]) -> dict[str, str]:
     (home / "jobs.d").mkdir()
-    (home / "jobs.d/jobs.yaml").write_text(JOBS.replace("{once}", f"{home}/once"))
+    (home / "jobs.d/jobs.yaml").write_text(JOBS.replace("{home}", str(home)))
     (home / "aecrond.yaml").touch()
     os.environ.update(AECRON_SOCKET=f"{home}/control.sock", TZ="UTC", LC_ALL="C.UTF-8",
                       SHELL="/bin/sh", PATH=f"{build}/bin:{os.environ['PATH']}")
@@ -93,7 +99,7 @@ def capture_all(build: Path, home: Path, commands: list[str]) -> dict[str, str]:
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
         try:
             wait_for(lambda: aectl("ping"), "aecrond")
-            make_history()
+            make_history(home)
             return {line: capture(home, line, SCREENS[line]) for line in commands}
         finally:
             aectl("kill", "--all")

@@ -143,11 +143,14 @@ class Top(DaemonTest):
         daemon.wait_rows("second", "blocked")
         top = self.top()
         top.expect(r"Trouble\nJOB.*\nfirst ")
+        top.press("v")
+        top.expect(r"pipeline first\n(?s:.*)second.*blocked")
         self.gate.open()
         top.press("R")
         top.expect(r"Rerun the failed steps of first\?")
         top.press("y")
         daemon.wait_rows("second", "ok")
+        top.expect(r"Slot .*: ok")
 
     def test_the_selection_stays_on_its_job_when_others_appear(self):
         daemon = self.daemon.define(a={"command": "false"}, b={}).start()
