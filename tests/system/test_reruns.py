@@ -60,6 +60,18 @@ class Reruns(DaemonTest):
         self.assertEqual(self.log(), ["a 2001 1", "b 2001 1", "b 2001 2", "b 2001 3", "c 2001 1"])
         self.assertEqual(daemon.json("rerun", "a"), [])
 
+    def test_a_rerun_gets_the_values_of_its_own_slot(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(
+            a=self.step("a", 'echo "OF=$AECRON_SLOT" > "$AECRON_OUTPUT"', **YEARLY),
+            b={"after": "a",
+               "command": f'[ ! -e {gate.path} ] && [ "$AECRON_IN_OF" = "$AECRON_SLOT" ]'}).start()
+        daemon.ctl("backfill", "a", *span(2001, 2002), "--wait", status=1)
+        gate.open()
+        daemon.restart().ctl("rerun", "a", "--slot", slot(2001), "--wait")
+        self.assertEqual([row["slot"][:4] for row in daemon.rows("b", "ok")], ["2001"])
+        self.assertEqual(len(self.log()), 2)
+
     def test_rerun_takes_the_failed_items_of_a_queue(self):
         gate, daemon = Gate(self.home), self.daemon.start()
         for command in f"[ ! -e {gate.path} ]", "true":

@@ -11,12 +11,15 @@
 /* Slots that start no process make entries faster than a disk takes them. */
 #define UNSAVED_ROWS_MAX 1000
 
-/* How often a backfill looks whether a commit, a catch-up or its owner's share lets it go on. */
-#define LOOK_AGAIN_MS 100
+/* How often a backfill looks whether it may go on: after a commit or a wait for its owner's share,
+ * and after a catch-up. */
+#define SOON_MS 100
+#define LATER_MS (5 * SECOND_MS)
 
 enum progress {
     PROGRESS_NONE, /* an event will wake it */
     PROGRESS_LATER,
+    PROGRESS_SOON,
     PROGRESS_MADE,
 };
 
@@ -239,11 +242,12 @@ static enum progress take_next_slot(struct engine *engine, struct replay *replay
     } else if (is_held_by_pause(replay, entry)) {
         return PROGRESS_NONE;
     } else if (!is_wanted) {
-        quota_spend_slot(engine, entry);
         saved->passed_over++;
     } else if (!begin_slot(engine, replay, entry, ahead.reached, lane)) {
         return PROGRESS_LATER;
     }
+    /* Its runs count only as they go on, by when every lane would have been filled. */
+    quota_spend_slot(engine, entry);
     saved->reached = ahead.reached;
     replays_changed(engine, replay);
     return PROGRESS_MADE;
@@ -267,7 +271,7 @@ static enum progress advance(struct engine *engine, struct replay *replay)
     if (lane < 0)
         return PROGRESS_NONE;
     if (engine->unsaved_rows.count > UNSAVED_ROWS_MAX || is_over_share(engine, entry->owner))
-        return PROGRESS_LATER;
+        return PROGRESS_SOON;
     return take_next_slot(engine, replay, entry, lane);
 }
 
@@ -293,7 +297,8 @@ int64_t backfill_work(aeEventLoop *loop, aeTimeEventId id, void *data)
             }
         }
     }
-    if (most == PROGRESS_LATER && !engine->replays.timer)
-        engine->replays.timer = aeCreateTimeEvent(loop, LOOK_AGAIN_MS, backfill_work, engine, NULL);
+    if (most != PROGRESS_NONE && !engine->replays.timer)
+        engine->replays.timer = aeCreateTimeEvent(loop, most == PROGRESS_LATER ? LATER_MS : SOON_MS,
+                                                  backfill_work, engine, NULL);
     return AE_NOMORE;
 }

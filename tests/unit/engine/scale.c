@@ -5,6 +5,7 @@
 
 #include "ae/simulated.h"
 #include "engine/pipeline/backfill.h"
+#include "engine/quota.h"
 #include "engine/runs.h"
 #include "support/suite.h"
 #include "unit/engine/world.h"
@@ -344,6 +345,32 @@ START_TEST(a_backfill_is_linear_in_its_slots)
 }
 END_TEST
 
+START_TEST(a_users_backfills_keep_to_their_shares)
+{
+    const struct share_rule *rate = &share_rules[SHARE_SLOTS];
+    struct saved_replay wanted = {.from = {1}, .until = NOON, .parallel = BACKFILL_MAX_PARALLEL};
+    int64_t begun = 0, started = 0;
+    struct world world;
+    struct error err;
+
+    begin(&world);
+    for (char name[] = "a"; name[0] <= 'z'; name[0]++) {
+        struct entry *entry = world_put(&world, 1000, name, "every=1d", 1);
+        ck_assert(backfill_measure(&world.engine, entry, &wanted, &err));
+        begun += backfill_begin(&world.engine, entry, &wanted) != NULL;
+    }
+    ck_assert_int_eq(begun, share_rules[SHARE_BACKFILLS].most);
+    aeSimulateRun(world.loop, 10 * SECOND_MS);
+    for (int id = 1; id <= begun; id++) {
+        ck_assert_int_gt(starts[id], 0);
+        started += starts[id];
+    }
+    ck_assert_int_le(started, rate->most + 10 * rate->per_second);
+    ck_assert_int_eq(quota_wait_ms(&world.engine, 1000, SHARE_SLOTS), 0);
+    end(&world);
+}
+END_TEST
+
 static void take_turn(struct world *world)
 {
     aeProcessEvents(world->loop, AE_TIME_EVENTS | AE_DONT_WAIT);
@@ -488,6 +515,7 @@ void suite_fill(Suite *suite)
                     pipelines);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
     tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
+    tcase_add_test(tcase, a_users_backfills_keep_to_their_shares);
     tcase_add_test(tcase, a_backfill_is_linear_in_its_slots);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);
     tcase_add_loop_test(tcase, a_slot_that_comes_in_mid_sweep_has_a_row, 0, 2);
