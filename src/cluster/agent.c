@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "cluster/steps.h"
+#include "job/variables.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -25,9 +27,19 @@ struct shared_result {
     const struct lease_message *ended;
 };
 
-static bool hear(struct lease_message *message)
+struct heard_message {
+    struct lease_message message;
+    char given[VARIABLES_FILE_MAX + KIB];
+};
+
+static bool hear(struct heard_message *heard)
 {
-    return recv(STDIN_FILENO, message, sizeof(*message), MSG_TRUNC) == sizeof(*message);
+    ssize_t size = recv(STDIN_FILENO, heard, sizeof(*heard) - 1, MSG_TRUNC);
+
+    if (size < (ssize_t)sizeof(heard->message) || size >= (ssize_t)sizeof(*heard))
+        return false;
+    ((char *)heard)[size] = '\0';
+    return true;
 }
 
 static void tell(struct lease_agent *agent, enum lease_message_kind kind)
@@ -82,7 +94,7 @@ static bool renew(struct lease_agent *agent)
 
 /* False if the supervisor has gone. The kernel has then killed the job (see run/deadman.h), unless
  * the supervisor was of release 0.1.0, which names the job's group for this process to kill. */
-static bool hold_until_ended(struct lease_agent *agent, struct lease_message *heard)
+static bool hold_until_ended(struct lease_agent *agent, struct heard_message *heard)
 {
     struct pollfd supervisor = {.fd = STDIN_FILENO, .events = POLLIN};
     int64_t wait_ms = agent->lease_ms / RENEWALS_PER_LEASE;
@@ -96,10 +108,10 @@ static bool hold_until_ended(struct lease_agent *agent, struct lease_message *he
             if (agent->held && group > 1)
                 kill(-group, SIGKILL);
             return false;
-        } else if (heard->kind == LEASE_ENDED) {
+        } else if (heard->message.kind == LEASE_ENDED) {
             return true;
         } else {
-            group = (pid_t)heard->pid;
+            group = (pid_t)heard->message.pid;
         }
     }
 }
@@ -113,6 +125,9 @@ static bool add_result(void *context, json_t *record)
     if (strcmp(json_text_at(record, "token"), agent->token) == 0)
         return false;
     take_standing(agent, record);
+    /* A success for a past slot says nothing of the job's health. */
+    if (ended->result == RESULT_OK && json_is_true(json_object_get(agent->request, "aside")))
+        return false;
     json_object_update_new(record, json_pack("{sssOsOsOsssIsI}", "token", agent->token, "host",
                                              json_object_get(agent->etcd.settings, "host"), "id",
                                              json_object_get(agent->etcd.settings, "id"), "slot",
@@ -121,6 +136,9 @@ static bool add_result(void *context, json_t *record)
                                              (json_int_t)ended->started.ms, "finished",
                                              (json_int_t)ended->finished.ms));
     keys_set_number(record, "retried", result_is_failure(ended->result) && !ended->is_last);
+    keys_set_number(record, "step", steps_request(agent) != NULL);
+    keys_set_number(record, "fence", agent->reply.standing.fence);
+    keys_set_number(record, "lacks_values", ended->gave_values);
     if (ended->result == RESULT_OK) {
         keys_set_number(record, "last_success", ended->finished.ms);
         keys_set_number(record, "failures", 0);
@@ -143,29 +161,35 @@ static void release_lease(struct lease_agent *agent)
 /* The result goes first, so that whoever takes the lease next sees it. */
 static void finish_run(struct lease_agent *agent)
 {
-    struct lease_message ended;
+    struct heard_message heard;
+    const struct lease_message *ended = &heard.message;
 
-    if (!hold_until_ended(agent, &ended))
-        ended = (struct lease_message){.result = RESULT_LOST,
-                                       .is_last = true,
-                                       .started = clock_wall(),
-                                       .finished = clock_wall()};
-    if (ended.result != RESULT_NONE)
+    if (!hold_until_ended(agent, &heard))
+        heard = (struct heard_message){.message = (struct lease_message){.result = RESULT_LOST,
+                                                                         .is_last = true,
+                                                                         .started = clock_wall(),
+                                                                         .finished = clock_wall()}};
+    struct mono deadline = {clock_mono().ms + SHARE_PATIENCE_MS};
+    if (ended->result != RESULT_NONE && steps_request(agent))
+        steps_share(agent, ended, heard.given, deadline);
+    if (ended->result != RESULT_NONE)
         keys_update(&agent->etcd, &agent->keys[KEY_RECORD], 1, add_result,
-                    &(struct shared_result){agent, &ended},
-                    (struct mono){clock_mono().ms + SHARE_PATIENCE_MS});
+                    &(struct shared_result){agent, ended}, deadline);
     release_lease(agent);
     tell(agent, LEASE_RELEASED);
 }
 
 static void name_keys(struct lease_agent *agent)
 {
-    static const char *const kinds[KEY_FIRST_LOCK] = {KEYS_CLAIMS, KEYS_RECORDS, KEYS_RUNNING};
+    static const char *const kinds[KEY_RESULT] = {KEYS_CLAIMS, KEYS_RECORDS, KEYS_RUNNING};
     const char *lock = json_text_at(agent->request, "lock");
+    const char *job = json_text_at(agent->request, "job");
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        *ARRAY_PUSH(agent->keys, agent->key_count) =
-            pair_new(kinds[i], json_text_at(agent->request, "job"));
+        *ARRAY_PUSH(agent->keys, agent->key_count) = pair_new(kinds[i], job);
+    *ARRAY_PUSH(agent->keys, agent->key_count) =
+        keys_result(job, json_number_at(agent->request, "slot"));
+    *ARRAY_PUSH(agent->keys, agent->key_count) = keys_alive(job, agent->token);
     for (int64_t i = 0; *lock && i < json_number_at(agent->request, "capacity"); i++) {
         char *place = mem_printf("%s/%" PRId64, lock, i);
         *ARRAY_PUSH(agent->keys, agent->key_count) = pair_new(KEYS_LOCKS, place);
@@ -177,7 +201,7 @@ void agent_main(const json_t *request)
 {
     struct lease_agent agent = {.request = request};
     uint64_t random[2];
-    struct lease_message go;
+    struct heard_message go;
 
     if (getrandom(random, sizeof(random), 0) != sizeof(random))
         return;

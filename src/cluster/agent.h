@@ -2,6 +2,8 @@
  * slot, holding the leases and sharing the result. */
 #pragma once
 
+#include <string.h>
+
 #include "cluster/keys.h"
 #include "run/lease_message.h"
 
@@ -9,6 +11,8 @@ enum {
     KEY_CLAIM,
     KEY_RECORD,
     KEY_RUNNING,
+    KEY_RESULT, /* this and the next are written only for a step of a pipeline */
+    KEY_ALIVE,
     KEY_FIRST_LOCK
 };
 
@@ -39,4 +43,13 @@ void claim_prepare(struct lease_agent *agent);
 /* Leaves LEASE_WON or LEASE_REFUSED in `agent->reply`. */
 void claim_slot(struct lease_agent *agent);
 
-bool agent_owns(const struct lease_agent *agent, const struct etcd_pair *pair);
+static inline bool agent_owns(const struct lease_agent *agent, const struct etcd_pair *pair)
+{
+    return strcmp(json_text_at(pair->value, "token"), agent->token) == 0;
+}
+
+static inline void agent_sign(const struct lease_agent *agent, json_t *value)
+{
+    json_object_set_new(value, "token", json_string(agent->token));
+    json_object_set(value, "host", json_object_get(agent->etcd.settings, "host"));
+}

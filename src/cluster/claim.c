@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cluster/agent.h"
 #include "cluster/limiter.h"
+#include "cluster/steps.h"
 #include "sys/clock.h"
 
 /* The wait for the claim limiter, before GATEWAY_PATIENCE_MS starts. The supervisor allows a minute
@@ -20,6 +21,9 @@
  */
 #define WINNERS_KEPT 2
 #define HOLD_BACK_MS 8
+
+/* A run that waits behind a backfill has the next turn for this long. It tries every 30 seconds. */
+#define TURN_MS (40 * SECOND_MS)
 
 struct claim_round {
     struct lease_agent *agent;
@@ -33,11 +37,6 @@ struct claim_round {
     ((agent)->reply.kind = LEASE_REFUSED, (agent)->reply.end_cause = (how),                        \
      SAY(agent, __VA_ARGS__), false)
 
-bool agent_owns(const struct lease_agent *agent, const struct etcd_pair *pair)
-{
-    return strcmp(json_text_at(pair->value, "token"), agent->token) == 0;
-}
-
 static bool wants(const struct lease_agent *agent, const char *key)
 {
     return json_is_true(json_object_get(agent->request, key));
@@ -50,7 +49,8 @@ static struct wall slot_of(const struct lease_agent *agent)
 
 static bool must_claim(const struct lease_agent *agent)
 {
-    return wants(agent, "claim") && !agent_owns(agent, &agent->keys[KEY_CLAIM]);
+    return wants(agent, "claim") && !agent_owns(agent, &agent->keys[KEY_CLAIM]) &&
+           !agent_owns(agent, &agent->keys[KEY_RESULT]);
 }
 
 static bool consult_clocks(struct lease_agent *agent)
@@ -92,8 +92,8 @@ static bool lacks_lock(const struct lease_agent *agent)
 /* By the keys as they were last read, would the run hold any? A run that has to wait holds none. */
 static bool needs_lease(const struct lease_agent *agent)
 {
-    return (wants(agent, "exclusive") || free_lock(agent)) && !overlaps(agent) &&
-           !lacks_lock(agent);
+    return (wants(agent, "exclusive") || free_lock(agent) || steps_request(agent)) &&
+           !overlaps(agent) && !lacks_lock(agent);
 }
 
 /* Get a lease with most of its time left. An unused lease holds no key, and just expires. */
@@ -142,12 +142,6 @@ static void hold_back(const struct lease_agent *agent)
     }
 }
 
-static void sign(const struct lease_agent *agent, json_t *value)
-{
-    json_object_set_new(value, "token", json_string(agent->token));
-    json_object_set(value, "host", json_object_get(agent->etcd.settings, "host"));
-}
-
 static void add_winner(const struct lease_agent *agent, json_t *claim)
 {
     json_t *id = json_object_get(agent->etcd.settings, "id"), *winners = json_pack("[O]", id);
@@ -159,32 +153,12 @@ static void add_winner(const struct lease_agent *agent, json_t *claim)
             json_array_append(winners, json_array_get(before, i));
     }
     json_object_set_new(claim, "winners", winners);
-    sign(agent, claim);
+    agent_sign(agent, claim);
 }
 
-static bool plan_claim(struct claim_round *round, struct claim_mark *mark, struct wall now,
-                       bool in_doubt)
+static bool refuse_claim(struct lease_agent *agent, enum mark_verdict verdict, const char *host,
+                         bool in_doubt)
 {
-    struct lease_agent *agent = round->agent;
-    const char *host = json_text_at(agent->keys[KEY_CLAIM].value, "host");
-    int64_t ahead_ms = mark->slot.ms - now.ms;
-
-    if ((round->writes_claim = agent->has_witness && mark_recover(mark, now)))
-        SAY(agent,
-            "the cluster's mark for this job was taken back: the clock of %.64s had put it %s "
-            "ahead",
-            host, duration_rough(ahead_ms).text);
-    enum mark_verdict verdict = mark_judge(mark, slot_of(agent), now);
-    if (verdict == MARK_FREE) {
-        mark_claim(mark, slot_of(agent));
-        add_winner(agent, round->claim);
-        return round->writes_claim = true;
-    }
-    if (round->writes_claim) {
-        agent->reply.kind = LEASE_REFUSED;
-        agent->reply.end_cause = END_UNDECIDED;
-        return false;
-    }
     if (verdict == MARK_EARLY)
         return REFUSE(agent, END_UNDECIDED,
                       "this host's clock is ahead of those of etcd's members; correct it");
@@ -203,12 +177,46 @@ static bool plan_claim(struct claim_round *round, struct claim_mark *mark, struc
                   host);
 }
 
+static bool plan_claim(struct claim_round *round, struct claim_mark *mark, struct wall now,
+                       bool in_doubt)
+{
+    struct lease_agent *agent = round->agent;
+    const char *host = json_text_at(agent->keys[KEY_CLAIM].value, "host");
+    int64_t ahead_ms = mark->slot.ms - now.ms;
+
+    if ((round->writes_claim = agent->has_witness && mark_recover(mark, now)))
+        SAY(agent,
+            "the cluster's mark for this job was taken back: the clock of %.64s had put it %s "
+            "ahead",
+            host, duration_rough(ahead_ms).text);
+    enum mark_verdict verdict = mark_judge(mark, slot_of(agent), now);
+    enum step_slot own_key = steps_judge_slot(agent);
+    if (own_key == STEP_SLOT_TAKEN) {
+        verdict = MARK_TAKEN;
+        host = json_text_at(agent->keys[KEY_RESULT].value, "host");
+    } else if (own_key == STEP_SLOT_FREE && (verdict == MARK_TAKEN || verdict == MARK_PASSED)) {
+        return round->writes_claim = true;
+    }
+    if (verdict == MARK_FREE) {
+        mark_claim(mark, slot_of(agent));
+        add_winner(agent, round->claim);
+        return round->writes_claim = true;
+    }
+    if (round->writes_claim) {
+        agent->reply.kind = LEASE_REFUSED;
+        agent->reply.end_cause = END_UNDECIDED;
+        return false;
+    }
+    return refuse_claim(agent, verdict, host, in_doubt);
+}
+
 static void hold(struct claim_round *round, const struct etcd_pair *pair)
 {
     struct lease_agent *agent = round->agent;
     json_t *value = json_pack("{sO}", "job", json_object_get(agent->request, "job"));
 
-    sign(agent, value);
+    agent_sign(agent, value);
+    json_object_set(value, "gives_way", json_object_get(agent->request, "gives_way"));
     json_array_append_new(round->operations, etcd_put(&agent->etcd, pair, value, agent->lease));
     agent->held = pair;
 }
@@ -219,12 +227,19 @@ static bool plan_holds(struct claim_round *round)
     const struct etcd_pair *running = &agent->keys[KEY_RUNNING];
     const struct etcd_pair *first_lock = agent->keys + KEY_FIRST_LOCK, *lock = free_lock(agent);
 
+    if (wants(agent, "gives_way") && json_number_at(round->claim, "turn") > clock_wall().ms)
+        return REFUSE(agent, END_DEFERRED, "a regular slot of the job goes first");
     if (overlaps(agent)) {
-        if (wants(agent, "replace")) {
+        bool is_backfill = json_is_true(json_object_get(running->value, "gives_way"));
+        if (is_backfill && !wants(agent, "gives_way")) {
+            keys_set_number(round->claim, "turn", clock_wall().ms + TURN_MS);
+            round->writes_claim = true;
+        }
+        if (wants(agent, "replace") && !is_backfill && !wants(agent, "gives_way")) {
             json_object_set(round->claim, "make_way", json_object_get(running->value, "token"));
             round->writes_claim = true;
         }
-        return REFUSE(agent, wants(agent, "patient") ? END_DEFERRED : END_DECLINED,
+        return REFUSE(agent, wants(agent, "patient") || is_backfill ? END_DEFERRED : END_DECLINED,
                       "the previous run was still going on host %.64s",
                       json_text_at(running->value, "host"));
     }
@@ -236,6 +251,9 @@ static bool plan_holds(struct claim_round *round)
         hold(round, running);
     if (lock)
         hold(round, lock);
+    if (steps_request(agent))
+        hold(round, &agent->keys[KEY_ALIVE]);
+    json_object_del(round->claim, "turn");
     /* The write gives the run its fencing token, and keeps the job's keys from being removed. */
     return round->writes_claim = true;
 }
@@ -252,10 +270,16 @@ static enum etcd_result play_round(struct lease_agent *agent, bool *in_doubt)
 
     agent->held = NULL;
     agent->reply = (struct lease_message){.kind = LEASE_WON};
-    bool ours = !must_claim(agent) || plan_claim(&round, &mark, now, *in_doubt);
+    bool ours = must_claim(agent)
+                    ? plan_claim(&round, &mark, now, *in_doubt)
+                    : !steps_was_given_up(agent) ||
+                          REFUSE(agent, END_UNDECIDED,
+                                 "it waited for so long that the cluster gave up on its slot");
     if (ours)
         plan_holds(&round);
     keys_write_mark(round.claim, &mark, now);
+    if (ours && steps_request(agent))
+        round.writes_claim |= steps_plan(agent, round.claim, round.operations, now);
     if (round.writes_claim)
         json_array_append_new(round.operations,
                               etcd_put(&agent->etcd, claim, json_incref(round.claim), 0));

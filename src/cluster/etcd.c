@@ -9,7 +9,9 @@
 #include "cluster/login.h"
 
 #define KEY_PREFIX "/aecron/%s/"
-#define PAGE_KEYS 1000
+
+/* So many of the largest values fit in one reply. */
+#define PAGE_KEYS 200
 
 /* The process's own token may be stale, and so may the shared one that replaces it. */
 #define TOKENS_TRIED 3
@@ -153,6 +155,12 @@ json_t *etcd_put(const struct etcd *etcd, const struct etcd_pair *pair, json_t *
 json_t *etcd_delete(const struct etcd *etcd, const struct etcd_pair *pair)
 {
     return json_pack("{s{so}}", "request_delete_range", "key", etcd_key(etcd, pair->key, ""));
+}
+
+json_t *etcd_delete_under(const struct etcd *etcd, const struct etcd_pair *pair)
+{
+    return json_pack("{s{soso}}", "request_delete_range", "key", etcd_key(etcd, pair->key, "/"),
+                     "range_end", etcd_key(etcd, pair->key, ETCD_AFTER_SLASH));
 }
 
 enum etcd_result etcd_swap(struct etcd *etcd, struct etcd_pair *pairs, size_t count,

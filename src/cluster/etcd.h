@@ -56,6 +56,7 @@ enum etcd_result {
 json_t *etcd_put(const struct etcd *etcd, const struct etcd_pair *pair, json_t *value,
                  int64_t lease);
 json_t *etcd_delete(const struct etcd *etcd, const struct etcd_pair *pair);
+json_t *etcd_delete_under(const struct etcd *etcd, const struct etcd_pair *pair); /* "key/..." */
 
 /* In one transaction: do the array `operations`, which is taken and may be NULL, if none of the
  * pairs has changed; and read the pairs again either way. `revision` may be NULL. */

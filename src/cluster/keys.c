@@ -1,5 +1,6 @@
 #include "cluster/keys.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stddef.h>
 
@@ -22,6 +23,33 @@ static const struct {
 void keys_set_number(json_t *object, const char *key, int64_t number)
 {
     json_object_set_new(object, key, json_integer(number));
+}
+
+/* Takes `name`. */
+static struct etcd_pair pair_of(const char *kind, char *name)
+{
+    struct etcd_pair pair = pair_new(kind, name);
+
+    free(name);
+    return pair;
+}
+
+/* The zeros make etcd list a job's slots in order. */
+struct etcd_pair keys_result(const char *job, int64_t slot_ms)
+{
+    return pair_of(KEYS_RESULTS, mem_printf("%s/%016" PRId64, job, slot_ms));
+}
+
+struct etcd_pair keys_alive(const char *job, const char *token)
+{
+    return pair_of(KEYS_RUNNING, mem_printf("%s/%s", job, token));
+}
+
+int64_t keys_fence(const struct etcd_pair *result)
+{
+    int64_t fence = json_number_at(result->value, "fence");
+
+    return fence ? fence : result->revision;
 }
 
 struct claim_mark keys_read_mark(const json_t *claim)

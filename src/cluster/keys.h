@@ -2,7 +2,9 @@
  *
  *   claims/JOB     the claim mark; who claimed last, with which token; a run that is to be replaced
  *   records/JOB    the last result and success, failures in a row, and what has been alerted on
+ *   results/JOB/SLOT   one slot of a step of a pipeline; see steps.h
  *   running/JOB    the run that overlap rules see; deleted with its lease
+ *   running/JOB/TOKEN  each run of a step; likewise
  *   locks/NAME/N   each holder of a lock; likewise
  */
 #pragma once
@@ -12,8 +14,15 @@
 
 #define KEYS_CLAIMS "claims"
 #define KEYS_RECORDS "records"
+#define KEYS_RESULTS "results"
 #define KEYS_RUNNING "running"
 #define KEYS_LOCKS "locks"
+
+struct etcd_pair keys_result(const char *job, int64_t slot_ms);
+struct etcd_pair keys_alive(const char *job, const char *token);
+
+/* A claim cannot write its own revision, so the key of a slot has no "fence" until later. */
+int64_t keys_fence(const struct etcd_pair *result);
 
 struct claim_mark keys_read_mark(const json_t *claim);
 

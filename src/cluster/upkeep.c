@@ -68,9 +68,13 @@ static void remove_if_old(void *context, const struct etcd_pair *claim)
     if (!name || tidying->trusted_now.ms - json_number_at(claim->value, "changed") < MARK_KEPT_MS)
         return;
     struct etcd_pair same = pair_new(KEYS_CLAIMS, name), record = pair_new(KEYS_RECORDS, name);
+    struct etcd_pair results = pair_new(KEYS_RESULTS, name);
     same.revision = claim->revision;
     etcd_swap(etcd, &same, 1,
-              json_pack("[oo]", etcd_delete(etcd, &same), etcd_delete(etcd, &record)), NULL);
+              json_pack("[ooo]", etcd_delete(etcd, &same), etcd_delete(etcd, &record),
+                        etcd_delete_under(etcd, &results)),
+              NULL);
+    pair_destroy(&results);
     pair_destroy(&same);
     pair_destroy(&record);
 }

@@ -4,7 +4,7 @@
 #include "engine/cluster.h"
 
 #include "base/hash.h"
-#include "engine/pipeline/ends.h"
+#include "engine/pipeline/waits.h"
 #include "engine/runs.h"
 #include "engine/slots.h"
 #include "engine/unsaved.h"
@@ -14,12 +14,15 @@
 /* A waiting run tries again after this long even with no word from the cluster. */
 #define SLEEP_MS (30 * SECOND_MS)
 
-/* On a host that is new to the job, a result older than this starts no children. */
-#define NEWS_MS MINUTE_MS
-
 bool cluster_must_claim(const struct run *run)
 {
     return !run->row.fence && trigger_traits[run->row.trigger].shared;
+}
+
+bool cluster_may_wait(const struct run *run)
+{
+    return run->job.overlap != OVERLAP_SKIP || run->row.fence || row_is_planned(&run->row) ||
+           (run->step_run && run->step_run->order != ORDER_NONE);
 }
 
 bool cluster_may_retry(const struct run *run)
@@ -81,6 +84,8 @@ void cluster_run_refused(struct run *run, const struct run_result *reported)
 {
     struct engine *engine = engine_of(run->entry);
 
+    if (reported->fence)
+        run->row.fence = reported->fence;
     if (reported->result != RESULT_WAITING) {
         runs_abandon(engine, run, reported->result, mem_strdup(reported->message));
     } else if (run_is_stopping(run)) {
@@ -88,7 +93,6 @@ void cluster_run_refused(struct run *run, const struct run_result *reported)
     } else if (run->entry->gone) {
         runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup("the job was removed"));
     } else {
-        run->row.fence = reported->fence;
         defer(engine, run, sleep_after_refusal(engine, run));
         run_set_reason(run, mem_strdup(reported->message));
     }
@@ -124,28 +128,16 @@ static bool is_own_run(const struct entry *entry, const struct shared *shared)
     return shared->from_here;
 }
 
-/* The job's children take another host's result as they would one of this host's. */
-static void tell_children(struct engine *engine, struct entry *entry, const struct job *job,
-                          const struct shared *shared)
+void cluster_note_latest(struct entry *entry, const struct shared *shared)
 {
-    const struct record *record = &entry->activity->record;
-    struct step *step = graph_find(engine, entry);
+    struct record *record = &entry->activity->record;
 
-    if (!step || shared->is_retried || result_is_open(shared->result))
+    if (result_is_open(shared->result) || shared->started.ms <= record->last_run.ms)
         return;
-    bool is_new =
-        shared->started.ms > record->last_run.ms ||
-        (shared->result == RESULT_OK && shared->last_success.ms > record->last_success.ms);
-    struct row row = unsaved_new_row(engine, entry, TRIGGER_MANUAL, shared->slot);
-    row.result = shared->result;
-    row.started = shared->started;
-    if (is_new || step->remembered_count == 0)
-        graph_remember(step, &row);
-    /* Whether a user asked for the run is not shared, so its children are not run a second time. */
-    row.trigger = TRIGGER_AFTER;
-    if (is_new &&
-        (record->last_success.ms || engine_now(engine).ms - shared->finished.ms < NEWS_MS))
-        ends_note(engine, step, job, &row, NULL);
+    record_add_result(record, shared->result);
+    record->last_run = shared->started;
+    record->last_duration_ms = MAX(shared->finished.ms - shared->started.ms, 0);
+    record->alerted &= ~(ALERTED_MISSED | ALERTED_BLOCKED);
 }
 
 void cluster_learn(struct engine *engine, struct entry *entry, const struct shared *shared)
@@ -161,13 +153,7 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
     if (!view.job.cluster)
         return;
     if (!own)
-        tell_children(engine, entry, &view.job, shared);
-    if (!own && !result_is_open(shared->result) && shared->started.ms > record->last_run.ms) {
-        record_add_result(record, shared->result);
-        record->last_run = shared->started;
-        record->last_duration_ms = MAX(shared->finished.ms - shared->started.ms, 0);
-        record->alerted &= ~(ALERTED_MISSED | ALERTED_BLOCKED);
-    }
+        cluster_note_latest(entry, shared);
     if (succeeded) {
         record->last_success = shared->last_success;
         record->alerted &= ~ALERTED_STUCK;

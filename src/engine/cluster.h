@@ -3,16 +3,33 @@
 
 #include "engine/results.h"
 
-/* A job's record as the cluster has it. */
+/* A run as the cluster has it: a job's latest in its record, or one slot of a step. */
 struct shared {
     enum result result; /* RESULT_NONE if it has not run */
-    struct wall slot, started, finished, last_success;
-    int64_t failures;
-    bool stale;
-    bool is_retried;      /* another attempt at the slot is to follow */
+    enum trigger trigger;
+    const char *host;
+    int64_t fence;
+    struct wall slot, started, finished;
     bool from_here;       /* the run was this daemon's */
     bool from_a_namesake; /* or that of a host of this name, such as the previous daemon */
+    bool lacks_variables; /* the run has values that were not shared */
+
+    /* Of a record: */
+    struct wall last_success;
+    int64_t failures;
+    bool stale;
+    bool is_retried; /* another attempt at the slot is to follow */
+
+    /* Of a slot: */
+    const char *variables; /* or NULL */
+    int attempt;           /* see row_attempt_number() */
+    enum asked how_asked;
+    bool asked, in_order; /* see struct slot_end */
+    bool found_here;      /* this daemon has found that the run's host is gone, and is to alert */
 };
+
+/* Does the run wait for another host's run of its job, instead of being skipped? */
+bool cluster_may_wait(const struct run *run);
 
 /* Does the run still have to win its slot from the other hosts? */
 bool cluster_must_claim(const struct run *run);
@@ -25,6 +42,9 @@ void cluster_learn(struct engine *engine, struct entry *entry, const struct shar
 void cluster_freed(struct engine *engine, const char *name);
 
 /* Within the engine: */
+
+/* Put another host's run into the job's record, if it is the latest. */
+void cluster_note_latest(struct entry *entry, const struct shared *shared);
 
 /* The cluster did not let the run start. See struct run_result. */
 void cluster_run_refused(struct run *run, const struct run_result *reported);

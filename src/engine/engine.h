@@ -7,7 +7,7 @@
  *
  *     ledger, recovery       commits, and taking over from the previous daemon
  *     engine, jobs, results  changes of the settings and the clock, of jobs, and the ends of runs
- *     cluster
+ *     pipeline/copies, cluster
  *     pipeline/backfill      runs that a user asks for; with rerun and plan
  *     pipeline/flow          runs that follow other jobs; with children, steps and verdict
  *     slots                  each job's timer

@@ -65,7 +65,7 @@ void runs_dispose(struct engine *engine, struct run *run)
  * a one-shot has no later slot, though another of its runs may still do the work. */
 static bool fails_slot(const struct run *run, bool cancelled)
 {
-    if (run->entry->gone || cluster_has_result_elsewhere(&run->job, &run->row))
+    if (run->entry->gone || (cluster_has_result_elsewhere(&run->job, &run->row) && !run->row.fence))
         return false;
     /* With run_if: failure, there was no work to do. */
     if (run->stage == STAGE_PARENTS && run->row.result == RESULT_SKIPPED)
@@ -523,7 +523,7 @@ void runs_await_parents(struct engine *engine, struct run *run)
 
 void runs_withdraw(struct engine *engine, struct run *run)
 {
-    ends_note(engine, run->step_run->step, &run->job, &run->row, run);
+    ends_note(engine, run->step_run->step, &run->job, &run->row, run->step_run);
     unsaved_drop(engine, run);
     runs_dispose(engine, run);
 }

@@ -140,18 +140,21 @@ bool unsaved_has_start(const struct entry *entry, struct wall slot)
 
 /* `step` is NULL unless the row is the last for its slot of a job in a pipeline. */
 static void queue_final(struct engine *engine, struct entry *entry, struct step *step,
-                        const struct row *row, struct run *run)
+                        bool is_elsewhere, const struct row *row, struct run *run)
 {
     struct record *record = &entry->activity->record;
-    char *variables = row->retry_id ? NULL : inherit_for_entry(engine, step, row, run);
+    char *variables =
+        row->retry_id || is_elsewhere ? NULL : inherit_for_entry(engine, step, row, run);
     bool tally = result_is_idle(row->result) && !row->started.ms &&
-                 trigger_is_scheduled(row->trigger) && row->attempt == 1 && !variables;
+                 trigger_is_scheduled(row->trigger) && row->attempt == 1 && !variables &&
+                 !(step && row->fence);
     struct change *change = queue(engine, entry, row, run);
 
     change->kind = tally ? CHANGE_TALLY : CHANGE_PUT;
     change->variables = variables;
     change->row.variables_bytes = variables ? (int64_t)strlen(variables) : 0;
-    record->variables_id = variables ? row->id : 0;
+    if (!is_elsewhere)
+        record->variables_id = variables ? row->id : 0;
     record->has_had_variables |= variables != NULL;
 }
 
@@ -163,15 +166,16 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
     bool idle = result_is_idle(row->result);
     struct step *step = row->retry_id ? NULL : graph_find(engine, entry);
 
-    queue_final(engine, entry, step, row, run);
+    queue_final(engine, entry, step, ends_elsewhere(job, row), row, run);
     if (engine->host->report)
         engine->host->report(engine->context, entry, job, row);
     if (!cluster_has_result_elsewhere(job, row) && !(run && run->is_aside)) {
         if (!idle || record_result(record, 0) != row->result)
             record_add_result(record, row->result);
-        record->last_run = row->started.ms       ? row->started
-                           : row_is_planned(row) ? row->due
-                                                 : row->last_slot;
+        if (!ends_elsewhere(job, row))
+            record->last_run = row->started.ms       ? row->started
+                               : row_is_planned(row) ? row->due
+                                                     : row->last_slot;
     }
     if (row->started.ms)
         record->last_duration_ms = row->duration_ms;
@@ -179,7 +183,22 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
     if (step && !engine->host->find_result)
         graph_remember(step, row);
     if (step)
-        ends_note(engine, step, job, row, run);
+        ends_note(engine, step, job, row, run ? run->step_run : NULL);
+    unsaved_job(engine, entry);
+}
+
+void unsaved_copy(struct engine *engine, struct entry *entry, const struct row *row,
+                  const char *variables)
+{
+    struct change *change = queue(engine, entry, row, NULL);
+    struct record *record = &entry->activity->record;
+
+    change->variables = mem_strdup(variables);
+    if (variables)
+        change->row.variables_bytes = (int64_t)strlen(variables);
+    if (row->started.ms >= record->last_run.ms)
+        record->variables_id = change->row.variables_bytes ? row->id : 0;
+    record->has_had_variables |= change->row.variables_bytes > 0;
     unsaved_job(engine, entry);
 }
 

@@ -59,6 +59,10 @@ bool unsaved_has_start(const struct entry *entry, struct wall slot);
 
 /* `list` is `unsaved_rows` or `saving_rows`. */
 void unsaved_free_change(struct list *list, struct change *change);
+/* Queue the final entry of another host's run. Nobody is told of it. `variables` may be NULL. */
+void unsaved_copy(struct engine *engine, struct entry *entry, const struct row *row,
+                  const char *variables);
+
 void unsaved_destroy(struct engine *engine);
 
 /* Once durable, would this change say that its run may have started? `change` may be NULL. */

@@ -53,17 +53,23 @@ bool row_overrides_pause(const struct row *row)
 
 void slot_result_offer(struct slot_result *found, const struct row *row)
 {
-    bool has_started = row->started.ms != 0, is_decisive = has_started || row_is_planned(row);
+    bool has_started = row->started.ms != 0;
+    bool was_won = row->fence && row->attempt == 1 && trigger_traits[row->trigger].shared;
+    bool is_decisive = has_started || was_won || row_is_planned(row);
+    bool is_older = row->fence && found->fence && row->fence != found->fence
+                        ? row->fence < found->fence
+                        : row->id < found->id;
 
     if (result_is_open(row->result))
         return;
     if (has_started)
         found->attempts = MAX(found->attempts, row_attempt_number(row));
-    if (is_decisive == found->is_decisive ? row->id < found->id : found->is_decisive)
+    if (is_decisive == found->is_decisive ? is_older : found->is_decisive)
         return;
     *found = (struct slot_result){.result = row->result,
                                   .trigger = row->trigger,
                                   .id = row->id,
+                                  .fence = row->fence,
                                   .slot = row->slot,
                                   .has_started = has_started,
                                   .is_decisive = is_decisive,

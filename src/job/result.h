@@ -73,12 +73,11 @@ struct row {
 };
 
 /* Of the entries for one slot of a job, the one that counts: the latest that started or was part of
- * a plan, if there is one.
- */
+ * a plan, or that a host of a cluster won, if there is one. Fences say which is the latest. */
 struct slot_result {
     enum result result; /* RESULT_NONE if there is no entry */
     enum trigger trigger;
-    int64_t id;
+    int64_t id, fence;
     struct wall slot;
     bool has_started, is_decisive, has_variables;
     int attempts;     /* the highest number of any that started */

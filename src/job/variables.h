@@ -16,6 +16,9 @@
 /* What one run may inherit. exec(2) takes twice as much. */
 #define VARIABLES_MAX MIB
 
+/* The same in a cluster, where this and the run's own values travel in one packet. */
+#define VARIABLES_CLUSTER_MAX (72 * KIB)
+
 /* Zeroed, it is empty. */
 struct variables {
     struct variable *table;

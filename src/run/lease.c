@@ -136,19 +136,23 @@ int64_t lease_grace(const struct lease *lease, int64_t grace_ms)
                message->expires_ms - message->lease_ms * KILL_TENTHS / 10 - clock_boot_ms());
 }
 
-void lease_finish(struct lease *lease, const struct job *job, int attempt,
+void lease_finish(struct lease *lease, const struct job *job, int attempt, const char *given,
                   struct run_status *result)
 {
     enum result judged =
         judge_exit(job, end_cause_result(result->end_cause), result->exit_code, result->signal);
     int64_t deadline_ms = clock_mono().ms + RELEASE_MS;
+    struct lease_message ended = {.kind = LEASE_ENDED,
+                                  .gave_values = result->variables_at != 0,
+                                  .result = judged,
+                                  .started = result->started,
+                                  .finished = result->finished,
+                                  .is_last =
+                                      !judge_allows_retry(job, judged, result->exit_code, attempt)};
+    struct iovec parts[] = {{&ended, sizeof(ended)}, {(char *)given, given ? strlen(given) : 0}};
 
-    tell(lease, (struct lease_message){
-                    .kind = LEASE_ENDED,
-                    .result = judged,
-                    .started = result->started,
-                    .finished = result->finished,
-                    .is_last = !judge_allows_retry(job, judged, result->exit_code, attempt)});
+    sendmsg(lease->agent, &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)},
+            MSG_NOSIGNAL | MSG_DONTWAIT);
     /* Wait for the release, or this host's next run would find the lease still held. */
     for (int64_t left_ms = RELEASE_MS;
          left_ms > 0 && lease->agent >= 0 && lease->latest.kind != LEASE_RELEASED;

@@ -28,6 +28,7 @@ bool lease_take_event(struct lease *lease, bool timer);
 /* How much of `grace_ms` is left before the lease may expire. */
 int64_t lease_grace(const struct lease *lease, int64_t grace_ms);
 
-/* Have the result shared and the lease given back, and add what the cluster knows to `result`. */
-void lease_finish(struct lease *lease, const struct job *job, int attempt,
+/* Have the result shared and the lease given back, and add what the cluster knows to `result`.
+ * `given` is the set of values to share with it, or NULL. */
+void lease_finish(struct lease *lease, const struct job *job, int attempt, const char *given,
                   struct run_status *result);

@@ -2,11 +2,16 @@
  * `aecron-cluster keep`, which speaks to etcd for one run.
  *
  * The agent's stdin is a SOCK_SEQPACKET socket. The first message is the run request's `cluster`
- * text, and each later one, in either direction, is a struct lease_message. */
+ * text, and each later one, in either direction, is a struct lease_message. In the same
+ * packet, LEASE_ENDED is followed by the values that a step has given. */
 #pragma once
 
+#include "base/units.h"
 #include "job/result.h"
 #include "run/runfile.h"
+
+/* For any packet to or from aecron-cluster. The largest has a step's values in base64. */
+#define CLUSTER_PACKET_MAX (200 * KIB)
 
 enum lease_message_kind {
     /* To the lease agent. */
@@ -28,6 +33,7 @@ struct lease_message {
     int64_t pid;
     enum result result;
     bool is_last; /* of the slot's attempts */
+    bool gave_values;
     struct wall started, finished;
 
     enum end_cause end_cause;

@@ -40,7 +40,9 @@ static void run_in_cluster(struct supervised_run *run)
     run->start_is_marked = can_mark && runfile_mark_started(&mark, clock_wall());
     command_run(run);
     if (runfile_read_status(RUN_FD, &result) && result.phase == PHASE_ENDED) {
-        lease_finish(&run->lease, &run->job, run->request.attempt, &result);
+        char *given = run->request.is_step ? runfile_read_variables(RUN_FD, &result) : NULL;
+        lease_finish(&run->lease, &run->job, run->request.attempt, given, &result);
+        free(given);
         runfile_mark_ended(RUN_FD, &result);
     }
 }

@@ -1,6 +1,7 @@
 """Members of an etcd on loopback, and daemons that use them."""
 
 import base64
+import glob
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import socket
 import subprocess
 import unittest
 import urllib.request
+from pathlib import Path
 
 from harness import BUILD, DaemonTest, wait_for
 
@@ -28,6 +30,16 @@ def free_ports(count):
 
 def encoded(text):
     return base64.b64encode(text.encode()).decode()
+
+
+def lease_agents(host):
+    """A lease agent is no child of the daemon's, but has a file of its state directory open."""
+    def is_lanes(link):
+        try:
+            return Path(os.readlink(link)) == (host.state / "lanes").resolve()
+        except OSError:
+            return False
+    return {int(link.split("/")[2]) for link in glob.glob("/proc/[0-9]*/fd/*") if is_lanes(link)}
 
 
 class Member:

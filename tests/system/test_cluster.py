@@ -9,7 +9,7 @@ import time
 import unittest
 
 from etcd import ClusterTest, free_ports
-from harness import DaemonTest, epoch, is_alive, lines, wait_for
+from harness import DaemonTest, epoch, is_alive, jobs_yaml, lines, wait_for
 
 TICK = 'jobs: {tick: {every: 500ms, command: echo "$AECRON_SLOT $HOST $AECRON_FENCE" >> ran}}'
 HOLD = "echo $HOST $$ >> started; while [ ! -e release ]; do sleep 0.05; done; echo $HOST >> ended"
@@ -198,6 +198,35 @@ class Leases(ClusterTest):
         wait_for(lambda: "the lock repo is held by one on host a" in b.why("two"))
         (self.home / "release").touch()
         b.wait_rows("two", "ok")
+
+    def test_only_the_host_with_the_hung_run_raises_stuck(self):
+        notify = {"command": f"cat >> {self.home}/alerts", "when": ["stuck", "recovery"]}
+        hosts = self.start_hosts("ab", jobs_yaml(j={"every": "1s", "command": HOLD,
+                                                    "notify": notify}))
+        wait_for(lambda: lines(self.home / "alerts"))
+        (self.home / "release").touch()
+        wait_for(lambda: len(lines(self.home / "alerts")) >= 2)
+        for host in hosts:
+            host.wait_rows("j", "ok")
+        self.assertEqual([json.loads(line)["event"] for line in lines(self.home / "alerts")],
+                         ["stuck", "recovery"])
+
+    def test_a_one_shot_that_its_winner_skips_has_failed(self):
+        a, b = self.start_hosts("ab", manual(j={"command": HOLD}))
+        self.hold(a, "j")
+        soon = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 3))
+        b.write(jobs_yaml(j={"at": soon, "notify": {"command": f"cat >> {self.home}/alerts"}}))
+        b.ctl("reload")
+        self.assertIn("still going on host a", b.wait_rows("j", "skipped")[0]["reason"])
+        self.assertEqual(json.loads(wait_for(lambda: lines(self.home / "alerts"))[0])["event"],
+                         "failure")
+
+    def test_a_retry_that_is_skipped_fails_the_slot(self):
+        (a,) = self.start_hosts("a", jobs_yaml(
+            j={"every": "1s", "command": "false", "retry": {"attempts": 2, "delay": "1h"}}))
+        a.wait_rows("j", "failed")
+        a.ctl("pause", "j")
+        wait_for(lambda: a.job("j")["failures"] == 1)
 
     def test_a_run_replaces_another_hosts(self):
         a, b = self.start_hosts("ab", manual(j={"command": HOLD, "overlap": "replace"}), lease="6s")

@@ -30,11 +30,10 @@ JOBS = json.dumps(
 )
 
 
-class Faults(ClusterTest):
-    def setUp(self):
-        super().setUp()
+class FaultTest(ClusterTest):
+    def start_cluster(self, jobs, **options):
         self.start_etcd(3)
-        self.hosts = self.start_hosts("abc", JOBS)
+        self.hosts = self.start_hosts("abc", jobs, **options)
 
     def ran(self):
         return [millis(line) for line in lines(self.home / "ran")]
@@ -66,6 +65,12 @@ class Faults(ClusterTest):
 
     def freeze_leader(self, dice):
         self.freeze(self.etcd.leader().process, dice.uniform(0.5, 3))
+
+
+class Faults(FaultTest):
+    def setUp(self):
+        super().setUp()
+        self.start_cluster(JOBS)
 
     def rows_by_slot(self, host):
         rows = {}
@@ -127,6 +132,49 @@ class Faults(ClusterTest):
             member.start()
         self.await_runs(5)
         self.assertEqual(len(set(self.ran())), len(self.ran()))
+
+
+class Pipeline(FaultTest):
+    def step(self, name, **keys):
+        """It notes what it has inherited, and gives its slot with the fence of this very run."""
+        return {"overlap": "allow", **keys,
+                "command": f'echo "{name} $AECRON_SLOT $AECRON_FENCE $HOST $AECRON_IN_top '
+                           f'$AECRON_IN_left $AECRON_IN_right" >> steps; '
+                           f'echo "{name}=$AECRON_SLOT/$AECRON_FENCE" >> "$AECRON_OUTPUT"'
+                           + ('; echo "$AECRON_SLOT" >> ran' if name == "join" else "")}
+
+    def test_each_step_runs_at_most_once_and_on_its_own_slots_values(self):
+        needs = {"top": [], "left": ["top"], "right": ["top"], "join": ["top", "left", "right"]}
+        self.start_cluster(jobs_yaml(
+            top=self.step("top", every="500ms"), left=self.step("left", after="top"),
+            right=self.step("right", after="top"), join=self.step("join", after=["left", "right"])))
+        dice = random.Random(7)
+        faults = [self.kill_daemon, self.freeze_daemon, self.kill_leader, self.freeze_leader]
+        for count in range(max(SLOTS // 20, 3)):
+            faults[count % len(faults)](dice)
+            self.await_runs(2)
+        for host in self.hosts:
+            host.ctl("pause", "top")
+        for host in self.hosts:
+            wait_for(lambda: [host.call("STATUS")[key] for key in ("waiting", "running")] == [0, 0])
+
+        def steps():
+            return [line.split() for line in lines(self.home / "steps")]
+
+        def is_accounted_for(slot):
+            return millis(slot) in self.ran() or any(
+                row["slot"] == slot and row["result"] in ("missed", "lost", "interrupted")
+                for host in self.hosts for job in needs for row in host.rows(job))
+
+        wait_for(lambda: all(is_accounted_for(run[1]) for run in steps() if run[0] == "top"))
+        runs = steps()
+        fences = {(job, slot): fence for job, slot, fence, *_ in runs}
+        self.assertEqual(len(fences), len(runs))
+        for job, slot, _, _, *values in runs:
+            self.assertEqual(values, [f"{slot}/{fences[name, slot]}" for name in needs[job]])
+        self.assertGreater(len({(slot, host) for _, slot, _, host, *_ in runs}),
+                           len({slot for _, slot in fences}), "no slot crossed hosts")
+        print(f"{len(runs)} runs of {len(self.ran())} whole slots, none twice or on wrong values")
 
 
 class Crowd(ClusterTest):

@@ -7,8 +7,9 @@
 
 #include "base/json.h"
 #include "daemon/cluster/questions.h"
+#include "daemon/cluster/step_json.h"
 #include "daemon/common/catalog.h"
-#include "engine/cluster.h"
+#include "engine/pipeline/copies.h"
 #include "sys/clock.h"
 
 /* An etcd transaction holds 128 operations, and each place of a lock takes one. */
@@ -55,6 +56,8 @@ static void post_failure(struct cluster *cluster, enum cluster_state state, cons
 
     error_format(&problem, 0, "the cluster's etcd %s, so jobs with cluster: true do not run (%s)",
                  state == CLUSTER_UNREACHABLE ? "cannot be reached" : "takes no writes", reason);
+    if (state == CLUSTER_UNREACHABLE)
+        copies_set_state(cluster->parts.engine, COPIES_BEHIND);
     post(cluster, state, problem.text);
 }
 
@@ -86,37 +89,76 @@ static void take_status(struct cluster *cluster, const json_t *status)
     post_compaction(cluster, reachable ? json_text_at(status, "compact_failure") : "");
 }
 
-static void take_record(struct cluster *cluster, const char *name, const json_t *record)
+static bool is_cluster_job(const struct cluster *cluster, const struct entry *entry)
 {
-    struct entry *entry = catalog_find(cluster->parts.engine, OWNER_ADMIN, name);
-    json_t *host = json_object_get(record, "host");
-    struct shared shared = {
-        .result = result_find(json_text_at(record, "result")),
-        .slot = {json_number_at(record, "slot")},
-        .started = {json_number_at(record, "started")},
-        .finished = {json_number_at(record, "finished")},
-        .last_success = {json_number_at(record, "last_success")},
-        .failures = json_number_at(record, "failures"),
-        .stale = json_number_at(record, "stale"),
-        .is_retried = json_number_at(record, "retried"),
-        .from_here = strcmp(json_text_at(record, "id"), cluster->id) == 0,
-        .from_a_namesake = json_equal(host, json_object_get(cluster->settings, "host")),
-    };
+    struct job job;
 
-    if (!entry)
-        return;
-    json_object_set(cluster->last_hosts, name, host);
+    job_unpack(&job, engine_def(cluster->parts.engine, entry));
+    return job.cluster;
+}
+
+/* What a job's record and the key of a step's slot have in common. */
+static struct shared shared_of(const struct cluster *cluster, const json_t *value)
+{
+    return (struct shared){
+        .result = result_find(json_text_at(value, "result")),
+        .trigger = TRIGGER_AFTER,
+        .host = json_text_at(value, "host"),
+        .fence = json_number_at(value, "fence"),
+        .slot = {json_number_at(value, "slot")},
+        .started = {json_number_at(value, "started")},
+        .finished = {json_number_at(value, "finished")},
+        .lacks_variables = json_number_at(value, "lacks_values"),
+        .from_here = strcmp(json_text_at(value, "id"), cluster->id) == 0,
+        .from_a_namesake =
+            json_equal(json_object_get(value, "host"), json_object_get(cluster->settings, "host")),
+    };
+}
+
+static void take_record(struct cluster *cluster, struct entry *entry, const json_t *record)
+{
+    struct shared shared = shared_of(cluster, record);
+
+    shared.last_success.ms = json_number_at(record, "last_success");
+    shared.failures = json_number_at(record, "failures");
+    shared.stale = json_number_at(record, "stale");
+    shared.is_retried = json_number_at(record, "retried");
+    json_object_set(cluster->last_hosts, entry_name(entry), json_object_get(record, "host"));
+    /* The host that ran it may have no step after the job, though this one has. */
+    if (!json_number_at(record, "step") && !shared.is_retried && is_cluster_job(cluster, entry))
+        copies_take(cluster->parts.engine, entry, &shared);
     cluster_learn(cluster->parts.engine, entry, &shared);
     events_raise_bare(cluster->parts.events, EVENT_STATUS);
+}
+
+static void take_slot(struct cluster *cluster, struct entry *entry, const json_t *message)
+{
+    const json_t *step = json_object_get(message, "step");
+    struct shared shared = shared_of(cluster, step);
+
+    shared.slot.ms = json_number_at(message, "slot");
+    shared.found_here = strcmp(json_text_at(step, "found_by"), cluster->id) == 0;
+    char *variables = step_json_read(step, &shared);
+    shared.variables = variables;
+    copies_take(cluster->parts.engine, entry, &shared);
+    free(variables);
 }
 
 static void on_message(void *context, const json_t *message)
 {
     struct cluster *cluster = context;
     const json_t *record = json_object_get(message, "record");
+    const json_t *listing = json_object_get(message, "listing");
+    struct entry *entry =
+        catalog_find(cluster->parts.engine, OWNER_ADMIN, json_text_at(message, "job"));
 
-    if (record)
-        take_record(cluster, json_text_at(message, "job"), record);
+    if (entry && record)
+        take_record(cluster, entry, record);
+    if (entry && json_object_get(message, "slot") && is_cluster_job(cluster, entry))
+        take_slot(cluster, entry, message);
+    if (listing)
+        copies_set_state(cluster->parts.engine,
+                         json_is_true(listing) ? COPIES_ARRIVING : COPIES_CURRENT);
     if (json_object_get(message, "reachable"))
         take_status(cluster, message);
     if (json_object_get(message, "freed"))
@@ -194,6 +236,7 @@ static void follow_settings(struct cluster *cluster)
     leave(cluster);
     if (settings)
         join(cluster, settings);
+    copies_set_state(cluster->parts.engine, settings ? COPIES_BEHIND : COPIES_CURRENT);
     questions_fail_all(&cluster->questions);
     notices_set(cluster->parts.notices, NOTICE_CLUSTER, NULL);
     notices_set(cluster->parts.notices, NOTICE_COMPACTION, NULL);
@@ -218,10 +261,13 @@ static void on_job(void *context, const struct event *event)
 
     if (cluster->state == CLUSTER_NONE || entry->owner != OWNER_ADMIN)
         return;
-    if (entry->gone)
+    if (entry->gone) {
         json_object_del(cluster->last_hosts, entry_name(entry));
-    else if (def_get(engine_def(cluster->parts.engine, entry), FIELD_CLUSTER))
+    } else if (is_cluster_job(cluster, entry) || graph_find(cluster->parts.engine, entry)) {
+        if (cluster->parts.engine->pipelines.copies == COPIES_CURRENT)
+            copies_set_state(cluster->parts.engine, COPIES_BEHIND);
         follower_resync(cluster->follower);
+    }
 }
 
 struct cluster *cluster_new(const struct cluster_parts *parts)
@@ -262,19 +308,49 @@ char *cluster_request_text(const struct cluster *cluster, const struct run *run)
                                 (json_int_t)run->row.slot.ms, "claim", cluster_must_claim(run),
                                 "exclusive", job->overlap != OVERLAP_ALLOW, "replace",
                                 job->overlap == OVERLAP_REPLACE && run->row.attempt == 1, "patient",
-                                job->overlap != OVERLAP_SKIP || run->row.fence, "lock", job->lock,
-                                "capacity", (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
+                                cluster_may_wait(run), "lock", job->lock, "capacity",
+                                (json_int_t)MIN(capacity, LOCK_CAPACITY_MAX));
+    step_json_add(request, cluster->parts.engine, run);
     char *text = json_dumps(request, JSON_COMPACT);
     json_decref(request);
     return text;
 }
 
-/* Every host finds that a job is stale or has missed a slot. Other alerts follow from a run, which
- * only one host has, or from this host's own files. */
+bool cluster_check_history(const struct cluster *cluster, const struct entry *entry,
+                           bool needs_successes, struct error *err)
+{
+    const struct step *step = graph_find(cluster->parts.engine, entry);
+
+    if (cluster->state == CLUSTER_NONE || !is_cluster_job(cluster, entry))
+        return true;
+    if (cluster->state != CLUSTER_REACHABLE)
+        return error_set(err, "the cluster's etcd has not answered, so this host cannot tell which "
+                              "slots others have run; see: aectl status");
+    return !needs_successes || (step && (step->children.count > 0 || step_parents(step))) ||
+           error_set(err,
+                     "%s is in no pipeline, so this host does not know which of its slots "
+                     "succeeded on others; give the span without --failed",
+                     entry_name(entry));
+}
+
+/* Every host finds that a step cannot start, and a lost one is found by its own host and another.
+ */
+static bool is_common_failure(const struct cluster *cluster, const struct event *event)
+{
+    const struct row *row = event->row;
+
+    return event->alert == ALERT_FAILURE && row && trigger_traits[row->trigger].shared &&
+           graph_find(cluster->parts.engine, event->entry) &&
+           (row->result == RESULT_LOST || (!row->started.ms && !row->fence));
+}
+
+/* Every host finds that a job is stale or has missed a slot. Most other alerts follow from a run,
+ * which only one host has, or from this host's own files. */
 bool cluster_takes_alert(struct cluster *cluster, const struct event *event)
 {
     return event->job->cluster && !event->entry->gone &&
-           (event->alert == ALERT_STALE || event->alert == ALERT_MISSED) &&
+           (event->alert == ALERT_STALE || event->alert == ALERT_MISSED ||
+            is_common_failure(cluster, event)) &&
            questions_ask_alert(&cluster->questions, cluster->follower, event);
 }
 

@@ -37,6 +37,11 @@ void cluster_free(struct cluster *cluster);
 /* The instructions for a run's lease agent, which the caller frees; NULL with CLUSTER_NONE. */
 char *cluster_request_text(const struct cluster *cluster, const struct run *run);
 
+/* Does the history here show what other hosts have made of the job's slots, as a command that goes
+ * by it needs? `needs_successes` if it would run whatever has no success here. */
+bool cluster_check_history(const struct cluster *cluster, const struct entry *entry,
+                           bool needs_successes, struct error *err);
+
 /* Offer an EVENT_ALERT_DUE before it is raised. True means that the other hosts are being asked:
  * this module then raises the event later, unless one of them has sent the alert or has made it
  * needless. After false the caller raises it. */

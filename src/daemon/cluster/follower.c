@@ -5,11 +5,11 @@
 #include "base/mem.h"
 #include "base/units.h"
 #include "daemon/common/alarm.h"
+#include "run/lease_message.h"
 #include "sys/file.h"
 
 #define RESTART_MS (2 * SECOND_MS)
 #define RESYNC_MS 50
-#define MESSAGE_MAX_BYTES (4 * KIB)
 
 enum follower_state {
     FOLLOWER_NEW, /* no start has been tried yet */
@@ -59,7 +59,7 @@ static void lose(struct follower_link *follower, const char *reason)
 static void on_readable(aeEventLoop *loop, int fd, void *data, int mask)
 {
     struct follower_link *follower = data;
-    char text[MESSAGE_MAX_BYTES];
+    char text[CLUSTER_PACKET_MAX];
     ssize_t size = recv(fd, text, sizeof(text), MSG_DONTWAIT);
 
     (void)loop, (void)mask;

@@ -66,13 +66,14 @@ static struct cluster_question *find(const struct cluster_questions *questions, 
 /* Take the next id and send the question. It must not be in the list yet, because a follower that
  * cannot start fails all that is. */
 static bool ask(struct cluster_questions *questions, struct follower_link *follower,
-                const char *job, const char *op, struct wall instant)
+                const char *job, const char *op, struct wall instant, int64_t failures)
 {
     json_int_t id = ++questions->last_id;
 
     return follower &&
-           follower_send(follower, json_pack("{sI ss ss sI}", "id", id, "job", job, "op", op,
-                                             "instant", (json_int_t)instant.ms));
+           follower_send(follower,
+                         json_pack("{sI ss ss sI sI}", "id", id, "job", job, "op", op, "instant",
+                                   (json_int_t)instant.ms, "failures", (json_int_t)failures));
 }
 
 bool questions_ask_alert(struct cluster_questions *questions, struct follower_link *follower,
@@ -83,7 +84,8 @@ bool questions_ask_alert(struct cluster_questions *questions, struct follower_li
         event->row ? event->row->slot
                    : wall_add(engine_now(questions->engine), -event->job->expect_success_within_ms);
 
-    if (!ask(questions, follower, job, job_alert_name(event->alert), instant))
+    if (!ask(questions, follower, job, job_alert_name(event->alert), instant,
+             entry_record(event->entry)->failures))
         return false;
     struct cluster_question *question = question_new(questions, QUESTION_ALERT_ASKED, job);
     question->alert = event->alert;
@@ -117,7 +119,7 @@ int64_t questions_ask_reset(struct cluster_questions *questions, struct follower
                             const char *job)
 {
     forget_abandoned_resets(questions);
-    bool sent = ask(questions, follower, job, "reset", (struct wall){0});
+    bool sent = ask(questions, follower, job, "reset", (struct wall){0}, 0);
     struct cluster_question *question = question_new(questions, QUESTION_RESET_ASKED, job);
     if (!sent)
         answer_reset(questions, question, "aecron-cluster is not running");

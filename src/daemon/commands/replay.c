@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "daemon/cluster/cluster.h"
 #include "daemon/commands/changes.h"
 #include "daemon/commands/commands.h"
 #include "daemon/common/catalog.h"
@@ -22,6 +23,14 @@ static bool refuse_call(struct call *call, const char *code, const struct error 
 {
     call_fail(call, code, "%s", err->text);
     return false;
+}
+
+static bool knows_history(struct call *call, bool needs_successes)
+{
+    struct error err;
+
+    return cluster_check_history(call->parts->live->cluster, call->entry, needs_successes, &err) ||
+           refuse_call(call, "DISABLED", &err);
 }
 
 static bool read_slot(struct call *call, const struct call_options *options, struct wall *slot)
@@ -123,7 +132,8 @@ enum answer cmd_job_rerun(struct call *call)
     struct wall slot;
 
     if (!call_read_options(call, OPTION(SLOT) | OPTION(FAILED), &options) ||
-        !read_slot(call, &options, &slot) || !has_room_for_plan(call))
+        !read_slot(call, &options, &slot) || !has_room_for_plan(call) ||
+        !knows_history(call, false))
         return ANSWER_GIVEN;
     if (slot.ms && options.text[OPTION_FAILED])
         return call_fail(call, "ERR", "give SLOT or FAILED, not both");
@@ -148,7 +158,8 @@ static bool read_span(struct call *call, unsigned allowed, struct call_options *
 {
     struct error err;
 
-    if (!call_read_options(call, SPAN_OPTIONS | allowed, options))
+    if (!call_read_options(call, SPAN_OPTIONS | allowed, options) ||
+        !knows_history(call, options->text[OPTION_FAILED]))
         return false;
     *wanted = (struct saved_replay){.caller = call->client->owner,
                                     .from = {MAX(options->number[OPTION_FROM], 1)},

@@ -50,9 +50,8 @@ static bool is_in_doubt(const struct engine *engine, const struct row *row)
 }
 
 void ends_note(struct engine *engine, struct step *step, const struct job *job,
-               const struct row *row, const struct run *run)
+               const struct row *row, const struct step_run *state)
 {
-    const struct step_run *state = run ? run->step_run : NULL;
     struct slot_end end = {
         .owner = step->owner,
         .name = step->name,

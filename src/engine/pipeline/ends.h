@@ -45,16 +45,17 @@ static inline bool ends_are_unsaved(const struct engine *engine)
 
 /* Within the engine: */
 
-/* The step's slots in `row` have their final result. `run` is NULL if they had no run here. */
+/* The step's slots in `row` have their final result. `state` is their run's, or NULL. */
 void ends_note(struct engine *engine, struct step *step, const struct job *job,
-               const struct row *row, const struct run *run);
+               const struct row *row, const struct step_run *state);
 
 /* Take the first end off the queue. */
 void ends_drop_first(struct engine *engine);
 
-/* In a cluster, a slot that was skipped or missed here may well run on another host. */
+/* In a cluster, a slot that was skipped or missed here may well run on another host, unless this
+ * host has won it. */
 static inline bool ends_elsewhere(const struct job *job, const struct row *row)
 {
-    return job->cluster && !row->started.ms &&
+    return job->cluster && !row->started.ms && !row->fence &&
            (row->result == RESULT_SKIPPED || row->result == RESULT_MISSED);
 }

@@ -84,6 +84,8 @@ static bool do_a_piece(struct engine *engine)
 {
     struct pipelines *pipelines = &engine->pipelines;
 
+    if (pipelines->copies == COPIES_ARRIVING)
+        return false;
     if (pipelines->judged_edition != pipelines->edition) {
         LIST_EACH (run, &pipelines->awaiting, struct run, node.link)
             list_node_move(&run->node, &pipelines->unjudged);

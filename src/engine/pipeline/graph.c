@@ -173,6 +173,18 @@ void graph_changed(struct engine *engine)
         graph_wake(engine);
 }
 
+bool graph_forget(struct step *step, struct wall slot)
+{
+    for (size_t i = 0; i < step->remembered_count; i++) {
+        struct row *row = &step->remembered[i];
+        if (row->slot.ms == slot.ms && result_is_open(row->result)) {
+            memmove(row, row + 1, (--step->remembered_count - i) * sizeof(*row));
+            return true;
+        }
+    }
+    return false;
+}
+
 void graph_remember(struct step *step, const struct row *row)
 {
     if (step->remembered_count == REMEMBERED_MAX)

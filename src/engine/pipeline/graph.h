@@ -71,6 +71,13 @@ struct parent_links {
     struct parent_link links[];
 };
 
+/* How much this host knows of the other hosts' slots. */
+enum copies_state {
+    COPIES_CURRENT,
+    COPIES_BEHIND,   /* a slot with no run here may have had one elsewhere */
+    COPIES_ARRIVING, /* they come by job and not by time, so no step is judged until all are in */
+};
+
 /* The engine's state for all pipelines. */
 struct pipelines {
     struct step *steps;
@@ -88,6 +95,7 @@ struct pipelines {
     uint64_t judged_edition;
     struct list unheld; /* of struct pipeline */
 
+    enum copies_state copies;
     aeTimeEventId timer;
     aeTimeProc *work; /* flow_work(), which lower files cannot call */
 };
@@ -106,9 +114,12 @@ void graph_leave(struct engine *engine, struct entry *entry);
 /* The slots of any step may have changed. */
 void graph_changed(struct engine *engine);
 
-/* Keep a result that the history here will not have, such as another host's. Only the latest are
- * kept, and only until the daemon stops. */
+/* Keep a result that the history here will not have, such as another host's open run. Only the
+ * latest are kept, and only until the daemon stops. */
 void graph_remember(struct step *step, const struct row *row);
+
+/* Forget the open run that is remembered for this slot; false if there is none. */
+bool graph_forget(struct step *step, struct wall slot);
 
 /* Have flow_work() run soon. */
 void graph_wake(struct engine *engine);

@@ -45,11 +45,11 @@ static int64_t giving_entry(struct engine *engine, const struct parent_link *lin
 /* False, with `set` empty, if the parents' values are gone or too large. A user's share counts all
  * that is read, since reading is what costs the daemon time. */
 static bool gather(struct engine *engine, struct step *step, const struct row *row,
-                   struct variables *set, struct error *err)
+                   int64_t admins_most, struct variables *set, struct error *err)
 {
     const struct parent_links *parents = step_parents(step);
     bool is_admins = step->owner == OWNER_ADMIN, has_slot = false;
-    int64_t most = is_admins ? VARIABLES_MAX : share_rules[SHARE_VALUES].most, read = 0;
+    int64_t most = is_admins ? admins_most : share_rules[SHARE_VALUES].most, read = 0;
     struct pairing own = {0};
 
     for (size_t i = 0; parents && i < parents->count; i++) {
@@ -63,9 +63,9 @@ static bool gather(struct engine *engine, struct step *step, const struct row *r
         char *text = id ? inherit_read(engine, parent, id) : NULL;
         if (id && !text) {
             variables_destroy(set);
-            return error_set(err,
-                             "the values of its parent %s are no longer stored; run that again",
-                             entry_name(parent));
+            return error_set(
+                err, "the values of its parent %s are not stored on this host; run that again",
+                entry_name(parent));
         }
         variables_merge(set, text, 1);
         read += text ? (int64_t)strlen(text) : 0;
@@ -87,7 +87,9 @@ bool inherit_variables(struct engine *engine, struct run *run)
     struct error err;
 
     if (step) {
-        if (!gather(engine, step, &run->row, &set, &err) || !variables_agree(&set, &err))
+        if (!gather(engine, step, &run->row,
+                    run->job.cluster ? VARIABLES_CLUSTER_MAX : VARIABLES_MAX, &set, &err) ||
+            !variables_agree(&set, &err))
             run->variables_fault = mem_strdup(err.text);
         run_set_variables(run, variables_take_text(&set));
         run->has_inherited = true;
@@ -121,6 +123,6 @@ char *inherit_for_entry(struct engine *engine, struct step *step, const struct r
         return mem_strdup(run->variables);
     }
     if (step)
-        gather(engine, step, row, &set, &ignored);
+        gather(engine, step, row, VARIABLES_MAX, &set, &ignored);
     return variables_take_text(&set);
 }

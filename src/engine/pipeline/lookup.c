@@ -9,6 +9,17 @@ static bool is_within(const struct row *row, struct wall from, struct wall until
     return row->slot.ms < until.ms && row->last_slot.ms >= from.ms;
 }
 
+static const struct row *open_elsewhere(const struct step *step, struct wall from,
+                                        struct wall until)
+{
+    for (size_t i = 0; step && i < step->remembered_count; i++) {
+        const struct row *row = &step->remembered[i];
+        if (result_is_open(row->result) && is_within(row, from, until))
+            return row;
+    }
+    return NULL;
+}
+
 struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
                                  struct wall until)
 {
@@ -22,6 +33,10 @@ struct slot_result lookup_result(struct engine *engine, const struct entry *entr
                                             .attempts = row_attempt_number(&run->row)};
         }
     }
+    const struct row *open = open_elsewhere(graph_find(engine, entry), from, until);
+    if (open)
+        return (struct slot_result){
+            .result = RESULT_WAITING, .trigger = open->trigger, .slot = open->slot};
     return lookup_ended(engine, entry, from, until);
 }
 
@@ -63,13 +78,15 @@ static bool is_unended(struct engine *engine, const struct entry *entry,
                        const struct slot_result *found, struct pairing paired)
 {
     struct own_view own;
+    bool is_behind = engine->pipelines.copies != COPIES_CURRENT;
 
-    if (found->result != RESULT_SKIPPED && found->result != RESULT_MISSED)
+    if (found->result != RESULT_SKIPPED && found->result != RESULT_MISSED &&
+        !(is_behind && found->result == RESULT_NONE))
         return found->result == RESULT_WAITING;
     own_view_init(&own, engine, entry);
-    bool is_elsewhere = own.view.job.cluster && !found->has_started;
+    bool is_elsewhere = own.view.job.cluster && !found->has_started && !found->fence;
     own_view_destroy(&own);
-    return is_elsewhere && entry_record(entry)->last_run.ms < paired.until.ms;
+    return is_elsewhere && (is_behind || entry_record(entry)->last_run.ms < paired.until.ms);
 }
 
 /* The step has no entry for the slot. Is the slot on its way down the chain of leaders? Slots can
@@ -105,7 +122,8 @@ static struct slot_result latest_result(const struct parent_link *link)
                      parent->entry->cursor.ms < parent->layout.source->last_slot.ms;
 
     if (record->ended_tick <= entry_record(link->child->entry)->triggered_tick || is_behind ||
-        parent->entry->activity->runs.count > 0)
+        parent->entry->activity->runs.count > 0 ||
+        open_elsewhere(parent, (struct wall){0}, (struct wall){INT64_MAX}))
         return (struct slot_result){.result = RESULT_WAITING};
     return (struct slot_result){.result = record_result(record, 0)};
 }
