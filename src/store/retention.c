@@ -7,6 +7,7 @@
 #include "store/runs.h"
 
 #define STEP_ROWS 32
+#define STEP_PASSED_ROWS 1000
 #define STEP_PIECES 4
 #define STEP_PAGES "32"
 
@@ -41,10 +42,16 @@ struct retention_quota {
     UT_hash_handle hh;
 };
 
+/* Where the search of one job's entries goes on. */
+struct entry_place {
+    int64_t era, slot_ms;
+};
+
 struct retention {
     struct wall horizon;
     int64_t max_bytes;
     int64_t after_job;
+    struct entry_place place; /* in the job after that */
     struct retention_quota *owners;
     int64_t user_job_bytes; /* of users' present jobs, in this sweep so far */
     bool swept, shrunk;
@@ -183,7 +190,7 @@ struct retention_victim {
  * must not change under a query that is reading it. */
 struct retention_victims {
     struct retention_victim rows[STEP_ROWS];
-    size_t count;
+    size_t count, passed; /* see judge() */
     int64_t entry_bytes, output_bytes;
 };
 
@@ -245,26 +252,33 @@ static bool judge(struct store *store, struct swept_job *job, const struct reten
     bool expired =
         wall_latest(wall_latest(row->last_slot, row->due), row->finished).ms < cut->horizon.ms;
 
-    if (!cut->forget && !expired && victims->entry_bytes >= cut->bytes[PART_ENTRIES])
-        return false;
+    if (!cut->forget && !expired && victims->entry_bytes >= cut->bytes[PART_ENTRIES]) {
+        /* A recent run for an old slot says nothing about the age of later slots' entries. */
+        bool is_replay = row->due.ms && row->slot.ms < cut->horizon.ms;
+        victims->passed += is_replay;
+        return is_replay;
+    }
     if (cut->forget || !(is_kept(store, job, row) || may_be_needed(store, job, row, era)))
         add_victim(victims, row, true);
     return true;
 }
 
-static sqlite3_stmt *oldest_first(struct store *store, const struct swept_job *job, int64_t era)
+static sqlite3_stmt *oldest_first(struct store *store, const struct swept_job *job,
+                                  struct entry_place from)
 {
     return sql_query(store, &swept_row_query,
                      "SELECT {columns} FROM runs INDEXED BY runs_by_job"
-                     " WHERE job = ? AND era >= ? AND NOT is_open ORDER BY era, slot, id",
-                     VALUES(sql_int(job->id), sql_int(era)));
+                     " WHERE job = ? AND (era, slot) >= (?, ?) AND NOT is_open"
+                     " ORDER BY era, slot, id",
+                     VALUES(sql_int(job->id), sql_int(from.era), sql_int(from.slot_ms)));
 }
 
-static void choose_entries(struct store *store, struct swept_job *job,
+/* False if it has stopped at `*place` with no victim, and the next step is to go on from there. */
+static bool choose_entries(struct store *store, struct swept_job *job, struct entry_place *place,
                            const struct retention_cut *cut, struct retention_victims *victims)
 {
-    int64_t least_era = 0;
-    sqlite3_stmt *statement = oldest_first(store, job, least_era);
+    int64_t least_era = place->era;
+    sqlite3_stmt *statement = oldest_first(store, job, *place);
     struct swept_row next;
 
     while (has_room(victims) && sql_next(store, statement, &swept_row_query, &next)) {
@@ -277,10 +291,17 @@ static void choose_entries(struct store *store, struct swept_job *job,
         if (!judge(store, job, cut, &next.row, next.era, victims)) {
             sql_done(statement);
             least_era = next.era + 1;
-            statement = oldest_first(store, job, least_era);
+            statement = oldest_first(store, job, (struct entry_place){least_era, 0});
+        } else if (victims->passed >= STEP_PASSED_ROWS && victims->count > 0) {
+            break;
+        } else if (victims->passed >= STEP_PASSED_ROWS) {
+            *place = (struct entry_place){next.era, next.row.slot.ms + 1};
+            sql_done(statement);
+            return false;
         }
     }
     sql_done(statement);
+    return true;
 }
 
 #define SELECT_OUTPUTS(order)                                                                      \
@@ -387,7 +408,8 @@ static void visit(struct retention *retention, struct store *store, struct swept
     struct retention_cut cut = plan_cut(retention, quota, job);
     struct retention_victims victims = {.count = 0};
 
-    choose_entries(store, job, &cut, &victims);
+    if (!choose_entries(store, job, &retention->place, &cut, &victims))
+        return;
     if (victims.count == 0 && cut.bytes[PART_OUTPUT] > 0)
         choose_outputs(store, job, &cut, &victims);
     if (victims.count > 0) {
@@ -405,6 +427,7 @@ static void visit(struct retention *retention, struct store *store, struct swept
             retention->user_job_bytes += job->def_bytes + HISTORY_ROW_BYTES;
     }
     retention->after_job = job->id;
+    retention->place = (struct entry_place){0};
 }
 
 static int64_t total_bytes(const struct retention_quota *quota)

@@ -252,6 +252,22 @@ START_TEST(an_unfinished_step_keeps_the_slots_next_to_its_own)
 }
 END_TEST
 
+START_TEST(a_backfill_of_old_slots_shields_no_later_one)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    put_runs(&fixture, 1, RESULT_BLOCKED, 2500, 0);
+    put_runs(&fixture, 1, RESULT_OK, 100, 0);
+    fixture_commit(&fixture);
+    sql_run(fixture.store, "UPDATE runs SET asked = ?, due = ? WHERE id <= 2500",
+            VALUES(sql_int(ASKED_STEP), sql_int(2 * DAY_MS)));
+    sweep(&fixture, DAY_MS, 8 * MIB);
+    ck_assert_int_eq(rows_of(&fixture, 1), 2501);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 void retention_cases(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "retention");
@@ -260,6 +276,7 @@ void retention_cases(Suite *suite)
     tcase_add_test(tcase, a_row_from_a_wrong_clock_does_not_shield_later_ones);
     tcase_add_test(tcase, the_noisiest_job_pays_and_the_file_shrinks);
     tcase_add_test(tcase, an_unfinished_step_keeps_the_slots_next_to_its_own);
+    tcase_add_test(tcase, a_backfill_of_old_slots_shields_no_later_one);
     tcase_add_test(tcase, a_user_has_only_a_share);
     tcase_add_loop_test(tcase, the_admin_and_a_user_within_their_limits_lose_nothing, 0, 3);
     tcase_add_test(tcase, kept_rows_lose_the_largest_output_and_no_more_than_is_needed);
