@@ -10,6 +10,7 @@
 #include "daemon/reload/settings_file.h"
 #include "daemon/server/server.h"
 #include "engine/recovery.h"
+#include "store/history.h"
 #include "sys/unix.h"
 
 struct inspection {
@@ -29,6 +30,15 @@ static bool note_start(void *context, struct entry *entry, const struct row *row
 
     return orphans_has_started(inspection->orphans, row->id) &&
            recovery_started(&inspection->engine, entry, row);
+}
+
+static void find_result(void *context, const struct entry *entry, struct wall from,
+                        struct wall until, struct slot_result *found)
+{
+    struct inspection *inspection = context;
+
+    history_find_result(inspection->database.store, entry->id, inspection->engine.marks.era, from,
+                        until, found);
 }
 
 static bool load(struct inspection *inspection, struct error *err)
@@ -78,8 +88,8 @@ static void answer_client(struct inspection *inspection)
 
 bool inspect(const struct options *options, struct error *err)
 {
-    /* An engine that is not started asks nothing of its host. */
-    static const struct engine_host no_host;
+    /* An engine that is not started only reads. */
+    static const struct engine_host host = {.find_result = find_result};
     struct inspection it = {0};
 
     if (unix_socket_type(STDIN_FILENO) < 0)
@@ -90,7 +100,7 @@ bool inspect(const struct options *options, struct error *err)
         return error_errno(err, "cannot make the event loop");
     struct zones *zones = zones_new();
     settings_init(&it.settings);
-    engine_init(&it.engine, loop, zones, 0, &no_host, NULL);
+    engine_init(&it.engine, loop, zones, 0, &host, &it);
     it.database = (struct database){.state_dir = options->state_dir, .engine = &it.engine};
     it.owners = owners_new(&it.database.deferred, &it.events);
     it.sources = sources_new(&it.database.deferred, &it.events);

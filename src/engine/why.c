@@ -297,7 +297,7 @@ void why_row(const struct why *why, const struct zone *zone, const struct row *r
     buf_add_char(&text, '.');
     if (result_is_failure(row->result) && row->output_bytes)
         buf_printf(&text, " Its output: aectl logs %s --run %" PRId64, why->reference, row->id);
-    else if (latest && row->result != RESULT_OK && !row->retry_id)
+    else if (latest && row->result != RESULT_OK && row->result != RESULT_BLOCKED && !row->retry_id)
         buf_printf(&text, " To run it now: aectl run %s", why->reference);
     why->say(why->context, text.data);
     buf_destroy(&text);

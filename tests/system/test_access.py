@@ -115,6 +115,15 @@ class Table(AccessTest):
         self.assertEqual(self.reach("classified"),
                          {command for command, level in LISTINGS.items() if level == "health"})
 
+    def test_a_pipeline_shows_only_the_steps_with_the_tag(self):
+        self.daemon.call("JOB.ADD", "next", "after", "classified", "tags", "www", "command", "true")
+        self.daemon.finish("classified")
+        self.daemon.wait_rows("next", "blocked")
+        self.grant("{group: crew, allow: read, tags: www}")
+        (slot,) = json.loads(self.ctl("pipeline", "next", "--json"))
+        self.assertEqual([step["job"] for step in slot["steps"]], ["root/next"])
+        self.assertEqual(json.loads(self.ctl("why", "next", "--json"))["cause"]["job"], "root/next")
+
     def test_a_hidden_job_and_a_missing_one_get_the_same_answer(self):
         self.grant("{group: crew, allow: operate, tags: www}")
         for prefix in ("root/", ""):

@@ -1,9 +1,10 @@
 """aectl pipeline, and the first cause in aectl why."""
 
 import re
+import subprocess
 import unittest
 
-from harness import DaemonTest, Gate, Refusal, millis, wait_for
+from harness import AECTL, PATIENCE, DaemonTest, Gate, Refusal, millis, wait_for
 
 
 def results(slot):
@@ -41,7 +42,7 @@ class Tree(ViewTest):
                           for job in ("top", "late", "quick", "join", "sorry")])
         text = daemon.ctl("pipeline", "top", "--slot", slot["slot"],
                           env={**daemon.env, "LC_ALL": "C"}).stdout
-        self.assertRegex(text, r"\ntop +o \S+\*\n\|- late +o \S+\*\n`- quick +o \w+\n"
+        self.assertRegex(text, r"\ntop +o \S+\*\n\|- late +o \S+\*\n`- quick +o [^*\s]+\n"
                                r"   `- join +o \S+\* +after quick, late\n      `- sorry +s skipped")
         self.assertIn("Critical path (*): top, late, join;", text)
         self.assertRegex(text, r"GAVE\ntop +A=\S+\[1m 1\nlate +B=2\n$")
@@ -72,7 +73,8 @@ class Tree(ViewTest):
             rounds.insert(0, [*used, daemon.wait_rows("join", "ok", count)[-1]["id"]])
 
         def runs(job):
-            return [[step["run"] for step in slot["steps"]] for slot in daemon.json("pipeline", job)]
+            return [[step["run"] for step in slot["steps"]]
+                    for slot in daemon.json("pipeline", job)]
         self.assertEqual(runs("join"), rounds)
         self.assertEqual(runs("a")[::2], rounds)
         self.assertEqual([slot[1:] for slot in runs("a")[1::2]], [[None, None]] * 2)
@@ -100,6 +102,80 @@ class Tree(ViewTest):
         for words in ["never"], [",".join(["-"] * 101)], ["", "CURSOR", "x1"], ["", "CURSOR", ""]:
             with self.assertRaisesRegex(Refusal, "^INVALID"):
                 daemon.call("JOB.STEP", "a", *words)
+
+
+class Cause(ViewTest):
+    def mend(self, job):
+        """Run the command that `why` gives."""
+        fix = self.daemon.json("why", job)["fix"]
+        self.assertIn(f": {fix}", self.daemon.why(job))
+        env = {**self.daemon.env, "PATH": f"{AECTL.parent}:{self.daemon.env['PATH']}"}
+        subprocess.run(fix, shell=True, env=env, check=True, capture_output=True, timeout=PATIENCE)
+        self.daemon.wait_rows(job, "ok")
+        self.assertEqual([self.daemon.json("why", job)[key] for key in ("result", "cause", "fix")],
+                         ["ok", None, None])
+
+    def test_why_goes_through_a_join_to_the_slot_that_failed(self):
+        gate = Gate(self.home)
+        chain = {f"c{i}": {"after": f"c{i - 1}"} for i in range(1, 120)}
+        daemon = self.daemon.define(
+            users={"schedule": "0 1 1 1 *"}, c0={"after": ["users", "clean"]},
+            orders={"schedule": "0 2 1 1 *", "command": f"echo no; [ ! -e {gate.path} ] || exit 7"},
+            clean={"after": "orders"}, **chain).start()
+        daemon.ctl("run", "users", "--slot", "2025-01-01 01:00")
+        daemon.wait_rows("c119", "blocked")
+        daemon.ctl("run", "orders", "--slot", "2025-01-01 02:00")
+        (failed,) = daemon.wait_rows("orders", "failed")
+        wait_for(lambda: "orders failed" in daemon.why("c119"))
+        self.settled("c119", "failed")
+        why = daemon.json("why", "c119")
+        self.assertEqual(why["cause"],
+                         {"job": "orders", "slot": failed["slot"], "run": failed["id"],
+                          "result": "failed", "exit_code": 7, "reason": None})
+        self.assertEqual((why["result"], why["slot"][:16]), ("blocked", "2025-01-01T01:00"))
+        self.assertIn(f"aectl logs orders --run {failed['id']}", daemon.why("c119"))
+        self.assertNotIn("aectl run c119", daemon.why("c119"))
+        self.assertEqual(daemon.json("why", "orders")["cause"], why["cause"])
+        daemon.stop()
+        self.assertEqual(daemon.json("why", "c119")["cause"], why["cause"])
+        daemon.start()
+        gate.open()
+        self.mend("c119")
+
+    def test_a_paused_parent_is_resumed_first(self):
+        daemon = self.daemon.define(a={"every": "200ms"}, b={"after": "a"})
+        daemon.start().ctl("pause", "a")
+
+        def blocked():
+            why = daemon.json("why", "b")
+            return why["result"] == "blocked" and why
+        why = wait_for(blocked)
+        self.assertEqual((why["cause"]["job"], why["cause"]["result"]), ("a", "skipped"))
+        self.assertRegex(why["fix"], "^aectl resume a && aectl rerun b --slot ")
+
+    def test_a_parent_that_never_ran_is_run(self):
+        daemon = self.daemon.define(a={}, b={"every": "200ms", "after": "a"}).start()
+        daemon.wait_rows("b", "blocked")
+        why = daemon.json("why", "b")
+        self.assertEqual((why["cause"]["job"], why["cause"]["result"], why["fix"]),
+                         ("a", None, "aectl run a"))
+
+    def test_a_parent_that_has_gone_takes_an_edit(self):
+        daemon = self.daemon.start()
+        daemon.ctl("add", "a", "--schedule", "@manual", "--", "false")
+        daemon.ctl("add", "b", "--after", "a", "--", "true")
+        daemon.run("a")
+        daemon.wait_rows("b", "blocked")
+        daemon.ctl("delete", "a")
+        self.assertIn("The first cause is a: there is no such job", daemon.why("b"))
+        self.assertIsNone(daemon.json("why", "b")["fix"])
+
+    def test_a_job_outside_a_pipeline_is_its_own_cause(self):
+        daemon = self.daemon.define(alone={"command": "false"}).start()
+        run = daemon.run("alone")["id"]
+        why = daemon.json("why", "alone")
+        self.assertEqual((why["cause"]["run"], why["fix"]), (run, "aectl run alone"))
+        self.assertNotIn("pipeline", daemon.why("alone"))
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ class Pipelines(DaemonTest):
                          [("blocked", "its parent merge was blocked, because extract failed")])
         (alert,) = wait_for(lambda: lines(self.home / "alerts"))
         self.assertIn("This blocks: merge, load.\n", json.loads(alert)["text"])
+        self.assertRegex(daemon.ctl("metrics").stdout, r'total\{.*"load".*result="blocked"\} 1')
         self.assertEqual(daemon.restart().job("load")["problem"], "blocked")
         self.assertIn("blocked", daemon.ctl("list").stdout)
         self.assertRegex(daemon.ctl("timeline", "load").stdout, r"(?m)^load .*b")

@@ -2,6 +2,7 @@
  * database. */
 #include "engine/why.h"
 #include "daemon/cluster/cluster.h"
+#include "daemon/commands/cause.h"
 #include "daemon/commands/commands.h"
 #include "daemon/common/catalog.h"
 #include "daemon/notify/alert.h"
@@ -238,11 +239,15 @@ enum answer cmd_job_why(struct call *call)
         buf_set_len(&call->out->buf, start);
         return call_no_such_job(call);
     }
+    struct resp pairs = {.version = call->out->version};
+    cause_tell(call, &account.why, entry, &pairs);
     resp_array_at(call->out, first, account.sentences);
+    buf_add(&call->out->buf, pairs.buf.data, pairs.buf.len);
+    buf_destroy(&pairs.buf);
     resp_text(call->out, "job");
     resp_text(call->out, reference.text);
     resp_text(call->out, "state");
     resp_text(call->out, state);
-    resp_map_at(call->out, start, 3);
+    resp_map_at(call->out, start, 3 + CAUSE_PAIRS);
     return ANSWER_GIVEN;
 }

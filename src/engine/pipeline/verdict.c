@@ -31,6 +31,24 @@ static const char *first_cause(const char *reason)
     return reason && strstr(reason, ITS_PARENT) == reason ? reason + strlen(ITS_PARENT) : NULL;
 }
 
+static bool starts_with_name(const char *text, const struct step *step)
+{
+    size_t length = strlen(step->name);
+
+    return text && strncmp(text, step->name, length) == 0 && text[length] == ' ';
+}
+
+bool verdict_blames_parent(const char *reason, const struct step *step)
+{
+    return reason && strstr(reason, ITS_PARENT) == reason &&
+           starts_with_name(reason + strlen(ITS_PARENT), step);
+}
+
+bool verdict_blames_first(const char *reason, const struct step *step)
+{
+    return starts_with_name(first_cause(reason), step);
+}
+
 char *verdict_reason(const struct step *parent, enum result result, const char *parent_reason)
 {
     const char *cause = result == RESULT_BLOCKED ? first_cause(parent_reason) : NULL;

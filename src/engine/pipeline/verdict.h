@@ -16,6 +16,11 @@ enum step_verdict {
  * `parent_reason` is that of the parent's own entry. The caller frees the text. */
 char *verdict_reason(const struct step *parent, enum result result, const char *parent_reason);
 
+/* Does a blocked entry's reason, which may be NULL, name this step: as the parent that blocked it,
+ * or as the first cause? */
+bool verdict_blames_parent(const char *reason, const struct step *step);
+bool verdict_blames_first(const char *reason, const struct step *step);
+
 /* When all parents have ended. `reason` is from verdict_reason() for any that did not succeed. */
 enum step_verdict verdict_of(const struct job *job, const char *reason);
 
