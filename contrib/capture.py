@@ -33,10 +33,10 @@ jobs:
     lock: disk
     command: if [ -e {home}/ran ]; then sleep 60; else touch {home}/ran; sleep 4; fi
   prune: {schedule: "0 4 * * sun", lock: disk, command: 'true'}
-  users: {schedule: "0 1 * * *", command: 'true'}
-  orders: {schedule: "0 2 * * *", command: '[ ! -e {home}/down ]'}
-  merge: {after: [users, orders], command: 'true'}
-  load: {after: merge, command: 'true'}
+  users: {schedule: "0 1 * * *", command: sleep 0.1}
+  orders: {schedule: "0 2 * * *", command: 'sleep 0.3; [ ! -e {home}/down ]'}
+  merge: {after: [users, orders], command: sleep 0.05}
+  load: {after: merge, command: sleep 0.2}
 """
 
 
@@ -76,14 +76,9 @@ def capture(home: Path, command: str, complete: str) -> str:
 def make_history(home: Path) -> None:
     """Three nights of a pipeline, of which the last fails, and a backup that is under way."""
     aectl("run", "backup")
-    for nights_ago in 3, 2, 1:
-        if nights_ago == 1:
-            (home / "down").touch()
-        day = time.strftime("%F", time.gmtime(time.time() - nights_ago * 86400))
-        for job, hour in ("orders", "02:00"), ("users", "01:00"):
-            aectl("run", job, "--slot", f"{day} {hour}", "--wait")
-        aectl("wait", "merge")
-        aectl("wait", "load")
+    aectl("backfill", "users", "--from", "4d", "--until", "2d", "--wait")
+    (home / "down").touch()
+    aectl("backfill", "users", "--from", "2d", "--until", "1d", "--wait")
     aectl("wait", "backup")
     aectl("run", "backup", "prune")
 

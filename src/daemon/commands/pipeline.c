@@ -5,7 +5,6 @@
 
 #include "daemon/commands/commands.h"
 #include "daemon/commands/related.h"
-#include "daemon/common/catalog.h"
 #include "daemon/common/reply_map.h"
 
 #define NO_SLOT "-"
@@ -28,11 +27,16 @@ static bool lay_out(struct step_listing *listing, struct step *step)
     return true;
 }
 
+/* A wide join is asked about once for each parent, so this must not read all of its definition. */
 static const struct zone *zone_of(const struct call *call, const struct step *step)
 {
     const struct step *source = step->layout.source->entry ? step->layout.source : step;
+    struct own_view own;
 
-    return catalog_zone(call->engine, source->owner, source->name);
+    own_view_init(&own, call->engine, source->entry);
+    const struct zone *zone = own.view.schedule.zone;
+    own_view_destroy(&own);
+    return zone;
 }
 
 /* A slot shows as soon as the first step of the job's chain of leaders has it. */
