@@ -266,8 +266,13 @@ static void join_latest(const struct telling *telling)
     const struct job *job = &telling->own.view.job;
     struct record *record = &telling->entry->activity->record;
     char *reason = NULL;
-    enum step_verdict verdict = verdict_of_latest(telling->engine, telling->step, job, &reason);
 
+    /* A blocked slot uses up no run, so each end that is still queued would block one more. */
+    if (telling->end->tick < telling->step->joined_tick)
+        return;
+    enum step_verdict verdict = verdict_of_latest(telling->engine, telling->step, job, &reason);
+    if (verdict != VERDICT_WAIT)
+        telling->step->joined_tick = telling->engine->marks.next_row_id;
     if (verdict == VERDICT_WAIT) {
         free(reason);
     } else if (is_excepted(telling, telling->end->last_slot, telling->end->last_slot)) {

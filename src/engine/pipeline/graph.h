@@ -47,6 +47,7 @@ struct step {
     size_t unmet;           /* the parent that last held the step back */
     size_t awaiting;        /* how many of its runs wait for parents */
     struct wall last_slot;  /* the latest that it has ended since the daemon started */
+    int64_t joined_tick;    /* of a join of latest runs: its last verdict saw the earlier ends */
     struct row *remembered; /* see graph_remember() */
     size_t remembered_count;
 

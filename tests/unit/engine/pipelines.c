@@ -28,6 +28,9 @@ static const struct scenario scenarios[] = {
      "job a schedule=@manual; command=0:010| job b schedule=@manual| " JOIN
      "run a| wait 1m| run a| wait 1m| run b| wait 1m| rows j blocked after| run a| wait 1m| "
      "rows j blocked after, ok after| run a| wait 1m| rows j blocked after, ok after|"},
+    {"parents that are blocked together block their join once",
+     "job r schedule=@manual; command=0:1| job a after=r| job b after=r| " JOIN
+     "run r| wait 1m| rows j blocked after|"},
     {"a slower child has each slot of a catch-up, before the parent's next",
      "job a every=1h; catchup=all| job c after=a; command=2m| stop| until 08:01| start| "
      "until 08:05:30| crash| start| until 08:30| slots c 1 01:00 ok, 1 02:00 ok, 1 03:00 ok, "
