@@ -158,23 +158,24 @@ class Pipelines(ClusterTest):
 
     def test_a_parent_that_is_mended_by_hand_releases_the_join_and_its_clean_up(self):
         gate = Gate(self.home)
-        a, b = hosts = self.start_hosts("ab", "")
-        soon = {"on_calendar": time.strftime("*-%m-%d %H:%M:%S", time.gmtime(time.time() + 3)),
-                "catchup": "once"}
-        for host in hosts:
-            host.define(x={**soon, "command": gives("X=1")},
-                        y={**soon, "command": f"[ ! -e {gate.path} ] && {gives('Y=2')}"},
-                        join={"after": ["x", "y"], "command": NOTE},
-                        tidy={"after": "join", "run_if": "always", "command": NOTE}).ctl("reload")
+        yearly = {"schedule": "@yearly"}
+        a, b = hosts = self.start_hosts("ab", jobs_yaml(
+            x={**yearly, "command": gives("X=1")},
+            y={**yearly, "command": f"[ ! -e {gate.path} ] && {gives('Y=2')}"},
+            join={"after": ["x", "y"], "command": NOTE},
+            tidy={"after": "join", "run_if": "always", "command": NOTE}))
+        latest = time.strftime("%Y-01-01T00:00:00Z", time.gmtime())
+        a.ctl("run", "y", "--slot", latest, "--only", "--wait", status=1)
+        a.ctl("run", "x", "--slot", latest)
         for host in hosts:
             host.wait_rows("tidy", "ok")
         gate.open()
-        a.ctl("pause", "join")
-        b.ctl("pause", "tidy")
-        a.run("y")
+        b.ctl("pause", "join")
+        a.ctl("pause", "tidy")
+        b.run("y")
         for host in hosts:
             host.wait_rows("tidy", "ok", 2)
-        self.assertEqual(self.ran(3)[1:], ["join b X=1 Y=2", "tidy a X=1 Y=2"])
+        self.assertEqual(self.ran(3), ["tidy a X=1", "join a X=1 Y=2", "tidy b X=1 Y=2"])
 
     def test_a_parent_whose_host_dies_is_lost(self):
         gate = Gate(self.home)
