@@ -11,7 +11,7 @@ import processes
 import workload
 from product import Scheduler
 
-PACKAGES = ["cron", "busybox-static", "at"]
+PACKAGES = ["cron", "busybox-static", "at", "task-spooler"]
 SYSTEMD = "/lib/systemd/systemd"
 YEAR_S = 365 * 86400
 

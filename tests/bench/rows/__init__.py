@@ -4,7 +4,7 @@ A new subject is a module here, an entry in ROWS, and a line in local.am.
 """
 
 from rows import (cluster, commands, confined, disk, footprint, history, loading, probes, search,
-                  starting, stress, users, watching, wide)
+                  starting, steps, stress, users, watching, wide)
 
 ROWS = {
     # First, while no other aecrond shares its pages and lowers its PSS.
@@ -15,6 +15,8 @@ ROWS = {
     "lateness": starting.lateness,
     "burst": starting.burst,
     "confined": confined.confined,
+    "steps": steps.steps,
+    "queue": steps.queue,
     "timers": probes.timers,
     "next-slot": probes.next_slot,
     "simulation": probes.simulation,
