@@ -119,7 +119,13 @@ static bool may_prepare(const struct engine *engine, const struct run *run)
 
 void run_prepare(struct engine *engine, struct run *run)
 {
-    if (!may_prepare(engine, run))
+    if (may_prepare(engine, run))
+        run_prepare_admitted(engine, run);
+}
+
+void run_prepare_admitted(struct engine *engine, struct run *run)
+{
+    if (run->prepared)
         return;
     run->prepared = true;
     engine->prepared++;

@@ -95,6 +95,9 @@ void run_cancel_timer(struct engine *engine, struct run *run);
 /* Get a supervisor ready for a claim, if the limits leave room for one. */
 void run_prepare(struct engine *engine, struct run *run);
 
+/* The same for a run that holds its gates, so that this overlaps the commit for which it waits. */
+void run_prepare_admitted(struct engine *engine, struct run *run);
+
 /* Give a user's run its room for output, unless it has that. run_call_off() and run_free() return
  * it. */
 void run_reserve_output(struct engine *engine, struct run *run);

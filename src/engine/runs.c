@@ -177,6 +177,8 @@ static void start(struct engine *engine, struct run *run)
     run->stage = STAGE_COMMIT;
     if (unsaved_start(engine, run))
         runs_launch(engine, run);
+    else
+        run_prepare_admitted(engine, run);
     if (!lookup_would_hide_trouble(engine, run->entry, &run->row))
         alerts_run_started(run->entry);
 }

@@ -149,3 +149,8 @@ bool job_accepts_exit(const struct job *job, int code, int signal);
 
 bool job_notifies_on(const struct job *job, enum alert_kind event);
 const char *job_alert_name(enum alert_kind event);
+
+static inline bool job_limits_whole_run(const struct job *job)
+{
+    return job->limits.memory || job->limits.cpu || job->limits.tasks;
+}

@@ -28,8 +28,9 @@ struct job_process {
     struct start_mark start_mark;
 
     char **argv, **envp;
-    char *output_variable; /* or NULL */
-    char **direct;         /* the words to try in place of argv's shell, or NULL */
+    char *output_variable;     /* or NULL */
+    char **direct;             /* the words to try in place of argv's shell, or NULL */
+    const char *inherited_pwd; /* or NULL */
     char pwd[sizeof("PWD=") + PATH_MAX];
 };
 
@@ -140,6 +141,7 @@ static void finish_environment(struct job_process *child)
     /* The shell may turn a death by signal into an exit code that success_codes accepts. */
     if (job->command && strcmp(child->argv[0], JOB_DEFAULT_SHELL) == 0 && !job->success_codes.count)
         child->direct = direct_exec_words(job->command, env);
+    child->inherited_pwd = env_get(env, "PWD");
     if (child->direct)
         env_add(env, strcpy(child->pwd, "PWD="));
     child->envp = env_export(env);
@@ -256,7 +258,7 @@ static bool execute(struct job_process *child, struct error *err)
 {
     const char *program = child->argv[0];
 
-    if (child->direct && getcwd(child->pwd + strlen("PWD="), PATH_MAX))
+    if (child->direct && direct_exec_find_pwd(child->inherited_pwd, child->pwd + strlen("PWD=")))
         direct_exec(child->direct, child->envp, env_get(&child->env, "PATH"));
     environ = child->envp;
     execvp(program, child->argv);

@@ -114,7 +114,7 @@ static bool open_account(struct supervised_run *run, struct error *err)
 
 static bool open_cgroup(struct supervised_run *run, struct error *err)
 {
-    return !cgroup_is_wanted(&run->job) ||
+    return !job_limits_whole_run(&run->job) ||
            cgroup_open(&run->job, run->request.id, &run->cgroup, err);
 }
 

@@ -1,6 +1,8 @@
 #include "run/direct_exec.h"
 
 #include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -21,8 +23,7 @@ static const char *const own_words[] = {
 };
 
 /* dash checks or changes these variables when it finds them in its environment. */
-static const char *const own_variables[] = {"IFS",  "LINENO", "OLDPWD", "OPTIND",
-                                            "PPID", "PWD",    "_",      NULL};
+static const char *const own_variables[] = {"IFS", "LINENO", "OPTIND", "PPID", "_", NULL};
 
 static bool shell_would_keep(const struct env *env)
 {
@@ -62,6 +63,16 @@ char **direct_exec_words(const char *line, const struct env *env)
     }
     *ARRAY_PUSH(words, count) = NULL;
     return words;
+}
+
+bool direct_exec_find_pwd(const char *inherited, char *pwd)
+{
+    struct stat named, actual;
+
+    if (!inherited || *inherited != '/' || stat(inherited, &named) < 0 || stat(".", &actual) < 0 ||
+        named.st_dev != actual.st_dev || named.st_ino != actual.st_ino)
+        return getcwd(pwd, PATH_MAX) != NULL;
+    return snprintf(pwd, PATH_MAX, "%s", inherited) < PATH_MAX;
 }
 
 void direct_exec(char **words, char **envp, const char *search_path)

@@ -10,15 +10,23 @@
 #include "job/judge.h"
 #include "job/variables.h"
 #include "run/runfile-v2.h"
+#include "sys/file.h"
+
+/* Above all of a supervisor's other descriptors. */
+#define FIRST_OWN_FD 20
 
 /* No script is likely to choose this descriptor for a lock or a log. */
 #define INHERITED_FD 131
 
 bool output_file_open(struct supervised_run *run, struct error *err)
 {
-    return run->request.task != TASK_JOB || run->job.unit ||
-           (run->output_file = memfd_create("AECRON_OUTPUT", MFD_CLOEXEC)) >= 0 ||
-           error_errno(err, "cannot make the file for AECRON_OUTPUT");
+    if (run->request.task != TASK_JOB || run->job.unit)
+        return true;
+    int fd = memfd_create("AECRON_OUTPUT", MFD_CLOEXEC);
+    /* An earlier run's path must not lead to this file. */
+    run->output_file = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, FIRST_OWN_FD + run->earlier_runs);
+    file_close(&fd);
+    return run->output_file >= 0 || error_errno(err, "cannot make the file for AECRON_OUTPUT");
 }
 
 bool output_file_pass_on(const struct supervised_run *run, char **variable, struct error *err)

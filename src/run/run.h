@@ -33,6 +33,7 @@ struct supervised_run {
 
     bool start_is_marked; /* by the supervisor, so the child need not mark it */
     pid_t supervisor;
+    int earlier_runs; /* of this supervisor */
     struct child_report *report;
     struct secret_list *secrets; /* shared as the report is; NULL without an env_file */
     struct guard_pipe guard;

@@ -60,6 +60,7 @@ static const struct record_field request_fields[] = {
     {18, RECORD_INT, REQUEST(copy), 0},
     {30, RECORD_TEXT, REQUEST(variables), 0},
     {31, RECORD_INT, REQUEST(is_step), 0},
+    {32, RECORD_INT, REQUEST(is_plain), 0},
     {0},
 };
 

@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/times.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -15,12 +18,15 @@
 #include "sys/file.h"
 #include "sys/process.h"
 
+/* Exiting frees whatever the runs have allocated, and bounds the numbers in output_file.c. */
+#define RUNS_MAX 40
+
 static bool move_fd(int from, int to)
 {
     return from == to || (dup3(from, to, O_CLOEXEC) == to && close(from) == 0);
 }
 
-static bool leave_template(int request_fd, int control_fd)
+static void leave_template(void)
 {
     sigset_t all;
 
@@ -32,7 +38,6 @@ static bool leave_template(int request_fd, int control_fd)
     prctl(PR_SET_PDEATHSIG, (long)SIGCONT);
     /* While this end of the template's socket is open, the daemon cannot see the template die. */
     process_silence(STDIN_FILENO);
-    return move_fd(request_fd, RUN_FD) && move_fd(control_fd, CONTROL_FD);
 }
 
 /* Put a locked file with `content` at RUN_FD, in place of the memfd. */
@@ -97,36 +102,66 @@ static void supervise(struct supervised_run *run, size_t request_end, struct tit
     control_remove_unreleased(run->request.path);
 }
 
-void supervisor_main(int request_fd, int control_fd, bool container, struct title title)
+/* `aectl ps` counts the CPU time of a supervisor's past children, in ticks, as the present run's.
+ */
+static bool has_left_nothing(const struct supervised_run *run)
 {
-    struct supervised_run run = {
-        .container = container,
-        .supervisor = getpid(),
-        .deadman = {{-1, -1}},
-        .input = -1,
-        .output = {-1, -1},
-        .errors = {-1, -1},
-        .output_file = -1,
-        .timer = -1,
-        .lease = {.agent = -1, .timer = -1},
-    };
+    siginfo_t child;
+    struct tms used;
+
+    times(&used);
+    return used.tms_cutime + used.tms_cstime == 0 && run->output[0] < 0 && run->errors[0] < 0 &&
+           waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 && errno == ECHILD;
+}
+
+/* Serve the request at RUN_FD. True if the daemon has been told that another may follow. */
+static bool serve(struct supervised_run *run, struct title title)
+{
     struct buf storage = {0};
     struct error err;
 
-    if (!leave_template(request_fd, control_fd))
-        return;
-    if (take_request(&run.request, &storage, &err))
-        supervise(&run, storage.len, title);
+    if (take_request(&run->request, &storage, &err))
+        supervise(run, storage.len, title);
     else
         template_answer_no_file(CONTROL_FD, &err);
     buf_destroy(&storage);
-    draft_destroy(&run.unit_arguments);
-    /* In this order: when the daemon sees the socket close, the lock is free. */
+    draft_destroy(&run->unit_arguments);
+    /* In this order: when the daemon hears of the end, the lock is free. */
     close(RUN_FD);
+    if (run->request.is_plain && run->earlier_runs + 1 < RUNS_MAX && has_left_nothing(run) &&
+        template_answer_spare(CONTROL_FD))
+        return true;
     close(CONTROL_FD);
-    if (run.output[0] >= 0)
-        leave_drainer(run.output[0], &run.account);
-    if (run.errors[0] >= 0)
-        leave_drainer(run.errors[0], &run.account);
-    session_close(run.session);
+    if (run->output[0] >= 0)
+        leave_drainer(run->output[0], &run->account);
+    if (run->errors[0] >= 0)
+        leave_drainer(run->errors[0], &run->account);
+    session_close(run->session);
+    return false;
+}
+
+void supervisor_main(int request_fd, int control_fd, bool container, struct title title)
+{
+    leave_template();
+    for (int count = 0; move_fd(request_fd, RUN_FD) && move_fd(control_fd, CONTROL_FD); count++) {
+        struct supervised_run run = {
+            .container = container,
+            .supervisor = getpid(),
+            .earlier_runs = count,
+            .deadman = {{-1, -1}},
+            .input = -1,
+            .output = {-1, -1},
+            .errors = {-1, -1},
+            .output_file = -1,
+            .timer = -1,
+            .lease = {.agent = -1, .timer = -1},
+        };
+        if (!serve(&run, title))
+            return;
+        munmap(run.report, sizeof(*run.report));
+        process_close_from(CONTROL_FD + 1);
+        title_set(title, "aecron-run: spare");
+        if (!template_receive(CONTROL_FD, &request_fd, &control_fd))
+            return;
+    }
 }

@@ -6,6 +6,7 @@
 #include "sys/file.h"
 
 #define MAX_FDS 2
+#define SPARE "\n"
 
 union rights_buffer {
     struct cmsghdr align;
@@ -69,7 +70,7 @@ bool template_receive(int socket, int *request_fd, int *control_fd)
     return true;
 }
 
-/* An answer is a string: empty and with the run file, or else the cause. */
+/* An answer is a string: empty and with the run file, SPARE, or else the cause. */
 bool template_answer_ready(int control, int run_fd)
 {
     return send_fds(control, &run_fd, 1);
@@ -78,6 +79,14 @@ bool template_answer_ready(int control, int run_fd)
 void template_answer_no_file(int control, const struct error *cause)
 {
     send(control, cause->text, strlen(cause->text), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool template_answer_spare(int control)
+{
+    char go;
+
+    return recv(control, &go, 1, MSG_DONTWAIT) == 1 &&
+           send(control, SPARE, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
 
 enum supervisor_news template_hear(int control, int *run_fd, struct error *cause)
@@ -92,9 +101,11 @@ enum supervisor_news template_hear(int control, int *run_fd, struct error *cause
         *run_fd = fds[0];
         return SUPERVISOR_READY;
     }
-    /* A supervisor never takes the go byte out of its socket, so its exit can read as a reset. */
+    /* A supervisor that exits leaves the go byte in its socket, which can read as a reset. */
     if (got <= 0 || !text[0])
         return SUPERVISOR_GONE;
+    if (got == 1 && text[0] == *SPARE)
+        return SUPERVISOR_SPARE;
     error_format(cause, 0, "%.*s", (int)got, text);
     return SUPERVISOR_NO_FILE;
 }

@@ -16,6 +16,8 @@
  * 5. SIGTERM to the supervisor stops the run: TERM, then KILL, to all of its processes.
  * 6. The supervisor's end of the control socket closes last. By then the lock is free, and the run
  *    file is final.
+ * 7. After a plain run that has left no process behind, the supervisor sends a message in place of
+ *    closing. The daemon may then send it a further plain request over that socket, as in step 1.
  *
  * The template continues a supervisor that a signal has stopped. A supervisor that has outlived its
  * template is continued by the daemon, whenever the daemon depends on it. If a supervisor is
@@ -42,6 +44,7 @@ enum supervisor_news {
     SUPERVISOR_SILENT,
     SUPERVISOR_READY,   /* `*run_fd` is the run file, for the caller to close */
     SUPERVISOR_NO_FILE, /* `cause` says why; the supervisor exits */
+    SUPERVISOR_SPARE,   /* the run is over, and the supervisor takes another request */
     SUPERVISOR_GONE,    /* or the caller had no descriptor free to receive the run file */
 };
 
@@ -59,3 +62,6 @@ bool template_receive(int socket, int *request_fd, int *control_fd);
 /* False if the daemon cannot be reached. */
 bool template_answer_ready(int control, int run_fd);
 void template_answer_no_file(int control, const struct error *cause);
+
+/* False unless the run was released, and the daemon is still there. */
+bool template_answer_spare(int control);

@@ -19,6 +19,7 @@ void forker_stop(struct forker *forker)
     file_close(&forker->socket);
     forker->is_full = false;
     alarm_cancel(&forker->patience);
+    spares_dismiss(&forker->spares, SIZE_MAX);
 }
 
 /* It may only be the supervisors that are slow, on a busy disk, but those that have been forked do
@@ -47,6 +48,7 @@ void forker_init(struct forker *forker, aeEventLoop *loop, struct helpers *helpe
         .unanswered = unanswered,
         .patience = {.loop = loop, .ring = check_template, .context = forker},
     };
+    spares_init(&forker->spares, loop);
 }
 
 bool forker_start(struct forker *forker, struct error *err)
@@ -72,9 +74,14 @@ static void on_writable(aeEventLoop *loop, int fd, void *data, int mask)
     forker->is_full = false;
 }
 
-bool forker_send(struct forker *forker, int request_fd, int control_fd, struct error *err)
+bool forker_send(struct forker *forker, bool is_plain, int request_fd, int control_fd,
+                 struct error *err)
 {
-    bool sent = template_send(forker->socket, request_fd, control_fd);
+    /* The limit on runs then bounds the supervisors and their descriptors, spares included. */
+    if (!is_plain)
+        spares_dismiss(&forker->spares, 1);
+    bool sent = (is_plain && spares_send(&forker->spares, request_fd, control_fd)) ||
+                template_send(forker->socket, request_fd, control_fd);
 
     if (!sent && (errno == EPIPE || errno == ECONNRESET || errno == EBADF)) {
         if (!forker_start(forker, err))

@@ -207,6 +207,16 @@ static void on_no_file(struct process *process, const char *cause)
     enter(process, PROCESS_UNCOVERED);
 }
 
+/* A supervisor that has been told to stop may not have read the signal yet, and so is let go. */
+static void keep_as_spare(struct process *process)
+{
+    if (process->tether)
+        return;
+    aeDeleteFileEvent(process->launcher->loop, process->control, AE_READABLE);
+    spares_add(&process->launcher->forker.spares, process->control);
+    process->control = -1;
+}
+
 static void on_news(aeEventLoop *loop, int control, void *data, int mask)
 {
     struct process *process = data;
@@ -222,6 +232,10 @@ static void on_news(aeEventLoop *loop, int control, void *data, int mask)
         break;
     case SUPERVISOR_NO_FILE:
         on_no_file(process, cause.text);
+        break;
+    case SUPERVISOR_SPARE:
+        keep_as_spare(process);
+        on_supervisor_gone(process);
         break;
     case SUPERVISOR_GONE:
         on_supervisor_gone(process);
@@ -245,7 +259,7 @@ static bool send_request(struct process *process, struct error *err)
         error_errno(err, "cannot ask for its supervisor");
 
     process->control = ends[0];
-    ok = ok && forker_send(&launcher->forker, request, ends[1], err);
+    ok = ok && forker_send(&launcher->forker, process->request.is_plain, request, ends[1], err);
     file_close(&request);
     file_close(&ends[1]);
     return ok;

@@ -12,11 +12,6 @@ struct cgroup_usage {
     struct error limit_hit;
 };
 
-static inline bool cgroup_is_wanted(const struct job *job)
-{
-    return job->limits.memory || job->limits.cpu || job->limits.tasks;
-}
-
 /* In the supervisor: make the run's cgroup. If that binds memory, `job->limits.memory` is cleared,
  * so that it does not bind each process too. Where no cgroup is to be had, a job that limits only
  * its memory succeeds, and `*cgroup` stays NULL. Call cgroup_close() after a failure too. */

@@ -77,6 +77,8 @@ START_TEST(awkward_programs_and_variables_match_the_shell)
     static const char *const variables[] = {
         "A=1",
         "PWD=/",
+        "PWD=.",
+        "PWD=/proc/self/cwd",
         "OLDPWD=/gone",
         "IFS=x",
         "OPTIND=5",
