@@ -92,7 +92,7 @@ class FullDisk(sandbox.HostTest, FaultTest):
         wait_for((self.home / "printed").exists)
         self.make_room()
         daemon.ended(run_id)
-        self.assertRegex(daemon.ctl("logs", "loud").stderr, "dropped here, .* a full disk")
+        self.assertRegex(daemon.ctl("logs", "loud").stderr, "bytes of output were .* a full disk")
 
     @unittest.skipUnless(FULL, "takes long")
     def test_a_job_can_free_the_disk(self):

@@ -4,7 +4,7 @@ import signal
 import time
 import unittest
 
-from harness import Gate, epoch, is_alive, lines, wait_for
+from harness import Gate, epoch, is_alive, lines, process_file, wait_for
 from injector import FOR_EVER, Fault, Injector
 from rig import FaultTest, refusal, rfc3339, wait_runs, wait_until, write_jobs
 
@@ -18,10 +18,10 @@ class Stalls(FaultTest):
                     "command", f"echo $PPID >>{self.home}/supervisors; {gate.wait};"
                                f"head -c {output_bytes} /dev/zero")
         supervisor = wait_for(lambda: lines(self.home / "supervisors"))[0]
-        daemon.wait_rows("job", "running")
+        run_id = daemon.wait_rows("job", "running")[0]["id"]
         self.freeze(daemon.process.pid)
         gate.open()
-        wait_for(lambda: not is_alive(supervisor))
+        wait_for(lambda: f"(run {run_id})" not in process_file(supervisor, "cmdline"))
         if time.time() > first + period:
             self.skipTest("the host is so slow that the runs really overlapped")
         wait_until(first + period + 0.2)

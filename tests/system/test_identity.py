@@ -1,7 +1,6 @@
 """Nobody becomes another user, or gets past PAM and the lists, by a side door."""
 
 import json
-import re
 import unittest
 from pathlib import Path
 
@@ -81,10 +80,10 @@ class PamRules(IdentityTest):
         self.add("alice", "command", "true")
         self.assertEqual(self.daemon.finish("alice/job")["result"], "ok")
 
-    def test_the_advice_for_red_hat_applies_access_conf(self):
+    def test_the_rules_for_red_hat_apply_access_conf(self):
         put("/etc/pam.d/system-auth", "".join(f"{kind} required pam_permit.so\n"
                                               for kind in ("auth", "account", "session")))
-        put(RULES, "".join(re.findall(r"^#   (.*\n)", RULES.read_text(), re.M)))
+        put(RULES, (SOURCE / "contrib/packaging/rpm/aecron.pam").read_text())
         put("/etc/security/access.conf", "-:alice:cron\n")
         self.daemon.start()
         for user, result in (("alice", "error"), ("bob", "ok")):

@@ -132,7 +132,7 @@ class Health(MonitoringTest):
         wait_for(lambda: self.alerts(), "the alert")
         self.assertRegex(self.daemon.ctl("health", status=2).stdout, r"job is stuck: run \d+ has")
         self.assertRegex(self.daemon.ctl("status").stdout, r"(?s)1 stuck.*Problems  1\n")
-        self.assertIn("running, stuck", self.daemon.ctl("list", "--failed").stdout)
+        self.assertRegex(self.daemon.ctl("list", "--failed").stdout, r"running \w+, stuck")
         got = samples(self.daemon.ctl("metrics").stdout)
         self.assertEqual((got['aecron_job_stuck{aecron_job="job"}'], got["aecron_problems"],
                           got["aecron_health_status"]), (1, 1, 2))

@@ -32,7 +32,7 @@ class Spares(HostTest):
         return wait_for(attempt, "one supervisor for all steps")
 
     def test_the_second_run_has_nothing_of_the_first(self):
-        state = f"{SUPERVISOR}; umask; ulimit -n; pwd; echo $A; echo /proc/$$/fd/* | tr -d $$"
+        state = f"{SUPERVISOR}; umask; ulimit -n; pwd; echo $A; ls /proc/$$/fd; true"
         odd = {"command": f"{SUPERVISOR} $AECRON_OUTPUT", "umask": "077", "workdir": "/tmp",
                "env": {"A": "1"}, "limits": {"nofile": 50}, "timeout": "1h"}
         fresh = self.chain({"command": state})[0]

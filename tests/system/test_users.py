@@ -33,12 +33,12 @@ class Accounts(HostTest):
         put("/etc/security/limits.d/alice.conf", "alice - nofile 77\n")
         put("/etc/environment", "FROM_PAM=yes\n")
         put("/etc/default/locale", "LANG=eo\n")
-        hook = put("/run/hook", "#!/bin/sh\necho $PAM_TYPE $PAM_USER >>/run/login/sessions\n", 0o755)
+        hook = put("/run/hook", "#!/bin/sh\necho $PAM_TYPE $PAM_USER >>/run/sessions\n", 0o755)
         with open("/etc/pam.d/aecron", "a") as rules:
             rules.write(f"session required pam_exec.so {hook}\n")
         row = self.run_for("alice", "ulimit -n; echo $FROM_PAM $LANG")
         self.assertEqual(row["output"], "77\nyes eo\n")
-        wait_for(lambda: Path("/run/login/sessions").read_text() ==
+        wait_for(lambda: Path("/run/sessions").read_text() ==
                  "open_session alice\nclose_session alice\n")
 
     @unittest.skipUnless(HAS_PAM, "built without PAM")

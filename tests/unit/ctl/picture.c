@@ -42,7 +42,8 @@ START_TEST(a_timeline_reads_without_colour_or_utf8)
                      "18:00   20:00   22:00   Sun     02:00   04:00\n"
                      "'-------'-------'-------'-------'---|---'-------\n"
                      "o==.X.!.s.>.........................|...+.......\n"
-                     "o ok  X failed  ! missed  s skipped  > running  = went on  + due  | now\n");
+                     "o ok  X failed  ! missed  s skipped  > running  = went on  + due  | now\n"
+                     "b blocked\n");
     buf_destroy(&out);
     zones_free(zones);
 }

@@ -316,7 +316,18 @@ struct trial trial_run_request(struct run_request request)
 
 struct trial trial_run(const char *def)
 {
-    return trial_run_request((struct run_request){.def = def});
+    struct trial trial = trial_run_request((struct run_request){.def = def});
+    char *output = (char *)rig_printf("%s", trial.output);
+    char *path = strstr(output, "AECRON_OUTPUT=/proc/");
+
+    /* The path differs from run to run, so only the name is left. */
+    if (path) {
+        path += strlen("AECRON_OUTPUT=");
+        const char *rest = strchrnul(path, '\n');
+        memmove(path, rest, strlen(rest) + 1);
+        trial.output = output;
+    }
+    return trial;
 }
 
 const char *trial_output(const char *def)

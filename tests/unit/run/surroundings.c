@@ -13,7 +13,8 @@ START_TEST(environment_is_exactly_the_documented_one)
 
     setenv("FOO", "bar", 1);
     ck_assert_str_eq(trial_output(DEF("argv", "env", "env", "AECRON_JOB=x", "env", "B=1=2")),
-                     rig_printf("AECRON_ATTEMPT=2\nAECRON_JOB=demo\nAECRON_RUN_ID=5000000007\n"
+                     rig_printf("AECRON_ATTEMPT=2\nAECRON_JOB=demo\nAECRON_OUTPUT=\n"
+                                "AECRON_RUN_ID=5000000007\n"
                                 "AECRON_SLOT=2031-03-01T09:00:00+01:00\nB=1=2\nHOME=%s\n"
                                 "LANG=C.UTF-8\nLOGNAME=%s\nPATH=" JOB_DEFAULT_PATH "\n"
                                 "SHELL=/bin/sh\nUSER=%s\n",
