@@ -20,7 +20,7 @@ class HistoryTest(DaemonTest):
         with contextlib.closing(sqlite3.connect(self.daemon.state / "aecron.db")) as db, db:
             columns = [column[1] for column in db.execute("PRAGMA table_info(runs)")]
             changed = {"id": "next_row_id + n", **{name: f"{name} - n * {apart_ms}" for name in (
-                "slot", "last_slot", "started", "finished")}}
+                "slot", "last_slot", "due", "started", "finished")}}
             values = ", ".join(changed.get(name, f"runs.{name}") for name in columns)
             db.execute("INSERT INTO runs WITH RECURSIVE numbers(n) AS"
                        " (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)"
