@@ -21,8 +21,9 @@ SAMPLE = 2  # of each kind of fault in each process, in the quick run
 RUN_ROLES = ["daemon", "store", "template", "supervisor", "child"]
 START_ROLES = ["daemon", "store", "files"]
 
-# The first two are claimed ahead of their slot; the last starts after its commit.
-SHAPES = scale(["recurring"], ["recurring", "one-shot", "manual"])
+# The first two are claimed ahead of their slot, and the others start after their commit. A step
+# follows a manual job, and prints that job's value.
+SHAPES = scale(["recurring"], ["recurring", "one-shot", "manual", "step"])
 
 
 class Bench:
@@ -56,18 +57,24 @@ class Bench:
     def add(self, job):
         slot = "+50ms"
         when = {"recurring": ["every", "1h", "not_before", slot], "one-shot": ["at", slot],
-                "manual": ["schedule", "@manual"]}[self.shape]
-        command = f"{slot_logger(self.daemon)}; echo said; exit {EXIT_CODE}"
-        return self.ask("JOB.ADD", job, *when, "command", command, "timeout", "1m",
-                        "notify.command", f"echo >> {self.daemon.home}/{job}.alerts")
+                "manual": ["schedule", "@manual"], "step": ["after", f"{job}-parent"]}[self.shape]
+        word = "$AECRON_IN_WORD" if self.shape == "step" else "said"
+        command = f"{slot_logger(self.daemon)}; echo {word}; exit {EXIT_CODE}"
+        notify = ["notify.command", f"echo >> {self.daemon.home}/{job}.alerts"]
+        if self.shape == "step":
+            self.ask("JOB.ADD", f"{job}-parent", "schedule", "@manual", *notify,
+                     "command", 'echo WORD=said >"$AECRON_OUTPUT"')
+        return self.ask("JOB.ADD", job, *when, "command", command, "timeout", "1m", *notify)
 
     def rows(self, job):
         return [row for row in self.daemon.rows(job) if row["result"] != "killed"]
 
     def request(self, job):
         """Have the job run; False if no run is to be expected."""
-        reply = self.add(job)
-        if reply == "OK" and self.shape == "manual":
+        if self.shape == "step":
+            job = f"{job}-parent"
+        reply = "OK" if self.shape == "step" else self.add(job)
+        if reply == "OK" and self.shape in ("manual", "step"):
             reply = self.ask("JOB.RUN", job)
         if reply is not None and not isinstance(reply, Refusal):
             return True
@@ -77,7 +84,7 @@ class Bench:
             self.daemon.wait_writable()
             self.daemon.restart()
         exists = refusal(self.daemon.job, job) is None
-        if self.shape == "manual":
+        if self.shape in ("manual", "step"):
             return exists and self.rows(job) != []
         self.test.assertFalse(exists and reply is not None, "a refused job was added")
         return exists
@@ -103,7 +110,7 @@ class Bench:
             test.assertEqual(runs, 1, row)
             output = daemon.call("RUN.OUTPUT", row["id"])["data"]
             test.assertTrue(output == "said\n" or row["dropped_bytes"] == len("said\n"), row)
-        elif row["result"] in NOT_RUN:
+        elif row["result"] in (*NOT_RUN, "blocked"):
             test.assertEqual(runs, 0, row)
         if fault.role in ("daemon", "store", "template"):
             test.assertEqual(row["exit_code"], EXIT_CODE, row)
@@ -112,6 +119,8 @@ class Bench:
     def trial(self, fault):
         """Gives the outcome, and the number of calls that the fault could have hit."""
         job = f"job{next(self.numbers)}"
+        if self.shape == "step":
+            self.add(job)
         self.injector.arm(fault)
         try:
             if not self.request(job):

@@ -46,6 +46,10 @@ class Soak(FaultTest):
   edited: {{every: 50ms, command: echo {turn}, lock: lock{turn}}}
   passing{turn}: {{every: 50ms, command: [/bin/true]}}
   follower: {{after: edited, command: [/bin/true], require: {{command: 'true'}}}}
+  giving: {{on_calendar: '*:*:*', tags: [soak], command: 'echo N={turn} >$AECRON_OUTPUT'}}
+  joining: {{after: [giving, edited], command: 'test $AECRON_IN_N -lt 0'}}
+  tidying: {{after: joining, run_if: always, command: [/bin/true], lock: tidy}}
+  repeating: {{repeat_after: 300ms, command: [/bin/true], limits: {{memory: 1G}}}}
   failing: {{every: 500ms, command: exit 1, retry: {{attempts: 2, delay: 10ms}}}}
   hanging: {{every: 500ms, command: sleep 10, timeout: 20ms}}
   telling: {{every: 500ms, command: echo, notify: {{command: cat, when: [success]}}}}
@@ -63,6 +67,12 @@ class Soak(FaultTest):
             for request in (("JOB.PAUSE", job), ("JOB.WHY", job), ("JOB.DEL", job), ("JOB.LIST",),
                             ("HISTORY", "COUNT", 20), ("HEALTH",)):
                 client.call(*request)
+            for words in (("rerun", "joining"), ("pipeline", "joining"), ("ps",),
+                          ("backfill", "giving", "--from", "-3s", "--until", "now"),
+                          ("logs", "--grep", "hello", "--since", "-2s"),
+                          ("at", "now", "--lock", "queue", "--", "true")):
+                # There may be nothing to rerun or to find, or a backfill may still be going.
+                self.assertIn(self.daemon.ctl(*words, status=None).returncode, (0, 1), words)
             metrics = "".join(client.pages("METRICS"))
         return sum(int(count) for count in re.findall(
             r'^aecron_\w+_total\{(?=.*"busy)(?=.*result="ok").*\} (\d+)$', metrics, re.MULTILINE))

@@ -4,6 +4,8 @@
 #include <curses.h>
 #include <stdlib.h>
 #include <string.h>
+#include <term.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -22,11 +24,13 @@ static bool has_cursor_addressing(void)
 bool screen_open(struct style *style, struct error *err)
 {
     const char *term = getenv("TERM");
+    int status;
 
     /* These would fix the size, so that the view could not follow the window. */
     unsetenv("COLUMNS");
     unsetenv("LINES");
-    if (!newterm(NULL, stdout, stdin))
+    /* newterm() would find an unknown terminal too, but leaks memory when it does. */
+    if (setupterm(NULL, STDOUT_FILENO, &status) == ERR || !newterm(NULL, stdout, stdin))
         return error_set(err, "the terminal \"%.40s\" is unknown; try TERM=xterm",
                          term ? term : "");
     if (!has_cursor_addressing()) {
