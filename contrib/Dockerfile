@@ -16,9 +16,8 @@ RUN cd /source && autoreconf -i && rm -f config.status && mkdir /build && cd /bu
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
-    libncursesw6 ncurses-base \
-    ca-certificates libcap2 libcurl4 libjansson4 libpcre2-8-0 libseccomp2 libsqlite3-0 \
-    libyaml-0-2 tzdata && \
+    ca-certificates libcap2 libcurl4 libjansson4 libncursesw6 libpcre2-8-0 libseccomp2 \
+    libsqlite3-0 libyaml-0-2 ncurses-base tzdata && \
     rm -rf /var/lib/apt/lists/* && \
     mkdir -p /etc/aecron/jobs.d && install -d -m 700 -o 65534 -g 65534 /var/lib/aecron
 COPY --from=build /staged/usr/local/bin /usr/local/bin

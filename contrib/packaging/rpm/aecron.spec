@@ -14,8 +14,8 @@ BuildRequires:  gcc make pkgconfig systemd-rpm-macros uthash-devel pam-devel
 BuildRequires:  pkgconfig(jansson) pkgconfig(libcurl) pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(sqlite3) pkgconfig(yaml-0.1)
 BuildRequires:  pkgconfig(libcap) pkgconfig(libseccomp) pkgconfig(libpcre2-8) pkgconfig(ncursesw)
-# aecron-run loads libpam with dlopen, where rpm does not see it.
-Requires:       pam
+# aecron-run loads libcap, libpam and libseccomp with dlopen, where rpm sees none.
+Requires:       libcap libseccomp pam
 Recommends:     ca-certificates tzdata
 
 %description
@@ -44,8 +44,8 @@ The crontabs stay where they are, so installing cronie again hands them back.
 %setup -q
 
 %build
-%configure --with-pam --with-curl --with-systemd --enable-cron-commands \
-    --docdir=%{_docdir}/aecron
+%configure --with-pam --with-sandbox --with-curl --with-systemd --with-ncurses \
+    --enable-cron-commands --docdir=%{_docdir}/aecron
 %make_build
 
 %install
@@ -99,7 +99,9 @@ AECRON_SOCKET=/run/aecron/control.sock aectl reload >/dev/null 2>&1 || :
 %{_sbindir}/aecrond
 %{_libexecdir}/aecron
 %{_unitdir}/aecron.service
+%{_unitdir}/aecron-runs.service
 %{_userunitdir}/aecron.service
+%{_userunitdir}/aecron-runs.service
 %{_datadir}/aecron
 %{_datadir}/bash-completion/completions/aectl
 %{_datadir}/fish/vendor_completions.d/aectl.fish
