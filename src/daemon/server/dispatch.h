@@ -1,5 +1,5 @@
-/* dispatch.h - from a request to its handler. Every check of who may do what is made here, from the
- * command table, so that no handler can forget one. */
+/* dispatch.h - from a request to its handler. Every check of who may do what is made here or in
+ * target.c, from the command table, so that no handler can forget one. */
 #pragma once
 
 #include "daemon/exec/lookup.h"
