@@ -6,115 +6,13 @@
 #include "ctl/commands/cmd.h"
 #include "ctl/common/each.h"
 #include "ctl/common/inputs.h"
+#include "ctl/common/jobflags.h"
 #include "ctl/common/jobview.h"
 #include "ctl/common/oneshot.h"
-#include "ctl/common/program.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
 #include "job/check.h"
 #include "schedule/timespec.h"
-#include "sys/dash.h"
-#include "sys/file.h"
-
-/* A path on the command line is relative to the caller's directory, which the daemon does not
- * know. */
-static bool add_flag(struct draft *draft, enum field_id id, const char *value, struct error *err)
-{
-    if ((id != FIELD_WORKDIR && id != FIELD_ENV_FILE) || strchr("/~", value[0]))
-        return draft_add(draft, id, value, err);
-    char *path = strcmp(value, ".") == 0 ? getcwd(NULL, 0) : file_absolute(value);
-    bool ok = draft_add(draft, id, path ? path : value, err);
-    free(path);
-    return ok;
-}
-
-/* Build the job that the flags and the words after "--" describe. */
-static bool read_command_line(struct ctl *ctl, struct draft *draft)
-{
-    const struct args *args = &ctl->args;
-    bool one_word = args->count - args->before_dashes == 1;
-
-    if (args->count > args->before_dashes && ctl_flag(ctl, "command"))
-        return ctl_misuse(ctl, "give the command after \"--\" or with --command, not both");
-    for (size_t i = 0; i < args->given_count; i++) {
-        enum field_id id = args->given[i].flag->field;
-        if (id && !add_flag(draft, id, args->given[i].value, &ctl->err))
-            return false;
-    }
-    for (size_t i = args->before_dashes; i < args->count; i++) {
-        if (!draft_add(draft, one_word ? FIELD_COMMAND : FIELD_ARGV, args->words[i], &ctl->err))
-            return false;
-    }
-    return true;
-}
-
-static void tell_finding(void *context, bool is_error, enum field_id id, const char *message)
-{
-    struct ctl *ctl = context;
-
-    (void)id;
-    console_note(&ctl->console, "%s%s", is_error ? "" : "warning: ", message);
-}
-
-static void tell_trap(void *context, enum field_id id, const char *message)
-{
-    tell_finding(context, false, id, message);
-}
-
-static void warn_about_program(struct ctl *ctl, const char *def)
-{
-    struct program_finder finder = {.endpoint = &ctl->client.endpoint, .path = getenv("PATH")};
-    struct error warning;
-    struct job job;
-
-    job_unpack(&job, def);
-    char *relative = program_relative(&job);
-    if (program_is_callers_only(&finder, &job, &warning))
-        console_note(&ctl->console, "warning: %s", warning.text);
-    else if (relative && !job.workdir)
-        console_note(&ctl->console,
-                     "warning: there is no %s here, so the job starts in its user's home; to "
-                     "change that, add --workdir",
-                     relative);
-    program_finder_destroy(&finder);
-    free(relative);
-}
-
-/* A program such as ./poll means the one that the user's shell would run. */
-static bool start_beside_program(struct draft *draft, struct error *err)
-{
-    struct job job;
-
-    job_unpack(&job, draft_def(draft));
-    char *relative = program_relative(&job);
-    bool is_here = relative && !job.workdir && access(relative, F_OK) == 0;
-    free(relative);
-    return !is_here || add_flag(draft, FIELD_WORKDIR, ".", err);
-}
-
-/* Copy the definition to `out` with relative times made absolute, and print its errors and
- * warnings. */
-static bool prepare(struct ctl *ctl, const char *name, const char *def, struct draft *out)
-{
-    struct job_checker checker = {.zones = ctl->zones,
-                                  .now = ctl->now,
-                                  .is_dash = shell_is_dash,
-                                  .report_trap = tell_trap,
-                                  .report = tell_finding,
-                                  .context = ctl};
-
-    if (!job_fix_instants(out, def, ctl->zones, "", ctl->now, false, &ctl->err))
-        return false;
-    /* "now" means the start of this minute. That time has passed, but the job runs at once, so
-     * the check must not warn. */
-    const char *at = def_get(draft_def(out), FIELD_AT);
-    if (at)
-        checker.now.ms = MIN(ctl->now.ms, ctl_parse_instant(ctl, at).ms - 1);
-    if (!job_check(&checker, name, draft_def(out)))
-        return ctl_fail_quietly(ctl, EXIT_FAILED);
-    warn_about_program(ctl, draft_def(out));
-    return true;
-}
 
 static bool send_job(struct ctl *ctl, const char *name, const char *def)
 {
@@ -152,8 +50,8 @@ static bool add_one(struct ctl *ctl)
     if (args->count == 1 && !ctl_flag(ctl, "command") && !ctl_flag(ctl, "unit"))
         return ctl_misuse(ctl, "the job needs a command, after \"--\"");
     const char *name = args->words[0], *slash = strchr(name, '/');
-    bool ok = read_command_line(ctl, &given) && start_beside_program(&given, &ctl->err) &&
-              prepare(ctl, slash ? slash + 1 : name, draft_def(&given), &fixed) &&
+    bool ok = jobflags_read(ctl, &given) && jobflags_start_beside_program(&given, &ctl->err) &&
+              jobflags_prepare(ctl, slash ? slash + 1 : name, draft_def(&given), &fixed) &&
               send_job(ctl, name, draft_def(&fixed));
     draft_destroy(&given);
     draft_destroy(&fixed);
@@ -371,7 +269,7 @@ static bool add_oneshot(struct ctl *ctl, struct draft *given, struct draft *base
     /* A definition with --after would inherit no other trigger. */
     draft_put(given, FIELD_AT, def_get(draft_def(base), FIELD_AT));
     def_merge(&merged, draft_def(given), draft_def(base));
-    bool ok = prepare(ctl, "at", merged.data, given) && check_parents(ctl, merged.data) &&
+    bool ok = jobflags_prepare(ctl, "at", merged.data, given) && check_parents(ctl, merged.data) &&
               (each ? submit_each : submit)(ctl, draft_def(given), zone, oneshot.at);
     buf_destroy(&merged);
     return ok;
@@ -389,7 +287,7 @@ static bool run_at(struct ctl *ctl)
             return ctl_misuse(ctl, "--%s is for \"aectl add\"; here the time is the argument",
                               flag->name);
     }
-    bool ok = read_command_line(ctl, &given) && add_oneshot(ctl, &given, &base);
+    bool ok = jobflags_read(ctl, &given) && add_oneshot(ctl, &given, &base);
     draft_destroy(&given);
     draft_destroy(&base);
     return ok;

@@ -60,6 +60,10 @@ bool inputs_may_exist(const struct inputs *inputs, const char *path);
 
 bool inputs_has_read(const struct inputs *inputs, const char *path);
 
+/* `owner` is as in struct input_job. NULL if no such job has been read. */
+const struct input_job *inputs_find_job(const struct inputs *inputs, const char *owner,
+                                        const char *name);
+
 /* Once every file is read, report cycles and references to jobs or notifiers that do not exist. */
 void inputs_check_references(struct inputs *inputs);
 
