@@ -7,7 +7,7 @@
 #include "daemon/common/owners.h"
 #include "daemon/common/sources.h"
 #include "daemon/persist/commit.h"
-#include "engine/admission.h"
+#include "engine/admission/batch.h"
 #include "engine/pipeline/rerun.h"
 
 struct changes_parts {

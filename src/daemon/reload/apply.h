@@ -6,7 +6,7 @@
 #include "daemon/reload/renamed_lines.h"
 #include "daemon/reload/report.h"
 #include "daemon/reload/staging.h"
-#include "engine/admission.h"
+#include "engine/admission/admission.h"
 
 struct applier {
     struct engine *engine;

@@ -1,11 +1,11 @@
-/* verify.h - have the engine judge the staged files together; see engine/admission.h.
+/* verify.h - have the engine judge the staged files together; see engine/admission/admission.h.
  *
  * A file that is refused gets an error and FATE_KEEP. Of a crontab, a clash of names costs only the
  * line, whose job is marked as broken. */
 #pragma once
 
 #include "daemon/reload/staging.h"
-#include "engine/admission.h"
+#include "engine/admission/admission.h"
 
 struct verifier {
     const struct sources *sources;

@@ -4,7 +4,7 @@
 #include "daemon/persist/database.h"
 #include "daemon/server/client.h"
 #include "daemon/server/viewer.h"
-#include "engine/admission.h"
+#include "engine/admission/batch.h"
 #include "protocol/command.h"
 
 enum answer {

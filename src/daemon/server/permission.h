@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/common/owners.h"
-#include "engine/admission.h"
+#include "engine/admission/batch.h"
 
 /* May this user have jobs like this one? A NULL `def` stands for a recurring job. */
 bool permission_check(struct owners *owners, uint32_t caller, const char *def,

@@ -1,6 +1,7 @@
 /* Jobs are written "name" or "name>parent", between spaces. Sources are numbered, and an offer is
  * written "SOURCE: JOBS". The source GONE does not stay, and CRONTAB and the next are USER's. */
-#include "engine/admission.h"
+#include "engine/admission/admission.h"
+#include "engine/admission/batch.h"
 
 #include "ae/simulated.h"
 #include "engine/jobs.h"

@@ -1,43 +1,11 @@
 /* admission.h - may these jobs join the engine's? Names must be unique for each owner, quotas must
  * hold, and no jobs may wait for each other in a cycle. Nothing here changes the engine.
  *
- * A client's batch and the changed files of a reload are judged by the same steps. */
+ * The work comes in steps, so that a reload does not hold up the loop. batch.h takes them all at
+ * once. */
 #pragma once
 
 #include "engine/quota.h"
-
-/* A job that a client wants added. */
-struct candidate {
-    uint32_t owner;
-    char *named;
-};
-
-/* An error for a client. */
-struct refusal {
-    const char *code;
-    struct error why;
-};
-
-#define refuse(refusal, error_code, ...)                                                           \
-    ((refusal)->code = (error_code), error_set(&(refusal)->why, __VA_ARGS__))
-
-struct client_batch {
-    const struct candidate *jobs;
-    size_t count;
-    bool replace; /* a job that a client has added may be overwritten */
-    int64_t max_user_jobs;
-
-    /* For the message about a name that a file's job has. */
-    const char *(*source_path)(void *context, uint32_t source);
-    void *context;
-};
-
-/* All of the jobs or none. The code of a refusal is EXISTS, LIMIT or INVALID. Jobs that are gone do
- * not count, so they may be recalled from the store before or after. */
-bool admission_judge_batch(struct engine *engine, const struct client_batch *batch,
-                           struct refusal *refusal);
-
-/* The steps, for a caller that must not be held up. */
 
 /* Jobs of one owner that are to take the place of all that `source` has now. With SOURCE_API they
  * are added to those. */
