@@ -1,17 +1,13 @@
 #include "engine/runs.h"
 
-#include <inttypes.h>
-
 #include "engine/alerts.h"
 #include "engine/cluster.h"
 #include "engine/conditions.h"
-#include "engine/pipeline/ends.h"
 #include "engine/pipeline/inherit.h"
 #include "engine/pipeline/lookup.h"
 #include "engine/pipeline/turns.h"
 #include "engine/pipeline/waits.h"
 #include "engine/presence.h"
-#include "engine/quota.h"
 #include "engine/unsaved.h"
 
 /* A long catch-up run keeps others waiting no longer than this. */
@@ -19,9 +15,6 @@
 
 /* A run that has waited longer than this for its commit is judged again. */
 #define COMMIT_WAIT_MS MINUTE_MS
-
-/* A bound for a job whose runs may pile up. */
-#define JOB_MAX_RUNS 10000
 
 static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
 {
@@ -95,9 +88,7 @@ void runs_abandon(struct engine *engine, struct run *run, enum result result, ch
     abandon(engine, run, result, reason, result == RESULT_KILLED);
 }
 
-/* The run cannot start yet. Its stored row must say so, or after a power cut the next daemon could
- * not tell whether it had started. */
-static void hold(struct engine *engine, struct run *run)
+void runs_hold(struct engine *engine, struct run *run)
 {
     run_call_off(engine, run);
     if (run->row.result != RESULT_WAITING) {
@@ -112,7 +103,7 @@ void runs_delay(struct engine *engine, struct run *run, int64_t ms)
     run->stage = STAGE_DELAYED;
     run_cancel_timer(engine, run);
     gates_leave(engine, run);
-    hold(engine, run);
+    runs_hold(engine, run);
     if (ms > 0) {
         run->conditions_met = false;
         run->timer = aeCreateTimeEvent(engine->loop, ms, on_timer, run, NULL);
@@ -136,7 +127,7 @@ static void mark_running(struct engine *engine, struct run *run)
         run->timer = aeCreateTimeEvent(engine->loop, CATCHUP_HOLD_MS, on_timer, run, NULL);
 }
 
-static bool is_paused(const struct run *run)
+bool runs_is_paused(const struct run *run)
 {
     return !row_overrides_pause(&run->row) && entry_is_paused(run->entry);
 }
@@ -147,7 +138,7 @@ void runs_launch(struct engine *engine, struct run *run)
                        (conditions_exist(&run->job) || run->job.not_after);
 
     /* A window may have opened since, and its sweep not have come to this job yet. */
-    if (is_outdated || is_paused(run)) {
+    if (is_outdated || runs_is_paused(run)) {
         runs_delay(engine, run, 1);
         return;
     }
@@ -254,13 +245,13 @@ static bool choose_route(struct engine *engine, struct run *run)
     run_update_def(engine, run);
     if (turns_must_wait(run)) {
         run->stage = STAGE_TURN;
-        hold(engine, run);
+        runs_hold(engine, run);
         watch_expiry(engine, run);
         return false;
     }
     runs_take_turn(run);
     if (waits_park(engine, run)) {
-        hold(engine, run);
+        runs_hold(engine, run);
         return false;
     }
     if (!check_clock(engine, run))
@@ -299,25 +290,25 @@ static void probe_or_start(struct engine *engine, struct run *run)
         start(engine, run);
         return;
     }
-    hold(engine, run);
+    runs_hold(engine, run);
     run->stage = STAGE_PROBING;
     engine->host->probe(engine->context, run);
 }
 
-static bool is_held(const struct run *run)
+bool runs_is_held(const struct run *run)
 {
-    return is_paused(run) && entry_pause_holds(run->entry, &run->job, run->row.trigger);
+    return runs_is_paused(run) && entry_pause_holds(run->entry, &run->job, run->row.trigger);
 }
 
 /* Hold the run until runs_follow_pause() lets it go, or skip it. */
 static void meet_pause(struct engine *engine, struct run *run)
 {
-    if (!is_held(run)) {
+    if (!runs_is_held(run)) {
         runs_abandon(engine, run, RESULT_SKIPPED, runs_refusal(engine, run->entry));
         return;
     }
     gates_leave(engine, run);
-    hold(engine, run);
+    runs_hold(engine, run);
     run->stage = STAGE_PAUSED;
     run->conditions_met = false;
 }
@@ -330,14 +321,14 @@ void runs_follow_pause(struct engine *engine, struct entry *entry)
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         if (run->stage == STAGE_RUNNING || run->stage == STAGE_PARENTS)
             continue;
-        if (run->stage == STAGE_PAUSED && !is_paused(run)) {
+        if (run->stage == STAGE_PAUSED && !runs_is_paused(run)) {
             /* `due` never goes back: the commit stamp must also cover the one that is stored. */
             run->released_at = engine_now(engine);
             run->row.due = wall_latest(run->row.due, run->released_at);
         }
-        if (is_paused(run) && !is_held(run))
+        if (runs_is_paused(run) && !runs_is_held(run))
             meet_pause(engine, run);
-        else if (run->stage == STAGE_PAUSED || (is_held(run) && run->stage != STAGE_DELAYED))
+        else if (run->stage == STAGE_PAUSED || (runs_is_held(run) && run->stage != STAGE_DELAYED))
             runs_delay(engine, run, 0);
     }
 }
@@ -345,7 +336,7 @@ void runs_follow_pause(struct engine *engine, struct entry *entry)
 static void advance(struct engine *engine, struct run *run)
 {
     run_cancel_timer(engine, run);
-    if (is_paused(run)) {
+    if (runs_is_paused(run)) {
         meet_pause(engine, run);
         return;
     }
@@ -357,7 +348,7 @@ static void advance(struct engine *engine, struct run *run)
         probe_or_start(engine, run);
     } else {
         run->conditions_met = false;
-        hold(engine, run);
+        runs_hold(engine, run);
         watch_expiry(engine, run);
     }
 }
@@ -368,82 +359,6 @@ void runs_settle(struct engine *engine)
         struct run *run = LIST_FIRST_ITEM(&engine->ready, struct run, node.link);
         list_node_move(&run->node, NULL);
         advance(engine, run);
-    }
-}
-
-static void kill_run(struct engine *engine, struct run *run, const char *reason)
-{
-    if (run->stage != STAGE_RUNNING) {
-        runs_abandon(engine, run, RESULT_KILLED, mem_strdup(reason));
-    } else if (!run_is_stopping(run)) {
-        run_set_reason(run, mem_strdup(reason));
-        unsaved_put(engine, run);
-        engine->host->stop(engine->context, run);
-    }
-}
-
-static struct run *next_admitted(const struct run *run)
-{
-    return turns_first_regular(list_item(run->job_link.next, offsetof(struct run, job_link)));
-}
-
-/* The first run from `run` on whose process is not over. The job's newest run is always one. */
-static const struct run *first_live(const struct run *run)
-{
-    while (run_has_ended(run))
-        run = next_admitted(run);
-    return run;
-}
-
-static char *overlap_skip_reason(const struct run *other)
-{
-    return mem_printf("run %" PRId64 " was still %s, and this job has overlap: skip", other->row.id,
-                      other->stage >= STAGE_COMMIT ? "running" : "waiting");
-}
-
-void runs_recheck_overlap(struct engine *engine, struct run *run)
-{
-    struct run *next = next_admitted(run);
-
-    if (turns_gives_way(run)) {
-        turns_leave(run);
-        turns_pass(engine, run->entry);
-    } else if (next && next->stage == STAGE_TURN && next->job.overlap == OVERLAP_SKIP &&
-               !waits_keeps_slot(next))
-        runs_abandon(engine, next, RESULT_SKIPPED, overlap_skip_reason(run));
-}
-
-/* Why the newest of the job's runs may not join the others, or NULL. A run that has ended but is
- * not reported yet does not count: the new one waits for that report. */
-static char *apply_overlap(struct engine *engine, struct run *run)
-{
-    struct list *runs = &run->entry->activity->runs;
-    const struct run *oldest = turns_first_regular(LIST_FIRST_ITEM(runs, struct run, job_link));
-
-    if (run->entry->owner != OWNER_ADMIN &&
-        run->usage->run_bytes > share_rules[SHARE_RUN_BYTES].most)
-        return mem_strdup("its owner has too many runs waiting");
-    switch (waits_keeps_slot(run) ? OVERLAP_ALLOW : run->job.overlap) {
-    case OVERLAP_SKIP:
-        oldest = first_live(oldest);
-        return oldest == run ? NULL : overlap_skip_reason(oldest);
-    case OVERLAP_QUEUE:
-        oldest = runs->count > 2 ? first_live(oldest) : run;
-        if (oldest == run || next_admitted(oldest) == run)
-            return NULL;
-        return mem_printf("one run was already queued behind run %" PRId64
-                          ", and this job has overlap: queue",
-                          oldest->row.id);
-    case OVERLAP_REPLACE:
-        LIST_EACH (other, runs, struct run, job_link) {
-            if (other != run && other->stage != STAGE_PARENTS && !turns_gives_way(other))
-                kill_run(engine, other, "a newer run replaced it: this job has overlap: replace");
-        }
-        return NULL;
-    default:
-        return runs->count <= JOB_MAX_RUNS
-                   ? NULL
-                   : mem_printf("%d of its runs were already running or waiting", JOB_MAX_RUNS);
     }
 }
 
@@ -462,123 +377,6 @@ char *runs_refusal(struct engine *engine, const struct entry *entry)
     return engine->host->veto ? mem_strdup(engine->host->veto(engine->context, entry)) : NULL;
 }
 
-/* Send the runs of backfills that have not started to the back of every queue. */
-static void make_way(struct engine *engine, struct entry *entry)
-{
-    if (engine->replays.backfills.count == 0)
-        return;
-    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (!turns_gives_way(run) || !run->has_turn || run->stage >= STAGE_COMMIT)
-            continue;
-        turns_leave(run);
-        if (run->stage >= STAGE_PROBE_GATES) {
-            run_call_off(engine, run);
-            runs_delay(engine, run, 0);
-        }
-    }
-}
-
-static void let_in(struct engine *engine, struct run *run)
-{
-    struct entry *entry = run->entry;
-    bool is_exempt = row_overrides_pause(&run->row) || is_held(run) ||
-                     (row_is_planned(&run->row) && !is_paused(run));
-    char *refusal = is_exempt ? NULL : runs_refusal(engine, entry);
-    /* A scheduled run has waited for its time as a claim. */
-    int64_t early_ms =
-        run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
-
-    if (refusal || (refusal = apply_overlap(engine, run))) {
-        runs_abandon(engine, run, RESULT_SKIPPED, refusal);
-        return;
-    }
-    if (early_ms > 0)
-        runs_delay(engine, run, early_ms);
-    else
-        list_node_move(&run->node, &engine->ready);
-    if (!turns_gives_way(run))
-        make_way(engine, entry);
-}
-
-void runs_admit(struct engine *engine, struct run *run)
-{
-    bool is_scheduled = trigger_is_scheduled(run->row.trigger);
-
-    run_cancel_timer(engine, run);
-    run_decide(run);
-    if (is_scheduled)
-        unsaved_pass_run(engine, run);
-    if (is_scheduled && run->job.after.count && graph_find(engine, run->entry))
-        runs_await_parents(engine, run);
-    else
-        let_in(engine, run);
-}
-
-void runs_await_parents(struct engine *engine, struct run *run)
-{
-    run_call_off(engine, run);
-    run_set_reason(run, mem_strdup(WAITS_FOR_PARENTS));
-    run->row.result = RESULT_WAITING;
-    unsaved_put(engine, run);
-    waits_await_parents(engine, run);
-}
-
-void runs_withdraw(struct engine *engine, struct run *run)
-{
-    ends_note(engine, run->step_run->step, &run->job, &run->row, run->step_run);
-    unsaved_drop(engine, run);
-    runs_dispose(engine, run);
-}
-
-/* A scheduled slot has been counted by its job's timer. */
-static void count_against_share(struct engine *engine, struct run *run)
-{
-    if (trigger_is_scheduled(run->row.trigger))
-        return;
-    int64_t wait_ms = quota_spend_slot(engine, run->entry);
-    if (wait_ms > 0)
-        run->row.due = wall_latest(run->row.due, wall_add(engine_now(engine), wait_ms));
-    if (trigger_traits[run->row.trigger].by_hand)
-        quota_spend_request(engine, run->entry->owner);
-}
-
-void runs_release(struct engine *engine, struct run *run)
-{
-    struct list *runs = &run->entry->activity->runs;
-
-    waits_leave_parents(run);
-    /* The parents may run again while this run waits for its turn. */
-    inherit_variables(engine, run);
-    run->stage = STAGE_TURN;
-    run->row.due = wall_latest(run->row.due, engine_now(engine));
-    count_against_share(engine, run);
-    run_set_reason(run, NULL);
-    unsaved_put(engine, run);
-    list_remove(runs, &run->job_link);
-    list_append(runs, &run->job_link);
-    let_in(engine, run);
-}
-
-int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, struct row row)
-{
-    struct run *run = run_new(engine, entry, def, row);
-
-    count_against_share(engine, run);
-    /* If the engine is stopping, the run stays waiting for the next daemon. */
-    hold(engine, run);
-    runs_admit(engine, run);
-    return row.id;
-}
-
-int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger trigger)
-{
-    int64_t id = runs_begin(engine, entry, engine_def(engine, entry),
-                            unsaved_new_row(engine, entry, trigger, engine_now(engine)));
-
-    runs_settle(engine);
-    return id;
-}
-
 void runs_probed(struct run *run, bool met, const char *message)
 {
     struct engine *engine = engine_of(run->entry);
@@ -594,53 +392,6 @@ void runs_probed(struct run *run, bool met, const char *message)
         runs_delay(engine, run, 0);
     }
     runs_settle(engine);
-}
-
-static void cut_grace_short(struct engine *engine, struct run *run)
-{
-    if (engine->host->kill)
-        engine->host->kill(engine->context, run);
-}
-
-int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const char *reason)
-{
-    int64_t count = 0;
-
-    LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
-        if (id == 0 || run->row.id == id) {
-            if (run_is_stopping(run))
-                cut_grace_short(engine, run);
-            kill_run(engine, run, reason);
-            count++;
-        }
-    }
-    runs_settle(engine);
-    return count;
-}
-
-void runs_refuse_slots(struct engine *engine, struct entry *entry, int64_t first_id)
-{
-    LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
-        if (run->row.id >= first_id && run->row.trigger == TRIGGER_SCHEDULE &&
-            run->row.attempt == 1)
-            kill_run(engine, run, "its schedule was refused: the database could not be written");
-    }
-}
-
-void runs_interrupt(struct engine *engine, bool at_once)
-{
-    struct entry *entry;
-
-    for (uint32_t position = 0; (entry = registry_next_any(&engine->jobs, &position));) {
-        if (!entry->activity)
-            continue;
-        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-            if (run->stage == STAGE_RUNNING && at_once)
-                cut_grace_short(engine, run);
-            else if (run->stage == STAGE_RUNNING)
-                engine->host->stop(engine->context, run);
-        }
-    }
 }
 
 void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual_too,

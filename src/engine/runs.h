@@ -82,3 +82,18 @@ void runs_adopt(struct engine *engine, struct run *run);
 
 /* Move every ready run as far as it can go. */
 void runs_settle(struct engine *engine);
+
+/* Among runs.c, runs_enter.c and runs_stop.c: */
+
+/* The run cannot start yet. Its stored row must say so, or after a power cut the next daemon could
+ * not tell whether it had started. */
+void runs_hold(struct engine *engine, struct run *run);
+
+/* Does a pause of its job apply to the run? */
+bool runs_is_paused(const struct run *run);
+
+/* Does a pause make the run wait, rather than skip it? */
+bool runs_is_held(const struct run *run);
+
+/* Stop the run, or end it if it has not started. */
+void runs_kill_one(struct engine *engine, struct run *run, const char *reason);
