@@ -1,11 +1,11 @@
 """The worked examples of aecron-pipelines(7) do what the page shows."""
 
 import re
-import subprocess
 import time
 import unittest
 
-from harness import AECTL, PATIENCE, SOURCE, DaemonTest, lines
+import manual
+from harness import AECTL, DaemonTest, lines
 
 # What the page takes to exist. `orders` ends after `users`, and two things fail at the first try.
 SCRIPTS = {
@@ -21,10 +21,7 @@ SCRIPTS = {
 
 
 def blocks(section):
-    page = (SOURCE / "man/aecron-pipelines.7").read_text()
-    text = re.search(rf"^\.Ss {section}.*?(?=^\.S[sh])", page, re.M | re.S)[0]
-    return [block.replace("\\&", "").replace("\\e", "\\")
-            for block in re.findall(r"^\.Bd -literal.*?\n(.*?)^\.Ed", text, re.M | re.S)]
+    return manual.blocks("aecron-pipelines.7", section)
 
 
 def steady(text):
@@ -50,14 +47,10 @@ class Examples(DaemonTest):
 
     def play(self, section):
         """Run each command of the section. In its output, "..." stands for anything."""
-        commands = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(section)), re.M)
-        self.assertTrue(commands)
-        for command, shown in commands:
-            done = subprocess.run(command, shell=True, cwd=self.shop, env=self.daemon.env,
-                                  text=True, capture_output=True, timeout=PATIENCE)
-            self.assertEqual(done.returncode, 0, done)
+        for command, shown, output in manual.transcript(self, "".join(blocks(section)),
+                                                        cwd=self.shop, env=self.daemon.env):
             pattern = ".*".join(re.escape(steady(part)) for part in shown.split("...\n"))
-            self.assertRegex(steady(done.stdout), f"^{pattern}$", command)
+            self.assertRegex(steady(output), f"^{pattern}$", command)
 
     def calls(self):
         return [steady(line) for line in lines(self.shop / "calls")]
