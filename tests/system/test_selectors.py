@@ -19,6 +19,12 @@ class Selectors(DaemonTest):
     def jobs(self, *words, **run):
         return sorted(item["job"] for item in self.daemon.json(*words, **run))
 
+    def test_a_window_that_matches_no_job_is_warned_of(self):
+        for words in ("--tag mony", "--lock bd", "x*", "--tag nigt --from +1h --for 1h"):
+            self.assertIn("no job matches", self.daemon.ctl("pause", *words.split()).stderr)
+        for words in ("--tag money", "bil*"):  # The second finds its job paused already.
+            self.assertEqual(self.daemon.ctl("pause", *words.split()).stderr, "")
+
     def test_a_job_fits_one_term_of_each_kind(self):
         for words, jobs in (("--tag money", "bill pay"), ("--tag mone", ""),
                             ("--tag money --tag night", "bill pay prune"),

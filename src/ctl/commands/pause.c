@@ -150,6 +150,19 @@ static bool receive_job_pause(struct pause_task *task, const char *name)
     return receive_pause(task->ctl) && report_job(task, "Paused", name);
 }
 
+/* A window may be meant for jobs that come later, but more often its selector is mistyped. */
+static bool warn_if_unmatched(struct pause_task *task, const char *selector)
+{
+    struct sorted names = {0};
+    bool ok = find_jobs(task, selector, is_any, &names);
+
+    if (ok && !names.count)
+        console_note(&task->ctl->console,
+                     "warning: no job matches, so the window holds only jobs that appear later");
+    sorted_destroy(&names);
+    return ok;
+}
+
 static bool add_window(struct pause_task *task, const char *selector)
 {
     struct ctl *ctl = task->ctl;
@@ -163,6 +176,8 @@ static bool add_window(struct pause_task *task, const char *selector)
     }
     if (ok)
         report_jobs(task, task->from.ms > ctl->now.ms ? "Planned a pause of" : "Paused", &names);
+    if (ok && !names.count)
+        ok = warn_if_unmatched(task, selector);
     sorted_destroy(&names);
     return ok;
 }
