@@ -97,7 +97,9 @@ static void retry(struct engine *engine, struct run *run)
 
     next.era = run->row.era;
     next.fence = run->row.fence;
-    next.earlier_attempts = run->row.earlier_attempts;
+    /* A user may have had the slot run again meanwhile, and that run has taken a number. */
+    next.earlier_attempts =
+        lookup_last_attempt(engine, run->entry, run->row.slot) - run->row.attempt;
     next.asked = run->row.asked;
     next.caller = run->row.caller;
     next.replay = run->row.replay;

@@ -103,6 +103,39 @@ class Reruns(DaemonTest):
         self.assertEqual(self.log(), ["a 2001 1", "b 2001 1", "a 2002 1", "a 2003 1", "b 2003 1",
                                       "a 2002 2", "b 2002 1"])
 
+    def test_a_backfill_of_failed_slots_finishes_those_that_stopped_further_down(self):
+        gate = Gate(self.home)
+        stall = f"[ -e {gate.path} ] || exit 0; " \
+                "case $AECRON_SLOT in 2002*) exit 1;; 2003*) sleep 60;; esac"
+        daemon = self.daemon.define(
+            a=self.step("a", **YEARLY), b=self.step("b", stall, after="a"),
+            c=self.step("c", after="b"),
+            alarm={"after": "c", "run_if": "failure", "command": "true"},
+            page={"after": "alarm", "command": "true"}).start()
+        daemon.ctl("backfill", "a", *span(2001, 2004))
+        wait_for(lambda: "b 2003 1" in self.log())
+        daemon.ctl("backfill", "a", "--cancel", "--wait")
+        gate.open()
+        before, again = len(self.log()), ("backfill", "a", *span(2001, 2004), "--failed")
+        self.assertEqual([text[:4] for text in daemon.json(*again, "--dry-run")],
+                         ["2002", "2003", "2004"])
+        daemon.ctl(*again)
+        wait_for(lambda: daemon.json("backfill", "a")["state"] == "done")
+        self.assertEqual(self.log()[before:], ["b 2002 2", "c 2002 1", "b 2003 2", "c 2003 1",
+                                               "a 2004 1", "b 2004 1", "c 2004 1"])
+        self.assertEqual(daemon.json(*again, "--dry-run"), [])
+
+    def test_a_retry_and_a_run_for_its_slot_share_no_attempt_number(self):
+        gate = Gate(self.home)
+        stall = f"while [ -e {gate.path} ]; do sleep 0.02; done; false"
+        daemon = self.daemon.define(
+            a=self.step("a", stall, **YEARLY, retry={"attempts": 2, "delay": "10ms"})).start()
+        for _ in range(3):
+            daemon.ctl("run", "a", "--slot", slot(2001))
+        gate.open()
+        wait_for(lambda: len(self.log()) == 6)
+        self.assertEqual(sorted(self.log()), [f"a 2001 {number}" for number in range(1, 7)])
+
     def test_a_large_backfill_asks_first_and_can_be_cancelled(self):
         daemon = self.daemon.define(a=self.step("a", "sleep 60", every="1d")).start()
         self.assertIn("3652 slots",

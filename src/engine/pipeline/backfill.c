@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "engine/pipeline/rerun.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
 
@@ -57,7 +58,9 @@ bool backfill_next_slot(struct engine *engine, struct entry *entry, struct saved
 
     if (found) {
         enum result had = wanted->only_failed ? plan_result(engine, key).result : RESULT_NONE;
-        *is_wanted = had != RESULT_OK && had != RESULT_WAITING;
+        /* A dry run has no id. */
+        *is_wanted = had == RESULT_OK ? rerun_find_stops(engine, key, wanted->id != 0, NULL)
+                                      : had != RESULT_WAITING;
         wanted->reached = key.slot;
     }
     graph_release(engine, key.step);
@@ -195,7 +198,11 @@ static bool begin_slot(struct engine *engine, struct replay *replay, struct entr
     struct plan plan;
 
     plan_init(&plan, engine, entry);
-    plan_add(&plan, (struct plan_key){plan.named, slot});
+    struct plan_key key = {plan.named, slot};
+    if (replay->saved.only_failed && plan_result(engine, key).result == RESULT_OK)
+        rerun_find_stops(engine, key, false, &plan);
+    else
+        plan_add(&plan, key);
     plan_add_descendants(&plan);
     plan_add_needs(&plan, &request);
     bool may_begin = !meets_catch_up(&plan);

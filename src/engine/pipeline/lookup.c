@@ -61,6 +61,20 @@ struct slot_result lookup_ended(struct engine *engine, const struct entry *entry
     return found;
 }
 
+int lookup_last_attempt(struct engine *engine, const struct entry *entry, struct wall slot)
+{
+    struct wall until = wall_add(slot, 1);
+    int last = lookup_ended(engine, entry, slot, until).attempts;
+
+    if (entry->activity) {
+        LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+            if (is_within(&run->row, slot, until))
+                last = MAX(last, row_attempt_number(&run->row));
+        }
+    }
+    return last;
+}
+
 /* Has the job yet to deal with this slot of its own schedule? */
 static bool is_open_slot(struct engine *engine, const struct entry *entry, struct wall slot)
 {
@@ -113,8 +127,22 @@ static bool is_to_come(struct engine *engine, const struct step *step, struct pa
     return false;
 }
 
+/* The record has only the result. The cause of a block is in the entry of the latest slot. */
+static struct slot_result recorded_result(struct engine *engine, const struct entry *entry)
+{
+    enum result result = record_result(entry_record(entry), 0);
+
+    if (result == RESULT_BLOCKED) {
+        struct slot_result found =
+            lookup_ended(engine, entry, entry->cursor, wall_add(entry->cursor, 1));
+        if (found.result == result)
+            return found;
+    }
+    return (struct slot_result){.result = result};
+}
+
 /* A step that has not had its source's latest slot has a run on its way. */
-static struct slot_result latest_result(const struct parent_link *link)
+static struct slot_result latest_result(struct engine *engine, const struct parent_link *link)
 {
     const struct step *parent = link->parent;
     const struct record *record = entry_record(parent->entry);
@@ -125,7 +153,7 @@ static struct slot_result latest_result(const struct parent_link *link)
         parent->entry->activity->runs.count > 0 ||
         open_elsewhere(parent, (struct wall){0}, (struct wall){INT64_MAX}))
         return (struct slot_result){.result = RESULT_WAITING};
-    return (struct slot_result){.result = record_result(record, 0)};
+    return recorded_result(engine, parent->entry);
 }
 
 /* A job of at(1) is deleted when it has succeeded, but still counts for a one-shot that follows it.
@@ -153,7 +181,7 @@ struct slot_result lookup_parent(struct engine *engine, const struct parent_link
     if (!entry || paired.kind == PAIRING_NONE)
         return (struct slot_result){0};
     if (paired.kind == PAIRING_LATEST)
-        return latest_result(link);
+        return latest_result(engine, link);
     struct slot_result found = lookup_result(engine, entry, paired.slot, paired.until);
     bool lacks_own_entry = found.result == RESULT_NONE || found.slot.ms > paired.slot.ms;
     if (is_unended(engine, entry, &found, paired) ||
@@ -170,8 +198,8 @@ struct slot_result lookup_planned_parent(struct engine *engine, const struct par
     if (!entry || paired.kind != PAIRING_LATEST)
         return lookup_parent(engine, link, paired);
     bool is_going = entry->activity && entry->activity->runs.count > 0;
-    return (struct slot_result){.result = is_going ? RESULT_WAITING
-                                                   : record_result(entry_record(entry), 0)};
+    return is_going ? (struct slot_result){.result = RESULT_WAITING}
+                    : recorded_result(engine, entry);
 }
 
 bool lookup_would_hide_trouble(struct engine *engine, const struct entry *entry,

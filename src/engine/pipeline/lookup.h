@@ -13,6 +13,9 @@ struct slot_result lookup_result(struct engine *engine, const struct entry *entr
 struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
                                 struct wall until);
 
+/* The highest attempt number of the slot that a run has had, or that an open run holds. */
+int lookup_last_attempt(struct engine *engine, const struct entry *entry, struct wall slot);
+
 /* The result of the parent's runs that are paired with a slot of the child. It is RESULT_WAITING if
  * they have not ended or are still to come, and RESULT_NONE if none is to come. The queue of ends
  * must be empty, or a slot that is on its way to the parent would be taken for none. */

@@ -167,6 +167,10 @@ static struct run *begin(struct engine *engine, const struct plan_node *node,
 
     row.due = engine_now(engine);
     row.earlier_attempts = node->had.attempts;
+    /* `had` then tells of one open run, and the slot may have others. */
+    if (node->had.result == RESULT_WAITING)
+        row.earlier_attempts =
+            MAX(row.earlier_attempts, lookup_last_attempt(engine, entry, row.slot));
     row.asked = node->is_named ? ASKED_NAMED : ASKED_STEP;
     row.caller = request->caller;
     row.replay = request->replay;

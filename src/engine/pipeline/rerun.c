@@ -128,6 +128,43 @@ static struct surveyed *survey(struct engine *engine, struct plan_key origin)
     return steps;
 }
 
+/* Has the step nothing to do in a slot, and with it all that follows it alone? */
+static bool is_needless(struct engine *engine, const struct step *step, enum result result)
+{
+    struct job job;
+
+    job_unpack(&job, engine_def(engine, step->entry));
+    return !job.enabled || (result == RESULT_SKIPPED && job.run_if == RUN_IF_FAILURE);
+}
+
+/* A step with no entry is left alone, since its success may have left the history. */
+bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends, struct plan *plan)
+{
+    struct surveyed *steps = NULL;
+    bool found = false;
+
+    reach(&steps, origin);
+    for (struct surveyed *at = steps; at && (plan || !found); at = at->hh.next) {
+        enum result result = at == steps ? RESULT_OK : plan_result(engine, at->key).result;
+        struct plan_key child;
+        if (spends && at != steps)
+            quota_spend_slot(engine, at->key.step->entry);
+        if (result == RESULT_OK) {
+            LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
+                if (plan_child_of(engine, link, at->key.slot, engine_now(engine), &child))
+                    reach(&steps, child);
+            }
+        } else if (result != RESULT_NONE && result != RESULT_WAITING &&
+                   !is_needless(engine, at->key.step, result)) {
+            found = true;
+            if (plan)
+                plan_add(plan, at->key);
+        }
+    }
+    HASH_RELEASE_ALL(steps, free);
+    return found;
+}
+
 /* Find the step's latest slot after `*latest` that is still in trouble. */
 static bool find_trouble(struct engine *engine, struct step *step, struct wall *latest)
 {

@@ -20,6 +20,11 @@ bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall sl
 int64_t rerun_one(struct engine *engine, struct entry *entry, const struct run_options *options,
                   struct plan_request request);
 
+/* Did a slot in which `origin` succeeded stop at a later step? The steps at which it did are added
+ * to `plan`, unless that is NULL. `spends` counts the search against the owner's share. */
+bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends,
+                      struct plan *plan);
+
 enum rerun_scope {
     RERUN_SLOT,         /* the given slot of the job */
     RERUN_LAST_TROUBLE, /* the latest slot in which any step of the pipeline is still in trouble */

@@ -56,9 +56,14 @@ static void block(struct engine *engine, struct run *run, enum step_verdict verd
         runs_withdraw(engine, run);
         return;
     }
-    note_blocked(entry, reason);
+    /* `run --slot` takes a join's parents one at a time, so it is no fault that one has had no run.
+     */
+    bool is_early = row_is_planned(&run->row) && run->row.trigger == TRIGGER_MANUAL &&
+                    verdict_lacks_run(reason);
+    if (!is_early)
+        note_blocked(entry, reason);
     /* runs_abandon() itself counts the only slot of a one-shot as a failure. */
-    if (verdict == VERDICT_STRANDED && !run->job.at && !entry_is_paused(entry)) {
+    if (verdict == VERDICT_STRANDED && !is_early && !run->job.at && !entry_is_paused(entry)) {
         struct row row = run->row;
         row.result = RESULT_BLOCKED;
         row.reason = reason;

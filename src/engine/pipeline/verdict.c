@@ -72,14 +72,19 @@ bool verdict_is_harmless(const char *reason)
     return tells_of(reason, RESULT_SKIPPED);
 }
 
+bool verdict_lacks_run(const char *reason)
+{
+    return tells_of(reason, RESULT_NONE);
+}
+
 enum step_verdict verdict_of(const struct job *job, const char *reason)
 {
     if (job->run_if == RUN_IF_ALWAYS || (job->run_if == RUN_IF_FAILURE) == (reason != NULL))
         return VERDICT_RUN;
     if (!reason)
         return VERDICT_NEEDLESS;
-    return tells_of(reason, RESULT_NONE) && !strstr(reason, BECAUSE) ? VERDICT_STRANDED
-                                                                     : VERDICT_BLOCKED;
+    return verdict_lacks_run(reason) && !strstr(reason, BECAUSE) ? VERDICT_STRANDED
+                                                                 : VERDICT_BLOCKED;
 }
 
 /* Of several parents that did not succeed, the first with a real fault is named. */

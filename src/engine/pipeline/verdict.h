@@ -27,6 +27,9 @@ enum step_verdict verdict_of(const struct job *job, const char *reason);
 /* Does the reason lead back to a mere skip, as by a pause? Nothing is then wrong with the step. */
 bool verdict_is_harmless(const char *reason);
 
+/* Is the first cause a job that had no run for the slot? */
+bool verdict_lacks_run(const char *reason);
+
 /* Look at one more parent of a run in STAGE_PARENTS. With VERDICT_WAIT, `*again` is when to look
  * again at the latest. The step's layout must be valid, and the queue of ends empty. */
 enum step_verdict verdict_advance(struct engine *engine, struct run *run, struct wall *again);

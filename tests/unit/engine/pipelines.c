@@ -31,6 +31,13 @@ static const struct scenario scenarios[] = {
     {"parents that are blocked together block their join once",
      "job r schedule=@manual; command=0:1| job a after=r| job b after=r| " JOIN
      "run r| wait 1m| rows j blocked after|"},
+    {"a join of jobs with no schedule knows that the first cause is a pause",
+     "job r schedule=@manual| job p after=r| job a after=p| job b schedule=@manual| " JOIN
+     "pause p| run b| run r| wait 1m| why j its parent a was blocked, because p was skipped| "
+     "health j ok|"},
+    {"a date that another parent excepts blocks the join",
+     NIGHTLY "command=0| job c after=b; except=2026-06-02| job j after=a; after=c| "
+             "until 2026-06-03 12:00| slots j 1 01:00 ok, 2 01:00 blocked, 3 01:00 ok|"},
     {"a slower child has each slot of a catch-up, before the parent's next",
      "job a every=1h; catchup=all| job c after=a; command=2m| stop| until 08:01| start| "
      "until 08:05:30| crash| start| until 08:30| slots c 1 01:00 ok, 1 02:00 ok, 1 03:00 ok, "

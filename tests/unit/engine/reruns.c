@@ -36,6 +36,10 @@ static const struct scenario scenarios[] = {
     {"a rerun mends a join of jobs with no schedule",
      "job a schedule=@manual; command=0:10| job b schedule=@manual| job j after=a; after=b| run a| "
      "wait 1m| run b| wait 1m| rerun j| wait 1m| rows j blocked after, ok rerun| health j ok|"},
+    {"a past slot of a join's parents, one after the other, raises no alarm",
+     "job a " NIGHTLY "command=0| job b schedule=0 2 * * *| job j after=a; after=b| job l after=j| "
+     "run_for a 2026-05-02T01:00| wait 1m| health j ok| health l ok| run_for b 2026-05-02T02:00| "
+     "wait 1m| rows l blocked manual, ok manual| alerts|"},
     {"a rerun gets all of its retries",
      "job a " NIGHTLY "command=0:1110; retry.attempts=2| until 12:00| rerun a| wait 1h| "
      "rows a failed, failed, failed rerun, ok rerun| health a ok|"},

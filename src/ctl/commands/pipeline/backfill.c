@@ -212,7 +212,8 @@ const struct cmd cmd_backfill = {
     .flags = CMD_FLAGS(
         {.name = "from", .value = "TIME", .help = "The start of the span, which is included"},
         {.name = "until", .value = "TIME", .help = "Its end, which is included"},
-        {.name = "failed", .help = "Only the slots in which the job has no success"},
+        {.name = "failed",
+         .help = "Only the slots that did not get through, from where they stopped"},
         {.name = "parallel", .value = "N", .help = "Run this many slots at once (1)"},
         {.name = "dry-run", .help = "Print the slots, and run nothing"},
         {.name = "yes", .letter = 'y', .help = "Do not ask about more than 1000 slots"},

@@ -128,7 +128,8 @@ static bool run_rerun(struct ctl *ctl)
         tojson_end(&ctl->console.out, reruns.printed);
     if (ok && reruns.count == 0 && !ctl->status)
         console_aside(&ctl->console, "Nothing failed, was missed or was blocked, so nothing runs "
-                                     "again. To run a job anyway: aectl run JOB --slot TIME");
+                                     "again. For a slot that was killed, add --slot TIME. To run a "
+                                     "job anyway: aectl run JOB --slot TIME");
     free(reruns.ids);
     sorted_destroy(&jobs);
     return ok && (!reruns.has_failure || ctl_fail_quietly(ctl, EXIT_FAILED));
