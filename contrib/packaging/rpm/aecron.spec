@@ -50,7 +50,8 @@ The crontabs stay where they are, so installing cronie again hands them back.
 
 %install
 %make_install systemunitdir=%{_unitdir} userunitdir=%{_userunitdir}
-rm -r %{buildroot}%{_docdir}/aecron/examples/{init,aecron.pam}
+examples=%{buildroot}%{_docdir}/aecron/examples
+rm -r $examples/init $examples/aecron.pam
 here=contrib/packaging/rpm etc=%{buildroot}%{_sysconfdir}
 install -d $etc/aecron/jobs.d $etc/aecron/aecrond.d
 install -d -m 700 %{buildroot}/var/spool/cron
