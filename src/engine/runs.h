@@ -13,9 +13,6 @@
 /* The host's answer to probe(). `message` says which condition is not met. */
 void runs_probed(struct run *run, bool met, const char *message);
 
-/* Run the job now, as its schedule would. Returns the id of the row. */
-int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger trigger);
-
 /* Stop the job's runs, or only the run `id` if that is not 0. Returns their number. A run that
  * is being stopped already loses the rest of its kill_grace. */
 int64_t runs_kill(struct engine *engine, struct entry *entry, int64_t id, const char *reason);

@@ -186,12 +186,3 @@ int64_t runs_begin(struct engine *engine, struct entry *entry, const char *def, 
     runs_admit(engine, run);
     return row.id;
 }
-
-int64_t runs_trigger(struct engine *engine, struct entry *entry, enum trigger trigger)
-{
-    int64_t id = runs_begin(engine, entry, engine_def(engine, entry),
-                            unsaved_new_row(engine, entry, trigger, engine_now(engine)));
-
-    runs_settle(engine);
-    return id;
-}

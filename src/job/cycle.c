@@ -109,20 +109,3 @@ bool cycle_search_step(struct cycle_search *search, const char **member, struct 
     search->at = enter(search, parent, search->at);
     return true;
 }
-
-bool cycle_check(const char *const *names, size_t count, cycle_lookup *lookup, void *context,
-                 size_t *culprit, struct error *err)
-{
-    struct cycle_search *search = cycle_search_new(lookup, context);
-    const char *member;
-    bool ok = true;
-
-    for (size_t i = 0; ok && i < count; i++) {
-        *culprit = i;
-        cycle_search_from(search, names[i]);
-        while (ok && cycle_search_is_busy(search))
-            ok = cycle_search_step(search, &member, err);
-    }
-    cycle_search_free(search);
-    return ok;
-}

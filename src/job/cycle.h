@@ -22,8 +22,3 @@ bool cycle_search_is_busy(const struct cycle_search *search);
 /* Follow one `after` of a busy search. False if that closes a cycle, which `*member` is in; the
  * search can go on. */
 bool cycle_search_step(struct cycle_search *search, const char **member, struct error *err);
-
-/* Search from each of `names`, in time linear in the jobs reached. If there is a cycle, fail with a
- * message that spells it out, and set `*culprit` to one of `names` that leads to it. */
-bool cycle_check(const char *const *names, size_t count, cycle_lookup *lookup, void *context,
-                 size_t *culprit, struct error *err);

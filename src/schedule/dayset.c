@@ -58,13 +58,6 @@ const struct day_span *dayset_from(const struct dayset *set, int64_t day)
     return low < set->count ? &set->spans[low] : NULL;
 }
 
-bool dayset_has(const struct dayset *set, int64_t day)
-{
-    const struct day_span *span = dayset_from(set, day);
-
-    return span && span->first <= day;
-}
-
 /* The span takes the place of all those that it overlaps or touches. */
 static void insert(struct dayset *set, struct day_span span)
 {

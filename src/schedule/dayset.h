@@ -30,5 +30,3 @@ bool dayset_add(struct dayset *set, const char *text, struct error *err);
 
 /* The span that holds `day`, or else the first after it; NULL if there is none. */
 const struct day_span *dayset_from(const struct dayset *set, int64_t day);
-
-bool dayset_has(const struct dayset *set, int64_t day);

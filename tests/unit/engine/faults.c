@@ -144,7 +144,7 @@ START_TEST(processes_that_survive_a_kill_are_in_the_reason)
     world_init(&world, zones_new(), (struct wall){DAY_MS});
     world_start(&world);
     struct entry *entry = world_put(&world, OWNER_ADMIN, "a", survivals[_i].keys, 1);
-    int64_t id = runs_trigger(&world.engine, entry, TRIGGER_MANUAL);
+    int64_t id = world_trigger(&world.engine, entry, TRIGGER_MANUAL);
     aeSimulateRun(world.loop, SECOND_MS);
     LIST_FIRST_ITEM(&world.processes, struct process, link)->result.message = "some survive";
     if (survivals[_i].killed)

@@ -92,7 +92,8 @@ static void put_jobs(struct world *world, char prefix, int count, const char *ke
 static void run_jobs(struct world *world, int count)
 {
     for (int i = 0; i < count; i++) {
-        runs_trigger(&world->engine, registry_at(&world->engine.jobs, (uint32_t)i), TRIGGER_MANUAL);
+        world_trigger(&world->engine, registry_at(&world->engine.jobs, (uint32_t)i),
+                      TRIGGER_MANUAL);
         aeSimulateRun(world->loop, SECOND_MS);
     }
 }

@@ -178,7 +178,7 @@ static void act_as_user(struct simulation *sim)
                    &(struct pause){now(sim), wall_add(now(sim), 1 + some_time(sim, 10 * MINUTE_MS)),
                                    .reason = "test"});
     else if (action == 7)
-        runs_trigger(engine, entry, TRIGGER_MANUAL);
+        world_trigger(engine, entry, TRIGGER_MANUAL);
     else if (action == 8)
         runs_kill(engine, entry, 0, "killed by a user");
     else

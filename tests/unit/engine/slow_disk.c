@@ -142,11 +142,11 @@ START_TEST(a_failed_commit_is_needed_again)
     struct world *world = begin(&timed, 100);
     struct engine *engine = &world->engine;
     struct entry *entry = world_put(world, OWNER_ADMIN, "a", "schedule=@manual; overlap=allow", 1);
-    int64_t first = runs_trigger(engine, entry, TRIGGER_MANUAL);
+    int64_t first = world_trigger(engine, entry, TRIGGER_MANUAL);
 
     ledger_commit_begun(engine);
     ck_assert_int_eq(ledger_need(engine), LEDGER_NOTHING);
-    runs_kill(engine, entry, runs_trigger(engine, entry, TRIGGER_MANUAL), "a user killed it");
+    runs_kill(engine, entry, world_trigger(engine, entry, TRIGGER_MANUAL), "a user killed it");
     ck_assert_int_eq(ledger_need(engine), LEDGER_SOON);
     ledger_commit_failed(engine);
     ck_assert_int_eq(ledger_need(engine), LEDGER_NOW);
@@ -165,7 +165,7 @@ START_TEST(a_gone_job_stays_while_a_change_refers_to_it)
     struct engine *engine = &world->engine;
     struct entry *entry = world_put(world, OWNER_ADMIN, "a", "schedule=@manual; command=1s", 1);
 
-    runs_trigger(engine, entry, TRIGGER_MANUAL);
+    world_trigger(engine, entry, TRIGGER_MANUAL);
     ck_assert_int_eq(ledger_need(engine), LEDGER_NOW);
     aeSimulateRun(world->loop, 1050);
     jobs_remove(engine, entry);

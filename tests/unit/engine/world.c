@@ -6,6 +6,7 @@
 #include "ae/simulated.h"
 #include "engine/recovery.h"
 #include "engine/runs.h"
+#include "engine/unsaved.h"
 
 #define HOST_SEED 7
 
@@ -413,4 +414,13 @@ struct entry *world_put(struct world *world, uint32_t owner, const char *name, c
                                    (struct origin){.source = source, .inherits = true});
     draft_destroy(&draft);
     return entry;
+}
+
+int64_t world_trigger(struct engine *engine, struct entry *entry, enum trigger trigger)
+{
+    int64_t id = runs_begin(engine, entry, engine_def(engine, entry),
+                            unsaved_new_row(engine, entry, trigger, engine_now(engine)));
+
+    runs_settle(engine);
+    return id;
 }

@@ -68,3 +68,6 @@ void world_configure(struct world *world);
 void world_parse(struct draft *draft, const char *keys);
 struct entry *world_put(struct world *world, uint32_t owner, const char *name, const char *keys,
                         uint32_t source);
+
+/* Run the job now. Returns the id of the row. */
+int64_t world_trigger(struct engine *engine, struct entry *entry, enum trigger trigger);

@@ -253,6 +253,24 @@ static const char *look_up(void *drafts, const char *name)
     return name[0] <= 'd' ? buf_str(&((struct draft *)drafts)[name[0] - 'a'].def) : NULL;
 }
 
+/* Search from each of `names`. On a cycle, `*culprit` is the one that led to it. */
+static bool cycle_check(const char *const *names, size_t count, cycle_lookup *lookup, void *context,
+                        size_t *culprit, struct error *err)
+{
+    struct cycle_search *search = cycle_search_new(lookup, context);
+    const char *member;
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < count; i++) {
+        *culprit = i;
+        cycle_search_from(search, names[i]);
+        while (ok && cycle_search_is_busy(search))
+            ok = cycle_search_step(search, &member, err);
+    }
+    cycle_search_free(search);
+    return ok;
+}
+
 START_TEST(cycles_are_found_and_diamonds_are_not)
 {
     static const char *const names[] = {"a", "b", "c", "d"};
