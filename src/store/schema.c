@@ -146,7 +146,7 @@ static const char *const migrations[] = {
     "ALTER TABLE runs ADD COLUMN replay INTEGER DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN lane INTEGER DEFAULT 0;"
 
-    /* For retention.c: runs that wait, that follow a parent, or that are part of a plan. */
+    /* For cut.c: runs that wait, that follow a parent, or that are part of a plan. */
     "CREATE INDEX open_steps ON runs (owner, slot)"
     " WHERE is_open AND (result = 2 OR trigger = 3 OR asked >= 3);"
 
