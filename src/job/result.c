@@ -51,6 +51,12 @@ bool row_overrides_pause(const struct row *row)
     return trigger_traits[row->trigger].by_hand && row->asked != ASKED_STEP;
 }
 
+bool result_needs_mending(enum result result, const char *reason)
+{
+    return result_is_trouble(result) &&
+           !(result == RESULT_BLOCKED && reason && strstr(reason, WAS_NEEDLESS));
+}
+
 void slot_result_offer(struct slot_result *found, const struct row *row)
 {
     bool has_started = row->started.ms != 0;
@@ -75,6 +81,6 @@ void slot_result_offer(struct slot_result *found, const struct row *row)
                                   .is_decisive = is_decisive,
                                   .has_variables = row->variables_bytes > 0,
                                   .attempts = found->attempts};
-    if (row->result == RESULT_BLOCKED && row->reason)
+    if ((row->result == RESULT_BLOCKED || row->result == RESULT_SKIPPED) && row->reason)
         snprintf(found->reason, sizeof(found->reason), "%s", row->reason);
 }

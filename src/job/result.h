@@ -81,11 +81,19 @@ struct slot_result {
     struct wall slot;
     bool has_started, is_decisive, has_variables;
     int attempts;     /* the highest number of any that started */
-    char reason[400]; /* of a blocked entry */
+    char reason[400]; /* of a blocked or skipped entry */
 };
 
 /* Take the entry if it is final, and counts for more than what `found` has. */
 void slot_result_offer(struct slot_result *found, const struct row *row);
+
+/* Why a step with `run_if: failure` is skipped, and what the steps that it blocks say of it. */
+#define REASON_NEEDLESS "its parents succeeded, and this job has run_if: failure"
+#define WAS_NEEDLESS "was skipped, as nothing had failed"
+
+/* Is it trouble that another run could mend? A step that only follows a failure step is blocked in
+ * every good slot. `reason` may be NULL. */
+bool result_needs_mending(enum result result, const char *reason);
 
 struct result_traits {
     const char *name;

@@ -125,6 +125,20 @@ class Reruns(DaemonTest):
                                                "a 2004 1", "b 2004 1", "c 2004 1"])
         self.assertEqual(daemon.json(*again, "--dry-run"), [])
 
+    def test_a_step_after_a_failure_step_does_not_spoil_a_good_slot(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(
+            a=self.step("a", f"[ ! -e {gate.path} ]", **YEARLY),
+            alarm={"after": "a", "run_if": "failure", "command": "true"},
+            page={"after": "alarm", "command": "true"},
+            note={"after": "page", "command": "true"}).start()
+        daemon.ctl("backfill", "a", *span(2001, 2001), "--wait", status=1)
+        gate.open()
+        self.assertEqual(daemon.json("backfill", "a", *span(2002, 2002), "--wait")["failed"], 0)
+        daemon.ctl("rerun", "a", "--wait")
+        self.assertEqual(self.log(), ["a 2001 1", "a 2002 1", "a 2001 2"])
+        self.assertEqual(daemon.json("rerun", "a"), [])
+
     def test_a_retry_and_a_run_for_its_slot_share_no_attempt_number(self):
         gate = Gate(self.home)
         stall = f"while [ -e {gate.path} ]; do sleep 0.02; done; false"

@@ -127,12 +127,12 @@ static bool is_to_come(struct engine *engine, const struct step *step, struct pa
     return false;
 }
 
-/* The record has only the result. The cause of a block is in the entry of the latest slot. */
+/* The record has only the result. The reason for it is in the entry of the latest slot. */
 static struct slot_result recorded_result(struct engine *engine, const struct entry *entry)
 {
     enum result result = record_result(entry_record(entry), 0);
 
-    if (result == RESULT_BLOCKED) {
+    if (result == RESULT_BLOCKED || result == RESULT_SKIPPED) {
         struct slot_result found =
             lookup_ended(engine, entry, entry->cursor, wall_add(entry->cursor, 1));
         if (found.result == result)

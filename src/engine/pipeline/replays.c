@@ -82,7 +82,7 @@ void replays_run_ended(struct engine *engine, struct run *run)
             replays_drop(engine, replay);
         return;
     }
-    if (result_is_trouble(row->result) || row->result == RESULT_KILLED) {
+    if (result_needs_mending(row->result, row->reason) || row->result == RESULT_KILLED) {
         replay->saved.failing_lanes |= INT64_C(1) << row->lane;
         replays_changed(engine, replay);
     }

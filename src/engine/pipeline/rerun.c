@@ -165,6 +165,13 @@ bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends
     return found;
 }
 
+static bool needs_mending(struct engine *engine, struct plan_key key)
+{
+    struct slot_result had = plan_result(engine, key);
+
+    return result_needs_mending(had.result, had.reason);
+}
+
 /* Find the step's latest slot after `*latest` that is still in trouble. */
 static bool find_trouble(struct engine *engine, struct step *step, struct wall *latest)
 {
@@ -179,7 +186,7 @@ static bool find_trouble(struct engine *engine, struct step *step, struct wall *
             slot = pairing_own(engine, step, wall_add(before, -1)).slot;
         if (slot.ms <= latest->ms)
             return false;
-        if (result_is_trouble(plan_result(engine, (struct plan_key){step, slot}).result)) {
+        if (needs_mending(engine, (struct plan_key){step, slot})) {
             *latest = slot;
             return true;
         }
@@ -195,7 +202,7 @@ static bool find_origin(struct engine *engine, enum rerun_scope scope, struct pl
     if (scope == RERUN_IF_FAILING)
         return plan_previous_slot(engine, origin->step->entry, (struct wall){INT64_MAX}, false,
                                   &origin->slot) &&
-               result_is_trouble(plan_result(engine, *origin).result);
+               needs_mending(engine, *origin);
     struct surveyed *steps = survey(engine, *origin);
     for (struct surveyed *at = steps; at; at = at->hh.next) {
         if (find_trouble(engine, at->key.step, &origin->slot))
@@ -212,9 +219,10 @@ static void add_troubled(struct plan *plan, struct plan_key origin,
     struct surveyed *steps = survey(plan->engine, origin);
 
     for (struct surveyed *at = steps; at; at = at->hh.next) {
-        enum result result = plan_result(plan->engine, at->key).result;
-        bool is_wanted = (result_is_trouble(result) || result == RESULT_KILLED) &&
-                         plan_request_allows(request, at->key.step);
+        struct slot_result had = plan_result(plan->engine, at->key);
+        bool is_wanted =
+            (result_needs_mending(had.result, had.reason) || had.result == RESULT_KILLED) &&
+            plan_request_allows(request, at->key.step);
         struct plan_node *node = is_wanted ? plan_add(plan, at->key) : NULL;
         if (node)
             node->skips_parents = node->had.has_started;

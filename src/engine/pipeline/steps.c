@@ -92,6 +92,5 @@ void steps_decide(struct engine *engine, struct run *run, enum step_verdict verd
     if (verdict == VERDICT_RUN)
         release(engine, run);
     else
-        runs_abandon(engine, run, RESULT_SKIPPED,
-                     mem_strdup("its parents succeeded, and this job has run_if: failure"));
+        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(REASON_NEEDLESS));
 }

@@ -104,7 +104,8 @@ static bool await_reruns(struct ctl *ctl, struct reruns *reruns)
         if (!entry)
             return false;
         enum result result = result_find(reply_member(entry, "result")->text);
-        reruns->has_failure |= result_is_trouble(result) || result == RESULT_KILLED;
+        reruns->has_failure |= result_needs_mending(result, reply_member(entry, "reason")->text) ||
+                               result == RESULT_KILLED;
         print_entry(ctl, reruns, entry);
     }
     return true;
