@@ -3,7 +3,7 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include autoconfig.h -I$(srcdir)/src \
 	-DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
-	$(YAML_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PAM_CFLAGS) $(CURL_CFLAGS) \
+	$(YAML_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(CURL_CFLAGS) \
 	$(PCRE2_CFLAGS) $(SANDBOX_CFLAGS) \
 	$(SYSTEMD_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \

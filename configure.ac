@@ -25,18 +25,20 @@ AC_DEFINE([uthash_fatal(message)], [abort()], [Running out of memory aborts, her
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
-dnl AECRON_OPTIONAL(option, PREFIX, pkg-config name, what is lost without it)
+dnl AECRON_OPTIONAL(option, PREFIX, pkg-config name, what is lost without it, [header])
+dnl With a header, that alone is looked for.
 AC_DEFUN([AECRON_OPTIONAL], [
     AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [build without $4])], [], [with_$1=check])
-    AS_IF([test "$with_$1" != no],
-        [PKG_CHECK_MODULES([$2], [$3],
-            [with_$1=yes
-             AC_DEFINE([HAVE_$2], [1], [Define to build with $4.])],
-            [AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([$3 is missing])])
-             AC_MSG_WARN([$3 is missing: building without $4])
-             with_$1=no])])
+    AS_IF([test "$with_$1" != no], [
+        m4_ifval([$5], [AC_CHECK_HEADER([$5], [found=yes], [found=no])],
+            [PKG_CHECK_MODULES([$2], [$3], [found=yes], [found=no])])
+        AS_IF([test $found = yes], [AC_DEFINE([HAVE_$2], [1], [Define to build with $4.])],
+            [test "$with_$1" = yes], [AC_MSG_ERROR([$3 is missing])],
+            [AC_MSG_WARN([$3 is missing: building without $4])])
+        with_$1=$found])
     AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])])
-AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions])
+dnl libpam is loaded at run time. Debian 13's pam.pc needs a package that libpam0g-dev does not.
+AECRON_OPTIONAL([pam], [PAM], [pam], [PAM sessions], [security/pam_appl.h])
 AECRON_OPTIONAL([curl], [CURL], [libcurl], [webhooks, pings and clusters])
 AECRON_OPTIONAL([sandbox], [SANDBOX], [libcap >= 2.32 libseccomp >= 2.5], [the key sandbox])
 AECRON_OPTIONAL([systemd], [SYSTEMD], [libsystemd >= 247], [jobs that start a systemd unit])

@@ -71,7 +71,7 @@ KEYS = {
                        others=(*EVERY_SECOND, "except", ",".join(days(500)))),
     "calendars": key(*(f"c{i}={' '.join(days(500))}" for i in range(64)), replaces="schedule",
                      others=(*EVERY_SECOND, "except", "c0")),
-    "timezone": key("America/Argentina/ComodRivadavia"),
+    "timezone": key("America/Argentina/Rio_Gallegos"),
     "not_before": key(FAR),
     "not_after": key(FAR),
     "last_run": key("1971-01-01", replaces="schedule", others=("every", "10ms", "catchup", "all")),

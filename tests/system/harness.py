@@ -21,6 +21,11 @@ SOURCE = Path(os.environ.get("AECRON_SOURCE", Path(__file__).resolve().parents[2
 AECROND = BUILD / "sbin/aecrond"
 AECTL = BUILD / "bin/aectl"
 
+
+def built_with(library):
+    return f"{library}.so".encode() in (BUILD / "libexec/aecron/aecron-run").read_bytes()
+
+
 # Only a failing test waits this long.
 PATIENCE = 30
 

@@ -5,11 +5,10 @@ import unittest
 from pathlib import Path
 
 import sandbox
-from harness import BUILD, SOURCE, wait_for
+from harness import SOURCE, built_with, wait_for
 from mocks import WebServer, at_least, needs_curl
 from sandbox import HostTest, mails, put
 
-HAS_PAM = b"libpam.so" in (BUILD / "libexec/aecron/aecron-run").read_bytes()
 RULES = Path("/etc/pam.d/aecron")
 
 
@@ -23,7 +22,7 @@ class IdentityTest(HostTest):
         put(path, text.replace(old, new), Path(path).stat().st_mode)
 
 
-@unittest.skipUnless(HAS_PAM, "built without PAM")
+@unittest.skipUnless(built_with("libpam"), "built without PAM")
 class OneDoor(IdentityTest):
     def test_limits_bind_the_probe_the_job_the_notifier_and_sendmail(self):
         put("/etc/security/limits.d/alice.conf", "alice - nofile 77\n")
@@ -58,7 +57,7 @@ class OneDoor(IdentityTest):
         self.assertIn("PAM refused", at_least(1, web.alerts)[0]["text"])
 
 
-@unittest.skipUnless(HAS_PAM, "built without PAM")
+@unittest.skipUnless(built_with("libpam"), "built without PAM")
 class PamRules(IdentityTest):
     def test_missing_rules_are_a_problem_once_a_job_needs_them(self):
         RULES.unlink()

@@ -1,10 +1,11 @@
 """A line that cannot mean what it says is named, and the forms that people expect just work."""
 
 import os
+import unittest
 from pathlib import Path
 
 import sandbox
-from harness import DaemonTest, jobs_yaml, wait_for
+from harness import DaemonTest, built_with, jobs_yaml, wait_for
 from sandbox import HostTest, put
 
 CRON_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -125,6 +126,7 @@ class Host(HostTest):
         self.assertIn("without blanks", done.stderr)
         wait_for(lambda: "without blanks" in self.daemon.problems("alice"))
 
+    @unittest.skipUnless(built_with("libpam"), "built without PAM")
     def test_the_path_of_etc_environment_applies_unless_the_crontab_has_one(self):
         put("/etc/environment", 'PATH="/usr/local/bin:/usr/bin:/bin"\n')
         put("/etc/cron.d/a", "@yearly alice echo $PATH\nPATH=/bin\n@yearly root echo $PATH\n")

@@ -17,10 +17,10 @@ import unittest
 from pathlib import Path
 
 import sandbox
-from harness import BUILD, DaemonTest, Gate, children, is_alive, process_file, wait_for
+from harness import DaemonTest, Gate, built_with, children, is_alive, process_file, wait_for
 from sandbox import UIDS, HostTest, identity, put
 
-IS_BUILT = b"libseccomp.so" in (BUILD / "libexec/aecron/aecron-run").read_bytes()
+IS_BUILT = built_with("libseccomp")
 LIBC = ctypes.CDLL(None)
 HAS_LANDLOCK = LIBC.syscall(444, 0, 0, 1) >= 2
 ON_AMD64 = platform.machine() == "x86_64"

@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import sandbox
-from harness import BUILD, Refusal, epoch, wait_for
+from harness import Refusal, built_with, epoch, wait_for
 from sandbox import CREW_GID, UIDS, HostTest, put
 
 IDLE = ("schedule", "@manual")
-HAS_PAM = b"libpam.so" in (BUILD / "libexec/aecron/aecron-run").read_bytes()
 
 
 class Accounts(HostTest):
@@ -28,7 +27,7 @@ class Accounts(HostTest):
         self.daemon.env["SSH_AUTH_SOCK"] = str(self.home / "agent")
         self.assertEqual(self.run_for("alice", "echo [$SSH_AUTH_SOCK]")["output"], "[]\n")
 
-    @unittest.skipUnless(HAS_PAM, "built without PAM")
+    @unittest.skipUnless(built_with("libpam"), "built without PAM")
     def test_pam_gives_limits_and_variables_and_the_session_is_closed(self):
         put("/etc/security/limits.d/alice.conf", "alice - nofile 77\n")
         put("/etc/environment", "FROM_PAM=yes\n")
@@ -41,14 +40,14 @@ class Accounts(HostTest):
         wait_for(lambda: Path("/run/sessions").read_text() ==
                  "open_session alice\nclose_session alice\n")
 
-    @unittest.skipUnless(HAS_PAM, "built without PAM")
+    @unittest.skipUnless(built_with("libpam"), "built without PAM")
     def test_roots_lines_in_the_systems_crontabs_get_a_session_too(self):
         put("/etc/environment", "FROM_PAM=yes\n")
         put("/etc/crontab", "@yearly root echo $FROM_PAM\n")
         [job] = self.daemon.start_with_crontabs().listing()
         self.assertEqual(self.daemon.finish(job)["output"], "yes\n")
 
-    @unittest.skipUnless(HAS_PAM, "built without PAM")
+    @unittest.skipUnless(built_with("libpam"), "built without PAM")
     def test_an_expired_account_runs_nothing(self):
         shadow = Path("/etc/shadow")
         shadow.write_text(shadow.read_text().replace("alice:*:19000:0:99999:7:::",
