@@ -147,6 +147,17 @@ class State(DaemonTest):
         self.assertEqual(pidfile.read_text(), f"{pid}\n")
         self.assertEqual(self.daemon.call("STATUS")["pid"], pid)
 
+    def test_a_socket_that_outlives_its_daemon_is_replaced(self):
+        with socket.socket(socket.AF_UNIX) as inherited:
+            inherited.bind(str(self.daemon.socket))
+            # The process that calls listen() is the one that the socket names.
+            subprocess.run(["true"], preexec_fn=inherited.listen, check=True)
+            with open(self.daemon.log, "w") as log:
+                self.daemon.process = subprocess.Popen(self.daemon.command(), env=self.daemon.env,
+                                                       stderr=log)
+            wait_for(lambda: "started" in self.daemon.log.read_text())
+            self.assertEqual(self.daemon.call("PING"), "PONG")
+
     def test_the_state_is_private_whatever_the_umask(self):
         self.daemon.define(talk={"command": "echo secret; exec sleep 60"}).start(umask=0)
         self.daemon.begin("talk")

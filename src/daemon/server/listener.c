@@ -1,5 +1,6 @@
 #include "daemon/server/listener.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,16 @@
 static int new_socket(void)
 {
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+/* A helper that was being started when its daemon was killed holds the socket until its exec. */
+static bool listener_has_died(int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0 &&
+           kill(peer.pid, 0) < 0 && errno == ESRCH;
 }
 
 bool listener_clear_the_way(const char *path, struct error *err)
@@ -25,8 +36,9 @@ bool listener_clear_the_way(const char *path, struct error *err)
     if (!S_ISSOCK(info.st_mode))
         return error_set(err, "%s exists and is not a socket; give another --socket", path);
     int probe = new_socket();
-    bool stale = probe >= 0 && connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
-                 errno == ECONNREFUSED;
+    bool stale = probe >= 0 && (connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0
+                                    ? errno == ECONNREFUSED
+                                    : listener_has_died(probe));
     file_close(&probe);
     if (!stale)
         return error_set(err, "another daemon is already listening on %s; give another --socket",
