@@ -55,6 +55,18 @@ static void keep_end(struct buf *text, size_t size)
     memset(text->data, '.', CUT_MARK_DOTS);
 }
 
+/* CRLF ends a line as LF does, and the line ends at the very end are left out. */
+static void add_output(struct buf *out, const char *text, size_t size)
+{
+    while (size > 0 && (text[size - 1] == '\r' || text[size - 1] == '\n'))
+        size--;
+    for (const char *crlf; size > 0 && (crlf = memmem(text, size, "\r\n", 2)); text = crlf + 1) {
+        text_escape(out, text, (size_t)(crlf - text));
+        size -= (size_t)(crlf + 1 - text);
+    }
+    text_escape(out, text, size);
+}
+
 /* The text of an alert is a headline, some lines of details, a blank line and the output. */
 static void read_alert(struct chat_alert *alert)
 {
@@ -63,7 +75,6 @@ static void read_alert(struct chat_alert *alert)
     const char *line_end = strchrnul(text, '\n'), *blank = strstr(line_end, "\n\n");
     const char *details_end = blank ? blank : line_end + strlen(line_end);
     const json_t *output = json_object_get(alert->object, "output");
-    size_t output_size = json_string_length(output);
 
     for (alert->mood = moods; alert->mood->events; alert->mood++) {
         if (text_is_among(alert->mood->events, event, strlen(event)))
@@ -74,9 +85,7 @@ static void read_alert(struct chat_alert *alert)
     details_end -= details_end > line_end && details_end[-1] == '\n';
     text_escape(&alert->details, line_end, (size_t)(details_end - line_end));
     text_cut(&alert->details, DETAILS_MAX_BYTES);
-    while (output_size > 0 && memchr("\r\n", json_string_value(output)[output_size - 1], 2))
-        output_size--;
-    text_escape(&alert->output, json_string_value(output), output_size);
+    add_output(&alert->output, json_string_value(output), json_string_length(output));
     keep_end(&alert->output, OUTPUT_MAX_BYTES);
 }
 

@@ -70,6 +70,7 @@ class Formats(NotifierTest):
         self.assertEqual(output, "")
         self.assertEqual(read(self.alert(f"{MARKUP}\n\x1b\n".encode()))[1].replace("\u200b", ""),
                          MARKUP + "\n\\x1b")
+        self.assertEqual(read(self.alert(b"one\r\ntwo\r\n"))[1], "one\ntwo")
         for flood in FLOODS:
             self.assertRegex(read(self.alert(flood + b"the end\n"))[1], "the end$")
         (self.home / "root/mended").touch()
