@@ -117,7 +117,8 @@ class Soak(FaultTest):
         daemon, samples, began = self.daemon, [], time.monotonic()
         daemon.config.write_text(SETTINGS)
         daemon.start(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        idle_descriptors = len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+        # One more is opened when a client first follows a run.
+        idle_descriptors = len(os.listdir(f"/proc/{daemon.process.pid}/fd")) + 1
         runs = 0
         for turn in itertools.count():
             before, runs = runs, self.visit(turn)

@@ -95,7 +95,7 @@ class MockJournal(JournalTest):
         self.run_as("alice", "aectl", "add", "own", "--schedule", "@manual", "--", "echo private")
         self.run_as("alice", "aectl", "run", "--wait", "own")
         run = str(self.daemon.run("job")["id"])
-        wait_for(lambda: [e for e in entries if "AECRON_RESULT" in e and e["AECRON_RUN"] == run])
+        wait_for(lambda: [e for e in entries if e["MESSAGE"] == "500"])
         self.assertEqual([(e["AECRON_JOB"], e["AECRON_RUN"], e["PRIORITY"], e["MESSAGE"])
                           for e in entries if "AECRON_STREAM" in e],
                          [("job", run, "6", str(text))

@@ -138,8 +138,9 @@ START_TEST(env_file_is_read_as_people_write_it)
     rig_write("vars", env_files[_i].file, 0600);
     rig_write("want", env_files[_i].want, 0600);
     /* The value itself would be masked in the output. */
-    ck_assert_str_eq(
-        trial_output(DEF("command", PRINT_A " >got; cmp got want", "env_file", "vars")), "");
+    ck_assert_str_eq(trial_output(DEF("command", rig_printf("%s >got; cmp got want", PRINT_A),
+                                      "env_file", "vars")),
+                     "");
 }
 END_TEST
 
