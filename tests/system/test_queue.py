@@ -97,6 +97,8 @@ class Queue(DaemonTest):
     def test_each_adds_all_or_none(self):
         for commands, cause in ((["true"] * 20000 + ["x" * 70000], "stdin:20001"),
                                 (["true", "a\0b"], "NUL"), ([""], "no commands"),
+                                (["true\rfalse"], "stdin:1: the line has a lone carriage"),
+                                (["true", "# note\rfalse"], "stdin:2: the line has a lone"),
                                 (["true"] * 100001, "at most 100000")):
             self.assertIn(cause, self.each(commands, status=1).stderr)
         self.each(["true"], "--", "true", status=2)

@@ -38,6 +38,13 @@ static bool stage_lines(struct ctl *ctl, const char *name, char *rest)
 
     for (const char *line; ok && (line = take_line(&rest));) {
         number++;
+        if (strchr(line, '\r')) {
+            ok = error_set(&ctl->err,
+                           "%s:%zu: the line has a lone carriage return; save the file with LF or "
+                           "CRLF",
+                           name, number);
+            break;
+        }
         if (!*line || *line == '#')
             continue;
         ok = field_parse(FIELD_COMMAND, line, &unused, &ctl->err) ||
