@@ -196,6 +196,9 @@ static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
                             text_starts_with(line->text, "export ")
                                 ? "a setting is written NAME=VALUE; remove \"export\""
                                 : "the line is neither NAME=VALUE nor a schedule and a command");
+    if (parts->missing_fields && strstr(line->text, NO_BREAK_SPACE))
+        return report_error(line->report, line->place,
+                            "the line has a no-break space; replace it with a plain space");
     if (parts->missing_fields)
         return report_error(line->report, line->place,
                             "the line is too short: a job has five time fields or a macro, %s",

@@ -58,6 +58,7 @@ static const struct {
     {USER, "*/0 * * * * y\n@daily x\n", "command=x|", "t:1:1: error: schedule"},
     {USER, "0 0 12 * * ? y\n@daily x\n", "command=x|", "t:1:12: error: a crontab has five"},
     {USER, "* * * *\n@daily x\n", "command=x|", "too short"},
+    {USER, "0\u00a01\u00a0* * * y\n@daily x\n", "command=x|", "no-break space"},
     {USER, "@daily\n@daily x\n", "command=x|", "no command"},
     {USER, "0 {{ hour }} * * * y\n@daily x\n", "command=x|", "template"},
     {USER, "-\n@daily x\n", "command=x|", "neither"},
