@@ -396,7 +396,7 @@ const struct field fields[FIELD_COUNT] = {
     [FIELD_NOTIFY_OUTPUT] = {.key = "notify.output",
                              BOOLEAN(notify.output),
                              .example = "false",
-                             .help = "Whether alerts may hold the job's output (true)"},
+                             .help = "Whether alerts may hold the job's output"},
     [FIELD_NOTIFY_MAIL_FROM] = {.key = "notify.mail_from",
                                 TEXT(notify.mail_from, 320),
                                 .check = value_check_address,
