@@ -234,7 +234,7 @@ static const struct {
                            .describe = describe_broken},
     [FAULT_STUCK] = {"stuck", ALERTED_STUCK, SEVERITY_OK, .describe = describe_stuck},
     [FAULT_FAILING] = {"failing", ALERTED_FAILURE, SEVERITY_OK, .describe = describe_failing},
-    [FAULT_BLOCKED] = {"blocked", ALERTED_BLOCKED, SEVERITY_OK, describe_blocked},
+    [FAULT_BLOCKED] = {"blocked", ALERTED_BLOCKED, SEVERITY_OK, .describe = describe_blocked},
     /* This is how a pause that somebody forgot comes to light. */
     [FAULT_STALE] = {"stale", ALERTED_STALE, SEVERITY_WARNING, .describe = describe_stale},
     [FAULT_HOLIDAYS_OVER] = {"holidays_over", ALERTED_HOLIDAYS_OVER, SEVERITY_OK,

@@ -162,11 +162,12 @@ void silent_paths_add(struct silent_paths *paths, const char *path, int socket, 
             forget(earlier);
     }
     struct silent_path *silent = mem_zalloc(sizeof(*silent));
-    *silent = (struct silent_path){.paths = paths,
-                                   .path = mem_strdup(path),
-                                   .mount = mounts_find(path),
-                                   .interval_ms = PROBE_FIRST_MS,
-                                   .alarm = {paths->loop, on_alarm, silent}};
+    *silent =
+        (struct silent_path){.paths = paths,
+                             .path = mem_strdup(path),
+                             .mount = mounts_find(path),
+                             .interval_ms = PROBE_FIRST_MS,
+                             .alarm = {.loop = paths->loop, .ring = on_alarm, .context = silent}};
     list_append(&paths->list, &silent->link);
     log_warning(FILES_SILENT_FORMAT, path);
     shutdown(socket, SHUT_WR);

@@ -111,7 +111,8 @@ struct textfile *textfile_new(const struct textfile_parts *parts)
 {
     struct textfile *textfile = mem_zalloc(sizeof(*textfile));
 
-    *textfile = (struct textfile){.parts = *parts, .alarm = {parts->loop, begin, textfile}};
+    *textfile = (struct textfile){
+        .parts = *parts, .alarm = {.loop = parts->loop, .ring = begin, .context = textfile}};
     /* A run that begins to wait raises no event of its own, but it is committed. */
     events_subscribe(parts->events,
                      EVENT_BIT(EVENT_RUN) | EVENT_BIT(EVENT_JOB) | EVENT_BIT(EVENT_DAEMON) |

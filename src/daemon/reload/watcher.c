@@ -130,8 +130,9 @@ struct watcher *watcher_new(aeEventLoop *loop, struct notices *notices,
 {
     struct watcher *watcher = mem_zalloc(sizeof(*watcher));
 
-    *watcher = (struct watcher){loop,    notices,  noticed,
-                                context, .fd = -1, .alarm = {loop, on_alarm, watcher}};
+    *watcher = (struct watcher){
+        loop,    notices,  noticed,
+        context, .fd = -1, .alarm = {.loop = loop, .ring = on_alarm, .context = watcher}};
     return watcher;
 }
 

@@ -42,7 +42,7 @@ static const struct layer_traits {
     [LAYER_PROC] = {.type = "proc",
                     .attributes = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV},
     [LAYER_DEV] = {"tmpfs", "mode", "755", .sealed = true, .written = true},
-    [LAYER_TERMINALS] = {"devpts", "ptmxmode", "666"},
+    [LAYER_TERMINALS] = {"devpts", "ptmxmode", "666", .attributes = 0},
     /* The device still takes writes, but its owner and mode, which are the host's, are safe. */
     [LAYER_DEVICE] = {.attributes = MOUNT_ATTR_RDONLY},
     [LAYER_SCRATCH] = {"tmpfs", "mode", "1777", .attributes = MOUNT_ATTR_NODEV, .written = true},
