@@ -122,6 +122,24 @@ class Files(DaemonTest):
         self.job(DAILY)
         self.assertEqual(self.said, "")
 
+    def test_a_masked_service_is_named(self):
+        link(self.etc / "a.service", "/dev/null")
+        self.job(DAILY)
+        self.assertIn("a.timer: warning: a.service is masked", self.said)
+
+    def test_a_service_that_goes_with_its_timer_is_an_error(self):
+        timer = write(self.root / "run/systemd/transient/a.timer", DAILY)
+        write(self.lib / "a.service", "[Service]\n")
+        self.assertEqual(list(self.jobs(timer)), ["a"])
+        write(timer.with_suffix(".service"), "[Service]\n")
+        self.assertEqual(self.jobs(timer, status=1), {})
+        self.assertIn("error: a.service is transient", self.said)
+
+    def test_a_timer_that_never_triggers_by_itself_is_named(self):
+        for other in "", "OnBootSec=1", "OnCalendar=daily":
+            self.job(f"[Timer]\nOnUnitInactiveSec=1h\n{other}")
+            self.assertEqual("is the only trigger" in self.said, not other)
+
     def test_a_template_is_disabled_and_an_instance_is_not(self):
         text = "[Unit]\nDescription=%I\n" + DAILY
         self.assertIs(self.job(text, name="a@.timer")["enabled"], False)
@@ -214,6 +232,12 @@ class Host(HostTest):
         self.enable()
         for args in ["aecron-test.timer"], ["--format", "systemd"]:
             self.assertEqual(epoch(str(self.imported(*args)["last_run"])), 1e9)
+
+    def test_a_missing_service_is_named(self):
+        self.assertIn("aecron-test.service is not installed",
+                      self.daemon.ctl("import", "aecron-test.timer").stderr)
+        write(Path("/etc/systemd/system/aecron-test.service"), "[Service]\n")
+        self.assertEqual(self.daemon.ctl("import", "aecron-test.timer").stderr, "")
 
     def test_status_counts_the_enabled_timers_under_systemd(self):
         self.daemon.start()

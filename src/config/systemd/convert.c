@@ -292,6 +292,10 @@ static void add_delays(struct conversion *conversion)
     if (strcmp(repeat->key, "OnUnitActiveSec") == 0)
         say(conversion, false, repeat,
             " becomes repeat_after, which counts from the end of a run, not from its start");
+    if (!boot && !draft_has(conversion->job, FIELD_ON_CALENDAR))
+        say(conversion, false, repeat,
+            " is the only trigger: after a boot the timer waits until something else has started "
+            "the unit, and the job does not");
 }
 
 static void add_catchup(struct conversion *conversion)

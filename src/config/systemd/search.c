@@ -185,8 +185,7 @@ char *unit_search_resolve(const struct unit_search *search, const char *name, co
     return result;
 }
 
-/* An empty file or a link to /dev/null. */
-static bool is_masked(const char *path)
+bool unit_is_masked(const char *path)
 {
     struct stat info;
 
@@ -208,7 +207,7 @@ struct unit_names unit_search_enabled(const struct unit_search *search, const ch
     for (size_t i = 0; i < links.count; i++) {
         const char *name = basename(links.items[i]);
         char *path = text_ends_with(name, "@.timer") ? NULL : unit_search_find(search, name);
-        if (path && !is_masked(path) && !is_masked(links.items[i]))
+        if (path && !unit_is_masked(path) && !unit_is_masked(links.items[i]))
             add_name(&enabled, mem_strdup(name));
         free(path);
     }
@@ -268,7 +267,7 @@ static bool load_file(struct unitfile *unit, const char *path, struct problems *
 bool unit_search_load(const struct unit_search *search, const char *name, const char *path,
                       struct unitfile *unit, struct problems *problems)
 {
-    if (is_masked(path)) {
+    if (unit_is_masked(path)) {
         problems_add(problems, true, path, 0, 0,
                      "the timer is masked; give the path of its package's file");
         return false;

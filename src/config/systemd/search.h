@@ -38,6 +38,9 @@ char *unit_search_find(const struct unit_search *search, const char *name);
  * another unit of the search. The caller frees the result. */
 char *unit_search_resolve(const struct unit_search *search, const char *name, const char *path);
 
+/* Whether the file of a unit is empty or a link to /dev/null. */
+bool unit_is_masked(const char *path);
+
 /* Read the unit `name` from the file at `path`, and then its drop-ins. False after an error. */
 bool unit_search_load(const struct unit_search *search, const char *name, const char *path,
                       struct unitfile *unit, struct problems *problems);

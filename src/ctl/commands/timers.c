@@ -81,16 +81,14 @@ static struct wall find_last_trigger(struct timer_importer *importer, const char
 }
 
 /* A timer may start a unit that refuses everyone else, so its work would end at the takeover. */
-static void check_unit(struct timer_importer *importer, const char *name)
+static void check_refusal(struct timer_importer *importer, const char *name, const char *path)
 {
-    char *path = unit_search_find(&importer->search, name);
     struct problems ignored = {0};
     struct unitfile unit = {0};
     const struct unit_setting *last = NULL;
     bool refuses = false;
 
-    if (path)
-        unit_search_load(&importer->search, name, path, &unit, &ignored);
+    unit_search_load(&importer->search, name, path, &unit, &ignored);
     for (size_t i = 0; i < unit.count; i++) {
         const struct unit_setting *setting = &unit.settings[i];
         if (setting->section == SECTION_UNIT && strcmp(setting->key, "RefuseManualStart") == 0 &&
@@ -104,7 +102,33 @@ static void check_unit(struct timer_importer *importer, const char *name)
                      last->value, name, name);
     unitfile_destroy(&unit);
     problems_destroy(&ignored);
+}
+
+/* Whether a job could start the unit `name` once its timer is stopped. False after an error. */
+static bool check_unit(struct timer_importer *importer, const char *timer_path, const char *name)
+{
+    const struct unit_search *search = &importer->search;
+    struct problems *problems = &importer->result->problems;
+    char *path = unit_search_find(search, name);
+    bool is_transient = path && strstr(path, "/systemd/transient/");
+    /* Any other search may lack some of the directories that systemd reads. */
+    bool sees_all = search->is_this_host && search->system;
+
+    if (is_transient)
+        problems_add(problems, true, timer_path, 0, 0,
+                     "%s is transient, so systemd deletes it when the timer stops; give its "
+                     "command to aectl add",
+                     name);
+    else if (path && unit_is_masked(path))
+        problems_add(problems, false, timer_path, 0, 0,
+                     "%s is masked, so each run of the job will be an error", name);
+    else if (path)
+        check_refusal(importer, name, path);
+    else if (sees_all && text_ends_with(name, ".service"))
+        problems_add(problems, false, timer_path, 0, 0,
+                     "%s is not installed, so each run of the job will be an error", name);
     free(path);
+    return !is_transient;
 }
 
 static void import_file(struct timer_importer *importer, const char *alias, const char *path)
@@ -120,10 +144,9 @@ static void import_file(struct timer_importer *importer, const char *alias, cons
     if (search->is_this_host)
         timer.last_trigger = find_last_trigger(importer, name, path);
     if (unit_search_load(search, name, path, &unit, problems) &&
-        timer_convert(&timer, &job, problems)) {
+        timer_convert(&timer, &job, problems) &&
+        check_unit(importer, path, def_get(draft_def(&job), FIELD_UNIT)))
         keep_job(importer, name, draft_def(&job));
-        check_unit(importer, def_get(draft_def(&job), FIELD_UNIT));
-    }
     draft_destroy(&job);
     unitfile_destroy(&unit);
     free(name);
