@@ -228,6 +228,8 @@ static void tell_schedule(struct why_writer *writer)
                    duration_rough(MAX(next.ms - writer->now.ms, 0)).text);
     else if (state == STATE_DONE)
         buf_add_str(&writer->text, " It has no slots left.");
+    else if (!next.ms && state == STATE_SCHEDULED && view->job.after_boot_ms >= 0)
+        buf_add_str(&writer->text, " It waits for the next boot.");
     if (schedule_skip_excepted(&view->schedule, writer->now).ms != writer->now.ms &&
         except_applies(&view->job, &view->schedule))
         buf_add_str(&writer->text, " Today is one of its excepted dates.");

@@ -148,6 +148,7 @@ class Triggers(DaemonTest):
     def test_after_boot_runs(self):
         self.daemon.define(a={"after_boot": "50ms"}).start("--container")
         self.assertEqual(self.daemon.wait_rows("a", "ok")[0]["trigger"], "boot")
+        self.assertIn("It waits for the next boot.", self.daemon.why("a"))
 
     def test_simulate_counts_from_its_start(self):
         self.daemon.define(a={"repeat_after": "1h"}, b={"after_boot": "15m"})
