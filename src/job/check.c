@@ -17,6 +17,8 @@
 /* Each takes a descriptor while the sandbox is set up. */
 #define SANDBOX_PATHS_MAX 256
 
+#define USEFUL_MEMORY_MIN (1 << 20)
+
 struct check {
     const struct job_checker *checker;
     struct job job;
@@ -105,6 +107,36 @@ static void check_unit(struct check *check, const char *def)
     }
 }
 
+static bool is_same_path(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return !a[strspn(a, "/")] && !b[strspn(b, "/")];
+}
+
+static void check_hidden_writable(struct check *check)
+{
+    VALUES_EACH (writable, check->job.sandbox.writable) {
+        VALUES_EACH (hidden, check->job.sandbox.hidden) {
+            if (!is_same_path(writable, hidden))
+                continue;
+            report(check, false, FIELD_SANDBOX_WRITABLE,
+                   "sandbox.writable does nothing for %.60s, which is also hidden", writable);
+            return;
+        }
+    }
+}
+
+static void check_limits(struct check *check)
+{
+    int64_t memory = check->job.limits.memory;
+
+    if (memory > 0 && memory < USEFUL_MEMORY_MIN)
+        report(check, false, FIELD_LIMITS_MEMORY,
+               "limits.memory: %d bytes is too little for most programs; add a unit, as in 512M",
+               (int)memory);
+}
+
 static void check_sandbox(struct check *check)
 {
 #ifndef HAVE_SANDBOX
@@ -114,6 +146,8 @@ static void check_sandbox(struct check *check)
     if (check->job.sandbox.writable.count + check->job.sandbox.hidden.count > SANDBOX_PATHS_MAX)
         report(check, true, FIELD_SANDBOX_WRITABLE, "sandbox: its paths exceed the maximum of %d",
                SANDBOX_PATHS_MAX);
+    else if (check->checker->now.ms)
+        check_hidden_writable(check);
 }
 
 static void check_syntax(const struct check *check, enum field_id id, const char *command)
@@ -228,6 +262,7 @@ bool job_check(const struct job_checker *checker, const char *name, const char *
     check_list_lengths(&check, def);
     check_exactly_one(&check, def, FIELD_TRIGGER, check.job.after_boot_ms >= 0 ? NULL : NO_TRIGGER);
     check_command(&check);
+    check_limits(&check);
     check_sandbox(&check);
     check_unit(&check, def);
     check_syntax(&check, FIELD_COMMAND, check.job.command);

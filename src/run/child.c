@@ -240,8 +240,12 @@ static bool read_env_file(struct job_process *child, struct error *err)
 /* This follows read_env_file(), so that the sandbox can hide that file from the job. */
 static bool enter_sandbox(struct job_process *child, struct error *err)
 {
-    return !child->run->sandbox ||
-           (sandbox_enter(child->run->sandbox, child->job, err) && enter_workdir(child, err));
+    if (!child->run->sandbox)
+        return true;
+    /* The workdir has been entered on the host, so only the sandbox can be in the way. */
+    return sandbox_enter(child->run->sandbox, child->job, err) &&
+           (enter_workdir(child, err) ||
+            error_set(err, "%s; the sandbox covers it, so list it in sandbox.writable", err->text));
 }
 
 static bool apply_limits(struct job_process *child, struct error *err)

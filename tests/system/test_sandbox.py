@@ -167,6 +167,29 @@ class Files(SandboxTest):
         self.assertEqual(self.output("pwd; ls; echo $SIZE", workdir=str(AREA), env_file="env",
                                      sandbox={"hidden": [str(AREA)]}), f"{AREA}\n3\n")
 
+    def test_a_workdir_that_the_sandbox_covers_is_blamed_on_it(self):
+        (AREA / "work").mkdir()
+        self.assert_error("the sandbox covers it", workdir=f"{AREA}/work",
+                          sandbox={"hidden": [str(AREA)]})
+
+    def test_without_a_cgroup_the_memory_limit_binds_the_files_in_memory(self):
+        self.daemon.env["AECRON_CGROUP"] = str(AREA / "absent")
+        fill = "for f in /tmp/f /dev/shm/f; do head -c 9M /dev/zero >$f 2>&-; wc -c <$f; done"
+        self.assertEqual(self.output(fill, limits={"memory": "8M"}), f"{8 << 20}\n" * 2)
+        self.assertEqual(self.output(fill), f"{9 << 20}\n" * 2)
+
+    def test_check_names_confinement_that_is_not_what_it_seems(self):
+        for keys, status, message in [
+                ("sandbox:\n    #  network: false", 1, "error: sandbox has no value"),
+                ("sandbox: {writable: [/a/b], hidden: [/a/b/]}", 0, "/a/b, which is also hidden"),
+                ("limits: {memory: 512}", 0, "512 bytes is too little"),
+                ("sandbox: {writable: [/a/b], hidden: [/a, /a/bc, /a/b/c]}", 0, "0 warnings"),
+                ("sandbox: null\n    limits: {memory: 1M}", 0, "0 warnings")]:
+            with self.subTest(keys):
+                put(AREA / "a.yaml", f"jobs:\n  a:\n    every: 1h\n    command: ls\n    {keys}\n")
+                done = self.daemon.ctl("check", AREA / "a.yaml", status=status)
+                self.assertIn(message, done.stdout + done.stderr)
+
     def test_a_user_gains_no_path_by_listing_it(self):
         (AREA / "private").mkdir(0o700)
         (AREA / "private/open").mkdir()

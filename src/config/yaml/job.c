@@ -202,6 +202,10 @@ static bool add_group(struct yamljob *job, const struct node *key, enum field_id
     struct map_entries entries;
     bool ok = true;
 
+    /* This is what is left when the keys under it are commented out. As a null, it would take the
+     * job out of its sandbox. */
+    if (first == FIELD_SANDBOX && node_is_null(value) && !*value->text)
+        return report_error(job->report, key->place, "sandbox has no value; write true or false");
     if (node_is_null(value) || (value->kind == NODE_LIST && !value->first)) {
         for (enum field_id id = first; id < FIELD_COUNT; id++)
             ok &= !key_in_group(fields[id].key, key->text) || yamljob_add(job, id, value);

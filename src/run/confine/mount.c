@@ -1,6 +1,8 @@
 #include "run/confine/mount.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,12 +18,20 @@ static bool change(int at, const char *path, unsigned flags, struct mount_attr a
     return syscall(SYS_mount_setattr, at, path, flags, &attributes, sizeof(attributes)) == 0;
 }
 
-int mount_new(const char *type, const char *option, const char *value, unsigned attributes)
+static bool set_option(int context, const char *option, const char *value)
+{
+    return syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, option, value, 0) == 0;
+}
+
+int mount_new(const char *type, const char *option, const char *value, int64_t size,
+              unsigned attributes)
 {
     int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), mount = -1;
+    char bytes[24];
 
-    if (context >= 0 &&
-        (!option || syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, option, value, 0) == 0) &&
+    snprintf(bytes, sizeof(bytes), "%" PRId64, size);
+    if (context >= 0 && (!option || set_option(context, option, value)) &&
+        (!size || set_option(context, "size", bytes)) &&
         syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
         mount = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
     file_close(&context);

@@ -4,9 +4,12 @@
 
 #include <linux/mount.h>
 #include <stdbool.h>
+#include <stdint.h>
 
-/* A new file system of a type such as "tmpfs". `option` and `value` may be NULL. */
-int mount_new(const char *type, const char *option, const char *value, unsigned attributes);
+/* A new file system of a type such as "tmpfs". `option` and `value` may be NULL. `size` is the most
+ * bytes for a tmpfs to hold, or else 0. */
+int mount_new(const char *type, const char *option, const char *value, int64_t size,
+              unsigned attributes);
 
 /* A copy of what is at `path`, with the mounts below it, and with `attributes` added. */
 int mount_copy(const char *path, unsigned attributes);

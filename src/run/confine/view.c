@@ -140,8 +140,10 @@ static bool make_layers(struct file_view *view, struct error *err)
 {
     for (struct layer *layer = view->layers; layer < view->layers + view->count; layer++) {
         const struct layer_traits *kind = &kinds[layer->kind];
+        /* The limit is 0 here if a cgroup binds the run, which counts these files too. */
+        int64_t size = layer->kind == LAYER_SCRATCH ? view->job->limits.memory : 0;
         layer->mount =
-            kind->type ? mount_new(kind->type, kind->option, kind->value, kind->attributes)
+            kind->type ? mount_new(kind->type, kind->option, kind->value, size, kind->attributes)
                        : mount_copy(kind->source ? kind->source : layer->path, kind->attributes);
         if (layer->mount < 0)
             return error_errno(err, "cannot make a mount for %.300s%s", layer->path,
