@@ -2,6 +2,8 @@
 
 import random
 import re
+import sqlite3
+from contextlib import closing
 
 import sandbox
 from harness import DaemonTest, Gate, Refusal, epoch, wait_for
@@ -47,7 +49,7 @@ class Search(DaemonTest):
                    max_output="4M")
         for pattern in ("", "^$", "^a.*c$", r"é\s+é$", "^.{3}$", "^(a|b)*c$", r"c\s*\Z", "^é",
                         "abcé|ccc", r"\Aab", "c[^a]a", r"cc(?!\s)", r"^\S{3} ", r"^\D\Da", "c.",
-                        "^(a|b)*c"):
+                        "^(a|b)*c", r"\béa", r"^\w{3} "):
             self.assertTrue([line for _, line in self.found("--grep", pattern)] ==
                             [line for line in lines if re.search(pattern, line)], pattern)
 
@@ -59,6 +61,20 @@ class Search(DaemonTest):
     def test_no_line_spans_dropped_bytes(self):
         self.store(b"a" * 100_000 + b"b" * 100_000, max_output="8K")
         self.assertEqual([set(line) for _, line in self.found("--grep", ".")], [{"a"}, {"b"}])
+
+    def test_dropped_output_is_warned_of(self):
+        self.store(b"hay\n" * 9000 + b"needle\n" + b"hay\n" * 9000, max_output="8K")
+        self.daemon.ctl("add", "whole", "--schedule", "@manual", "--", "seq 40000")
+        self.daemon.run("whole")
+        self.assertIn("all the output of 1 run ", self.daemon.ctl("logs", "--grep", "needle").stderr)
+        self.assertEqual(self.daemon.ctl("logs", "whole", "--grep", "^7$").stderr, "")
+
+    def test_output_that_was_dropped_whole_is_warned_of(self):
+        self.store(b"needle\n")
+        self.daemon.stop()
+        with closing(sqlite3.connect(self.daemon.state / "aecron.db")) as database:
+            database.executescript("UPDATE runs SET dropped_bytes = output_bytes")
+        self.assertIn("all the output of 1 run ", self.daemon.ctl("logs", "--grep", "needle").stderr)
 
     def test_a_run_that_is_going_is_searched(self):
         self.daemon.define(a={"command": f"echo stuck here; {Gate(self.home).wait}"}).start()
@@ -81,6 +97,9 @@ class Search(DaemonTest):
         self.daemon.start()
         for words, status, message in ((["--grep", "("], 2, "missing closing parenthesis"),
                                        (["--grep", "x", "-f"], 2, "pipe them to grep"),
+                                       (["--grep", "x", "--grep", "y"], 2, "--grep once"),
+                                       (["--since", "1h", "--until", "2h"], 2, "after --until"),
+                                       (["--tag", "typo", "--grep", "x"], 0, "No run with"),
                                        (["a", "-i"], 2, "go with a search"),
                                        (["nosuch", "--grep", "x"], 1, "nosuch")):
             self.assertIn(message, self.daemon.ctl("logs", *words, status=status).stderr)

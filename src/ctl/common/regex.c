@@ -43,7 +43,7 @@ static void explain(int code, struct error *err)
 
 struct regex *regex_new(const char *pattern, bool ignore_case, struct error *err)
 {
-    uint32_t options = PCRE2_MULTILINE | PCRE2_UTF | (ignore_case ? PCRE2_CASELESS : 0);
+    uint32_t options = PCRE2_MULTILINE | PCRE2_UTF | PCRE2_UCP | (ignore_case ? PCRE2_CASELESS : 0);
     struct regex regex = {.suits_blocks = suits_blocks(pattern)};
     PCRE2_SIZE offset;
     int code;

@@ -14,6 +14,7 @@ struct output_search {
     struct ctl *ctl;
     struct regex *regex; /* NULL takes every line */
     size_t printed;
+    int64_t cut_runs, last_cut_run; /* the runs that have lost some of their output */
 
     /* The run at hand: */
     int64_t run, offset;
@@ -94,6 +95,10 @@ static void take_piece(struct output_search *search, const struct reply *piece)
     /* A line also ends where bytes were dropped. */
     if (run != search->run || offset != search->offset)
         finish_line(search);
+    if (offset > (run == search->run ? search->offset : 0) && run != search->last_cut_run) {
+        search->cut_runs++;
+        search->last_cut_run = run;
+    }
     search->has_warned &= run == search->run;
     search->run = run;
     search->offset = offset + (int64_t)data->size;
@@ -110,6 +115,25 @@ static void take_piece(struct output_search *search, const struct reply *piece)
     buf_add(&search->unfinished, rest, (size_t)(end - rest));
 }
 
+static void warn_of_dropped(const struct output_search *search)
+{
+    if (search->cut_runs > 0)
+        console_note(&search->ctl->console,
+                     "warning: could not search all the output of %lld run%s (%srun %lld): some "
+                     "was dropped because of max_output, history.max_size or a full disk",
+                     (long long)search->cut_runs, style_plural(search->cut_runs),
+                     search->cut_runs > 1 ? "the oldest is " : "", (long long)search->last_cut_run);
+}
+
+static size_t count_patterns(const struct args *args)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < args->given_count; i++)
+        count += strcmp(args->given[i].flag->name, "grep") == 0;
+    return count;
+}
+
 static bool print_lines(struct output_search *search, struct pager *pager)
 {
     struct ctl *ctl = search->ctl;
@@ -122,7 +146,9 @@ static bool print_lines(struct output_search *search, struct pager *pager)
     if (ctl->json)
         tojson_end(&ctl->console.out, search->printed);
     else if (search->printed == 0)
-        console_aside(&ctl->console, "%s", search->regex ? "No lines match." : "No output.");
+        console_aside(&ctl->console, "%s",
+                      search->run ? "No lines match." : "No run with output was found to search.");
+    warn_of_dropped(search);
     return true;
 }
 
@@ -134,6 +160,8 @@ bool search_run(struct ctl *ctl)
 
     if (ctl_flag(ctl, "run") || ctl_flag(ctl, "follow"))
         return ctl_misuse(ctl, "--run and --follow do not go with a search; pipe them to grep");
+    if (count_patterns(&ctl->args) > 1)
+        return ctl_misuse(ctl, "give --grep once; to find either of two patterns, join them with |");
     if (pattern && !(search.regex = regex_new(pattern, ctl_flag(ctl, "ignore-case"), &ctl->err)))
         return ctl_misuse(ctl, "--grep: %s", ctl->err.text);
     bool ok = selector_start_history(ctl, &pager.query);

@@ -176,6 +176,9 @@ bool selector_start_history(struct ctl *ctl, struct ctl_request *query)
     if (!ctl_time_flag(ctl, "since", zone, &since) || !ctl_time_flag(ctl, "until", zone, &until) ||
         !ctl_check_history(ctl))
         return false;
+    if (ctl_flag(ctl, "until") && ctl_flag(ctl, "since") && since.ms > until.ms)
+        return ctl_misuse(ctl, "--since is %s, which is after --until, %s",
+                          zone_rfc3339(zone, since).text, zone_rfc3339(zone, until).text);
     *query = query_start(selector_is_one_name(ctl) ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
     if (selector_is_one_name(ctl))
         query_add(query, ctl->args.words[0]);

@@ -72,7 +72,7 @@ static void write_piece(struct resp *out, const char *job, const struct output_p
     resp_text(out, "offset");
     resp_int(out, place->offset);
     resp_text(out, "data");
-    resp_bulk(out, data->data, data->len);
+    resp_bulk(out, buf_str(data), data->len);
 }
 
 /* A run that is going may write faster than the client reads. It is left once it has given as much
@@ -96,11 +96,16 @@ static void list_output(struct history_listing *listing, const struct row *row, 
     owners_reference(call->owners, call->client->owner, row->owner, name, &job);
     place->run_id = row->id;
     for (bool is_full = false; place->run_id && !is_full; buf_clear(&data)) {
+        bool is_short = !result_is_open(row->result) && place->offset < row->output_bytes;
         if (has_more_output(row, place))
             read_output(call, row->id, run, &place->offset, &data);
-        if (data.len > 0)
+        /* An empty piece at the end shows that the last bytes were dropped. */
+        if (data.len == 0 && is_short)
+            place->offset = row->output_bytes;
+        if (data.len > 0 || is_short) {
             write_piece(call->out, job.text, place, &data);
-        listing->page.count += data.len > 0;
+            listing->page.count++;
+        }
         place->offset += (int64_t)data.len;
         place->given += (int64_t)data.len;
         if (data.len == 0 || !has_more_output(row, place))
