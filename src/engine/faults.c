@@ -291,7 +291,7 @@ void faults_explain(struct buf *out, const struct entry *entry, const char *refe
     struct job job;
 
     job_unpack(&job, engine_def(engine_of(entry), entry));
-    buf_printf(out, "%s%s ", reference, entry_is_paused(entry) ? ", which is paused," : "");
+    buf_printf(out, "%s%s ", reference, entry_is_paused(entry) ? PAUSED_CLAUSE : "");
     fault_traits[fault].describe(out, entry, &job);
     if (job.queue && entry->done)
         buf_printf(out, "; to dismiss it: aectl delete %s", reference);

@@ -5,6 +5,9 @@
 
 #include "engine/engine.h"
 
+/* Follows the name of a paused job in the text of a problem. */
+#define PAUSED_CLAUSE ", which is paused,"
+
 /* A job may have several. The earlier tend to cause the later. */
 enum fault {
     FAULT_NO_PARENT,   /* its `after` names no job */

@@ -88,6 +88,8 @@ class Top(DaemonTest):
         top.expect("No job matches")
         top.press("BSpace", "Enter")
         top.expect(r"/eed\nNext\nJOB.*\nneedle .*\n\n")
+        top.press("/", "C-u", "b-299", "Enter")
+        top.expect(r"/b-299\nNext\nJOB.*\njob-299 ")
         top.press("Escape")
         top.expect("the first 200")
         self.top("--tag", "x").expect(r"Next\nJOB.*\nneedle .*\n\n")
@@ -183,6 +185,20 @@ class Top(DaemonTest):
         wait_asleep(daemon.process.pid, 1.5)
         age = re.search(r"\nold +running \d+s", top.screen())[0]
         wait_for(lambda: age not in top.screen(), "the age to move on")
+
+    def test_the_last_line_follows_the_daemon_after_a_key(self):
+        daemon = self.daemon.define(job={"command": "false"}).start()
+        daemon.run("job")
+        top = self.top()
+        top.expect("Trouble")
+        top.press("p", "y")
+        top.expect(r" is paused, and is failing(?s:.*)Paused job")
+        daemon.stop()
+        top.expect("Out of date")
+        top.press("u", "y")
+        top.expect("aectl: no daemon")
+        daemon.start()
+        top.expect("q quit")
 
     def test_what_keeps_it_from_starting_is_named(self):
         self.top().expect("exit 3")

@@ -7,6 +7,7 @@
 #include "ctl/top/screen.h"
 
 #define FILTER_MAX_BYTES 128
+#define CONTROL_U 0x15
 
 static const struct top_binding bindings[] = {
     {.key = '\n', .command = "why"},
@@ -24,7 +25,7 @@ static const struct top_binding bindings[] = {
 };
 
 const char keys_help[] = "Up Down PgUp PgDn Home End   Move, or scroll\n"
-                         "/      Filter by a part of the name, or by a glob\n"
+                         "/      Filter by a part of the name, or by a glob; Ctrl-U erases it\n"
                          "Esc    Go back, or clear the filter\n"
                          "q      Go back, or quit\n"
                          "\n"
@@ -116,7 +117,7 @@ static void edit_filter(struct top *top, int key)
     struct buf *filter = &top->filter;
 
     top->is_filtering = key != '\n' && key != SCREEN_ESCAPE;
-    if (key == SCREEN_ESCAPE)
+    if (key == SCREEN_ESCAPE || key == CONTROL_U)
         buf_clear(filter);
     else if (key == SCREEN_ERASE && filter->len > 0)
         buf_set_len(filter, filter->len - 1);

@@ -4,10 +4,12 @@
 #include "ctl/top/layout.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "ctl/common/jobview.h"
 #include "ctl/top/keys.h"
 #include "ctl/top/screen.h"
 #include "ctl/view/times.h"
+#include "engine/faults.h"
 
 #define PROBLEMS_SHOWN 3
 #define HEAD_LINES 2  /* of a section */
@@ -95,7 +97,12 @@ static void add_trouble(struct ctl *ctl, struct text_table *table, const struct 
     table_add_styled(table, buf_str(cell));
     if (strncmp(message, item->name, name_size) == 0)
         message += name_size + strspn(message + name_size, ": ");
-    table_add(table, COLOUR_NONE, message);
+    buf_clear(cell);
+    if (text_starts_with(message, PAUSED_CLAUSE))
+        buf_printf(cell, "is paused, and%s", message + strlen(PAUSED_CLAUSE));
+    else
+        buf_add_str(cell, message);
+    table_add(table, COLOUR_NONE, buf_str(cell));
 }
 
 /* Append the headings and a line for each item from `first` up to `end`, all of one section. */

@@ -69,6 +69,10 @@ static bool fetch(struct top *top, struct top_link *link)
         now_ms + (ok ? MIN(MAX(rest_ms, REST_LEAST_MS), REST_MOST_MS) : RETRY_MS);
     link->is_stale = !ok;
     top->needs_fetch = false;
+    /* The last key's message must neither hide the loss of the daemon nor outlast it. */
+    bool was_ok = top->failure.len == 0;
+    if (ok != was_ok && top->action.fd < 0 && (!ok || top->action.has_failed))
+        pane_close(&top->action);
     buf_clear(&top->failure);
     if (ok) {
         replace_overview(top, &fresh);
