@@ -42,8 +42,14 @@ char *places_socket(bool system)
 
     if (runtime)
         return mem_printf("%s/aecron/control.sock", runtime);
+    return places_socket_without_session();
+}
+
+char *places_socket_without_session(void)
+{
     char *state = places_state_directory(false);
     char *path = mem_printf("%s/control.sock", state);
+
     free(state);
     return path;
 }

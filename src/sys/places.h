@@ -14,6 +14,9 @@ char *places_config_directory(bool system);
 char *places_state_directory(bool system);
 char *places_socket(bool system);
 
+/* The socket of the caller's own daemon if that was started with no XDG_RUNTIME_DIR. */
+char *places_socket_without_session(void);
+
 /* The socket of a --container daemon that cannot write to the usual place. */
 char *places_container_socket(void);
 

@@ -10,8 +10,8 @@ import sqlite3
 import subprocess
 import unittest
 
-from harness import (AECROND, PATIENCE, SOURCE, STRANGER, DaemonTest, can_run_as_stranger,
-                     is_alive, jobs_yaml, wait_asleep, wait_for)
+from harness import (AECROND, AECTL, PATIENCE, SOURCE, STRANGER, DaemonTest,
+                     can_run_as_stranger, is_alive, jobs_yaml, wait_asleep, wait_for)
 
 
 def mode(path):
@@ -164,6 +164,15 @@ class State(DaemonTest):
         for path in self.daemon.state, *self.daemon.state.rglob("*"):
             self.assertEqual(mode(path), 0o700 if path.is_dir() else 0o600, path)
         self.assertEqual(mode(self.daemon.socket), 0o666 if os.geteuid() == 0 else 0o600)
+
+    def test_a_session_finds_an_own_daemon_that_began_outside_any(self):
+        self.daemon.start()
+        (self.home / "xdg/aecron").mkdir(parents=True)
+        (self.home / "xdg/aecron/control.sock").symlink_to(self.daemon.socket)
+        env = {"XDG_STATE_HOME": f"{self.home}/xdg", "XDG_RUNTIME_DIR": f"{self.home}/session",
+               "TMPDIR": str(self.home)}
+        done = subprocess.run([AECTL, "--user", "ping"], env=env, capture_output=True, text=True)
+        self.assertEqual(done.stdout, "PONG\n", done.stderr)
 
     @unittest.skipUnless(os.geteuid() != 0 or can_run_as_stranger(), "needs a user but root")
     def test_a_users_daemon_needs_no_flags(self):

@@ -74,6 +74,7 @@ static size_t list_places(const struct endpoint *endpoint, struct socket_candida
     if (!endpoint->user)
         places[count++] = (struct socket_candidate){places_socket(true), false};
     places[count++] = (struct socket_candidate){places_socket(false), true};
+    places[count++] = (struct socket_candidate){places_socket_without_session(), true};
     places[count++] = (struct socket_candidate){places_container_socket(), true};
     if (!endpoint->user)
         places[count++] = (struct socket_candidate){socket_in_state(endpoint), true};
@@ -102,7 +103,7 @@ static void explain_absence(const struct endpoint *endpoint, const struct socket
 
 int endpoint_connect(const struct endpoint *endpoint, char **path, bool *down, struct error *err)
 {
-    struct socket_candidate places[4];
+    struct socket_candidate places[5];
     size_t count = list_places(endpoint, places);
     int fd = -1;
 
