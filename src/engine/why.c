@@ -156,18 +156,20 @@ static void tell_pause(struct why_writer *writer, struct pause pause, const stru
 {
     bool is_ahead = window && window_state_at(window, writer->now) == WINDOW_AHEAD;
     bool is_roots = !pause_yields_to(&pause, writer->entry->owner);
+    const char *user = writer->why->user_name(writer->why->context, pause.set_by);
 
-    buf_printf(&writer->text, "%s %s",
-               is_ahead ? "A window will pause it from"
-               : window ? "A window has paused it since"
-                        : "It has been paused since",
-               when(writer, pause.from).text);
+    if (window)
+        buf_printf(&writer->text, "A window that %s set %s ", user,
+                   is_ahead ? "will pause it from" : "has paused it since");
+    else
+        buf_printf(&writer->text, "It has been paused by %s since ", user);
+    buf_add_str(&writer->text, when(writer, pause.from).text);
     if (pause.until.ms)
         buf_printf(&writer->text, ", until %s", when(writer, pause.until).text);
     if (pause.reason)
         buf_printf(&writer->text, " (%s)", pause.reason);
     if (is_roots)
-        buf_add_str(&writer->text, ". Root set this, and only root can end it");
+        buf_add_str(&writer->text, ". Only root can end this");
     /* Only root calls another user's job by a name with a slash. */
     if (is_ahead || (is_roots && !strchr(writer->why->reference, '/')))
         buf_add_char(&writer->text, '.');

@@ -8,6 +8,7 @@ struct why {
     const char *reference; /* what the reader calls the job */
     bool offline;          /* no daemon is running */
     void (*say)(void *context, const char *sentence);
+    const char *(*user_name)(void *context, uint32_t owner);
     void *context;
 };
 

@@ -210,6 +210,11 @@ class Operating(AccessTest):
             self.assertIn("only root", self.ctl("resume", "web", status=1))
             self.ctl("resume", *selector, user="root")
 
+    def test_a_refusal_names_what_the_rule_would_have_to_allow(self):
+        for command, level in ("logs", "read"), ("run", "operate"):
+            self.assertIn(f"allows you to {level} root's",
+                          self.ctl(command, "root/classified", status=1))
+
     def test_a_window_cannot_reach_past_the_rule(self):
         for selector in ["w*"], ["root/*"], ["root/*", "--tag", "db"]:
             self.assertIn("no rule", self.ctl("pause", *selector, status=1))

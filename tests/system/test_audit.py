@@ -36,9 +36,9 @@ class Changes(DaemonTest):
         logged = [line for line in map(json.loads, lines(self.daemon.log)) if "user" in line]
         self.daemon.start()
         self.assertEqual(self.done(), [
-            "JOB.ADD job schedule ... command ...", f"JOB.RUN job -> {run}",
-            "JOB.PAUSE job FOR 2h REASON 'new disk'", "JOB.RESUME job", "JOB.KILL job -> 0",
-            "LOCK.SET db 2", "WINDOW.ADD 'db*' TAG x", "RELOAD", "JOB.DEL job -> 1"])
+            "add job schedule ... command ...", f"run job -> {run}",
+            "pause job --for 2h --reason 'new disk'", "resume job", "kill job -> 0",
+            "resize lock db 2", "pause 'db*' --tag x", "reload", "delete job -> 1"])
         self.assertEqual([(line["user"], line["message"]) for line in logged],
                          [(who, f"by {who}: {what}") for who, what in trail(self.daemon)])
         self.assertEqual([line.get("job") for line in logged], ["job"] * 5 + [None] * 3 + ["job"])
@@ -63,7 +63,7 @@ class Changes(DaemonTest):
                     connection.call(*request)
                 connection.send("EXEC")
                 connection.read()
-        self.assertEqual(self.done(), ["JOB.COMMIT -> 2: a, b", "JOB.PAUSE a", "JOB.DEL b -> 1"])
+        self.assertEqual(self.done(), ["add --file -> 2: a, b", "pause a", "delete b -> 1"])
 
     def test_a_change_that_is_undone_says_so(self):
         injector = Injector(self.daemon, sandbox.BUILD_TREE / "tests/faults/shim.so")
@@ -74,7 +74,7 @@ class Changes(DaemonTest):
         self.daemon.wait_writable()
         self.assertEqual([who.split(",")[0] == "undone" for who, _ in trail(self.daemon)],
                          [False, False, True])
-        self.assertIn("JOB.DEL kept", self.done()[-1])
+        self.assertIn("delete kept", self.done()[-1])
 
 
 class Users(sandbox.HostTest):
@@ -83,23 +83,24 @@ class Users(sandbox.HostTest):
         self.run_as("alice", "crontab", "-", input="KEY=hunter2\n@yearly true\n")
         self.run_as("bob", "aectl", "add", "own", "--schedule", "@manual", "--", "true")
         self.daemon.call("CRONTAB.DEL", "alice")
-        self.assertEqual([(who.split()[0], what.split()[:2]) for who, what in trail(self.daemon)],
-                         [("alice", ["CRONTAB.SET", "..."]), ("bob", ["JOB.ADD", "own"]),
-                          ("root", ["CRONTAB.DEL", "alice"])])
+        self.daemon.ctl("pause", "bob/*")
+        self.assertEqual([(who.split()[0], what.split(" ...")[0]) for who, what in trail(self.daemon)],
+                         [("alice", "install crontab"), ("bob", "add own schedule"),
+                          ("root", "remove crontab alice"), ("root", "pause 'bob/*'")])
 
     def test_root_is_named_with_the_uid_that_logged_in(self):
         if lines(Path("/proc/self/loginuid")) != ["4294967295"]:
             self.skipTest("needs a process whose login uid is not set yet")
         self.daemon.start()
         self.run_as("root", "sh", "-c", "printf 61001 >/proc/self/loginuid && aectl reload")
-        self.assertEqual(trail(self.daemon), [("root (login uid 61001)", "RELOAD")])
+        self.assertEqual(trail(self.daemon), [("root (login uid 61001)", "reload")])
 
     def test_leaving_early_does_not_hide_a_crontab(self):
         with self.daemon.start_with_crontabs().connect("alice") as connection:
             connection.call("CRONTAB.SET", "", "")
             connection.send("CRONTAB.SET", "", "@yearly true\n")
         wait_for(lambda: len(trail(self.daemon)) == 2)
-        self.assertRegex(": ".join(trail(self.daemon)[1]), "^alice: CRONTAB.SET")
+        self.assertRegex(": ".join(trail(self.daemon)[1]), "^alice: install crontab")
 
     def test_a_user_flushes_out_only_that_users_entries(self):
         self.daemon.start().call("JOB.ADD", "job", *MANUAL)

@@ -25,6 +25,24 @@ class Selectors(DaemonTest):
         for words in ("--tag money", "bil*"):  # The second finds its job paused already.
             self.assertEqual(self.daemon.ctl("pause", *words.split()).stderr, "")
 
+    def test_pause_resume_and_why_tell_overlapping_windows_apart(self):
+        self.assertEqual(self.daemon.ctl("pause", "--tag", "money", "--tag", "night").stdout,
+                         "Paused 2 jobs (--tag money).\nPaused 1 job (--tag night).\n"
+                         "The window also covers 1 that was paused already.\n")
+        self.daemon.ctl("pause", "o*", "--from", "+1h")
+        self.assertIn("No open window", self.daemon.ctl("resume", "o*").stdout)
+        self.assertNotIn("No open window", self.daemon.ctl("resume", "--tag", "night").stdout)
+        user = self.daemon.job("pay")["paused_by"]
+        self.assertIn(f"A window that {user} set has paused", self.daemon.ctl("why", "pay").stdout)
+
+    def test_a_second_kill_says_that_it_sends_kill(self):
+        self.daemon.ctl("add", "deaf", "--schedule", "@manual", "--kill-grace", "1h", "--",
+                        f"trap '' TERM; echo ready; {Gate(self.home).wait}")
+        self.daemon.begin("deaf")
+        self.assertEqual([self.daemon.ctl("kill", "deaf").stdout for _ in range(2)],
+                         ["Stopping 1 run of deaf.\n",
+                          "Sent KILL to 1 run of deaf that had not stopped yet.\n"])
+
     def test_a_job_fits_one_term_of_each_kind(self):
         for words, jobs in (("--tag money", "bill pay"), ("--tag mone", ""),
                             ("--tag money --tag night", "bill pay prune"),

@@ -1,4 +1,6 @@
 /* aectl delete, undelete, kill, notify-test and cluster-reset. */
+#include "base/mem.h"
+#include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/selector.h"
 #include "ctl/view/tojson.h"
@@ -83,18 +85,52 @@ const struct cmd cmd_undelete = {
     .run = run_undelete,
 };
 
-static void report_kill(struct ctl *ctl, const char *job, int64_t count, json_t *killed)
+/* For each job with a run that is meant, count those that are being stopped already. Only the
+ * wording depends on this, so a refusal does not keep anything from being killed. */
+static bool count_stopping(struct ctl *ctl, int64_t id, json_t *stopping)
 {
+    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_RUN_LIST)};
+
+    selector_add(ctl, &pager.query);
+    for (const struct reply *run; (run = pager_next(&pager));) {
+        const char *job = reply_member(run, "job")->text;
+        json_int_t count = json_integer_value(json_object_get(stopping, job));
+        count += reply_member(run, "stopping")->type != REPLY_NULL;
+        if (!id || id == reply_member(run, "id")->number)
+            json_object_set_new_nocheck(stopping, job, json_integer(count));
+    }
+    return pager_finish(&pager) || ctl->client.failure == CLIENT_REFUSED;
+}
+
+/* With the setting `access`, a bare name can stand for a job of root's. */
+static int64_t stopping_of(const json_t *stopping, const char *job)
+{
+    char *roots = mem_printf("root/%s", job);
+    const json_t *count = json_object_get(stopping, job);
+
+    count = count ? count : json_object_get(stopping, roots);
+    free(roots);
+    return json_integer_value(count);
+}
+
+static void report_kill(struct ctl *ctl, const char *job, int64_t count, const json_t *stopping,
+                        json_t *killed)
+{
+    int64_t forced = MIN(stopping_of(stopping, job), count), asked = count - forced;
+
     json_array_append_new(
         killed, json_pack("{s:o, s:I}", "job", json_of_text(job), "killed", (json_int_t)count));
-    if (!ctl->json)
-        console_line(&ctl->console, "Stopping %lld run%s of %s.", (long long)count,
-                     style_plural(count), job);
+    if (!ctl->json && asked > 0)
+        console_line(&ctl->console, "Stopping %lld run%s of %s.", (long long)asked,
+                     style_plural(asked), job);
+    if (!ctl->json && forced > 0)
+        console_line(&ctl->console, "Sent KILL to %lld run%s of %s that had not stopped yet.",
+                     (long long)forced, style_plural(forced), job);
 }
 
 /* The jobs are taken last to first, so that the end of a run does not start one that is queued
  * behind it and is about to be killed too. */
-static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, json_t *killed)
+static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, const json_t *stopping, json_t *killed)
 {
     bool ok = true;
 
@@ -107,7 +143,7 @@ static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, json_t *killed
     for (size_t i = jobs->count; ok && i-- > 0;) {
         const struct reply *reply = client_receive(&ctl->client);
         if (reply && reply->number > 0)
-            report_kill(ctl, jobs->keys[i], reply->number, killed);
+            report_kill(ctl, jobs->keys[i], reply->number, stopping, killed);
         ok = reply || ctl_carry_on(ctl);
     }
     return ok;
@@ -116,10 +152,10 @@ static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, json_t *killed
 static bool run_kill(struct ctl *ctl)
 {
     struct sorted jobs = {0};
-    json_t *killed = json_array();
-    int64_t id;
+    json_t *killed = json_array(), *stopping = json_object();
+    int64_t id = 0;
     bool ok = ctl_number_flag(ctl, "run", INT64_MAX, &id) && selector_resolve(ctl, &jobs) &&
-              kill_jobs(ctl, &jobs, killed);
+              count_stopping(ctl, id, stopping) && kill_jobs(ctl, &jobs, stopping, killed);
 
     if (ok && json_array_size(killed) == 0 && !ctl->status)
         ok = jobs.count == 1 ? error_set(&ctl->err, "%s has no run to stop", jobs.keys[0])
@@ -127,6 +163,7 @@ static bool run_kill(struct ctl *ctl)
     if (ok && ctl->json && json_array_size(killed) > 0)
         tojson_print(&ctl->console.out,
                      json_incref(selector_is_one_name(ctl) ? json_array_get(killed, 0) : killed));
+    json_decref(stopping);
     json_decref(killed);
     sorted_destroy(&jobs);
     return ok;

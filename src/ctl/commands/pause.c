@@ -9,6 +9,7 @@
 #include "ctl/common/selector.h"
 #include "ctl/view/sorted.h"
 #include "ctl/view/tojson.h"
+#include "engine/pause/windows.h"
 
 #define NAMES_SHOWN 10
 #define ROOTS "root/"
@@ -128,13 +129,22 @@ static bool report_job(struct pause_task *task, const char *verb, const char *na
     return true;
 }
 
-static void report_jobs(struct pause_task *task, const char *verb, const struct sorted *names)
+/* One command can act on several windows, so each line names its own. */
+static void report_jobs(struct pause_task *task, const char *verb, const char *glob,
+                        const struct sorted *names)
 {
+    struct window window = {.selector = {.tag = task->tag, .lock = task->lock}};
+    struct buf selector = {0};
+
+    if (strcmp(glob, "*") != 0 || !window_has_labels(&window))
+        buf_printf(&selector, " %s", glob);
+    window_add_labels(&selector, &window);
     for (size_t i = 0; i < names->count; i++)
         json_array_append_new(task->done, json_of_text(names->keys[i]));
     if (!task->ctl->json)
-        console_line(&task->ctl->console, "%s %zu job%s.", verb, names->count,
-                     style_plural((int64_t)names->count));
+        console_line(&task->ctl->console, "%s %zu job%s (%s).", verb, names->count,
+                     style_plural((int64_t)names->count), selector.data + 1);
+    buf_destroy(&selector);
 }
 
 static void send_job_pause(struct pause_task *task, const char *name)
@@ -151,7 +161,7 @@ static bool receive_job_pause(struct pause_task *task, const char *name)
 }
 
 /* A window may be meant for jobs that come later, but more often its selector is mistyped. */
-static bool warn_if_unmatched(struct pause_task *task, const char *selector)
+static bool report_coverage(struct pause_task *task, const char *selector, size_t reported)
 {
     struct sorted names = {0};
     bool ok = find_jobs(task, selector, is_any, &names);
@@ -159,6 +169,9 @@ static bool warn_if_unmatched(struct pause_task *task, const char *selector)
     if (ok && !names.count)
         console_note(&task->ctl->console,
                      "warning: no job matches, so the window holds only jobs that appear later");
+    if (ok && names.count > reported && !task->ctl->json)
+        console_line(&task->ctl->console, "The window also covers %zu that %s paused already.",
+                     names.count - reported, names.count - reported == 1 ? "was" : "were");
     sorted_destroy(&names);
     return ok;
 }
@@ -175,9 +188,8 @@ static bool add_window(struct pause_task *task, const char *selector)
         ok = receive_pause(ctl);
     }
     if (ok)
-        report_jobs(task, task->from.ms > ctl->now.ms ? "Planned a pause of" : "Paused", &names);
-    if (ok && !names.count)
-        ok = warn_if_unmatched(task, selector);
+        report_jobs(task, task->from.ms > ctl->now.ms ? "Planned a pause of" : "Paused", selector, &names);
+    ok = ok && report_coverage(task, selector, names.count);
     sorted_destroy(&names);
     return ok;
 }
@@ -256,7 +268,7 @@ static bool report_resumed(struct pause_task *task, const char *selector,
             sorted_add(&resumed, free_now.keys[i], "", 0);
     }
     if (ok)
-        report_jobs(task, "Resumed", &resumed);
+        report_jobs(task, "Resumed", selector, &resumed);
     json_decref(was_paused);
     sorted_destroy(&free_now);
     sorted_destroy(&resumed);
@@ -269,6 +281,9 @@ static bool ask_to_end_window(struct pause_task *task, const char *selector)
     struct ctl_request query = window_query(task, COMMAND_WINDOW_END, selector);
     const struct reply *ended = client_ask(&ctl->client, &query);
 
+    if (ended && ended->number == 0 && !task->from.ms && !ctl_flag(ctl, "own") && !ctl->json)
+        console_line(&ctl->console, "No open window has this selector. A planned one is cancelled "
+                                    "with --from; see: aectl status");
     if (!ended || !task->from.ms)
         return ended != NULL;
     if (ended->number == 0)

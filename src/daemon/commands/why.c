@@ -31,6 +31,13 @@ static void say(void *context, const char *sentence)
     account->sentences++;
 }
 
+static const char *user_name(void *context, uint32_t owner)
+{
+    const struct account_of_job *account = context;
+
+    return owners_name(account->call->owners, owner);
+}
+
 PRINTF_LIKE(2, 3) static void sayf(struct account_of_job *account, const char *format, ...)
 {
     struct buf text = {0};
@@ -225,6 +232,7 @@ enum answer cmd_job_why(struct call *call)
                 .reference = reference.text,
                 .offline = !call->parts->live,
                 .say = say,
+                .user_name = user_name,
                 .context = &account},
     };
     size_t start = call->out->buf.len;

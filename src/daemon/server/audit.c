@@ -1,7 +1,8 @@
-/* An entry reads like its request. Requests can hold secrets, so a word is left out unless it is
- * known to be harmless: a new command is covered, and gives nothing away. */
+/* An entry gives its request in the words of aectl. Requests can hold secrets, so a word is left
+ * out unless it is known to be harmless: a new command is covered, and gives nothing away. */
 #include "daemon/server/audit.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/socket.h>
@@ -44,6 +45,33 @@ struct audit {
     struct audit_entries held;
     struct audit_entries undoable;       /* oldest first */
     int64_t since_commit, since_failure; /* how many entries */
+};
+
+/* A command that is not here goes by its name in the protocol. */
+static const char *const verbs[COMMAND_COUNT] = {
+    [COMMAND_RELOAD] = "reload",
+    [COMMAND_JOB_ADD] = "add",
+    [COMMAND_JOB_REPLACE] = "replace",
+    [COMMAND_JOB_COMMIT] = "add --file",
+    [COMMAND_JOB_DEL] = "delete",
+    [COMMAND_JOB_UNDELETE] = "undelete",
+    [COMMAND_JOB_RUN] = "run",
+    [COMMAND_JOB_RERUN] = "rerun",
+    [COMMAND_BACKFILL_ADD] = "backfill",
+    [COMMAND_BACKFILL_CANCEL] = "backfill --cancel",
+    [COMMAND_JOB_PAUSE] = "pause",
+    [COMMAND_JOB_RESUME] = "resume",
+    [COMMAND_JOB_KILL] = "kill",
+    [COMMAND_WINDOW_ADD] = "pause",
+    [COMMAND_WINDOW_END] = "resume",
+    [COMMAND_LOCK_SET] = "resize lock",
+    [COMMAND_CLUSTER_RESET] = "cluster-reset",
+    [COMMAND_AT_ADD] = "at",
+    [COMMAND_AT_COMMIT] = "at --each",
+    [COMMAND_OWNER_ADOPT] = "adopt",
+    [COMMAND_OWNER_PURGE] = "purge",
+    [COMMAND_CRONTAB_SET] = "install crontab",
+    [COMMAND_CRONTAB_DEL] = "remove crontab",
 };
 
 /* The options whose values are shown. */
@@ -97,24 +125,49 @@ static bool is_plain_option(const char *word)
     return false;
 }
 
-/* After the target and the plain arguments come options, or keys and their values. */
-static void add_request(struct buf *out, const struct command *command,
-                        const struct request *request)
+static void add_flag(struct buf *out, const char *option)
+{
+    buf_add_str(out, " --");
+    for (; *option; option++)
+        buf_add_char(out, (char)tolower((unsigned char)*option));
+}
+
+/* Append the target and the plain arguments, and give the index of the word after them. */
+static size_t add_arguments(struct buf *out, const struct command *command,
+                            const struct request *request)
 {
     bool has_target = command->target != TARGET_DAEMON && command->target != TARGET_CALLER;
+    bool is_window =
+        command == &commands[COMMAND_WINDOW_ADD] || command == &commands[COMMAND_WINDOW_END];
     size_t i = 1;
-    struct error ignored;
 
-    buf_add_str(out, command->name);
+    if (is_window && *request->words[1]) {
+        char *glob = mem_printf("%s/%s", request->words[1], request->words[2]);
+        add_word(out, glob);
+        free(glob);
+        return 3;
+    }
     for (; i < request->count && i <= has_target + command->plain; i++) {
         if (*request->words[i])
             add_word(out, request->words[i]);
     }
+    return i;
+}
+
+/* After the target and the plain arguments come options, or keys and their values. */
+static void add_request(struct buf *out, const struct command *command,
+                        const struct request *request)
+{
+    const char *verb = verbs[command - commands];
+    struct error ignored;
+
+    buf_add_str(out, verb ? verb : command->name);
+    size_t i = add_arguments(out, command, request);
     for (const char *last_key = ""; i < request->count && out->len < ENTRY_MAX_BYTES; i += 2) {
         const char *word = request->words[i];
         bool has_value = i + 1 < request->count;
         if (has_value && is_plain_option(word)) {
-            add_word(out, word);
+            add_flag(out, word);
             add_word(out, request->words[i + 1]);
         } else if (has_value && field_find(word, &ignored) != FIELD_NONE) {
             if (strcmp(word, last_key) != 0)

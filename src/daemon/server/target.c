@@ -32,11 +32,16 @@ static bool means_admins_job(const struct call *call)
 /* A job that the rules do not cover gets the same answer whether or not it exists. */
 static enum verdict check_access(struct call *call)
 {
+    static const char *const verbs[] = {[ACCESS_NONE] = "change",
+                                        [ACCESS_HEALTH] = "see the health of",
+                                        [ACCESS_READ] = "read",
+                                        [ACCESS_OPERATE] = "operate"};
+
     if (!viewer_is_guest_of(&call->viewer, call->owner) ||
         call_sees_job(call, call->owner, call->name))
         return VERDICT_PASS;
-    return REFUSE(call, "NOPERM", "no rule of the setting access allows you %s on root's \"%s\"",
-                  call->command->name, call->name);
+    return REFUSE(call, "NOPERM", "no rule of the setting access allows you to %s root's \"%s\"",
+                  verbs[call->command->access], call->name);
 }
 
 /* With no rule for it, a command is refused as if it had named any other user. */
@@ -145,7 +150,7 @@ static enum verdict find_target(struct dispatch *dispatch)
     enum command_target target = call->command->target;
 
     if (target == TARGET_DAEMON && call->client->owner != OWNER_ADMIN)
-        return REFUSE(call, "NOPERM", "only root may use %s", call->command->name);
+        return REFUSE(call, "NOPERM", "only root may do that");
     if (target == TARGET_DAEMON || target == TARGET_CALLER)
         return VERDICT_PASS;
     if (!target_is_word(dispatch->request, 1))

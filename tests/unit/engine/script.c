@@ -215,6 +215,12 @@ static void say(void *context, const char *sentence)
 }
 
 /* Its stored rows, with `why` as sentences, else as "ok, ok catch-up, missed*3". */
+static const char *user_name(void *context, uint32_t owner)
+{
+    (void)context;
+    return owner == OWNER_ADMIN ? "root" : "alice";
+}
+
 static void list_rows(struct play *play, const struct why *why)
 {
     struct disk *disk = &play->world.disk;
@@ -263,7 +269,7 @@ static void do_blocks(struct play *play, struct world *world)
 
 static void do_why(struct play *play, struct world *world)
 {
-    struct why why = {&world->engine, play->job, false, say, &play->got};
+    struct why why = {&world->engine, play->job, false, say, user_name, &play->got};
 
     why_present(&why, entry_of(play));
     list_rows(play, &why);
