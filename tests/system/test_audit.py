@@ -84,7 +84,8 @@ class Users(sandbox.HostTest):
         self.run_as("bob", "aectl", "add", "own", "--schedule", "@manual", "--", "true")
         self.daemon.call("CRONTAB.DEL", "alice")
         self.daemon.ctl("pause", "bob/*")
-        self.assertEqual([(who.split()[0], what.split(" ...")[0]) for who, what in trail(self.daemon)],
+        self.assertEqual([(who.split()[0], what.split(" ...")[0])
+                          for who, what in trail(self.daemon)],
                          [("alice", "install crontab"), ("bob", "add own schedule"),
                           ("root", "remove crontab alice"), ("root", "pause 'bob/*'")])
 

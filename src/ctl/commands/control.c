@@ -130,7 +130,8 @@ static void report_kill(struct ctl *ctl, const char *job, int64_t count, const j
 
 /* The jobs are taken last to first, so that the end of a run does not start one that is queued
  * behind it and is about to be killed too. */
-static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, const json_t *stopping, json_t *killed)
+static bool kill_jobs(struct ctl *ctl, const struct sorted *jobs, const json_t *stopping,
+                      json_t *killed)
 {
     bool ok = true;
 

@@ -188,7 +188,8 @@ static bool add_window(struct pause_task *task, const char *selector)
         ok = receive_pause(ctl);
     }
     if (ok)
-        report_jobs(task, task->from.ms > ctl->now.ms ? "Planned a pause of" : "Paused", selector, &names);
+        report_jobs(task, task->from.ms > ctl->now.ms ? "Planned a pause of" : "Paused", selector,
+                    &names);
     ok = ok && report_coverage(task, selector, names.count);
     sorted_destroy(&names);
     return ok;

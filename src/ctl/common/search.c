@@ -161,7 +161,8 @@ bool search_run(struct ctl *ctl)
     if (ctl_flag(ctl, "run") || ctl_flag(ctl, "follow"))
         return ctl_misuse(ctl, "--run and --follow do not go with a search; pipe them to grep");
     if (count_patterns(&ctl->args) > 1)
-        return ctl_misuse(ctl, "give --grep once; to find either of two patterns, join them with |");
+        return ctl_misuse(ctl,
+                          "give --grep once; to find either of two patterns, join them with |");
     if (pattern && !(search.regex = regex_new(pattern, ctl_flag(ctl, "ignore-case"), &ctl->err)))
         return ctl_misuse(ctl, "--grep: %s", ctl->err.text);
     bool ok = selector_start_history(ctl, &pager.query);

@@ -61,10 +61,10 @@ static const struct scenario scenarios[] = {
     {"a disabled job has no slots",
      "job a every=1h; enabled=false; catchup=all| wait 150m| why a it has enabled: false| "
      "job a every=1h; catchup=all| wait 1h| rows a ok|"},
-    {"a timed pause ends by itself",
-     "job a every=1h| pause a 150m| "
-     "why a paused by root since 00:00, until 02:30 (repairs). To resume it: aectl resume a| restart| "
-     "until 03:01| rows a skipped*2, ok|"},
+    {"a timed pause ends by itself", "job a every=1h| pause a 150m| "
+                                     "why a paused by root since 00:00, until 02:30 (repairs). To "
+                                     "resume it: aectl resume a| restart| "
+                                     "until 03:01| rows a skipped*2, ok|"},
     {"a pause revokes a claim, and a manual run ignores it",
      "job a every=1h| wait 59m59s500ms| pause a| wait 1m| run a| wait 1s| "
      "rows a skipped, ok manual|"},
