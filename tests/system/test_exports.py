@@ -39,6 +39,15 @@ class Export(ExportsTest):
         self.daemon.call("JOB.DEL", "alice/job")
         return text
 
+    def test_a_url_that_is_left_out_draws_a_warning(self):
+        self.daemon.start()
+        self.run_as("alice", "aectl", "add", "job", "--schedule", "@manual", "--notify-webhook",
+                    "http://127.0.0.1:9/token", "--", "true")
+        done = self.aectl("export", "alice/job")
+        self.assertIn("notify.webhook of job is shown only to the job's owner", done.stderr)
+        self.assertNotIn("token", done.stdout + done.stderr)
+        self.assertEqual(self.run_as("alice", "aectl", "export").stderr, "")
+
     def test_the_command_and_the_notifier_run_as_the_user_without_roots_defaults(self):
         text = self.export("--as", "", "--notify-when", "success", "--notify-command",
                            f"{WHO} >notifier", "--", WHO)

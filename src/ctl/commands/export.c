@@ -96,6 +96,20 @@ static void print_export(struct ctl *ctl, const struct sorted *jobs, const char 
         tojson_end(out, printed);
 }
 
+static void note_hidden_urls(struct ctl *ctl, const struct exported_jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->sorted.count; i++) {
+        DEF_EACH (item, sorted_data(&jobs->sorted, i)) {
+            const struct field *field = &fields[item_field(item)];
+            if ((field->flags & FIELD_SECRET) && strcmp(item_value(item), FIELD_HIDDEN) == 0)
+                console_note(&ctl->console,
+                             "%s of %s is shown only to the job's owner; the file will not load "
+                             "until you write it in, or the owner exports the job",
+                             field->key, jobs->sorted.keys[i]);
+        }
+    }
+}
+
 static bool run_export(struct ctl *ctl)
 {
     struct exported_jobs jobs = {0};
@@ -108,8 +122,10 @@ static bool run_export(struct ctl *ctl)
                            "two of these jobs are called %s, and a file can hold only one",
                            jobs.sorted.keys[i]);
     }
-    if (ok)
+    if (ok) {
         print_export(ctl, &jobs.sorted, jobs.owner);
+        note_hidden_urls(ctl, &jobs);
+    }
     sorted_destroy(&jobs.sorted);
     free(jobs.owner);
     return ok;
@@ -119,8 +135,8 @@ const struct cmd cmd_export = {
     .name = "export",
     .usage = "[SELECTOR]",
     .summary = "Print jobs as a YAML file that the daemon can load",
-    .details = "With no selector, it prints all your own jobs. Secrets in URLs are not hidden, so "
-               "keep the output private.",
+    .details = "With no selector, it prints all your own jobs. Secrets in your own URLs are not "
+               "hidden, so keep the output private.",
     .example = "aectl export backup prune >backup.yaml",
     .most = CMD_ANY,
     .operand = OPERAND_JOB,
