@@ -40,7 +40,7 @@ class OneDoor(IdentityTest):
         self.add("alice", "require.command", "touch probe", "command", "touch job",
                  "notify.command", "touch notifier", "notify.mail", "alice")
         self.edit("/etc/shadow", "alice:*:19000:0:99999:7:::", "alice:*:19000:0:99999:7::1:")
-        self.assertIn("PAM refused", self.daemon.finish("alice/job")["reason"])
+        self.assertRegex(self.daemon.finish("alice/job")["reason"], "^PAM refused .* has expired")
         for kind in ("command", "mail"):
             wait_for(lambda: f"notify.{kind} has failed (PAM refused" in self.daemon.problems())
         self.assertEqual((list((self.home / "alice").iterdir()), mails()), ([], []))

@@ -1,4 +1,6 @@
 #include <security/pam_appl.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/mem.h"
@@ -11,6 +13,7 @@
 struct session {
     pam_handle_t *handle;
     struct rlimit limits[RLIM_NLIMITS]; /* as they were before */
+    char complaint[160];                /* the first line of a module's last error message */
 
     LIBRARY_FUNCTION(pam_start);
     LIBRARY_FUNCTION(pam_set_item);
@@ -39,14 +42,27 @@ static bool load(struct session *session, struct error *err)
     return error_set(err, "cannot load PAM: %s", dlerror());
 }
 
-/* Nobody is there to read a notice or to answer a question. */
-static int converse(int count, const struct pam_message **messages, struct pam_response **responses,
-                    void *unused)
+static void keep_complaint(struct session *session, const char *message)
 {
-    (void)unused;
+    size_t length = strcspn(message, "\n");
+
+    if (length > 0 && message[length - 1] == '.')
+        length--;
+    snprintf(session->complaint, sizeof(session->complaint), "%.*s", (int)length, message);
+}
+
+/* Nobody is there to read a notice or to answer a question. An error message is kept, because a
+ * stack such as Debian's turns every refusal into the status "Authentication failure". */
+static int converse(int count, const struct pam_message **messages, struct pam_response **responses,
+                    void *context)
+{
+    struct session *session = context;
+
     for (int i = 0; i < count; i++) {
         if (messages[i]->msg_style != PAM_TEXT_INFO && messages[i]->msg_style != PAM_ERROR_MSG)
             return PAM_CONV_ERR;
+        if (messages[i]->msg_style == PAM_ERROR_MSG && messages[i]->msg)
+            keep_complaint(session, messages[i]->msg);
     }
     *responses = mem_zalloc((size_t)count * sizeof(**responses));
     return PAM_SUCCESS;
@@ -55,10 +71,13 @@ static int converse(int count, const struct pam_message **messages, struct pam_r
 static bool passed(struct session *session, int status, const char *what, const char *user,
                    struct error *err)
 {
-    if (status == PAM_SUCCESS)
+    if (status == PAM_SUCCESS) {
+        *session->complaint = '\0';
         return true;
+    }
     error_format(err, 0, "PAM refused %s \"%s\": %s; see /etc/pam.d/" PAM_SERVICE_NAME, what, user,
-                 session->pam_strerror(session->handle, status));
+                 *session->complaint ? session->complaint
+                                     : session->pam_strerror(session->handle, status));
     if (session->handle)
         session->pam_end(session->handle, status);
     return false;
@@ -66,14 +85,14 @@ static bool passed(struct session *session, int status, const char *what, const 
 
 static bool begin(struct session *pam, const char *user, struct error *err)
 {
-    static const struct pam_conv conversation = {.conv = converse};
+    const struct pam_conv conversation = {.conv = converse, .appdata_ptr = pam};
 
     /* Rules in access.conf and time.conf know scheduled jobs by the terminal "cron". */
     return passed(pam, pam->pam_start(PAM_SERVICE_NAME, user, &conversation, &pam->handle),
                   "to start for", user, err) &&
            passed(pam, pam->pam_set_item(pam->handle, PAM_TTY, "cron"), "to start for", user,
                   err) &&
-           passed(pam, pam->pam_acct_mgmt(pam->handle, PAM_SILENT), "the account", user, err) &&
+           passed(pam, pam->pam_acct_mgmt(pam->handle, 0), "the account", user, err) &&
            passed(pam, pam->pam_setcred(pam->handle, PAM_ESTABLISH_CRED | PAM_SILENT),
                   "credentials for", user, err) &&
            passed(pam, pam->pam_open_session(pam->handle, PAM_SILENT), "a session for", user, err);
