@@ -95,7 +95,11 @@ static void tell_run(struct why_writer *writer, const struct run *run)
     if (row->attempt > 1)
         buf_printf(&writer->text, " (attempt %d of %" PRId64 ")", row->attempt,
                    run->job.retry.attempts);
-    if (run->stage == STAGE_RUNNING) {
+    if (run_is_stopping(run)) {
+        buf_printf(&writer->text,
+                   ", is being stopped, because %s. To send it KILL now: aectl kill %s",
+                   run->reason, job);
+    } else if (run->stage == STAGE_RUNNING) {
         buf_printf(&writer->text,
                    ", has been running for %s. To follow it: aectl logs -f %s. To stop it: aectl "
                    "kill %s",

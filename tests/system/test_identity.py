@@ -104,6 +104,42 @@ class Lists(IdentityTest):
         submit("alice", 0)
 
 
+class Messages(IdentityTest):
+    def error(self, *args, user="root", **run):
+        return self.run_as(user, "aectl", *args, status=1, **run).stderr
+
+    def test_root_is_told_whose_job_an_error_is_about(self):
+        self.daemon.start()
+        self.add("alice", "command", "true", name="backup")
+        again = "owner: alice\njobs: {backup: {schedule: '@manual', command: 'true'}}\n"
+        self.assertIn('"alice/backup" already exists', self.error("add", "-f", "-", input=again))
+        self.assertIn('"backup" already', self.error("add", "-f", "-", input=again, user="alice"))
+        self.assertIn('"alice/bakup"; did you mean "alice/backup"',
+                      self.error("run", "alice/bakup"))
+        for command in ("undelete", "backfill", "notify-test"):
+            self.assertIn("alice/backup", self.error(command, "alice/backup"))
+            self.assertNotIn("alice/", self.error(command, "backup", user="alice"))
+        self.assertIn("aectl run alice/backup --slot",
+                      self.error("backfill", "alice/backup", "--from", "2h", "--until", "1h"))
+        put(self.daemon.jobs / "alice.yaml", again)
+        self.assertIn('"backup" of this file\'s owner already exists', self.error("reload"))
+        put(self.daemon.jobs / "alice.yaml", again.replace("backup", "other"))
+        self.run_as("root", "aectl", "reload")
+        self.assertIn('"alice/other" comes from', self.error("delete", "alice/other"))
+
+    def test_a_run_in_its_grace_is_shown_as_stopping(self):
+        self.daemon.start()
+        self.add("alice", "kill_grace", "30s", "command", "trap '' TERM; touch ready; sleep 60")
+        self.daemon.call("JOB.RUN", "alice/job")
+        wait_for((self.home / "alice/ready").exists)
+        self.run_as("alice", "aectl", "kill", "job")
+        self.assertIn("stopping: it was killed", self.run_as("alice", "aectl", "history").stdout)
+        self.assertIn("is being stopped, because it was killed",
+                      self.run_as("alice", "aectl", "why", "job").stdout)
+        self.run_as("alice", "aectl", "kill", "job")
+        wait_for(lambda: "stopping" not in self.run_as("alice", "aectl", "history").stdout)
+
+
 class SharedNotifiers(IdentityTest):
     @needs_curl
     def test_a_users_alert_names_the_owner_and_pings_nothing_of_roots(self):

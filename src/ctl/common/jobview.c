@@ -128,7 +128,10 @@ void jobview_add_cause(struct buf *out, const struct reply *entry)
     long long exit_code = reply_member(entry, "exit_code")->number;
     int signal = (int)reply_member(entry, "signal")->number;
 
-    if (*reason)
+    /* A run that is going has a reason only once it has been told to stop. */
+    if (*reason && strcmp(reply_member(entry, "result")->text, result_name(RESULT_RUNNING)) == 0)
+        buf_printf(out, "stopping: %s", reason);
+    else if (*reason)
         buf_add_str(out, reason);
     else if (signal)
         buf_printf(out, "signal %d (%s)", signal, strsignal(signal));

@@ -113,21 +113,41 @@ static bool recall_pasts(struct database *database, const struct client_batch *b
     return store_check(database->store, &refusal->why);
 }
 
+/* What the wording of a batch's refusal needs. */
+struct batch_wording {
+    const struct changes_parts *parts;
+    uint32_t caller;
+    struct reference job;
+};
+
 static const char *source_path(void *context, uint32_t source)
 {
-    return sources_path(context, source);
+    const struct batch_wording *wording = context;
+
+    return sources_path(wording->parts->sources, source);
+}
+
+static const char *job_reference(void *context, const struct candidate *job)
+{
+    struct batch_wording *wording = context;
+
+    owners_reference(wording->parts->owners, wording->caller, job->owner, job->named,
+                     &wording->job);
+    return wording->job.text;
 }
 
 bool changes_add(struct changes *changes, uint32_t caller, struct candidate *jobs, size_t count,
                  bool replace, struct refusal *refusal)
 {
     const struct changes_parts *parts = &changes->parts;
+    struct batch_wording wording = {.parts = parts, .caller = caller};
     struct client_batch batch = {.jobs = jobs,
                                  .count = count,
                                  .replace = replace,
                                  .max_user_jobs = parts->settings->users.max_jobs,
                                  .source_path = source_path,
-                                 .context = parts->sources};
+                                 .context = &wording,
+                                 .reference = job_reference};
 
     if (!check_rights(parts, caller, &batch, refusal) ||
         !admission_judge_batch(parts->engine, &batch, refusal) ||
@@ -143,11 +163,15 @@ bool changes_add(struct changes *changes, uint32_t caller, struct candidate *job
     return true;
 }
 
-bool changes_delete(struct changes *changes, struct entry *entry, struct refusal *refusal)
+bool changes_delete(struct changes *changes, uint32_t caller, struct entry *entry,
+                    struct refusal *refusal)
 {
-    if (entry->source != SOURCE_API)
+    if (entry->source != SOURCE_API) {
+        struct reference job;
+        owners_reference(changes->parts.owners, caller, entry->owner, entry_name(entry), &job);
         return refuse(refusal, "READONLY", "job \"%s\" comes from %s; remove it there, or pause it",
-                      entry_name(entry), sources_path(changes->parts.sources, entry->source));
+                      job.text, sources_path(changes->parts.sources, entry->source));
+    }
     struct undo undo = undo_of_definition(entry);
     jobs_remove(changes->parts.engine, entry);
     note(changes, undo, "deleted");

@@ -34,7 +34,8 @@ void changes_end_group(struct changes *changes, bool keep);
  * success. */
 bool changes_add(struct changes *changes, uint32_t caller, struct candidate *jobs, size_t count,
                  bool replace, struct refusal *refusal);
-bool changes_delete(struct changes *changes, struct entry *entry, struct refusal *refusal);
+bool changes_delete(struct changes *changes, uint32_t caller, struct entry *entry,
+                    struct refusal *refusal);
 void changes_resume(struct changes *changes, struct entry *entry);
 void changes_end_window(struct changes *changes, struct window *window);
 

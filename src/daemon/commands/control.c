@@ -56,7 +56,7 @@ enum answer cmd_job_notify(struct call *call)
     if (!test->data)
         return call_fail(call, "INVALID",
                          "job \"%s\" has nobody to notify; see notify in aecron.yaml(5)",
-                         call->name);
+                         call_reference(call).text);
     if (!notifier_test_is_over(test->data))
         return ANSWER_LATER;
     size_t start = call->out->buf.len;

@@ -300,7 +300,7 @@ enum answer cmd_job_del(struct call *call)
 {
     struct refusal refusal;
 
-    if (!changes_delete(call->parts->live->changes, call->entry, &refusal))
+    if (!changes_delete(call->parts->live->changes, call->client->owner, call->entry, &refusal))
         return call_refuse(call, &refusal);
     resp_int(call->out, 1);
     return ANSWER_GIVEN;
@@ -312,14 +312,14 @@ enum answer cmd_job_undelete(struct call *call)
 
     if (!entry->gone)
         return call_fail(call, "EXISTS", "job \"%s\" exists, so there is nothing to bring back",
-                         call->name);
+                         call_reference(call).text);
     if (entry->source != SOURCE_API)
         return call_fail(call, "READONLY", "job \"%s\" came from a file; put it back there",
-                         call->name);
+                         call_reference(call).text);
     if (def_get(entry_def(entry), FIELD_QUEUE))
         return call_fail(call, "READONLY",
                          "job \"%s\" came from at, and its environment is gone; submit it again",
-                         call->name);
+                         call_reference(call).text);
     return add_one(call, named_def_new(call->name, entry_def(entry)), false) ? call_ok(call)
                                                                              : ANSWER_GIVEN;
 }

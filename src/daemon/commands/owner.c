@@ -58,7 +58,8 @@ static bool remove_jobs(struct call *call, uint32_t owner)
         if (entry->owner != owner)
             continue;
         found = true;
-        bool is_new = !entry->gone && changes_delete(call->parts->live->changes, entry, &ignored);
+        bool is_new = !entry->gone && changes_delete(call->parts->live->changes,
+                                                     call->client->owner, entry, &ignored);
         runs_kill(call->engine, entry, 0, "its owner was purged");
         if (is_new && aeSliceIsOver(call->engine->loop))
             break;

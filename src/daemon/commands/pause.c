@@ -58,7 +58,7 @@ enum answer cmd_job_resume(struct call *call)
     if (!view.job.enabled)
         return call_fail(call, "INVALID",
                          "job \"%s\" has enabled: false, which resume cannot change; edit the job",
-                         call->name);
+                         call_reference(call).text);
     if (!jobs_may_resume(call->entry, call->client->owner))
         return refuse_roots_pause(call);
     changes_resume(call->parts->live->changes, call->entry);

@@ -169,7 +169,7 @@ static bool read_span(struct call *call, unsigned allowed, struct call_options *
         return error_set(&err, "FROM and UNTIL are needed") || refuse_call(call, "ERR", &err);
     return ((wanted->from.ms <= wanted->until.ms ||
              error_set(&err, "the span ends before it begins")) &&
-            backfill_measure(call->engine, call->entry, wanted, &err)) ||
+            backfill_measure(call->engine, call->entry, call_reference(call).text, wanted, &err)) ||
            refuse_call(call, "INVALID", &err);
 }
 
@@ -219,7 +219,7 @@ enum answer cmd_backfill_add(struct call *call)
         return call_fail(call, "EXISTS",
                          "%s has a backfill going already; wait for it, or: aectl backfill %s "
                          "--cancel",
-                         call->name, call->name);
+                         call_reference(call).text, call_reference(call).text);
     if (options.text[OPTION_COUNT] && wanted.total > options.number[OPTION_COUNT])
         return call_fail(call, "CONFIRM", "the span has %" PRId64 " slots", wanted.total);
     wanted.parallel = (int)MAX(options.number[OPTION_PARALLEL], 1);
@@ -258,7 +258,7 @@ enum answer cmd_backfill_slots(struct call *call)
 
 static enum answer no_backfill(struct call *call)
 {
-    return call_fail(call, "NOTFOUND", "%s has no backfill", call->name);
+    return call_fail(call, "NOTFOUND", "%s has no backfill", call_reference(call).text);
 }
 
 enum answer cmd_backfill_show(struct call *call)

@@ -91,7 +91,7 @@ static size_t tell_broken_files(struct account_of_job *account, bool certain)
         sayf(account,
              certain ? "%s is not loaded, because its file %s has errors:"
                      : "No job %s is loaded. It may be in %s, which has errors:",
-             call->name, source->path);
+             call_reference(call).text, source->path);
         say_errors(account, source);
         sayf(account, "Correct the file, and %s. To test it: aectl check %s", loading,
              source->path);

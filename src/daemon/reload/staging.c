@@ -27,13 +27,16 @@ void staged_file_complain(struct staged_file *file, const struct file_job *job, 
 void staged_file_report_clash(struct staged_file *file, const struct file_job *job,
                               const struct sources *sources, uint32_t source, uint32_t line)
 {
+    const char *whose = file->owner == OWNER_ADMIN ? "" : " of this file's owner";
+
     if (source == SOURCE_API)
-        staged_file_complain(file, job,
-                             "job \"%s\" already exists, added with aectl (api); rename this one, "
-                             "or delete that and run aectl reload",
-                             job->named);
+        staged_file_complain(
+            file, job,
+            "job \"%s\"%s already exists, added with aectl (api); rename this one, "
+            "or delete that and run aectl reload",
+            job->named, whose);
     else
-        staged_file_complain(file, job,
-                             "job \"%s\" is already defined at %s:%" PRIu32 "; rename one of them",
-                             job->named, sources_path(sources, source), line);
+        staged_file_complain(
+            file, job, "job \"%s\"%s is already defined at %s:%" PRIu32 "; rename one of them",
+            job->named, whose, sources_path(sources, source), line);
 }

@@ -34,9 +34,18 @@ enum answer call_refuse(struct call *call, const struct refusal *refusal)
     return call_fail(call, refusal->code, "%s", refusal->why.text);
 }
 
+struct reference call_reference(const struct call *call)
+{
+    struct reference reference;
+
+    owners_reference(call->owners, call->client->owner, call->owner, call->name, &reference);
+    return reference;
+}
+
 enum answer call_no_such_job(struct call *call)
 {
     struct suggestion suggestion = {.typed = call->name};
+    struct reference typed = call_reference(call), best;
     const struct entry *entry;
     struct error err;
 
@@ -44,6 +53,11 @@ enum answer call_no_such_job(struct call *call)
          position < SUGGESTIONS_MAX && (entry = call_next_job(call, &position));) {
         if (entry->owner == call->owner)
             suggestion_offer(&suggestion, entry_name(entry));
+    }
+    suggestion.typed = typed.text;
+    if (suggestion.best) {
+        owners_reference(call->owners, call->client->owner, call->owner, suggestion.best, &best);
+        suggestion.best = best.text;
     }
     suggestion_fail(&suggestion, "job", &err);
     return call_fail(call, "NOTFOUND", "%s", err.text);

@@ -53,6 +53,10 @@ enum answer call_retry_in(struct call *call, int64_t ms);
  * between slots. If this is true, the handler gives ANSWER_LATER. */
 bool call_awaits_gap(struct call *call, size_t count);
 
+/* What the caller calls the job that was named. A message must use this: to root, the bare name of
+ * a user's job means root's own job of that name. */
+struct reference call_reference(const struct call *call);
+
 /* Fail with NOTFOUND for the job that was named, and guess which was meant. */
 enum answer call_no_such_job(struct call *call);
 

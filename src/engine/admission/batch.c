@@ -24,13 +24,13 @@ static bool always_stays(void *context, uint32_t source)
 static bool word_refusal(const struct client_batch *batch, const struct objection *objection,
                          struct refusal *refusal)
 {
-    const char *name = objection->job.named;
-
-    if (objection->kind == OBJECTION_NAME_OFFERED)
-        return refuse(refusal, "EXISTS", "job \"%s\" is given twice", name);
-    if (objection->kind != OBJECTION_NAME_IN_USE)
+    if (objection->kind != OBJECTION_NAME_OFFERED && objection->kind != OBJECTION_NAME_IN_USE)
         return refuse(refusal, objection->kind == OBJECTION_QUOTA ? "LIMIT" : "INVALID", "%s",
                       objection->why);
+    const struct candidate *job = &batch->jobs[objection->offer];
+    const char *name = batch->reference ? batch->reference(batch->context, job) : job->named;
+    if (objection->kind == OBJECTION_NAME_OFFERED)
+        return refuse(refusal, "EXISTS", "job \"%s\" is given twice", name);
     if (objection->other_source == SOURCE_API)
         return refuse(refusal, "EXISTS",
                       "job \"%s\" already exists; to overwrite it, use --replace", name);

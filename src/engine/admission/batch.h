@@ -28,6 +28,9 @@ struct client_batch {
     /* For the message about a name that a file's job has. */
     const char *(*source_path)(void *context, uint32_t source);
     void *context;
+
+    /* What the client calls one of the jobs, valid until the next call; NULL for the bare name. */
+    const char *(*reference)(void *context, const struct candidate *job);
 };
 
 /* All of the jobs or none. The code of a refusal is EXISTS, LIMIT or INVALID. Jobs that are gone do

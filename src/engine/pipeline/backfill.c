@@ -24,8 +24,8 @@ enum progress {
     PROGRESS_MADE,
 };
 
-bool backfill_measure(struct engine *engine, struct entry *entry, struct saved_replay *wanted,
-                      struct error *err)
+bool backfill_measure(struct engine *engine, struct entry *entry, const char *reference,
+                      struct saved_replay *wanted, struct error *err)
 {
     struct step *step = graph_take(engine, entry->owner, entry_name(entry));
     const struct step_layout *layout = pairing_layout(engine, step);
@@ -43,7 +43,7 @@ bool backfill_measure(struct engine *engine, struct entry *entry, struct saved_r
     graph_release(engine, step);
     if (!is_scheduled)
         return error_set(err, "%s has no schedule, and so no slots; use: aectl run %s --slot TIME",
-                         entry_name(entry), entry_name(entry));
+                         reference, reference);
     return wanted->total <= BACKFILL_MAX_SLOTS ||
            error_set(err, "the span has %" PRId64 " slots, which exceeds the maximum of %d",
                      wanted->total, BACKFILL_MAX_SLOTS);

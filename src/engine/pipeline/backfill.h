@@ -10,9 +10,10 @@
 #define BACKFILL_MAX_SLOTS 1000000
 
 /* The members of a `saved_replay` that the user chooses: `caller`, `from`, `until`, `only_failed`
- * and `parallel`. This leaves out the slots that have not come yet, and fills `total`. */
-bool backfill_measure(struct engine *engine, struct entry *entry, struct saved_replay *wanted,
-                      struct error *err);
+ * and `parallel`. This leaves out the slots that have not come yet, and fills `total`. An error
+ * calls the job `reference`. */
+bool backfill_measure(struct engine *engine, struct entry *entry, const char *reference,
+                      struct saved_replay *wanted, struct error *err);
 
 /* Move `wanted->reached` to the next slot of the span; false if there is none. `*is_wanted` says
  * whether the backfill would run that slot. */

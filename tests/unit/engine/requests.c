@@ -58,7 +58,7 @@ static void begin_backfill(struct graph_simulation *sim, int job)
                                   .parallel = graphs_roll(sim, 0, 2) ? 1 : 3};
     struct error err;
 
-    if (!backfill_measure(engine, graphs_entry(sim, job), &wanted, &err))
+    if (!backfill_measure(engine, graphs_entry(sim, job), "job", &wanted, &err))
         abort();
     sim->backfill = backfill_begin(engine, graphs_entry(sim, job), &wanted)->saved;
     sim->backfill.name = names[job];

@@ -327,7 +327,7 @@ static int64_t work_of_backfill(int64_t slots)
     struct entry *entry = world_put(&world, OWNER_ADMIN, "a", "every=1h", 1);
     int64_t heap = heap_bytes();
     blocks = 0;
-    ck_assert(backfill_measure(&world.engine, entry, &wanted, &err));
+    ck_assert(backfill_measure(&world.engine, entry, "job", &wanted, &err));
     const struct replay *replay = backfill_begin(&world.engine, entry, &wanted);
     ck_assert_int_lt(heap_bytes() - heap, 8 * KIB);
     while (backfill_is_busy(replay))
@@ -357,7 +357,7 @@ START_TEST(a_users_backfills_keep_to_their_shares)
     begin(&world);
     for (char name[] = "a"; name[0] <= 'z'; name[0]++) {
         struct entry *entry = world_put(&world, 1000, name, "every=1d", 1);
-        ck_assert(backfill_measure(&world.engine, entry, &wanted, &err));
+        ck_assert(backfill_measure(&world.engine, entry, "job", &wanted, &err));
         begun += backfill_begin(&world.engine, entry, &wanted) != NULL;
     }
     ck_assert_int_eq(begun, share_rules[SHARE_BACKFILLS].most);

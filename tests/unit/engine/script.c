@@ -139,7 +139,7 @@ static void do_backfill(struct play *play, struct world *world)
 
     wanted.until = take_time(play);
     wanted.parallel = play->rest ? (int)strtol(play->rest, NULL, 10) : 1;
-    ck_assert(backfill_measure(&world->engine, entry_of(play), &wanted, &err));
+    ck_assert(backfill_measure(&world->engine, entry_of(play), "job", &wanted, &err));
     ck_assert(backfill_begin(&world->engine, entry_of(play), &wanted));
 }
 

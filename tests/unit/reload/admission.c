@@ -286,7 +286,8 @@ START_TEST(a_batch_is_taken_whole_or_not_at_all)
     each(batches[_i].present, put);
     offer(batches[_i].batch);
     struct client_batch batch = {offers->jobs,  offers->offer.count, batches[_i].replace,
-                                 MAX_USER_JOBS, source_path,         NULL};
+                                 MAX_USER_JOBS, source_path,         NULL,
+                                 NULL};
     if (!admission_judge_batch(&engine, &batch, &refusal))
         buf_printf(&objections, "%s %s", refusal.code, refusal.why.text);
     buf_set_len(&objections, MIN(objections.len, MAX(strlen(batches[_i].want), 1)));
