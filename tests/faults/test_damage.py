@@ -262,7 +262,9 @@ class Damage(FaultTest):
             os.truncate(daemon.database, 160 * PAGE)
         else:
             overwrite(daemon.database, 160 * PAGE, b"\xa5" * 2400 * PAGE)
-        self.assertEqual(refusal(daemon.call, "RUN.OUTPUT", run, "OFFSET", 10**6), "STORE")
+        # A commit may meet the damage first, and the run has then gone with the old database.
+        self.assertIn(refusal(daemon.call, "RUN.OUTPUT", run, "OFFSET", 10**6),
+                      ("STORE", "NOTFOUND"))
         self.assert_goes_on(daemon)
         self.assert_set_aside(daemon)
         # All that was in memory is in the new database.

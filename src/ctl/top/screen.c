@@ -16,6 +16,14 @@
 #define FIRST_COLOUR_CODE 30
 #define CONTROL_L '\f'
 
+/* newterm() would find out too, but leaks memory if the terminal is unknown. */
+static bool is_known_terminal(void)
+{
+    int status;
+
+    return setupterm(NULL, STDOUT_FILENO, &status) == OK && del_curterm(cur_term) == OK;
+}
+
 static bool has_cursor_addressing(void)
 {
     return tigetstr("cup") != NULL;
@@ -24,13 +32,11 @@ static bool has_cursor_addressing(void)
 bool screen_open(struct style *style, struct error *err)
 {
     const char *term = getenv("TERM");
-    int status;
 
     /* These would fix the size, so that the view could not follow the window. */
     unsetenv("COLUMNS");
     unsetenv("LINES");
-    /* newterm() would find an unknown terminal too, but leaks memory when it does. */
-    if (setupterm(NULL, STDOUT_FILENO, &status) == ERR || !newterm(NULL, stdout, stdin))
+    if (!is_known_terminal() || !newterm(NULL, stdout, stdin))
         return error_set(err, "the terminal \"%.40s\" is unknown; try TERM=xterm",
                          term ? term : "");
     if (!has_cursor_addressing()) {
