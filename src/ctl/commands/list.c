@@ -170,7 +170,7 @@ static bool run_ps(struct ctl *ctl)
     struct live_runs runs = {0};
 
     selector_add(ctl, &pager.query);
-    bool ok = runview_fetch(ctl, &pager, &runs);
+    bool ok = runview_fetch(ctl, &pager, true, &runs);
     if (ok && ctl->json)
         print_runs_as_json(&ctl->console.out, &runs);
     else if (ok)

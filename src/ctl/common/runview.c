@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "ctl/common/usage.h"
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
 #include "sys/clock.h"
@@ -28,7 +27,7 @@ static int compare_runs(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-bool runview_fetch(struct ctl *ctl, struct pager *pager, struct live_runs *runs)
+bool runview_fetch(struct ctl *ctl, struct pager *pager, bool measures, struct live_runs *runs)
 {
     for (const struct reply *item; (item = pager_next(pager));) {
         struct live_run run = {
@@ -43,6 +42,8 @@ bool runview_fetch(struct ctl *ctl, struct pager *pager, struct live_runs *runs)
             .stopping = copy_member(item, "stopping"),
         };
         run.since = ctl_instant(ctl, item, run.started ? "started" : "slot");
+        if (measures)
+            run.usage = usage_measure(run.supervisor);
         *ARRAY_PUSH(runs->items, runs->count) = run;
     }
     if (runs->count > 1)
@@ -96,7 +97,7 @@ static void add_state(struct text_table *table, const struct live_run *run, int6
 
 void runview_add_row(const struct ctl *ctl, struct text_table *table, const struct live_run *run)
 {
-    struct run_usage usage = usage_measure(run->supervisor);
+    struct run_usage usage = run->usage;
     int64_t age_ms = MAX(ctl->now.ms - run->since.ms, 0);
     bool is_slow = run->started && run->usual_ms && age_ms > 2 * run->usual_ms + SECOND_MS;
 
@@ -117,7 +118,7 @@ static void set_number(json_t *object, const char *key, int64_t number, bool is_
 
 json_t *runview_json(const struct live_run *run)
 {
-    struct run_usage usage = usage_measure(run->supervisor);
+    struct run_usage usage = run->usage;
     const char *wait = run->waiting_for;
     json_t *object = json_object();
 

@@ -5,6 +5,7 @@
 
 #include "ctl/client/pager.h"
 #include "ctl/common/ctl.h"
+#include "ctl/common/usage.h"
 #include "ctl/view/table.h"
 
 struct live_run {
@@ -12,6 +13,7 @@ struct live_run {
     char *job, *slot, *started; /* `started` is NULL while the run waits */
     char *waiting_for, *stopping;
     struct wall since; /* its start, or else its slot */
+    struct run_usage usage;
 };
 
 /* Zeroed, it is empty. */
@@ -20,8 +22,9 @@ struct live_runs {
     size_t count;
 };
 
-/* Fill `runs` from a pager of RUN.LIST, and finish that. Running runs come first, oldest first. */
-bool runview_fetch(struct ctl *ctl, struct pager *pager, struct live_runs *runs);
+/* Fill `runs` from a pager of RUN.LIST, and finish that. Running runs come first, oldest first.
+ * `measures` fills each `usage` too, while the daemon makes the next page. */
+bool runview_fetch(struct ctl *ctl, struct pager *pager, bool measures, struct live_runs *runs);
 void runview_destroy(struct live_runs *runs);
 
 #define RUNVIEW_COLUMNS(job_kind)                                                                  \
@@ -29,6 +32,5 @@ void runview_destroy(struct live_runs *runs);
         {"MEM", COLUMN_RIGHT}, {"AGE", COLUMN_RIGHT}, {"USUAL", COLUMN_RIGHT},                     \
         {"STATE", COLUMN_PROSE},
 
-/* These two measure the run's processes anew. */
 void runview_add_row(const struct ctl *ctl, struct text_table *table, const struct live_run *run);
 json_t *runview_json(const struct live_run *run);

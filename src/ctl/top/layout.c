@@ -119,7 +119,9 @@ static void print_items(const struct top *top, size_t first, size_t end, struct 
     style.width -= items[first].section == SECTION_NEXT ? 0 : STATE_ROOM;
     for (const struct overview_item *item = items + first; item < items + end; item++) {
         if (item->run) {
-            runview_add_row(ctl, &table, item->run);
+            struct live_run run = *item->run;
+            run.usage = usage_measure(run.supervisor);
+            runview_add_row(ctl, &table, &run);
         } else if (item->section == SECTION_TROUBLE) {
             add_trouble(ctl, &table, item, &cell);
         } else {

@@ -71,7 +71,7 @@ static bool fetch_trouble(struct overview *overview, struct ctl *ctl, const char
 static bool fetch_runs(struct overview *overview, struct ctl *ctl, const char *filter)
 {
     struct pager pager = pager_for(ctl, COMMAND_RUN_LIST, filter);
-    bool ok = runview_fetch(ctl, &pager, &overview->runs);
+    bool ok = runview_fetch(ctl, &pager, false, &overview->runs);
 
     for (size_t i = 0; i < overview->runs.count; i++) {
         const struct live_run *run = &overview->runs.items[i];

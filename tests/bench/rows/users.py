@@ -1,5 +1,6 @@
 """The lateness of root's job beside a user who plays every row of tests/system/greed.py."""
 
+import contextlib
 import itertools
 import os
 import time
@@ -9,6 +10,7 @@ from product import Aecron
 
 TICK_MS = 20
 USER = 65534
+PATIENCE_S = 5
 
 # A load that never lets up: each slot of the first job gives one to each of the others.
 DEPENDENTS = 1000
@@ -68,7 +70,9 @@ def greedy_user(run):
         for count, (play, name) in enumerate(itertools.cycle(plays)):
             if count >= len(plays) and time.time() > began + seconds:
                 break
-            with _connect(aecron) as connection:
+            # A request may have to wait a minute until the user's debt of slots is paid.
+            with _connect(aecron) as connection, contextlib.suppress(TimeoutError):
+                connection.socket.settimeout(PATIENCE_S)
                 play(connection, name, run_id)
         slots = aecron.stamps.first_starts(TICK_MS, began, time.time())
         measure.add(*(late_ms for _, late_ms in slots))
