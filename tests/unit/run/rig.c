@@ -50,6 +50,11 @@ static void set_up(void)
     signal(SIGPIPE, SIG_IGN);
     unsetenv("TZ");
     unsetenv("LANG");
+    /* Run by an ordinary user, the template passes these on. */
+    unsetenv("PATH");
+    unsetenv("DBUS_SESSION_BUS_ADDRESS");
+    unsetenv("XDG_RUNTIME_DIR");
+    unsetenv("SSH_AUTH_SOCK");
     setenv("AECRON_CGROUP", "/nonexistent", 1);
 }
 
