@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -12,6 +11,7 @@
 #include "run/template.h"
 #include "sys/clock.h"
 #include "sys/file.h"
+#include "sys/identity.h"
 
 #define LOOKUP_TIMEOUT_S 60
 
@@ -47,11 +47,8 @@ enum control_event control_wait(int interrupt_fd)
 
 void control_remove_unreleased(const char *path)
 {
-    struct stat named, ours;
-
     /* The directory may have been replaced, and the path then names another file. */
-    if (path && !has_go_byte() && lstat(path, &named) == 0 && fstat(RUN_FD, &ours) == 0 &&
-        named.st_dev == ours.st_dev && named.st_ino == ours.st_ino)
+    if (path && !has_go_byte() && identity_is_at(identity_of_fd(RUN_FD), path))
         unlink(path);
 }
 

@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "sys/dash.h"
+#include "sys/identity.h"
 
 #define BLANKS " \t"
 #define PLAIN_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
@@ -67,10 +68,7 @@ char **direct_exec_words(const char *line, const struct env *env)
 
 bool direct_exec_find_pwd(const char *inherited, char *pwd)
 {
-    struct stat named, actual;
-
-    if (!inherited || *inherited != '/' || stat(inherited, &named) < 0 || stat(".", &actual) < 0 ||
-        named.st_dev != actual.st_dev || named.st_ino != actual.st_ino)
+    if (!inherited || *inherited != '/' || !identity_is_at(identity_of_path("."), inherited))
         return getcwd(pwd, PATH_MAX) != NULL;
     return snprintf(pwd, PATH_MAX, "%s", inherited) < PATH_MAX;
 }

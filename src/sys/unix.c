@@ -25,3 +25,13 @@ int unix_socket_type(int fd)
 
     return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) == 0 ? type : -1;
 }
+
+struct ucred unix_peer(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return (struct ucred){.uid = UNIX_NO_UID, .gid = (gid_t)-1};
+    return peer;
+}

@@ -34,20 +34,20 @@ static bool connect_fd(int fd, const struct socket_candidate *place, struct erro
 {
     struct sockaddr_un address;
     struct timeval patience = {.tv_sec = CONNECT_TIMEOUT_S};
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
 
     if (!unix_address(&address, place->path, err))
         return false;
     if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return error_errno(err, "cannot connect to %s", place->path);
+    if (!place->check_peer)
+        return true;
+    uid_t uid = unix_peer(fd).uid;
     errno = EPERM;
-    if (place->check_peer && peer.uid != 0 && peer.uid != geteuid())
+    if (uid != 0 && uid != geteuid())
         return error_set(
             err, "%s is served by uid %u, not by you or root; to use it, name it with --socket",
-            place->path, (unsigned)peer.uid);
+            place->path, (unsigned)uid);
     return true;
 }
 
@@ -188,15 +188,12 @@ int endpoint_inspect(const char *state, pid_t *child, struct error *err)
 
 bool endpoint_is_callers(const struct endpoint *endpoint)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
     struct error ignored;
     char *path = NULL;
     bool down;
 
     int fd = geteuid() == 0 ? -1 : endpoint_connect(endpoint, &path, &down, &ignored);
-    bool is_callers = fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-                      peer.uid == geteuid();
+    bool is_callers = fd >= 0 && unix_peer(fd).uid == geteuid();
     file_close(&fd);
     free(path);
     return is_callers;

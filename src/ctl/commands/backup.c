@@ -10,6 +10,7 @@
 #include "ctl/commands/cmd.h"
 #include "ctl/view/tojson.h"
 #include "sys/file.h"
+#include "sys/identity.h"
 #include "sys/places.h"
 
 /* Refuse a device or a FIFO, which the final rename would replace. */
@@ -25,9 +26,7 @@ static bool check_target(struct ctl *ctl, const char *path)
 static bool is_live_file(const char *path, const char *copy)
 {
     char *directory = file_parent(path), *state = file_parent(copy);
-    struct stat a, b;
-    bool same = stat(directory, &a) == 0 && stat(state, &b) == 0 && a.st_dev == b.st_dev &&
-                a.st_ino == b.st_ino;
+    bool same = identity_is_at(identity_of_path(state), directory);
 
     free(directory);
     free(state);

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "daemon/common/identity.h"
 #include "run/runfile.h"
+#include "sys/identity.h"
 
 #define RUN_FILES_DIRECTORY "runs"
 

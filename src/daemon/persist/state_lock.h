@@ -5,7 +5,8 @@
  * each start and each commit, and does neither until it has the lock at that path again. */
 #pragma once
 
-#include "daemon/common/identity.h"
+#include "base/error.h"
+#include "sys/identity.h"
 
 struct state_lock {
     const char *state_dir;

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "config/spool.h"
 #include "sys/file.h"
+#include "sys/identity.h"
 
 #define ANACRON_SCRIPT "/etc/cron.hourly/0anacron"
 
@@ -42,12 +43,10 @@ static bool is_called(const char *program, const char *name)
 /* Every applet is the same program, but crond moves into the directory that it serves. */
 static bool works_in_spool(long pid)
 {
-    struct stat here, spool;
     char path[64];
 
     snprintf(path, sizeof(path), "/proc/%ld/cwd", pid);
-    return stat(path, &here) == 0 && stat(SPOOL_DEBIAN, &spool) == 0 &&
-           here.st_dev == spool.st_dev && here.st_ino == spool.st_ino;
+    return identity_is_at(identity_of_path(SPOOL_DEBIAN), path);
 }
 
 /* Debian's cron leaves its pid file behind, so the pid may be anybody's by now. A process chooses

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sys/file.h"
+#include "sys/unix.h"
 
 #define ACCEPTS_PER_TURN 64
 #define ACCEPT_PAUSE_MS 100
@@ -25,11 +26,9 @@ static int64_t end_pause(aeEventLoop *loop, aeTimeEventId id, void *data)
 
 static void offer(const struct acceptor *acceptor, int fd)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    const char *refusal = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0
-                              ? acceptor->offer(acceptor->context, fd, peer.uid)
-                              : "-NOPERM the caller is unknown\r\n";
+    uid_t uid = unix_peer(fd).uid;
+    const char *refusal = uid != UNIX_NO_UID ? acceptor->offer(acceptor->context, fd, uid)
+                                             : "-NOPERM the caller is unknown\r\n";
 
     if (refusal) {
         send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);

@@ -5,13 +5,13 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/socket.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/quota.h"
 #include "store/history.h"
 #include "sys/file.h"
+#include "sys/unix.h"
 
 #define ENTRY_MAX_BYTES 1000
 #define WORD_MAX_BYTES 300
@@ -218,15 +218,13 @@ void audit_hold(struct audit *audit, const struct call *call, const struct reque
  * other users, who could borrow the pid of somebody else's process. */
 static const char *identify(struct audit *audit, struct client *client)
 {
-    struct ucred peer = {.uid = -1U};
-    socklen_t size = sizeof(peer);
     char path[48], login[16];
 
     if (client->owner != OWNER_ADMIN)
         return owners_name(audit->owners, client->owner);
     if (client->admin_name)
         return client->admin_name;
-    getsockopt(client->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    struct ucred peer = unix_peer(client->fd);
     snprintf(path, sizeof(path), "/proc/%d/loginuid", (int)peer.pid);
     const char *name = peer.uid == 0 ? "root" : owners_name(audit->owners, OWNER_ADMIN);
     bool differs = file_read_line(path, login, sizeof(login)) && strcmp(login, NO_LOGIN_UID) != 0 &&

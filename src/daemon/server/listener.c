@@ -17,11 +17,9 @@ static int new_socket(void)
 /* A helper that was being started when its daemon was killed holds the socket until its exec. */
 static bool listener_has_died(int connection)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
+    pid_t pid = unix_peer(connection).pid;
 
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0 &&
-           kill(peer.pid, 0) < 0 && errno == ESRCH;
+    return pid > 0 && kill(pid, 0) < 0 && errno == ESRCH;
 }
 
 bool listener_clear_the_way(const char *path, struct error *err)

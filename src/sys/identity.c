@@ -1,4 +1,4 @@
-#include "daemon/common/identity.h"
+#include "sys/identity.h"
 
 struct file_identity identity_of_path(const char *path)
 {

@@ -1,9 +1,8 @@
-/* identity.h - tell whether a path still leads to the file that it led to before. */
+/* identity.h - tell whether a path leads to a certain file. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/stat.h>
-
-#include "base/error.h"
 
 /* Zeroed, it is no file. */
 struct file_identity {
