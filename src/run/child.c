@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "job/covered.h"
 #include "run/confine/cgroup.h"
 #include "run/confine/sandbox.h"
 #include "run/control.h"
@@ -274,6 +275,8 @@ static bool execute(struct job_process *child, struct error *err)
                          "cannot run %.200s: its interpreter is missing; check its #! line, and "
                          "that its lines do not end in CRLF",
                          program);
+    if (errno == ENOENT && covered_program(child->job, err))
+        return false;
     return error_errno(err, "cannot run %.200s", program);
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "job/covered.h"
 #include "run/child.h"
 #include "run/confine/cgroup.h"
 #include "run/confine/sandbox.h"
@@ -177,9 +178,14 @@ static void explain(const struct supervised_run *run, struct run_status *result)
     if (result->end_cause == END_EXITED && guard_pipe_was_written(&run->guard))
         result->end_cause = END_AT_GUARD;
     size_t len = strlen(result->message);
-    if (run->job.command && result->exit_code == SHELL_NOT_FOUND)
-        snprintf(result->message + len, sizeof(result->message) - len,
-                 "%sa command was not found in %s", len ? "; " : "", run->report->search_path);
+    struct error why;
+    if (!run->job.command || result->exit_code != SHELL_NOT_FOUND)
+        return;
+    if (!covered_program(&run->job, &why))
+        error_format(&why, 0, "a command was not found in %s%s", run->report->search_path,
+                     run->sandbox ? ", or is in a path that the sandbox covers, such as /tmp" : "");
+    snprintf(result->message + len, sizeof(result->message) - len, "%s%.600s", len ? "; " : "",
+             why.text);
 }
 
 /* The cgroup has counted every process of the run, and their memory together. */

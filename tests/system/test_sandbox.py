@@ -172,6 +172,19 @@ class Files(SandboxTest):
         self.assert_error("the sandbox covers it", workdir=f"{AREA}/work",
                           sandbox={"hidden": [str(AREA)]})
 
+    def test_a_program_that_the_sandbox_covers_is_blamed_on_it(self):
+        private = str(put(self.home / "script", "#!/bin/sh\necho ran\n", 0o755))
+        hidden = str(put(AREA / "script", "", 0o755))
+        own_tmp = f"cannot find {private}: the sandbox has its own, empty /tmp"
+        for command, cause in [(f"{private} a; exit", own_tmp), ([private], own_tmp),
+                               (hidden, "sandbox.hidden covers it"),
+                               (f"true && {private}", "the sandbox covers, such as /tmp"),
+                               ("/tmpx/script", "a command was not found")]:
+            with self.subTest(command):
+                row = self.finish(command, sandbox={"hidden": [f"{AREA}/"]})
+                self.assertIn(cause, row["reason"])
+        self.assertEqual(self.output(private, sandbox={"writable": [private]}), "ran\n")
+
     def test_without_a_cgroup_the_memory_limit_binds_the_files_in_memory(self):
         self.daemon.env["AECRON_CGROUP"] = str(AREA / "absent")
         fill = "for f in /tmp/f /dev/shm/f; do head -c 9M /dev/zero >$f 2>&-; wc -c <$f; done"
