@@ -17,6 +17,7 @@
 #include "run/output_file.h"
 #include "run/resources.h"
 #include "run/runfile-v2.h"
+#include "run/spawn.h"
 #include "sys/clock.h"
 #include "sys/process.h"
 
@@ -57,7 +58,11 @@ static bool leave_supervisor(struct job_process *child, struct error *err)
         !process_close_on_exec_from(STDERR_FILENO + 1))
         return error_errno(err, "cannot set up the job's process");
     discard_stray_signals();
-    process_reset_signals();
+    /* The template has reset every action, and a plain run has met no PAM module since. */
+    if (run->request.is_plain)
+        process_unblock_signals();
+    else
+        process_reset_signals();
     umask((mode_t)child->job->umask);
     return true;
 }
@@ -161,6 +166,12 @@ static bool build_environment(struct job_process *child, struct error *err)
     if (!child->job->env_file)
         finish_environment(child);
     return true;
+}
+
+/* This uses the heap, so the supervisor does it for a process that shares its memory. */
+static bool build_command(struct job_process *child, struct error *err)
+{
+    return child->argv || (build_arguments(child, err) && build_environment(child, err));
 }
 
 static bool prepare_start(struct job_process *child, struct error *err)
@@ -288,8 +299,7 @@ static bool (*const steps[])(struct job_process *, struct error *) = {
     take_identity,
     filter_calls,
     die_with_supervisor,
-    build_arguments,
-    build_environment,
+    build_command,
     prepare_start,
     /* Whatever can be done ahead of the slot comes before this step. */
     wait_for_slot,
@@ -304,12 +314,32 @@ static bool (*const steps[])(struct job_process *, struct error *) = {
     execute,
 };
 
-void child_main(const struct supervised_run *run)
+static int take_steps(void *argument)
 {
-    struct job_process child = {.run = run, .job = &run->job};
+    struct job_process *child = argument;
+    struct child_report *report = child->run->report;
 
-    for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i](&child, &run->report->error); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i](child, &report->error); i++)
         continue;
-    run->report->failed = true;
-    _exit(EXIT_FAILURE);
+    report->failed = true;
+    return EXIT_FAILURE;
+}
+
+pid_t child_start(struct supervised_run *run, struct error *err)
+{
+    struct job_process *child = mem_zalloc(sizeof(*child));
+    pid_t pid;
+
+    child->run = run;
+    child->job = &run->job;
+    if (run->request.is_plain) {
+        if (!build_command(child, err))
+            return -1;
+        pid = spawn_in_own_memory(run, take_steps, child);
+    } else if ((pid = fork()) == 0) {
+        _exit(take_steps(child));
+    }
+    if (pid < 0)
+        error_format(err, errno, "cannot start a process");
+    return pid;
 }

@@ -3,5 +3,7 @@
 
 #include "run/run.h"
 
-/* Get ready, wait for the go byte, mark the run as started and exec. Failures go in the report. */
-_Noreturn void child_main(const struct supervised_run *run);
+/* Start the process; -1 if there is none. It gets ready, waits for the go byte, marks the run as
+ * started and execs. Its failures go in the report. The caller must not count on returning before
+ * the run has an event for watch_run(). */
+pid_t child_start(struct supervised_run *run, struct error *err);

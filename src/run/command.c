@@ -92,7 +92,9 @@ static void *map_shared(size_t size)
 
 static bool share_report(struct supervised_run *run, struct error *err)
 {
-    return ((run->report = map_shared(sizeof(*run->report))) != MAP_FAILED &&
+    run->report =
+        run->request.is_plain ? mem_zalloc(sizeof(*run->report)) : map_shared(sizeof(*run->report));
+    return (run->report != MAP_FAILED &&
             (!run->job.env_file ||
              (run->secrets = map_shared(sizeof(*run->secrets))) != MAP_FAILED)) ||
            error_errno(err, "cannot get memory for the run");
@@ -140,11 +142,7 @@ static pid_t start_child(struct supervised_run *run, struct error *err)
         if (!preparations[i](run, err))
             return -1;
     }
-    pid_t child = fork();
-    if (child == 0)
-        child_main(run);
-    if (child < 0)
-        error_format(err, errno, "cannot start a process");
+    pid_t child = child_start(run, err);
     if (run->sandbox)
         sandbox_step_back(run->sandbox);
     session_lift_limits(run->session);

@@ -35,6 +35,7 @@ struct supervised_run {
     pid_t supervisor;
     int earlier_runs; /* of this supervisor */
     struct child_report *report;
+    void *child_stack;           /* see spawn.h; or NULL */
     struct secret_list *secrets; /* shared as the report is; NULL without an env_file */
     struct guard_pipe guard;
     struct draft unit_arguments; /* these two only if unit_helper_is_needed() */

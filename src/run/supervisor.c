@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/times.h>
 #include <sys/wait.h>
@@ -142,6 +141,8 @@ static bool serve(struct supervised_run *run, struct title title)
 
 void supervisor_main(int request_fd, int control_fd, bool container, struct title title)
 {
+    char **own_environment = environ;
+
     leave_template();
     for (int count = 0; move_fd(request_fd, RUN_FD) && move_fd(control_fd, CONTROL_FD); count++) {
         struct supervised_run run = {
@@ -158,7 +159,10 @@ void supervisor_main(int request_fd, int control_fd, bool container, struct titl
         };
         if (!serve(&run, title))
             return;
-        munmap(run.report, sizeof(*run.report));
+        free(run.report);
+        free(run.child_stack);
+        /* The job's process has set this to its own environment. */
+        environ = own_environment;
         process_close_from(CONTROL_FD + 1);
         title_set(title, "aecron-run: spare");
         if (!template_receive(CONTROL_FD, &request_fd, &control_fd))

@@ -10,18 +10,24 @@
 /* The flag of close_range(2), which musl does not define. */
 #define RANGE_CLOEXEC 4U
 
+void process_unblock_signals(void)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 void process_reset_signals(void)
 {
     /* glibc's posix_spawn() leaves two signals ignored, and its sigaction() refuses to reset
      * them, so we call the kernel directly. On every architecture, a zeroed structure means the
      * default action. */
     static const unsigned long default_action[8];
-    sigset_t none;
 
     for (int number = 1; number < _NSIG; number++)
         syscall(SYS_rt_sigaction, number, default_action, NULL, _NSIG / 8);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    process_unblock_signals();
 }
 
 /* close_range(2) came with Linux 5.9, and its flag with 5.11. Before that, /proc lists what is

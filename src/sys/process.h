@@ -5,6 +5,7 @@
 
 /* Give every signal its default action, and block none. */
 void process_reset_signals(void);
+void process_unblock_signals(void);
 
 /* Close every descriptor from `first` up, which is above 0: now, or at the next exec. */
 void process_close_from(int first);

@@ -47,6 +47,7 @@ struct plan {
 static struct {
     struct plan *plan;
     enum role role;
+    pid_t cloned_by; /* the supervisor whose child shares this memory; or 0 */
 } self;
 
 __attribute__((constructor)) static void map_plan(void)
@@ -96,8 +97,9 @@ static void delay(const struct plan *plan)
 static bool is_hit(enum kind kind)
 {
     struct plan *plan = self.plan;
+    enum role role = self.cloned_by && getpid() != self.cloned_by ? ROLE_CHILD : self.role;
 
-    if (self.role == ROLE_NONE || !(plan->roles & self.role) || !(plan->kinds & kind))
+    if (role == ROLE_NONE || !(plan->roles & role) || !(plan->kinds & kind))
         return false;
     int32_t call = ++plan->calls;
     if (call < plan->first || call > plan->last)
@@ -161,13 +163,24 @@ WRAP(KIND_OTHER, int, unlinkat, (int at, char *path, int flags), (at, path, flag
 WRAP(KIND_OTHER, int, rename, (char *from, char *to), (from, to))
 WRAP(KIND_OTHER, int, execvp, (char *program, char **argv), (program, argv))
 
+int wrap_clone(int (*body)(void *), void *stack, int flags, void *argument) __asm__("clone");
+int wrap_clone(int (*body)(void *), void *stack, int flags, void *argument)
+{
+    int (*real)(int (*)(void *), void *, int, void *, ...) = dlsym(RTLD_NEXT, "clone");
+
+    self.cloned_by = getpid();
+    return is_hit(KIND_FORK) ? -1 : real(body, stack, flags, argument);
+}
+
 pid_t wrap_fork(void) __asm__("fork");
 pid_t wrap_fork(void)
 {
     pid_t (*real)(void) = dlsym(RTLD_NEXT, "fork");
     pid_t pid = is_hit(KIND_FORK) ? -1 : real();
 
-    if (pid == 0)
+    if (pid == 0) {
         self.role = role_after_fork(self.role);
+        self.cloned_by = 0;
+    }
     return pid;
 }
