@@ -11,6 +11,7 @@
 #include "engine/engine.h"
 
 #include "base/hash.h"
+#include "engine/ahead.h"
 #include "engine/pipeline/backfill.h"
 #include "engine/pipeline/ends.h"
 #include "engine/pipeline/flow.h"
@@ -363,7 +364,10 @@ void engine_stop(struct engine *engine)
 
     engine->phase = ENGINE_STOPPING;
     for (uint32_t position = 0; (entry = registry_next(&engine->jobs, &position));) {
-        if (!entry->activity || entry->activity->claims.count == 0)
+        if (!entry->activity)
+            continue;
+        ahead_revoke(engine, entry);
+        if (entry->activity->claims.count == 0)
             continue;
         slots_refresh(engine, entry);
         slots_revoke_claims(engine, entry);

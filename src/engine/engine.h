@@ -222,6 +222,7 @@ struct engine {
     size_t unsaved_job_count;
     struct list unsaved_rows;
     bool unsaved_is_news;        /* recovery could not work out all that is unsaved */
+    bool unsaved_is_urgent;      /* it has claims of ahead.h */
     bool has_unstamped_one_shot; /* a file has a new one that no commit or stamp has followed */
     struct saving_job *saving_jobs;
     size_t saving_job_count;

@@ -17,7 +17,7 @@
 
 enum ledger_need ledger_need(const struct engine *engine)
 {
-    if (engine->uncommitted.count > 0)
+    if (engine->uncommitted.count > 0 || engine->unsaved_is_urgent)
         return LEDGER_NOW;
     if (engine->windows.unsaved || engine->capacities.unsaved || engine->replays.unsaved.count > 0)
         return LEDGER_SOON;
@@ -63,7 +63,7 @@ void ledger_commit_begun(struct engine *engine)
     free(engine->unsaved_jobs);
     engine->unsaved_jobs = NULL;
     engine->unsaved_job_count = 0;
-    engine->unsaved_is_news = false;
+    engine->unsaved_is_news = engine->unsaved_is_urgent = false;
     engine->windows.saving = engine->windows.unsaved;
     engine->windows.unsaved = false;
     engine->pipelines.ends_were_stored = engine->pipelines.ends_are_stored;

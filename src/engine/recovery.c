@@ -48,7 +48,7 @@ void recovery_distrust(struct engine *engine)
 static bool is_in_doubt(const struct engine *engine, const struct row *row)
 {
     /* Run files are not synced, so after a power cut their absence proves nothing. */
-    if (engine->rebooted && row->result != RESULT_WAITING)
+    if (engine->rebooted && row_covers_start(row))
         return true;
     return row->due.ms <= engine->unrecorded_until.ms;
 }
@@ -57,7 +57,7 @@ static struct run *restore(struct engine *engine, struct entry *entry, const str
 {
     struct run *run = run_new(engine, entry, engine_def(engine, entry), *row);
 
-    run->durable = row->result == RESULT_WAITING ? DURABLE_ROW : DURABLE_COVER;
+    run->durable = row_covers_start(row) ? DURABLE_COVER : DURABLE_ROW;
     waits_restore(engine, run);
     return run;
 }
@@ -72,6 +72,7 @@ struct run *recovery_started(struct engine *engine, struct entry *entry, const s
     if (row->result != RESULT_RUNNING) {
         run_set_reason(run, NULL);
         run->row.result = RESULT_RUNNING;
+        run->row.is_claimed = false;
         run->row.started = row->due;
         unsaved_put(engine, run);
         alerts_run_started(entry);

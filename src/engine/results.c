@@ -1,5 +1,6 @@
 #include "engine/results.h"
 
+#include "engine/ahead.h"
 #include "engine/alerts.h"
 #include "engine/cluster.h"
 #include "engine/pipeline/inherit.h"
@@ -149,6 +150,8 @@ static void end_attempt(struct engine *engine, struct run *run, const struct run
     if (run->row.result == RESULT_OK)
         inherit_add_own(engine, run, reported->variables);
     cluster_run_ended(run, reported);
+    if (reported->finished.ms)
+        ahead_claim_behind(engine, run, reported->duration_ms);
     if (deserves_retry(run) && !asked_to_stop && !unrecorded)
         retry(engine, run);
     else

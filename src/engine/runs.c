@@ -74,6 +74,7 @@ static void abandon(struct engine *engine, struct run *run, enum result result, 
     run_call_off(engine, run);
     run_set_reason(run, reason);
     run->row.result = result;
+    run->row.is_claimed = false;
     run->row.started.ms = 0;
     unsaved_close(engine, run->entry, &run->job, &run->row, run);
     if (result == RESULT_MISSED)
@@ -91,8 +92,9 @@ void runs_abandon(struct engine *engine, struct run *run, enum result result, ch
 void runs_hold(struct engine *engine, struct run *run)
 {
     run_call_off(engine, run);
-    if (run->row.result != RESULT_WAITING) {
+    if (row_covers_start(&run->row)) {
         run->row.result = RESULT_WAITING;
+        run->row.is_claimed = false;
         run->row.started.ms = 0;
         unsaved_put(engine, run);
     }
@@ -164,6 +166,7 @@ static void start(struct engine *engine, struct run *run)
 {
     run_set_reason(run, NULL);
     run->row.result = RESULT_RUNNING;
+    run->row.is_claimed = false;
     run->row.started = engine_now(engine);
     run->stage = STAGE_COMMIT;
     if (unsaved_start(engine, run))

@@ -68,5 +68,5 @@ void unsaved_destroy(struct engine *engine);
 /* Once durable, would this change say that its run may have started? `change` may be NULL. */
 static inline bool change_covers(const struct change *change)
 {
-    return change && change->row.result != RESULT_WAITING;
+    return change && row_covers_start(&change->row);
 }

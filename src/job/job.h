@@ -154,3 +154,10 @@ static inline bool job_limits_whole_run(const struct job *job)
 {
     return job->limits.memory || job->limits.cpu || job->limits.tasks;
 }
+
+/* Such a job runs with its owner's rights and no secrets, and changes nothing in its supervisor. */
+static inline bool job_is_plain(const struct job *job)
+{
+    return !job->user && !job->env_file && !job->unit && !job->cluster && !job->sandbox.enabled &&
+           !job_limits_whole_run(job);
+}

@@ -10,7 +10,7 @@
 enum result {
     RESULT_NONE,
     RESULT_CLAIMED, /* free to start at its slot, and may have; never shown */
-    RESULT_WAITING, /* has certainly not started */
+    RESULT_WAITING, /* has certainly not started, unless the entry is claimed */
     RESULT_RUNNING,
     RESULT_OK,
     RESULT_KILLED,
@@ -60,7 +60,8 @@ struct row {
     uint32_t caller; /* who asked */
     int64_t replay;  /* see engine/pipeline/replays.h; or 0 */
     int lane;
-    int64_t count; /* of slots, from `slot` to `last_slot` */
+    bool is_claimed; /* although it is waiting; see engine/ahead.h */
+    int64_t count;   /* of slots, from `slot` to `last_slot` */
     struct wall slot, last_slot;
     struct wall due; /* the earliest start, with jitter or a retry's delay */
     struct wall started, finished;
@@ -116,6 +117,12 @@ struct trigger_traits {
 
 extern const struct result_traits result_traits[RESULT_COUNT];
 extern const struct trigger_traits trigger_traits[TRIGGER_COUNT];
+
+/* Does this open entry allow for its run to have started? */
+static inline bool row_covers_start(const struct row *row)
+{
+    return row->result != RESULT_WAITING || row->is_claimed;
+}
 
 /* The number that users and the job see. */
 static inline int row_attempt_number(const struct row *row)

@@ -7,7 +7,7 @@ struct deadman {
     int ends[2]; /* of a pipe; -1 when closed */
 };
 
-/* In the supervisor, before it forks the job's process. */
+/* In the supervisor, before it starts the job's process. */
 bool deadman_open(struct deadman *deadman, struct error *err);
 
 /* In the job's process, once it leads a process group and before it drops privileges. Closes that

@@ -9,7 +9,7 @@
  * 2. The supervisor creates the run file at the request's path, locks it, copies the request in,
  *    and answers with the file's descriptor. With no path, the memfd serves as the run file. If the
  *    file cannot be made, the supervisor leaves nothing behind, answers with the cause, and exits.
- * 3. The supervisor looks up the user and forks the job's process, which waits for the go byte.
+ * 3. The supervisor looks up the user and starts the job's process, which waits for the go byte.
  * 4. The daemon sends the go byte, but never before it has heard the answer, so a run that starts
  *    always has a file. The byte counts even if the daemon then dies. Closing the control socket
  *    without a byte calls the run off.

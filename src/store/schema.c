@@ -145,6 +145,7 @@ static const char *const migrations[] = {
     "ALTER TABLE runs ADD COLUMN caller INTEGER DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN replay INTEGER DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN lane INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN is_claimed INTEGER DEFAULT 0;"
 
     /* For cut.c: runs that wait, that follow a parent, or that are part of a plan. */
     "CREATE INDEX open_steps ON runs (owner, slot)"
@@ -157,7 +158,8 @@ static const char *const migrations[] = {
     " exit_code INTEGER, signal INTEGER, duration INTEGER, cpu INTEGER, max_rss INTEGER,"
     " output_bytes INTEGER, dropped_bytes INTEGER, reason TEXT, fence INTEGER,"
     " earlier_attempts INTEGER, asked INTEGER, caller INTEGER, replay INTEGER, lane INTEGER,"
-    " is_open INTEGER, is_trouble INTEGER, variables_bytes INTEGER, output BLOB);"
+    " is_claimed INTEGER, is_open INTEGER, is_trouble INTEGER, variables_bytes INTEGER,"
+    " output BLOB);"
 
     /* See at_jobs.h. */
     "PRAGMA secure_delete = ON;"

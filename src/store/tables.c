@@ -170,6 +170,7 @@ static const struct sql_column run_columns[] = {
     COLUMN("caller", stored_run, row.caller, COLUMN_FIXED),
     COLUMN("replay", stored_run, row.replay, COLUMN_FIXED),
     COLUMN("lane", stored_run, row.lane, COLUMN_FIXED),
+    COLUMN("is_claimed", stored_run, row.is_claimed, 0),
     COLUMN("is_open", stored_run, is_open, 0),
     COLUMN("is_trouble", stored_run, is_trouble, 0),
     COLUMN("variables_bytes", stored_run, row.variables_bytes, 0),

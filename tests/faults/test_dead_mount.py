@@ -188,6 +188,17 @@ class DeadMount(sandbox.HostTest, FaultTest):
             self.assertIn("linked.yaml", self.daemon.problems())
         wait_for(lambda: not self.daemon.problems(), "the problem to clear by itself")
 
+    def test_a_job_that_hangs_before_its_exec_is_stopped(self):
+        self.daemon.define(entering={"workdir": str(self.remote / "a"), "timeout": "100ms"},
+                           loading={"command": str(self.remote / "program")})
+        self.daemon.start()
+        with dead_mount(self.remote):
+            self.assertEqual(self.daemon.run("entering")["result"], "timeout")
+            self.daemon.ctl("run", "loading")
+            self.daemon.wait_rows("loading", "running")
+            self.daemon.ctl("kill", "loading")
+            self.daemon.wait_rows("loading", "killed")
+
     def test_a_detached_mount_is_no_longer_avoided(self):
         self.link_job_file()
         with dead_mount(self.remote):

@@ -41,6 +41,11 @@ class Spares(HostTest):
         first, second = self.shared(odd, odd)
         self.assertNotEqual(first[1], second[1])
 
+    def test_the_second_run_has_none_of_the_variables_that_the_first_was_given(self):
+        state = {"command": f"{SUPERVISOR} $LANG $TZ"}
+        odd = {"command": SUPERVISOR, "env": {"LANG": "xx", "TZ": "Asia/Tokyo"}}
+        self.assertEqual(self.shared(odd, state)[1][1], self.chain(state)[0][1])
+
     def test_an_idle_daemon_keeps_none(self):
         self.shared({"command": SUPERVISOR}, {"command": SUPERVISOR})
         template = self.daemon.helper("aecron-run")

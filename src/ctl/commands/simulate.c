@@ -6,7 +6,7 @@
 #include "ctl/view/table.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
-#include "engine/forecast.h"
+#include "engine/forecast/forecast.h"
 #include "sys/places.h"
 
 #define ROWS_AT_ONCE 1000

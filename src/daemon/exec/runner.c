@@ -150,15 +150,6 @@ static enum copy_format copy_format_of(const struct runner *runner, const struct
     return runner->settings->journal_output && !run->job.unit ? COPY_JOURNAL : COPY_TEXT;
 }
 
-/* Such a run has the daemon's own rights and no secrets, and changes nothing in its supervisor. */
-static bool is_plain(const struct run *run)
-{
-    const struct job *job = &run->job;
-
-    return run->entry->owner == OWNER_ADMIN && !job->user && !job->env_file && !job->unit &&
-           !job->cluster && !job->sandbox.enabled && !job_limits_whole_run(job);
-}
-
 static void request(struct runner *runner, struct run *run, enum task task, const char *cluster)
 {
     struct assignment *assignment = assign(runner, run);
@@ -178,7 +169,7 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
         .due_ms = run->row.due.ms,
         .trigger = run->row.trigger,
         .variables = run->variables,
-        .is_plain = task == TASK_JOB && is_plain(run),
+        .is_plain = task == TASK_JOB && run->entry->owner == OWNER_ADMIN && job_is_plain(&run->job),
         .is_step = graph_find(runner->database->engine, run->entry) != NULL,
     };
 

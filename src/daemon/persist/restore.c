@@ -25,7 +25,7 @@ static bool note_latest_start(void *context, const struct row *row, const char *
     struct wall *latest = context;
 
     (void)name;
-    if (row->result != RESULT_WAITING)
+    if (row_covers_start(row))
         *latest = wall_latest(*latest, row->due);
     return true;
 }

@@ -90,14 +90,16 @@ static bool is_first_start(struct world *world, struct audited_job *job, const s
 static bool is_on_record(struct world *world, const struct row *row)
 {
     const struct disk_batch *batch = &world->commits.batch;
-    enum result stored = disk_row(&world->disk, row->id)->result;
+    const struct row *stored = disk_row(&world->disk, row->id);
+    bool is_covered = stored->result == RESULT_CLAIMED || stored->result == RESULT_RUNNING ||
+                      (stored->result == RESULT_WAITING && stored->is_claimed);
 
     for (size_t i = 0; i < batch->change_count; i++) {
-        if (batch->changes[i].row.id == row->id && batch->changes[i].row.result == RESULT_WAITING)
-            stored = RESULT_WAITING;
+        const struct row *saving = &batch->changes[i].row;
+        if (saving->id == row->id && saving->result == RESULT_WAITING && !saving->is_claimed)
+            is_covered = false;
     }
-    return stored == RESULT_CLAIMED || stored == RESULT_RUNNING ||
-           row->due.ms <= commits_stamp(&world->commits).ms;
+    return is_covered || row->due.ms <= commits_stamp(&world->commits).ms;
 }
 
 static void audit_relative_start(struct audit *audit, struct audited_job *job,

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "ae/simulated.h"
-#include "engine/forecast.h"
+#include "engine/forecast/forecast.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
 #include "unit/engine/cases.h"

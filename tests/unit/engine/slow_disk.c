@@ -24,6 +24,26 @@ static const struct scenario scenarios[] = {
      "lost|"},
     {"a run starts when the commit stamp is durable",
      "job a every=1h| disk full| commits 300ms| until 01:01| starts a 01:00:00.300|"},
+    {"a power cut loses a run that was claimed in a quick queue",
+     "job a schedule=@manual; lock=x; command=40| job b schedule=@manual; lock=x; command=1h| job "
+     "c schedule=@manual; lock=x; command=5| run a| run b| run c| wait 500ms| cut| start| wait 1m| "
+     "rows c lost manual|"},
+    {"the claim of a queued run lapses",
+     "job a schedule=@manual; lock=x; command=40| job b schedule=@manual; lock=x; command=1h| job "
+     "c schedule=@manual; lock=x; command=5| run a| run b| run c| wait 1100ms| cut| start| wait "
+     "1m| rows c ok manual|"},
+    {"a slow queue has no claims",
+     "job a schedule=@manual; lock=x; command=1s| job b schedule=@manual; lock=x; command=1h| job "
+     "c schedule=@manual; lock=x; command=5| run a| run b| run c| wait 1500ms| cut| start| wait "
+     "1m| rows c ok manual|"},
+    {"stopping takes back the claims in a queue",
+     "job a schedule=@manual; lock=x; command=40| job b schedule=@manual; lock=x; command=1h| job "
+     "c schedule=@manual; lock=x; command=5| run a| run b| run c| wait 500ms| stop| start| cut| "
+     "start| wait 1m| rows c ok manual|"},
+    {"a claimed run waits on after a crash",
+     "job a schedule=@manual; lock=x; command=40| job b schedule=@manual; lock=x; command=2s| job "
+     "c schedule=@manual; lock=x; command=5| run a| run b| run c| wait 500ms| crash| start| wait "
+     "1m| rows c ok manual|"},
     {"a failed commit loses no row",
      "job a every=1m| commits 3s| until 00:00:50| failures 2| until 00:02:30| rows a ok, ok|"},
 };
@@ -136,6 +156,24 @@ START_TEST(a_short_run_costs_two_commits)
 }
 END_TEST
 
+START_TEST(the_runs_of_a_quick_queue_share_their_commits)
+{
+    struct timed timed;
+    struct world *world = begin(&timed, 20);
+    struct entry *entry = world_put(world, OWNER_ADMIN, "a",
+                                    "schedule=@manual; overlap=allow; lock=x; command=10", 1);
+    int64_t before = world->commits.begun;
+
+    for (int i = 0; i < 400; i++)
+        world_trigger(&world->engine, entry, TRIGGER_MANUAL);
+    /* With a commit ahead of each start, they would take 12 seconds. */
+    aeSimulateRun(world->loop, 4500);
+    ck_assert_int_eq(timed.starts, 400);
+    ck_assert_int_lt(world->commits.begun - before, 200);
+    end(world);
+}
+END_TEST
+
 START_TEST(a_failed_commit_is_needed_again)
 {
     struct timed timed;
@@ -189,6 +227,7 @@ void slow_disk_add(Suite *suite)
     suite_add_table(tcase, ten_starts_a_second_are_on_time, loads);
     tcase_add_test(tcase, the_lead_is_bounded_and_falls_slowly);
     tcase_add_test(tcase, a_short_run_costs_two_commits);
+    tcase_add_test(tcase, the_runs_of_a_quick_queue_share_their_commits);
     tcase_add_test(tcase, a_failed_commit_is_needed_again);
     tcase_add_test(tcase, a_gone_job_stays_while_a_change_refers_to_it);
 }

@@ -191,7 +191,7 @@ START_TEST(template_shrugs_off_terminal_signals_and_bad_messages)
         if (round > 0)
             trial = trial_prepare(MARKING);
         trial_go(&trial);
-        for (size_t i = 0; poll(&(struct pollfd){.fd = trial.control}, 1, 0) == 0; i++)
+        for (size_t i = 0; poll(&(struct pollfd){trial.control, POLLIN, 0}, 1, 0) == 0; i++)
             kill(-template->pid, signals[i % ARRAY_SIZE(signals)]);
         trial_finish(&trial);
         ck_assert_int_eq(trial.status.exit_code, 0);

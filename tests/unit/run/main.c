@@ -16,4 +16,8 @@ void suite_fill(Suite *suite)
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
         cases[i].add(rig_case(suite, cases[i].name));
+    add_lifecycle(rig_plain_case(suite, "plain_lifecycle"));
+    add_surroundings(rig_plain_case(suite, "plain_surroundings"));
+    add_stopping(rig_plain_case(suite, "plain_stopping"));
+    add_direct_exec(rig_plain_case(suite, "plain_direct_exec"));
 }

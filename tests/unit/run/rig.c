@@ -20,6 +20,7 @@ static struct {
     char directory[32];
     struct rig_template template;
     int serial; /* of the last run file */
+    bool has_plain_runs;
     char **owned;
     size_t owned_count;
 } rig;
@@ -199,6 +200,11 @@ int rig_request(struct run_request request)
 {
     int fd = memfd_create("request", MFD_CLOEXEC);
 
+    if (rig.has_plain_runs && request.task == TASK_JOB && request.owner == OWNER_ADMIN) {
+        struct job job;
+        job_unpack(&job, request.def);
+        request.is_plain = job_is_plain(&job);
+    }
     request.name = "demo";
     request.id = 5000000007;
     request.attempt = 2;
@@ -300,7 +306,8 @@ void trial_await_output(struct trial *trial, const char *text)
 void trial_finish(struct trial *trial)
 {
     if (trial->control >= 0) {
-        ck_assert_int_eq(trial_hear(trial), SUPERVISOR_GONE);
+        enum supervisor_news news = trial_hear(trial);
+        ck_assert(news == SUPERVISOR_GONE || (rig.has_plain_runs && news == SUPERVISOR_SPARE));
         ck_assert(runfile_lock(trial->file));
     }
     WAIT_UNTIL(runfile_lock(trial->file));
@@ -373,5 +380,18 @@ TCase *rig_case(Suite *suite, const char *name)
     TCase *tcase = suite_case(suite, name);
 
     tcase_add_checked_fixture(tcase, set_up, tear_down);
+    return tcase;
+}
+
+static void allow_plain_runs(void)
+{
+    rig.has_plain_runs = true;
+}
+
+TCase *rig_plain_case(Suite *suite, const char *name)
+{
+    TCase *tcase = rig_case(suite, name);
+
+    tcase_add_checked_fixture(tcase, allow_plain_runs, NULL);
     return tcase;
 }

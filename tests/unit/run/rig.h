@@ -44,6 +44,9 @@ struct trial {
 /* Add a case whose fixture is the rig. */
 TCase *rig_case(Suite *suite, const char *name);
 
+/* The same, but each run that can be plain is, and so is started as in run/spawn.h. */
+TCase *rig_plain_case(Suite *suite, const char *name);
+
 const char *rig_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* A definition from keys and values, in turn. Unless they say otherwise, its workdir is the test's
