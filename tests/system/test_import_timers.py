@@ -159,6 +159,30 @@ class Files(DaemonTest):
             self.assertEqual(done.returncode, status, done)
             flag.touch()
 
+    def test_several_timers_make_one_file_with_the_drop_ins_of_each(self):
+        first, second = write(self.lib / "a.timer", DAILY), write(self.home / "b.timer", DAILY)
+        write(self.etc / "a.timer.d/x.conf", "[Timer]\nOnBootSec=1\n")
+        write(self.home / "b.timer.d/x.conf", "[Timer]\nOnBootSec=2\n")
+        jobs = self.jobs(first, second, first)
+        self.assertEqual({name: job["after_boot"] for name, job in jobs.items()},
+                         {"a": "1s", "b": "2s"})
+
+    def test_of_several_timers_only_those_with_errors_are_left_out(self):
+        good = write(self.lib / "a.timer", DAILY)
+        for bad, message in [(self.lib / "gone.timer", "gone.timer: error: cannot read"),
+                             (write(self.lib / "b.timer", "[Timer]\nOnCalendar=often"), "often"),
+                             (write(self.home / "a.timer", DAILY + "OnBootSec=1"), "given before")]:
+            with self.subTest(message):
+                last = write(self.lib / "z.timer", DAILY)
+                self.assertEqual(list(self.jobs(good, bad, last, status=1)), ["a", "z"])
+                self.assertIn(message, self.said)
+
+    def test_only_timers_come_several_at_a_time(self):
+        timer, crontab = write(self.lib / "a.timer", DAILY), write(self.home / "tab", "@daily x\n")
+        for args, message in ((timer, crontab), "end in .timer"), ((crontab, timer), "only timers"):
+            self.assertEqual(self.jobs(*args, status=2), {})
+            self.assertIn(message, self.said)
+
     def test_only_the_enabled_timers_of_a_root_are_imported(self):
         for name in "on", "off", "masked", "each@", "each-x":
             write(self.lib / f"{name}.timer", DAILY)

@@ -88,10 +88,10 @@ static bool convert(struct ctl *ctl, const struct jobfile_options *options,
     return same && (whole || error_set(&ctl->err, "the lines with errors were left out"));
 }
 
-static bool convert_timers(struct ctl *ctl, const char *operand)
+static bool convert_timers(struct ctl *ctl)
 {
     struct timer_import import = {0};
-    bool verify = ctl_flag(ctl, "verify"), ok = timers_import(ctl, operand, &import);
+    bool verify = ctl_flag(ctl, "verify"), ok = timers_import(ctl, &import);
     bool whole = inputs_print_problems(&ctl->console, &import.problems);
 
     if (ok && ctl->json)
@@ -117,12 +117,14 @@ static bool run_import(struct ctl *ctl)
                                       .is_program_not_user = program_is_not_user};
     struct buf content = {0};
 
+    if (format ? strcmp(format, "systemd") == 0 : path && text_ends_with(path, ".timer"))
+        return convert_timers(ctl);
+    if (ctl->args.count > 1)
+        return ctl_misuse(ctl, "only timers can be imported several at a time");
     if (format && strcmp(format, "atd") == 0 && ctl_flag(ctl, "verify"))
         return ctl_misuse(ctl, "--verify is for crontabs; atd's scripts are taken as they are");
     if (format && strcmp(format, "atd") == 0)
         return atd_import(ctl, path ? path : ATD_SPOOL);
-    if (format ? strcmp(format, "systemd") == 0 : path && text_ends_with(path, ".timer"))
-        return convert_timers(ctl, path);
     if (!path)
         return ctl_misuse(ctl, "name the crontab or timer to import, or - for standard input");
     options.path = inputs_name(path);
@@ -136,7 +138,7 @@ static bool run_import(struct ctl *ctl)
 
 const struct cmd cmd_import = {
     .name = "import",
-    .usage = "[--format FORMAT] [--verify] FILE|-\n[--verify] NAME.timer\n--format systemd "
+    .usage = "[--format FORMAT] [--verify] FILE|-\n[--verify] NAME.timer...\n--format systemd "
              "[--verify] [ROOT]\n--format atd [DIR]",
     .summary = "Print a crontab, an anacrontab or systemd timers as YAML",
     .details =
@@ -150,7 +152,7 @@ const struct cmd cmd_import = {
          .choices = (const char *const[]){"crontab", "system-crontab", "anacrontab", "systemd",
                                           "atd", NULL}},
         {.name = "verify", .help = "Read the YAML back, and prove that it means the same"}),
-    .most = 1,
+    .most = CMD_ANY,
     .operand = OPERAND_PATH,
     .run = run_import,
 };

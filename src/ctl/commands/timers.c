@@ -46,14 +46,20 @@ static char *job_name(const char *timer)
     return name;
 }
 
-static void keep_job(struct timer_importer *importer, const char *timer, const char *def)
+static void keep_job(struct timer_importer *importer, const char *path, const char *timer,
+                     const char *def)
 {
     struct unit_names *jobs = &importer->jobs;
 
     /* A timer can be enabled under an alias as well as under its name. */
     for (size_t i = 0; i < jobs->count; i++) {
-        if (strcmp(def_get(named_def(jobs->items[i]), FIELD_TIMER), def_get(def, FIELD_TIMER)) == 0)
-            return;
+        const char *other = named_def(jobs->items[i]);
+        if (strcmp(def_get(other, FIELD_TIMER), def_get(def, FIELD_TIMER)) != 0)
+            continue;
+        if (!def_equal(other, def))
+            problems_add(&importer->result->problems, true, path, 0, 0,
+                         "a different timer with the name %s was given before this one", timer);
+        return;
     }
     char *stem = job_name(timer), *name = mem_strdup(stem);
     for (int number = 2; is_taken(jobs, name); number++) {
@@ -146,7 +152,7 @@ static void import_file(struct timer_importer *importer, const char *alias, cons
     if (unit_search_load(search, name, path, &unit, problems) &&
         timer_convert(&timer, &job, problems) &&
         check_unit(importer, path, def_get(draft_def(&job), FIELD_UNIT)))
-        keep_job(importer, name, draft_def(&job));
+        keep_job(importer, path, name, draft_def(&job));
     draft_destroy(&job);
     unitfile_destroy(&unit);
     free(name);
@@ -176,18 +182,21 @@ static bool import_enabled(struct timer_importer *importer, const char *root)
     return ok;
 }
 
+static bool is_directory(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
 static bool import_operand(struct timer_importer *importer, const char *operand)
 {
     struct ctl *ctl = importer->ctl;
     const char *name = basename(operand);
-    struct stat info;
-    bool exists = stat(operand, &info) == 0;
+    bool exists = access(operand, F_OK) == 0;
 
-    if (exists && S_ISDIR(info.st_mode))
+    if (is_directory(operand))
         return import_enabled(importer, operand);
-    if (!text_ends_with(name, ".timer"))
-        return ctl_misuse(ctl, "the name of a timer's file says which unit it starts, and must end "
-                               "in .timer");
     if (exists || name != operand)
         unit_search_init_around(&importer->search, operand);
     else
@@ -227,10 +236,33 @@ static bool verify(struct timer_importer *importer)
     return ok;
 }
 
-bool timers_import(struct ctl *ctl, const char *operand, struct timer_import *result)
+/* Among several, a timer that cannot be found is left out like any other that has an error. */
+static bool import_operands(struct timer_importer *importer)
+{
+    struct ctl *ctl = importer->ctl;
+
+    for (size_t i = 0; i < ctl->args.count; i++) {
+        if (!is_directory(ctl->args.words[i]) && !text_ends_with(ctl->args.words[i], ".timer"))
+            return ctl_misuse(
+                ctl,
+                "%s: the name of a timer's file says which unit it starts, and must end in .timer",
+                ctl->args.words[i]);
+    }
+    if (ctl->args.count <= 1)
+        return import_operand(importer, ctl->args.count ? ctl->args.words[0] : "/");
+    for (size_t i = 0; i < ctl->args.count; i++) {
+        unit_search_destroy(&importer->search);
+        if (!import_operand(importer, ctl->args.words[i]))
+            problems_add(&importer->result->problems, true, ctl->args.words[i], 0, 0, "%s",
+                         ctl->err.text);
+    }
+    return true;
+}
+
+bool timers_import(struct ctl *ctl, struct timer_import *result)
 {
     struct timer_importer importer = {.ctl = ctl, .result = result};
-    bool ok = import_operand(&importer, operand ? operand : "/");
+    bool ok = import_operands(&importer);
 
     result->jobs = importer.jobs.count;
     if (ok && result->jobs > 0) {

@@ -12,9 +12,10 @@ struct timer_import {
     size_t slots; /* that --verify has compared */
 };
 
-/* `operand` is a timer's file or name, a root directory, or NULL for this host. The last two stand
- * for their enabled timers. A timer with an error is left out. False if nothing may be printed. */
-bool timers_import(struct ctl *ctl, const char *operand, struct timer_import *result);
+/* Each of the command's words is a timer's file or name, or a root directory, which stands for its
+ * enabled timers. No word stands for this host's. A timer with an error is left out. False if
+ * nothing may be printed. */
+bool timers_import(struct ctl *ctl, struct timer_import *result);
 
 /* How many timers are enabled; -1 if systemd does not run this host. */
 int64_t timers_count_enabled(const struct ctl *ctl);
