@@ -58,17 +58,21 @@ bool conditions_have_expired(struct engine *engine, const struct run *run)
     return limit.ms && engine_now(engine).ms > limit.ms;
 }
 
-struct wall conditions_deadline(struct engine *engine, const struct run *run)
+struct wall conditions_next_slot(struct engine *engine, const struct run *run)
 {
     struct view view;
     struct wall next;
 
-    if (run->job.require.wait_ms >= 0)
-        return wall_add(run->row.due, run->job.require.wait_ms);
     engine_view(engine, run->entry, &view);
     if (!view_slot_after(&view, wall_add(run->row.due, -view.jitter_ms), &next))
         return wall_add(run->row.due, DAY_MS);
     /* Leave time for a last probe, so that the next slot does not find this run in its way. */
     int64_t span_ms = next.ms + view.jitter_ms - run->row.due.ms;
     return wall_add(run->row.due, span_ms - MIN(span_ms / 2, CONDITIONS_RETRY_MS));
+}
+
+struct wall conditions_deadline(struct engine *engine, const struct run *run)
+{
+    return run->job.require.wait_ms >= 0 ? wall_add(run->row.due, run->job.require.wait_ms)
+                                         : conditions_next_slot(engine, run);
 }

@@ -19,5 +19,8 @@ struct wall conditions_expiry(struct engine *engine, const struct run *run);
 /* Is it too late for the run to start, by not_after? Never for a run that a user asked for. */
 bool conditions_have_expired(struct engine *engine, const struct run *run);
 
+/* When a run that waits has to make way for the job's next slot. */
+struct wall conditions_next_slot(struct engine *engine, const struct run *run);
+
 /* When the run stops waiting for its conditions, and is skipped. */
 struct wall conditions_deadline(struct engine *engine, const struct run *run);

@@ -98,6 +98,12 @@ static void inherit_slot(struct entry *entry, const struct view *view)
         entry->cursor = wall_add(slot, -1);
 }
 
+static void ask_for_takeover(struct entry *entry, const struct view *view)
+{
+    if (relative_may_take_over(&view->job))
+        entry_activity(entry)->record.relative.boot_from.ms = RELATIVE_TAKEOVER;
+}
+
 static struct entry *add(struct engine *engine, uint32_t owner, char *named, struct origin origin)
 {
     struct entry *entry = registry_add(&engine->jobs, owner, named);
@@ -109,6 +115,7 @@ static struct entry *add(struct engine *engine, uint32_t owner, char *named, str
     engine_view(engine, entry, &view);
     start_afresh(engine, entry, &view, engine_now(engine));
     inherit_slot(entry, &view);
+    ask_for_takeover(entry, &view);
     slots_plan_view(engine, entry, &view);
     return entry;
 }
@@ -142,6 +149,7 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     struct wall now = engine_now(engine);
     bool continues = keeps_cursor(entry, named_def(named), origin, now);
     bool moves = changes_windows(engine, entry, named_def(named));
+    bool comes_back = entry->gone && !continues;
     struct view view;
 
     slots_refresh(engine, entry);
@@ -170,6 +178,8 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     entry->done &= same_instant;
     if (!continues)
         start_afresh(engine, entry, &view, now);
+    if (comes_back)
+        ask_for_takeover(entry, &view);
     if (!view.job.enabled)
         runs_cancel_waiting(engine, entry, false, "the job was disabled");
     if (moves)

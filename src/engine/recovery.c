@@ -111,8 +111,10 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
     struct run *run = restore(engine, entry, row);
     int64_t late_ms = engine_now(engine).ms - row->due.ms;
 
-    /* The claim's slot is still open, and is claimed again or counted late like any other. */
-    if (row->result == RESULT_CLAIMED && (run->job.at || row->slot.ms > entry->cursor.ms)) {
+    /* The claim's slot is still open, and is claimed again or counted late like any other. What a
+     * timer had pending ends with the boot, and the job has its own run for the new one. */
+    if ((row->result == RESULT_CLAIMED && (run->job.at || row->slot.ms > entry->cursor.ms)) ||
+        (engine->rebooted && row->trigger == TRIGGER_TAKEOVER && row->attempt == 1)) {
         unsaved_drop(engine, run);
         run_free(engine, run);
         return;

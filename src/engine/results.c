@@ -3,6 +3,7 @@
 #include "engine/ahead.h"
 #include "engine/alerts.h"
 #include "engine/cluster.h"
+#include "engine/conditions.h"
 #include "engine/pipeline/inherit.h"
 #include "engine/pipeline/lookup.h"
 #include "engine/quota.h"
@@ -171,15 +172,57 @@ void results_report(struct run *run, const struct run_result *reported)
     runs_settle(engine);
 }
 
+/* Should the timer be stopped, the run is the job's. The wait is no sign that the job is stuck. */
+static void wait_for_timer(struct engine *engine, struct run *run, const char *why)
+{
+    int64_t left_ms = trigger_is_scheduled(run->row.trigger)
+                          ? conditions_next_slot(engine, run).ms - engine_now(engine).ms
+                          : INT64_MAX;
+
+    run->stage = STAGE_DELAYED;
+    run->released_at = engine_now(engine);
+    if (left_ms <= 0) {
+        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(why));
+    } else {
+        runs_delay(engine, run, MIN(left_ms, CONDITIONS_RETRY_MS));
+        run_set_reason(run, mem_strdup(why));
+    }
+    runs_settle(engine);
+}
+
+/* A takeover that finds nothing to run stands for no slot, and leaves no entry. */
+static void yield_to_timer(struct engine *engine, struct run *run,
+                           const struct run_result *reported)
+{
+    struct entry *entry = run->entry;
+    bool counts_anew = relative_counts_anew(&run->job, &run->row, reported->unit_ran);
+
+    run->stage = STAGE_DELAYED;
+    if (run->row.trigger == TRIGGER_TAKEOVER) {
+        unsaved_drop(engine, run);
+        runs_dispose(engine, run);
+    } else {
+        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reported->message));
+    }
+    /* runs_dispose() has brought the job's timer forward. */
+    if (counts_anew &&
+        relative_count_from(&entry_activity(entry)->record.relative, reported->unit_ran))
+        unsaved_job(engine, entry);
+    runs_settle(engine);
+}
+
 void results_probed(struct run *run, const struct run_result *reported)
 {
     struct engine *engine = engine_of(run->entry);
     enum probe_verdict verdict = judge_probe(reported->result, reported->exit_code);
 
+    run->waits_for_timer = verdict == PROBE_LEFT;
     if (verdict == PROBE_TAKEN) {
-        run->stage = STAGE_DELAYED;
-        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reported->message));
-        runs_settle(engine);
+        yield_to_timer(engine, run, reported);
+        return;
+    }
+    if (verdict == PROBE_LEFT) {
+        wait_for_timer(engine, run, reported->message);
         return;
     }
     if (verdict != PROBE_BROKEN) {

@@ -17,6 +17,7 @@ struct run_result {
     int64_t output_bytes, dropped_bytes;
     const char *message;   /* or NULL */
     const char *variables; /* what a success has given, as a stored set; or NULL */
+    struct wall unit_ran;  /* from a probe: when systemd last ran the job's unit; or 0 */
 
     /* If the run had its slot from a cluster, the token, and what the cluster knew of the job. */
     int64_t fence, cluster_failures;

@@ -34,14 +34,16 @@ struct run {
     struct replay *replay;     /* the one that `row` names, or NULL */
     void *process;             /* the host's */
 
-    struct wall released_at; /* when a pause last let it go, or 0 */
+    struct wall released_at; /* when a pause last let it go or a timer last held it; or 0 */
 
-    bool has_turn;       /* it is past the overlap rule, and stays so between attempts */
-    bool conditions_met; /* by a probe since the run last waited */
-    bool prepared;       /* a supervisor waits for its slot */
-    bool is_aside;       /* see lookup_would_hide_trouble() */
-    bool edited;         /* the job has been edited since `def` was copied */
-    uint32_t edition;    /* of the engine's defaults in `def` */
+    bool has_turn;        /* it is past the overlap rule, and stays so between attempts */
+    bool waits_for_timer; /* by its last probe */
+    bool is_overtaken;    /* see turns_overtake() */
+    bool conditions_met;  /* by a probe since the run last waited */
+    bool prepared;        /* a supervisor waits for its slot */
+    bool is_aside;        /* see lookup_would_hide_trouble() */
+    bool edited;          /* the job has been edited since `def` was copied */
+    uint32_t edition;     /* of the engine's defaults in `def` */
     int false_starts;
     int64_t output_room;    /* what this attempt has of its owner's SHARE_OUTPUT */
     uint32_t lost_triggers; /* of `after`, that came while this was the job's oldest run */

@@ -37,8 +37,7 @@ void runs_dispose(struct engine *engine, struct run *run)
     struct activity *activity = entry->activity;
     /* A failed job of at(1) stays for a while; see presence_expiry(). */
     bool spent = run->job.queue && entry->done && !activity->record.failures;
-    bool repeats = relative_note_end(&activity->record.relative,
-                                     run->row.finished.ms ? run->row.finished : engine_now(engine));
+    bool counts = relative_note_end(&activity->record.relative, &run->row, engine_now(engine));
 
     if (run->replay)
         replays_run_ended(engine, run);
@@ -48,7 +47,7 @@ void runs_dispose(struct engine *engine, struct run *run)
         return;
     if (spent) {
         presence_retire(engine, entry);
-    } else if (entry->backlog || repeats) {
+    } else if (entry->backlog || counts) {
         entry->admitted = false;
         aeRearmWallEvent(engine->loop, entry->timer, WAKE_AT_ONCE);
     }

@@ -54,7 +54,7 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     if (run->entry->owner != OWNER_ADMIN &&
         run->usage->run_bytes > share_rules[SHARE_RUN_BYTES].most)
         return mem_strdup("its owner has too many runs waiting");
-    switch (waits_keeps_slot(run) ? OVERLAP_ALLOW : run->job.overlap) {
+    switch (waits_keeps_slot(run) || turns_gives_way(run) ? OVERLAP_ALLOW : run->job.overlap) {
     case OVERLAP_SKIP:
         oldest = first_live(oldest);
         return oldest == run ? NULL : overlap_skip_reason(oldest);
@@ -79,10 +79,12 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     }
 }
 
-/* Send the runs of backfills that have not started to the back of every queue. */
-static void make_way(struct engine *engine, struct entry *entry)
+/* Send the runs that give way to `arrival`, and have not started, to the back of every queue. */
+static void make_way(struct engine *engine, const struct run *arrival)
 {
-    if (engine->replays.backfills.count == 0)
+    struct entry *entry = arrival->entry;
+
+    if (engine->replays.backfills.count == 0 && !arrival->job.unit)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
         if (!turns_gives_way(run) || !run->has_turn || run->stage >= STAGE_COMMIT)
@@ -105,6 +107,8 @@ static void let_in(struct engine *engine, struct run *run)
     int64_t early_ms =
         run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
 
+    if (!refusal)
+        turns_overtake(run);
     if (refusal || (refusal = apply_overlap(engine, run))) {
         runs_abandon(engine, run, RESULT_SKIPPED, refusal);
         return;
@@ -114,7 +118,7 @@ static void let_in(struct engine *engine, struct run *run)
     else
         list_node_move(&run->node, &engine->ready);
     if (!turns_gives_way(run))
-        make_way(engine, entry);
+        make_way(engine, run);
 }
 
 void runs_admit(struct engine *engine, struct run *run)

@@ -71,7 +71,7 @@ bool slots_next_start(struct engine *engine, const struct entry *entry, const st
     return start->ms;
 }
 
-/* When after_boot or repeat_after next needs the timer, or 0. */
+/* When after_boot, repeat_after or a takeover next needs the timer, or 0. */
 static struct wall relative_wake(struct engine *engine, struct entry *entry,
                                  const struct view *view)
 {
@@ -100,7 +100,7 @@ static void begin_relative_run(struct engine *engine, struct entry *entry, const
     struct row row = unsaved_new_row(engine, entry, next.trigger, next.slot);
     bool was_down = next.trigger == TRIGGER_REPEAT && next.due.ms < engine->gap.until.ms;
     row.due = wall_add(job.now, was_down ? late_settling_ms(engine) : 0);
-    relative_take(&entry->activity->record.relative, job.now);
+    relative_take(&entry->activity->record.relative, next.trigger, job.now);
     unsaved_job(engine, entry);
     runs_begin(engine, entry, view->def, row);
 }
@@ -288,7 +288,8 @@ static int64_t on_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
     if (engine->phase == ENGINE_ACTIVE) {
         engine_view(engine, entry, &view);
         attend(engine, entry, &view, now);
-        if (!entry->gone && job_has_relative_trigger(&view.job))
+        if (!entry->gone && (job_has_relative_trigger(&view.job) ||
+                             relative_is_counting(&entry_record(entry)->relative)))
             begin_relative_run(engine, entry, &view);
         if (!entry->gone)
             wake = next_wake(engine, entry, &view);

@@ -32,7 +32,7 @@ void engine_view_of(struct engine *engine, const struct entry *entry, const char
     uint64_t seed = job_seed(view->job.cluster ? engine->cluster_seed : engine->seed, entry->owner,
                              entry_name(entry));
     view->jitter_ms = view->job.jitter_ms ? (int64_t)(seed % (uint64_t)view->job.jitter_ms) : 0;
-    bool counts = job_has_relative_trigger(&view->job);
+    bool counts = job_has_relative_trigger(&view->job) || view->job.timer;
     view->now = counts ? engine_now(engine) : (struct wall){0};
     view->uptime = counts ? aeMonoNow(engine->loop) : (struct mono){0};
     view->broken = FIELD_NONE;
@@ -68,6 +68,7 @@ struct relative_job view_relative(const struct entry *entry, const struct view *
                                  .jitter_ms = view->jitter_ms,
                                  .now = view->now,
                                  .uptime = view->uptime,
+                                 .cursor = entry->cursor,
                                  .is_busy = entry->activity && entry->activity->runs.count > 0,
                                  .is_paused = entry_is_paused(entry)};
 }

@@ -36,6 +36,8 @@ enum probe_verdict judge_probe(enum result reported, int exit_code)
 {
     if (reported == RESULT_SKIPPED)
         return PROBE_TAKEN;
+    if (reported == RESULT_WAITING)
+        return PROBE_LEFT;
     if (reported == RESULT_TIMEOUT || reported == RESULT_ERROR ||
         exit_code == EXIT_NOT_EXECUTABLE || exit_code == EXIT_NOT_FOUND)
         return PROBE_BROKEN;

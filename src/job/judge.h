@@ -14,6 +14,7 @@ enum probe_verdict {
     PROBE_MET,
     PROBE_UNMET,
     PROBE_TAKEN,  /* a systemd timer has the slot, so there is nothing to wait for */
+    PROBE_LEFT,   /* a systemd timer has yet to make this run, and may be stopped first */
     PROBE_BROKEN, /* require.command could not run, so the condition would never come true */
 };
 

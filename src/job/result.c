@@ -34,6 +34,7 @@ const struct trigger_traits trigger_traits[TRIGGER_COUNT] = {
     [TRIGGER_REPEAT] = {.name = "repeat", .recurring = true},
     [TRIGGER_RERUN] = {.name = "rerun", .by_hand = true},
     [TRIGGER_BACKFILL] = {.name = "backfill", .by_hand = true},
+    [TRIGGER_TAKEOVER] = {.name = "takeover"},
 };
 
 enum result result_find(const char *name)

@@ -34,6 +34,7 @@ enum trigger {
     TRIGGER_REPEAT,
     TRIGGER_RERUN,
     TRIGGER_BACKFILL,
+    TRIGGER_TAKEOVER,
     TRIGGER_COUNT,
 };
 

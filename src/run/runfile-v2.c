@@ -93,6 +93,7 @@ static const struct record_field end_fields[] = {
     {11, RECORD_INT64, STATUS(standing.stale), 0},
     {12, RECORD_ARRAY, STATUS(message), sizeof(((struct run_status *)NULL)->message)},
     {13, RECORD_INT64, STATUS(variables_at), 0},
+    {14, RECORD_INT64, STATUS(unit_ran.ms), 0},
     {0},
 };
 

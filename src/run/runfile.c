@@ -31,6 +31,7 @@ enum result end_cause_result(enum end_cause cause)
         [END_AT_GUARD] = RESULT_SKIPPED,
         [END_UNIT_FAILED] = RESULT_FAILED,
         [END_BAD_OUTPUT] = RESULT_FAILED,
+        [END_UNIT_PENDING] = RESULT_WAITING,
         [END_UNIT_SKIPPED] = RESULT_SKIPPED,
         [END_UNIT_INTERRUPTED] = RESULT_INTERRUPTED,
     };

@@ -95,6 +95,8 @@ enum end_cause {
 
     END_BAD_OUTPUT, /* the command succeeded, but its AECRON_OUTPUT cannot be stored */
 
+    END_UNIT_PENDING, /* of a probe: the unit's timer has yet to make this run */
+
     END_UNKNOWN, /* stays last, and is never stored: how a newer release's cause reads */
 };
 
@@ -126,6 +128,7 @@ struct run_status {
     int64_t duration_ms, cpu_ms, max_rss_kb;
     struct standing standing;
     int64_t variables_at; /* where the file has the values that the run gave; or 0 */
+    struct wall unit_ran; /* from a probe: when systemd last ran the unit; or 0 */
     char message[768];    /* may be empty */
 };
 

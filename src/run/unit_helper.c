@@ -42,11 +42,17 @@ static struct values build_arguments(struct supervised_run *run, const char *pro
     draft_put(words, FIELD_ARGV, is_probe ? "probe" : "run");
     draft_put(words, FIELD_ARGV, job->unit);
     draft_put(words, FIELD_ARGV, job->timer ? job->timer : "");
-    put_number(words, trigger_is_scheduled(run->request.trigger) ? run->request.slot_ms : 0);
-    if (!is_probe) {
+    put_number(words, run->request.trigger);
+    put_number(words, run->request.slot_ms);
+    if (is_probe) {
+        put_number(words, job->after_boot_ms);
+        put_number(words, job->repeat_after_ms);
+        put_number(words, job->jitter_ms);
+    } else {
         put_number(words, job->overlap);
         put_number(words, job->kill_grace_ms);
-    } else if (job->command) {
+    }
+    if (is_probe && job->command) {
         draft_put(words, FIELD_ARGV, job->shell ? job->shell : JOB_DEFAULT_SHELL);
         draft_put(words, FIELD_ARGV, "-c");
         draft_put(words, FIELD_ARGV, job->command);
@@ -107,6 +113,7 @@ void unit_helper_explain(const struct supervised_run *run, struct run_status *re
     result->signal = report.signal;
     result->cpu_ms = report.cpu_ms;
     result->max_rss_kb = report.max_rss_kb;
+    result->unit_ran = report.unit_ran;
     if (result->end_cause == END_EXITED)
         result->end_cause = report.end_cause;
     if (report.message[0])

@@ -232,7 +232,7 @@ static bool start(struct invocation *run, struct error *err)
     const char *job_path;
 
     /* If the timer is started again, it must not make up for this slot. */
-    if (request->slot.ms)
+    if (trigger_is_scheduled(request->trigger) || request->trigger == TRIGGER_TAKEOVER)
         timer_stamp_advance(request->system, request->timer, request->slot);
     run->earlier = run->latest.invocation;
     run->stage = INVOCATION_ASKED;

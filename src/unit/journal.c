@@ -174,40 +174,60 @@ void journal_copy_finish(struct journal_copy *copy)
     free(copy->stream);
 }
 
-/* Move to the next entry in which systemd says of `unit` one of the messages `ids`. Any process can
- * log these fields, so the sender is checked. */
-static bool find_message(sd_journal *journal, bool system, const char *unit, const char *const *ids,
-                         uint64_t *at_us)
+void journal_settle(void)
 {
-    uint64_t since_us = *at_us;
-    bool ok;
-
-    sd_journal_flush_matches(journal);
-    ok = add_match(journal, mem_printf("%sUNIT=%s", system ? "" : "USER_", unit)) >= 0 &&
-         add_match(journal, system ? mem_strdup("_PID=1") : mem_printf("_UID=%u", geteuid())) >= 0;
-    for (; ok && *ids; ids++)
-        ok = add_match(journal, mem_printf("MESSAGE_ID=%s", *ids)) >= 0;
-    ok = ok && sd_journal_seek_realtime_usec(journal, since_us) >= 0;
-    while (ok && sd_journal_next(journal) > 0) {
-        if (sd_journal_get_realtime_usec(journal, at_us) >= 0 && *at_us >= since_us)
-            return true;
-    }
-    return false;
+    if (!synchronize("/run/systemd/journal/io.systemd.journal"))
+        poll(NULL, 0, QUIET_MS);
 }
 
-bool journal_shows_start_then_stop(bool system, struct wall since, const char *unit,
-                                   const char *timer)
+/* Any process can log these fields, so the sender is checked. */
+static bool select_messages(sd_journal *journal, bool system, const char *unit,
+                            const char *const *ids)
+{
+    sd_journal_flush_matches(journal);
+    bool ok =
+        add_match(journal, mem_printf("%sUNIT=%s", system ? "" : "USER_", unit)) >= 0 &&
+        add_match(journal, system ? mem_strdup("_PID=1") : mem_printf("_UID=%u", geteuid())) >= 0;
+    for (; ok && *ids; ids++)
+        ok = add_match(journal, mem_printf("MESSAGE_ID=%s", *ids)) >= 0;
+    return ok;
+}
+
+/* The last time up to `until` that systemd said of `unit` one of the messages `ids`. */
+static struct logged_time find_last(sd_journal *journal, bool system, const char *unit,
+                                    const char *const *ids, struct wall until)
+{
+    uint64_t until_us = (uint64_t)until.ms * 1000 + 999, wall_us, mono_us;
+    bool ok = select_messages(journal, system, unit, ids) &&
+              sd_journal_seek_realtime_usec(journal, until_us) >= 0;
+
+    while (ok && sd_journal_previous(journal) > 0) {
+        if (sd_journal_get_realtime_usec(journal, &wall_us) < 0 || wall_us > until_us)
+            continue;
+        /* With no place for the boot's id, this fails for an entry of another boot. */
+        if (sd_journal_get_monotonic_usec(journal, &mono_us, NULL) < 0)
+            mono_us = 0;
+        return (struct logged_time){{(int64_t)(wall_us / 1000)}, {(int64_t)(mono_us / 1000)}};
+    }
+    return (struct logged_time){0};
+}
+
+struct timer_past journal_read_past(bool system, const char *unit, const char *timer)
 {
     static const char *const starts[] = {SD_MESSAGE_UNIT_STARTING_STR, SD_MESSAGE_UNIT_STARTED_STR,
                                          NULL};
     static const char *const stops[] = {SD_MESSAGE_UNIT_STOPPED_STR, NULL};
-    uint64_t at_us = (uint64_t)since.ms * 1000;
+    struct timer_past past = {0};
+    struct wall now = clock_wall();
     sd_journal *journal;
 
     if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0)
-        return false;
-    bool found = find_message(journal, system, unit, starts, &at_us) &&
-                 find_message(journal, system, timer, stops, &at_us);
+        return past;
+    past.timer_started = find_last(journal, system, timer, starts, now);
+    past.timer_stopped = find_last(journal, system, timer, stops, now);
+    past.unit_started = find_last(journal, system, unit, starts, now);
+    past.unit_started_before_stop =
+        find_last(journal, system, unit, starts, past.timer_stopped.wall);
     sd_journal_close(journal);
-    return found;
+    return past;
 }

@@ -28,6 +28,20 @@ bool journal_copy_some(struct journal_copy *copy);
 /* The unit has ended: wait for journald, copy the rest, and release everything. */
 void journal_copy_finish(struct journal_copy *copy);
 
-/* Since this instant, has systemd started `unit`, and after that stopped `timer`? */
-bool journal_shows_start_then_stop(bool system, struct wall since, const char *unit,
-                                   const char *timer);
+/* When systemd logged something; zeroed if it never did. */
+struct logged_time {
+    struct wall wall;
+    struct mono mono; /* 0 if it was in an earlier boot */
+};
+
+/* The latest of each. A oneshot service counts as started again when it has succeeded. */
+struct timer_past {
+    struct logged_time timer_started, timer_stopped;
+    struct logged_time unit_started;
+    struct logged_time unit_started_before_stop;
+};
+
+/* Wait for journald to store what systemd has logged so far. */
+void journal_settle(void);
+
+struct timer_past journal_read_past(bool system, const char *unit, const char *timer);

@@ -107,6 +107,20 @@ static int read_calendar(sd_bus_message *message, void *member)
     return result;
 }
 
+static int read_delay(sd_bus_message *message, void *member)
+{
+    struct first_delay *first = member, delay = {.exists = true};
+    const char *base;
+    int result = sd_bus_message_read(message, "(stt)", &base, &delay.length_us, &delay.ends_us);
+
+    if (result <= 0 || text_starts_with(base, "OnUnit") || delay.length_us == UINT64_MAX)
+        return result;
+    delay.is_from_activation = text_starts_with(base, "OnActive");
+    if (!first->exists || delay.length_us < first->length_us)
+        *first = delay;
+    return result;
+}
+
 #define MEMBER(name) offsetof(struct unit_properties, name)
 #define COMMANDS "a(sasbttttuii)"
 
@@ -122,6 +136,8 @@ static const struct property {
     {"SubState", "s", read_text, MEMBER(sub_state), false},
     {"InvocationID", "ay", read_invocation, MEMBER(invocation), false},
     {"Job", "(uo)", read_job, MEMBER(job_id), false},
+    {"ActiveEnterTimestamp", "t", read_amount, MEMBER(activated_us), false},
+    {"InactiveEnterTimestamp", "t", read_amount, MEMBER(ended_us), false},
     {"Conditions", "a(sbbsi)", read_condition, MEMBER(false_condition), true},
     {"TriggeredBy", "as", read_timer, MEMBER(timers), true},
     {"Result", "s", read_text, MEMBER(result), false},
@@ -141,6 +157,11 @@ static const struct property {
     {"LogNamespace", "s", read_text, MEMBER(log_namespace), false},
     {"LastTriggerUSec", "t", read_amount, MEMBER(last_trigger_us), false},
     {"TimersCalendar", "a(sst)", read_calendar, MEMBER(next_calendar_us), true},
+    {"LastTriggerUSecMonotonic", "t", read_amount, MEMBER(last_trigger_mono_us), false},
+    {"NextElapseUSecMonotonic", "t", read_amount, MEMBER(next_mono_us), false},
+    {"RandomizedDelayUSec", "t", read_amount, MEMBER(random_us), false},
+    {"AccuracyUSec", "t", read_amount, MEMBER(accuracy_us), false},
+    {"TimersMonotonic", "a(stt)", read_delay, MEMBER(first_delay), true},
 };
 
 static bool read_value(sd_bus_message *message, const struct property *property, void *member)

@@ -12,6 +12,14 @@ struct process_exit {
     int32_t code, status;
 };
 
+/* The shortest of a timer's OnBootSec=, OnStartupSec= and OnActiveSec=. */
+struct first_delay {
+    bool exists;
+    bool is_from_activation; /* of the timer: it is OnActiveSec= */
+    uint64_t length_us;
+    uint64_t ends_us; /* by the monotonic clock, while the timer is active */
+};
+
 /* A number that systemd does not know is 0. */
 struct unit_properties {
     char id[PROPERTY_TEXT_SIZE]; /* the name, which an alias is not */
@@ -20,6 +28,7 @@ struct unit_properties {
     char sub_state[PROPERTY_TEXT_SIZE];
     sd_id128_t invocation;
     uint32_t job_id;
+    uint64_t activated_us, ended_us; /* by the wall clock */
     char false_condition[PROPERTY_TEXT_SIZE];
     char timers[PROPERTY_TIMERS_MAX][PROPERTY_TEXT_SIZE]; /* those in memory that trigger it */
 
@@ -35,6 +44,11 @@ struct unit_properties {
     /* Of a timer, by the wall clock: */
     uint64_t last_trigger_us;
     uint64_t next_calendar_us; /* without the delays for randomness and accuracy */
+
+    /* And by the monotonic clock: */
+    uint64_t last_trigger_mono_us, next_mono_us;
+    uint64_t random_us, accuracy_us;
+    struct first_delay first_delay;
 };
 
 /* The unit's object on the bus. The caller frees it. */

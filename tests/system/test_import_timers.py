@@ -153,7 +153,7 @@ class Files(DaemonTest):
         flag = self.home / "it's; here"
         job = self.job("[Unit]\nConditionPathExists=/none\nConditionHost=\n"
                        f"ConditionPathExists={flag}\n{DAILY}RandomizedDelaySec=1h")
-        self.assertEqual(job["require"]["wait"], "1h1m")
+        self.assertEqual(job["require"]["wait"], "0s")
         for status in 1, 0:
             done = subprocess.run(job["require"]["command"], shell=True, capture_output=True)
             self.assertEqual(done.returncode, status, done)

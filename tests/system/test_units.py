@@ -29,6 +29,14 @@ class WithoutSystemd(HostTest):
             self.assertIn("cannot start a.service: systemd is not running", row["reason"])
 
     @needs_helper
+    def test_there_is_nothing_to_take_over(self):
+        self.daemon.start()
+        self.daemon.ctl("add", "a", "--schedule", "@manual", "--unit", "a.service",
+                        "--timer", "a.timer")
+        self.daemon.finish("a")
+        self.assertEqual([row["trigger"] for row in self.daemon.json("history", "a")], ["manual"])
+
+    @needs_helper
     def test_a_job_that_runs_as_a_user_never_asks_the_systemd_of_root(self):
         put("/run/systemd/system/booted", "")
         self.daemon.start()

@@ -35,9 +35,13 @@ class UnitTest(unittest.TestCase):
         subprocess.run(["cp", "--sparse=always", PARTS / "timers-disk", guest.disk], check=True)
         cls.addClassCleanup(guest.disk.unlink)
         cls.addClassCleanup(lambda: guest.qemu and guest.cut_power())
-        guest.boot(kernel_options="root=/dev/nvme0n1 rootwait rw systemd.wants=agent.service "
-                   + " ".join(f"systemd.mask={unit}" for unit in cls.masked))
+        cls.boot()
         guest.sh(f"mkdir -p {JOBS}; systemctl start aecron")
+
+    @classmethod
+    def boot(cls):
+        cls.guest.boot(kernel_options="root=/dev/nvme0n1 rootwait rw systemd.wants=agent.service "
+                       + " ".join(f"systemd.mask={unit}" for unit in cls.masked))
 
     def put(self, path, text):
         self.guest.sh(f"mkdir -p $(dirname {path}); printf %s {shlex.quote(text)} >{path}")
@@ -361,3 +365,131 @@ class LastTrigger(UnitTest):
         stated = self.guest.sh("date +%s -d $(sed -n 's/.*last_run: \"\\(.*\\)\"/\\1/p' "
                                "/run/repeat.yaml)")
         self.assertIn(last - int(stated), range(60))
+
+
+class Pending(UnitTest):
+    """A timer is taken over, or handed back, between a run's time and the run."""
+
+    FOREVER = "RandomizedDelaySec=30year\n"
+
+    def install(self, name, timer, delay=""):
+        """The job is imported before `delay` is added to the timer, and so has no jitter."""
+        self.put(f"{UNITS}/{name}.service", "[Service]\nType=oneshot\n"
+                 + script(f"date +%%s >>/run/{name}"))
+        self.put(f"{UNITS}/{name}.timer", f"[Timer]\nAccuracySec=1ms\n{timer}\n")
+        self.guest.sh(f"aectl import {name}.timer >/run/{name}.yaml\n"
+                      f"printf %s '{delay}' >>{UNITS}/{name}.timer; systemctl daemon-reload")
+
+    def now(self):
+        return int(self.guest.sh("date +%s"))
+
+    def starts(self, name):
+        return [int(word) for word in self.guest.sh(f"cat /run/{name} 2>&- || :").split()]
+
+    def wait_for_timer(self, name):
+        until(lambda: "has yet to run" in self.guest.sh(f"aectl why {name}"), "the job to wait")
+
+    def take_over(self, name):
+        """Add the job, and give its history once its takeover is over."""
+        self.guest.sh(f"aectl add -f /run/{name}.yaml; sleep 1")
+        until(lambda: not any(map(self.guest.ctl("status").get, ("running", "waiting"))),
+              "the takeover")
+        return [(row["trigger"], row["result"]) for row in self.guest.rows(name)]
+
+    def pass_slot(self, name, timer, delay=""):
+        """Install a daily timer, and start it before its slot, which has passed on return."""
+        slot = datetime.datetime.utcfromtimestamp(self.now() + 3600)
+        self.install(name, f"OnCalendar={slot:%H:%M:%S} UTC\n{timer}", delay)
+        self.guest.sh(f"systemctl start {name}.timer; journalctl --sync\n"
+                      f"date -s '{slot} UTC 1 second ago'; sleep 2")
+
+    def test_a_first_delay_that_is_cut_short_has_one_run(self):
+        for key in "OnBootSec", "OnStartupSec", "OnActiveSec":
+            with self.subTest(key):
+                self.install(key, f"{key}=1ms", self.FOREVER)
+                self.guest.sh(f"systemctl start {key}.timer; aectl add -f /run/{key}.yaml")
+                self.wait_for_timer(key)
+                self.guest.sh(f"systemctl stop {key}.timer")
+                self.assertEqual(self.guest.wait_row(key, "ok")["trigger"], "takeover")
+                self.guest.sh(f"aectl rm {key}")
+                self.take_over(key)
+                self.assertEqual(len(self.starts(key)), 1)
+
+    def test_so_has_one_that_was_cut_short_before_the_job_was_added(self):
+        self.install("before", "OnBootSec=1ms", self.FOREVER)
+        self.guest.sh("systemctl start before.timer; systemctl stop before.timer")
+        self.assertEqual(self.take_over("before"), [("takeover", "ok")])
+
+    def test_a_first_delay_that_is_over_or_never_began_has_no_run(self):
+        for name, stop in ("active", ":"), ("over", "systemctl stop over.timer"):
+            self.install(name, "OnActiveSec=1ms")
+            self.guest.sh(f"systemctl start {name}.timer")
+            until(lambda: self.starts(name), "the timer")
+            self.guest.sh(stop)
+        self.install("never", "OnBootSec=1ms")
+        for name in "active", "over", "never":
+            self.assertEqual(self.take_over(name), [], name)
+
+    def test_the_first_repeat_comes_one_interval_after_the_last_run_of_the_timer(self):
+        self.install("again", "OnUnitActiveSec=1h")
+        self.guest.sh("systemctl start again.timer; aectl add -f /run/again.yaml\n"
+                      "date -s '10 minutes'; systemctl start again")
+        self.guest.sh("date -s '55 minutes'")
+        self.guest.wait_row("again", "skipped")
+        self.guest.sh("systemctl stop again.timer; date -s '6 minutes'")
+        self.guest.wait_row("again", "ok")
+        self.guest.sh("aectl rm again")
+        self.assertEqual(len(self.starts("again")), 2)
+
+    def test_a_repeat_that_the_timer_delays_is_run_once_the_timer_is_stopped(self):
+        self.install("slow", "OnUnitInactiveSec=1h", self.FOREVER)
+        self.guest.sh("systemctl start slow.timer slow")
+        self.take_over("slow")
+        self.guest.sh("date -s '61 minutes'")
+        self.wait_for_timer("slow")
+        self.guest.sh("systemctl stop slow.timer")
+        self.assertEqual(self.guest.wait_row("slow", "ok")["trigger"], "repeat")
+        self.guest.sh("aectl rm slow")
+        self.assertEqual(len(self.starts("slow")), 2)
+
+    def test_a_slot_from_before_the_job_is_run_if_the_timer_was_still_delaying_it(self):
+        self.pass_slot("held", "", self.FOREVER)
+        self.guest.sh("aectl add -f /run/held.yaml")
+        self.wait_for_timer("held")
+        self.guest.sh("systemctl stop held.timer")
+        self.assertEqual(self.guest.wait_row("held", "ok")["trigger"], "takeover")
+        self.pass_slot("done", "")
+        until(lambda: self.starts("done"), "the timer")
+        self.guest.sh("systemctl stop done.timer")
+        self.assertEqual(self.take_over("done"), [])
+
+    def test_a_slot_from_before_a_timer_is_handed_back_stays_with_the_job(self):
+        slot = datetime.datetime.utcfromtimestamp(self.now() - 2)
+        self.install("back", f"OnCalendar={slot:%H:%M:%S} UTC")
+        # The job comes to the slot late, as it would with jitter.
+        self.guest.sh("printf '    catchup: once\\n    last_run: 2020-01-01\\n' >>/run/back.yaml\n"
+                      "systemctl start back.timer")
+        self.assertEqual(self.take_over("back"), [("catch-up", "ok")])
+
+
+class AtBoot(UnitTest):
+    def test_the_run_of_a_boot_is_made_once_whichever_comes_to_it_first(self):
+        delays = {"late": "RandomizedDelaySec=30year\n", "early": ""}
+        for name, delay in delays.items():
+            self.put(f"{UNITS}/{name}.service", "[Service]\nType=oneshot\n"
+                     + script(f"echo ran >>/run/{name}"))
+            self.put(f"{UNITS}/{name}.timer", f"[Timer]\nOnBootSec=1ms\nAccuracySec=1ms\n{delay}"
+                     "[Install]\nWantedBy=timers.target\n")
+        self.guest.write_jobs({name: {"unit": f"{name}.service", "timer": f"{name}.timer",
+                                      "after_boot": "0s"} for name in delays})
+        self.guest.sh("aectl reload; systemctl disable --now aecron\n"
+                      "systemctl enable late.timer early.timer; sync")
+        self.guest.cut_power()
+        self.boot()
+        until(lambda: self.guest.attempt("test -e /run/early")[0] == 0, "the timer")
+        self.guest.sh("systemctl stop early.timer; journalctl --sync; systemctl start aecron")
+        until(lambda: "has yet to run" in self.guest.sh("aectl why late"), "the job to wait")
+        self.guest.sh("systemctl stop late.timer")
+        for name, result in ("late", "ok"), ("early", "skipped"):
+            self.assertEqual(self.guest.wait_row(name, result)["trigger"], "boot")
+            self.assertEqual(self.guest.sh(f"cat /run/{name}"), "ran")

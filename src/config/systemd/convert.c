@@ -39,7 +39,6 @@ struct conversion {
     bool ok;
 
     struct shortest_delay boot, repeat;
-    int64_t random_ms, accuracy_ms; /* by which systemd may delay a slot */
     const struct unit_setting *persistent;
     struct buf conditions;
 };
@@ -152,8 +151,10 @@ static void take_repeat(struct conversion *conversion, const struct unit_setting
 
 static void take_random_delay(struct conversion *conversion, const struct unit_setting *setting)
 {
-    if (read_span(conversion, setting, &conversion->random_ms) && conversion->random_ms > 0)
-        add(conversion, setting, FIELD_JITTER, duration_text(conversion->random_ms).text);
+    int64_t ms;
+
+    if (read_span(conversion, setting, &ms) && ms > 0)
+        add(conversion, setting, FIELD_JITTER, duration_text(ms).text);
 }
 
 static void take_fixed_delay(struct conversion *conversion, const struct unit_setting *setting)
@@ -164,7 +165,9 @@ static void take_fixed_delay(struct conversion *conversion, const struct unit_se
 
 static void take_accuracy(struct conversion *conversion, const struct unit_setting *setting)
 {
-    if (read_span(conversion, setting, &conversion->accuracy_ms))
+    int64_t ms;
+
+    if (read_span(conversion, setting, &ms))
         say(conversion, false, setting, " is left out: a job starts on time");
 }
 
@@ -321,16 +324,13 @@ static void add_last_run(struct conversion *conversion)
 }
 
 /* systemd tests a timer's conditions once, as it starts the timer. The job tests them at each slot.
- * It waits for as long as the timer may delay a slot, to run that slot if the timer is stopped. */
+ */
 static void add_conditions(struct conversion *conversion)
 {
     char *command = mem_printf("systemd-analyze condition%s", conversion->conditions.data);
-    int64_t wait_ms = draft_has(conversion->job, FIELD_ON_CALENDAR)
-                          ? conversion->random_ms + conversion->accuracy_ms
-                          : 0;
 
     add(conversion, NULL, FIELD_REQUIRE_COMMAND, command);
-    add(conversion, NULL, FIELD_REQUIRE_WAIT, duration_text(wait_ms).text);
+    add(conversion, NULL, FIELD_REQUIRE_WAIT, duration_text(0).text);
     free(command);
 }
 
@@ -358,8 +358,7 @@ static void complete(struct conversion *conversion)
 
 bool timer_convert(const struct timer_source *timer, struct draft *job, struct problems *problems)
 {
-    struct conversion conversion = {
-        .timer = timer, .job = job, .problems = problems, .ok = true, .accuracy_ms = MINUTE_MS};
+    struct conversion conversion = {.timer = timer, .job = job, .problems = problems, .ok = true};
     bool is_template = text_ends_with(timer->name, "@.timer");
     struct error err;
 

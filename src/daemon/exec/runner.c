@@ -136,6 +136,7 @@ static void on_probed(void *context, const struct run_status *status)
     struct run_result result = result_of(status);
 
     result.message = status->message[0] ? status->message : "they could not be tested";
+    result.unit_ran = status->unit_ran;
     launcher_forget(unassign(assignment));
     results_probed(run, &result);
 }

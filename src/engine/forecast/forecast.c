@@ -144,8 +144,12 @@ void forecast_run(const struct forecast_options *options, forecast_report *repor
                      (struct engine_limits){.max_runs = options->max_runs});
     for (size_t i = 0; i < options->job_count; i++) {
         const char *named = options->jobs[i].named;
-        jobs_put(engine, OWNER_ADMIN, named_def_new(named, named_def(named)),
-                 (struct origin){.source = FILE_SOURCE, .inherits = options->jobs[i].inherits});
+        struct entry *entry =
+            jobs_put(engine, OWNER_ADMIN, named_def_new(named, named_def(named)),
+                     (struct origin){.source = FILE_SOURCE, .inherits = options->jobs[i].inherits});
+        /* There is no timer to take over. */
+        if (entry->activity)
+            entry->activity->record.relative.boot_from.ms = 0;
     }
     aeSetBeforeSleepProc(loop, before_sleep, engine);
     /* repeat_after and after_boot count from the start, which is no boot for @reboot. */

@@ -12,6 +12,14 @@ struct run *turns_first_regular(struct run *run)
     return run;
 }
 
+void turns_overtake(const struct run *arrival)
+{
+    if (!arrival->job.unit || !trigger_traits[arrival->row.trigger].by_hand)
+        return;
+    LIST_EACH (run, &arrival->entry->activity->runs, struct run, job_link)
+        run->is_overtaken |= run->waits_for_timer;
+}
+
 bool turns_must_wait(const struct run *run)
 {
     uint32_t turns = run->entry->activity->turns;

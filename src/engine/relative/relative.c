@@ -19,10 +19,14 @@ bool relative_update(struct relative_state *state, const struct relative_job *jo
                      struct mono booted_at, struct wall last_end)
 {
     struct relative_state old = *state;
+    bool has_boot_run = job->job->after_boot_ms >= 0;
+    bool is_wanted =
+        state->boot_from.ms == RELATIVE_TAKEOVER ? relative_may_take_over(job->job) : has_boot_run;
 
-    if (!job->job->enabled || job->job->after_boot_ms < 0)
+    if (!job->job->enabled || !is_wanted)
         state->boot_from.ms = 0;
-    else if (booted_at.ms && job->uptime.ms < booted_at.ms + job->job->after_boot_ms)
+    if (job->job->enabled && has_boot_run && booted_at.ms &&
+        job->uptime.ms < booted_at.ms + job->job->after_boot_ms)
         state->boot_from = booted_at;
     if (!job->job->enabled || !job->job->repeat_after_ms)
         state->repeat_from.ms = 0;
@@ -48,11 +52,30 @@ static struct wall boot_slot(const struct relative_state *state, const struct re
     return wall_add(job->now, state->boot_from.ms + job->job->after_boot_ms - job->uptime.ms);
 }
 
+/* A takeover stands for the last slot before the job's own, or else for the boot's. The present
+ * would not do: a timer that is stopped a moment later would seem to owe that slot. It waits for
+ * the job's other runs, which may leave it nothing to do. */
+static struct relative_run takeover(const struct relative_state *state,
+                                    const struct relative_job *job)
+{
+    struct relative_run run = {.trigger = TRIGGER_TAKEOVER};
+    struct wall boot = wall_add(boot_slot(state, job), -RELATIVE_TAKEOVER);
+
+    if (job->is_busy || job->is_paused)
+        return run;
+    run.due = first_allowed(job->schedule, wall_latest(boot, job->now));
+    if (!schedule_last(job->schedule, (struct wall){0}, job->cursor, &run.slot))
+        run.slot = boot;
+    return run;
+}
+
 struct relative_run relative_next(const struct relative_state *state,
                                   const struct relative_job *job)
 {
     struct relative_run run = {TRIGGER_BOOT, boot_slot(state, job), {0}};
 
+    if (state->boot_from.ms == RELATIVE_TAKEOVER)
+        return takeover(state, job);
     /* Until the boot's run, a repeat that is overdue would defeat the delay. */
     if (!state->boot_from.ms) {
         if (!state->repeat_from.ms || job->is_busy || job->is_paused)
@@ -70,17 +93,31 @@ struct relative_run relative_next(const struct relative_state *state,
     return run;
 }
 
-void relative_take(struct relative_state *state, struct wall now)
+void relative_take(struct relative_state *state, enum trigger trigger, struct wall now)
 {
     state->boot_from.ms = 0;
-    if (state->repeat_from.ms)
+    if (state->repeat_from.ms && trigger != TRIGGER_TAKEOVER)
         state->repeat_from = now;
 }
 
-bool relative_note_end(struct relative_state *state, struct wall end)
+bool relative_note_end(struct relative_state *state, const struct row *row, struct wall now)
+{
+    if (state->repeat_from.ms && (row->trigger != TRIGGER_TAKEOVER || row->started.ms))
+        state->repeat_from =
+            wall_latest(state->repeat_from, row->finished.ms ? row->finished : now);
+    return state->repeat_from.ms || state->boot_from.ms == RELATIVE_TAKEOVER;
+}
+
+bool relative_counts_anew(const struct job *job, const struct row *row, struct wall unit_ran)
+{
+    return unit_ran.ms &&
+           (row->trigger != TRIGGER_REPEAT || unit_ran.ms + job->repeat_after_ms > row->slot.ms);
+}
+
+bool relative_count_from(struct relative_state *state, struct wall unit_ran)
 {
     if (state->repeat_from.ms)
-        state->repeat_from = wall_latest(state->repeat_from, end);
+        state->repeat_from = unit_ran;
     return state->repeat_from.ms;
 }
 
@@ -92,6 +129,9 @@ struct wall relative_forecast(const struct relative_state *state, const struct r
     int64_t period_ms = job->job->repeat_after_ms + job->jitter_ms;
 
     idle.is_busy = idle.is_paused = false;
+    /* A takeover is likely to start only where it takes the place of the boot's run. */
+    if (state->boot_from.ms == RELATIVE_TAKEOVER && job->uptime.ms >= job->job->after_boot_ms)
+        idle_state.boot_from.ms = 0;
     if (job->is_busy && state->repeat_from.ms)
         idle_state.repeat_from = job->now;
     struct wall start = relative_next(&idle_state, &idle).due;

@@ -119,6 +119,7 @@ static const struct {
     {RESULT_OK, 126, PROBE_BROKEN},     {RESULT_OK, 127, PROBE_BROKEN},
     {RESULT_TIMEOUT, -1, PROBE_BROKEN}, {RESULT_ERROR, -1, PROBE_BROKEN},
     {RESULT_KILLED, -1, PROBE_UNMET},   {RESULT_LOST, -1, PROBE_UNMET},
+    {RESULT_SKIPPED, -1, PROBE_TAKEN},  {RESULT_WAITING, -1, PROBE_LEFT},
 };
 
 START_TEST(a_probe_that_cannot_run_is_no_false_condition)

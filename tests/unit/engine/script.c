@@ -44,6 +44,16 @@ static int64_t time_until(struct play *play, const char *text)
     return instant.ms - now.ms + (text[2] == ':' && instant.ms < now.ms ? DAY_MS : 0);
 }
 
+static enum world_timer timer_state(const char *word)
+{
+    static const char *const words[] = {"stopped", "active", "pending", "owing"};
+    enum world_timer state = TIMER_STOPPED;
+
+    while (strcmp(words[state], word) != 0)
+        ck_assert_int_le(++state, TIMER_OWING);
+    return state;
+}
+
 static void add_item(struct buf *list, const char *text)
 {
     buf_printf(list, "%s%s", list->len ? ", " : "", text);
@@ -111,7 +121,8 @@ VERB(lands, world->commits.crash_lands = true)
 VERB(reports, world->report_ms = duration(play->rest))
 VERB(conditions, world->unmet = strcmp(play->rest, "unmet") == 0)
 VERB(misfires, world->misfires = (int)strtol(play->rest, NULL, 10))
-VERB(timer, world->has_active_timer = strcmp(play->rest, "active") == 0)
+VERB(timer, world->timer = timer_state(play->rest))
+VERB(triggered, world->timer_ran = aeWallNow(world->loop))
 VERB(veto, world->veto = "cron is running")
 VERB(max_runs, world->limits.max_runs = strtol(play->rest, NULL, 10), world_configure(world))
 VERB(quota, world->limits.max_user_runs = strtol(play->rest, NULL, 10), world_configure(world))
@@ -328,6 +339,7 @@ static const struct verb {
     ROW(conditions, 0),
     ROW(misfires, 0),
     ROW(timer, 0),
+    ROW(triggered, 0),
     ROW(veto, 0),
     ROW(max_runs, 0),
     ROW(quota, 0),

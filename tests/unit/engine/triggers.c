@@ -1,6 +1,8 @@
-/* triggers.c - on_calendar, repeat_after, after_boot and excepted dates. */
+/* triggers.c - on_calendar, repeat_after, after_boot, takeovers and excepted dates. */
 #include "unit/engine/cases.h"
 #include "unit/engine/script.h"
+
+#define TAKEN "unit=a.service; timer=a.timer; "
 
 static const struct scenario scenarios[] = {
     {"a calendar event catches up like any schedule",
@@ -65,6 +67,52 @@ static const struct scenario scenarios[] = {
      "starts a 05:15, a 06:15|"},
     {"a job that is added within the delay has its run",
      "cut| start| wait 5m| job a after_boot=15m| job b after_boot=1m| wait 1h| starts a 00:15|"},
+    {"the boot's run waits for as long as its timer delays it, whatever require.wait says",
+     "job a after_boot=5m; every=10m; unit=a.service; require.wait=0; require.ac_power=true| "
+     "timer pending| cut| start| wait 30h| alerts| starts| timer stopped| wait 1m| starts a "
+     "06:00:05|"},
+    {"a takeover makes the run that the timer owes, once",
+     "timer pending| job a " TAKEN "after_boot=0| wait 1h| restart| wait 1h| starts| timer owing| "
+     "wait 1h| restart| wait 1h| rows a ok takeover|"},
+    {"a takeover stands for the last slot, or else for that of the boot at 23:00",
+     "until 02:30| timer owing| job a " TAKEN "after_boot=5m| job b " TAKEN "every=1h| "
+     "wait 1m| slots a 1 23:05 ok| slots b 1 02:00 ok|"},
+    {"a takeover with nothing to run leaves no entry",
+     "timer pending| job a " TAKEN "after_boot=0| wait 1m| timer active| wait 1m| timer owing| "
+     "wait 1h| rows a|"},
+    {"a takeover outlasts a pause and a crash",
+     "timer owing| window a| job a " TAKEN "after_boot=0| wait 1h| crash| start| wait 1h| starts| "
+     "unwindow a| wait 1m| starts a 02:00|"},
+    {"a job that comes back takes over again",
+     "job a " TAKEN "every=1d| wait 1h| remove a| wait 1h| timer owing| job a " TAKEN "every=1d| "
+     "wait 1m| rows a ok takeover|"},
+    {"a slot is not lost to a takeover that waits",
+     "timer pending| job a " TAKEN "every=1h| until 01:10| timer stopped| wait 1m| rows a ok|"},
+    {"a takeover that waits is not in the way of a manual run",
+     "timer pending| job a " TAKEN "every=1d| wait 1m| run a| wait 1m| starts a 00:01| "
+     "timer owing| wait 1m| rows a ok takeover, ok manual|"},
+    {"nor is a slot that waits for its timer",
+     "timer pending| job a every=1h; unit=a.service| until 01:10| run a| wait 1m| starts a 01:10| "
+     "timer stopped| wait 1m| rows a ok, ok manual|"},
+    {"a takeover that waits ends with the boot, which has a run of its own",
+     "timer pending| job a " TAKEN "after_boot=0| wait 1m| cut| start| wait 1m| timer owing| "
+     "wait 1m| rows a ok boot|"},
+    {"a takeover comes after the catch-up, and costs it nothing",
+     "wait 10m| job a " TAKEN "every=1h; catchup=once; last_run=2026-05-31 20:00| wait 5m| "
+     "rows a ok catch-up|"},
+    {"a takeover that does not run leaves the repeat alone",
+     "job a " TAKEN "repeat_after=1h; last_run=2026-05-31 23:20| until 00:30| starts a 00:20|"},
+    {"the first repeat counts from the timer's run before the job was added",
+     "triggered| wait 40m| job a " TAKEN "repeat_after=1h| until 01:30| starts a 01:00|"},
+    {"and from its run since",
+     "timer active| job a " TAKEN "repeat_after=1h| until 00:10| triggered| until 01:05| "
+     "timer stopped| until 01:30| starts a 01:10| rows a skipped repeat, ok repeat|"},
+    {"a repeat that is left to a timer with no new run does not come again at once",
+     "timer active| triggered| job a " TAKEN "repeat_after=1h| until 02:30| "
+     "rows a skipped repeat, skipped repeat|"},
+    {"a slot waits for its timer until the next slot",
+     "timer pending| job a every=1h; unit=a.service; require.wait=0; require.ac_power=true| "
+     "until 02:30| timer stopped| wait 1m| rows a skipped, ok|"},
     {"excepted slots are not missed",
      "job a schedule=0 9 * * *; except=2026-06-02..2026-06-04| stop| wait 6d| start| wait 1m| "
      "rows a missed*3|"},

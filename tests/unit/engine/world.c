@@ -17,15 +17,28 @@ static void process_free(struct list *list, struct process *process)
     free(process);
 }
 
+/* What aecron-unit would report; RESULT_NONE if the run may start. */
+static enum result timer_verdict(const struct world *world, const struct run *run)
+{
+    if (world->timer == TIMER_PENDING)
+        return RESULT_WAITING;
+    bool is_needless = run->row.trigger == TRIGGER_TAKEOVER
+                           ? world->timer != TIMER_OWING
+                           : run->row.trigger == TRIGGER_REPEAT &&
+                                 world->timer_ran.ms + run->job.repeat_after_ms > run->row.slot.ms;
+    return is_needless || world->timer == TIMER_ACTIVE ? RESULT_SKIPPED : RESULT_NONE;
+}
+
 static void report(struct world *world, struct process *process)
 {
     struct run *run = process->run;
 
     run->process = process->run = NULL;
-    if (run->stage == STAGE_PROBING && run->job.unit && world->has_active_timer) {
+    if (run->stage == STAGE_PROBING && run->job.unit && timer_verdict(world, run)) {
         process_free(&world->processes, process);
-        results_probed(
-            run, &(struct run_result){.result = RESULT_SKIPPED, .message = "its timer is active"});
+        results_probed(run, &(struct run_result){.result = timer_verdict(world, run),
+                                                 .message = "its timer is active",
+                                                 .unit_ran = world->timer_ran});
     } else if (run->stage == STAGE_PROBING) {
         process_free(&world->processes, process);
         runs_probed(run, !world->unmet, "the host is on battery");

@@ -22,6 +22,13 @@ struct process {
     struct run_result result; /* `finished` is set once it has ended */
 };
 
+enum world_timer {
+    TIMER_STOPPED,
+    TIMER_ACTIVE,
+    TIMER_PENDING, /* active, and delaying a run */
+    TIMER_OWING,   /* stopped while it was delaying a run */
+};
+
 struct world {
     aeEventLoop *loop;
     struct zones *zones;
@@ -39,9 +46,10 @@ struct world {
     int64_t report_ms;     /* from the end of a process to its report */
     size_t *start_counts;  /* by job id */
     size_t counted_jobs;
-    bool has_active_timer; /* for every unit */
-    bool unmet;            /* every condition */
-    int misfires;          /* this many starts will come to nothing */
+    enum world_timer timer; /* of every unit */
+    struct wall timer_ran;
+    bool unmet;   /* every condition */
+    int misfires; /* this many starts will come to nothing */
     const char *veto;
 
     /* Each may be NULL. The new process is not yet among `processes`. */
