@@ -73,6 +73,7 @@ class Files(DaemonTest):
     def test_a_timer_that_cannot_be_converted_is_an_error(self):
         for text, message in [("[Timer]\nOnCalendar=often", "a.timer:2: error: OnCalendar=often"),
                               ("[Timer]\nOnBootSec=5 moons", "not a time span"),
+                              ("[Timer]\nOnBootSec=1h\u00a05min", "no-break space"),
                               ("[timer]\nOnCalendar=daily", "letter case"),
                               (DAILY + "Unit=../b.service", "not the name"),
                               (DAILY + "[Unit", "lacks"), ("", "masked"),
@@ -82,6 +83,11 @@ class Files(DaemonTest):
             with self.subTest(message):
                 self.assertEqual(self.jobs(write(self.lib / "a.timer", text), status=1), {})
                 self.assertIn(message, self.said)
+
+    def test_a_calendar_with_an_error_is_not_said_to_be_missing(self):
+        self.jobs(write(self.lib / "a.timer", "[Timer]\nOnCalendar=often\nPersistent=true\n"
+                        "OnUnitInactiveSec=1h"), status=1)
+        self.assertNotIn("warning", self.said)
 
     def test_the_form_of_the_file_changes_nothing(self):
         text = "\ufeff; note\r\n [Timer] \r\n\r\n\tOnCalendar = Mon\\\r\n# note\r\n06:00"

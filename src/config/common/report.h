@@ -7,6 +7,7 @@
 
 /* Text copied from a web page often has no-break spaces, which YAML does not treat as blanks. */
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define REPORT_NO_BREAK_SPACE "the line has a no-break space; replace it with a plain space"
 
 struct file_position {
     uint32_t line, column; /* as in struct problem */

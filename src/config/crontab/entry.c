@@ -197,8 +197,7 @@ static bool add_schedule(struct crontab_line *line, struct crontab_parts *parts)
                                 ? "a setting is written NAME=VALUE; remove \"export\""
                                 : "the line is neither NAME=VALUE nor a schedule and a command");
     if (parts->missing_fields && strstr(line->text, NO_BREAK_SPACE))
-        return report_error(line->report, line->place,
-                            "the line has a no-break space; replace it with a plain space");
+        return report_error(line->report, line->place, REPORT_NO_BREAK_SPACE);
     if (parts->missing_fields)
         return report_error(line->report, line->place,
                             "the line is too short: a job has five time fields or a macro, %s",

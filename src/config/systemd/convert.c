@@ -7,6 +7,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "config/common/report.h"
 #include "config/systemd/values.h"
 #include "job/check.h"
 #include "job/unit.h"
@@ -62,6 +63,8 @@ static void say(struct conversion *conversion, bool is_error, const struct unit_
     va_start(arguments, format);
     buf_vprintf(&message, format, arguments);
     va_end(arguments);
+    if (setting && strstr(message.data, NO_BREAK_SPACE))
+        buf_add_str(&message, "; " REPORT_NO_BREAK_SPACE);
     problems_add(conversion->problems, is_error, setting ? setting->path : conversion->timer->path,
                  setting ? setting->line : 0, 0, "%s", message.data);
     conversion->ok &= !is_error;
@@ -295,7 +298,7 @@ static void add_delays(struct conversion *conversion)
     if (strcmp(repeat->key, "OnUnitActiveSec") == 0)
         say(conversion, false, repeat,
             " becomes repeat_after, which counts from the end of a run, not from its start");
-    if (!boot && !draft_has(conversion->job, FIELD_ON_CALENDAR))
+    if (conversion->ok && !boot && !draft_has(conversion->job, FIELD_ON_CALENDAR))
         say(conversion, false, repeat,
             " is the only trigger: after a boot the timer waits until something else has started "
             "the unit, and the job does not");
@@ -305,7 +308,7 @@ static void add_catchup(struct conversion *conversion)
 {
     if (draft_has(conversion->job, FIELD_ON_CALENDAR))
         draft_put(conversion->job, FIELD_CATCHUP, "once");
-    else
+    else if (conversion->ok)
         say(conversion, false, conversion->persistent,
             " is left out: without OnCalendar= it does nothing in systemd either");
 }

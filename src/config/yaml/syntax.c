@@ -79,7 +79,7 @@ static void advise(struct buf *advice, const struct error_line *line, const char
     if (memchr(line->text, '\t', (size_t)(line->start - line->text)) || *marked == '\t')
         buf_add_str(advice, "YAML is indented with spaces; replace the tab");
     else if (strstr(line->text, NO_BREAK_SPACE))
-        buf_add_str(advice, "the line has a no-break space; replace it with a plain space");
+        buf_add_str(advice, REPORT_NO_BREAK_SPACE);
     else if (text_starts_with(line->start, "```"))
         buf_add_str(advice, "remove the lines of backticks, which are Markdown");
     else if (strstr(problem, "escape") || strstr(problem, "hexdecimal"))
