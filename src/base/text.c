@@ -64,6 +64,10 @@ static void escape(struct buf *out, const char *text, size_t size, bool one_line
     size_t plain = 0;
 
     for (size_t at = 0; at < size;) {
+        if (text[at] >= ' ' && text[at] <= '~') {
+            at++;
+            continue;
+        }
         size_t len = text_char_size(text + at, size - at);
         bool layout = text[at] == '\n' || text[at] == '\t';
         if (len > 0 && (layout ? !one_line : !is_control(code_point(text + at, len)))) {

@@ -14,14 +14,6 @@
 #define REPLACE_GROUP_OF_JOBS                                                                      \
     "REPLACE INTO jobs ({columns}) VALUES " FOUR_TIMES(FOUR_TIMES("({values})"))
 
-/* See events.c. The daemon and root keep 10,000 events each, and a user 1,000. */
-#define LAST_EVENT_OF(actor) "(SELECT ifnull(max(number), 0) FROM events WHERE actor = " actor ")"
-#define PUT_EVENT                                                                                  \
-    "INSERT INTO events ({columns}, number) VALUES ({values}, " LAST_EVENT_OF("?4") " + 1)"
-#define EVENTS_KEPT "CASE WHEN ?1 > 0 THEN 1000 ELSE 10000 END"
-#define TRIM_EVENTS                                                                                \
-    "DELETE FROM events WHERE actor = ?1 AND number <= " LAST_EVENT_OF("?1") " - " EVENTS_KEPT
-
 /* The values of a write are the columns of `table`, or without one a single number. They are either
  * bound to `text`, or unpacked and given to `apply`. */
 struct write_action {
@@ -111,8 +103,6 @@ static const struct write_action actions[WRITE_KINDS] = {
     [WRITE_VARIABLES] = {&variables_table, .text = REPLACE_IN("variables")},
     [WRITE_OUTPUT] = {&output_table, .apply = put_output},
     [WRITE_DROP_OUTPUT] = {.apply = drop_output},
-    [WRITE_EVENT] = {&events_table, .text = PUT_EVENT},
-    [WRITE_TRIM_EVENTS] = {.text = TRIM_EVENTS},
     [WRITE_NOTIFICATION] = {&outbox_table, .text = REPLACE_IN("outbox")},
     [WRITE_DROP_NOTIFICATION] = {.text = "DELETE FROM outbox WHERE id = ?"},
 };
@@ -156,7 +146,9 @@ void store_apply(struct store *store, const struct batch *batch)
     if (store->role != STORE_ROLE_PROCESS)
         runs_table_settle(store);
     for (size_t offset = 0; !store->failed && offset < batch_size(batch);) {
-        if (!put_group_of_jobs(store, batch, &offset))
+        if (batch_next_is(batch, offset, WRITE_EVENT))
+            events_apply(store, batch, &offset);
+        else if (!put_group_of_jobs(store, batch, &offset))
             put_one(store, batch, &offset);
     }
 }

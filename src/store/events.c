@@ -9,10 +9,51 @@
 
 #define ACTOR_DAEMON (-1)
 
+#define EVENTS_KEPT 10000
+#define USER_EVENTS_KEPT 1000
+
 static void put(struct batch *batch, const struct stored_event *event)
 {
     batch_add_row(batch, WRITE_EVENT, &events_table, event);
-    batch_add_number(batch, WRITE_TRIM_EVENTS, event->actor);
+}
+
+/* False unless a sound event is at `*offset`, which is then moved past it. */
+static bool take(const struct batch *batch, size_t *offset, struct batch_write *write,
+                 int64_t *actor)
+{
+    struct stored_event event = {0};
+
+    if (!batch_next_is(batch, *offset, WRITE_EVENT) || !batch_next(batch, offset, write) ||
+        write->count != events_table.count)
+        return false;
+    table_unpack(&events_table, write->values, &event);
+    *actor = event.actor;
+    return true;
+}
+
+/* A pipeline of changes makes thousands of events in a row, which share the look-up and the trim.
+ */
+void events_apply(struct store *store, const struct batch *batch, size_t *offset)
+{
+    struct batch_write write;
+    size_t next = *offset;
+    int64_t actor, next_actor;
+
+    if (!take(batch, &next, &write, &actor)) {
+        sql_fail(store, SQLITE_MISUSE);
+        return;
+    }
+    int64_t number =
+        sql_number(store, "SELECT max(number) FROM events WHERE actor = ?", VALUES(sql_int(actor)));
+    do {
+        write.values[write.count] = sql_int(++number);
+        sql_finish(store, sql_query(store, &events_table,
+                                    "INSERT INTO events ({columns}, number) VALUES ({values}, ?)",
+                                    write.values, write.count + 1));
+        *offset = next;
+    } while (take(batch, &next, &write, &next_actor) && next_actor == actor);
+    sql_run(store, "DELETE FROM events WHERE actor = ? AND number <= ?",
+            VALUES(sql_int(actor), sql_int(number - (actor > 0 ? USER_EVENTS_KEPT : EVENTS_KEPT))));
 }
 
 void history_put_event(struct batch *batch, struct wall time, const char *kind, const char *text)

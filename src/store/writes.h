@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/batch.h"
+#include "store/store.h"
 #include "store/table.h"
 
 enum write_kind {
@@ -29,7 +30,6 @@ enum write_kind {
     WRITE_OUTPUT,
     WRITE_DROP_OUTPUT,
     WRITE_EVENT,
-    WRITE_TRIM_EVENTS,
     WRITE_NOTIFICATION,
     WRITE_DROP_NOTIFICATION,
     WRITE_KINDS,
@@ -52,6 +52,9 @@ bool batch_next(const struct batch *batch, size_t *offset, struct batch_write *w
 
 /* Is there a write of this kind at `offset`? */
 bool batch_next_is(const struct batch *batch, size_t offset, enum write_kind kind);
+
+/* Apply the WRITE_EVENT at `*offset` and those of its actor that follow, and move past them. */
+void events_apply(struct store *store, const struct batch *batch, size_t *offset);
 
 /* Take out the writes between two offsets that batch_next() gave. */
 void batch_cut(struct batch *batch, size_t start, size_t end);

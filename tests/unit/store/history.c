@@ -342,6 +342,23 @@ START_TEST(only_the_latest_events_are_kept)
 }
 END_TEST
 
+START_TEST(a_user_pushes_out_only_their_own_events)
+{
+    struct fixture fixture;
+
+    fixture_init(&fixture);
+    for (int commit = 0; commit < 2; commit++) {
+        for (int64_t ms = 0; ms < 700; ms++)
+            history_put_audit(&fixture.batch, (struct wall){ms}, ms % 100 ? 1000 : 1001, "add");
+        fixture_commit(&fixture);
+    }
+    const char *count = "SELECT count(*) FROM events WHERE actor = ?";
+    ck_assert_int_eq(sql_number(fixture.store, count, VALUES(sql_int(1000))), 1000);
+    ck_assert_int_eq(sql_number(fixture.store, count, VALUES(sql_int(1001))), 14);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 void history_cases(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "history");
@@ -354,4 +371,5 @@ void history_cases(Suite *suite)
     tcase_add_loop_test(tcase, output_can_be_put_again_and_dropped_and_leaves_no_orphans, 0, 2);
     tcase_add_test(tcase, open_rows_come_by_id_whether_staged_or_not);
     tcase_add_test(tcase, only_the_latest_events_are_kept);
+    tcase_add_test(tcase, a_user_pushes_out_only_their_own_events);
 }
