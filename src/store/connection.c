@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "store/overlay.h"
-#include "store/vfs.h"
+#include "store/vfs/vfs.h"
 
 /* How long to wait for another process's lock: as the daemon starts, and in aecron-store. */
 #define OPEN_PATIENCE_MS 5000
@@ -280,14 +280,23 @@ void connection_begin_writing(struct store *store)
         store->role = STORE_ROLE_OWNER;
     }
     if (!store->db || sqlite3_get_autocommit(store->db))
-        sql_script(store, "BEGIN IMMEDIATE");
+        sql_control(store, "BEGIN IMMEDIATE", sqlite3_step);
+}
+
+void connection_set_syncing(struct store *store, bool syncs)
+{
+    sql_script(store, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    store->skips_syncs = !syncs || store->failed;
 }
 
 bool store_commit(struct store *store, struct error *err)
 {
+    /* The daemon's own commits may include a checkpoint, whose syncs are not a commit's. */
+    bool gathers = store->role == STORE_ROLE_PROCESS && !store->skips_syncs;
+
     connection_check_in_place(store);
     if (!store->db || !sqlite3_get_autocommit(store->db))
-        sql_script(store, "COMMIT");
+        sql_control(store, "COMMIT", gathers ? vfs_commit : sqlite3_step);
     store_release(store);
     /* aecron-store answers first, and wipes the journal later. */
     if (store->role != STORE_ROLE_PROCESS && !store->failed)
@@ -391,6 +400,11 @@ void store_shed_memory(struct store *store)
 bool store_is_damaged(const struct store *store)
 {
     return store->damaged;
+}
+
+bool store_journal_was_shortened(const struct store *store)
+{
+    return store->lacks_frames;
 }
 
 void store_mark_damaged(struct store *store)

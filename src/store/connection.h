@@ -29,6 +29,9 @@ bool connection_check_in_place(struct store *store);
 /* Before a transaction's first write. */
 void connection_begin_writing(struct store *store);
 
+/* Between transactions: say whether commits are to wait for the disk, as they do at first. */
+void connection_set_syncing(struct store *store, bool syncs);
+
 /* aecron-store copies the journal into the database when it chooses, rather than in a commit. With
  * `shrink` the journal is also truncated. A reader may prevent either until a later time. */
 bool connection_wants_checkpoint(struct store *store);

@@ -14,7 +14,9 @@ void sql_fail(struct store *store, int code)
     int primary = code & 0xff;
     bool from_system = primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN;
 
-    store->damaged |= primary == SQLITE_CORRUPT || primary == SQLITE_NOTADB;
+    store->lacks_frames |=
+        primary == SQLITE_IOERR && sqlite3_extended_errcode(store->db) == SQLITE_IOERR_SHORT_READ;
+    store->damaged |= primary == SQLITE_CORRUPT || primary == SQLITE_NOTADB || store->lacks_frames;
     if (store->failed)
         return;
     store->failed = true;
@@ -68,6 +70,18 @@ static sqlite3_stmt *prepare(struct store *store, const struct sql_table *table,
     return prepared;
 }
 
+void sql_control(struct store *store, const char *text, int (*step)(sqlite3_stmt *))
+{
+    if (!store->db)
+        sql_fail(store, SQLITE_CORRUPT);
+    sqlite3_stmt *statement = store->failed ? NULL : prepare(store, NULL, text);
+    int code = statement ? step(statement) : SQLITE_DONE;
+
+    if (code != SQLITE_DONE)
+        sql_fail(store, code);
+    sql_done(statement);
+}
+
 static int bind(sqlite3_stmt *statement, int place, const struct sql_value *value)
 {
     switch (value->type) {
@@ -86,7 +100,7 @@ sqlite3_stmt *sql_query(struct store *store, const struct sql_table *table, cons
                         const struct sql_value *values, size_t count)
 {
     if (!store->db || sqlite3_get_autocommit(store->db))
-        sql_script(store, "BEGIN");
+        sql_control(store, "BEGIN", sqlite3_step);
     sqlite3_stmt *statement = store->failed ? NULL : prepare(store, table, text);
     for (size_t i = 0; statement && i < count; i++) {
         if (!succeeded(store, bind(statement, (int)i + 1, &values[i])))

@@ -23,7 +23,7 @@ struct store {
     char *path;
     enum store_role role;
     bool exclusive; /* no other process can open the database */
-    bool had_journal;
+    bool had_journal, skips_syncs;
     bool owes_wipe;                     /* the journal may hold secrets that have been deleted */
     ino_t journal_inode, shm_inode;     /* 0 for a file that is not there */
     int64_t page_bytes, journal_frames; /* for aecron-store: what a checkpoint would copy */
@@ -33,7 +33,8 @@ struct store {
     struct index by_text;
 
     bool failed, damaged;
-    int code; /* of the failure */
+    bool lacks_frames; /* the damage is a journal that ends before its index says */
+    int code;          /* of the failure */
     struct error failure;
 
     const struct history_pending *pending;
@@ -43,6 +44,9 @@ struct store {
     int staged_rows; /* see runs.h */
     bool settled;
 };
+
+/* Begin or end a transaction, by giving a statement to `step`. `text` must be a constant. */
+void sql_control(struct store *store, const char *text, int (*step)(sqlite3_stmt *));
 
 /* Begin a statement, and a transaction if none is open. `text` must be a constant, since prepared
  * statements are kept by its address. Its placeholders are filled in from `table`, which may be

@@ -2,7 +2,11 @@
  *
  * The file is overwritten in place, so a full disk does not stop a write. From the stamp the next
  * daemon learns that jobs ran while the database was unwritable, or that the database has lost
- * commits. */
+ * commits.
+ *
+ * Most commits change only the stamp's two counts. Those then go in an extended attribute, which
+ * costs no block of its own: it lies in the inode, which a write would have changed too. A copy of
+ * the file without its attribute is a stamp that lags, and that is allowed. */
 #pragma once
 
 #include <stdint.h>
@@ -28,3 +32,7 @@ bool stamp_read(const char *path, struct stamp *stamp, bool *found, struct error
 
 /* Overwrite the file that is at `path` now, or create it. */
 bool stamp_write(const char *path, const struct stamp *stamp, bool sync, struct error *err);
+
+/* After a commit: the same without a sync, and by the attribute alone if that will do. A failure
+ * only leaves the stamp behind the database. */
+void stamp_advance(const char *path, const struct stamp *stamp);

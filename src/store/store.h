@@ -80,6 +80,9 @@ bool store_check(struct store *store, struct error *err);
 /* Has any call met corruption? */
 bool store_is_damaged(const struct store *store);
 
+/* Is that damage a journal which another program has shortened, as by copying an older over it? */
+bool store_journal_was_shortened(const struct store *store);
+
 /* The caller has found that the content cannot be trusted. */
 void store_mark_damaged(struct store *store);
 

@@ -1,5 +1,5 @@
-/* Requests wait in a queue of byte chunks until the socket takes them, and a batch joins that queue
- * without being copied. Each kind of request that is answered has one slot. An answer, or the
+/* Requests wait in a queue of byte chunks until the socket takes them, and a large batch joins that
+ * queue without being copied. Each kind of request that is answered has one slot. An answer, or the
  * process's death, fills the slot, and only deliver() calls the host. It empties the slot first, so
  * that the host may make any request from within an answer. */
 #include "store/writer.h"
@@ -19,6 +19,9 @@
 
 /* How much is sent in one turn of the loop. */
 #define SEND_MAX_BYTES ((size_t)512 * KIB)
+
+/* A batch up to this size is sent together with its header, so that the process wakes once. */
+#define COPY_MAX_BYTES (16 * KIB)
 
 struct writer_chunk {
     struct link link;
@@ -244,6 +247,10 @@ static void send_message(struct writer *writer, enum message_kind kind, const vo
 
     buf_add(&head, &header, sizeof(header));
     buf_add(&head, data, size);
+    if (taken && taken->len <= COPY_MAX_BYTES) {
+        buf_add(&head, taken->data, taken->len);
+        buf_destroy(taken);
+    }
     enqueue(writer, &head);
     if (taken)
         enqueue(writer, taken);

@@ -10,7 +10,8 @@ import unittest
 from contextlib import closing
 
 from harness import PATIENCE, Gate, is_alive, wait_for
-from rig import FaultTest, logged, rfc3339, slot_logger, wait_runs, write_jobs
+from injector import Fault, Injector
+from rig import FaultTest, logged, refusal, rfc3339, slot_logger, wait_runs, write_jobs
 
 PERIOD_MS = 100
 TICK = {"every": f"{PERIOD_MS}ms", "catchup": "all"}
@@ -112,6 +113,19 @@ class StateDirectory(FaultTest):
         # The reader would have removed the journal if the daemon had lost its locks.
         self.assertTrue((daemon.state / "aecron.db-wal").exists())
         daemon.restart()
+        self.assertEqual(list(daemon.state.glob("*damaged*")), [])
+
+    def test_a_reader_that_brings_back_a_failed_commit_brings_back_no_refused_change(self):
+        daemon = self.daemon
+        injector = Injector(daemon)
+        self.add(daemon.start(), "kept")
+        injector.arm(Fault("store", "sync"))
+        self.assertIsNotNone(refusal(self.add, daemon, "refused"))
+        with closing(sqlite3.connect(daemon.state / "aecron.db")) as database:
+            self.assertEqual(database.execute("SELECT count(*) FROM jobs").fetchone(), (2,))
+        injector.disarm()
+        daemon.wait_writable()
+        self.assertEqual(daemon.restart().names(), ["kept"])
         self.assertEqual(list(daemon.state.glob("*damaged*")), [])
 
     def test_a_deleted_one_is_made_again_and_keeps_a_second_daemon_out(self):

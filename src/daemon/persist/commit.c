@@ -304,6 +304,17 @@ static void on_stall(void *context)
     notices_set(commit->parts.database->notices, NOTICE_DISK_STALLED, text.text);
 }
 
+/* A commit that failed may be whole in the journal, and it stands if another program rebuilds the
+ * index before the next is written over it. That next one repeats its changes. */
+static void count_revived_commit(struct database *database)
+{
+    struct error ignored;
+
+    if (store_commits(database->store) == database->state.commits + 1)
+        database->state.commits++;
+    store_check(database->store, &ignored);
+}
+
 static void begin(struct commit *commit)
 {
     struct store *store = commit->parts.database->store;
@@ -315,6 +326,8 @@ static void begin(struct commit *commit)
     } else if (!store_check(store, &err) || !store_share(store, &err)) {
         fail(commit, err.text);
     } else {
+        if (commit_failure(commit))
+            count_revived_commit(commit->parts.database);
         take_off(commit, &batch, NULL);
         struct stamp stamp = stamp_after(commit);
         writer_commit(commit->parts.process->writer, &batch, &stamp);

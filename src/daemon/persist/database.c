@@ -116,7 +116,8 @@ bool database_find_overwrite(struct database *database, bool with_file)
         !count_is_wrong(database, false, database->state.commits))
         return false;
     /* Corruption that the check itself has met may have any cause. */
-    database->is_overwritten = !store_is_damaged(database->store);
+    database->is_overwritten =
+        !store_is_damaged(database->store) || store_journal_was_shortened(database->store);
     store_mark_damaged(database->store);
     return true;
 }

@@ -145,15 +145,14 @@ static void commit(struct store_service *service, struct message_header request,
 {
     struct stamp stamp;
     struct batch batch = {{.data = body + sizeof(stamp), .len = request.size - sizeof(stamp)}};
-    struct error err, ignored;
+    struct error err;
     bool damaged;
 
     memcpy(&stamp, body, sizeof(stamp));
     bool ok = reach_database(service, &damaged, &err) &&
               commit_batch(service, &batch, stamp.commits, &err);
-    /* The stamp may lag behind the database, so it needs no sync, and a failure does no harm. */
     if (ok)
-        stamp_write(service->stamp_path, &stamp, false, &ignored);
+        stamp_advance(service->stamp_path, &stamp);
     request.damaged = damaged || (service->store && store_is_damaged(service->store));
     service_send_answer(service->fd, request, ok ? NULL : &err);
     if (service->store && connection_wants_checkpoint(service->store))
@@ -217,13 +216,13 @@ static bool prune_until(struct store_service *service, int64_t deadline_us, bool
 {
     struct store *store = service->store;
 
-    sql_script(store, "PRAGMA synchronous = NORMAL");
+    connection_set_syncing(store, false);
     connection_begin_writing(store);
     do
         *more = retention_step(service->retention, store);
     while (*more && clock_mono_us() < deadline_us);
     bool ok = store_commit(store, err);
-    sql_script(store, "PRAGMA synchronous = FULL");
+    connection_set_syncing(store, true);
     if (store_check(store, err))
         return ok;
     /* No commit of the daemon's may go through a connection that does not sync. */

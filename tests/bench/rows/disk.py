@@ -67,8 +67,8 @@ def slow_disk(run):
             _slow_disk_trial(run, delay_ms, seconds)
 
 
-def _write_back(directory):
-    for path in directory.iterdir():
+def _write_back(*paths):
+    for path in paths:
         if path.is_file():
             with open(path, "rb") as file:
                 os.fsync(file.fileno())
@@ -77,7 +77,8 @@ def _write_back(directory):
 def _writes_with_writeback(run):
     """The kernel writes dirty pages back after 30 s, so between two runs a minute apart."""
     count = run.sized(20, least=3)
-    written = run.measure(f"Written for each of {count} such runs, written back after each", "kB")
+    written = run.measure(f"Written for each of {count} such runs, written back after each", "kB",
+                          under=20)
     run.pace((count + 2) * LONE_PERIOD_MS / 1e3)
     with Aecron() as aecron:
         aecron.write({"lone": {"every": f"{LONE_PERIOD_MS}ms", "command": "echo one line"}})
@@ -86,7 +87,7 @@ def _writes_with_writeback(run):
         for number in range(count + 1):
             aecron.daemon.wait_rows("lone", "ok", number + 1)
             processes.settle(aecron.pid, quiet=0.1)
-            _write_back(aecron.daemon.state)
+            _write_back(aecron.log, *aecron.daemon.state.iterdir())
             totals.append(processes.written_bytes(aecron.family()))
     written.add((totals[-1] - totals[0]) / count / 1e3)
 

@@ -134,5 +134,6 @@ void suite_fill(Suite *suite)
     overlay_cases(suite);
     retention_cases(suite);
     state_cases(suite);
+    vfs_cases(suite);
     writer_cases(suite);
 }

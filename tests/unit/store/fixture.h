@@ -45,4 +45,5 @@ void overlay_cases(Suite *suite);
 void retention_cases(Suite *suite);
 void schema_cases(Suite *suite);
 void state_cases(Suite *suite);
+void vfs_cases(Suite *suite);
 void writer_cases(Suite *suite);

@@ -187,6 +187,41 @@ START_TEST(a_stamp_is_found_only_if_it_is_whole)
 }
 END_TEST
 
+static void assert_stamp(const char *path, const struct stamp *stamp)
+{
+    struct stamp got;
+    struct error err;
+    bool found;
+
+    ck_assert(stamp_read(path, &got, &found, &err) && found);
+    ck_assert_int_eq(memcmp(&got, stamp, sizeof(got)), 0);
+}
+
+START_TEST(a_stamp_reads_as_it_was_last_advanced_or_written)
+{
+    static const struct stamp stamps[] = {
+        {{1}, 2, 3, "boot"}, {{1}, 3, 5, "boot"}, {{1}, 4, 9, "boot"},
+        {{7}, 5, 9, "boot"}, {{7}, 6, 9, "next"}, {{7}, 7, 9, "next"},
+    };
+    struct fixture fixture;
+    struct error err;
+
+    fixture_init(&fixture);
+    char *path = mem_printf("%s/" STAMP_FILE, fixture.directory);
+    for (size_t i = 0; i < ARRAY_SIZE(stamps); i++) {
+        stamp_advance(path, &stamps[i]);
+        assert_stamp(path, &stamps[i]);
+    }
+    ck_assert(stamp_write(path, &stamps[4], false, &err));
+    assert_stamp(path, &stamps[4]);
+    ck_assert_int_eq(truncate(path, 10), 0);
+    stamp_advance(path, &stamps[5]);
+    assert_stamp(path, &stamps[5]);
+    free(path);
+    fixture_destroy(&fixture);
+}
+END_TEST
+
 void state_cases(Suite *suite)
 {
     TCase *tcase = suite_case(suite, "state");
@@ -198,4 +233,5 @@ void state_cases(Suite *suite)
     tcase_add_test(tcase, dropping_a_notification_takes_back_its_put_from_the_same_batch);
     tcase_add_test(tcase, a_batch_that_is_cut_short_commits_nothing);
     tcase_add_test(tcase, a_stamp_is_found_only_if_it_is_whole);
+    tcase_add_test(tcase, a_stamp_reads_as_it_was_last_advanced_or_written);
 }
