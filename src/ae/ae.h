@@ -29,8 +29,8 @@
 
 typedef struct aeEventLoop aeEventLoop;
 
-/* Ids are positive, so 0 can stand for no event. It is safe to pass the id of an event that has
- * ended. */
+/* Ids are positive, so 0 can stand for no event. It is safe to pass 0, a negative number, or the id
+ * of an event that has ended. */
 typedef int64_t aeTimeEventId;
 
 /* The wall clock moved against the monotonic one. */

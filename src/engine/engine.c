@@ -31,6 +31,8 @@
 /* The value of `marks.rules` while a sweep moves slots. */
 #define RULES_IN_MID_SWEEP INT64_MIN
 
+static aeTimeProc on_dormant_timer;
+
 void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, uint64_t seed,
                  const struct engine_host *host, void *context)
 {
@@ -44,6 +46,7 @@ void engine_init(struct engine *engine, aeEventLoop *loop, struct zones *zones, 
         .marks = {.next_row_id = 1, .next_job_id = 1},
         .pipelines = {.edition = 1, .work = flow_work},
         .replays = {.work = backfill_work},
+        .dormant = {.work = on_dormant_timer},
         .last_commit_ms = INT64_MAX,
     };
 }
@@ -71,6 +74,7 @@ void engine_destroy(struct engine *engine)
     while (engine->pipelines.ends.first)
         ends_drop_first(engine);
     aeDeleteTimeEvent(engine->loop, engine->pipelines.timer);
+    aeDeleteTimeEvent(engine->loop, engine->dormant.timer);
     aeDeleteTimeEvent(engine->loop, engine->sweep.timer);
     free(engine->sweep.moved_at);
     free(engine->sweep.queued);
@@ -144,7 +148,7 @@ static void sweep_one(struct engine *engine)
     struct entry *entry = registry_at(&engine->jobs, sweep->position);
 
     if (entry && !entry->gone && !slots_refresh(engine, entry))
-        slots_follow_lead(engine, entry);
+        slots_review(engine, entry);
     if (entry && sweep->follows_windows && meets_any_window(engine, entry))
         follow_pause_in_order(engine, entry);
     sweep->position = sweep->position + 1 < sweep->end ? sweep->position + 1 : 0;
@@ -213,6 +217,17 @@ void engine_lead_grew(struct engine *engine)
 {
     if (engine->phase == ENGINE_ACTIVE)
         sweep_begin(engine);
+}
+
+/* The jobs that stay dormant set this timer again as the sweep passes them. */
+static int64_t on_dormant_timer(aeEventLoop *loop, aeTimeEventId id, void *data)
+{
+    struct engine *engine = data;
+
+    (void)loop, (void)id;
+    engine->dormant.timer = 0;
+    sweep_begin(engine);
+    return AE_NOMORE;
 }
 
 static void set_window_state(struct engine *engine, struct window *window, enum window_state state)

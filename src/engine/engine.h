@@ -166,6 +166,12 @@ struct sweep {
 
 #define SWEEP_UNMOVED INT64_MAX
 
+/* See slots.h. */
+struct dormant_jobs {
+    aeTimeEventId timer;
+    aeTimeProc *work; /* begins a sweep */
+};
+
 /* A job in the commit that is in flight. */
 struct saving_job {
     struct entry *entry;
@@ -201,6 +207,7 @@ struct engine {
     struct pipelines pipelines;
     struct replays replays;
     struct sweep sweep;
+    struct dormant_jobs dormant;
     struct windows windows;
     aeTimeEventId window_timer;
 

@@ -72,7 +72,8 @@ struct activity {
 struct entry {
     uint32_t text, tail; /* blocks of the slab; `tail` is 0 if the whole definition is in `text` */
     struct activity *activity;
-    aeTimeEventId timer;
+    aeTimeEventId
+        timer; /* for a dormant job, minus the instant at which it needs one; see slots.h */
     struct wall cursor; /* slots up to this one are accounted for */
     uint32_t id;
     uint32_t owner;

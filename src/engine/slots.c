@@ -21,6 +21,10 @@
 /* Skipped slots of a paused job are counted no more often than this. */
 #define PAUSED_TALLY_MS SECOND_MS
 
+/* A dormant job gets its timer between one and two of these before it needs it. So there is a sweep
+ * for dormant jobs no more often than this. */
+#define DORMANT_MARGIN_MS HOUR_MS
+
 static struct run *last_claim(const struct entry *entry)
 {
     return entry->activity ? list_item(entry->activity->claims.last, offsetof(struct run, job_link))
@@ -316,6 +320,41 @@ static void follow_set_back(struct engine *engine, struct entry *entry, const st
     unsaved_job(engine, entry);
 }
 
+/* The jobs of at(1) and of the API keep their timers, and with them the order of their arrival. */
+static bool may_be_dormant(struct engine *engine, const struct entry *entry, struct wall wake)
+{
+    return !entry->activity && entry->source != SOURCE_API &&
+           wake.ms - engine_now(engine).ms > 2 * DORMANT_MARGIN_MS;
+}
+
+static void sweep_dormant_jobs_by(struct engine *engine, struct wall instant)
+{
+    struct dormant_jobs *dormant = &engine->dormant;
+
+    if (!dormant->timer)
+        dormant->timer = aeCreateWallEvent(engine->loop, instant, dormant->work, engine, NULL);
+    else if (instant.ms < aeGetTimeEventDeadline(engine->loop, dormant->timer))
+        aeRearmWallEvent(engine->loop, dormant->timer, instant);
+}
+
+static void set_wake(struct engine *engine, struct entry *entry, struct wall wake)
+{
+    if (!wake.ms || may_be_dormant(engine, entry, wake)) {
+        aeDeleteTimeEvent(engine->loop, entry->timer);
+        entry->timer = -wake.ms;
+        if (wake.ms)
+            sweep_dormant_jobs_by(engine, wall_add(wake, -DORMANT_MARGIN_MS));
+    } else if (aeRearmWallEvent(engine->loop, entry->timer, wake) == AE_ERR) {
+        entry->timer = aeCreateWallEvent(engine->loop, wake, on_timer, entry, NULL);
+    }
+}
+
+struct wall slots_wake(struct engine *engine, const struct entry *entry)
+{
+    return (struct wall){entry->timer > 0 ? aeGetTimeEventDeadline(engine->loop, entry->timer)
+                                          : -entry->timer};
+}
+
 void slots_plan_view(struct engine *engine, struct entry *entry, const struct view *view)
 {
     if (engine->phase != ENGINE_ACTIVE || entry->gone)
@@ -323,12 +362,7 @@ void slots_plan_view(struct engine *engine, struct entry *entry, const struct vi
     follow_set_back(engine, entry, view, engine_now(engine));
     struct wall wake = next_wake(engine, entry, view);
     entry->admitted = false;
-    if (!wake.ms) {
-        aeDeleteTimeEvent(engine->loop, entry->timer);
-        entry->timer = 0;
-    } else if (!entry->timer || aeRearmWallEvent(engine->loop, entry->timer, wake) == AE_ERR) {
-        entry->timer = aeCreateWallEvent(engine->loop, wake, on_timer, entry, NULL);
-    }
+    set_wake(engine, entry, wake);
 }
 
 void slots_plan(struct engine *engine, struct entry *entry)
@@ -368,14 +402,16 @@ void slots_follow_pause(struct engine *engine, struct entry *entry)
     slots_plan_view(engine, entry, &view);
 }
 
-void slots_follow_lead(struct engine *engine, struct entry *entry)
+void slots_review(struct engine *engine, struct entry *entry)
 {
-    int64_t in_ms = aeGetTimeEventDeadline(engine->loop, entry->timer) - engine_now(engine).ms;
+    int64_t in_ms = slots_wake(engine, entry).ms - engine_now(engine).ms;
     /* A job with a long interval has the longest usual lead already. */
     bool is_enough = engine->commit_lead_ms <= LEAD_MAX_MS && in_ms > 4 * LEAD_MAX_MS;
 
     if (in_ms > 0 && !is_enough && !entry->admitted)
         slots_plan(engine, entry);
+    else if (entry->timer < 0)
+        set_wake(engine, entry, slots_wake(engine, entry));
 }
 
 void slots_begin(struct engine *engine, struct entry *entry, bool booted)
@@ -413,7 +449,7 @@ static bool has_overdue_slots(struct engine *engine, const struct entry *entry, 
             return true;
     }
     return entry->backlog || entry->admitted || (ahead && ahead->row.due.ms <= instant.ms) ||
-           (entry->timer && aeGetTimeEventDeadline(engine->loop, entry->timer) <= instant.ms);
+           (entry->timer && slots_wake(engine, entry).ms <= instant.ms);
 }
 
 void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall instant,

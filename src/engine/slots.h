@@ -2,7 +2,11 @@
  *
  * A claim is a run that is made ahead of its slot, so that its row is durable and its supervisor is
  * ready when the slot comes. The claim has a timer of its own for that moment. A job has several
- * claims at once if its interval is shorter than that lead. */
+ * claims at once if its interval is shorter than that lead.
+ *
+ * A time event is a fifth of the memory of a job that has never run. While such a job from a file
+ * is hours from its first slot, it is dormant: it only notes when it will need the event. One timer
+ * for all dormant jobs begins a sweep, which gives events to those whose time is near. */
 #pragma once
 
 #include "engine/run.h"
@@ -10,6 +14,9 @@
 /* When the job next starts by its schedule, with jitter; false if it does not. */
 bool slots_next_start(struct engine *engine, const struct entry *entry, const struct view *view,
                       struct wall *start);
+
+/* When the job is next to be looked at, or 0. */
+struct wall slots_wake(struct engine *engine, const struct entry *entry);
 
 /* Within the engine: */
 
@@ -31,8 +38,9 @@ bool slots_refresh(struct engine *engine, struct entry *entry);
 /* A pause or a window of the job has begun, changed or ended. */
 void slots_follow_pause(struct engine *engine, struct entry *entry);
 
-/* Bring the job's timer forward if its claim now needs a longer lead. */
-void slots_follow_lead(struct engine *engine, struct entry *entry);
+/* For each job in a sweep: bring its timer forward if its claim now needs a longer lead, and give
+ * it one if it can be dormant no longer. */
+void slots_review(struct engine *engine, struct entry *entry);
 
 /* The job's slots moved at `instant`, so those that now lie before it were never due. If some of
  * them `may_be_real`, they all get a row as skipped. */

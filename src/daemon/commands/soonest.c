@@ -10,6 +10,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/commands/list.h"
 #include "engine/jobs.h"
+#include "engine/slots.h"
 
 #define SOONEST_DEFAULT 20
 #define SOONEST_MAX 200
@@ -34,9 +35,7 @@ static int64_t least_rank(struct engine *engine, const struct entry *entry)
     /* The timer of a job with a claim is set for the slot after that one. */
     if (entry->activity && entry->activity->claims.count)
         return 0;
-    return entry->timer && !entry_has_own_pause(entry)
-               ? aeGetTimeEventDeadline(engine->loop, entry->timer)
-               : RANK_NEVER;
+    return entry->timer && !entry_has_own_pause(entry) ? slots_wake(engine, entry).ms : RANK_NEVER;
 }
 
 static void offer(struct soonest *soonest, struct engine *engine, const struct entry *entry,

@@ -207,8 +207,9 @@ void audit_wakes(struct audit *audit)
         if (!entry)
             continue;
         bool awaits_window = entry_open_window(entry) || world->engine.sweep.timer;
-        require(audit, !audit->jobs[i].recurs || is_armed(world, entry->timer) || awaits_window,
-                "wake", *name, 0);
+        aeTimeEventId timer = entry->timer < 0 ? world->engine.dormant.timer : entry->timer;
+        require(audit, !audit->jobs[i].recurs || is_armed(world, timer) || awaits_window, "wake",
+                *name, 0);
         require(audit, keeps_counting(world, entry), "wake", *name, 0);
         if (!entry->activity)
             continue;

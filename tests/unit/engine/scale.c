@@ -441,6 +441,38 @@ START_TEST(a_window_keeps_and_saves_nothing_for_an_idle_job)
 }
 END_TEST
 
+static int count_timers(const struct world *world)
+{
+    const struct entry *entry;
+    int count = 0;
+
+    for (uint32_t position = 0; (entry = registry_next(&world->engine.jobs, &position));)
+        count += aeGetTimeEventDeadline(world->loop, entry->timer) != AE_ERR;
+    return count;
+}
+
+/* The later jobs come first, so that the earlier ones have to bring the sweep forward. */
+START_TEST(a_job_has_no_timer_until_its_first_slot_is_near)
+{
+    struct world world;
+
+    begin(&world);
+    put_jobs(&world, 'a', FEW, "schedule=0 22 * * *");
+    put_jobs(&world, 'b', FEW, "schedule=0 17 * * *");
+    aeSimulateRun(world.loop, 3 * HOUR_MS);
+    ck_assert_int_eq(count_timers(&world), 0);
+    if (_i)
+        aeSimulateSuspend(world.loop, 2 * HOUR_MS);
+    aeSimulateRun(world.loop, _i ? MINUTE_MS : 2 * HOUR_MS + MINUTE_MS);
+    ck_assert_int_eq(count_timers(&world), FEW);
+    ck_assert(starts[FEW] == 0 && starts[FEW + 1] == 1);
+    aeSimulateRun(world.loop, 5 * HOUR_MS);
+    for (int id = 1; id <= 2 * FEW; id++)
+        ck_assert_int_eq(starts[id], 1);
+    end(&world);
+}
+END_TEST
+
 enum interruption {
     NOT_INTERRUPTED,
     BY_THE_OLD_CLAIM,
@@ -516,6 +548,7 @@ void suite_fill(Suite *suite)
                     pipelines);
     suite_add_table(tcase, a_change_for_all_jobs_is_made_in_slices, changes);
     tcase_add_test(tcase, a_window_keeps_and_saves_nothing_for_an_idle_job);
+    tcase_add_loop_test(tcase, a_job_has_no_timer_until_its_first_slot_is_near, 0, 2);
     tcase_add_test(tcase, a_users_backfills_keep_to_their_shares);
     tcase_add_test(tcase, a_backfill_is_linear_in_its_slots);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);
