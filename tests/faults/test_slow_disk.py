@@ -62,6 +62,11 @@ class HeldSyncs(SlowDiskTest):
         self.assertEqual(self.daemon.ended(client.read())["result"], "ok")
         self.assertEqual(len(logged(self.daemon, "manual")), 1)
 
+    def test_a_job_that_is_due_when_added_needs_one_sync(self):
+        self.injector.hold("sync", first=2)
+        self.daemon.call("JOB.ADD", "new", "at", "now", "command", slot_logger(self.daemon))
+        wait_for(lambda: logged(self.daemon, "new"), "the job to start")
+
     def test_a_drain_waits_for_a_run_whose_sync_is_under_way(self):
         client = self.request_while_held("JOB.RUN", "manual")
         self.daemon.process.send_signal(signal.SIGINT)

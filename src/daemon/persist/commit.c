@@ -41,6 +41,7 @@ struct commit {
     int64_t next, over;    /* the numbers of the next commit, and of the last that has ended */
     enum ledger_need need; /* the most that has been asked of the next */
     struct mono deadline;  /* for it to begin; 0 while nothing waits */
+    bool has_yielded;      /* see yield_to_timers() */
     struct flight flight;
     int64_t last_bytes; /* the size of the latest commit to begin */
     struct history_pending pending;
@@ -85,6 +86,7 @@ static int64_t take_number(struct commit *commit)
 {
     commit->need = LEDGER_NOTHING;
     commit->deadline.ms = 0;
+    commit->has_yielded = false;
     return commit->next++;
 }
 
@@ -372,6 +374,17 @@ static void set_deadline(struct commit *commit)
     commit->deadline.ms = commit->deadline.ms ? MIN(commit->deadline.ms, latest_ms) : latest_ms;
 }
 
+/* A job that was just added may be due already. If the commit waits for one more turn of the loop,
+ * then the job's run shares it, and does not need another. */
+static bool yield_to_timers(struct commit *commit)
+{
+    if (commit->has_yielded || !aeWallEventIsNear(commit->engine->loop, 0))
+        return false;
+    commit->has_yielded = true;
+    aeSkipNextWait(commit->engine->loop);
+    return true;
+}
+
 void commit_work(struct commit *commit)
 {
     if (commit_failure(commit))
@@ -382,7 +395,7 @@ void commit_work(struct commit *commit)
         int64_t wait_ms = commit->deadline.ms - now_of(commit).ms;
         if (wait_ms > 0) {
             alarm_within(&commit->wake, wait_ms);
-        } else if (state_lock_holds(commit->parts.lock)) {
+        } else if (!yield_to_timers(commit) && state_lock_holds(commit->parts.lock)) {
             alarm_cancel(&commit->wake);
             begin(commit);
         }
