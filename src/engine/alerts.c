@@ -21,7 +21,8 @@ bool alerts_is_for_crontabs(const struct engine *engine, const struct entry *ent
                             enum alert_kind event)
 {
     return engine->limits.crontab_alerts && entry_is_from_crontab(entry) &&
-           (event == ALERT_FAILURE || event == ALERT_RECOVERY || event == ALERT_STUCK);
+           (event == ALERT_FAILURE || event == ALERT_RECOVERY || event == ALERT_STUCK ||
+            event == ALERT_STALE);
 }
 
 static bool is_wanted(const struct engine *engine, const struct entry *entry, const struct job *job,
@@ -285,12 +286,17 @@ struct wall alerts_watch(struct engine *engine, struct entry *entry, const struc
     return wall_earliest_set(wall_earliest_set(stuck, stale), watch_holidays(engine, entry, view));
 }
 
-void alerts_file_vanished(struct engine *engine, const struct entry *entry)
+void alerts_job_lost(struct engine *engine, const struct entry *entry)
 {
     struct job job;
 
-    if (!entry_record(entry)->watched_since.ms)
-        return;
     job_unpack(&job, engine_def(engine, entry));
-    raise_event(engine, entry, &job, ALERT_STALE, NULL);
+    if (job.enabled && !entry->done)
+        raise_event(engine, entry, &job, ALERT_STALE, NULL);
+}
+
+void alerts_file_vanished(struct engine *engine, const struct entry *entry)
+{
+    if (entry_record(entry)->watched_since.ms)
+        alerts_job_lost(engine, entry);
 }

@@ -28,3 +28,6 @@ void alerts_parents_changed(struct engine *engine, struct entry *entry);
 
 /* The job has just been removed because its file is gone. */
 void alerts_file_vanished(struct engine *engine, const struct entry *entry);
+
+/* The same if that looks like an accident, which even a job that is not watched must tell of. */
+void alerts_job_lost(struct engine *engine, const struct entry *entry);

@@ -301,7 +301,7 @@ void faults_describe_alert(struct buf *out, const struct entry *entry, const str
                            enum alert_kind event)
 {
     if (entry->gone)
-        buf_add_str(out, "is no longer run or watched: its file has vanished");
+        buf_add_str(out, "is no longer run or watched: its file has vanished or is empty");
     else if (event == ALERT_RECOVERY)
         buf_add_str(out, "can run again");
     else if (event == ALERT_STUCK)

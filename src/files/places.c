@@ -1,5 +1,6 @@
 #include "files/places.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -232,6 +233,22 @@ static void read_entry(struct file_worker *worker, const struct file_record *pla
     free(path);
 }
 
+static void give_directory(struct file_worker *worker, struct file_record answer,
+                           const struct directory *directory)
+{
+    struct stat info = {0};
+    bool has_files = false;
+
+    for (size_t i = 0; i < directory->count && !has_files; i++)
+        has_files = !directory_why_ignored((enum file_format)answer.format, directory->names[i]);
+    stat(answer.name, &info);
+    answer.number = hash_number(hash_number(0, info.st_dev), info.st_ino) | 1;
+    char *changed =
+        mem_printf("%" PRId64 ".%09ld", (int64_t)info.st_mtim.tv_sec, (long)info.st_mtim.tv_nsec);
+    give_message(worker, answer, TELL_DIRECTORY, has_files ? "" : changed);
+    free(changed);
+}
+
 void places_read(struct file_worker *worker, const struct file_record *request)
 {
     bool may_be_directory = request->flags & PLACE_SYSTEM || request->format == FORMAT_YAML;
@@ -242,6 +259,7 @@ void places_read(struct file_worker *worker, const struct file_record *request)
         walk_path(worker, request->name, interest_in(worker, WATCH_FORMAT, request->format), &err);
 
     if (resolved && may_be_directory && directory_list(request->name, &directory, &err)) {
+        give_directory(worker, answer, &directory);
         for (size_t i = 0; i < directory.count; i++) {
             if (!directory_why_ignored((enum file_format)request->format, directory.names[i]))
                 read_entry(worker, request, resolved, directory.names[i]);
@@ -250,7 +268,7 @@ void places_read(struct file_worker *worker, const struct file_record *request)
         answer.error = errno;
         give_message(worker, answer, TELL_UNLISTED, err.text);
     } else {
-        if (may_be_directory && errno == ENOENT && !(request->flags & PLACE_REQUIRED))
+        if (may_be_directory && errno == ENOENT)
             give_message(worker, answer, TELL_ABSENT, "");
         if (!is_spool(request))
             read_file(worker, answer, false);

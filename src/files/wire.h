@@ -57,7 +57,11 @@ enum file_record_kind {
      * work that it leaves to timers which are not enabled. */
     TELL_TIMERS,
 
-    TELL_ABSENT, /* a place that may be a directory and need not exist: `name`, `format`, `flags` */
+    /* A place that is or may be a directory: `name`, `format` and `flags`. The first comes before
+     * the directory's files. Its `number` is for the device and inode, and is never 0. If there
+     * are no such files, `data` is the time of the directory's last change. */
+    TELL_DIRECTORY,
+    TELL_ABSENT,
 
     /* These two have a `name`, and a message as `data`. */
     TELL_MISSING,  /* a file that should be there */

@@ -107,7 +107,7 @@ class Soak(FaultTest):
 
     def assert_nothing_is_left(self, idle_descriptors):
         daemon, pid = self.daemon, self.daemon.process.pid
-        daemon.write("")
+        daemon.define()
         daemon.call("RELOAD")
         wait_for(lambda: not children(self.daemon.helper("aecron-run")), "the supervisors to go")
         wait_for(lambda: not os.listdir(daemon.state / "runs"), "the run files to go")

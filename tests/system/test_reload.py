@@ -6,7 +6,7 @@ import signal
 import time
 import unittest
 
-from harness import STRANGER, DaemonTest, Gate, can_run_as_stranger, jobs_yaml, wait_for
+from harness import STRANGER, DaemonTest, Gate, can_run_as_stranger, jobs_yaml, lines, wait_for
 
 BROKEN = "jobs:\n  fresh:\n    shedule: '@daily'\n    command: x\n"
 
@@ -123,14 +123,50 @@ class Noticing(ReloadTest):
             self.wait_names(name)
 
     def test_a_directory_that_had_jobs_is_a_problem_while_it_is_gone(self):
-        daemon = self.daemon.define(job={}).start()
+        daemon = self.start_with_alerts()
         daemon.jobs.rename(self.home / "away")
-        self.wait_names()
-        wait_for(lambda: "the directory has gone" in daemon.problems())
-        self.assertIn("the directory has gone", daemon.restart().problems())
+        self.assert_lost("the directory has gone")
         (self.home / "away").rename(daemon.jobs)
         self.wait_names("job")
         wait_for(lambda: daemon.problems() == "")
+
+    def start_with_alerts(self):
+        notify = {"command": f"cat >>{self.home}/alerts"}
+        return self.daemon.define(job={"every": "1d", "notify": notify}).start()
+
+    def assert_lost(self, words):
+        self.wait_names()
+        wait_for(lambda: "no longer run" in "".join(lines(self.home / "alerts")), "the alert")
+        wait_for(lambda: words in self.daemon.problems())
+        self.assertIn(words, self.daemon.restart().ctl("health", status=2).stdout)
+
+    def test_an_empty_directory_in_place_of_the_jobs_is_critical_until_it_is_touched(self):
+        daemon = self.start_with_alerts()
+        daemon.stop()
+        daemon.jobs.rename(self.home / "away")
+        (daemon.jobs / "lost+found").mkdir(parents=True)
+        os.utime(daemon.jobs, (0, 0))
+        daemon.start()
+        self.assert_lost("an empty directory has taken its place")
+        daemon.jobs.touch()
+        wait_for(lambda: daemon.problems() == "")
+
+    def test_a_file_that_is_cut_to_nothing_is_critical_until_it_is_deleted(self):
+        daemon = self.start_with_alerts()
+        daemon.write("")
+        self.assert_lost("the file has become empty")
+        (daemon.jobs / "jobs.yaml").unlink()
+        daemon.write("", "new.yaml")
+        daemon.ctl("reload")
+        daemon.ctl("health")
+
+    def test_the_last_file_may_be_deleted(self):
+        daemon = self.start_with_alerts()
+        (daemon.jobs / "jobs.yaml").unlink()
+        daemon.ctl("reload")
+        daemon.ctl("health")
+        self.assertEqual(daemon.call("STATUS")["undelivered"], 0)
+        self.assertEqual(lines(self.home / "alerts"), [])
 
     def test_a_directory_without_jobs_may_go(self):
         daemon = self.daemon.define().start()
@@ -201,9 +237,9 @@ class Continuity(ReloadTest):
         assert_whole_in("z.yaml")
         daemon.write(text, "a.yaml")
         daemon.call("RELOAD")
-        daemon.write("", "z.yaml")
+        daemon.write("# Moved.\n", "z.yaml")
         assert_whole_in("a.yaml")
-        daemon.write("", "a.yaml")
+        daemon.write("# Moved.\n", "a.yaml")
         self.wait_names()
         daemon.restart().write(text, "z.yaml")
         assert_whole_in("z.yaml")

@@ -155,6 +155,13 @@ void sources_remove(struct sources *sources, struct source *source)
     forget(sources, source);
 }
 
+bool source_is_in_place(const char *path, const char *place)
+{
+    const char *rest = text_starts_with(path, place) ? path + strlen(place) : NULL;
+
+    return rest && (!*rest || (*rest == '/' && !strchr(rest + 1, '/')));
+}
+
 enum cron_file source_cron_file(const struct source *source)
 {
     if (!source || !source->system)

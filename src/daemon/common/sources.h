@@ -1,4 +1,5 @@
-/* sources.h - the files that jobs have come from, or have failed to. */
+/* sources.h - the files that jobs have come from, or have failed to. A directory of such files has
+ * a source too, whose path ends in a slash; see reload/losses.h. */
 #pragma once
 
 #include "config/jobfile.h"
@@ -27,8 +28,20 @@ struct source {
         FATE_KEEP,
         FATE_REPLACE
     } fate;
+    bool loses_jobs; /* they go by what looks like an accident, so their notifiers are told */
     UT_hash_handle hh;
 };
+
+/* Part of the error of a source whose jobs have gone by what looks like an accident. */
+#define SOURCE_LOSS "its jobs no longer run"
+
+static inline bool source_has_loss(const struct source *source)
+{
+    return source->errors && strstr(source->errors, SOURCE_LOSS);
+}
+
+/* Is `path` the place itself, or an entry of it? */
+bool source_is_in_place(const char *path, const char *place);
 
 struct sources;
 

@@ -88,19 +88,21 @@ static bool sees_host(const struct health_listing *listing)
     return viewer_sees_owner(listing->viewer, OWNER_ADMIN);
 }
 
-static void add_lines(struct health_listing *listing, const char *kind, const char *lines)
+static void add_lines(struct health_listing *listing, const char *kind, enum severity severity,
+                      const char *lines)
 {
     for (const char *line = lines; line && *line;) {
         size_t len = strcspn(line, "\n");
-        add(listing, kind, SEVERITY_WARNING, "%.*s", (int)len, line);
+        add(listing, kind, severity, "%.*s", (int)len, line);
         line += len + (line[len] != '\0');
     }
 }
 
-static void add_file_errors(struct health_listing *listing, const char *errors)
+static void add_file_errors(struct health_listing *listing, enum severity severity,
+                            const char *errors)
 {
     listing->summary.broken_files += errors != NULL;
-    add_lines(listing, "file", errors);
+    add_lines(listing, "file", severity, errors);
 }
 
 static void add_delivery(void *context, const char *job, uint32_t owner, const char *problem)
@@ -213,9 +215,10 @@ static void add_broken_sources(struct health_listing *listing)
     for (uint32_t id = 0; (source = sources_next(listing->parts->sources, &id));) {
         if (!covers(listing, source->owner))
             continue;
-        add_file_errors(listing, source->errors);
-        add_lines(listing, "line", source->traps);
-        add_lines(listing, "line", source->timers);
+        add_file_errors(listing, source_has_loss(source) ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+                        source->errors);
+        add_lines(listing, "line", SEVERITY_WARNING, source->traps);
+        add_lines(listing, "line", SEVERITY_WARNING, source->timers);
     }
 }
 
@@ -233,7 +236,7 @@ static void add_store(struct health_listing *listing)
 static void add_reload_errors(struct health_listing *listing)
 {
     if (sees_host(listing))
-        add_file_errors(listing, reload_errors(listing->parts->reload));
+        add_file_errors(listing, SEVERITY_WARNING, reload_errors(listing->parts->reload));
 }
 
 static const struct {

@@ -30,7 +30,9 @@ bool apply_removals(struct applier *applier, const struct admission *admission)
                 renamed_lines_note(&applier->renamed_lines, entry);
             }
             jobs_remove(applier->engine, entry);
-            if (!source || source->fate == FATE_REMOVE)
+            if (source && source->loses_jobs)
+                alerts_job_lost(applier->engine, entry);
+            else if (!source || source->fate == FATE_REMOVE)
                 alerts_file_vanished(applier->engine, entry);
             raise_job(applier, entry, "deleted");
         }

@@ -111,6 +111,8 @@ static enum pass_stage end_files(struct reload_pass *pass)
         cron_probe_set_unloaded(parts->cron_probe, pass->scan.unloaded_place);
     if (!pass->plan.dry)
         (was_answered ? watcher_end : watcher_give_up)(pass->plan.watcher);
+    if (!pass->plan.dry && pass->scan.awaits_mount)
+        watcher_poll(pass->plan.watcher);
     verifier_init(&pass->verifier, parts->engine, parts->sources, &pass->staging,
                   pass->scan.settings->users.max_jobs);
     return PASS_VERIFY;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/spool.h"
+#include "daemon/reload/losses.h"
 #include "daemon/reload/settings_file.h"
 #include "engine/quota.h"
 #include "sys/places.h"
@@ -131,6 +132,7 @@ void scan_begin(struct file_scan *scan)
     for (uint32_t id = 0; (source = sources_next(scan->parts->sources, &id));) {
         bool in_scope = scan->scope == SCAN_EVERYTHING || is_spool(source->system, source->format);
         source->fate = in_scope ? FATE_REMOVE : FATE_KEEP;
+        source->loses_jobs = false;
     }
     if (scan->settings->system_crontabs && geteuid() != 0)
         problems_add(scan->problems, true, scan->parts->options->config, 0, 0,
@@ -156,14 +158,6 @@ static struct staged_file *stage(struct file_scan *scan, struct source *source, 
     return file;
 }
 
-/* Is `path` the place itself, or an entry of it? */
-static bool is_in_place(const char *path, const char *place)
-{
-    const char *rest = text_starts_with(path, place) ? path + strlen(place) : NULL;
-
-    return rest && (!*rest || (*rest == '/' && !strchr(rest + 1, '/')));
-}
-
 /* `system` is not stored, and at start-up another cron may have charge of such a file's jobs. */
 void scan_keep_all(struct file_scan *scan, const char *reason)
 {
@@ -172,7 +166,7 @@ void scan_keep_all(struct file_scan *scan, const char *reason)
     for (uint32_t id = 0; (source = sources_next(scan->parts->sources, &id));) {
         source->fate = FATE_KEEP;
         for (size_t i = 0; scan->settings->system_crontabs && i < ARRAY_SIZE(system_places); i++)
-            source->system |= is_in_place(source->path, system_places[i].path);
+            source->system |= source_is_in_place(source->path, system_places[i].path);
     }
     problems_add(scan->problems, true, "aecrond", 0, 0, "no file can be read: %s", reason);
 }
@@ -185,8 +179,8 @@ static void take_unlisted(struct file_scan *scan, const struct file_record *answ
     struct source *source;
 
     for (uint32_t id = 0; (source = sources_next(scan->parts->sources, &id));) {
-        if (is_in_place(source->path, answer->name) && keep(source, answer) &&
-            answer->error == FILES_ERROR_SILENT) {
+        if (source_is_in_place(source->path, answer->name) && keep(source, answer) &&
+            answer->error == FILES_ERROR_SILENT && !text_ends_with(source->path, "/")) {
             staged_file_complain(stage(scan, source, source->format, source->owner), NULL, "%s",
                                  answer->data);
             is_told = true;
@@ -196,24 +190,24 @@ static void take_unlisted(struct file_scan *scan, const struct file_record *answ
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
 }
 
-/* A directory that had jobs and has gone is an error until it is back. The error belongs to a
- * source of its own, the directory's path with a final slash, and so outlasts a restart. */
-static void take_absent(struct file_scan *scan, const struct file_record *answer)
+static void take_directory(struct file_scan *scan, const struct file_record *answer)
 {
     char *path = mem_printf("%s/", answer->name);
-    struct source *source;
-    bool had_jobs = false;
+    struct source *source = sources_need(scan->parts->sources, path);
 
-    for (uint32_t id = 0; !had_jobs && (source = sources_next(scan->parts->sources, &id));) {
-        had_jobs = text_starts_with(source->path, path) &&
-                   is_in_place(source->path, answer->name) &&
-                   (source->jobs || strcmp(source->path, path) == 0);
-    }
-    if (had_jobs && keep(source = sources_need(scan->parts->sources, path), answer))
-        staged_file_complain(stage(scan, source, answer->format, OWNER_ADMIN), NULL,
-                             "the directory has gone, and its jobs with it; put it back, or create "
-                             "it empty");
     free(path);
+    if (source->fate != FATE_REMOVE)
+        return;
+    struct directory_verdict verdict = losses_judge_directory(scan->parts->sources, source, answer);
+    if (!verdict.hash || !keep(source, answer) ||
+        (verdict.hash == source->hash && !verdict.error && !source->errors))
+        return;
+    struct staged_file *file = stage(scan, source, answer->format, OWNER_ADMIN);
+    source->fate = FATE_REPLACE;
+    file->hash = verdict.hash;
+    if (verdict.error)
+        staged_file_complain(file, NULL, "%s", verdict.error);
+    scan->awaits_mount |= verdict.error != NULL;
 }
 
 static void begin_parsing(struct file_scan *scan, struct staged_file *file,
@@ -246,7 +240,7 @@ static void take_file(struct file_scan *scan, const struct file_record *answer)
         stage(scan, source, answer->format, owners_owner_of(scan->parts->owners, answer->uid));
     if (answer->kind == TELL_UNREADABLE)
         staged_file_complain(file, NULL, "%s", answer->data);
-    else
+    else if (!losses_take_emptied(file, answer))
         begin_parsing(scan, file, answer);
 }
 
@@ -256,7 +250,7 @@ static void take_surveyed(struct file_scan *scan, const struct file_record *answ
         !cron_probe_needs_cron(answer->data))
         return;
     for (size_t i = 0; i < ARRAY_SIZE(system_places); i++) {
-        if (is_in_place(answer->name, system_places[i].path))
+        if (source_is_in_place(answer->name, system_places[i].path))
             scan->unloaded_place = system_places[i].path;
     }
 }
@@ -277,8 +271,8 @@ void scan_take(struct file_scan *scan, const struct file_record *answer)
         take_surveyed(scan, answer);
     else if (answer->kind == TELL_MISSING)
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
-    else if (answer->kind == TELL_ABSENT)
-        take_absent(scan, answer);
+    else if (answer->kind == TELL_DIRECTORY || answer->kind == TELL_ABSENT)
+        take_directory(scan, answer);
     else if (answer->kind == TELL_TIMERS)
         take_timers(scan, answer);
     else if (answer->kind == TELL_UNLISTED)

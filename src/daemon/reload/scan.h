@@ -18,6 +18,7 @@ struct file_scan {
     struct staging *staging;
     struct problems *problems;  /* those that belong to no file of jobs */
     const char *unloaded_place; /* the first of cron's places with jobs that are not loaded */
+    bool awaits_mount;  /* a directory is lost, and no event would tell of a mount that ends that */
     bool needs_another; /* an `owner` could not be looked up, as the loop does not turn yet */
 
     /* While the last of the staged files is being parsed: */

@@ -187,6 +187,11 @@ void watcher_take(struct watcher *watcher, const struct file_record *answer)
         alarm_within(&watcher->alarm, FILES_STILL_MS);
 }
 
+void watcher_poll(struct watcher *watcher)
+{
+    alarm_within(&watcher->alarm, WATCHER_POLL_MS);
+}
+
 void watcher_end(struct watcher *watcher)
 {
     struct watch_set *present = &watcher->present;
@@ -203,11 +208,11 @@ void watcher_end(struct watcher *watcher)
     notices_set(watcher->notices, NOTICE_WATCHER,
                 present->failure.text[0] ? present->failure.text : NULL);
     if (present->failure.text[0])
-        alarm_within(&watcher->alarm, WATCHER_POLL_MS);
+        watcher_poll(watcher);
 }
 
 void watcher_give_up(struct watcher *watcher)
 {
     start_reading(watcher);
-    alarm_within(&watcher->alarm, WATCHER_POLL_MS);
+    watcher_poll(watcher);
 }

@@ -27,5 +27,8 @@ void watcher_take(struct watcher *watcher, const struct file_record *answer);
 /* After a whole scan: drop the watches that it has not told of. */
 void watcher_end(struct watcher *watcher);
 
+/* Call `noticed` within WATCHER_POLL_MS, even if there is no event. */
+void watcher_poll(struct watcher *watcher);
+
 /* After a scan that failed: keep the watches as they were, and call `noticed` after a while. */
 void watcher_give_up(struct watcher *watcher);

@@ -79,7 +79,7 @@ static void assert_scan(const char *avoided, uint64_t *known, const char *want)
     while (file_task_next(task, &answer)) {
         const char *data =
             strstr(answer.data, home) ? strstr(answer.data, home) + strlen(home) : answer.data;
-        if (answer.kind != TELL_UNSETTLED)
+        if (answer.kind != TELL_UNSETTLED && answer.kind != TELL_DIRECTORY)
             buf_printf(&got, "%s=%.18s\n", answer.name, data);
         if (answer.kind == TELL_CHANGED)
             *known = file_record_known(answer.name, answer.number);
