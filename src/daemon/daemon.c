@@ -112,7 +112,8 @@ static void assemble_notify(struct daemon *daemon)
 
 static void assemble_reload(struct daemon *daemon)
 {
-    daemon->cron_probe = cron_probe_new(daemon->engine.loop, &daemon->settings, daemon->sources);
+    daemon->cron_probe = cron_probe_new(&daemon->database, &daemon->settings, daemon->sources,
+                                        daemon->file_tasks, &daemon->events);
     daemon->reload = reload_new(&(struct reload_parts){
         .options = daemon->options,
         .settings = &daemon->settings,

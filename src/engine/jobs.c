@@ -104,6 +104,23 @@ static void ask_for_takeover(struct entry *entry, const struct view *view)
         entry_activity(entry)->record.relative.boot_from.ms = RELATIVE_TAKEOVER;
 }
 
+void jobs_take_over(struct engine *engine, struct entry *entry, struct wall last_run)
+{
+    struct wall slot;
+    struct view view;
+
+    slots_refresh(engine, entry);
+    engine_view(engine, entry, &view);
+    if (entry_is_paused(entry) ||
+        !schedule_last(&view.schedule, last_run, engine_now(engine), &slot) ||
+        slot.ms > entry->cursor.ms || late_has_run(engine, entry, slot))
+        return;
+    slots_revoke_claims(engine, entry);
+    entry->cursor = wall_add(slot, -1);
+    unsaved_job(engine, entry);
+    slots_plan(engine, entry);
+}
+
 static struct entry *add(struct engine *engine, uint32_t owner, char *named, struct origin origin)
 {
     struct entry *entry = registry_add(&engine->jobs, owner, named);

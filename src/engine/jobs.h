@@ -37,6 +37,11 @@ struct entry *jobs_put(struct engine *engine, uint32_t owner, char *named, struc
 void jobs_put_back(struct engine *engine, uint32_t owner, char *named, struct origin origin,
                    bool done, int64_t first_id);
 
+/* Another scheduler had charge of the job until now, and last ran it at `last_run`. If the job's
+ * latest slot is after that and has not started, it is a late slot, although it may have been
+ * recorded as skipped. */
+void jobs_take_over(struct engine *engine, struct entry *entry, struct wall last_run);
+
 /* Give a gone job, with its state and history, a name that no job of its owner has had. */
 void jobs_rename(struct engine *engine, struct entry *entry, const char *name);
 

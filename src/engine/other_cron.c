@@ -8,6 +8,11 @@
 static const char *const directories[] = {"/etc/cron.daily", "/etc/cron.weekly",
                                           "/etc/cron.monthly", "/etc/cron.yearly"};
 
+/* The history keeps these reasons, and they are told from others by their text. */
+static const char left_to_anacron[] = "anacron is installed, and /etc/anacrontab is left to it";
+static const char run_by_cron[] = "another cron daemon is running, and runs this directory";
+static const char run_by_crontab[] = "the same directory is run from the system's crontab";
+
 /* When a job runs one of `directories`. Each condition has its own group of bits in `periodic`. */
 enum periodic_condition {
     PERIODIC_ALWAYS,
@@ -46,7 +51,7 @@ const char *other_cron_tell_cron(const struct other_cron_facts *facts)
 
 const char *other_cron_tell_anacron(const struct other_cron_facts *facts)
 {
-    return facts->has_anacron ? "anacron is installed, and /etc/anacrontab is left to it" : NULL;
+    return facts->has_anacron ? left_to_anacron : NULL;
 }
 
 bool other_cron_leaves_boot(const struct other_cron_facts *facts)
@@ -104,6 +109,34 @@ bool other_cron_depends_on_anacron(enum cron_file file, const char *def)
     return file == CRON_FILE_ANACRONTAB || directories_run(file, def) != 0;
 }
 
+bool other_cron_are_twins(unsigned periodic, unsigned other)
+{
+    const unsigned size = ARRAY_SIZE(directories);
+    unsigned run = MAX(periodic, other) >> PERIODIC_ANACRONTAB * size;
+    unsigned line = MIN(periodic, other);
+
+    for (enum periodic_condition condition = 0; condition < PERIODIC_ANACRONTAB; condition++) {
+        if (run && line == run << condition * size)
+            return true;
+    }
+    return false;
+}
+
+bool other_cron_was_left_to_anacron(const char *reason)
+{
+    return reason && strcmp(reason, left_to_anacron) == 0;
+}
+
+/* A line that aecrond starts while anacron is installed ends at its test, so a start proves
+ * nothing.
+ */
+enum twin_fate other_cron_twin_fate(enum cron_file file, const char *reason)
+{
+    if (file == CRON_FILE_ANACRONTAB)
+        return reason && strcmp(reason, run_by_crontab) == 0 ? TWIN_GAVE_WAY : TWIN_RAN;
+    return reason && strcmp(reason, run_by_cron) == 0 ? TWIN_RAN : TWIN_GAVE_WAY;
+}
+
 /* Is each directory in `run` run by some job on this condition? */
 static bool are_run(const struct other_cron_facts *facts, unsigned run,
                     enum periodic_condition condition)
@@ -111,19 +144,30 @@ static bool are_run(const struct other_cron_facts *facts, unsigned run,
     return run && (facts->periodic >> condition * ARRAY_SIZE(directories) & run) == run;
 }
 
+/* Would another cron, on this condition, get as far as the directory? */
+static bool passes_test(const struct other_cron_facts *facts, enum periodic_condition condition)
+{
+    return condition == PERIODIC_UNLESS_PROGRAM
+               ? !facts->has_anacron
+               : condition == PERIODIC_ALWAYS || !facts->has_anacron_script;
+}
+
 /* A line that would give way to anacron also gives way to the anacrontab that aecrond reads, since
  * only the anacrontab catches up on a host that is off at the hour. */
-static const char *judge_crontab(const struct other_cron_facts *facts, enum cron_file file,
-                                 const char *def)
+static const char *judge_crontab(const struct other_cron_facts *facts, enum twin_fate twin,
+                                 enum cron_file file, const char *def)
 {
     const char *schedule = def_get(def, FIELD_SCHEDULE);
+    unsigned run = directories_run(file, def);
 
+    if (facts->running == OTHER_CRON_CLASSIC && run && passes_test(facts, condition_of(file, def)))
+        return run_by_cron;
     if (facts->running == OTHER_CRON_CLASSIC ||
         (facts->running == OTHER_CRON_BUSYBOX && file == CRON_FILE_DEBIAN_SPOOL))
         return other_cron_tell_cron(facts);
     if (facts->ran_boot_jobs && schedule && strcasecmp(schedule, "@reboot") == 0)
         return "another cron daemon has run the @reboot jobs of this boot";
-    if (are_run(facts, directories_run(file, def), PERIODIC_ANACRONTAB) &&
+    if (are_run(facts, run, PERIODIC_ANACRONTAB) && twin != TWIN_GAVE_WAY &&
         condition_of(file, def) != PERIODIC_ALWAYS && !facts->has_anacron)
         return "the same directory is run from /etc/anacrontab, which catches up after downtime";
     return NULL;
@@ -131,7 +175,8 @@ static const char *judge_crontab(const struct other_cron_facts *facts, enum cron
 
 /* Another cron does not know that aecrond reads the anacrontab. Where anacron is not installed, it
  * runs the lines that test for anacron, so the anacrontab must give way to those too. */
-static const char *judge_anacrontab(const struct other_cron_facts *facts, const char *def)
+static const char *judge_anacrontab(const struct other_cron_facts *facts, struct other_cron_day day,
+                                    const char *def)
 {
     unsigned run = directories_run(CRON_FILE_ANACRONTAB, def);
     bool unless_anacron =
@@ -140,19 +185,21 @@ static const char *judge_anacrontab(const struct other_cron_facts *facts, const 
 
     if (facts->has_anacron)
         return other_cron_tell_anacron(facts);
-    if (are_run(facts, run, PERIODIC_ALWAYS) ||
-        (unless_anacron && facts->running == OTHER_CRON_CLASSIC))
-        return "the same directory is run from the system's crontab";
+    if (day.is_stamped)
+        return "its timestamp in " ANACRON_SPOOL " says that it has run today";
+    if (are_run(facts, run, PERIODIC_ALWAYS) || day.twin == TWIN_RAN ||
+        (unless_anacron && facts->running == OTHER_CRON_CLASSIC && day.twin == TWIN_UNDECIDED))
+        return run_by_crontab;
     return NULL;
 }
 
-const char *other_cron_judge(const struct other_cron_facts *facts, enum cron_file file,
-                             const char *def)
+const char *other_cron_judge(const struct other_cron_facts *facts, struct other_cron_day day,
+                             enum cron_file file, const char *def)
 {
     if (file == CRON_FILE_OURS)
         return NULL;
     if (facts->running == OTHER_CRON_SYSTEMD)
         return other_cron_tell_cron(facts);
-    return file == CRON_FILE_ANACRONTAB ? judge_anacrontab(facts, def)
-                                        : judge_crontab(facts, file, def);
+    return file == CRON_FILE_ANACRONTAB ? judge_anacrontab(facts, day, def)
+                                        : judge_crontab(facts, day.twin, file, def);
 }

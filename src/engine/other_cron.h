@@ -28,7 +28,23 @@ struct other_cron_facts {
     unsigned periodic;       /* the union of other_cron_periodic() over all jobs */
 };
 
+/* A directory such as /etc/cron.daily may have a job in a crontab and another in the anacrontab, at
+ * two times of the day. cron can start or stop in between, so the later job goes by what became of
+ * the earlier, its twin. */
+enum twin_fate {
+    TWIN_UNDECIDED, /* it has had no slot today, or there is no twin */
+    TWIN_GAVE_WAY,
+    TWIN_RAN, /* in aecrond or in another cron */
+};
+
+/* What has become of one job's work today. */
+struct other_cron_day {
+    bool is_stamped; /* anacron's timestamp for the job has today's date */
+    enum twin_fate twin;
+};
+
 #define ANACRON_PROGRAM "/usr/sbin/anacron"
+#define ANACRON_SPOOL "/var/spool/anacron"
 #define SYSTEMD_BOOTED "/run/systemd/system"
 
 /* Has this crontab a line that is a job? Under systemd, a line that tests for systemd does not
@@ -41,11 +57,20 @@ unsigned other_cron_periodic(enum cron_file file, const char *def);
 /* Do the two facts about anacron have a bearing on this job? */
 bool other_cron_depends_on_anacron(enum cron_file file, const char *def);
 
+/* Do these two values of other_cron_periodic() belong to twins? */
+bool other_cron_are_twins(unsigned periodic, unsigned other);
+
+/* The fate of a twin whose slot of today has this reason, which may be NULL. */
+enum twin_fate other_cron_twin_fate(enum cron_file file, const char *reason);
+
+/* Was a slot with this reason left to anacron? */
+bool other_cron_was_left_to_anacron(const char *reason);
+
 /* Each of these gives a constant sentence, or NULL. */
 
 /* Why the slots of this job are not aecrond's to run. */
-const char *other_cron_judge(const struct other_cron_facts *facts, enum cron_file file,
-                             const char *def);
+const char *other_cron_judge(const struct other_cron_facts *facts, struct other_cron_day day,
+                             enum cron_file file, const char *def);
 
 /* What is left to the cron that is running, and to anacron. */
 const char *other_cron_tell_cron(const struct other_cron_facts *facts);

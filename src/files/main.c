@@ -25,6 +25,7 @@ static void (*const handlers[ASK_END])(struct file_worker *, const struct file_r
     [ASK_SCAN] = places_begin_scan,
     [ASK_SETTINGS] = places_read_settings,
     [ASK_PLACE] = places_read,
+    [ASK_STAMPS] = places_read_stamps,
     [ASK_CRONTAB_READ] = writes_serve_crontab,
     [ASK_CRONTAB_INSTALL] = writes_serve_crontab,
     [ASK_CRONTAB_REMOVE] = writes_serve_crontab,

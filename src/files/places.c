@@ -276,3 +276,25 @@ void places_read(struct file_worker *worker, const struct file_record *request)
     directory_destroy(&directory);
     free(resolved);
 }
+
+void places_read_stamps(struct file_worker *worker, const struct file_record *request)
+{
+    struct directory directory;
+    struct error ignored;
+    struct stat info;
+    char line[32];
+
+    walk_reach(worker, request->data, interest_in(worker, WATCH_ENTRY, 0), &ignored);
+    if (!reach_and_watch(worker, request->name) ||
+        !directory_list(request->name, &directory, &ignored))
+        return;
+    for (size_t i = 0; i < directory.count; i++) {
+        char *path = mem_printf("%s/%s", request->name, directory.names[i]);
+        if (lstat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+            file_read_line(path, line, sizeof(line)))
+            give_message(worker, (struct file_record){.name = directory.names[i]}, TELL_STAMP,
+                         line);
+        free(path);
+    }
+    directory_destroy(&directory);
+}

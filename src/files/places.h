@@ -8,3 +8,4 @@ void places_check_exists(struct file_worker *worker, const struct file_record *r
 void places_begin_scan(struct file_worker *worker, const struct file_record *request);
 void places_read_settings(struct file_worker *worker, const struct file_record *request);
 void places_read(struct file_worker *worker, const struct file_record *request);
+void places_read_stamps(struct file_worker *worker, const struct file_record *request);

@@ -31,6 +31,9 @@ enum file_record_kind {
     ASK_SETTINGS,
     ASK_PLACE, /* `name`, `format` and PLACE_ `flags`: a file or directory of jobs */
 
+    /* `name`: anacron's spool, and as `data` its program, whose coming or going is watched for. */
+    ASK_STAMPS,
+
     /* Each of these three has the user's `name`, and gives TELL_RESULT. A change follows
      * ASK_BACKUPS, whose `name` is the directory for replaced crontabs. */
     ASK_CRONTAB_READ,
@@ -56,6 +59,8 @@ enum file_record_kind {
     /* It follows each crontab that is not in a spool: its `name`, and as `data` the lines about
      * work that it leaves to timers which are not enabled. */
     TELL_TIMERS,
+
+    TELL_STAMP, /* a file of anacron's spool: its `name` there, and its first line as `data` */
 
     /* A place that is or may be a directory: `name`, `format` and `flags`. The first comes before
      * the directory's files. Its `number` is for the device and inode, and is never 0. If there

@@ -85,6 +85,11 @@ char *history_read_variables(struct store *store, int64_t id)
     return text;
 }
 
+void history_forget_pending(struct store *store)
+{
+    overlay_forget(store);
+}
+
 void history_set_pending(struct store *store, const struct history_pending *pending)
 {
     overlay_forget(store);

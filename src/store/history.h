@@ -29,6 +29,9 @@ struct history_pending {
  * kept, and may be NULL. Call store_release() between a change to the lists and the next read. */
 void history_set_pending(struct store *store, const struct history_pending *pending);
 
+/* In place of that store_release(), for a reader that must not end a transaction. */
+void history_forget_pending(struct store *store);
+
 /* What a final row counts for against the quota, with its output. */
 static inline int64_t history_row_bytes(const struct row *row)
 {

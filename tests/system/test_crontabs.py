@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import time
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import sandbox
@@ -205,7 +207,8 @@ class DailyDirectory(CrontabsTest):
     def start(self, crontab):
         put("/etc/cron.daily/script", "#!/bin/sh\necho daily\n", 0o755)
         put("/etc/anacrontab", f"1 5 cron.daily nice {self.RUN}\n")
-        put("/etc/crontab", crontab)
+        # On 1 January, a line that was due at midnight would count as run by cron.
+        put("/etc/crontab", crontab.replace("@yearly", "0 0 31 2 *"))
         self.daemon.start_with_crontabs()
 
     def runners(self):
@@ -261,6 +264,92 @@ class DailyDirectory(CrontabsTest):
             "@yearly root run-parts /etc/cron.daily.local\n@yearly root ls /etc/cron.daily\n")
         self.daemon.call("RELOAD")
         self.assertEqual(self.runners(), ["/etc/anacrontab"])
+
+
+class Takeover(CrontabsTest):
+    """The daemon's zone is one in which it is 12:00 at `noon`, a few seconds from now."""
+
+    DAILY = "anacron.cron.daily"
+    STAMP = Path("/var/spool/anacron/cron.daily")
+
+    def start(self, hour):
+        """The anacrontab's job is due at this hour."""
+        west = self.noon % 86400 - 12 * 3600
+        self.daemon.env["TZ"] = f"NOON{'-' if west < 0 else ''}{timedelta(seconds=abs(west))}"
+        put("/etc/cron.daily/script", "#!/bin/sh\n", 0o755)
+        put("/etc/anacrontab",
+            f"START_HOURS_RANGE={hour}-23\n1 0 cron.daily {DailyDirectory.RUN}\n")
+        self.daemon.start_with_crontabs()
+
+    def setUp(self):
+        super().setUp()
+        self.noon = int(time.time()) + 2
+        self.today = datetime.fromtimestamp(self.noon, timezone.utc)
+
+    def date(self, days_ago):
+        return f"{self.today - timedelta(days_ago):%Y%m%d}\n"
+
+    def need_morning(self):
+        if time.time() > self.noon:
+            self.skipTest("the daemon started too late")
+
+    def assert_skipped(self, reason):
+        self.need_morning()
+        self.assertIn(reason, self.daemon.wait_rows(self.DAILY, "skipped")[0]["reason"])
+
+    def test_an_overdue_job_catches_up_once_and_gets_a_new_timestamp(self):
+        put(self.STAMP, self.date(3))
+        self.start(3)
+        self.assertEqual(self.daemon.wait_rows(self.DAILY, "ok")[0]["trigger"], "catch-up")
+        wait_for(lambda: self.STAMP.read_text() == self.date(0))
+        put(self.STAMP, self.date(3))
+        self.daemon.restart().call("RELOAD")
+        self.assertEqual(len(self.daemon.rows(self.DAILY)), 1)
+
+    def test_a_timestamp_with_no_date_makes_no_job_overdue(self):
+        put(self.STAMP, "20200231\n")
+        self.start(3)
+        self.daemon.call("RELOAD")
+        self.assertEqual(self.daemon.rows(self.DAILY), [])
+
+    def test_a_slot_that_was_left_to_anacron_runs_if_anacron_goes_first(self):
+        anacron = put("/usr/sbin/anacron", "#!/bin/sh\n", 0o755)
+        put(self.STAMP, self.date(1))
+        self.start(12)
+        self.assert_skipped("anacron is installed")
+        anacron.unlink()
+        self.daemon.wait_rows(self.DAILY, "ok")
+
+    def test_a_job_that_anacron_has_run_today_is_skipped(self):
+        put(self.STAMP, self.date(0))
+        self.start(12)
+        self.assert_skipped("has run today")
+
+    def test_a_directory_that_was_due_in_cron_before_the_first_start_is_skipped(self):
+        put("/etc/crontab", DailyDirectory.DEBIAN.replace("@yearly", "25 6 * * *"))
+        self.start(12)
+        self.assert_skipped("run from the system's crontab")
+
+    def test_a_line_that_ended_at_its_test_for_anacron_has_not_run_the_directory(self):
+        anacron = put("/usr/sbin/anacron", "#!/bin/sh\n", 0o755)
+        put("/etc/crontab", DailyDirectory.DEBIAN.replace("@yearly", "0 12 * * *"))
+        self.start(13)
+        self.need_morning()
+        self.daemon.wait_rows(self.job_of("/etc/crontab"), "ok")
+        anacron.unlink()
+        self.assertNotIn("does not run it", self.daemon.why(self.DAILY))
+
+    def test_a_directory_that_cron_has_run_today_is_left_after_cron_stops(self):
+        cron = self.start_other("cron")
+        put("/etc/crontab", DailyDirectory.DEBIAN.replace("@yearly", "0 12 * * *"))
+        put(self.STAMP, self.date(1))
+        self.start(13)
+        self.need_morning()
+        self.daemon.wait_rows(self.job_of("/etc/crontab"), "skipped")
+        cron.kill()
+        wait_for(lambda: not self.daemon.problems())
+        self.assertIn("run from the system's crontab", self.daemon.why(self.DAILY))
+        self.assertIn("run from the system's crontab", self.daemon.restart().why(self.DAILY))
 
 
 if __name__ == "__main__":

@@ -72,6 +72,12 @@ static bool add_timing(struct crontab_line *line, const char *period, const char
     return add_schedule(line, period, (start_minute(line) + minutes) % DAY_MINUTES);
 }
 
+void anacrontab_add_name(struct buf *name, const char *identifier)
+{
+    buf_add_str(name, "anacron.");
+    naming_add_legal(name, identifier, strlen(identifier), IDENTIFIER_MAX_CHARS, "job");
+}
+
 bool anacrontab_read_line(struct crontab_line *line)
 {
     const char *at = line->text;
@@ -80,8 +86,7 @@ bool anacrontab_read_line(struct crontab_line *line)
     char *identifier = line_take_word(&at);
     bool ok = add_timing(line, period, delay) && line_add_command(line, at, at);
 
-    buf_add_str(&line->name, "anacron.");
-    naming_add_legal(&line->name, identifier, strlen(identifier), IDENTIFIER_MAX_CHARS, "job");
+    anacrontab_add_name(&line->name, identifier);
     if (ok) {
         draft_put(&line->draft, FIELD_CATCHUP, "once");
         draft_put(&line->draft, FIELD_OVERLAP, "skip");

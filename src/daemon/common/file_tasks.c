@@ -227,7 +227,8 @@ static void end_abandoned(void *context)
     struct file_task *task = context;
     struct file_tasks *tasks = task->tasks;
 
-    *task->busy = false;
+    if (task->busy)
+        *task->busy = false;
     file_task_free(task);
     advance_epoch(tasks);
 }

@@ -41,7 +41,7 @@ struct file_task *file_task_start(struct file_tasks *tasks, int inotify, file_ta
 /* Accepts NULL. The helper may still carry out what it has been sent. */
 void file_task_free(struct file_task *task);
 
-/* Have a task whose request is ended finish by itself. `*busy` is then made false. */
+/* Have a task whose request is ended finish by itself. Any `*busy` is then made false. */
 void file_task_abandon(struct file_task *task, bool *busy);
 
 /* Add to the request, and end it. Neither does anything once the task is over. */

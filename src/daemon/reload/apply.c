@@ -19,8 +19,7 @@ bool apply_removals(struct applier *applier, const struct admission *admission)
         return entry != NULL;
     const struct source *source = sources_get(applier->sources, entry->source);
     if (source && source->fate == FATE_KEEP) {
-        if (source->system)
-            applier->periodic |= other_cron_periodic(source_cron_file(source), entry_def(entry));
+        periodic_add_job(applier->periodic, source_cron_file(source), entry);
     } else if (!admission_has(admission, entry->owner, entry_name(entry))) {
         reload_report_add(applier->report, CHANGE_REMOVED, entry->owner, entry_name(entry),
                           sources_path(applier->sources, entry->source), (struct field_set){0});
@@ -89,7 +88,6 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
         return;
     if (file->taken_jobs++ == 0)
         begin_file(applier, file);
-    applier->periodic |= other_cron_periodic(source_cron_file(source), def);
     struct origin origin = {source->id, job->line,
                             file->format == FORMAT_YAML && file->owner == OWNER_ADMIN};
     if (!old)
@@ -97,6 +95,7 @@ static void apply_job(struct applier *applier, struct staged_file *file, struct 
                              job->named);
     struct entry *entry = jobs_put(applier->engine, file->owner, job->named, origin);
     job->named = NULL;
+    periodic_add_job(applier->periodic, source_cron_file(source), entry);
     if (is_news)
         raise_job(applier, entry, old ? "changed" : "added");
     if (old)

@@ -3,6 +3,7 @@
 
 #include "daemon/persist/database.h"
 #include "daemon/reload/paused_lines.h"
+#include "daemon/reload/periodic.h"
 #include "daemon/reload/renamed_lines.h"
 #include "daemon/reload/report.h"
 #include "daemon/reload/staging.h"
@@ -17,7 +18,7 @@ struct applier {
     struct reload_report *report;
     bool dry;
 
-    unsigned periodic; /* the union of other_cron_periodic() over the jobs that there will be */
+    struct periodic_set *periodic; /* it gets the jobs that there will be */
     struct paused_lines paused_lines;
     struct renamed_lines renamed_lines;
 

@@ -26,9 +26,11 @@ static const char *const pidfiles[] = {"/run/crond.pid", "/run/cron.pid", "/var/
 static const char *const boot_stamps[] = {"/run/crond.reboot", "/run/cron.reboot"};
 
 struct cron_probe {
-    aeEventLoop *loop;
+    struct database *database;
+    struct file_tasks *file_tasks;
     const struct settings *settings;
     const struct sources *sources;
+    struct periodic_set periodic;
     struct other_cron_facts facts;
     struct mono fresh_until; /* of `facts.running` */
     struct error unloaded;   /* the problem if no other cron is running; empty for none */
@@ -89,7 +91,7 @@ static enum other_cron_kind find_running(void)
 static const struct other_cron_facts *observe(struct cron_probe *probe, bool with_anacron)
 {
     static const struct other_cron_facts alone = {0};
-    struct mono now = aeMonoNow(probe->loop);
+    struct mono now = aeMonoNow(probe->database->engine->loop);
 
     if (!probe->settings->system_crontabs)
         return &alone;
@@ -104,17 +106,29 @@ static const struct other_cron_facts *observe(struct cron_probe *probe, bool wit
     return &probe->facts;
 }
 
-struct cron_probe *cron_probe_new(aeEventLoop *loop, const struct settings *settings,
-                                  const struct sources *sources)
+static void on_run(void *context, const struct event *event)
+{
+    struct cron_probe *probe = context;
+
+    periodic_stamp_run(&probe->periodic, probe->database->engine, probe->file_tasks, event);
+}
+
+struct cron_probe *cron_probe_new(struct database *database, const struct settings *settings,
+                                  const struct sources *sources, struct file_tasks *file_tasks,
+                                  struct events *events)
 {
     struct cron_probe *probe = mem_zalloc(sizeof(*probe));
 
-    *probe = (struct cron_probe){.loop = loop, .settings = settings, .sources = sources};
+    *probe = (struct cron_probe){
+        .database = database, .file_tasks = file_tasks, .settings = settings, .sources = sources};
+    events_subscribe(events, EVENT_BIT(EVENT_RUN), on_run, probe);
     return probe;
 }
 
 void cron_probe_free(struct cron_probe *probe)
 {
+    if (probe)
+        periodic_destroy(&probe->periodic);
     free(probe);
 }
 
@@ -137,7 +151,8 @@ const char *cron_probe_veto(struct cron_probe *probe, const struct entry *entry)
     if (file == CRON_FILE_OURS)
         return NULL;
     const char *def = entry_def(entry);
-    return other_cron_judge(observe(probe, other_cron_depends_on_anacron(file, def)), file, def);
+    return other_cron_judge(observe(probe, other_cron_depends_on_anacron(file, def)),
+                            periodic_today(&probe->periodic, probe->database, entry), file, def);
 }
 
 /* cron leaves its stamp file empty. aecrond writes its name there, because in a container the file
@@ -175,7 +190,12 @@ void cron_probe_set_unloaded(struct cron_probe *probe, const char *place)
                      place);
 }
 
-void cron_probe_set_periodic(struct cron_probe *probe, unsigned periodic)
+void cron_probe_set_periodic(struct cron_probe *probe, struct periodic_set *found)
 {
-    probe->facts.periodic = periodic;
+    periodic_destroy(&probe->periodic);
+    probe->periodic = *found;
+    *found = (struct periodic_set){0};
+    probe->facts.periodic = probe->periodic.bits;
+    if (probe->periodic.stamp_count && !observe(probe, true)->has_anacron)
+        periodic_take_over(&probe->periodic, probe->database);
 }

@@ -4,11 +4,13 @@
 
 #include "config/settings.h"
 #include "daemon/common/sources.h"
+#include "daemon/reload/periodic.h"
 
 struct cron_probe;
 
-struct cron_probe *cron_probe_new(aeEventLoop *loop, const struct settings *settings,
-                                  const struct sources *sources);
+struct cron_probe *cron_probe_new(struct database *database, const struct settings *settings,
+                                  const struct sources *sources, struct file_tasks *file_tasks,
+                                  struct events *events);
 void cron_probe_free(struct cron_probe *probe);
 
 /* Each of these three gives a sentence that lasts until the next reload pass, or NULL. */
@@ -31,5 +33,5 @@ bool cron_probe_needs_cron(const char *crontab);
 /* After a reload pass: a place with such crontabs that aecrond has not loaded, or NULL. */
 void cron_probe_set_unloaded(struct cron_probe *probe, const char *place);
 
-/* After a reload pass: the union of other_cron_periodic() over all jobs. */
-void cron_probe_set_periodic(struct cron_probe *probe, unsigned periodic);
+/* After a reload pass: take over what it has found, and the jobs that anacron has left overdue. */
+void cron_probe_set_periodic(struct cron_probe *probe, struct periodic_set *found);

@@ -29,6 +29,7 @@ struct reload_pass {
 
     struct reload_report report;
     struct staging staging;
+    struct periodic_set periodic;
     struct file_scan scan;
     struct verifier verifier;
     struct applier applier;
@@ -45,12 +46,14 @@ struct reload_pass *reload_pass_new(const struct pass_plan *plan)
                                     .scope = plan->scope,
                                     .dry = plan->dry,
                                     .staging = &pass->staging,
+                                    .periodic = &pass->periodic,
                                     .problems = &pass->report.problems};
     pass->applier = (struct applier){.engine = parts->engine,
                                      .database = parts->database,
                                      .events = parts->events,
                                      .sources = parts->sources,
                                      .staging = &pass->staging,
+                                     .periodic = &pass->periodic,
                                      .report = &pass->report,
                                      .dry = plan->dry};
     return pass;
@@ -66,6 +69,7 @@ void reload_pass_free(struct reload_pass *pass)
     verifier_destroy(&pass->verifier);
     renamed_lines_destroy(&pass->applier.renamed_lines);
     paused_lines_destroy(&pass->applier.paused_lines);
+    periodic_destroy(&pass->periodic);
     staging_destroy(&pass->staging);
     reload_report_destroy(&pass->report);
     free(pass);
@@ -218,7 +222,7 @@ static enum pass_stage update_sources(struct reload_pass *pass)
             sources_remove(parts->sources, source);
     }
     if (!pass->plan.dry)
-        cron_probe_set_periodic(parts->cron_probe, pass->applier.periodic);
+        cron_probe_set_periodic(parts->cron_probe, &pass->periodic);
     return PASS_OVER;
 }
 

@@ -108,6 +108,10 @@ static void ask_for_system_places(const struct file_scan *scan, struct file_task
             ask_for_place(scan, task, system_places[i].path, system_places[i].format,
                           PLACE_SYSTEM | (surveys ? PLACE_SURVEY : 0));
     }
+    if (loads)
+        file_task_ask(task, &(struct file_record){ASK_STAMPS, .name = ANACRON_SPOOL,
+                                                  .data = ANACRON_PROGRAM,
+                                                  .size = strlen(ANACRON_PROGRAM)});
 }
 
 void scan_ask(const struct file_scan *scan, struct file_task *task)
@@ -273,6 +277,8 @@ void scan_take(struct file_scan *scan, const struct file_record *answer)
         problems_add(scan->problems, true, answer->name, 0, 0, "%s", answer->data);
     else if (answer->kind == TELL_DIRECTORY || answer->kind == TELL_ABSENT)
         take_directory(scan, answer);
+    else if (answer->kind == TELL_STAMP)
+        periodic_add_stamp(scan->periodic, answer);
     else if (answer->kind == TELL_TIMERS)
         take_timers(scan, answer);
     else if (answer->kind == TELL_UNLISTED)

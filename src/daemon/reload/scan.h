@@ -7,7 +7,7 @@
 
 enum scan_scope {
     SCAN_EVERYTHING,
-    SCAN_SPOOLS, /* users' crontabs */
+    SCAN_SPOOLS, /* users' crontabs, and anacron's timestamps */
 };
 
 struct file_scan {
@@ -16,8 +16,9 @@ struct file_scan {
     enum scan_scope scope;
     bool dry;
     struct staging *staging;
-    struct problems *problems;  /* those that belong to no file of jobs */
-    const char *unloaded_place; /* the first of cron's places with jobs that are not loaded */
+    struct periodic_set *periodic; /* it gets anacron's timestamps */
+    struct problems *problems;     /* those that belong to no file of jobs */
+    const char *unloaded_place;    /* the first of cron's places with jobs that are not loaded */
     bool awaits_mount;  /* a directory is lost, and no event would tell of a mount that ends that */
     bool needs_another; /* an `owner` could not be looked up, as the loop does not turn yet */
 
