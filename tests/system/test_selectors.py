@@ -19,6 +19,25 @@ class Selectors(DaemonTest):
     def jobs(self, *words, **run):
         return sorted(item["job"] for item in self.daemon.json(*words, **run))
 
+    def test_a_listing_fails_for_an_unknown_name_and_shows_the_others(self):
+        self.daemon.run("bill")
+        for command in ("list", "history", "timeline", "logs --grep b", "ps"):
+            done = self.daemon.ctl(*command.split(), "bill", "prume", status=1)
+            self.assertIn('unknown job "prume"; did you mean "prune"?', done.stderr)
+            self.assertEqual("bill" in done.stdout, command != "ps")
+            self.assertEqual(self.daemon.ctl(*command.split(), "bill", "prune", "x*").returncode, 0)
+        self.assertIn("UNKNOWN", self.daemon.ctl("health", "bill", "prume", status=3).stdout)
+        self.daemon.run("pay")
+        self.daemon.ctl("health", "pay", "prume", status=2)
+
+    def test_a_job_that_has_gone_is_known_to_the_history_alone(self):
+        self.daemon.run("bill")
+        self.daemon.define(other={}).call("RELOAD")
+        self.daemon.ctl("list", "bill", status=1)
+        self.assertEqual(self.jobs("history", "bill", "other"), ["bill"])
+        self.daemon.stop()
+        self.assertEqual(self.jobs("history", "bill", "other"), ["bill"])
+
     def test_a_window_that_matches_no_job_is_warned_of(self):
         for words in ("--tag mony", "--lock bd", "x*", "--tag nigt --from +1h --for 1h"):
             self.assertIn("no job matches", self.daemon.ctl("pause", *words.split()).stderr)

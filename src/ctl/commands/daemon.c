@@ -174,6 +174,8 @@ static bool run_health(struct ctl *ctl)
     enum nagios_status status = NAGIOS_OK;
 
     ctl->client.timeout_ms = PROBE_TIMEOUT_MS;
+    if (!selector_check_names(ctl, NAMES_PRESENT))
+        return report_unreachable(ctl);
     struct ctl_request query = query_start(COMMAND_HEALTH);
     selector_add(ctl, &query);
     const struct reply *health = client_ask(&ctl->client, &query);
@@ -182,6 +184,10 @@ static bool run_health(struct ctl *ctl)
     while (status < NAGIOS_UNKNOWN &&
            strcasecmp(verdicts[status], reply_member(health, "status")->text) != 0)
         status++;
+    if (status == NAGIOS_OK && ctl->status == EXIT_FAILED) {
+        error_format(&ctl->err, 0, "a job that is named does not exist");
+        return report_unreachable(ctl);
+    }
     size_t count = reply_member(health, "problems")->count;
     if (ctl->json) {
         ctl_print_json(ctl, health);

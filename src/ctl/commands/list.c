@@ -111,8 +111,9 @@ static bool list_as_json(struct ctl *ctl, struct pager *pager)
 
 static bool run_list(struct ctl *ctl)
 {
+    if (!selector_check_names(ctl, NAMES_PRESENT))
+        return false;
     struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_JOB_LIST)};
-
     selector_add(ctl, &pager.query);
     if (ctl_flag(ctl, "failed"))
         query_add(&pager.query, "FAILED");
@@ -166,9 +167,11 @@ static void print_runs_as_json(struct buf *out, const struct live_runs *runs)
 
 static bool run_ps(struct ctl *ctl)
 {
-    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_RUN_LIST)};
     struct live_runs runs = {0};
 
+    if (!selector_check_names(ctl, NAMES_PAST_TOO))
+        return false;
+    struct pager pager = {.client = &ctl->client, .query = query_start(COMMAND_RUN_LIST)};
     selector_add(ctl, &pager.query);
     bool ok = runview_fetch(ctl, &pager, true, &runs);
     if (ok && ctl->json)

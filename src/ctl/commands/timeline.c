@@ -100,7 +100,8 @@ static bool run_timeline(struct ctl *ctl)
     size_t width = ctl->console.style.width, indent = MIN(width / 4, TIMELINE_MAX_NAME);
     struct picture_span span = {.cells = MIN(width - indent, TIMELINE_MAX_CELLS)};
     struct sorted rows = {0};
-    bool ok = read_span(ctl, &span) && fetch_timeline(ctl, &span, &rows);
+    bool ok = read_span(ctl, &span) && selector_check_names(ctl, NAMES_PAST_TOO) &&
+              fetch_timeline(ctl, &span, &rows);
     size_t longest = 0;
 
     for (size_t i = 0; i < rows.count; i++)

@@ -68,6 +68,44 @@ void selector_add(const struct ctl *ctl, struct ctl_request *query)
     selector_add_labels(ctl, query);
 }
 
+/* After a failure the answer is no, and the request that follows meets that failure too. */
+static bool lacks_match(struct ctl *ctl, enum command_id listing, const char *name)
+{
+    struct pager pager = {.client = &ctl->client, .query = query_start(listing), .limit = 1};
+    bool is_found = false;
+
+    query_add_option(&pager.query, "MATCH", name);
+    while (pager_next(&pager))
+        is_found = true;
+    return pager_finish(&pager) && !is_found;
+}
+
+/* A look-up by name is quick, and suggests a spelling. But in a listing, a bare name also matches
+ * the jobs of other owners. */
+static bool check_name(struct ctl *ctl, enum name_scope scope, const char *name)
+{
+    if (client_call(&ctl->client, scope == NAMES_PRESENT ? COMMAND_JOB_SHOW : COMMAND_JOB_PROGRESS,
+                    name))
+        return true;
+    if (ctl->client.failure != CLIENT_REFUSED)
+        return false;
+    struct error refusal = ctl->err;
+    if (!lacks_match(ctl, COMMAND_JOB_LIST, name) ||
+        (scope == NAMES_PAST_TOO && !lacks_match(ctl, COMMAND_HISTORY, name)))
+        return ctl->client.failure <= CLIENT_REFUSED;
+    ctl->err = refusal;
+    return ctl_carry_on(ctl);
+}
+
+bool selector_check_names(struct ctl *ctl, enum name_scope scope)
+{
+    for (size_t i = 0; i < ctl->args.count; i++) {
+        if (!text_is_glob(ctl->args.words[i]) && !check_name(ctl, scope, ctl->args.words[i]))
+            return false;
+    }
+    return true;
+}
+
 static bool find_matches(struct ctl *ctl, enum command_id listing, struct sorted *matches)
 {
     struct pager pager = {.client = &ctl->client, .query = query_start(listing)};
@@ -179,6 +217,8 @@ bool selector_start_history(struct ctl *ctl, struct ctl_request *query)
     if (ctl_flag(ctl, "until") && ctl_flag(ctl, "since") && since.ms > until.ms)
         return ctl_misuse(ctl, "--since is %s, which is after --until, %s",
                           zone_rfc3339(zone, since).text, zone_rfc3339(zone, until).text);
+    if (!selector_is_one_name(ctl) && !selector_check_names(ctl, NAMES_PAST_TOO))
+        return false;
     *query = query_start(selector_is_one_name(ctl) ? COMMAND_JOB_HISTORY : COMMAND_HISTORY);
     if (selector_is_one_name(ctl))
         query_add(query, ctl->args.words[0]);

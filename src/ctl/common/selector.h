@@ -28,6 +28,15 @@ bool selector_require(struct ctl *ctl);
 /* Add MATCH, TAG and LOCK options. */
 void selector_add(const struct ctl *ctl, struct ctl_request *query);
 
+enum name_scope {
+    NAMES_PRESENT,
+    NAMES_PAST_TOO, /* jobs that have been removed */
+};
+
+/* Before a listing: print an error for each name that no job has, and have the command end with
+ * EXIT_FAILED. It goes on all the same. False only if the daemon does not answer. */
+bool selector_check_names(struct ctl *ctl, enum name_scope scope);
+
 /* Start a query for the history of the selected jobs, narrowed by --failed, --since and --until. */
 bool selector_start_history(struct ctl *ctl, struct ctl_request *query);
 

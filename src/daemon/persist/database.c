@@ -154,10 +154,17 @@ static bool catch_up_with_stamp(struct database *database, bool had_state, struc
      * nothing about the journal. */
     if (database->stamp.next_row_id > 0 && store_had_journal(database->store))
         return keep_journal(database, err);
-    events_announce(database->events, "store", "%s",
-                    had_state ? "the database is an older copy; slots since it was made are "
-                                "recorded as lost, and do not run again"
-                              : "the database was missing; jobs go on with a new one");
+    /* A salvaged database may have jobs, though it has lost the daemon's own row. */
+    if (had_state || state->marks.next_job_id > 1) {
+        events_announce(database->events, "store",
+                        "the database is an older copy; slots since it was made are recorded as "
+                        "lost, and do not run again");
+        return true;
+    }
+    notices_set(database->notices, NOTICE_SET_ASIDE,
+                "the database was missing, so the history, pauses and added jobs are gone; jobs "
+                "from files go on. See RECOVERY in aecrond(8)");
+    events_announce(database->events, "store", "%s", database->notices->texts[NOTICE_SET_ASIDE]);
     return true;
 }
 
