@@ -5,14 +5,17 @@
 #include "base/mem.h"
 #include "schedule/scan.h"
 
-#define SEPARATORS ", \t\r\n"
-
 bool dayset_is_date(const char *text)
 {
     struct number number;
 
     return scan_number(&text, 1, 4, &number) && scan_mark(&text, "-./") &&
            scan_number(&text, 1, 4, &number);
+}
+
+static bool is_separator(char byte)
+{
+    return byte == ',' || byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
 }
 
 static bool read_day(const char **at, int32_t *day)
@@ -41,7 +44,7 @@ static bool read_span(const char **at, struct day_span *span)
         if (!read_day(at, &span->last))
             return false;
     }
-    return !**at || strchr(SEPARATORS, **at);
+    return !**at || is_separator(**at);
 }
 
 const struct day_span *dayset_from(const struct dayset *set, int64_t day)
@@ -61,6 +64,11 @@ const struct day_span *dayset_from(const struct dayset *set, int64_t day)
 /* The span takes the place of all those that it overlaps or touches. */
 static void insert(struct dayset *set, struct day_span span)
 {
+    /* Most lists are in order. */
+    if (set->count == 0 || set->spans[set->count - 1].last + 1 < span.first) {
+        set->spans[set->count++] = span;
+        return;
+    }
     const struct day_span *touched = dayset_from(set, span.first - 1);
     int at = touched ? (int)(touched - set->spans) : set->count, end = at;
 
@@ -73,20 +81,36 @@ static void insert(struct dayset *set, struct day_span span)
     set->count += at + 1 - end;
 }
 
+static const char *skip_separators(const char *text)
+{
+    while (is_separator(*text))
+        text++;
+    return text;
+}
+
+/* How much of an item a message quotes. */
+static int quoted_size(const char *item)
+{
+    int size = 0;
+
+    while (size < 60 && item[size] && !is_separator(item[size]))
+        size++;
+    return size;
+}
+
 bool dayset_add(struct dayset *set, const char *text, struct error *err)
 {
     struct day_span span;
 
-    while (*(text += strspn(text, SEPARATORS))) {
+    while (*(text = skip_separators(text))) {
         const char *start = text;
-        int len = (int)MIN(strcspn(start, SEPARATORS), 60);
         if (!read_span(&text, &span))
             return error_set(err,
                              "\"%.*s\" is not a date such as 2031-12-25, or a span such as "
                              "2031-12-20..2032-01-02",
-                             len, start);
+                             quoted_size(start), start);
         if (span.last < span.first)
-            return error_set(err, "\"%.*s\" ends before it begins", len, start);
+            return error_set(err, "\"%.*s\" ends before it begins", quoted_size(start), start);
         if (set->added == DAYSET_MAX)
             return error_set(err, "the dates and spans exceed the maximum of %d; remove past ones",
                              DAYSET_MAX);

@@ -10,29 +10,6 @@ void scan_blanks(const char **at)
         (*at)++;
 }
 
-bool scan_mark(const char **at, const char *marks)
-{
-    bool found = **at && strchr(marks, **at);
-
-    *at += found;
-    return found;
-}
-
-bool scan_number(const char **at, int fewest, int most, struct number *number)
-{
-    struct number found = {0};
-
-    for (; isdigit((unsigned char)(*at)[found.digits]); found.digits++) {
-        if (found.digits < 9)
-            found.value = found.value * 10 + ((*at)[found.digits] - '0');
-    }
-    if (found.digits < fewest || found.digits > most)
-        return false;
-    *number = found;
-    *at += found.digits;
-    return true;
-}
-
 size_t scan_letters(const char *text)
 {
     size_t len = 0;
