@@ -152,10 +152,12 @@ static bool keeps_cursor(const struct entry *entry, const char *def, struct orig
 /* May this new definition move the job into a window, or out of one? */
 static bool changes_windows(const struct engine *engine, const struct entry *entry, const char *def)
 {
+    if (engine->phase != ENGINE_ACTIVE || engine->windows.count == 0)
+        return false;
+    struct job_labels before = window_find_labels(entry_def(entry), entry_defaults(entry));
+    struct job_labels after = window_find_labels(def, entry_defaults(entry));
     WINDOWS_EACH (window, &engine->windows) {
-        if (engine->phase == ENGINE_ACTIVE && window_has_labels(window) &&
-            window_selects_labels(window, def, entry_defaults(entry)) !=
-                window_selects_labels(window, entry_def(entry), entry_defaults(entry)))
+        if (window_selects_labels(window, before) != window_selects_labels(window, after))
             return true;
     }
     return false;

@@ -109,22 +109,42 @@ bool view_applies(const struct view *view, struct wall now)
            (!schedule->not_after.ms || now.ms <= schedule->not_after.ms);
 }
 
-/* The definition gets a buffer of its own, because the caller may hold another job's. */
-static bool has_labels_of(const struct entry *entry, const struct window *window)
-{
-    struct buf room = {0};
-    bool has = window_selects_labels(window, entry_def_in(entry, &room), entry_defaults(entry));
+/* A job that is tried against one window after another. Its labels are found once, when a window
+ * first needs them. Its definition gets a buffer of its own, as the caller may hold another's. */
+struct window_candidate {
+    const struct entry *entry;
+    bool has_labels;
+    struct job_labels labels;
+    struct buf room;
+};
 
-    buf_destroy(&room);
-    return has;
+static bool has_labels_of(struct window_candidate *job, const struct window *window)
+{
+    if (!job->has_labels)
+        job->labels =
+            window_find_labels(entry_def_in(job->entry, &job->room), entry_defaults(job->entry));
+    job->has_labels = true;
+    return window_selects_labels(window, job->labels);
+}
+
+/* The tests are in the order of their cost. */
+static bool is_in_window(struct window_candidate *job, const struct window *window)
+{
+    const struct entry *entry = job->entry;
+
+    return window_selects_owner(window, entry->owner) &&
+           (!window_has_labels(window) || has_labels_of(job, window)) &&
+           (!window->opened_tick || window->opened_tick >= entry_record(entry)->resumed_tick) &&
+           window_selects_name(window, entry->owner, entry_name(entry));
 }
 
 bool entry_is_in_window(const struct entry *entry, const struct window *window)
 {
-    if (window->opened_tick && window->opened_tick < entry_record(entry)->resumed_tick)
-        return false;
-    return window_selects_name(window, entry->owner, entry_name(entry)) &&
-           (!window_has_labels(window) || has_labels_of(entry, window));
+    struct window_candidate job = {.entry = entry};
+    bool is_in = is_in_window(&job, window);
+
+    buf_destroy(&job.room);
+    return is_in;
 }
 
 static bool ends_later(const struct pause *pause, const struct pause *other)
@@ -134,14 +154,16 @@ static bool ends_later(const struct pause *pause, const struct pause *other)
 
 static const struct window *window_at(const struct entry *entry, struct wall instant)
 {
+    struct window_candidate job = {.entry = entry};
     const struct window *longest = NULL;
 
     WINDOWS_EACH (window, &engine_of(entry)->windows) {
         if (window_state_at(window, instant) == WINDOW_OPEN &&
             (!longest || ends_later(&window->pause, &longest->pause)) &&
-            entry_is_in_window(entry, window))
+            is_in_window(&job, window))
             longest = window;
     }
+    buf_destroy(&job.room);
     return longest;
 }
 

@@ -299,7 +299,7 @@ bool job_check_quietly(struct zones *zones, const char *defaults, const char *na
 bool job_fix_instants(struct draft *out, const char *def, struct zones *zones, const char *defaults,
                       struct wall now, bool allow_past, struct error *err)
 {
-    const char *name = def_get(def_get(def, FIELD_TIMEZONE) ? def : defaults, FIELD_TIMEZONE);
+    const char *name = def_get_either(def, defaults, FIELD_TIMEZONE);
     const struct zone *zone = zones_get(zones, name && *name ? name : NULL, err);
 
     if (!zone)

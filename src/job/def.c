@@ -33,13 +33,23 @@ const char *def_get(const char *def, enum field_id id)
     return NULL;
 }
 
+const char *def_get_either(const char *def, const char *defaults, enum field_id id)
+{
+    const char *own = def_get(def, id);
+
+    return own ? own : def_get(defaults, id);
+}
+
+bool values_include(const char *first, const char *value)
+{
+    while (first && strcmp(first, value) != 0)
+        first = values_next(first);
+    return first;
+}
+
 bool def_has_value(const char *def, const char *defaults, enum field_id id, const char *value)
 {
-    DEF_EACH (item, def_get(def, id) ? def : defaults) {
-        if (item_field(item) == id && strcmp(item_value(item), value) == 0)
-            return true;
-    }
-    return false;
+    return values_include(def_get_either(def, defaults, id), value);
 }
 
 const char *values_find_pair(struct values pairs, const char *name)
@@ -273,9 +283,9 @@ static bool is_inherited(const char *item, enum inheritance how, const char *def
 {
     if (how == INHERIT_ALL || item_field(item) != FIELD_CALENDARS)
         return how != INHERIT_NAMED_CALENDARS;
-    const char *name = def_get(def, FIELD_EXCEPT), *calendar = item_value(item);
+    const char *name = def_get_either(def, defaults, FIELD_EXCEPT), *calendar = item_value(item);
     size_t len = strcspn(calendar, "=");
-    for (name = name ? name : def_get(defaults, FIELD_EXCEPT); name; name = values_next(name)) {
+    for (; name; name = values_next(name)) {
         if (strncmp(name, calendar, len) == 0 && !name[len])
             return true;
     }

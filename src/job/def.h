@@ -51,6 +51,12 @@ bool def_equal(const char *a, const char *b);
 /* The key's first value, or NULL. */
 const char *def_get(const char *def, enum field_id id);
 
+/* The same, but from `defaults` if `def` lacks the key. */
+const char *def_get_either(const char *def, const char *defaults, enum field_id id);
+
+/* Is `value` among a key's values? `first` is the first of those, or NULL. */
+bool values_include(const char *first, const char *value);
+
 /* Is `value` among the key's values, or among those of `defaults` if `def` lacks the key? */
 bool def_has_value(const char *def, const char *defaults, enum field_id id, const char *value);
 

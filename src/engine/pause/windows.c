@@ -27,18 +27,21 @@ void window_destroy(struct window *window)
 
 bool window_selects_name(const struct window *window, uint32_t owner, const char *name)
 {
-    const struct window_selector *selector = &window->selector;
-
-    return (selector->owner == WINDOW_ANY_OWNER || selector->owner == owner) &&
-           fnmatch(selector->glob, name, 0) == 0;
+    return window_selects_owner(window, owner) && fnmatch(window->selector.glob, name, 0) == 0;
 }
 
-bool window_selects_labels(const struct window *window, const char *def, const char *defaults)
+struct job_labels window_find_labels(const char *def, const char *defaults)
+{
+    return (struct job_labels){def_get_either(def, defaults, FIELD_TAGS),
+                               def_get_either(def, defaults, FIELD_LOCK)};
+}
+
+bool window_selects_labels(const struct window *window, struct job_labels labels)
 {
     const struct window_selector *selector = &window->selector;
 
-    return (!selector->tag || def_has_value(def, defaults, FIELD_TAGS, selector->tag)) &&
-           (!selector->lock || def_has_value(def, defaults, FIELD_LOCK, selector->lock));
+    return (!selector->tag || values_include(labels.tags, selector->tag)) &&
+           (!selector->lock || values_include(labels.lock, selector->lock));
 }
 
 void window_add_labels(struct buf *out, const struct window *window)

@@ -55,6 +55,11 @@ struct windows {
 struct window window_copy(const struct window *window);
 void window_destroy(struct window *window);
 
+static inline bool window_selects_owner(const struct window *window, uint32_t owner)
+{
+    return window->selector.owner == WINDOW_ANY_OWNER || window->selector.owner == owner;
+}
+
 bool window_selects_name(const struct window *window, uint32_t owner, const char *name);
 
 /* Does the window depend on jobs' definitions, so that an edit can move a job in or out? */
@@ -63,7 +68,13 @@ static inline bool window_has_labels(const struct window *window)
     return window->selector.tag || window->selector.lock;
 }
 
-bool window_selects_labels(const struct window *window, const char *def, const char *defaults);
+/* A job's first tag and its lock, or NULL. They point into its definition or its defaults. */
+struct job_labels {
+    const char *tags, *lock;
+};
+
+struct job_labels window_find_labels(const char *def, const char *defaults);
+bool window_selects_labels(const struct window *window, struct job_labels labels);
 
 /* Append the window's --tag and --lock as aectl takes them, with a space before each. */
 void window_add_labels(struct buf *out, const struct window *window);
