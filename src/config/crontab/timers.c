@@ -11,10 +11,11 @@
 
 #define SYSTEMD_MARK "/run/systemd/system"
 #define ADMIN_UNITS "/etc/systemd/system"
-#define UNIT_DIRECTORIES "{/etc,/run,/usr/local/lib,/usr/lib,/lib}/systemd/system"
 #define PACKAGE_LISTS "/var/lib/dpkg/info"
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define FILE_MAX_BYTES MIB
+
+static const char *const unit_prefixes[] = {"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"};
 
 static const char *const periodic_directories[] = {
     "/etc/cron.hourly",  "/etc/cron.daily",  "/etc/cron.weekly",
@@ -94,18 +95,31 @@ static void offer(struct timer_search *search, const char *path)
     search->any_enabled |= is_enabled(basename(path));
 }
 
-/* Offer the timers called `name` with these patterns around it, unless some have been found. */
-static void search_units(struct timer_search *search, const char *before, const char *name,
-                         const char *after)
+static void offer_matches(struct timer_search *search, const char *prefix, const char *below,
+                          const char *name)
 {
-    char *pattern = mem_printf(UNIT_DIRECTORIES "{,/*.wants}/%s%s%s.timer", before, name, after);
+    char *pattern = mem_printf("%s/systemd/system/%s%s", prefix, below, name);
     glob_t found = {0};
 
-    if (!search->first && glob(pattern, GLOB_BRACE, NULL, &found) == 0) {
+    if (glob(pattern, 0, NULL, &found) == 0) {
         for (size_t i = 0; i < found.gl_pathc; i++)
             offer(search, found.gl_pathv[i]);
     }
     globfree(&found);
+    free(pattern);
+}
+
+/* Offer the timers called `name` with these patterns around it, unless some have been found. */
+static void search_units(struct timer_search *search, const char *before, const char *name,
+                         const char *after)
+{
+    if (search->first)
+        return;
+    char *pattern = mem_printf("%s%s%s.timer", before, name, after);
+    for (size_t i = 0; i < ARRAY_SIZE(unit_prefixes); i++) {
+        offer_matches(search, unit_prefixes[i], "", pattern);
+        offer_matches(search, unit_prefixes[i], "*.wants/", pattern);
+    }
     free(pattern);
 }
 
