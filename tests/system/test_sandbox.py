@@ -6,13 +6,13 @@
 import ctypes
 import json
 import os
-import platform
 import random
 import shutil
 import signal
 import socket
 import stat
 import subprocess
+import sysconfig
 import unittest
 from pathlib import Path
 
@@ -23,7 +23,10 @@ from sandbox import UIDS, HostTest, identity, put
 IS_BUILT = built_with("libseccomp")
 LIBC = ctypes.CDLL(None)
 HAS_LANDLOCK = LIBC.syscall(444, 0, 0, 1) >= 2
-ON_AMD64 = platform.machine() == "x86_64"
+# A 32-bit system may have a 64-bit kernel, so the kernel's own name for the machine will not do.
+ABI = sysconfig.get_config_var("MULTIARCH") or ""
+ON_AMD64 = ABI == "x86_64-linux-gnu"
+USES_SOCKETCALL = ABI == "i386-linux-gnu"
 
 AREA = Path("/var/lib/area")
 
@@ -299,8 +302,9 @@ class Sockets(SandboxTest):
         self.listen(f"{AREA}/socket", kind=socket.SOCK_DGRAM)
         self.check({f"socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', '{AREA}/socket')": "EACCES",
                     f"socketpair(AF_UNIX, SOCK_RAW)[0].sendto(b'x', '{AREA}/socket')": "EACCES",
-                    "a, b = socketpair(); a.send(b'x')": "ok"})
+                    "a, b = socketpair(); a.send(b'x')": "EACCES" if USES_SOCKETCALL else "ok"})
 
+    @unittest.skipIf(USES_SOCKETCALL, "libc cannot make a socket here")
     def test_the_network_is_the_hosts_unless_it_is_turned_off(self):
         address = self.listen(("127.0.0.1", 0), socket.AF_INET).getsockname()
         self.check({f"socket().connect({address})": "ok", "if_nameindex()": "ok"})

@@ -6,6 +6,7 @@
  * that could be pointed at one. */
 #include "run/confine/filter.h"
 
+#include <linux/net.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/socket.h>
@@ -47,6 +48,10 @@ static const struct refused_call refusals[] = {
     /* Above AF_NETLINK is AF_VSOCK, which ignores network namespaces. The kernel drops the upper
      * half of this argument, so this row also stops a refused family with high bits set. */
     {SCMP_SYS(socket), EACCES, 1, {0, SCMP_CMP_GT, AF_NETLINK, 0}},
+    /* Some architectures, such as i386, also have socketcall(), whose other arguments are out of
+     * the filter's sight. Elsewhere libseccomp ignores these rows. */
+    {SCMP_SYS(socketcall), EACCES, 1, {0, SCMP_CMP_EQ, SYS_SOCKET, 0}},
+    {SCMP_SYS(socketcall), EACCES, 1, {0, SCMP_CMP_EQ, SYS_SOCKETPAIR, 0}},
     /* A ring makes sockets out of the filter's sight. */
     {SCMP_SYS(io_uring_setup), ENOSYS, ALWAYS},
 
