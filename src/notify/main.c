@@ -54,10 +54,10 @@ static size_t read_header(const char *data, size_t size, size_t count, void *con
 
     if (strncasecmp(line, name, strlen(name)) == 0) {
         const char *value = line + strlen(name);
-        long seconds = strtol(value, &end, 10);
+        int64_t seconds = strtoll(value, &end, 10);
         if (end == value)
             seconds = curl_getdate(value, NULL) - time(NULL);
-        reply->retry_after_s = MIN(MAX(seconds, 0), INT32_MAX);
+        reply->retry_after_s = (long)MIN(MAX(seconds, 0), INT32_MAX);
     }
     free(line);
     return size * count;

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import unittest
 
@@ -71,7 +72,9 @@ class AgainstSystemd(DaemonTest):
             event, start = random_event(rng), rng.randint(1900000000, 2000000000)
             with self.subTest(seed=seed, event=event, start=start):
                 theirs = self.theirs(event, start, 12)
-                self.assertEqual(self.ours(event, start, 12), theirs)
+                # A 32-bit systemd may stop in 2038.
+                self.assertEqual(*([slot for slot in slots if slot <= sys.maxsize]
+                                   for slots in (self.ours(event, start, 12), theirs)))
                 compared += len(theirs)
         self.assertGreater(compared, 1000)
 

@@ -209,7 +209,8 @@ class Files(DaemonTest):
             with self.subTest(zone):
                 self.daemon.env["TZ"] = zone
                 self.job("[Timer]\nOnCalendar=Sun 02:30\nOnCalendar=Sun 02:30 America/New_York\n"
-                         "OnCalendar=2001-01-01\nOnCalendar=*:*:0/0.25", "--verify")
+                         "OnCalendar=2001-01-01\nOnCalendar=*:*:0/0.25\nOnCalendar=yearly",
+                         "--verify")
                 self.assertIn("Verified 1 job", self.said)
 
     @needs_analyze

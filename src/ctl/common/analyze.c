@@ -15,6 +15,9 @@
 #define SLOTS 100
 #define NEAR_CHANGE_MS (3 * HOUR_MS)
 
+/* On a 32-bit system, systemd may know no slot after January 2038. */
+#define COMPARED_UNTIL_MS (sizeof(long) < 8 ? INT32_MAX * SECOND_MS : INT64_MAX)
+
 /* In whole seconds, since systemd-analyze prints no fractions. */
 struct slot_list {
     struct wall slots[SLOTS];
@@ -110,6 +113,8 @@ static bool compare(const struct schedule *schedule, struct wall after,
         int64_t ours = has_next ? wall_floor(next, SECOND_MS).ms : INT64_MAX;
         int64_t other = i < theirs->count ? theirs->slots[i].ms : INT64_MAX;
         struct wall first = {MIN(ours, other)};
+        if (first.ms > COMPARED_UNTIL_MS)
+            break;
         if (ours != other && !is_near_change(schedule, first))
             return error_set(err, "only %s has a slot at %s", ours < other ? "aecron" : "systemd",
                              zone_rfc3339(schedule->zone, first).text);
