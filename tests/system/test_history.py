@@ -37,7 +37,11 @@ class HistoryTest(DaemonTest):
 class Questions(HistoryTest):
     def test_filters(self):
         daemon = self.daemon.define(good={}, bad={"command": "false"}).start()
-        rows = [daemon.run(job) for job in ("good", "bad", "good", "bad")]
+        rows = []
+        for job in "good", "bad", "good", "bad":
+            rows.append(daemon.run(job))
+            # --since would also take a run that ended in the millisecond of the next one's slot.
+            wait_for(lambda: time.time() > epoch(rows[-1]["finished"]) + 0.001)
         a, b, c, d = (row["id"] for row in rows)
         wait_for(lambda: self.ids() == [d, c, b, a])
         self.assertLessEqual(ROW_KEYS, daemon.json("history")[0].keys())
