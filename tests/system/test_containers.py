@@ -4,12 +4,14 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 
 import sandbox
 from harness import AECROND, AECTL, PATIENCE, DaemonTest, lines, wait_for
 from sandbox import HostTest, put
 
-STRANGER = 2500010202
+# Above 2**31, unless that is too much for setpriv on a 32-bit system.
+STRANGER = min(2500010202, sys.maxsize)
 ORPHANS = "for n in $(seq 10); do (setsid sleep 100 >/dev/null 2>&1 &); done"
 
 
