@@ -159,8 +159,7 @@ static const struct window *window_at(const struct entry *entry, struct wall ins
 
     WINDOWS_EACH (window, &engine_of(entry)->windows) {
         if (window_state_at(window, instant) == WINDOW_OPEN &&
-            (!longest || ends_later(&window->pause, &longest->pause)) &&
-            is_in_window(&job, window))
+            (!longest || ends_later(&window->pause, &longest->pause)) && is_in_window(&job, window))
             longest = window;
     }
     buf_destroy(&job.room);

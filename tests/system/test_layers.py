@@ -27,7 +27,8 @@ IMPURE = re.compile(r"epoll|log|log_entry|zone|zonefile|offsets")
 HARMLESS = re.compile(
     r"(__|__isoc\d+_)?(mem|str|stp|[a-z_]*alloc|free$|v?(sn|as)printf|qsort|bsearch|abort|assert"
     r"|l*abs|imaxabs|to(lower|upper)|is(al|digit|xdigit|space|upper|lower|blank)|ctype|errno"
-    r"|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|fnmatch|_GLOBAL_OFFSET_TABLE_)"
+    r"|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|fnmatch|_GLOBAL_OFFSET_TABLE_"
+    r"|u?(div|mod|divmod)di\d|aeabi_)"
 )
 
 # The files that a rule covers, the words that it rules out, and what to write instead.
@@ -219,6 +220,10 @@ class Source(unittest.TestCase):
     def test_words_that_are_ruled_out_stay_out(self):
         self.assert_none(ruled_out_words(self.texts | read_all("man/*.[1-8]")))
 
+    def test_aectl_links_no_library_that_only_one_command_needs(self):
+        program = (BUILD / "bin/aectl").read_bytes()
+        self.assertEqual(re.findall(rb"lib(?:pcre2|ncurses)[\w-]*\.so", program), [])
+
     def test_pure_modules_make_no_system_calls(self):
         pure = {name for names, is_pure in self.table if is_pure for name in names}
         objects = {path: built for path, built in self.objects.items()
@@ -270,8 +275,8 @@ class Rules(unittest.TestCase):
                                           "man/aectl.1": "three in a row"}), [])
 
     def test_a_system_call_is_found(self):
-        self.assertIn("src/sys/clock.c calls clock_gettime",
-                      system_calls({"src/sys/clock.c": BUILD / "src/sys/clock.o"}))
+        self.assertRegex("\n".join(system_calls({"src/sys/clock.c": BUILD / "src/sys/clock.o"})),
+                         "src/sys/clock.c calls _*clock_gettime")
 
 
 if __name__ == "__main__":

@@ -163,7 +163,7 @@ const struct cmd cmd_add = {
                         .help = "Add all the jobs of this file, or none; - is standard input"},
                        {.name = "replace", .help = "Overwrite a job that was added before"}),
     .most = CMD_ANY,
-    .traits = CMD_JOB_FLAGS,
+    .traits = CMD_JOB_FLAGS | CMD_NO_TABLES,
     .run = run_add,
 };
 
@@ -311,6 +311,6 @@ const struct cmd cmd_at = {
                    .help = "Add a job for each line of this file, or none; - is standard input"}),
     .least = 1,
     .most = CMD_ANY,
-    .traits = CMD_JOB_FLAGS | CMD_ONE_SHOT,
+    .traits = CMD_JOB_FLAGS | CMD_ONE_SHOT | CMD_NO_TABLES,
     .run = run_at,
 };

@@ -1,7 +1,10 @@
 #include "ctl/commands/cmd.h"
 
+#include <unistd.h>
+
 #include "base/mem.h"
 #include "base/text.h"
+#include "sys/places.h"
 
 /* Help reads this table, so the dispatcher runs it and it has no handler here. */
 const struct cmd cmd_help = {
@@ -97,4 +100,29 @@ const struct cmd *cmd_find(const char *name, struct error *err)
     }
     suggestion_fail(&suggestion, "command", err);
     return NULL;
+}
+
+bool cmd_hand_over(struct ctl *ctl, const struct cmd *cmd, const char *program)
+{
+    const struct args *args = &ctl->args;
+    char **argv = NULL;
+    size_t count = 0;
+
+    *ARRAY_PUSH(argv, count) = places_program(program);
+    *ARRAY_PUSH(argv, count) = mem_strdup(cmd->name);
+    for (size_t i = 0; i < args->given_count; i++) {
+        const struct flag *flag = args->given[i].flag;
+        *ARRAY_PUSH(argv, count) =
+            mem_printf("--%s%s%s", flag->name, flag->value ? "=" : "", args->given[i].value);
+    }
+    *ARRAY_PUSH(argv, count) = mem_strdup("--");
+    for (size_t i = 0; i < args->count; i++)
+        *ARRAY_PUSH(argv, count) = mem_strdup(args->words[i]);
+    *ARRAY_PUSH(argv, count) = NULL;
+    execv(argv[0], argv);
+    error_format(&ctl->err, errno, "cannot start %s", argv[0]);
+    while (count > 0)
+        free(argv[--count]);
+    free(argv);
+    return false;
 }

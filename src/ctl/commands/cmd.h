@@ -8,6 +8,7 @@ enum cmd_trait {
     CMD_JOB_FLAGS = 1 << 1, /* each key of a job is a flag */
     CMD_SELECTS = 1 << 2,   /* it takes a selector; see common/selector.h */
     CMD_ONE_SHOT = 1 << 3,  /* it refuses the keys that would give the job other times */
+    CMD_NO_TABLES = 1 << 4, /* it draws nothing, and so needs no locale outside a terminal */
 };
 
 #define CMD_ANY SIZE_MAX
@@ -49,3 +50,8 @@ const struct cmd *cmd_find_exactly(const char *name);
 
 /* The same, but a failure comes with a message that guesses what was meant. */
 const struct cmd *cmd_find(const char *name, struct error *err);
+
+/* Become a program of libexec, with the same command line. Work that needs a library of its own is
+ * done there, since each library adds about 5% to the cost of a short command. This returns only
+ * if it fails. */
+bool cmd_hand_over(struct ctl *ctl, const struct cmd *cmd, const char *program);

@@ -4,7 +4,6 @@
 #include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/common/jobview.h"
-#include "ctl/common/search.h"
 #include "ctl/common/selector.h"
 #include "ctl/common/waiter.h"
 #include "ctl/view/tojson.h"
@@ -337,8 +336,8 @@ static bool run_logs(struct ctl *ctl)
     bool selects = !selector_is_empty(ctl) || ctl_flag(ctl, "all");
     int64_t id = 0;
 
-    if (search_is_asked(ctl))
-        return search_run(ctl);
+    if (ctl_flag(ctl, "grep") || ctl_flag(ctl, "since") || ctl_flag(ctl, "until"))
+        return cmd_hand_over(ctl, &cmd_logs, "aecron-search");
     if (ctl_flag(ctl, "ignore-case") || ctl_flag(ctl, "failed"))
         return ctl_misuse(ctl, "-i and --failed go with a search; add --grep or --since");
     if (!ctl_number_flag(ctl, "run", INT64_MAX, &id))

@@ -13,7 +13,6 @@
 #include "ctl/view/picture.h"
 #include "ctl/view/times.h"
 #include "ctl/view/tojson.h"
-#include "sys/places.h"
 
 #define NO_ID (-1)
 
@@ -134,29 +133,10 @@ const struct cmd cmd_watch = {
 /* The view is a program of its own; see ctl/top. */
 static bool run_top(struct ctl *ctl)
 {
-    const struct args *args = &ctl->args;
-    char **argv = NULL;
-    size_t count = 0;
-
     if (ctl->json || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return ctl_misuse(ctl, "top needs a terminal, and prints no JSON; use ps, list or watch");
-    *ARRAY_PUSH(argv, count) = places_program("aecron-top");
-    *ARRAY_PUSH(argv, count) = mem_strdup(cmd_top.name);
-    for (size_t i = 0; i < args->given_count; i++) {
-        const struct flag *flag = args->given[i].flag;
-        *ARRAY_PUSH(argv, count) =
-            mem_printf("--%s%s%s", flag->name, flag->value ? "=" : "", args->given[i].value);
-    }
-    *ARRAY_PUSH(argv, count) = mem_strdup("--");
-    for (size_t i = 0; i < args->count; i++)
-        *ARRAY_PUSH(argv, count) = mem_strdup(args->words[i]);
-    *ARRAY_PUSH(argv, count) = NULL;
-    execv(argv[0], argv);
-    error_format(&ctl->err, errno, "cannot start %s, which is built only with ncursesw", argv[0]);
-    while (count > 0)
-        free(argv[--count]);
-    free(argv);
-    return false;
+    cmd_hand_over(ctl, &cmd_top, "aecron-top");
+    return error_set(&ctl->err, "%s (it is built only with ncursesw)", ctl->err.text);
 }
 
 const struct cmd cmd_top = {

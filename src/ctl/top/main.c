@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "base/mem.h"
-#include "ctl/cmdline.h"
+#include "ctl/dispatch.h"
 #include "ctl/top/keys.h"
 #include "ctl/top/layout.h"
 #include "ctl/top/screen.h"
@@ -190,21 +190,7 @@ static bool run_top(struct ctl *ctl)
     return ok;
 }
 
-/* The arguments are those of aectl, which has checked them. */
 int main(int argc, char **argv)
 {
-    struct cmd_line line = {0};
-    struct ctl ctl;
-
-    ctl_init(&ctl, "aectl");
-    bool ok =
-        argc > 1 &&
-        cmd_parse(&line, &ctl.args, (const char *const *)argv + 1, (size_t)argc - 1, &ctl.err) &&
-        line.cmd == &cmd_top;
-    if (ok)
-        cmd_configure(&ctl);
-    ok = ok ? run_top(&ctl) : ctl_misuse(&ctl, "only aectl starts this; use: aectl top");
-    int status = ctl_finish(&ctl, ok);
-    free(line.flags);
-    return status;
+    return dispatch_handed_over(&cmd_top, run_top, argc, argv);
 }

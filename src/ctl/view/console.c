@@ -59,14 +59,20 @@ void console_init(struct console *console, const char *program)
             exit(EXIT_FAILURE);
     }
     signal(SIGPIPE, SIG_DFL);
-    setlocale(LC_CTYPE, "");
     *console = (struct console){
         .program = program,
         .style = {.width = width_of(STDOUT_FILENO),
                   .terminal = isatty(STDOUT_FILENO),
-                  .colour = is_capable_terminal(STDOUT_FILENO) && !(no_color && *no_color),
-                  .utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0},
+                  .colour = is_capable_terminal(STDOUT_FILENO) && !(no_color && *no_color)},
     };
+    if (console->style.terminal)
+        console_load_locale(console);
+}
+
+void console_load_locale(struct console *console)
+{
+    setlocale(LC_CTYPE, "");
+    console->style.utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 }
 
 static void erase_progress(struct console *console)

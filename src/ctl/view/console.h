@@ -17,6 +17,10 @@ struct console {
 /* Also makes descriptors 0 to 2 safe to use, and lets a closed pipe end the process. */
 void console_init(struct console *console, const char *program);
 
+/* Tables and pictures need the locale, and so does any text on a terminal, for which console_init()
+ * calls this. It costs about 7% of a short command's time. */
+void console_load_locale(struct console *console);
+
 /* Flush the output, and give `status`, or 1 with a message if any output was lost. */
 int console_finish(struct console *console, int status);
 

@@ -1,6 +1,6 @@
 /* One call of PCRE2 for each line costs more than the matching itself. So a pattern is first run
  * over a whole block of lines, if it behaves there as it does on one line. */
-#include "ctl/common/regex.h"
+#include "ctl/search/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 

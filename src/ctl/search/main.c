@@ -1,13 +1,15 @@
-/* The daemon only hands over the output, a page at a time, so no pattern can hold up its loop. It
+/* aecron-search, which `aectl logs` becomes with --grep, --since or --until: lines from the output
+ * of many runs.
+ *
+ * The daemon only hands over the output, a page at a time, so no pattern can hold up its loop. It
  * reads the next page while this process matches the last. A page holds pieces of runs' output,
  * which end anywhere, so the start of a line is kept until the piece that ends it. */
-#include "ctl/common/search.h"
-
 #include "base/json.h"
 #include "base/mem.h"
 #include "ctl/client/pager.h"
-#include "ctl/common/regex.h"
 #include "ctl/common/selector.h"
+#include "ctl/dispatch.h"
+#include "ctl/search/regex.h"
 #include "ctl/view/tojson.h"
 
 struct output_search {
@@ -21,11 +23,6 @@ struct output_search {
     struct buf job, unfinished;
     bool has_warned; /* that the pattern failed on one of its lines */
 };
-
-bool search_is_asked(const struct ctl *ctl)
-{
-    return ctl_flag(ctl, "grep") || ctl_flag(ctl, "since") || ctl_flag(ctl, "until");
-}
 
 static void print_line(struct output_search *search, const char *line, size_t size)
 {
@@ -152,7 +149,7 @@ static bool print_lines(struct output_search *search, struct pager *pager)
     return true;
 }
 
-bool search_run(struct ctl *ctl)
+static bool run_search(struct ctl *ctl)
 {
     const char *pattern = ctl_flag(ctl, "grep");
     struct output_search search = {.ctl = ctl};
@@ -174,4 +171,9 @@ bool search_run(struct ctl *ctl)
     buf_destroy(&search.job);
     buf_destroy(&search.unfinished);
     return ok;
+}
+
+int main(int argc, char **argv)
+{
+    return dispatch_handed_over(&cmd_logs, run_search, argc, argv);
 }
