@@ -1,5 +1,6 @@
 #include "daemon/guard.h"
 
+#include <fcntl.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ struct guard {
     struct guard_parts parts;
     struct database *database;
     int inotify;
+    int directory; /* the state directory that has `stamp`, wherever it is now */
     char *stamp_path;
     struct file_identity stamp, socket;
     struct alarm glance, repair, inspection;
@@ -96,6 +98,19 @@ static void on_new_database(void *context, const struct event *event)
     inspect_database(context);
 }
 
+/* A directory that has been moved away is about to fall behind. Without its stamp it counts as a
+ * copy, should a daemon be started there. */
+static void note_stamp(struct guard *guard)
+{
+    const char *state_dir = guard->parts.options->state_dir;
+
+    if (guard->directory >= 0 && !identity_is_at(identity_of_fd(guard->directory), state_dir))
+        unlinkat(guard->directory, STAMP_FILE, 0);
+    file_close(&guard->directory);
+    guard->directory = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    guard->stamp = identity_of_path(guard->stamp_path);
+}
+
 /* Runs may have started that the files now at these paths know nothing of, so the stamp is to
  * cover all that was due by now. */
 static bool restore_state(struct guard *guard, struct error *err)
@@ -105,7 +120,7 @@ static bool restore_state(struct guard *guard, struct error *err)
     if (!instance_lock_state(guard->parts.options, persist->lock, err) ||
         !cover_at_once(persist->cover, err))
         return false;
-    guard->stamp = identity_of_path(guard->stamp_path);
+    note_stamp(guard);
     bool ok = run_files_make_directory(guard->parts.run_files, err);
     launcher_check_files(guard->parts.launcher);
     return ok;
@@ -224,6 +239,7 @@ struct guard *guard_new(const struct guard_parts *parts)
         .parts = *parts,
         .database = database,
         .inotify = -1,
+        .directory = -1,
         .stamp_path = database_path(database, STAMP_FILE),
         .glance = {.loop = database->engine->loop, .ring = glance, .context = guard},
         .repair = {.loop = database->engine->loop, .ring = repair, .context = guard},
@@ -237,6 +253,7 @@ void guard_free(struct guard *guard)
     if (socket_is_in_place(guard))
         unlink(guard->parts.options->socket);
     file_close(&guard->inotify);
+    file_close(&guard->directory);
     free(guard->stamp_path);
     free(guard);
 }
@@ -244,7 +261,7 @@ void guard_free(struct guard *guard)
 /* Without inotify a lost lock is still noticed, at the next start or commit. */
 void guard_start(struct guard *guard)
 {
-    guard->stamp = identity_of_path(guard->stamp_path);
+    note_stamp(guard);
     guard->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (guard->inotify >= 0)
         aeCreateFileEvent(guard->repair.loop, guard->inotify, AE_READABLE, on_change, guard);

@@ -8,6 +8,7 @@
 #include "daemon/exec/runner.h"
 #include "daemon/guard.h"
 #include "daemon/observe/watchers.h"
+#include "daemon/persist/copies.h"
 #include "daemon/persist/pruner.h"
 #include "daemon/persist/restore.h"
 #include "daemon/reload/cron_probe.h"
@@ -137,7 +138,7 @@ static bool start(struct daemon *daemon, struct error *err)
     if (!reload_load_settings(daemon->reload, err) || !guard_listen(daemon->guard, err) ||
         !launcher_start(daemon->launcher, err))
         return false;
-    /* Only a daemon that had to go on without records leaves run files with no name. */
+    /* A daemon that had to go on without records may have left run files with no name. */
     struct orphans *orphans = orphans_find(&daemon->run_files, daemon->engine.unrecorded_until.ms);
     bool ok = take_over(daemon, orphans, err);
     orphans_free(orphans);
@@ -149,6 +150,8 @@ static bool start(struct daemon *daemon, struct error *err)
     announce_start(daemon);
     announce_unseen_step(daemon);
     commit_at_once(daemon->commit);
+    if (!commit_failure(daemon->commit))
+        copies_clear(options->state_dir);
     /* Not before that commit, which records what a missing directory has put in doubt. Without the
      * directory, run files are kept in memory. */
     run_files_make_directory(&daemon->run_files, &ignored);
@@ -176,6 +179,7 @@ static void stop(struct daemon *daemon)
 {
     engine_stop(&daemon->engine);
     guard_finish(daemon->guard);
+    database_find_removal(&daemon->database);
     commit_at_once(daemon->commit);
     finish_starts(daemon);
     if (daemon->engine.running > 0)
@@ -186,6 +190,8 @@ static void stop(struct daemon *daemon)
         events_announce(&daemon->events, "stop", "aecrond stopped");
     daemon->database.state.stopped = true;
     commit_at_once(daemon->commit);
+    if (!commit_failure(daemon->commit))
+        copies_note_stop(daemon->options->state_dir, daemon->database.state.commits);
     watchers_work(daemon->watchers);
     server_send_replies(daemon->server);
 }

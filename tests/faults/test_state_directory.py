@@ -53,6 +53,84 @@ class StateDirectory(FaultTest):
         self.assert_once(daemon, "tick")
         daemon.wait_writable()
 
+    def test_a_restored_copy_repeats_no_slot(self):
+        def replace(copy, state):
+            shutil.rmtree(state)
+            copy.rename(state)
+
+        def overwrite(copy, state):
+            subprocess.run(["cp", "-a", f"{copy}/.", state], check=True)
+
+        for restore in replace, overwrite:
+            with self.subTest(restore.__name__):
+                daemon = self.queue_one_shot(restore.__name__)
+                daemon.start().ctl("resume", "once*")
+                daemon.wait_rows("once", "ok")
+                daemon.stop()
+                restore(daemon.home / "copy", daemon.state)
+                daemon.start().ctl("resume", "once*")
+                daemon.wait_rows("once", "lost")
+                self.assertEqual(len(logged(daemon, "once")), 1)
+
+    def queue_one_shot(self, name):
+        """Gives a stopped daemon whose one-shot is paused and overdue, and a copy of its state."""
+        daemon = self.new_daemon(self.home / name).start()
+        daemon.ctl("pause", "once*")
+        daemon.call("JOB.ADD", "once", "at", "now", "command", slot_logger(daemon))
+        daemon.stop()
+        # The times of files come from a clock that lags by up to a tick.
+        probe, stopped = daemon.home / "probe", time.time()
+        wait_for(lambda: probe.touch() or probe.stat().st_mtime > stopped + 0.001)
+        subprocess.run(["cp", "-a", daemon.state, daemon.home / "copy"], check=True)
+        return daemon
+
+    def test_a_copy_that_is_vouched_for_loses_nothing(self):
+        daemon = self.queue_one_shot("moved")
+        daemon.state = daemon.home / "copy"
+        (daemon.state / "latest").touch()
+        daemon.start().restart().ctl("resume", "once*")
+        daemon.wait_rows("once", "ok")
+        self.assertFalse((daemon.state / "latest").exists())
+
+    def test_a_run_is_adopted_from_a_copy_once_the_original_has_gone(self):
+        daemon = self.daemon.start()
+        run_id = self.begin_long_run()
+        daemon.stop()
+        original, daemon.state = daemon.state, self.home / "copy"
+        subprocess.run(["cp", "-a", original, daemon.state], check=True)
+        (daemon.state / "latest").touch()
+        shutil.rmtree(original)
+        daemon.start()
+        self.gate.open()
+        self.assertEqual(daemon.ended(run_id)["result"], "ok")
+        self.assertRegex(daemon.output(run_id), r"^\d+\ndone\n$")
+
+    def test_one_that_was_moved_while_in_use_repeats_no_slot(self):
+        daemon = self.daemon
+        write_jobs(daemon, tick=TICK)
+        daemon.start()
+        moved = daemon.state.rename(self.home / "moved")
+        wait_for((daemon.state / "runs").exists, "the directory to be made again")
+        wait_runs(daemon, "tick", 5)
+        daemon.stop()
+        daemon.state = moved
+        daemon.start()
+        wait_runs(daemon, "tick", 5)
+        self.assert_once(daemon, "tick")
+
+    def test_a_restart_keeps_the_jobs_of_a_deleted_database(self):
+        daemon = self.daemon.start()
+        self.add(daemon, "added")
+        daemon.ctl("pause", "added")
+        (daemon.state / "aecron.db").unlink()
+        self.assertEqual(daemon.restart().job("added")["state"], "paused")
+        self.assertIn("the database was removed while in use", daemon.log.read_text())
+
+    def test_a_backup_may_not_replace_a_file_of_the_state(self):
+        daemon = self.daemon.start()
+        for name in "marker", "lock":
+            self.assertIn("own files", daemon.ctl("backup", daemon.state / name, status=1).stderr)
+
     def add(self, daemon, name):
         daemon.call("JOB.ADD", name, "every", "1w", "command", "true")
 

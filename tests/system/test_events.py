@@ -2,6 +2,7 @@
 
 import json
 import select
+import signal
 import subprocess
 import unittest
 
@@ -79,6 +80,12 @@ class Events(DaemonTest):
         self.add([2])
         self.assertGreater(fresh.event()["id"], seen + 1)
         self.count_gaps(resumed.event, range(1, 3))
+
+    def test_a_crash_is_a_gap_even_for_a_reader_that_had_every_event(self):
+        self.daemon.start()
+        seen = self.first_id()
+        self.daemon.restart(signal.SIGKILL)
+        self.assertEqual(self.subscribe("AFTER", seen).event()["event"], "gap")
 
     def test_slow_readers_stay_connected_and_are_told_of_the_gap(self):
         self.daemon.start()

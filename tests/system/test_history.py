@@ -219,7 +219,7 @@ class Backup(HistoryTest):
 
     def test_a_backup_never_replaces_the_database(self):
         daemon = self.daemon.start()
-        self.assertIn("own database",
+        self.assertIn("own files",
                       daemon.ctl("backup", daemon.state / "aecron.db", status=1).stderr)
         self.assertEqual(list(daemon.state.glob("backup*")), [])
 

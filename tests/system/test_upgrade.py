@@ -222,6 +222,7 @@ class InterruptedMigration(UpgradeTest):
         for directory in daemon.state, self.home / "inbox":
             shutil.rmtree(directory, ignore_errors=True)
         shutil.copytree(self.home / "pristine", daemon.state)
+        (daemon.state / "latest").touch()
         self.injector.arm(fault)
         try:
             self.upgrade()

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "ctl/commands/cmd.h"
 #include "ctl/view/tojson.h"
+#include "store/writer.h"
 #include "sys/file.h"
 #include "sys/identity.h"
 #include "sys/places.h"
@@ -26,12 +27,14 @@ static bool check_target(struct ctl *ctl, const char *path)
 static bool is_live_file(const char *path, const char *copy)
 {
     char *directory = file_parent(path), *state = file_parent(copy);
+    const char *name = basename(path);
     bool same = identity_is_at(identity_of_path(state), directory);
 
     free(directory);
     free(state);
-    return same && (strcmp(basename(path), PLACES_DATABASE) == 0 ||
-                    text_starts_with(basename(path), PLACES_DATABASE "-"));
+    return same &&
+           (strcmp(name, PLACES_DATABASE) == 0 || text_starts_with(name, PLACES_DATABASE "-") ||
+            strcmp(name, STAMP_FILE) == 0 || strcmp(name, WRITER_LOCK_FILE) == 0);
 }
 
 static bool copy_all(int from, int to)
@@ -65,7 +68,7 @@ static bool take_backup(struct ctl *ctl, const char *path, int fd, const char *t
     if (!copy)
         return false;
     bool ok = is_live_file(path, copy->text)
-                  ? error_set(&ctl->err, "%s is the daemon's own database; name another file", path)
+                  ? error_set(&ctl->err, "%s is one of the daemon's own files; name another", path)
                   : move_copy(copy->text, path, fd, temporary, &ctl->err);
     unlink(copy->text);
     return ok;

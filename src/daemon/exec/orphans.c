@@ -30,12 +30,25 @@ struct orphans {
     struct mono patience_ends;
 };
 
+/* If the state has been moved to another file system, a run still has the original of its file. */
+static bool has_copy(const struct run_files *files, const char *target)
+{
+    const char *name = basename(target);
+    char *path = mem_printf("%s/%.*s", files->directory, (int)strcspn(name, " "), name);
+    bool found = strstr(target, "/" RUN_FILES_DIRECTORY "/") && access(path, F_OK) == 0;
+
+    free(path);
+    return found;
+}
+
 /* Is this what /proc shows for a run file of ours that is in memory, or has been removed? */
 static bool is_nameless_run_file(const struct run_files *files, const char *target)
 {
     if (text_starts_with(target, "/memfd:"))
         return strstr(target, run_files_memory_name(files).text) != NULL;
-    return text_starts_with(target, files->directory) && target[strlen(files->directory)] == '/';
+    return (text_starts_with(target, files->directory) &&
+            target[strlen(files->directory)] == '/') ||
+           has_copy(files, target);
 }
 
 /* The run file with no name that this process has, or -1. Any user can call a file so, but cannot
@@ -95,6 +108,21 @@ static void search(struct orphans *orphans, const char *path,
     directory_destroy(&directory);
 }
 
+/* Is there a file of a run that has not ended, and has no supervisor? It may be a copy. */
+static bool has_stale_file(const struct orphans *orphans)
+{
+    bool found = false;
+
+    for (size_t i = 0; !found && i < orphans->count; i++) {
+        int fd = run_file_open(orphans->items[i].file.path);
+        struct run_status status;
+        found = fd >= 0 && !runfile_is_supervised(fd) && runfile_read_status(fd, &status) &&
+                status.phase == PHASE_STARTED;
+        file_close(&fd);
+    }
+    return found;
+}
+
 static int compare(const void *left, const void *right)
 {
     const struct orphan *a = left, *b = right;
@@ -110,7 +138,7 @@ struct orphans *orphans_find(const struct run_files *files, bool in_processes)
 
     orphans->files = files;
     search(orphans, files->directory, find_on_disk);
-    if (in_processes)
+    if (in_processes || has_stale_file(orphans))
         search(orphans, "/proc", find_in_process);
     if (orphans->count > 0)
         qsort(orphans->items, orphans->count, sizeof(*orphans->items), compare);

@@ -1,5 +1,8 @@
 #include "daemon/persist/database.h"
 
+#include <unistd.h>
+
+#include "daemon/persist/copies.h"
 #include "engine/ledger.h"
 #include "sys/places.h"
 
@@ -62,7 +65,10 @@ static bool move_aside(struct database *database, struct error *err)
     char *aside = store_set_aside(path, engine_now(database->engine), err);
 
     database->is_moved = aside != NULL;
-    if (aside)
+    if (aside && database->is_deleted)
+        post_set_aside(database, mem_strdup("the database was removed while in use; its jobs and "
+                                            "pauses are saved to a new one, with no history"));
+    else if (aside)
         post_set_aside(database,
                        mem_printf("the database was %s, and has been set aside as %s; jobs go "
                                   "on with a new one. To get back what was in it, see RECOVERY in "
@@ -91,6 +97,16 @@ bool database_replace(struct database *database, struct error *err)
     ledger_save_all(database->engine);
     events_raise_bare(database->events, EVENT_NEW_DATABASE);
     return true;
+}
+
+void database_find_removal(struct database *database)
+{
+    char *path = database_path(database, PLACES_DATABASE);
+
+    database->is_deleted = database->is_ours && access(path, F_OK) < 0 && errno == ENOENT;
+    if (database->is_deleted)
+        store_mark_damaged(database->store);
+    free(path);
 }
 
 void database_note_checkpoint(struct database *database)
@@ -157,8 +173,8 @@ static bool catch_up_with_stamp(struct database *database, bool had_state, struc
     /* A salvaged database may have jobs, though it has lost the daemon's own row. */
     if (had_state || state->marks.next_job_id > 1) {
         events_announce(database->events, "store",
-                        "the database is an older copy; slots since it was made are recorded as "
-                        "lost, and do not run again");
+                        "the database is an older copy, or may be one; slots since it was made are "
+                        "recorded as lost, and do not run again");
         return true;
     }
     notices_set(database->notices, NOTICE_SET_ASIDE,
@@ -217,10 +233,12 @@ bool database_open(struct database *database, bool keeps_seed, struct error *err
     bool had_state = load_state(database, keeps_seed);
     if (!store_is_damaged(database->store) && !store_check(database->store, err))
         return false;
-    /* A database that comes without its stamp is a copy, of any age. Writing the stamp now also
-     * takes its room on the disk while there is some. */
-    if (!is_stamped) {
-        stamp->commits = database->state.commits + had_state;
+    /* A database that comes without its stamp is a copy, of any age, and so is one that comes with
+     * a copy of it. Writing the stamp now also takes its room on the disk while there is some. */
+    if (!is_stamped || (had_state && copies_suspect(database->state_dir, &database->state,
+                                                    engine_now(database->engine)))) {
+        stamp->commits = MAX(stamp->commits, database->state.commits + had_state);
+        stamp->next_row_id = 0;
         database_write_stamp(database, true, &ignored);
     }
     return stamp->commits <= database->state.commits ||

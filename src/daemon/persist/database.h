@@ -25,6 +25,7 @@ struct database {
      * to a database is made in this process. */
     bool is_ours;
     bool is_overwritten;  /* it counts as damaged because another program has written over it */
+    bool is_deleted;      /* the same because it is no longer there */
     int64_t checkpointed; /* the most commits that the file has been seen to hold by itself */
 };
 
@@ -46,6 +47,10 @@ bool database_open_to_inspect(struct database *database, struct error *err);
 /* Set a damaged database aside, and have all that is in memory saved to a new one. No store
  * process may be running. */
 bool database_replace(struct database *database, struct error *err);
+
+/* For a daemon that stops: if the database has been removed, have the next commit make a new one.
+ * Until then it may be put back. */
+void database_find_removal(struct database *database);
 
 /* The database file has been written, as a rule by a checkpoint. */
 void database_note_checkpoint(struct database *database);

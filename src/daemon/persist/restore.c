@@ -63,8 +63,9 @@ bool restore_begin(struct database *database, bool has_run_files)
                                     : GAP_CRASHED,
                    unrecorded);
     snprintf(state->boot_id, sizeof(state->boot_id), "%s", boot_id);
+    /* A crash takes the events that had no commit yet. An id that is left out tells a reader so. */
+    state->last_event += unrecorded.ms ? UNCOUNTED_EVENTS_MAX : state->commits && !state->stopped;
     state->stopped = false;
-    state->last_event += unrecorded.ms ? UNCOUNTED_EVENTS_MAX : 0;
     return rebooted;
 }
 
