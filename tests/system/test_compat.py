@@ -168,7 +168,10 @@ class At(HostTest):
         self.daemon.start()
 
     def output_of(self, job):
-        [row] = self.daemon.wait_rows(job, "ok")
+        try:
+            [row] = self.daemon.wait_rows(job, "ok")
+        except AssertionError:
+            self.fail(f"{self.daemon.why(job)}\n{self.daemon.log.read_text()}")
         return self.daemon.call("RUN.OUTPUT", row["id"])["data"]
 
     def test_a_script_has_the_callers_directory_environment_and_umask(self):
