@@ -1,34 +1,10 @@
-/* aectl pause and resume. A name stands for the job's own pause, and any other selector for
- * windows. */
-#include <unistd.h>
-
+/* aectl pause and resume. */
 #include "base/mem.h"
-#include "base/text.h"
-#include "ctl/client/pager.h"
 #include "ctl/commands/cmd.h"
-#include "ctl/common/selector.h"
-#include "ctl/view/sorted.h"
-#include "ctl/view/tojson.h"
+#include "ctl/common/pausing.h"
 #include "engine/pause/windows.h"
 
 #define NAMES_SHOWN 10
-#define ROOTS "root/"
-
-struct pause_task {
-    struct ctl *ctl;
-    struct wall from, until; /* 0 if not given */
-    const char *tag, *lock;  /* of the window at hand, or NULL */
-    bool any_done;
-    json_t *done; /* the jobs that were paused or resumed */
-};
-
-/* The requests for all names are sent before any reply is awaited, so that they share a commit. */
-struct pause_action {
-    const char *key; /* lists the jobs in JSON */
-    void (*send_job)(struct pause_task *task, const char *name);
-    bool (*receive_job)(struct pause_task *task, const char *name);
-    bool (*on_window)(struct pause_task *task, const char *glob);
-};
 
 static bool is_paused(const struct reply *job)
 {
@@ -43,38 +19,6 @@ static bool is_free(const struct reply *job)
 static bool is_own_paused(const struct reply *job)
 {
     return is_paused(job) && reply_member(job, "pause_window")->type == REPLY_NULL;
-}
-
-/* Is it a job of root's that a user sees by the setting `access`? */
-static bool is_roots(const struct reply *job)
-{
-    return text_starts_with(reply_member(job, "job")->text, ROOTS);
-}
-
-static bool is_any(const struct reply *job)
-{
-    return job != NULL;
-}
-
-static void add_labels(const struct pause_task *task, struct ctl_request *query)
-{
-    query_add_option(query, "TAG", task->tag);
-    query_add_option(query, "LOCK", task->lock);
-}
-
-static bool find_jobs(const struct pause_task *task, const char *glob,
-                      bool (*is_wanted)(const struct reply *), struct sorted *names)
-{
-    struct pager pager = {.client = &task->ctl->client, .query = query_start(COMMAND_JOB_LIST)};
-
-    query_add_option(&pager.query, "MATCH", glob);
-    add_labels(task, &pager.query);
-    for (const struct reply *job; (job = pager_next(&pager));) {
-        if (is_wanted(job) && (strchr(glob, '/') || !is_roots(job)))
-            sorted_add(names, reply_member(job, "job")->text, "", 0);
-    }
-    sorted_sort(names);
-    return pager_finish(&pager);
 }
 
 static void add_time(struct ctl *ctl, struct ctl_request *query, const char *option,
@@ -94,7 +38,7 @@ static struct ctl_request window_query(const struct pause_task *task, enum comma
     query_add(&query, user);
     query_add(&query, slash ? slash + 1 : selector);
     add_time(task->ctl, &query, "FROM", task->from);
-    add_labels(task, &query);
+    pausing_add_labels(task, &query);
     free(user);
     return query;
 }
@@ -164,7 +108,7 @@ static bool receive_job_pause(struct pause_task *task, const char *name)
 static bool report_coverage(struct pause_task *task, const char *selector, size_t reported)
 {
     struct sorted names = {0};
-    bool ok = find_jobs(task, selector, is_any, &names);
+    bool ok = pausing_find_jobs(task, selector, NULL, &names);
 
     if (ok && !names.count)
         console_note(&task->ctl->console,
@@ -180,7 +124,7 @@ static bool add_window(struct pause_task *task, const char *selector)
 {
     struct ctl *ctl = task->ctl;
     struct sorted names = {0};
-    bool ok = find_jobs(task, selector, is_free, &names);
+    bool ok = pausing_find_jobs(task, selector, is_free, &names);
 
     if (ok) {
         struct ctl_request query = window_query(task, COMMAND_WINDOW_ADD, selector);
@@ -225,7 +169,7 @@ static bool end_own_pauses(const struct pause_task *task, const char *selector)
 {
     struct ctl *ctl = task->ctl;
     struct sorted names = {0};
-    bool ok = find_jobs(task, selector, is_own_paused, &names);
+    bool ok = pausing_find_jobs(task, selector, is_own_paused, &names);
 
     for (size_t i = 0; ok && i < names.count; i++)
         client_send_simple(&ctl->client, COMMAND_JOB_RESUME, names.keys[i]);
@@ -240,7 +184,7 @@ static bool warn_of_paused(const struct pause_task *task, const char *selector)
     struct ctl *ctl = task->ctl;
     struct sorted names = {0};
     struct buf list = {0};
-    bool ok = find_jobs(task, selector, is_paused, &names);
+    bool ok = pausing_find_jobs(task, selector, is_paused, &names);
 
     for (size_t i = 0; i < MIN(names.count, NAMES_SHOWN); i++)
         buf_printf(&list, "%s%s", i ? ", " : "", names.keys[i]);
@@ -260,7 +204,7 @@ static bool report_resumed(struct pause_task *task, const char *selector,
 {
     struct sorted free_now = {0}, resumed = {0};
     json_t *was_paused = json_object();
-    bool ok = find_jobs(task, selector, is_free, &free_now);
+    bool ok = pausing_find_jobs(task, selector, is_free, &free_now);
 
     for (size_t i = 0; i < before->count; i++)
         json_object_set_new(was_paused, before->keys[i], json_true());
@@ -301,104 +245,11 @@ static bool end_window(struct pause_task *task, const char *selector)
 
     if (task->from.ms)
         return ask_to_end_window(task, selector);
-    bool ok = find_jobs(task, selector, is_paused, &before) &&
+    bool ok = pausing_find_jobs(task, selector, is_paused, &before) &&
               (!ctl_flag(ctl, "own") || end_own_pauses(task, selector)) &&
               ask_to_end_window(task, selector) && report_resumed(task, selector, &before) &&
               warn_of_paused(task, selector);
     sorted_destroy(&before);
-    return ok;
-}
-
-static bool carry_on(struct pause_task *task, bool done)
-{
-    task->any_done |= done;
-    return done || ctl_carry_on(task->ctl);
-}
-
-static bool means_window(const struct pause_task *task, const char *word)
-{
-    return task->from.ms || text_is_glob(word) || selector_has_labels(task->ctl);
-}
-
-static bool for_each_name(struct pause_task *task, const struct pause_action *action)
-{
-    const struct args *args = &task->ctl->args;
-    bool ok = true;
-
-    for (size_t i = 0; i < args->count; i++) {
-        if (!means_window(task, args->words[i]))
-            action->send_job(task, args->words[i]);
-    }
-    for (size_t i = 0; ok && i < args->count; i++) {
-        if (!means_window(task, args->words[i]))
-            ok = carry_on(task, action->receive_job(task, args->words[i]));
-    }
-    return ok;
-}
-
-/* Step `*value` through the flag's values, from a `*place` of 0. An absent flag has one: NULL. */
-static bool next_value(const struct args *args, const char *name, size_t *place, const char **value)
-{
-    bool is_first = *place == 0;
-
-    for (*value = NULL; !*value && *place < args->given_count; ++*place) {
-        if (strcmp(args->given[*place].flag->name, name) == 0)
-            *value = args->given[*place].value;
-    }
-    *place += !*value;
-    return *value || is_first;
-}
-
-/* A user's window covers one owner's jobs, so those of root's that the user means need another.
- * --all alone and --lock mean the user's own. */
-static bool on_windows(struct pause_task *task, const struct pause_action *action, const char *glob)
-{
-    struct sorted own = {0}, roots = {0};
-    char *roots_glob = mem_printf(ROOTS "%s", glob);
-    bool may_mean_roots =
-        geteuid() != 0 && !strchr(glob, '/') && !task->lock && !selector_is_empty(task->ctl);
-    bool ok = !may_mean_roots || (find_jobs(task, roots_glob, is_any, &roots) &&
-                                  (roots.count == 0 || find_jobs(task, glob, is_any, &own)));
-
-    if (ok && (own.count > 0 || roots.count == 0))
-        ok = carry_on(task, action->on_window(task, glob));
-    if (ok && roots.count > 0 && (own.count == 0 || text_is_glob(glob)))
-        ok = carry_on(task, action->on_window(task, roots_glob));
-    sorted_destroy(&own);
-    sorted_destroy(&roots);
-    free(roots_glob);
-    return ok;
-}
-
-/* A window has one glob, and at most one tag and one lock, so each combination makes one. */
-static bool for_each_window(struct pause_task *task, const struct pause_action *action)
-{
-    const struct args *args = &task->ctl->args;
-    bool ok = true;
-
-    for (size_t i = 0; ok && i < MAX(args->count, 1); i++) {
-        const char *glob = args->count ? args->words[i] : "*";
-        if (!means_window(task, glob))
-            continue;
-        for (size_t tag = 0; ok && next_value(args, "tag", &tag, &task->tag);) {
-            for (size_t lock = 0; ok && next_value(args, "lock", &lock, &task->lock);)
-                ok = on_windows(task, action, glob);
-        }
-    }
-    return ok;
-}
-
-static bool act(struct pause_task *task, const struct pause_action *action)
-{
-    struct ctl *ctl = task->ctl;
-
-    if (!selector_require(ctl) || !ctl_time_flag(ctl, "from", ctl_zone(ctl), &task->from))
-        return false;
-    task->done = json_array();
-    bool ok = for_each_name(task, action) && for_each_window(task, action);
-    if (ok && task->any_done && ctl->json)
-        tojson_print(&ctl->console.out, json_pack("{s:O}", action->key, task->done));
-    json_decref(task->done);
     return ok;
 }
 
@@ -413,8 +264,8 @@ static bool run_pause(struct ctl *ctl)
     if (length && ctl_flag(ctl, "until"))
         return ctl_misuse(ctl, "give --for or --until, not both");
     return ctl_time_flag(ctl, "until", ctl_zone(ctl), &task.until) &&
-           act(&task,
-               &(struct pause_action){"paused", send_job_pause, receive_job_pause, add_window});
+           pausing_act(&task, &(struct pause_action){"paused", send_job_pause, receive_job_pause,
+                                                     add_window});
 }
 
 const struct cmd cmd_pause = {
@@ -423,8 +274,7 @@ const struct cmd cmd_pause = {
     .summary = "Keep jobs from starting until they are resumed",
     .details = "A run that has started continues, and a one-shot waits for the end. With a glob, "
                "--tag, --lock, --all or --from the pause is a window: it also covers jobs that "
-               "appear later, and "
-               "is separate from each job's own pause.",
+               "appear later, and is separate from each job's own pause.",
     .example = "aectl pause backup --for 2h --reason 'disk swap'",
     .flags = CMD_FLAGS(
         {.name = "from", .value = "TIME", .help = "Begin then, and not now"},
@@ -442,8 +292,9 @@ const struct cmd cmd_pause = {
 
 static bool run_resume(struct ctl *ctl)
 {
-    return act(&(struct pause_task){.ctl = ctl},
-               &(struct pause_action){"resumed", send_job_resume, receive_job_resume, end_window});
+    return pausing_act(
+        &(struct pause_task){.ctl = ctl},
+        &(struct pause_action){"resumed", send_job_resume, receive_job_resume, end_window});
 }
 
 const struct cmd cmd_resume = {

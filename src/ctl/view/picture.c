@@ -81,7 +81,8 @@ int64_t picture_percentile(const int64_t *values, size_t count, size_t percent)
     return value;
 }
 
-size_t picture_cell_at(const struct picture_span *span, struct wall instant)
+/* The cell that holds an instant, or `cells` if none does. */
+static size_t cell_at(const struct picture_span *span, struct wall instant)
 {
     if (instant.ms < span->since.ms || instant.ms >= span->until.ms)
         return span->cells;
@@ -132,11 +133,11 @@ void picture_axis(struct buf *out, const struct style *style, const struct pictu
     const char *format;
     int64_t step = choose_step(span, &format);
     bool *ticks = mem_zalloc(span->cells + 1);
-    size_t column = 0, now_cell = picture_cell_at(span, now);
+    size_t column = 0, now_cell = cell_at(span, now);
 
     for (struct wall tick = next_tick(zone, span->since, step); tick.ms < span->until.ms;
          tick = next_tick(zone, wall_add(tick, 1), step)) {
-        size_t cell = picture_cell_at(span, tick);
+        size_t cell = cell_at(span, tick);
         struct phrase label = times_format(zone, tick, format);
         if (strcmp(label.text, "00:00") == 0)
             label = times_format(zone, tick, "%a");
@@ -164,7 +165,7 @@ void picture_axis(struct buf *out, const struct style *style, const struct pictu
 void picture_cells(struct buf *out, const struct style *style, const struct picture_span *span,
                    const char *letters, struct wall now)
 {
-    size_t now_cell = picture_cell_at(span, now);
+    size_t now_cell = cell_at(span, now);
 
     for (size_t cell = 0; cell < span->cells && letters[cell]; cell++)
         picture_mark(out, style,

@@ -30,9 +30,6 @@ struct picture_span {
     size_t cells;
 };
 
-/* The cell that holds an instant, or `cells` if none does. */
-size_t picture_cell_at(const struct picture_span *span, struct wall instant);
-
 /* Append the time axis as two lines, each after `indent` spaces: the labels, and a rule with
  * their ticks and a mark at `now`. */
 void picture_axis(struct buf *out, const struct style *style, const struct picture_span *span,
