@@ -15,6 +15,7 @@ AC_PROG_RANLIB
 AC_PROG_LN_S
 PKG_PROG_PKG_CONFIG
 AC_CHECK_FUNCS([malloc_trim])
+AC_SEARCH_LIBS([timer_create], [rt])
 
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.32])

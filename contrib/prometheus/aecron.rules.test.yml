@@ -52,3 +52,15 @@ tests:
         exp_alerts:
           - exp_labels: {instance: db, severity: critical}
             exp_annotations: {summary: aecrond on db seems to have stopped}
+
+  - name: a problem that no other rule names fires too
+    interval: 1m
+    input_series:
+      - {series: 'aecron_health_status{instance="db"}', values: 0x20 1x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: AecronUnhealthy}
+      - eval_time: 40m
+        alertname: AecronUnhealthy
+        exp_alerts:
+          - exp_labels: {instance: db, severity: warning}
+            exp_annotations: {summary: aecrond on db has problems; see aectl health}

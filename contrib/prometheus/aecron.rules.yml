@@ -39,6 +39,14 @@ groups:
         annotations:
           summary: "aecrond on {{ $labels.instance }} seems to have stopped"
 
+      # Whatever else aectl health has found, such as a lost directory of jobs or a new database.
+      - alert: AecronUnhealthy
+        expr: aecron_health_status > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "aecrond on {{ $labels.instance }} has problems; see aectl health"
+
       - alert: AecronStoreUnwritable
         expr: aecron_store_writable == 0
         labels: {severity: critical}

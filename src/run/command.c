@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -211,7 +212,20 @@ static void end_confinement(struct supervised_run *run, struct run_status *resul
     }
 }
 
-void command_run(struct supervised_run *run)
+/* The template continues a stopped supervisor, but after a restart of the daemon nothing sees the
+ * stop. So the kernel does it at about the timeout; a run is readied a second before its slot. */
+static bool continue_at_timeout(const struct job *job, timer_t *timer)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec after = {.it_value.tv_sec = (time_t)(job->timeout_ms / SECOND_MS + 1)};
+
+    if (!job->timeout_ms || timer_create(CLOCK_MONOTONIC, &event, timer) < 0)
+        return false;
+    timer_settime(*timer, 0, &after, NULL);
+    return true;
+}
+
+static void run_to_end(struct supervised_run *run)
 {
     struct run_status result = {0};
     struct error err;
@@ -246,4 +260,14 @@ void command_run(struct supervised_run *run)
                                  ? result.message
                                  : "its process was killed or stopped before it could start");
     }
+}
+
+void command_run(struct supervised_run *run)
+{
+    timer_t timer;
+    bool has_timer = continue_at_timeout(&run->job, &timer);
+
+    run_to_end(run);
+    if (has_timer)
+        timer_delete(timer);
 }

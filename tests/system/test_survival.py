@@ -116,6 +116,15 @@ class Survival(DaemonTest):
         self.daemon.process.send_signal(signal.SIGCONT)
         self.assertEqual(self.daemon.ended(run_id)["result"], "timeout")
 
+    def test_a_stopped_supervisor_enforces_the_timeout_with_no_daemon(self):
+        run_id, supervisor, sleeper = self.begin_sleeper(timeout="2s")
+        template = self.daemon.helper("aecron-run")
+        self.daemon.stop()
+        wait_for(lambda: not is_alive(template))
+        os.kill(supervisor, signal.SIGSTOP)
+        wait_for(lambda: not is_alive(sleeper))
+        self.assertEqual(self.daemon.start().ended(run_id)["result"], "timeout")
+
     def test_kill_continues_an_adopted_supervisor(self):
         run_id, supervisor, _ = self.begin_adopted_sleeper()
         os.kill(supervisor, signal.SIGSTOP)
