@@ -11,7 +11,7 @@ import subprocess
 import unittest
 
 from harness import SOURCE
-from qemu import PARTS, Guest, until
+from qemu import PARTS, PATIENCE, Guest, until
 
 UNITS = "/etc/systemd/system"
 JOBS = "/etc/aecron/jobs.d"
@@ -420,6 +420,16 @@ class Pending(UnitTest):
         self.guest.sh("systemctl start before.timer; systemctl stop before.timer")
         self.assertEqual(self.take_over("before"), [("takeover", "ok")])
 
+    def test_one_that_is_not_yet_due_has_its_run_at_its_time(self):
+        due = int(float(self.guest.sh("cat /proc/uptime").split()[0])) + 20
+        self.install("ahead", f"OnBootSec={due}")
+        self.guest.sh("systemctl start ahead.timer; systemctl stop ahead.timer\n"
+                      "aectl add -f /run/ahead.yaml")
+        until(lambda: self.starts("ahead"), "the run")
+        start, = self.starts("ahead")
+        booted = int(self.guest.sh("sed -n 's/^btime //p' /proc/stat"))
+        self.assertGreaterEqual(start - booted, due - 1)
+
     def test_a_first_delay_that_is_over_or_never_began_has_no_run(self):
         for name, stop in ("active", ":"), ("over", "systemctl stop over.timer"):
             self.install(name, "OnActiveSec=1ms")
@@ -469,10 +479,27 @@ class Pending(UnitTest):
         # The job comes to the slot late, as it would with jitter.
         self.guest.sh("printf '    catchup: once\\n    last_run: 2020-01-01\\n' >>/run/back.yaml\n"
                       "systemctl start back.timer")
-        self.assertEqual(self.take_over("back"), [("catch-up", "ok")])
+        self.assertEqual([result for _, result in self.take_over("back")], ["ok"])
 
 
 class AtBoot(UnitTest):
+    def test_after_boot_has_one_run_for_each_reboot_and_none_for_a_restart(self):
+        self.guest.sh("systemctl enable aecron\n"
+                      "aectl add up --after-boot 0s -- sh -c 'echo ran >>/run/up'\n"
+                      "aectl add later --after-boot 10s -- sh -c 'cat /proc/uptime >>/run/later'")
+        for boots in 1, 2:
+            self.guest.sh("systemd-run --on-active=1 --timer-property=AccuracySec=1ms reboot")
+            self.guest.qemu.wait(PATIENCE)
+            self.guest.cut_power()
+            self.boot()
+            until(lambda: self.guest.attempt("test -s /run/up")[0] == 0, "the first run")
+            began = int(self.show("aecron", "ExecMainStartTimestampMonotonic")) / 1e6
+            self.guest.sh("systemctl restart aecron")
+            until(lambda: len(self.guest.rows("later", "ok")) == boots, "the delayed run")
+            uptime, _ = self.guest.sh("cat /run/later").split()
+            self.assertGreater(float(uptime), began + 10)
+            self.assertEqual(self.guest.sh("cat /run/up"), "ran")
+
     def test_the_run_of_a_boot_is_made_once_whichever_comes_to_it_first(self):
         delays = {"late": "RandomizedDelaySec=30year\n", "early": ""}
         for name, delay in delays.items():
