@@ -3,27 +3,33 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/mem.h"
 #include "base/units.h"
 
 #define HEADER_BYTES 32
 #define FRAME_HEADER_BYTES 24
 #define PAGE_MIN_BYTES 512
 
-/* The ordinary layer cannot write 128 kB at once, and a page may have 64 kB. */
-#define GATHERED_MAX_BYTES (32 * KIB)
+#define BLOCK_BYTES (4 * KIB)
+#define GATHERED_MAX_BYTES (64 * KIB)
 
 static int write_ending_at(struct journal *journal, const void *data, int size, int64_t end)
 {
     return journal->plain->xWrite(journal->file, data, size, end - size);
 }
 
+/* Block by block: Linux caches a longer write as one large page, and counts all of that as written
+ * each time that a small commit later changes a part of it. */
 static int flush(struct journal *journal)
 {
     struct buf *gathered = &journal->gathered;
+    int64_t start = journal->end - (int64_t)gathered->len;
+    int code = SQLITE_OK;
 
-    if (gathered->len == 0)
-        return SQLITE_OK;
-    int code = write_ending_at(journal, gathered->data, (int)gathered->len, journal->end);
+    for (int64_t at = start, end; code == SQLITE_OK && at < journal->end; at = end) {
+        end = MIN(at - at % BLOCK_BYTES + BLOCK_BYTES, journal->end);
+        code = write_ending_at(journal, gathered->data + (at - start), (int)(end - at), end);
+    }
     buf_clear(gathered);
     return code;
 }

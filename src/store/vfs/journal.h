@@ -1,4 +1,4 @@
-/* journal.h - write a commit to the journal with one call, and in whole blocks.
+/* journal.h - write a commit to the journal in whole blocks, and with few calls.
  *
  * The kernel writes files in blocks of 4 kB, so a commit that starts in the block where the last
  * one ended writes that block again. To avoid this, SQLite pads a commit with copies of its last
