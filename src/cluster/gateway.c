@@ -228,7 +228,7 @@ static size_t take_date(const char *data, size_t size, size_t count, void *conte
     char *header = mem_copy(data, size * count);
 
     if (strncasecmp(header, "Date:", strlen("Date:")) == 0)
-        date->ms = MAX(curl_getdate(header + strlen("Date:"), NULL), 0) * SECOND_MS;
+        *date = clock_parse_http(header + strlen("Date:"));
     free(header);
     return size * count;
 }

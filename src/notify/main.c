@@ -8,7 +8,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/prctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -16,6 +15,7 @@
 #include "base/units.h"
 #include "notify/excerpt.h"
 #include "notify/request.h"
+#include "sys/clock.h"
 #include "sys/file.h"
 
 #define INPUT_MAX_SIZE (64 * MIB)
@@ -56,7 +56,7 @@ static size_t read_header(const char *data, size_t size, size_t count, void *con
         const char *value = line + strlen(name);
         int64_t seconds = strtoll(value, &end, 10);
         if (end == value)
-            seconds = curl_getdate(value, NULL) - time(NULL);
+            seconds = (clock_parse_http(value).ms - clock_wall().ms + SECOND_MS - 1) / SECOND_MS;
         reply->retry_after_s = (long)MIN(MAX(seconds, 0), INT32_MAX);
     }
     free(line);

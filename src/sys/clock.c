@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "base/mem.h"
+
 static int64_t read_us(clockid_t clock)
 {
     struct timespec now;
@@ -28,4 +30,16 @@ int64_t clock_boot_ms(void)
 int64_t clock_mono_us(void)
 {
     return read_us(CLOCK_MONOTONIC);
+}
+
+struct wall clock_parse_http(const char *date)
+{
+    static const char *const forms[] = {" %a, %d %b %Y %T", " %a, %d-%b-%y %T", " %a %b %d %T %Y"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        struct tm parts = {0};
+        if (strptime(date, forms[i], &parts))
+            return (struct wall){MAX(timegm(&parts), 0) * SECOND_MS};
+    }
+    return (struct wall){0};
 }

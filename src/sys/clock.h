@@ -19,3 +19,7 @@ static inline struct itimerspec clock_expiry(int64_t ms)
 
 /* The monotonic clock, finely enough to time a slice of work. */
 int64_t clock_mono_us(void);
+
+/* A server's time, in any of HTTP's three forms; 0 if it is in none. curl_getdate() will not do: on
+ * a 32-bit system, libcurl's time_t may be narrower than ours. */
+struct wall clock_parse_http(const char *date);

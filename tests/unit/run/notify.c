@@ -103,6 +103,7 @@ static const struct {
     {"HTTP/1.1 503 Busy\r\nRetry-After: Fri, 31 Dec 1999 23:59:59 GMT\r\n\r\n", "\n503 0\n"},
     {"HTTP/1.1 503 Busy\r\nRetry-After: Fri, 31 Dec 2399 23:59:59 GMT\r\n\r\n",
      "\n503 2147483647\n"},
+    {"HTTP/1.1 503 Busy\r\nRetry-After: Wed Dec  1 23:59:59 2399\r\n\r\n", "\n503 2147483647\n"},
     {"HTTP/1.1 503 Busy\r\nRetry-After: soon\r\n\r\n", "\n503 0\n"},
     {"HTTP/1.1 200 OK\r\n\r\nOK (not found)", "HTTP 200: OK (not found)\n404 0\n"},
     {"HTTP/1.1 200 OK\r\n\r\nOK (rate limited)", "\n429 0\n"},
