@@ -70,13 +70,13 @@ static void find_result(void *context, const struct entry *entry, struct wall fr
 
 static void take_spent_result(void *result, const struct saved_job *job)
 {
-    *(enum result *)result = jobs_spent_result(job->def, job->done, job->record);
+    *(struct slot_result *)result = jobs_spent_result(job->def, job->done, job->record);
 }
 
-static enum result spent_result(void *context, uint32_t owner, const char *name)
+static struct slot_result spent_result(void *context, uint32_t owner, const char *name)
 {
     struct daemon *daemon = context;
-    enum result result = RESULT_NONE;
+    struct slot_result result = {0};
 
     state_find_job(daemon->database.store, owner, name, take_spent_result, &result);
     return result;
@@ -97,7 +97,7 @@ static bool note_previous(void *context, const struct row *row, const char *job_
     const struct previous_search *search = context;
 
     (void)job_name;
-    if (result_is_open(row->result) || (search->only_trouble && !result_is_trouble(row->result)))
+    if (result_is_open(row->result) || (search->only_trouble && !row_is_trouble_or_killed(row)))
         return true;
     *search->slot = row->last_slot;
     return false;

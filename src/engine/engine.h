@@ -77,13 +77,14 @@ struct engine_host {
 
     /* The result of a job of at(1) that has had its slot, and that only the database still has. If
      * there is no such job, RESULT_NONE. */
-    enum result (*spent_result)(void *context, uint32_t owner, const char *name);
+    struct slot_result (*spent_result)(void *context, uint32_t owner, const char *name);
 
     /* The values that are stored with a history entry, for the caller to free; or NULL. */
     char *(*read_variables)(void *context, int64_t id);
 
     /* The last slot of the job's latest final entry, saved or not, that begins before `before`.
-     * With `only_trouble`, of the latest that is a trouble. False if there is none. */
+     * With `only_trouble`, of the latest that row_is_trouble_or_killed(). False if there is none.
+     */
     bool (*find_previous)(void *context, const struct entry *entry, struct wall before,
                           bool only_trouble, struct wall *slot);
 

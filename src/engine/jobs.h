@@ -18,10 +18,16 @@ struct saved_job {
     const struct record *record; /* NULL if it has never had one */
 };
 
-/* If the job is one of at(1) and has had its slot, the result of that; or else RESULT_NONE. */
-static inline enum result jobs_spent_result(const char *def, bool done, const struct record *record)
+/* If the job is one of at(1) and has had its slot, the result of that; or else RESULT_NONE. The id
+ * is set only if the entry has values. */
+static inline struct slot_result jobs_spent_result(const char *def, bool done,
+                                                   const struct record *record)
 {
-    return done && record && def_get(def, FIELD_QUEUE) ? record_result(record, 0) : RESULT_NONE;
+    if (!done || !record || !def_get(def, FIELD_QUEUE))
+        return (struct slot_result){0};
+    return (struct slot_result){.result = record_result(record, 0),
+                                .id = record->variables_id,
+                                .has_variables = record->variables_id != 0};
 }
 
 /* Bring a stored job into memory as it was. A gone job is freed again at the next commit,

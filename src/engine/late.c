@@ -222,6 +222,8 @@ static void catch_up_all(struct engine *engine, struct entry *entry, const struc
                  RESULT_MISSED, NULL);
     if (!view_first_open(entry, view, &slot) || slot.ms > last.ms)
         return;
+    /* `backlog` is not stored, but after a restart the open run still shows it. */
+    entry->backlog |= entry_has_catch_up_run(entry);
     /* In a pipeline even the last slot of a backlog must wait for the one before to get through. */
     bool ordinary = slot.ms == last.ms && fresh && !(entry->backlog && graph_find(engine, entry));
     int64_t delay_ms = entry->backlog ? 0 : catchup_delay_ms(engine, view, now);

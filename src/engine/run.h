@@ -115,6 +115,15 @@ static inline bool run_is_outdated(const struct run *run)
     return run->edited || run->edition != engine_of(run->entry)->edition;
 }
 
+static inline bool entry_has_catch_up_run(struct entry *entry)
+{
+    LIST_EACH (run, &entry_activity(entry)->runs, struct run, job_link) {
+        if (run->row.trigger == TRIGGER_CATCHUP)
+            return true;
+    }
+    return false;
+}
+
 /* Has a started run been told to stop? The reason is stored, so the next daemon knows it too. */
 static inline bool run_is_stopping(const struct run *run)
 {

@@ -68,8 +68,7 @@ static char *apply_overlap(struct engine *engine, struct run *run)
     case OVERLAP_REPLACE:
         LIST_EACH (other, runs, struct run, job_link) {
             if (other != run && other->stage != STAGE_PARENTS && !turns_gives_way(other))
-                runs_kill_one(engine, other,
-                              "a newer run replaced it: this job has overlap: replace");
+                runs_kill_one(engine, other, REASON_REPLACED);
         }
         return NULL;
     default:

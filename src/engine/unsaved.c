@@ -138,11 +138,24 @@ bool unsaved_has_start(const struct entry *entry, struct wall slot)
     return false;
 }
 
+/* Give an entry its values, which it takes. Those of the job's latest run are noted for a child
+ * that asks for no particular slot. */
+static void attach_variables(struct change *change, char *variables, bool is_latest)
+{
+    struct record *record = &change->entry->activity->record;
+
+    change->variables = variables;
+    if (variables)
+        change->row.variables_bytes = (int64_t)strlen(variables);
+    if (is_latest)
+        record->variables_id = change->row.variables_bytes ? change->row.id : 0;
+    record->has_had_variables |= change->row.variables_bytes > 0;
+}
+
 /* `step` is NULL unless the row is the last for its slot of a job in a pipeline. */
 static void queue_final(struct engine *engine, struct entry *entry, struct step *step,
                         bool is_elsewhere, const struct row *row, struct run *run)
 {
-    struct record *record = &entry->activity->record;
     char *variables =
         row->retry_id || is_elsewhere ? NULL : inherit_for_entry(engine, step, row, run);
     bool tally = result_is_idle(row->result) && !row->started.ms &&
@@ -151,11 +164,8 @@ static void queue_final(struct engine *engine, struct entry *entry, struct step 
     struct change *change = queue(engine, entry, row, run);
 
     change->kind = tally ? CHANGE_TALLY : CHANGE_PUT;
-    change->variables = variables;
-    change->row.variables_bytes = variables ? (int64_t)strlen(variables) : 0;
-    if (!is_elsewhere)
-        record->variables_id = variables ? row->id : 0;
-    record->has_had_variables |= variables != NULL;
+    change->row.variables_bytes = 0;
+    attach_variables(change, variables, !is_elsewhere);
 }
 
 void unsaved_close(struct engine *engine, struct entry *entry, const struct job *job,
@@ -190,15 +200,8 @@ void unsaved_close(struct engine *engine, struct entry *entry, const struct job 
 void unsaved_copy(struct engine *engine, struct entry *entry, const struct row *row,
                   const char *variables)
 {
-    struct change *change = queue(engine, entry, row, NULL);
-    struct record *record = &entry->activity->record;
-
-    change->variables = mem_strdup(variables);
-    if (variables)
-        change->row.variables_bytes = (int64_t)strlen(variables);
-    if (row->started.ms >= record->last_run.ms)
-        record->variables_id = change->row.variables_bytes ? row->id : 0;
-    record->has_had_variables |= change->row.variables_bytes > 0;
+    attach_variables(queue(engine, entry, row, NULL), mem_strdup(variables),
+                     row->started.ms >= entry_record(entry)->last_run.ms);
     unsaved_job(engine, entry);
 }
 

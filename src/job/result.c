@@ -58,6 +58,13 @@ bool result_needs_mending(enum result result, const char *reason)
            !(result == RESULT_BLOCKED && reason && strstr(reason, WAS_NEEDLESS));
 }
 
+bool row_is_trouble_or_killed(const struct row *row)
+{
+    return result_is_trouble(row->result) ||
+           (row->result == RESULT_KILLED &&
+            !(row->reason && strcmp(row->reason, REASON_REPLACED) == 0));
+}
+
 void slot_result_offer(struct slot_result *found, const struct row *row)
 {
     bool has_started = row->started.ms != 0;

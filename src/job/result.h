@@ -93,6 +93,11 @@ void slot_result_offer(struct slot_result *found, const struct row *row);
 #define REASON_NEEDLESS "its parents succeeded, and this job has run_if: failure"
 #define WAS_NEEDLESS "was skipped, as nothing had failed"
 
+#define REASON_REPLACED "a newer run replaced it: this job has overlap: replace"
+
+/* Might `rerun` be looking for this entry? A run that was replaced has had its work taken over. */
+bool row_is_trouble_or_killed(const struct row *row);
+
 /* Is it trouble that another run could mend? A step that only follows a failure step is blocked in
  * every good slot. `reason` may be NULL. */
 bool result_needs_mending(enum result result, const char *reason);

@@ -11,6 +11,9 @@
 #include "base/buf.h"
 #include "base/units.h"
 
+/* What a name has in front of it in a run's environment. */
+#define VARIABLES_PREFIX "AECRON_IN_"
+
 #define VARIABLES_FILE_MAX (64 * KIB)
 
 /* What one run may inherit. exec(2) takes twice as much. */

@@ -90,7 +90,7 @@ bool env_add_file(struct env *env, const char *path, size_t limit, struct error 
 static void add_input(void *env, const char *pair, const char *job, int distance)
 {
     (void)job, (void)distance;
-    env_add(env, mem_printf("AECRON_IN_%s", pair));
+    env_add(env, mem_printf(VARIABLES_PREFIX "%s", pair));
 }
 
 void env_add_own(struct env *env, const struct supervised_run *run)

@@ -8,7 +8,9 @@
 
 #include "base/mem.h"
 #include "job/judge.h"
+#include "job/secrets.h"
 #include "job/variables.h"
+#include "run/env.h"
 #include "run/runfile-v2.h"
 #include "sys/file.h"
 
@@ -48,6 +50,29 @@ bool output_file_pass_on(const struct supervised_run *run, char **variable, stru
     return true;
 }
 
+/* A masked value would be a wrong one for the next step, and a secret must not be stored. */
+static bool is_free_of_secrets(const struct supervised_run *run, const char *file, size_t size,
+                               struct error *err)
+{
+    struct mask *mask = run->secrets ? secrets_mask(run->secrets, env_file_limit(run)) : NULL;
+    struct buf masked = {0};
+    size_t same = 0, line = 1;
+
+    if (!mask)
+        return true;
+    mask_add(mask, file, size, &masked);
+    mask_finish(mask, &masked);
+    mask_free(mask);
+    while (same < MIN(size, masked.len) && file[same] == masked.data[same])
+        line += file[same++] == '\n';
+    buf_destroy(&masked);
+    return same == size ||
+           error_set(err,
+                     "line %zu of AECRON_OUTPUT has a value from env_file, which is never stored; "
+                     "give the later step that env_file, or move the variable to env",
+                     line);
+}
+
 static bool store_values(const struct supervised_run *run, struct run_status *result,
                          struct error *err)
 {
@@ -55,7 +80,8 @@ static bool store_values(const struct supervised_run *run, struct run_status *re
     ssize_t size = pread(run->output_file, file, VARIABLES_FILE_MAX + 1, 0);
     struct variables set = {0};
     bool ok = size < 0 ? error_errno(err, "cannot read AECRON_OUTPUT")
-                       : variables_read_file(&set, run->request.name, file, (size_t)size, err);
+                       : variables_read_file(&set, run->request.name, file, (size_t)size, err) &&
+                             is_free_of_secrets(run, file, (size_t)size, err);
     char *text = variables_take_text(&set);
 
     ok = ok && (!text || runfile_append_variables(RUN_FD, text, result) ||

@@ -52,8 +52,9 @@ struct run_request {
     size_t input_size;
     const char *cluster;   /* for the lease agent; or NULL, which reads back as "" */
     const char *variables; /* the set that the run inherits (job/variables.h); or NULL */
-    int is_step;           /* the job is in a pipeline */
-    int is_plain;          /* the admin's, and job_is_plain(); see spawn.h and template.h */
+    int is_step;  /* the job is in a pipeline, or is an item of a queue, which another may come to
+                     follow */
+    int is_plain; /* the admin's, and job_is_plain(); see spawn.h and template.h */
 
     /* Bounds from the owner's shares, or 0: on max_output, on kill_grace after SIGTERM, and on the
      * size of env_file. */

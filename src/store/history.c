@@ -145,7 +145,7 @@ static bool scan_wants(const struct history_scan *scan, const struct overlay_row
 
     return !own->dropped &&
            (!index->only_spanning || history_row_reaches(&own->row, scan->query->since)) &&
-           (!index->only_trouble || result_is_trouble(own->row.result)) &&
+           (!index->only_trouble || row_is_trouble_or_killed(&own->row)) &&
            (!index->only_user || scan->query->user == OWNER_ADMIN ||
             own->row.owner == scan->query->user);
 }

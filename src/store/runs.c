@@ -15,7 +15,7 @@
 static void upsert(struct store *store, const char *text, const struct row *row)
 {
     struct stored_run run = {*row, .is_open = result_is_open(row->result),
-                             .is_trouble = result_is_trouble(row->result)};
+                             .is_trouble = row_is_trouble_or_killed(row)};
 
     sql_put(store, &runs_table, text, &run);
 }

@@ -61,7 +61,7 @@ struct stored_settings {
 
 struct stored_run {
     struct row row;
-    bool is_open, is_trouble; /* traits of the result, for the indexes */
+    bool is_open, is_trouble; /* for the indexes; see row_is_trouble_or_killed() */
     const char *job_name;
     struct sql_bytes output;
 };

@@ -163,6 +163,17 @@ class Queue(DaemonTest):
         self.assertEqual("".join(lines(self.log)), "abcde")
         wait_for(lambda: not self.daemon.names())
 
+    def test_an_item_gets_the_values_of_those_that_it_follows(self):
+        self.each(['echo GONE=1 >"$AECRON_OUTPUT"'])
+        self.daemon.ctl("wait", "at-1")
+        self.daemon.restart()
+        self.each([f'{self.gate.wait}; echo GOING=2 >"$AECRON_OUTPUT"'])
+        self.marks(["$AECRON_IN_GONE$AECRON_IN_GOING"], "--after", "at-1,at-2")
+        self.marks(["$AECRON_IN_GONE"], "--after", "at-3")
+        self.gate.open()
+        self.daemon.ctl("wait", "--lock", "q")
+        self.assertEqual(lines(self.log), ["12", "1"])
+
     def test_a_failed_item_blocks_what_follows_until_it_is_mended(self):
         self.each([f"test ! -e {self.gate.path}"])
         self.marks("a", "--after", "at-1")

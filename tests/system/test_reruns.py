@@ -72,6 +72,17 @@ class Reruns(DaemonTest):
         self.assertEqual([row["slot"][:4] for row in daemon.rows("b", "ok")], ["2001"])
         self.assertEqual(len(self.log()), 2)
 
+    def test_a_step_does_not_run_for_a_slot_without_its_values(self):
+        daemon = self.daemon.define(
+            a={"command": 'echo N=1 > "$AECRON_OUTPUT"', **YEARLY},
+            b={"after": "a", "command": "echo $AECRON_IN_N"}).start()
+        daemon.ctl("backfill", "a", *span(2001, 2001), "--wait")
+        run = "run", "b", "--wait", "--slot"
+        self.assertEqual(daemon.ctl(*run, slot(2001)).stdout, "1\n")
+        self.assertIn("values of its parent a",
+                      daemon.ctl(*run, slot(2002), "--env", "FULL=1", status=1).stderr)
+        self.assertEqual(daemon.ctl(*run, slot(2002), "--env", "AECRON_IN_N=2").stdout, "2\n")
+
     def test_rerun_takes_the_failed_items_of_a_queue(self):
         gate, daemon = Gate(self.home), self.daemon.start()
         for command in f"[ ! -e {gate.path} ]", "true":
@@ -135,6 +146,8 @@ class Reruns(DaemonTest):
         daemon.ctl("backfill", "a", *span(2001, 2001), "--wait", status=1)
         gate.open()
         self.assertEqual(daemon.json("backfill", "a", *span(2002, 2002), "--wait")["failed"], 0)
+        self.assertEqual([night["result"] for night in daemon.json("pipeline", "a")],
+                         ["ok", "failed"])
         daemon.ctl("rerun", "a", "--wait")
         self.assertEqual(self.log(), ["a 2001 1", "a 2002 1", "a 2001 2"])
         self.assertEqual(daemon.json("rerun", "a"), [])

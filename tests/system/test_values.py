@@ -58,6 +58,18 @@ class Values(DaemonTest):
         self.assertEqual(inputs(daemon, "child"), [])
         self.assertEqual(len(daemon.run("full")["values"][0]["value"]), 65534)
 
+    def test_a_secret_is_neither_stored_nor_passed_on(self):
+        secrets = self.home / "secrets"
+        secrets.write_text("TOKEN=open-sesame\n")
+        daemon = self.daemon.define(
+            leaks={"command": r'printf "A=1\nURL=x:$TOKEN@y" >"$AECRON_OUTPUT"',
+                   "env_file": str(secrets)},
+            clean=gives("A=open-ses", env_file=str(secrets))).start()
+        run = daemon.run("leaks")
+        self.assertEqual((run["result"], run.get("values")), ("failed", None))
+        self.assertIn("line 2 of AECRON_OUTPUT has a value from env_file", run["reason"])
+        self.assertEqual(daemon.run("clean")["values"][0]["value"], "open-ses")
+
     def test_two_that_are_equally_near_must_agree(self):
         daemon = self.daemon.define(
             top=gives("SHARED=1"), left=gives("N=1", after="top"), right=gives("N=2", after="top"),
@@ -134,6 +146,13 @@ class OtherUsers(HostTest):
     @unittest.skipUnless(IS_BUILT, "built without the sandbox")
     def test_a_job_in_a_sandbox(self):
         self.try_with(user="alice", sandbox=True)
+
+    def test_an_item_of_a_users_queue_gives_values_to_one_that_is_added_later(self):
+        daemon = self.daemon.start()
+        self.run_as("alice", AECTL, "at", "now", "--lock", "q", "--", *gives("A=1")["command"])
+        self.run_as("alice", AECTL, "wait", "--lock", "q")
+        self.run_as("alice", AECTL, "at", "now", "--after", "at-1", "--", SHOW)
+        self.assertEqual(inputs(daemon, "alice/at-2"), ["A=1"])
 
     def test_a_users_run_reads_no_more_than_its_share(self):
         daemon = self.daemon.start()

@@ -118,13 +118,17 @@ void tree_arrange(struct tree *tree)
 
 enum result tree_result(const struct tree *tree, size_t slot)
 {
-    /* Least pressing first. A step that is skipped, as by run_if: failure, spoils no slot. */
+    /* Least pressing first. A step that is skipped, as by run_if: failure, spoils no slot, and
+     * neither do the steps after a failure step. */
     static const char ranking[] = ".SONBKMFR";
     enum result whole = RESULT_NONE;
     const char *highest = ranking;
 
     for (size_t i = 0; i < tree->count; i++) {
         enum result result = tree->order[i]->cells[slot].result;
+        if (result == RESULT_BLOCKED &&
+            !result_needs_mending(result, tree->order[i]->cells[slot].detail))
+            continue;
         const char *rank = strchr(ranking, result == RESULT_KILLED ? 'K' : result_letter(result));
         if (rank > highest) {
             highest = rank;

@@ -80,6 +80,14 @@ static bool has_room_for_plan(struct call *call)
            refuse_call(call, "LIMIT", &err);
 }
 
+static bool has_values(struct call *call, struct wall slot, struct draft *env)
+{
+    struct error err;
+
+    return rerun_check_values(call->engine, call->entry, slot, draft_def(env), &err) ||
+           refuse_call(call, "INVALID", &err);
+}
+
 enum answer cmd_job_run(struct call *call)
 {
     struct run_options run = {.caller = call->client->owner};
@@ -88,7 +96,7 @@ enum answer cmd_job_run(struct call *call)
 
     if (call_read_options(call, OPTION(SLOT) | OPTION(ENV) | OPTION(ONLY), &options) &&
         read_slot(call, &options, &run.slot) && read_env(call, &env) &&
-        (!run.slot.ms || has_room_for_plan(call))) {
+        (!run.slot.ms || (has_room_for_plan(call) && has_values(call, run.slot, &env)))) {
         run.env = options.text[OPTION_ENV] ? draft_def(&env) : NULL;
         run.only = options.text[OPTION_ONLY];
         resp_int(call->out, changes_run(call->parts->live->changes, call->entry, &run));

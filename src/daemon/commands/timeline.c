@@ -64,7 +64,7 @@ static bool visit_row(void *context, const struct row *row, const char *job_name
     struct timeline_strip *strip = context;
     int64_t cell = row->slot.ms < strip->grid->since.ms ? -1 : cell_of(strip->grid, row->slot);
     bool crowded =
-        cell == strip->last_cell && (!strip->only_trouble || !result_is_idle(row->result));
+        cell == strip->last_cell && (!strip->only_trouble || result_is_failure(row->result));
 
     (void)job_name;
     mark_row(strip, row);

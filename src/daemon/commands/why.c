@@ -147,6 +147,8 @@ static bool tell_trouble(void *context, const struct row *row, const char *job_n
     struct account_of_job *account = context;
 
     (void)job_name;
+    if (!result_is_trouble(row->result))
+        return true;
     say(account, "Before those, it last went wrong here:");
     why_row(&account->why, account->zone, row, !account->gone);
     return false;

@@ -171,7 +171,8 @@ static void request(struct runner *runner, struct run *run, enum task task, cons
         .trigger = run->row.trigger,
         .variables = run->variables,
         .is_plain = task == TASK_JOB && run->entry->owner == OWNER_ADMIN && job_is_plain(&run->job),
-        .is_step = graph_find(runner->database->engine, run->entry) != NULL,
+        .is_step =
+            graph_find(runner->database->engine, run->entry) || (run->job.queue && run->job.lock),
     };
 
     if (request.owner != OWNER_ADMIN) {

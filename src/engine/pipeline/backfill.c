@@ -61,6 +61,7 @@ bool backfill_next_slot(struct engine *engine, struct entry *entry, struct saved
         /* A dry run has no id. */
         *is_wanted = had == RESULT_OK ? rerun_find_stops(engine, key, wanted->id != 0, NULL)
                                       : had != RESULT_WAITING;
+        *is_wanted = *is_wanted && pairing_has_slot(engine, key.step, key.slot);
         wanted->reached = key.slot;
     }
     graph_release(engine, key.step);
@@ -198,6 +199,7 @@ static bool begin_slot(struct engine *engine, struct replay *replay, struct entr
     struct plan plan;
 
     plan_init(&plan, engine, entry);
+    plan.is_backfill = true;
     struct plan_key key = {plan.named, slot};
     if (replay->saved.only_failed && plan_result(engine, key).result == RESULT_OK)
         rerun_find_stops(engine, key, false, &plan);

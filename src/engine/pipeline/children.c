@@ -311,12 +311,30 @@ static void take_end(struct telling *telling)
         try_again(telling);
 }
 
+/* A run that a user asked for has ended and gives no slot. If the child has no part in that slot,
+ * as when an edit has just added it, the runs below it must stop waiting for it. */
+static void wake_runs_below(const struct telling *telling)
+{
+    const struct step *step = telling->step;
+    struct slot_end end = *telling->end;
+
+    if (!end.asked || end.result != RESULT_WAITING ||
+        step->layout.leader != telling->link->parent || step->children.count == 0 ||
+        lookup_result(telling->engine, telling->entry, end.slot, wall_add(end.slot, 1)).result !=
+            RESULT_NONE)
+        return;
+    end.name = step->name;
+    end.count = 0;
+    ends_add(telling->engine, &end);
+}
+
 void children_tell(struct engine *engine, const struct parent_link *link,
                    const struct slot_end *end)
 {
     struct telling telling = {engine, link, end, .step = link->child, .entry = link->child->entry};
 
     wake_runs(&telling);
+    wake_runs_below(&telling);
     if (end->count == 0)
         return;
     if (end->result == RESULT_WAITING &&

@@ -31,6 +31,9 @@ struct step_layout {
     bool idle;           /* a job in the chain of leaders is absent or disabled */
     bool has_one_source; /* all parents have the same source */
 
+    struct wall tested_slot; /* the latest question to pairing_has_slot() */
+    bool has_tested_slot;    /* and the answer */
+
     uint64_t timing, counted_timing; /* hashes of the keys that decide its slots */
     int64_t slot_count;              /* over a fixed span, for `counted_timing` */
 };

@@ -53,22 +53,28 @@ static bool gather(struct engine *engine, struct step *step, const struct row *r
     struct pairing own = {0};
 
     for (size_t i = 0; parents && i < parents->count; i++) {
-        const struct entry *parent = parents->links[i].parent->entry;
-        if (!parent || !entry_record(parent)->has_had_variables)
+        const struct step *parent = parents->links[i].parent;
+        int64_t id = 0;
+        if (parent->entry && entry_record(parent->entry)->has_had_variables) {
+            if (!has_slot)
+                own = slot_that_counts(engine, step, row);
+            has_slot = true;
+            id = giving_entry(engine, &parents->links[i], own);
+        } else if (!parent->entry && pairing_layout(engine, step)->once) {
+            id = lookup_spent(engine, parent).id;
+        }
+        if (!id)
             continue;
-        if (!has_slot)
-            own = slot_that_counts(engine, step, row);
-        has_slot = true;
-        int64_t id = giving_entry(engine, &parents->links[i], own);
-        char *text = id ? inherit_read(engine, parent, id) : NULL;
-        if (id && !text) {
+        char *text =
+            inherit_read(engine, registry_find(&engine->jobs, parent->owner, parent->name), id);
+        if (!text) {
             variables_destroy(set);
             return error_set(
                 err, "the values of its parent %s are not stored on this host; run that again",
-                entry_name(parent));
+                parent->name);
         }
         variables_merge(set, text, 1);
-        read += text ? (int64_t)strlen(text) : 0;
+        read += (int64_t)strlen(text);
         free(text);
         if ((is_admins ? (int64_t)set->bytes : read) > most) {
             variables_destroy(set);

@@ -156,18 +156,16 @@ static struct slot_result latest_result(struct engine *engine, const struct pare
     return recorded_result(engine, parent->entry);
 }
 
-/* A job of at(1) is deleted when it has succeeded, but still counts for a one-shot that follows it.
- */
-static enum result spent_result(struct engine *engine, const struct step *step)
+struct slot_result lookup_spent(struct engine *engine, const struct step *step)
 {
     const struct entry *entry = registry_find(&engine->jobs, step->owner, step->name);
 
     if (!entry)
         return engine->host->spent_result
                    ? engine->host->spent_result(engine->context, step->owner, step->name)
-                   : RESULT_NONE;
+                   : (struct slot_result){0};
     if (entry->activity && entry->activity->runs.count > 0)
-        return RESULT_WAITING;
+        return (struct slot_result){.result = RESULT_WAITING};
     return jobs_spent_result(entry_def(entry), entry->done, entry_record(entry));
 }
 
@@ -177,7 +175,7 @@ struct slot_result lookup_parent(struct engine *engine, const struct parent_link
     const struct entry *entry = link->parent->entry;
 
     if (!entry && link->child->layout.once)
-        return (struct slot_result){.result = spent_result(engine, link->parent)};
+        return lookup_spent(engine, link->parent);
     if (!entry || paired.kind == PAIRING_NONE)
         return (struct slot_result){0};
     if (paired.kind == PAIRING_LATEST)

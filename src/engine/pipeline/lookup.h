@@ -16,6 +16,10 @@ struct slot_result lookup_ended(struct engine *engine, const struct entry *entry
 /* The highest attempt number of the slot that a run has had, or that an open run holds. */
 int lookup_last_attempt(struct engine *engine, const struct entry *entry, struct wall slot);
 
+/* For a step that has no job. A job of at(1) is deleted when it has succeeded, but its result and
+ * its values still count for a one-shot that follows it. */
+struct slot_result lookup_spent(struct engine *engine, const struct step *step);
+
 /* The result of the parent's runs that are paired with a slot of the child. It is RESULT_WAITING if
  * they have not ended or are still to come, and RESULT_NONE if none is to come. The queue of ends
  * must be empty, or a slot that is on its way to the parent would be taken for none. */

@@ -208,6 +208,36 @@ struct pairing pairing_of(struct engine *engine, const struct parent_link *link,
     return found;
 }
 
+static bool drops_slot(struct engine *engine, const struct step *step, struct wall slot)
+{
+    struct own_view own;
+
+    own_view_init(&own, engine, step->entry);
+    const struct schedule *schedule = &own.view.schedule;
+    bool drops = slot.ms < schedule->not_before.ms ||
+                 (schedule->not_after.ms && slot.ms > schedule->not_after.ms) ||
+                 schedule_skip_excepted(schedule, slot).ms > slot.ms;
+    own_view_destroy(&own);
+    return drops;
+}
+
+bool pairing_has_slot(struct engine *engine, struct step *step, struct wall slot)
+{
+    struct step *top = step;
+
+    pairing_layout(engine, step);
+    while (top->layout.leader && top->layout.tested_slot.ms != slot.ms &&
+           !drops_slot(engine, top, slot))
+        top = top->layout.leader;
+    bool has = !top->layout.leader ||
+               (top->layout.tested_slot.ms == slot.ms && top->layout.has_tested_slot);
+    for (; step != top->layout.leader; step = step->layout.leader) {
+        step->layout.tested_slot = slot;
+        step->layout.has_tested_slot = has;
+    }
+    return has;
+}
+
 bool pairing_next_slot(struct engine *engine, struct step *step, struct wall after,
                        struct wall *next)
 {

@@ -34,6 +34,11 @@ struct pairing pairing_own(struct engine *engine, struct step *step, struct wall
 bool pairing_child_slot(struct engine *engine, const struct parent_link *link, struct wall instant,
                         struct wall limit, struct wall *slot);
 
+/* Does this slot of the step's source come down to it? The `except`, `not_before` or `not_after`
+ * of any step in the chain of leaders drops it. For one slot, all steps together take linear time.
+ */
+bool pairing_has_slot(struct engine *engine, struct step *step, struct wall slot);
+
 /* The step's first slot after `after`; false if there is none. */
 bool pairing_next_slot(struct engine *engine, struct step *step, struct wall after,
                        struct wall *next);

@@ -7,9 +7,14 @@
 
 #define END_OF_TIME ((struct wall){INT64_MAX})
 
+/* Each slot that plan_add_own_slots() adds may lead to a run of every step, so the steps of a
+ * pipeline divide this number between them. */
+#define OWN_SLOTS_MAX 4000
+
 void plan_init(struct plan *plan, struct engine *engine, struct entry *named)
 {
-    *plan = (struct plan){engine, graph_take(engine, named->owner, entry_name(named)), NULL};
+    *plan = (struct plan){engine, .named = graph_take(engine, named->owner, entry_name(named))};
+    plan->own_slots_left = OWN_SLOTS_MAX / plan->named->pipeline->steps.count;
 }
 
 void plan_destroy(struct plan *plan)
@@ -92,6 +97,13 @@ static bool is_enabled(struct engine *engine, const struct step *step)
     return job.enabled;
 }
 
+/* A user who names a step for a slot that it lacks wants the later steps to follow all the same. */
+static bool lacks_slot(struct plan *plan, struct plan_key key, const struct slot_result *had)
+{
+    return had->result == RESULT_NONE && !pairing_has_slot(plan->engine, key.step, key.slot) &&
+           pairing_has_slot(plan->engine, plan->named, key.slot);
+}
+
 static struct plan_node *add(struct plan *plan, struct plan_key key, const struct slot_result *had)
 {
     struct plan_node *node = mem_zalloc(sizeof(*node));
@@ -113,7 +125,31 @@ struct plan_node *plan_add(struct plan *plan, struct plan_key key)
         (!is_enabled(plan->engine, key.step) || reuse_waiting_run(plan->engine, key)))
         return NULL;
     struct slot_result had = plan_result(plan->engine, key);
-    return add(plan, key, &had);
+    return lacks_slot(plan, key, &had) ? NULL : add(plan, key, &had);
+}
+
+void plan_add_own_slots(struct plan *plan, const struct parent_link *link, struct wall slot)
+{
+    struct engine *engine = plan->engine;
+    struct plan_key key = {.step = link->child};
+
+    if (pairing_layout(engine, key.step)->follows)
+        return;
+    struct pairing parents = pairing_own(engine, link->parent, slot);
+    key.slot = wall_add(parents.slot, -1);
+    while (parents.kind == PAIRING_SLOT && plan->own_slots_left > 0 &&
+           pairing_next_slot(engine, key.step, key.slot, &key.slot) &&
+           key.slot.ms < parents.until.ms && key.slot.ms <= engine_now(engine).ms) {
+        struct slot_result had = plan_result(engine, key);
+        plan->own_slots_left--;
+        struct plan_node *node =
+            plan->is_backfill || plan_needs_rerun(&had) ? plan_add(plan, key) : NULL;
+        /* They run in the order of their nodes, and a later one may have been in the plan. */
+        if (node) {
+            HASH_DELETE(hh, plan->nodes, node);
+            HASH_ADD(hh, plan->nodes, key, sizeof(key), node);
+        }
+    }
 }
 
 void plan_add_descendants(struct plan *plan)
@@ -123,6 +159,7 @@ void plan_add_descendants(struct plan *plan)
     PLAN_EACH (node, plan) {
         struct wall limit = wall_latest(engine_now(plan->engine), node->key.slot);
         LIST_EACH (link, &node->key.step->children, struct parent_link, link) {
+            plan_add_own_slots(plan, link, node->key.slot);
             struct plan_node *next =
                 plan_child_of(plan->engine, link, node->key.slot, limit, &child)
                     ? plan_add(plan, child)
@@ -143,7 +180,7 @@ static void add_need(struct plan *plan, const struct parent_link *link, struct w
         return;
     struct slot_result had = plan_result(plan->engine, parent);
     if (had.result != RESULT_OK && had.result != RESULT_WAITING &&
-        is_enabled(plan->engine, parent.step))
+        is_enabled(plan->engine, parent.step) && !lacks_slot(plan, parent, &had))
         add(plan, parent, &had);
 }
 

@@ -26,6 +26,8 @@ struct plan {
     struct engine *engine;
     struct step *named;
     struct plan_node *nodes;
+    bool is_backfill;
+    size_t own_slots_left; /* how many more plan_add_own_slots() may look at */
 };
 
 /* What the runs of a plan are recorded with. */
@@ -57,6 +59,11 @@ void plan_destroy(struct plan *plan);
 /* What became of the slot, or of the latest run that stood in for it. */
 struct slot_result plan_result(struct engine *engine, struct plan_key key);
 
+static inline bool plan_needs_rerun(const struct slot_result *had)
+{
+    return result_needs_mending(had->result, had->reason) || had->result == RESULT_KILLED;
+}
+
 /* The slot of the job's latest entry before `before`, or of its latest trouble. */
 bool plan_previous_slot(struct engine *engine, const struct entry *entry, struct wall before,
                         bool only_trouble, struct wall *slot);
@@ -67,9 +74,14 @@ bool plan_parent_of(struct engine *engine, const struct parent_link *link, struc
 bool plan_child_of(struct engine *engine, const struct parent_link *link, struct wall slot,
                    struct wall limit, struct plan_key *child);
 
-/* NULL if the step is not to run: it is disabled and not the named one, or it still waits for its
- * parents for that slot. */
+/* NULL if the step is not to run: it is not the named one, and is disabled, has no such slot or
+ * still waits for its parents for that slot. */
 struct plan_node *plan_add(struct plan *plan, struct plan_key key);
+
+/* A child with a schedule of its own may have several slots for this one of its parent's. Add those
+ * that need a rerun, or for a backfill all of them. They go to the end of the plan, oldest first.
+ */
+void plan_add_own_slots(struct plan *plan, const struct parent_link *link, struct wall slot);
 
 /* Add all that follows the nodes. */
 void plan_add_descendants(struct plan *plan);

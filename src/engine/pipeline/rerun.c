@@ -4,6 +4,7 @@
 #include "engine/quota.h"
 #include "engine/runs.h"
 #include "engine/unsaved.h"
+#include "job/variables.h"
 
 /* The search for a step's latest trouble gives up after this many that have been mended. */
 #define MENDED_MAX 100
@@ -34,6 +35,34 @@ bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall sl
                      has_before ? zone_rfc3339(zone, own.slot).text : "",
                      has_next ? "; the next is " : "",
                      has_next ? zone_rfc3339(zone, next).text : "");
+}
+
+bool rerun_check_values(struct engine *engine, struct entry *entry, struct wall slot,
+                        const char *env, struct error *err)
+{
+    const struct step *step = graph_find(engine, entry);
+    const struct parent_links *parents = step ? step_parents(step) : NULL;
+    struct job job;
+
+    for (const char *pair = def_get(env, FIELD_ENV); pair; pair = values_next(pair)) {
+        if (strncmp(pair, VARIABLES_PREFIX, strlen(VARIABLES_PREFIX)) == 0)
+            return true;
+    }
+    job_unpack(&job, engine_def(engine, entry));
+    for (size_t i = 0; parents && job.run_if == RUN_IF_SUCCESS && i < parents->count; i++) {
+        const struct entry *parent = parents->links[i].parent->entry;
+        if (!parent || !entry_record(parent)->has_had_variables)
+            continue;
+        struct pairing paired = pairing_of(engine, &parents->links[i], slot);
+        if (paired.kind == PAIRING_SLOT &&
+            lookup_ended(engine, parent, paired.slot, paired.until).result != RESULT_OK)
+            return error_set(err,
+                             "%s would run without the values of its parent %s, which has no "
+                             "success for that slot; run that first, use backfill, or give the "
+                             "values with --env " VARIABLES_PREFIX "NAME=VALUE",
+                             entry_name(entry), entry_name(parent));
+    }
+    return true;
 }
 
 static int64_t keep_env(struct engine *engine, const struct entry *entry,
@@ -186,7 +215,8 @@ static bool find_trouble(struct engine *engine, struct step *step, struct wall *
             slot = pairing_own(engine, step, wall_add(before, -1)).slot;
         if (slot.ms <= latest->ms)
             return false;
-        if (needs_mending(engine, (struct plan_key){step, slot})) {
+        struct slot_result had = plan_result(engine, (struct plan_key){step, slot});
+        if (plan_needs_rerun(&had)) {
             *latest = slot;
             return true;
         }
@@ -213,19 +243,22 @@ static bool find_origin(struct engine *engine, enum rerun_scope scope, struct pl
 }
 
 /* A step that started has had its parents' verdict, and they may have left the history since. */
-static void add_troubled(struct plan *plan, struct plan_key origin,
+static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_scope scope,
                          const struct plan_request *request)
 {
     struct surveyed *steps = survey(plan->engine, origin);
 
     for (struct surveyed *at = steps; at; at = at->hh.next) {
         struct slot_result had = plan_result(plan->engine, at->key);
-        bool is_wanted =
-            (result_needs_mending(had.result, had.reason) || had.result == RESULT_KILLED) &&
-            plan_request_allows(request, at->key.step);
+        bool is_wanted = plan_needs_rerun(&had) && plan_request_allows(request, at->key.step);
         struct plan_node *node = is_wanted ? plan_add(plan, at->key) : NULL;
         if (node)
             node->skips_parents = node->had.has_started;
+        LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
+            if ((scope == RERUN_LAST_TROUBLE || link->child != plan->named) &&
+                plan_request_allows(request, link->child))
+                plan_add_own_slots(plan, link, at->key.slot);
+        }
     }
     HASH_RELEASE_ALL(steps, free);
 }
@@ -238,7 +271,7 @@ void rerun_troubled(struct engine *engine, struct entry *entry, enum rerun_scope
     plan_init(&plan, engine, entry);
     struct plan_key origin = {plan.named, slot};
     if (find_origin(engine, scope, &origin)) {
-        add_troubled(&plan, origin, &request);
+        add_troubled(&plan, origin, scope, &request);
         plan_add_descendants(&plan);
         plan_add_needs(&plan, &request);
         request.trigger = TRIGGER_RERUN;

@@ -15,6 +15,12 @@ struct run_options {
 bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall slot,
                       struct error *err);
 
+/* Would a run for the slot lack values that the job normally gets, because a parent that gives some
+ * has no success for that slot? `err` then names the parent. A user who puts any value in the
+ * definition `env` is taken to know. */
+bool rerun_check_values(struct engine *engine, struct entry *entry, struct wall slot,
+                        const char *env, struct error *err);
+
 /* Run the job, whatever became of its parents. Returns the id of its entry. `on_run` is told of
  * that entry and of those of the steps that are to follow for a given slot. */
 int64_t rerun_one(struct engine *engine, struct entry *entry, const struct run_options *options,

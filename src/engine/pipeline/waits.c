@@ -47,22 +47,13 @@ static void hold_pipeline(struct step_run *state)
 
 /* After an edit, a job may have a catch-up run of its own. A holder could then wait for its turn
  * behind a parked run, which waits for the holder. */
-static bool has_run_to_park(const struct entry *entry)
-{
-    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (run->row.trigger == TRIGGER_CATCHUP)
-            return true;
-    }
-    return false;
-}
-
 void waits_leave_parents(struct run *run)
 {
     struct step_run *state = run->step_run;
 
     state->step->awaiting--;
     list_node_move(&run->node, NULL);
-    if (state->order == ORDER_TO_HOLD && !has_run_to_park(run->entry))
+    if (state->order == ORDER_TO_HOLD && !entry_has_catch_up_run(run->entry))
         hold_pipeline(state);
 }
 
@@ -79,7 +70,7 @@ void waits_restore(struct engine *engine, struct run *run)
     if (!state)
         return;
     state->order = ORDER_TO_HOLD;
-    if (!waits_was_for_parents(row) && (has_begun || !has_run_to_park(run->entry)))
+    if (!waits_was_for_parents(row) && (has_begun || !entry_has_catch_up_run(run->entry)))
         hold_pipeline(state);
 }
 

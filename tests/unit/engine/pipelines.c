@@ -42,6 +42,9 @@ static const struct scenario scenarios[] = {
      "job a every=1h; catchup=all| job c after=a; command=2m| stop| until 08:01| start| "
      "until 08:05:30| crash| start| until 08:30| slots c 1 01:00 ok, 1 02:00 ok, 1 03:00 ok, "
      "1 04:00 ok, 1 05:00 ok, 1 06:00 ok, 1 07:00 ok, 1 08:00 ok|"},
+    {"a restart just before the last slot of a catch-up does not lose that slot",
+     "job a every=1h; catchup=all| job c after=a; command=1m| stop| until 03:01| start| "
+     "wait 30s| crash| start| until 03:30| slots c 1 01:00 ok, 1 02:00 ok, 1 03:00 ok|"},
     {"two parents catch up night by night",
      "job a schedule=0 1 * * *; catchup=all; catchup_within=9d; command=1m| "
      "job b schedule=0 2 * * *; catchup=all; catchup_within=9d; command=1m| "

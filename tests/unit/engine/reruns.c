@@ -40,6 +40,39 @@ static const struct scenario scenarios[] = {
      "job a " NIGHTLY "command=0| job b schedule=0 2 * * *| job j after=a; after=b| job l after=j| "
      "run_for a 2026-05-02T01:00| wait 1m| health j ok| health l ok| run_for b 2026-05-02T02:00| "
      "wait 1m| rows l blocked manual, ok manual| alerts|"},
+    {"a rerun finds a night that was killed",
+     "job a " NIGHTLY "command=0| job b after=a; command=1h| until 01:30| kill b| "
+     "until 2026-06-02 12:00| rerun a| wait 2h| slots b 1 01:00 killed, 2 01:00 ok, 1 01:00 ok|"},
+    {"but not a run that was replaced", "job a every=1h; command=90m; overlap=replace| until "
+                                        "02:10| rerun a| wait 1m| rows a killed, running|"},
+    {"a rerun takes each blocked slot of a step that has several for one of its parent's",
+     "job a " NIGHTLY
+     "command=0:10| job h after=a; schedule=0 2-4 * * *| until 12:00| rerun a| wait 1m| "
+     "slots h 1 02:00 blocked, 1 02:00 ok, 1 03:00 ok, 1 04:00 ok|"},
+    {"and finds the one that failed from the parent's slot",
+     "job a " NIGHTLY
+     "command=0| job h after=a; schedule=0 2-4 * * *; command=0:0100| until 12:00| "
+     "forget| rerun a 2026-06-01T01:00| wait 1m| starts h 12:00| "
+     "slots h 1 02:00 ok, 1 03:00 failed, 1 04:00 ok, 1 03:00 ok|"},
+    {"a backfill takes all of them",
+     "job a " NIGHTLY
+     "command=0| job h after=a; schedule=0 2,3 * * *| backfill a 2026-05-01 2026-05-02| "
+     "wait 1m| slots h 1 02:00 ok, 1 03:00 ok|"},
+    {"a backfill gives a later step no slot that its dates rule out",
+     "job a " NIGHTLY "command=0| job x after=a; except=2026-05-02| job j after=x; after=a| "
+     "job n after=a; not_before=2026-05-02; not_after=2026-05-03| backfill a 2026-05-01 "
+     "2026-05-04| wait 1m| "
+     "slots x 1 01:00 ok, 3 01:00 ok| slots j 1 01:00 ok, 3 01:00 ok| slots n 2 01:00 ok|"},
+    {"nor the step that was named, which only `run` overrides",
+     "job a " NIGHTLY "command=0| job x after=a; except=2026-05-02| job g after=x| "
+     "backfill g 2026-05-01 2026-05-03| wait 1m| slots g 1 01:00 ok| run_for x 2026-05-02T01:00| "
+     "wait 1m| "
+     "slots g 1 01:00 ok, 2 01:00 ok|"},
+    {"a step that is put in during a backfill does not hold it up",
+     "job a " NIGHTLY "command=1m| job c after=a| backfill a 2026-05-01 2026-05-03| wait 30s| "
+     "job x after=a| job c after=x| wait 2m| slots c 1 01:00 blocked, 2 01:00 ok| rerun c| wait "
+     "1m| "
+     "slots x 2 01:00 ok, 1 01:00 ok|"},
     {"a rerun gets all of its retries",
      "job a " NIGHTLY "command=0:1110; retry.attempts=2| until 12:00| rerun a| wait 1h| "
      "rows a failed, failed, failed rerun, ok rerun| health a ok|"},

@@ -131,12 +131,18 @@ VERB(starts, buf_add_str(&play->got, buf_str(&play->starts)), buf_clear(&play->s
 VERB(alerts, buf_add_str(&play->got, buf_str(&play->alerts)), buf_clear(&play->alerts))
 VERB(forget, buf_clear(&play->starts), buf_clear(&play->alerts))
 
-VERB(rerun, rerun_troubled(&world->engine, entry_of(play), RERUN_LAST_TROUBLE, (struct wall){0},
-                           (struct plan_request){0}))
-
 static struct wall take_time(struct play *play)
 {
     return wall_add(aeWallNow(play->world.loop), time_until(play, strsep(&play->rest, " ")));
+}
+
+/* "rerun JOB [SLOT]" */
+static void do_rerun(struct play *play, struct world *world)
+{
+    struct wall slot = play->rest && *play->rest ? take_time(play) : (struct wall){0};
+
+    rerun_troubled(&world->engine, entry_of(play), slot.ms ? RERUN_SLOT : RERUN_LAST_TROUBLE, slot,
+                   (struct plan_request){0});
 }
 
 VERB(run_for, rerun_one(&world->engine, entry_of(play),

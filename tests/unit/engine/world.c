@@ -175,7 +175,7 @@ static bool find_previous(void *context, const struct entry *entry, struct wall 
     for (size_t i = 0; entry->id < disk->job_count && i < disk->jobs[entry->id].row_count; i++) {
         const struct row *row = disk_row(disk, disk->jobs[entry->id].row_ids[i]);
         if (row->slot.ms < before.ms && (!latest || row->slot.ms >= latest->slot.ms) &&
-            (only_trouble ? result_is_trouble(row->result) : !result_is_open(row->result)))
+            (only_trouble ? row_is_trouble_or_killed(row) : !result_is_open(row->result)))
             latest = row;
     }
     if (latest)
@@ -183,12 +183,12 @@ static bool find_previous(void *context, const struct entry *entry, struct wall 
     return latest;
 }
 
-static enum result spent_result(void *context, uint32_t owner, const char *name)
+static struct slot_result spent_result(void *context, uint32_t owner, const char *name)
 {
     const struct disk_job *job = disk_find(&((struct world *)context)->disk, owner, name);
 
     return job ? jobs_spent_result(named_def(job->named), job->saved.done, &job->record)
-               : RESULT_NONE;
+               : (struct slot_result){0};
 }
 
 /* After a stall, a process has ended although its timer has yet to fire. */

@@ -128,9 +128,9 @@ static bool run_rerun(struct ctl *ctl)
     if (ctl->json && (ok || reruns.printed))
         tojson_end(&ctl->console.out, reruns.printed);
     if (ok && reruns.count == 0 && !ctl->status)
-        console_aside(&ctl->console, "Nothing failed, was missed or was blocked, so nothing runs "
-                                     "again. For a slot that was killed, add --slot TIME. To run a "
-                                     "job anyway: aectl run JOB --slot TIME");
+        console_aside(&ctl->console,
+                      "Nothing is left that failed, was missed or was blocked, so nothing runs "
+                      "again. To run a job anyway: aectl run JOB --slot TIME");
     free(reruns.ids);
     sorted_destroy(&jobs);
     return ok && (!reruns.has_failure || ctl_fail_quietly(ctl, EXIT_FAILED));
