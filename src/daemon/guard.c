@@ -137,17 +137,34 @@ bool guard_listen(struct guard *guard, struct error *err)
     return server_listen(guard->parts.server, fd, err);
 }
 
+static void give_way(struct guard *guard, const char *cause)
+{
+    error_format(&guard->failure, 0,
+                 "the state directory was removed or replaced, and %s; this one has stopped, so "
+                 "that no job runs twice",
+                 cause);
+    guard->is_defeated = true;
+    aeStop(guard->repair.loop);
+}
+
+/* While this daemon had no lock, another may have come and gone. One commit may be in flight. */
+static bool is_overtaken(const struct guard *guard)
+{
+    struct stamp stamp;
+    struct error ignored;
+    bool found;
+
+    return !state_lock_holds(guard->parts.persist->lock) &&
+           stamp_read(guard->stamp_path, &stamp, &found, &ignored) &&
+           stamp.commits > guard->database->state.commits + 1;
+}
+
 /* A daemon that is about to be refused for another reason holds the lock for a moment, so the first
  * sight of another holder is not final. */
 static void note_failure(struct guard *guard, const struct error *err, bool lock_is_taken)
 {
     if (lock_is_taken && guard->has_lost_lock_once) {
-        error_format(&guard->failure, 0,
-                     "the state directory was removed or replaced, and %s; this one has stopped, "
-                     "so that no job runs twice",
-                     err->text);
-        guard->is_defeated = true;
-        aeStop(guard->repair.loop);
+        give_way(guard, err->text);
         return;
     }
     if (strcmp(guard->failure.text, err->text) != 0)
@@ -164,6 +181,10 @@ static void repair(void *context)
     bool state_was_in_place = state_is_in_place(guard);
     struct error err;
 
+    if (is_overtaken(guard)) {
+        give_way(guard, "another aecrond has used it since");
+        return;
+    }
     launcher_hold(guard->parts.launcher, false);
     if (!state_was_in_place && !restore_state(guard, &err)) {
         note_failure(guard, &err, guard->parts.persist->lock->is_lost && errno == EAGAIN);
@@ -286,7 +307,7 @@ void guard_finish(struct guard *guard)
     if (guard->writes)
         inspect_database(guard);
     if (!state_is_in_place(guard) && access(guard->parts.options->state_dir, F_OK) == 0 &&
-        !restore_state(guard, &err))
+        !is_overtaken(guard) && !restore_state(guard, &err))
         log_error("cannot put back what was removed or replaced: %s", err.text);
 }
 

@@ -244,6 +244,24 @@ class StateDirectory(FaultTest):
         self.assertEqual(second.call("STATUS")["pid"], second.process.pid)
         self.assert_once(first, "tick")
 
+    def test_the_first_daemon_gives_way_if_a_second_has_come_and_gone(self):
+        first, second = self.daemon, self.new_daemon(self.home / "second")
+        # To the second daemon, a run that the first has got ready is still going.
+        write_jobs(first, tick={"every": TICK["every"], "overlap": "allow"})
+        shutil.copy(first.jobs / "jobs.yaml", second.jobs)
+        first.start()
+        wait_runs(first, "tick", 1)
+        self.freeze(first.process.pid)
+        (first.state / "lock").unlink()
+        second.state = first.state
+        second.start()
+        wait_runs(first, "tick", 5)
+        second.stop()
+        first.process.send_signal(signal.SIGCONT)
+        self.assertEqual(first.process.wait(PATIENCE), 1)
+        first.process = None
+        self.assert_once(first, "tick")
+
     def test_removing_runs_loses_no_run(self):
         daemon = self.daemon
         write_jobs(daemon, tick=TICK)

@@ -87,6 +87,15 @@ class Events(DaemonTest):
         self.daemon.restart(signal.SIGKILL)
         self.assertEqual(self.subscribe("AFTER", seen).event()["event"], "gap")
 
+    def test_an_id_from_another_state_is_a_gap(self):
+        self.daemon.start()
+        seen = self.first_id()
+        self.daemon.stop()
+        self.daemon.state = self.home / "new"
+        self.daemon.start()
+        self.add(range(10))
+        self.assertEqual(self.subscribe("AFTER", seen).event()["event"], "gap")
+
     def test_slow_readers_stay_connected_and_are_told_of_the_gap(self):
         self.daemon.start()
         seen = self.first_id()

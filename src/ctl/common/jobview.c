@@ -152,7 +152,7 @@ void jobview_add_detail(struct buf *out, const struct reply *entry)
     if (attempt > 1)
         buf_printf(out, "%sattempt %lld", out->len > start ? ", " : "", attempt);
     if (*trigger && strcmp(trigger, trigger_name(TRIGGER_SCHEDULE)) != 0)
-        buf_printf(out, "%s%s", out->len > start ? ", " : "", trigger);
+        buf_printf(out, out->len > start ? " (%s)" : "%s", trigger);
 }
 
 void jobview_say_none(struct ctl *ctl)

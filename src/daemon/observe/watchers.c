@@ -60,6 +60,8 @@ void watchers_add(struct watchers *watchers, struct client *client, const struct
     if (client->subscription.data && after == WATCH_FROM_NOW)
         return;
     attachment_release(&client->subscription);
+    if (after == 0)
+        after = backlog->database->event_origin;
     struct event_reader *reader = mem_zalloc(sizeof(*reader));
     *reader = (struct event_reader){
         .watchers = watchers,

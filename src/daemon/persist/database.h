@@ -18,8 +18,9 @@ struct database {
     struct batch deferred;
     struct daemon_state state; /* the engine has the live marks */
     struct stamp stamp;
-    bool is_behind; /* at start it lacked commits that had been made */
-    bool is_moved;  /* it has been set aside, and there is no new one yet */
+    int64_t event_origin; /* if this daemon began the state, the id before its first event */
+    bool is_behind;       /* at start it lacked commits that had been made */
+    bool is_moved;        /* it has been set aside, and there is no new one yet */
 
     /* It has this daemon's last commit. The store process continues no other, so the first commit
      * to a database is made in this process. */

@@ -65,6 +65,14 @@ bool restore_begin(struct database *database, bool has_run_files)
     snprintf(state->boot_id, sizeof(state->boot_id), "%s", boot_id);
     /* A crash takes the events that had no commit yet. An id that is left out tells a reader so. */
     state->last_event += unrecorded.ms ? UNCOUNTED_EVENTS_MAX : state->commits && !state->stopped;
+    /* A reader may have an id from the state that this one replaces. Counting on from the clock
+     * leaves such ids behind. */
+    if (!state->commits) {
+        database->event_origin = engine_now(database->engine).ms;
+        state->last_event += database->event_origin;
+    } else if (database->is_behind) {
+        state->last_event = MAX(state->last_event, engine_now(database->engine).ms);
+    }
     state->stopped = false;
     return rebooted;
 }
