@@ -166,6 +166,8 @@ static void set_up(void)
     ck_assert_msg(state_lock_take(&rig.lock, &err) && database_open(&rig.database, false, &err),
                   "%s", err.text);
     restore_begin(&rig.database, true);
+    /* A new state counts its events on from the clock, and small ids are easier to check. */
+    rig.database.state.last_event = 0;
     engine_start(&rig.engine, false);
     commit_at_once(rig.commit);
     ck_assert_ptr_null(commit_failure(rig.commit));
