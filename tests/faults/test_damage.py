@@ -208,7 +208,8 @@ class Damage(FaultTest):
         daemon.database.unlink()
         self.assert_goes_on(daemon.start())
         self.assertIn("the database was missing", daemon.log.read_text())
-        self.assertIn("the database was missing", daemon.ctl("health", status=1).stdout)
+        # The verdict is worse than a warning if the one-shot came due before the restart.
+        self.assertIn("warning: the database was missing", daemon.ctl("health", status=None).stdout)
 
     def test_a_database_that_is_moved_away_while_in_use(self):
         daemon, job = self.working("moved"), ("JOB.ADD", "new", "every", "1w", "command", "true")
