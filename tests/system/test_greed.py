@@ -10,7 +10,7 @@ from pathlib import Path
 import greed
 import sandbox
 from greed import KIB, ask, code_of
-from harness import SOURCE, is_alive, process_file, wait_for
+from harness import SOURCE, built_with, is_alive, process_file, wait_for
 from mocks import WebServer
 from sandbox import HostTest, put
 
@@ -136,6 +136,8 @@ class Greed(HostTest):
         self.assertCountEqual(keys, greed.KEYS, "each key needs a row in KEYS of greed.py")
         server = WebServer(self)
         for name in keys:
+            if name.startswith("sandbox.") and not built_with("libseccomp"):
+                continue
             with self.subTest(name):
                 self.check_key(name, server.url)
 

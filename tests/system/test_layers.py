@@ -26,9 +26,9 @@ IMPURE = re.compile(r"epoll|log|log_entry|zone|zonefile|offsets")
 # What pure code may call in libc: memory, strings, numbers, formatting and aborting.
 HARMLESS = re.compile(
     r"(__|__isoc\d+_)?(mem|str|stp|[a-z_]*alloc|free$|v?(sn|as)printf|qsort|bsearch|abort|assert"
-    r"|l*abs|imaxabs|to(lower|upper)|is(al|digit|xdigit|space|upper|lower|blank)|ctype|errno"
-    r"|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|fnmatch|_GLOBAL_OFFSET_TABLE_"
-    r"|u?(div|mod|divmod)di\d|aeabi_)"
+    r"|l*abs|imaxabs|to(lower|upper)|is(al|digit|xdigit|space|upper|lower|blank|punct)|ctype"
+    r"|errno|stack_chk|asan|ubsan|gcov|popcount|fputs|fwrite|stderr|json_|fnmatch"
+    r"|_GLOBAL_OFFSET_TABLE_|u?(div|mod|divmod)di\d|aeabi_)"
 )
 
 # The files that a rule covers, the words that it rules out, and what to write instead.

@@ -67,6 +67,10 @@ static void make_job(struct draft *draft, struct random *random)
         draft_put(draft, program, "x");
     for (enum field_id id = 1; id < FIELD_COUNT; id++) {
         const struct field *field = &fields[id];
+#ifndef HAVE_SANDBOX
+        if (id == FIELD_SANDBOX || field_implies_sandbox(id))
+            continue;
+#endif
         if ((field->flags & (FIELD_TRIGGER | FIELD_PROGRAM)) ? id != program
                                                              : random_one_in(random, 2))
             continue;
