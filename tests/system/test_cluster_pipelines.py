@@ -117,6 +117,28 @@ class Pipelines(ClusterTest):
         b.run("y")
         self.assertEqual(self.ran(3), ["join a X=1 Y=1", "join a X=2 Y=2", "join b X=3 Y=3"])
 
+    def test_slots_that_no_host_claims_are_accounted_for_in_every_step(self):
+        anytime = {"overlap": "allow", "command": "true"}
+        hosts = self.start_hosts("ab", jobs_yaml(
+            first={"every": "300ms", **anytime}, second={"after": "first", **anytime},
+            tidy={"after": "second", "run_if": "always", **anytime}))
+        hosts[0].wait_rows("tidy", "ok")
+        for host in hosts:
+            host.ctl("pause", "first")
+        wait_for(lambda: any(row["count"] >= 3 and "paused" in row["reason"]
+                             for row in hosts[1].rows("first", "skipped")))
+        hosts[0].ctl("resume", "first")
+
+        def unclaimed(host, job):
+            return [row for row in host.rows(job, "skipped")
+                    if "no host is known" in row["reason"] and row["count"] >= 2]
+
+        for job in "second", "tidy":
+            wait_for(lambda: unclaimed(hosts[0], job))
+            span = unclaimed(hosts[0], job)[0]
+            self.assertEqual([row for row in hosts[0].rows(job, "ok")
+                              if span["slot"] <= row["slot"] <= span["last_slot"]], [])
+
     def test_a_slot_that_comes_after_a_later_one_still_runs(self):
         gate = Gate(self.home)
         a, b = self.start_hosts("ab", jobs_yaml(

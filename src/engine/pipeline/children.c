@@ -2,6 +2,7 @@
 
 #include "engine/pipeline/lookup.h"
 #include "engine/pipeline/steps.h"
+#include "engine/pipeline/unclaimed.h"
 #include "engine/unsaved.h"
 
 /* A job has at most this many slots that wait for parents. */
@@ -182,6 +183,9 @@ static void follow_leader(const struct telling *telling, bool applies)
     applies = applies && !is_excepted(telling, telling->end->slot, telling->end->last_slot);
     bool is_new = !applies || !is_repeat(telling);
 
+    if (applies && !telling->stands_in)
+        unclaimed_account(telling->engine, telling->step, &telling->own.view.job,
+                          telling->end->slot);
     if (!telling->stands_in)
         pass_slot(telling, telling->end->last_slot);
     if (!applies)
