@@ -1,11 +1,13 @@
 /* A connection from its opening to its end, and its transactions. open.c prepares the database. */
 #include "store/connection.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/units.h"
 #include "store/overlay.h"
 #include "store/vfs/vfs.h"
+#include "sys/file.h"
 
 /* How long to wait for another process's lock: as the daemon starts, and in aecron-store. */
 #define OPEN_PATIENCE_MS 5000
@@ -13,6 +15,9 @@
 
 /* A small journal keeps each checkpoint short. */
 #define CHECKPOINT_BYTES (1600 * KIB)
+
+/* The kernel may ignore what one hint asks for beyond this. */
+#define PREFETCH_BYTES (128 * KIB)
 
 /* The kernel caches pages well enough that a large cache would only add to our memory. */
 #define PRAGMAS                                                                                    \
@@ -163,8 +168,21 @@ bool connection_wants_checkpoint(struct store *store)
     return !store->damaged && store->journal_frames * store->page_bytes >= CHECKPOINT_BYTES;
 }
 
+/* On a quiet host the journal may have left the cache. Plain reads would bring it back in large
+ * pages, each of which counts as written when a commit changes one block. The journal has no locks
+ * that closing this descriptor could drop. */
+static void prefetch_journal(const struct store *store)
+{
+    int fd = open(connection_journal_path(store), O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+
+    for (off_t at = 0; fd >= 0 && at < CHECKPOINT_BYTES + PREFETCH_BYTES; at += PREFETCH_BYTES)
+        posix_fadvise(fd, at, PREFETCH_BYTES, POSIX_FADV_WILLNEED);
+    file_close(&fd);
+}
+
 void connection_checkpoint(struct store *store, bool shrink)
 {
+    prefetch_journal(store);
     sqlite3_busy_timeout(store->db, 0);
     sqlite3_wal_checkpoint_v2(store->db, NULL,
                               shrink ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE, NULL,
