@@ -7,7 +7,6 @@
 #include "engine/unsaved.h"
 
 #define CATCHUP_ALL_DEFAULT_MS DAY_MS
-#define UNRECORDED "the database could not be written, so it may have run with no record"
 
 static bool in_gap(const struct engine *engine, struct wall due)
 {
@@ -138,7 +137,7 @@ static void account_unrecorded_repeat(struct engine *engine, struct entry *entry
         return;
     struct row row = unsaved_new_row(engine, entry, TRIGGER_REPEAT, slot);
     row.result = RESULT_LOST;
-    row.reason = UNRECORDED;
+    row.reason = LATE_UNRECORDED;
     unsaved_close(engine, entry, &view->job, &row, NULL);
 }
 
@@ -147,7 +146,7 @@ void late_account_unrecorded(struct engine *engine, struct entry *entry, const s
     account_unrecorded_repeat(engine, entry, view);
     if (engine->unrecorded_until.ms && !view->job.at &&
         (!entry_has_own_pause(entry) || has_window_backlog(engine, entry, view)))
-        late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST, UNRECORDED);
+        late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST, LATE_UNRECORDED);
 }
 
 bool late_has_run(struct engine *engine, const struct entry *entry, struct wall slot)

@@ -6,7 +6,11 @@
 /* After a boot or a resume, catch-up runs leave this long for the network and mounts to come up. */
 #define LATE_SETTLING_MS (15 * SECOND_MS)
 
-/* What is left of that time. */
+/* The reason for a slot that only the commit stamp covers. */
+#define LATE_UNRECORDED                                                                            \
+    "the database was unwritable or is a copy, so it may have run with no record"
+
+/* What is left of the settling time. */
 int64_t late_settling_ms(const struct engine *engine);
 
 /* Deal with the job's slots that were due by `now`. */

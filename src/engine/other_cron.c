@@ -33,7 +33,7 @@ bool other_cron_has_jobs(const char *crontab, bool under_systemd)
     return false;
 }
 
-const char *other_cron_tell_cron(const struct other_cron_facts *facts)
+const char *other_cron_tell_cron(const struct other_cron_host *host)
 {
     static const char *const sentences[] = {
         [OTHER_CRON_BUSYBOX] = "another cron daemon is running (busybox's), and the crontabs in "
@@ -46,18 +46,18 @@ const char *other_cron_tell_cron(const struct other_cron_facts *facts)
             "have aecrond run them: systemctl disable --now cron.target",
     };
 
-    return sentences[facts->running];
+    return sentences[host->running];
 }
 
-const char *other_cron_tell_anacron(const struct other_cron_facts *facts)
+const char *other_cron_tell_anacron(const struct other_cron_host *host)
 {
-    return facts->has_anacron ? left_to_anacron : NULL;
+    return host->has_anacron ? left_to_anacron : NULL;
 }
 
-bool other_cron_leaves_boot(const struct other_cron_facts *facts)
+bool other_cron_leaves_boot(const struct other_cron_host *host)
 {
-    return !facts->ran_boot_jobs &&
-           (facts->running == OTHER_CRON_NONE || facts->running == OTHER_CRON_BUSYBOX);
+    return !host->ran_boot_jobs &&
+           (host->running == OTHER_CRON_NONE || host->running == OTHER_CRON_BUSYBOX);
 }
 
 /* The directory itself, and not a script in it or a longer name. */
@@ -138,68 +138,67 @@ enum twin_fate other_cron_twin_fate(enum cron_file file, const char *reason)
 }
 
 /* Is each directory in `run` run by some job on this condition? */
-static bool are_run(const struct other_cron_facts *facts, unsigned run,
+static bool are_run(const struct other_cron_host *host, unsigned run,
                     enum periodic_condition condition)
 {
-    return run && (facts->periodic >> condition * ARRAY_SIZE(directories) & run) == run;
+    return run && (host->periodic >> condition * ARRAY_SIZE(directories) & run) == run;
 }
 
 /* Would another cron, on this condition, get as far as the directory? */
-static bool passes_test(const struct other_cron_facts *facts, enum periodic_condition condition)
+static bool passes_test(const struct other_cron_host *host, enum periodic_condition condition)
 {
     return condition == PERIODIC_UNLESS_PROGRAM
-               ? !facts->has_anacron
-               : condition == PERIODIC_ALWAYS || !facts->has_anacron_script;
+               ? !host->has_anacron
+               : condition == PERIODIC_ALWAYS || !host->has_anacron_script;
 }
 
 /* A line that would give way to anacron also gives way to the anacrontab that aecrond reads, since
  * only the anacrontab catches up on a host that is off at the hour. */
-static const char *judge_crontab(const struct other_cron_facts *facts, enum twin_fate twin,
+static const char *judge_crontab(const struct other_cron_host *host, enum twin_fate twin,
                                  enum cron_file file, const char *def)
 {
     const char *schedule = def_get(def, FIELD_SCHEDULE);
     unsigned run = directories_run(file, def);
 
-    if (facts->running == OTHER_CRON_CLASSIC && run && passes_test(facts, condition_of(file, def)))
+    if (host->running == OTHER_CRON_CLASSIC && run && passes_test(host, condition_of(file, def)))
         return run_by_cron;
-    if (facts->running == OTHER_CRON_CLASSIC ||
-        (facts->running == OTHER_CRON_BUSYBOX && file == CRON_FILE_DEBIAN_SPOOL))
-        return other_cron_tell_cron(facts);
-    if (facts->ran_boot_jobs && schedule && strcasecmp(schedule, "@reboot") == 0)
+    if (host->running == OTHER_CRON_CLASSIC ||
+        (host->running == OTHER_CRON_BUSYBOX && file == CRON_FILE_DEBIAN_SPOOL))
+        return other_cron_tell_cron(host);
+    if (host->ran_boot_jobs && schedule && strcasecmp(schedule, "@reboot") == 0)
         return "another cron daemon has run the @reboot jobs of this boot";
-    if (are_run(facts, run, PERIODIC_ANACRONTAB) && twin != TWIN_GAVE_WAY &&
-        condition_of(file, def) != PERIODIC_ALWAYS && !facts->has_anacron)
+    if (are_run(host, run, PERIODIC_ANACRONTAB) && twin != TWIN_GAVE_WAY &&
+        condition_of(file, def) != PERIODIC_ALWAYS && !host->has_anacron)
         return "the same directory is run from /etc/anacrontab, which catches up after downtime";
     return NULL;
 }
 
 /* Another cron does not know that aecrond reads the anacrontab. Where anacron is not installed, it
  * runs the lines that test for anacron, so the anacrontab must give way to those too. */
-static const char *judge_anacrontab(const struct other_cron_facts *facts, struct other_cron_day day,
+static const char *judge_anacrontab(const struct other_cron_host *host, struct other_cron_day day,
                                     const char *def)
 {
     unsigned run = directories_run(CRON_FILE_ANACRONTAB, def);
-    bool unless_anacron =
-        are_run(facts, run, PERIODIC_UNLESS_PROGRAM) ||
-        (are_run(facts, run, PERIODIC_UNLESS_SCRIPT) && !facts->has_anacron_script);
+    bool unless_anacron = are_run(host, run, PERIODIC_UNLESS_PROGRAM) ||
+                          (are_run(host, run, PERIODIC_UNLESS_SCRIPT) && !host->has_anacron_script);
 
-    if (facts->has_anacron)
-        return other_cron_tell_anacron(facts);
+    if (host->has_anacron)
+        return other_cron_tell_anacron(host);
     if (day.is_stamped)
         return "its timestamp in " ANACRON_SPOOL " says that it has run today";
-    if (are_run(facts, run, PERIODIC_ALWAYS) || day.twin == TWIN_RAN ||
-        (unless_anacron && facts->running == OTHER_CRON_CLASSIC && day.twin == TWIN_UNDECIDED))
+    if (are_run(host, run, PERIODIC_ALWAYS) || day.twin == TWIN_RAN ||
+        (unless_anacron && host->running == OTHER_CRON_CLASSIC && day.twin == TWIN_UNDECIDED))
         return run_by_crontab;
     return NULL;
 }
 
-const char *other_cron_judge(const struct other_cron_facts *facts, struct other_cron_day day,
+const char *other_cron_judge(const struct other_cron_host *host, struct other_cron_day day,
                              enum cron_file file, const char *def)
 {
     if (file == CRON_FILE_OURS)
         return NULL;
-    if (facts->running == OTHER_CRON_SYSTEMD)
-        return other_cron_tell_cron(facts);
-    return file == CRON_FILE_ANACRONTAB ? judge_anacrontab(facts, day, def)
-                                        : judge_crontab(facts, day.twin, file, def);
+    if (host->running == OTHER_CRON_SYSTEMD)
+        return other_cron_tell_cron(host);
+    return file == CRON_FILE_ANACRONTAB ? judge_anacrontab(host, day, def)
+                                        : judge_crontab(host, day.twin, file, def);
 }

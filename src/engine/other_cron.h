@@ -1,5 +1,5 @@
 /* other_cron.h - who runs a slot of the system's crontabs and anacrontab: aecrond, or another cron
- * or anacron on the same host? The daemon observes the facts, and the answer follows from them. */
+ * or anacron on the same host? The daemon observes the host, and the answer follows from that. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,7 +20,7 @@ enum cron_file {
     CRON_FILE_ANACRONTAB,
 };
 
-struct other_cron_facts {
+struct other_cron_host {
     enum other_cron_kind running;
     bool ran_boot_jobs;      /* another cron has run the @reboot jobs of this boot */
     bool has_anacron;        /* the program */
@@ -54,7 +54,7 @@ bool other_cron_has_jobs(const char *crontab, bool under_systemd);
 /* Bits that say which of /etc/cron.daily and its like this job runs, and on what condition. */
 unsigned other_cron_periodic(enum cron_file file, const char *def);
 
-/* Do the two facts about anacron have a bearing on this job? */
+/* Do `has_anacron` and `has_anacron_script` have a bearing on this job? */
 bool other_cron_depends_on_anacron(enum cron_file file, const char *def);
 
 /* Do these two values of other_cron_periodic() belong to twins? */
@@ -69,12 +69,12 @@ bool other_cron_was_left_to_anacron(const char *reason);
 /* Each of these gives a constant sentence, or NULL. */
 
 /* Why the slots of this job are not aecrond's to run. */
-const char *other_cron_judge(const struct other_cron_facts *facts, struct other_cron_day day,
+const char *other_cron_judge(const struct other_cron_host *host, struct other_cron_day day,
                              enum cron_file file, const char *def);
 
 /* What is left to the cron that is running, and to anacron. */
-const char *other_cron_tell_cron(const struct other_cron_facts *facts);
-const char *other_cron_tell_anacron(const struct other_cron_facts *facts);
+const char *other_cron_tell_cron(const struct other_cron_host *host);
+const char *other_cron_tell_anacron(const struct other_cron_host *host);
 
 /* At a boot: are the @reboot jobs aecrond's, so that it must tell a cron that starts later? */
-bool other_cron_leaves_boot(const struct other_cron_facts *facts);
+bool other_cron_leaves_boot(const struct other_cron_host *host);

@@ -42,7 +42,7 @@ WORDS = [
     ("", r"struct traces?", "orphan run"),
     ("", r"troubles(?!_by_)", "health"),
     ("", r"struct marker", "commit stamp"),
-    ("", r"struct facts|facts_[a-z]+", "reply map"),
+    ("", r"facts", "reply map"),
     ("", r"intake", "stable read"),
     ("", r"rosters?", "job set"),
     ("", r"struct pass", "reload pass"),

@@ -31,8 +31,8 @@ struct cron_probe {
     const struct settings *settings;
     const struct sources *sources;
     struct periodic_set periodic;
-    struct other_cron_facts facts;
-    struct mono fresh_until; /* of `facts.running` */
+    struct other_cron_host host;
+    struct mono fresh_until; /* of `host.running` */
     struct error unloaded;   /* the problem if no other cron is running; empty for none */
 };
 
@@ -88,22 +88,22 @@ static enum other_cron_kind find_running(void)
 }
 
 /* Few jobs depend on anacron, so it is looked for only `with_anacron`, and then afresh. */
-static const struct other_cron_facts *observe(struct cron_probe *probe, bool with_anacron)
+static const struct other_cron_host *observe(struct cron_probe *probe, bool with_anacron)
 {
-    static const struct other_cron_facts alone = {0};
+    static const struct other_cron_host alone = {0};
     struct mono now = aeMonoNow(probe->database->engine->loop);
 
     if (!probe->settings->system_crontabs)
         return &alone;
     if (now.ms >= probe->fresh_until.ms) {
         probe->fresh_until.ms = now.ms + LOOK_FRESH_MS;
-        probe->facts.running = find_running();
+        probe->host.running = find_running();
     }
     if (with_anacron) {
-        probe->facts.has_anacron = access(ANACRON_PROGRAM, X_OK) == 0;
-        probe->facts.has_anacron_script = access(ANACRON_SCRIPT, F_OK) == 0;
+        probe->host.has_anacron = access(ANACRON_PROGRAM, X_OK) == 0;
+        probe->host.has_anacron_script = access(ANACRON_SCRIPT, F_OK) == 0;
     }
-    return &probe->facts;
+    return &probe->host;
 }
 
 static void on_run(void *context, const struct event *event)
@@ -166,7 +166,7 @@ void cron_probe_settle_boot(struct cron_probe *probe)
     if (!probe->settings->system_crontabs || geteuid() != 0)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(boot_stamps); i++)
-        probe->facts.ran_boot_jobs |= stat(boot_stamps[i], &info) == 0 && info.st_size == 0;
+        probe->host.ran_boot_jobs |= stat(boot_stamps[i], &info) == 0 && info.st_size == 0;
     if (!other_cron_leaves_boot(observe(probe, false)))
         return;
     for (size_t i = 0; i < ARRAY_SIZE(boot_stamps); i++)
@@ -195,7 +195,7 @@ void cron_probe_set_periodic(struct cron_probe *probe, struct periodic_set *foun
     periodic_destroy(&probe->periodic);
     probe->periodic = *found;
     *found = (struct periodic_set){0};
-    probe->facts.periodic = probe->periodic.bits;
+    probe->host.periodic = probe->periodic.bits;
     if (probe->periodic.stamp_count && !observe(probe, true)->has_anacron)
         periodic_take_over(&probe->periodic, probe->database);
 }

@@ -1,5 +1,6 @@
 #include "engine/pipeline/children.h"
 
+#include "engine/late.h"
 #include "engine/pipeline/lookup.h"
 #include "engine/pipeline/steps.h"
 #include "engine/pipeline/unclaimed.h"
@@ -159,8 +160,7 @@ static void give_slots(const struct telling *telling)
     enum step_verdict verdict = verdict_of(job, reason);
 
     if (end->in_doubt) {
-        close_slots(telling, end->count, RESULT_LOST,
-                    "the database could not be written, so it may have run with no record");
+        close_slots(telling, end->count, RESULT_LOST, LATE_UNRECORDED);
     } else if (end->count > 1 && (verdict == VERDICT_BLOCKED ||
                                   is_excepted(telling, end->last_slot, end->last_slot))) {
         close_slots(telling, end->count, RESULT_BLOCKED, reason);

@@ -16,7 +16,7 @@ static const char *define(struct draft *draft, const char *schedule, const char 
 }
 
 static const struct {
-    struct other_cron_facts facts;
+    struct other_cron_host host;
     enum cron_file file;
     const char *schedule, *want; /* in the reason; NULL if aecrond runs the job */
 } jobs[] = {
@@ -36,7 +36,7 @@ static const struct {
 START_TEST(a_job_is_left_to_the_cron_that_reads_its_file)
 {
     struct draft draft = {0};
-    const char *got = other_cron_judge(&jobs[_i].facts, (struct other_cron_day){0}, jobs[_i].file,
+    const char *got = other_cron_judge(&jobs[_i].host, (struct other_cron_day){0}, jobs[_i].file,
                                        define(&draft, jobs[_i].schedule, "true"));
 
     ck_assert_msg(jobs[_i].want ? got && strstr(got, jobs[_i].want) : !got, "got %s",
@@ -47,7 +47,7 @@ END_TEST
 
 /* The anacrontab runs /etc/cron.daily, and /etc/crontab has `line`. */
 static const struct {
-    struct other_cron_facts facts;
+    struct other_cron_host host;
     const char *line;
     bool runs_line, runs_anacrontab;
 } dailies[] = {
@@ -64,17 +64,17 @@ static const struct {
 
 START_TEST(a_periodic_directory_is_run_from_one_place)
 {
-    struct other_cron_facts facts = dailies[_i].facts;
+    struct other_cron_host host = dailies[_i].host;
     struct draft drafts[2] = {0};
     const char *line = define(&drafts[0], "@daily", dailies[_i].line);
     const char *anacron = define(&drafts[1], "@daily", DAILY);
 
-    facts.periodic = other_cron_periodic(CRON_FILE_SYSTEM, line) |
-                     other_cron_periodic(CRON_FILE_ANACRONTAB, anacron);
-    ck_assert_int_eq(!other_cron_judge(&facts, (struct other_cron_day){0}, CRON_FILE_SYSTEM, line),
+    host.periodic = other_cron_periodic(CRON_FILE_SYSTEM, line) |
+                    other_cron_periodic(CRON_FILE_ANACRONTAB, anacron);
+    ck_assert_int_eq(!other_cron_judge(&host, (struct other_cron_day){0}, CRON_FILE_SYSTEM, line),
                      dailies[_i].runs_line);
     ck_assert_int_eq(
-        !other_cron_judge(&facts, (struct other_cron_day){0}, CRON_FILE_ANACRONTAB, anacron),
+        !other_cron_judge(&host, (struct other_cron_day){0}, CRON_FILE_ANACRONTAB, anacron),
         dailies[_i].runs_anacrontab);
     ck_assert_uint_eq(other_cron_periodic(CRON_FILE_DEBIAN_SPOOL, line), 0);
     draft_destroy(&drafts[0]);
@@ -97,10 +97,10 @@ START_TEST(a_directory_runs_once_on_the_day_that_cron_starts_or_stops)
 
     for (int turn = 0; turn < 2; turn++) {
         bool is_line = line_is_first == (turn == 0), has_cron = cron_starts == (turn == 1);
-        struct other_cron_facts facts = {.running = has_cron ? OTHER_CRON_CLASSIC : OTHER_CRON_NONE,
-                                         .periodic = bits[0] | bits[1]};
-        const char *reason = is_line ? other_cron_judge(&facts, day, CRON_FILE_SYSTEM, line)
-                                     : other_cron_judge(&facts, day, CRON_FILE_ANACRONTAB, anacron);
+        struct other_cron_host host = {.running = has_cron ? OTHER_CRON_CLASSIC : OTHER_CRON_NONE,
+                                       .periodic = bits[0] | bits[1]};
+        const char *reason = is_line ? other_cron_judge(&host, day, CRON_FILE_SYSTEM, line)
+                                     : other_cron_judge(&host, day, CRON_FILE_ANACRONTAB, anacron);
         runs += !reason + (is_line && has_cron);
         day.twin = other_cron_twin_fate(is_line ? CRON_FILE_SYSTEM : CRON_FILE_ANACRONTAB, reason);
     }
