@@ -60,6 +60,19 @@ class Reruns(DaemonTest):
         self.assertEqual(self.log(), ["a 2001 1", "b 2001 1", "b 2001 2", "b 2001 3", "c 2001 1"])
         self.assertEqual(daemon.json("rerun", "a"), [])
 
+    def test_rerun_finds_a_killed_slot_in_the_stored_history(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(a=self.step("a", gate.wait, **YEARLY)).start()
+        daemon.ctl("run", "a", "--slot", slot(2001))
+        daemon.wait_rows("a", "running")
+        daemon.ctl("kill", "a")
+        daemon.wait_rows("a", "killed")
+        gate.open()
+        daemon.ctl("run", "a", "--slot", slot(2002), "--wait")
+        self.assertEqual([(row["slot"][:4], row["result"])
+                          for row in daemon.restart().json("rerun", "a", "--wait")],
+                         [("2001", "ok")])
+
     def test_a_rerun_gets_the_values_of_its_own_slot(self):
         gate = Gate(self.home)
         daemon = self.daemon.define(
