@@ -20,12 +20,30 @@ void turns_overtake(const struct run *arrival)
         run->is_overtaken |= run->waits_for_timer;
 }
 
+/* One slot of a backfill may have many runs of a step, and `overlap: allow` would start them all.
+ */
+static bool is_backfill_full(const struct run *run)
+{
+    int room =
+        run->row.trigger == TRIGGER_BACKFILL && run->replay ? run->replay->saved.parallel : 0;
+
+    if (room == 0)
+        return false;
+    LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
+        if (other->replay == run->replay && other->has_turn && --room == 0)
+            return true;
+    }
+    return false;
+}
+
 bool turns_must_wait(const struct run *run)
 {
     uint32_t turns = run->entry->activity->turns;
 
-    if (run->has_turn || run->job.overlap == OVERLAP_ALLOW)
+    if (run->has_turn)
         return false;
+    if (run->job.overlap == OVERLAP_ALLOW)
+        return is_backfill_full(run);
     if (!turns_gives_way(run))
         return turns > 0;
     return first_regular_of(run->entry) ||
@@ -36,13 +54,12 @@ void turns_pass(struct engine *engine, struct entry *entry)
 {
     struct run *next = first_regular_of(entry);
 
-    if (next) {
-        if (entry->activity->turns == 0 && next->stage == STAGE_TURN)
-            list_node_move(&next->node, &engine->ready);
+    if (next && entry->activity->turns == 0 && next->stage == STAGE_TURN)
+        list_node_move(&next->node, &engine->ready);
+    if (next && engine->replays.backfills.count == 0)
         return;
-    }
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (run->stage == STAGE_TURN)
+        if (run->stage == STAGE_TURN && (!next || run->job.overlap == OVERLAP_ALLOW))
             list_node_move(&run->node, &engine->ready);
     }
 }

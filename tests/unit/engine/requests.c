@@ -106,7 +106,8 @@ void requests_on_start(struct graph_simulation *sim, int job, const struct run *
 {
     int64_t slot = run->row.slot.ms;
 
-    if (run->replay)
+    /* With overlap: allow it waits for no run, though one from before an edit may still do so. */
+    if (run->replay && run->job.overlap != OVERLAP_ALLOW)
         check_precedence(sim, job, run);
     if (run->row.attempt > 1 || sim->backfill.parallel > 1)
         return;

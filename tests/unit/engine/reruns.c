@@ -58,6 +58,10 @@ static const struct scenario scenarios[] = {
      "job a " NIGHTLY
      "command=0| job h after=a; schedule=0 2,3 * * *| backfill a 2026-05-01 2026-05-02| "
      "wait 1m| slots h 1 02:00 ok, 1 03:00 ok|"},
+    {"one at a time, even if they may overlap, and beside the regular runs",
+     "job a " NIGHTLY "command=0| job h after=a; schedule=0 1-3 * * *; overlap=allow; command=20m| "
+     "until 00:50| backfill a 2026-05-01 2026-05-02| until 01:55| "
+     "starts a 00:50, h 00:50, a 01:00, h 01:00, h 01:10, h 01:30|"},
     {"a backfill gives a later step no slot that its dates rule out",
      "job a " NIGHTLY "command=0| job x after=a; except=2026-05-02| job j after=x; after=a| "
      "job n after=a; not_before=2026-05-02; not_after=2026-05-03| backfill a 2026-05-01 "
