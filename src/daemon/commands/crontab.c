@@ -60,7 +60,7 @@ static bool check_request(struct call *call, enum file_record_kind kind)
                   "\"system_crontabs: true\" in its settings");
     else if (kind == ASK_CRONTAB_INSTALL && call->owner != OWNER_ADMIN &&
              !owners_has_account(call->owners, call->owner))
-        call_fail(call, "NOTFOUND", "user %s has no account on this host",
+        call_fail(call, "NOTFOUND", "user %s has no account on this host, or the look-up failed",
                   owners_name(call->owners, call->owner));
     else if (kind == ASK_CRONTAB_INSTALL && call->sizes[0] > SPOOL_MAX_BYTES)
         call_fail(call, "LIMIT", "a crontab may have at most %d bytes", SPOOL_MAX_BYTES);

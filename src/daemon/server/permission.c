@@ -4,7 +4,7 @@
 
 #include "config/spool.h"
 
-#define NO_ACCOUNT "uid %" PRIu32 " has no account on this host"
+#define NO_ACCOUNT "uid %" PRIu32 " has no account on this host, or the look-up failed"
 
 bool permission_check(struct owners *owners, uint32_t caller, const char *def,
                       struct refusal *refusal)
