@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "engine/pipeline/lookup.h"
 #include "store/history.h"
 
 /* How far back the search goes for the run of a join that used a parent's run. */
@@ -51,7 +52,8 @@ struct wall related_previous_slot(const struct call *call, struct step *step, st
     if (history_each(call->database->store, &query, copy_row, &found))
         return (struct wall){0};
     /* The schedule may have changed since. */
-    if (row->count == 1 && trigger_is_scheduled(row->trigger))
+    if (row->count == 1 &&
+        (trigger_is_scheduled(row->trigger) || lookup_was_scheduled(call->engine, step, row->slot)))
         return row->slot;
     struct pairing own = pairing_own(call->engine, step, wall_earliest_set(row->last_slot, until));
     return own.kind == PAIRING_SLOT ? own.slot : row->slot;

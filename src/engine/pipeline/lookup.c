@@ -40,8 +40,8 @@ struct slot_result lookup_result(struct engine *engine, const struct entry *entr
     return lookup_ended(engine, entry, from, until);
 }
 
-struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
-                                struct wall until)
+static struct slot_result best_entry(struct engine *engine, const struct entry *entry,
+                                     struct wall from, struct wall until)
 {
     const struct step *step = graph_find(engine, entry);
     struct slot_result found = {0};
@@ -58,6 +58,27 @@ struct slot_result lookup_ended(struct engine *engine, const struct entry *entry
     }
     if (engine->host->find_result)
         engine->host->find_result(engine->context, entry, from, until, &found);
+    return found;
+}
+
+bool lookup_was_scheduled(struct engine *engine, struct step *step, struct wall slot)
+{
+    const struct entry *source = pairing_layout(engine, step)->source->entry;
+    struct slot_result found =
+        source ? best_entry(engine, source, slot, wall_add(slot, 1)) : (struct slot_result){0};
+
+    return found.result != RESULT_NONE && trigger_is_scheduled(found.trigger);
+}
+
+struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
+                                struct wall until)
+{
+    struct slot_result found = best_entry(engine, entry, from, until);
+    struct step *step = graph_find(engine, entry);
+
+    if (step && found.slot.ms - from.ms > until.ms - found.slot.ms &&
+        lookup_was_scheduled(engine, step, found.slot))
+        return (struct slot_result){0};
     return found;
 }
 

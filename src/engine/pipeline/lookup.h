@@ -5,13 +5,17 @@
 #include "engine/pipeline/pairing.h"
 
 /* The history entry that counts among those from `from` to just before `until`, or an open run if
- * there is one. Its result is RESULT_NONE if there is neither. */
+ * there is one. Its result is RESULT_NONE if there is neither. The two are consecutive slots, and a
+ * slot of an earlier schedule that is nearer to `until` belongs to that one. */
 struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
                                  struct wall until);
 
 /* The same, with no regard for open runs. */
 struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
                                 struct wall until);
+
+/* Did the step's source have this slot by the schedule that it had at the time? */
+bool lookup_was_scheduled(struct engine *engine, struct step *step, struct wall slot);
 
 /* The highest attempt number of the slot that a run has had, or that an open run holds. */
 int lookup_last_attempt(struct engine *engine, const struct entry *entry, struct wall slot);

@@ -40,6 +40,14 @@ static const struct scenario scenarios[] = {
      "job a " NIGHTLY "command=0| job b schedule=0 2 * * *| job j after=a; after=b| job l after=j| "
      "run_for a 2026-05-02T01:00| wait 1m| health j ok| health l ok| run_for b 2026-05-02T02:00| "
      "wait 1m| rows l blocked manual, ok manual| alerts|"},
+    {"the next night's run by an earlier schedule does not stand in for a slot",
+     "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
+     "starts a 12:00, b 12:00, c 12:00|"},
+    {"but the same night's does",
+     "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
+     "job a schedule=30 0 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
+     "starts c 12:00|"},
     {"a rerun finds a night that was killed",
      "job a " NIGHTLY "command=0| job b after=a; command=1h| until 01:30| kill b| "
      "until 2026-06-02 12:00| rerun a| wait 2h| slots b 1 01:00 killed, 2 01:00 ok, 1 01:00 ok|"},
