@@ -94,8 +94,11 @@ enum answer cmd_job_run(struct call *call)
     struct call_options options;
     struct draft env = {0};
 
-    if (call_read_options(call, OPTION(SLOT) | OPTION(ENV) | OPTION(ONLY), &options) &&
-        read_slot(call, &options, &run.slot) && read_env(call, &env) &&
+    if (!call_read_options(call, OPTION(SLOT) | OPTION(ENV) | OPTION(ONLY), &options))
+        return ANSWER_GIVEN;
+    if (options.text[OPTION_SLOT] && call_awaits_gap(call, plan_size(call->engine, call->entry)))
+        return ANSWER_LATER;
+    if (read_slot(call, &options, &run.slot) && read_env(call, &env) &&
         (!run.slot.ms || (has_room_for_plan(call) && has_values(call, run.slot, &env)))) {
         run.env = options.text[OPTION_ENV] ? draft_def(&env) : NULL;
         run.only = options.text[OPTION_ONLY];
@@ -148,6 +151,8 @@ enum answer cmd_job_rerun(struct call *call)
     int64_t wait_ms = quota_wait_ms(call->engine, call->entry->owner, SHARE_SLOTS);
     if (wait_ms > 0 && call->client->owner != OWNER_ADMIN)
         return call_retry_in(call, wait_ms);
+    if (call_awaits_gap(call, plan_size(call->engine, call->entry)))
+        return ANSWER_LATER;
     rerun_troubled(call->engine, call->entry,
                    slot.ms                       ? RERUN_SLOT
                    : options.text[OPTION_FAILED] ? RERUN_IF_FAILING

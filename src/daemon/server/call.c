@@ -1,14 +1,10 @@
 #include "daemon/server/call.h"
 
 #include "base/text.h"
+#include "engine/queue/bulk.h"
 
 /* A guess is not worth a search through more jobs than this. */
 #define SUGGESTIONS_MAX 2000
-
-/* Roughly how many jobs are added in a millisecond. */
-#define BATCH_JOBS_PER_MS 300
-#define BATCH_PATIENCE 10 /* times what the batch takes */
-#define BATCH_POLL_MS 2
 
 enum answer call_ok(struct call *call)
 {
@@ -81,14 +77,8 @@ enum answer call_retry_in(struct call *call, int64_t ms)
 
 bool call_awaits_gap(struct call *call, size_t count)
 {
-    aeEventLoop *loop = call->engine->loop;
-    int64_t work_ms = (int64_t)count / BATCH_JOBS_PER_MS;
-    struct mono now = aeMonoNow(loop), *since = &call->client->continuation.since;
-
-    if (!since->ms)
-        *since = now;
-    if (now.ms - since->ms >= work_ms * BATCH_PATIENCE || !aeWallEventIsNear(loop, work_ms))
+    if (!bulk_must_wait(call->engine->loop, count, &call->client->continuation.since))
         return false;
-    call_retry_in(call, BATCH_POLL_MS);
+    call_retry_in(call, BULK_POLL_MS);
     return true;
 }

@@ -49,8 +49,8 @@ enum answer call_refuse(struct call *call, const struct refusal *refusal);
 /* Answer later, and be called again within `ms`. */
 enum answer call_retry_in(struct call *call, int64_t ms);
 
-/* A batch of `count` changes cannot be cut into slices, so a large one waits a while for a gap
- * between slots. If this is true, the handler gives ANSWER_LATER. */
+/* For `count` changes at once; see engine/queue/bulk.h. If this is true, the handler gives
+ * ANSWER_LATER. */
 bool call_awaits_gap(struct call *call, size_t count);
 
 /* What the caller calls the job that was named. A message must use this: to root, the bare name of

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/pipeline/rerun.h"
+#include "engine/queue/bulk.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
 
@@ -12,16 +13,19 @@
 /* Slots that start no process make entries faster than a disk takes them. */
 #define UNSAVED_ROWS_MAX 1000
 
-/* How often a backfill looks whether it may go on: after a commit or a wait for its owner's share,
- * and after a catch-up. */
-#define SOON_MS 100
-#define LATER_MS (5 * SECOND_MS)
-
 enum progress {
-    PROGRESS_NONE, /* an event will wake it */
-    PROGRESS_LATER,
-    PROGRESS_SOON,
+    PROGRESS_NONE,  /* an event will wake it */
+    PROGRESS_LATER, /* after a catch-up */
+    PROGRESS_SOON,  /* after a commit, or a wait for its owner's share */
+    PROGRESS_IN_GAP,
     PROGRESS_MADE,
+};
+
+/* How often a backfill looks whether it may go on. */
+static const int64_t retry_ms[PROGRESS_MADE + 1] = {
+    [PROGRESS_LATER] = 5 * SECOND_MS,
+    [PROGRESS_SOON] = 100,
+    [PROGRESS_IN_GAP] = BULK_POLL_MS,
 };
 
 bool backfill_measure(struct engine *engine, struct entry *entry, const char *reference,
@@ -252,6 +256,8 @@ static enum progress take_next_slot(struct engine *engine, struct replay *replay
         return PROGRESS_NONE;
     } else if (!is_wanted) {
         saved->passed_over++;
+    } else if (bulk_must_wait(engine->loop, plan_size(engine, entry), &replay->awaits_gap)) {
+        return PROGRESS_IN_GAP;
     } else if (!begin_slot(engine, replay, entry, ahead.reached, lane)) {
         return PROGRESS_LATER;
     }
@@ -307,7 +313,7 @@ int64_t backfill_work(aeEventLoop *loop, aeTimeEventId id, void *data)
         }
     }
     if (most != PROGRESS_NONE && !engine->replays.timer)
-        engine->replays.timer = aeCreateTimeEvent(loop, most == PROGRESS_LATER ? LATER_MS : SOON_MS,
-                                                  backfill_work, engine, NULL);
+        engine->replays.timer =
+            aeCreateTimeEvent(loop, retry_ms[most], backfill_work, engine, NULL);
     return AE_NOMORE;
 }

@@ -11,6 +11,13 @@
  * pipeline divide this number between them. */
 #define OWN_SLOTS_MAX 4000
 
+size_t plan_size(const struct engine *engine, const struct entry *named)
+{
+    const struct step *step = graph_find(engine, named);
+
+    return step ? step->pipeline->steps.count : 1;
+}
+
 void plan_init(struct plan *plan, struct engine *engine, struct entry *named)
 {
     *plan = (struct plan){engine, .named = graph_take(engine, named->owner, entry_name(named))};

@@ -53,6 +53,9 @@ static inline bool plan_request_allows(const struct plan_request *request, const
 #define PLAN_EACH(node, plan)                                                                      \
     for (struct plan_node *node = (plan)->nodes; node; node = node->hh.next)
 
+/* About the most runs that a plan for the job has. */
+size_t plan_size(const struct engine *engine, const struct entry *named);
+
 void plan_init(struct plan *plan, struct engine *engine, struct entry *named);
 void plan_destroy(struct plan *plan);
 

@@ -42,10 +42,11 @@ struct saved_replay {
 struct replay {
     struct saved_replay saved;
     struct list runs;
-    size_t *lane_runs;     /* for a backfill: how many runs each lane has */
-    bool is_dropped;       /* the next commit deletes it */
-    struct list_node node; /* on `unsaved` or `saving` */
-    struct link link;      /* on `backfills` */
+    size_t *lane_runs;      /* for a backfill: how many runs each lane has */
+    struct mono awaits_gap; /* since when its next slot has; see queue/bulk.h */
+    bool is_dropped;        /* the next commit deletes it */
+    struct list_node node;  /* on `unsaved` or `saving` */
+    struct link link;       /* on `backfills` */
     UT_hash_handle hh;
 };
 

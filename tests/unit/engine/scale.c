@@ -348,6 +348,38 @@ START_TEST(a_backfill_is_linear_in_its_slots)
 }
 END_TEST
 
+static const struct {
+    const char *other;
+    int64_t least_ms, most_ms;
+} crowds[] = {
+    {"every=1h", 0, 2},
+    {"at=2026-06-01T12:00:01Z", 5, 10},
+    {"every=10ms", 100, 300}, /* there is never a gap */
+};
+
+START_TEST(a_large_plan_waits_a_while_for_a_gap_between_slots)
+{
+    struct saved_replay wanted = {.from = wall_add(NOON, -DAY_MS), .until = NOON, .parallel = 1};
+    struct world world;
+    struct error err;
+    int64_t waited_ms = 0;
+
+    begin(&world);
+    struct entry *entry = world_put(&world, OWNER_ADMIN, "a", "every=1d", 1);
+    put_jobs(&world, 'c', 6000, "after=a");
+    put_job(&world, "other", crowds[_i].other);
+    aeSimulateRun(world.loop, 995);
+    ck_assert(backfill_measure(&world.engine, entry, "job", &wanted, &err));
+    const struct replay *replay = backfill_begin(&world.engine, entry, &wanted);
+    for (; replay->saved.reached.ms < wanted.from.ms && waited_ms <= crowds[_i].most_ms;
+         waited_ms++)
+        aeSimulateRun(world.loop, 1);
+    ck_assert_int_ge(waited_ms, crowds[_i].least_ms);
+    ck_assert_int_le(waited_ms, crowds[_i].most_ms);
+    end(&world);
+}
+END_TEST
+
 START_TEST(a_users_backfills_keep_to_their_shares)
 {
     const struct share_rule *rate = &share_rules[SHARE_SLOTS];
@@ -553,6 +585,7 @@ void suite_fill(Suite *suite)
     tcase_add_loop_test(tcase, a_job_has_no_timer_until_its_first_slot_is_near, 0, 2);
     tcase_add_test(tcase, a_users_backfills_keep_to_their_shares);
     tcase_add_test(tcase, a_backfill_is_linear_in_its_slots);
+    suite_add_table(tcase, a_large_plan_waits_a_while_for_a_gap_between_slots, crowds);
     tcase_add_loop_test(tcase, no_slot_runs_under_the_old_rules, 0, INTERRUPTION_COUNT);
     tcase_add_loop_test(tcase, a_slot_that_comes_in_mid_sweep_has_a_row, 0, 2);
 }
