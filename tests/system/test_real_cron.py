@@ -67,8 +67,10 @@ SHELL=/run/probe
 PACKAGE_TABLE = "* * * * * carol /run/probe package\n"
 PROBES, MAILS = 12, 3
 
-# The variables that aecron adds, as aecron-migrate(7) says. Its default PATH is longer too.
-ADDED = {"AECRON_JOB", "AECRON_RUN_ID", "AECRON_ATTEMPT", "AECRON_SLOT", "USER", "LANG", "TZ"}
+# The variables that aecron adds, as aecron-migrate(7) says. It also takes the PATH of
+# /etc/environment, which Debian's cron ignores.
+ADDED = {"AECRON_JOB", "AECRON_RUN_ID", "AECRON_ATTEMPT", "AECRON_SLOT", "AECRON_OUTPUT", "USER",
+         "LANG", "TZ"}
 
 
 def probes():
@@ -138,7 +140,7 @@ class Cron(PeerTest):
                 for added in ADDED - set(theirs["env"]):
                     del ours["env"][added]
                 if theirs["env"]["PATH"] == "/usr/bin:/bin":
-                    theirs["env"]["PATH"] += ":/usr/sbin:/sbin"
+                    theirs["env"]["PATH"] = "/site:/usr/bin:/bin"
                 self.assertEqual(ours, theirs)
 
 
