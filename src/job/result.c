@@ -78,6 +78,7 @@ void slot_result_offer(struct slot_result *found, const struct row *row)
         return;
     if (has_started)
         found->attempts = MAX(found->attempts, row_attempt_number(row));
+    found->is_off_schedule |= !trigger_is_scheduled(row->trigger) && !row_is_planned(row);
     if (is_decisive == found->is_decisive ? is_older : found->is_decisive)
         return;
     *found = (struct slot_result){.result = row->result,
@@ -88,6 +89,7 @@ void slot_result_offer(struct slot_result *found, const struct row *row)
                                   .has_started = has_started,
                                   .is_decisive = is_decisive,
                                   .has_variables = row->variables_bytes > 0,
+                                  .is_off_schedule = found->is_off_schedule,
                                   .attempts = found->attempts};
     if ((row->result == RESULT_BLOCKED || row->result == RESULT_SKIPPED) && row->reason)
         snprintf(found->reason, sizeof(found->reason), "%s", row->reason);

@@ -82,8 +82,9 @@ struct slot_result {
     int64_t id, fence;
     struct wall slot;
     bool has_started, is_decisive, has_variables;
-    int attempts;     /* the highest number of any that started */
-    char reason[400]; /* of a blocked or skipped entry */
+    bool is_off_schedule; /* some entry took the time at which it came about for its slot */
+    int attempts;         /* the highest number of any that started */
+    char reason[400];     /* of a blocked or skipped entry */
 };
 
 /* Take the entry if it is final, and counts for more than what `found` has. */

@@ -108,7 +108,7 @@ static void add_fix(struct buf *fix, const struct cause *cause, const char *job,
     if (result != RESULT_NONE && result_is_open(result))
         buf_printf(fix, "aectl wait %s && ", culprit);
     /* No slot owns the run of a job without a schedule, so a rerun would not ask for one. */
-    if ((!step_parents(step) && step->children.count == 0) ||
+    if (!step_is_linked(step) ||
         (!step->layout.scheduled && (result == RESULT_NONE || result == RESULT_SKIPPED)))
         buf_printf(fix, "aectl run %s", culprit);
     else
@@ -173,7 +173,7 @@ static void tell_trouble(struct cause *cause, const struct why *why, const struc
     add_fix(fix, cause, why->reference, slot.text);
     if (cause->step != own)
         say_cause(why, cause, zone);
-    if (fix->len > 0 && (step_parents(own) || own->children.count > 0)) {
+    if (fix->len > 0 && step_is_linked(own)) {
         char *text = mem_printf("To take that slot through the pipeline again: %s", fix->data);
         why->say(why->context, text);
         free(text);

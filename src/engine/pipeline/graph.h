@@ -133,3 +133,8 @@ static inline struct parent_links *step_parents(const struct step *step)
 {
     return step->entry && step->entry->activity ? step->entry->activity->parents : NULL;
 }
+
+static inline bool step_is_linked(const struct step *step)
+{
+    return step->children.count > 0 || step_parents(step);
+}

@@ -63,11 +63,14 @@ static struct slot_result best_entry(struct engine *engine, const struct entry *
 
 bool lookup_was_scheduled(struct engine *engine, struct step *step, struct wall slot)
 {
-    const struct entry *source = pairing_layout(engine, step)->source->entry;
-    struct slot_result found =
-        source ? best_entry(engine, source, slot, wall_add(slot, 1)) : (struct slot_result){0};
+    const struct step *source = pairing_layout(engine, step)->source;
 
-    return found.result != RESULT_NONE && trigger_is_scheduled(found.trigger);
+    if (!source->entry)
+        return false;
+    struct slot_result found = best_entry(engine, source->entry, slot, wall_add(slot, 1));
+    /* A plan takes its slots from the schedule, but a job on its own may be run for any time. */
+    return found.result != RESULT_NONE && !found.is_off_schedule &&
+           (found.trigger != TRIGGER_MANUAL || step_is_linked(source));
 }
 
 struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,

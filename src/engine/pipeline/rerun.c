@@ -9,18 +9,13 @@
 /* The search for a step's latest trouble gives up after this many that have been mended. */
 #define MENDED_MAX 100
 
-static bool is_linked(const struct step *step)
-{
-    return step && (step->children.count > 0 || step_parents(step));
-}
-
 bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall slot,
                       struct error *err)
 {
     struct step *step = graph_find(engine, entry);
     struct wall next = {0};
 
-    if (!is_linked(step))
+    if (!step || !step_is_linked(step))
         return true;
     struct pairing own = pairing_own(engine, step, slot);
     if (own.kind == PAIRING_LATEST || (own.kind == PAIRING_SLOT && own.slot.ms == slot.ms) ||

@@ -44,6 +44,18 @@ static const struct scenario scenarios[] = {
      "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
      "job a schedule=0 3 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
      "starts a 12:00, b 12:00, c 12:00|"},
+    {"nor does one that was backfilled",
+     "job a " NIGHTLY "command=0| job b after=a| backfill a 2026-05-02 2026-05-03| until 00:10| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill b 2026-05-01 2026-05-02| wait 1m| "
+     "starts a 00:10, b 00:10|"},
+    {"or run for its slot",
+     "job a " NIGHTLY "command=0| job b after=a| run_for a 2026-05-02T01:00| until 00:10| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill b 2026-05-01 2026-05-02| wait 1m| "
+     "starts a 00:10, b 00:10|"},
+    {"or mended",
+     "job a " NIGHTLY "command=0:10| job b after=a| until 11:00| rerun a| until 12:00| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill b 2026-05-31 2026-06-01| wait 1m| "
+     "starts a 12:00, b 12:00|"},
     {"but the same night's does",
      "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
      "job a schedule=30 0 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
