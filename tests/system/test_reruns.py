@@ -107,6 +107,24 @@ class Reruns(DaemonTest):
                          [("at-1", "ok", 2)])
         self.assertEqual(daemon.json("rerun", "--failed", "--all"), [])
 
+    def test_a_failure_in_any_of_a_steps_own_slots_spoils_its_parents_slot(self):
+        gate = Gate(self.home)
+        fails = f'case $AECRON_SLOT in *-0[35]-01T*) [ ! -e {gate.path} ]; esac'
+        daemon = self.daemon.define(
+            a=self.step("a", **YEARLY),
+            often={"after": "a", "schedule": "0 2 1 1,3,5,7 *", "timezone": "UTC"},
+            last={"after": "often", "command": fails}).start()
+        daemon.ctl("backfill", "a", *span(2001, 2001), "--wait", status=1)
+        (shown,) = daemon.json("pipeline", "a", "--slot", slot(2001))
+        self.assertEqual((shown["result"], shown["steps"][-1]["slot"][:7]), ("failed", "2001-05"))
+        gate.open()
+        daemon.ctl("backfill", "a", *span(2001, 2001), "--failed", "--wait")
+        mended = [row for row in daemon.rows("last", "ok") if row["attempt"] == 2]
+        self.assertEqual([row["slot"][:7] for row in sorted(mended, key=lambda row: row["id"])],
+                         ["2001-03", "2001-05"])
+        self.assertEqual((len(self.log()), len(daemon.rows("often"))), (1, 4))
+        self.assertEqual(daemon.json("pipeline", "a", "--slot", slot(2001))[0]["result"], "ok")
+
     def test_a_backfill_goes_on_after_a_crash(self):
         gate = Gate(self.home)
         stall = f"case $AECRON_SLOT in 2002*) while [ -e {gate.path} ]; do sleep 0.02; done; " \

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "engine/pipeline/lookup.h"
+#include "engine/pipeline/rerun.h"
 #include "store/history.h"
 
 /* How far back the search goes for the run of a join that used a parent's run. */
@@ -126,6 +127,9 @@ struct wall related_child_slot(const struct call *call, const struct parent_link
         return slot;
     if (!link->parent->layout.scheduled)
         return join_slot(call, link, slot);
+    found = rerun_find_own_trouble(call->engine, link, slot, NULL);
+    if (found.ms)
+        return found;
     return pairing_child_slot(call->engine, link, slot, (struct wall){INT64_MAX}, &found)
                ? found
                : (struct wall){0};

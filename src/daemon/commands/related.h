@@ -22,7 +22,8 @@ void related_result(const struct call *call, struct step *step, struct wall slot
 /* The step's latest slot up to `until` that has an entry. */
 struct wall related_previous_slot(const struct call *call, struct step *step, struct wall until);
 
-/* Cross a link, from a slot of one end to the slot of the other. */
+/* Cross a link, from a slot of one end to the slot of the other. Of a child's several slots, one
+ * that is in trouble is preferred. */
 struct wall related_parent_slot(const struct call *call, const struct parent_link *link,
                                 struct wall slot);
 struct wall related_child_slot(const struct call *call, const struct parent_link *link,

@@ -9,6 +9,9 @@
 /* The search for a step's latest trouble gives up after this many that have been mended. */
 #define MENDED_MAX 100
 
+/* How many of the steps that share a child's own slots are searched for trouble. */
+#define FOLLOWERS_MAX 32
+
 bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall slot,
                       struct error *err)
 {
@@ -161,6 +164,91 @@ static bool is_needless(struct engine *engine, const struct step *step, enum res
     return !job.enabled || (result == RESULT_SKIPPED && job.run_if == RUN_IF_FAILURE);
 }
 
+/* Find the step's latest slot between `*latest` and `slot` that is still in trouble. */
+static bool find_trouble(struct engine *engine, struct step *step, struct wall slot,
+                         struct wall *latest)
+{
+    for (int mended = 0; mended < MENDED_MAX; mended++) {
+        struct wall before = slot;
+        if (!plan_previous_slot(engine, step->entry, before, true, &slot))
+            return false;
+        /* Of an entry for several slots, the later ones have been looked at. */
+        if (slot.ms >= before.ms)
+            slot = pairing_own(engine, step, wall_add(before, -1)).slot;
+        if (slot.ms <= latest->ms)
+            return false;
+        struct slot_result had = plan_result(engine, (struct plan_key){step, slot});
+        if (plan_needs_rerun(&had)) {
+            *latest = slot;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A child with a schedule of its own and the steps that it leads, if it has several slots for this
+ * one of its parent's. `*span` then covers those slots. The caller releases the table. */
+static struct surveyed *survey_own_slots(struct engine *engine, const struct parent_link *link,
+                                         struct wall slot, struct pairing *span)
+{
+    struct surveyed *steps = NULL;
+    struct wall first, second;
+
+    if (pairing_layout(engine, link->child)->follows)
+        return NULL;
+    *span = pairing_own(engine, link->parent, slot);
+    if (span->kind != PAIRING_SLOT ||
+        !pairing_next_slot(engine, link->child, wall_add(span->slot, -1), &first) ||
+        !pairing_next_slot(engine, link->child, first, &second) || second.ms >= span->until.ms)
+        return NULL;
+    reach(&steps, (struct plan_key){.step = link->child});
+    for (struct surveyed *at = steps; at; at = at->hh.next) {
+        LIST_EACH (below, &at->key.step->children, struct parent_link, link) {
+            if (HASH_COUNT(steps) == FOLLOWERS_MAX)
+                return steps;
+            if (pairing_layout(engine, below->child)->leader == at->key.step)
+                reach(&steps, (struct plan_key){.step = below->child});
+        }
+    }
+    return steps;
+}
+
+/* Add the step's slots in the span that are in trouble, oldest first. */
+static void add_bad_slots(struct plan *plan, struct step *step, struct pairing span)
+{
+    struct wall *slots = NULL, slot = wall_add(span.slot, -1);
+    size_t count = 0;
+
+    while (plan->own_slots_left > 0 && find_trouble(plan->engine, step, span.until, &slot)) {
+        plan->own_slots_left--;
+        *ARRAY_PUSH(slots, count) = span.until = slot;
+        slot = wall_add(span.slot, -1);
+    }
+    while (count > 0)
+        plan_add(plan, (struct plan_key){step, slots[--count]});
+    free(slots);
+}
+
+struct wall rerun_find_own_trouble(struct engine *engine, const struct parent_link *link,
+                                   struct wall slot, struct plan *plan)
+{
+    struct pairing span;
+    struct surveyed *steps = survey_own_slots(engine, link, slot, &span);
+    struct wall latest = {0};
+
+    for (struct surveyed *at = steps; at; at = at->hh.next) {
+        struct wall found = wall_add(span.slot, -1);
+        if (is_needless(engine, at->key.step, RESULT_NONE) ||
+            !find_trouble(engine, at->key.step, span.until, &found))
+            continue;
+        latest = wall_latest(latest, found);
+        if (plan)
+            add_bad_slots(plan, at->key.step, span);
+    }
+    HASH_RELEASE_ALL(steps, free);
+    return latest;
+}
+
 /* A step with no entry is left alone, since its success may have left the history. */
 bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends, struct plan *plan)
 {
@@ -175,6 +263,7 @@ bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends
             quota_spend_slot(engine, at->key.step->entry);
         if (result == RESULT_OK) {
             LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
+                found |= rerun_find_own_trouble(engine, link, at->key.slot, plan).ms != 0;
                 if (plan_child_of(engine, link, at->key.slot, engine_now(engine), &child))
                     reach(&steps, child);
             }
@@ -196,29 +285,6 @@ static bool needs_mending(struct engine *engine, struct plan_key key)
     return result_needs_mending(had.result, had.reason);
 }
 
-/* Find the step's latest slot after `*latest` that is still in trouble. */
-static bool find_trouble(struct engine *engine, struct step *step, struct wall *latest)
-{
-    struct wall slot = {INT64_MAX};
-
-    for (int mended = 0; mended < MENDED_MAX; mended++) {
-        struct wall before = slot;
-        if (!plan_previous_slot(engine, step->entry, before, true, &slot))
-            return false;
-        /* Of an entry for several slots, the later ones have been looked at. */
-        if (slot.ms >= before.ms)
-            slot = pairing_own(engine, step, wall_add(before, -1)).slot;
-        if (slot.ms <= latest->ms)
-            return false;
-        struct slot_result had = plan_result(engine, (struct plan_key){step, slot});
-        if (plan_needs_rerun(&had)) {
-            *latest = slot;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool find_origin(struct engine *engine, enum rerun_scope scope, struct plan_key *origin)
 {
     if (scope == RERUN_SLOT)
@@ -230,7 +296,7 @@ static bool find_origin(struct engine *engine, enum rerun_scope scope, struct pl
                needs_mending(engine, *origin);
     struct surveyed *steps = survey(engine, *origin);
     for (struct surveyed *at = steps; at; at = at->hh.next) {
-        if (find_trouble(engine, at->key.step, &origin->slot))
+        if (find_trouble(engine, at->key.step, (struct wall){INT64_MAX}, &origin->slot))
             origin->step = at->key.step;
     }
     HASH_RELEASE_ALL(steps, free);
