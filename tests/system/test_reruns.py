@@ -125,6 +125,17 @@ class Reruns(DaemonTest):
         self.assertEqual((len(self.log()), len(daemon.rows("often"))), (1, 4))
         self.assertEqual(daemon.json("pipeline", "a", "--slot", slot(2001))[0]["result"], "ok")
 
+    def test_a_step_that_was_skipped_spoils_its_slot_until_it_is_rerun(self):
+        daemon = self.daemon.define(a={}, b={"after": "a"}).start()
+        daemon.ctl("pause", "b")
+        daemon.run("a")
+        lost = daemon.wait_rows("b", "skipped")[0]["slot"]
+        daemon.ctl("resume", "b")
+        self.assertEqual(daemon.json("pipeline", "a")[0]["result"], "skipped")
+        self.assertEqual(daemon.json("rerun", "a", "--slot", lost), [])
+        daemon.ctl("rerun", "b", "--slot", lost, "--wait")
+        self.assertEqual(daemon.json("pipeline", "a")[0]["result"], "ok")
+
     def test_a_backfill_goes_on_after_a_crash(self):
         gate = Gate(self.home)
         stall = f"case $AECRON_SLOT in 2002*) while [ -e {gate.path} ]; do sleep 0.02; done; " \

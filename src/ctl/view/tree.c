@@ -116,20 +116,29 @@ void tree_arrange(struct tree *tree)
     }
 }
 
+/* Was the step skipped although it had work to do? A false guard has started, and found none. */
+static bool has_lost_run(const struct tree_cell *cell)
+{
+    return cell->result == RESULT_SKIPPED && !cell->started.ms && cell->detail &&
+           strcmp(cell->detail, REASON_NEEDLESS) != 0;
+}
+
 enum result tree_result(const struct tree *tree, size_t slot)
 {
-    /* Least pressing first. A step that is skipped, as by run_if: failure, spoils no slot, and
-     * neither do the steps after a failure step. */
-    static const char ranking[] = ".SONBKMFR";
+    /* Least pressing first. L is a lost run. Any other skip, as by run_if: failure, spoils no
+     * slot, and neither do the steps after a failure step. */
+    static const char ranking[] = ".SOLNBKMFR";
     enum result whole = RESULT_NONE;
     const char *highest = ranking;
 
     for (size_t i = 0; i < tree->count; i++) {
-        enum result result = tree->order[i]->cells[slot].result;
-        if (result == RESULT_BLOCKED &&
-            !result_needs_mending(result, tree->order[i]->cells[slot].detail))
+        const struct tree_cell *cell = &tree->order[i]->cells[slot];
+        enum result result = cell->result;
+        if (result == RESULT_BLOCKED && !result_needs_mending(result, cell->detail))
             continue;
-        const char *rank = strchr(ranking, result == RESULT_KILLED ? 'K' : result_letter(result));
+        const char *rank = strchr(ranking, result == RESULT_KILLED ? 'K'
+                                           : has_lost_run(cell)    ? 'L'
+                                                                   : result_letter(result));
         if (rank > highest) {
             highest = rank;
             whole = result_is_failure(result) ? RESULT_FAILED : result;

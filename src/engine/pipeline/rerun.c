@@ -303,6 +303,14 @@ static bool find_origin(struct engine *engine, enum rerun_scope scope, struct pl
     return origin->slot.ms != 0;
 }
 
+/* A skip is no trouble, but a user who names the step and the slot wants the run that it lost. */
+static bool is_named_skip(const struct plan *plan, struct plan_key key,
+                          const struct slot_result *had)
+{
+    return key.step == plan->named && step_parents(key.step) && had->result == RESULT_SKIPPED &&
+           !had->has_started && !is_needless(plan->engine, key.step, had->result);
+}
+
 /* A step that started has had its parents' verdict, and they may have left the history since. */
 static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_scope scope,
                          const struct plan_request *request)
@@ -311,7 +319,9 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
 
     for (struct surveyed *at = steps; at; at = at->hh.next) {
         struct slot_result had = plan_result(plan->engine, at->key);
-        bool is_wanted = plan_needs_rerun(&had) && plan_request_allows(request, at->key.step);
+        bool is_lost = scope == RERUN_SLOT && is_named_skip(plan, at->key, &had);
+        bool is_wanted =
+            (plan_needs_rerun(&had) || is_lost) && plan_request_allows(request, at->key.step);
         struct plan_node *node = is_wanted ? plan_add(plan, at->key) : NULL;
         if (node)
             node->skips_parents = node->had.has_started;
