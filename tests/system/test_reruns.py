@@ -2,9 +2,10 @@
 the simulated clock, in tests/unit/engine/reruns.c."""
 
 import signal
+import subprocess
 import unittest
 
-from harness import DaemonTest, Gate, lines, wait_for
+from harness import AECTL, DaemonTest, Gate, lines, wait_for
 
 YEARLY = {"schedule": "0 1 1 1 *", "timezone": "UTC"}
 
@@ -135,6 +136,25 @@ class Reruns(DaemonTest):
         self.assertEqual(daemon.json("rerun", "a", "--slot", lost), [])
         daemon.ctl("rerun", "b", "--slot", lost, "--wait")
         self.assertEqual(daemon.json("pipeline", "a")[0]["result"], "ok")
+
+    def test_a_second_rerun_follows_the_first(self):
+        gate = Gate(self.home)
+        daemon = self.daemon.define(
+            a=self.step("a", f'[ "$AECRON_ATTEMPT" = 1 ] || {{ {gate.wait}; }}; false', **YEARLY),
+            b=self.step("b", after="a")).start()
+        daemon.ctl("backfill", "a", *span(2001, 2001), "--wait", status=1)
+        first = daemon.json("rerun", "a", "b")
+        self.assertEqual([row["new"] for row in first], [True, True])
+        for words in ("a", "b"), ("b", "--slot", slot(2001)), ("--failed", "--all"):
+            self.assertCountEqual([(row["id"], row["new"]) for row in daemon.json("rerun", *words)],
+                                  [(row["id"], False) for row in first])
+        with subprocess.Popen([AECTL, "rerun", "a", "--wait"], env=daemon.env, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as second:
+            said = second.stdout.readline()
+            gate.open()
+            self.assertIn("2 runs were already going", said)
+            self.assertIn("failed", second.stdout.read())
+        self.assertEqual((second.returncode, self.log()), (1, ["a 2001 1", "a 2001 2"]))
 
     def test_a_backfill_goes_on_after_a_crash(self):
         gate = Gate(self.home)

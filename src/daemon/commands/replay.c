@@ -118,21 +118,34 @@ static bool is_callers(void *context, const struct entry *entry)
     return call_sees_job(((struct rerun_listing *)context)->call, entry->owner, entry_name(entry));
 }
 
+static void list_entry(struct rerun_listing *listing, const struct entry *entry,
+                       const struct row *row, bool is_new)
+{
+    struct call *call = listing->call;
+    struct reply_map map;
+
+    if (!is_callers(listing, entry))
+        return;
+    reply_map_of_row(&map, call->engine, call->owners, call->client->owner, row, entry_name(entry));
+    reply_map_write(&map, 1, call->out);
+    resp_text(call->out, "new");
+    resp_bool(call->out, is_new);
+    listing->count++;
+}
+
 static void list_rerun(void *context, struct entry *entry, const struct row *row)
 {
     struct rerun_listing *listing = context;
-    struct call *call = listing->call;
     struct row waiting = *row;
-    struct reply_map map;
 
-    changes_note_run(call->parts->live->changes, entry, row->id);
-    if (!is_callers(listing, entry))
-        return;
+    changes_note_run(listing->call->parts->live->changes, entry, row->id);
     waiting.result = RESULT_WAITING;
-    reply_map_of_row(&map, call->engine, call->owners, call->client->owner, &waiting,
-                     entry_name(entry));
-    reply_map_write(&map, 0, call->out);
-    listing->count++;
+    list_entry(listing, entry, &waiting, true);
+}
+
+static void list_going(void *context, struct entry *entry, const struct row *row)
+{
+    list_entry(context, entry, row, false);
 }
 
 enum answer cmd_job_rerun(struct call *call)
@@ -160,6 +173,7 @@ enum answer cmd_job_rerun(struct call *call)
                    slot,
                    (struct plan_request){.caller = call->client->owner,
                                          .on_run = list_rerun,
+                                         .on_going = list_going,
                                          .may_run = is_callers,
                                          .context = &listing});
     resp_array_at(call->out, start, listing.count);

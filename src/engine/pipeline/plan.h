@@ -40,6 +40,10 @@ struct plan_request {
     /* Told of each new run's entry; or NULL. */
     void (*on_run)(void *context, struct entry *entry, const struct row *row);
 
+    /* If a rerun makes no run, told of each that is already going for what it was asked; or NULL.
+     */
+    void (*on_going)(void *context, struct entry *entry, const struct row *row);
+
     /* May the caller have this job run, if it is not merely following another? NULL for any. */
     bool (*may_run)(void *context, const struct entry *entry);
     void *context;

@@ -12,6 +12,8 @@
 /* How many of the steps that share a child's own slots are searched for trouble. */
 #define FOLLOWERS_MAX 32
 
+#define GOING_MAX 10000
+
 bool rerun_check_slot(struct engine *engine, struct entry *entry, struct wall slot,
                       struct error *err)
 {
@@ -334,6 +336,40 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
     HASH_RELEASE_ALL(steps, free);
 }
 
+static void report_step(struct plan_key key, const struct plan_request *request, size_t *left)
+{
+    struct entry *entry = key.step->entry;
+
+    if (!entry->activity)
+        return;
+    LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
+        const struct row *row = &run->row;
+        bool is_meant = key.slot.ms ? row->slot.ms == key.slot.ms
+                                    : row->trigger == TRIGGER_RERUN || row_attempt_number(row) > 1;
+        if (is_meant && *left > 0) {
+            --*left;
+            request->on_going(request->context, entry, row);
+        }
+    }
+}
+
+/* A slot that has a run going is not in trouble, but neither is it mended yet. */
+static void report_going(const struct plan *plan, enum rerun_scope scope, struct wall slot,
+                         const struct plan_request *request)
+{
+    struct plan_key origin = {plan->named, scope == RERUN_SLOT ? slot : (struct wall){0}};
+    size_t left = GOING_MAX;
+
+    if (scope == RERUN_IF_FAILING) {
+        report_step(origin, request, &left);
+        return;
+    }
+    struct surveyed *steps = survey(plan->engine, origin);
+    for (struct surveyed *at = steps; at; at = at->hh.next)
+        report_step(at->key, request, &left);
+    HASH_RELEASE_ALL(steps, free);
+}
+
 void rerun_troubled(struct engine *engine, struct entry *entry, enum rerun_scope scope,
                     struct wall slot, struct plan_request request)
 {
@@ -348,5 +384,7 @@ void rerun_troubled(struct engine *engine, struct entry *entry, enum rerun_scope
         request.trigger = TRIGGER_RERUN;
         plan_start(&plan, &request);
     }
+    if (!plan.nodes && request.on_going)
+        report_going(&plan, scope, slot, &request);
     plan_destroy(&plan);
 }

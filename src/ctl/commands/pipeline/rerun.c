@@ -6,10 +6,11 @@
 #include "ctl/view/tojson.h"
 #include "job/result.h"
 
-/* The runs that have been asked for. */
+/* The runs that have been asked for, and those that were already going in their place. */
 struct reruns {
     int64_t *ids;
-    size_t count, printed;
+    size_t count, printed, going;
+    int64_t first_new_id; /* or 0 */
     bool has_failure;
 };
 
@@ -28,6 +29,42 @@ static void print_entry(struct ctl *ctl, struct reruns *reruns, const struct rep
                  reply_member(entry, "slot")->text, reply_member(entry, "result")->text,
                  cause.len ? ", " : "", buf_str(&cause));
     buf_destroy(&cause);
+}
+
+/* Two selected jobs may be steps of one pipeline. With --failed, each job reports only its own
+ * runs, so that a large queue needs no search. */
+static bool is_listed(struct ctl *ctl, const struct reruns *reruns, int64_t id)
+{
+    if (reruns->first_new_id && id >= reruns->first_new_id)
+        return true;
+    for (size_t i = ctl_flag(ctl, "failed") ? 0 : reruns->count; i-- > 0;) {
+        if (reruns->ids[i] == id)
+            return true;
+    }
+    return false;
+}
+
+static void take_entry(struct ctl *ctl, struct reruns *reruns, const struct reply *entry)
+{
+    int64_t id = reply_member(entry, "id")->number;
+    bool is_new = reply_member(entry, "new")->number;
+
+    if (!is_new && is_listed(ctl, reruns, id))
+        return;
+    if (is_new && !reruns->first_new_id)
+        reruns->first_new_id = id;
+    reruns->going += !is_new;
+    *ARRAY_PUSH(reruns->ids, reruns->count) = id;
+    if (!ctl_flag(ctl, "wait"))
+        print_entry(ctl, reruns, entry);
+}
+
+static void say_going(struct ctl *ctl, const struct reruns *reruns)
+{
+    console_aside(&ctl->console, "%zu run%s already going, so %s not started again.%s",
+                  reruns->going, reruns->going == 1 ? " was" : "s were",
+                  reruns->going == 1 ? "it was" : "they were",
+                  ctl_flag(ctl, "wait") ? "" : " To see how that ends, add --wait.");
 }
 
 static bool ask_for_reruns(struct ctl *ctl, const struct sorted *jobs, struct wall slot,
@@ -49,12 +86,11 @@ static bool ask_for_reruns(struct ctl *ctl, const struct sorted *jobs, struct wa
         ok = entries || ctl_carry_on(ctl);
         if (!entries)
             continue;
-        REPLY_EACH (entry, entries) {
-            *ARRAY_PUSH(reruns->ids, reruns->count) = reply_member(entry, "id")->number;
-            if (!ctl_flag(ctl, "wait"))
-                print_entry(ctl, reruns, entry);
-        }
+        REPLY_EACH (entry, entries)
+            take_entry(ctl, reruns, entry);
     }
+    if (reruns->going > 0)
+        say_going(ctl, reruns);
     return ok;
 }
 
