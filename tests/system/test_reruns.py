@@ -156,6 +156,31 @@ class Reruns(DaemonTest):
             self.assertIn("failed", second.stdout.read())
         self.assertEqual((second.returncode, self.log()), (1, ["a 2001 1", "a 2001 2"]))
 
+    def test_the_hints_for_an_old_failure_lead_to_its_slot(self):
+        gate = Gate(self.home)
+        fails = f'case $AECRON_SLOT in 2001*) [ ! -e {gate.path} ]; esac'
+        daemon = self.daemon.define(a=self.step("a", fails, **YEARLY)).start()
+
+        def follow(text, lead):
+            return daemon.json(*text.split(lead + ": aectl ")[1].splitlines()[0].split())
+        said = daemon.ctl("backfill", "a", *span(2001, 2007), "--wait", status=1).stdout
+        self.assertEqual([time[:4] for time in follow(said, "that are left")], ["2001"])
+        gate.open()
+        follow("\n".join(daemon.json("why", "a")["sentences"]), "that slot again")
+        daemon.wait_rows("a", "ok", 7)
+        self.assertIn("That slot has succeeded since.", daemon.why("a"))
+
+    def test_why_does_not_ask_for_an_item_that_was_killed(self):
+        gate, daemon = Gate(self.home), self.daemon.start()
+        daemon.ctl("at", "now", "--", gate.wait)
+        daemon.ctl("at", "now", "--after", "at-1", "--", "true")
+        daemon.wait_rows("at-1", "running")
+        daemon.ctl("kill", "at-1")
+        daemon.wait_rows("at-2", "blocked")
+        wait_for(lambda: "To do without it: aectl run at-2" in daemon.why("at-2"), "the hint")
+        self.assertNotIn("no such job", daemon.why("at-2"))
+        daemon.ctl("run", "at-2", "--wait")
+
     def test_a_backfill_goes_on_after_a_crash(self):
         gate = Gate(self.home)
         stall = f"case $AECRON_SLOT in 2002*) while [ -e {gate.path} ]; do sleep 0.02; done; " \

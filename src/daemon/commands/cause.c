@@ -5,6 +5,7 @@
 #include "daemon/commands/related.h"
 #include "daemon/common/catalog.h"
 #include "daemon/common/reply_map.h"
+#include "engine/pipeline/lookup.h"
 #include "engine/pipeline/verdict.h"
 #include "store/history.h"
 
@@ -127,7 +128,9 @@ static void say_cause(const struct why *why, const struct cause *cause, const st
             &text, ", for %s",
             zone_casual(zone, wall_floor(cause->slot, SECOND_MS), engine_now(why->engine)).text);
     buf_add_str(&text, ": ");
-    if (!cause->step->entry)
+    if (!cause->step->entry && !result_is_open(lookup_spent(why->engine, cause->step).result))
+        buf_add_str(&text, "it was a one-shot, and is gone");
+    else if (!cause->step->entry)
         buf_add_str(&text, "there is no such job. Add it, or correct `after`");
     else if (row->result == RESULT_NONE)
         buf_add_str(&text, is_enabled(cause) ? "it had no run" : "it has enabled: false");

@@ -8,6 +8,7 @@
 #include "daemon/notify/alert.h"
 #include "daemon/notify/delivery.h"
 #include "daemon/reload/cron_probe.h"
+#include "engine/pipeline/plan.h"
 #include "store/history.h"
 
 #define ROWS_SHOWN 5
@@ -20,7 +21,8 @@ struct account_of_job {
     const struct zone *zone;
     size_t sentences, rows, looked_at;
     bool gone;
-    bool trouble; /* among the history entries that have been told */
+    bool trouble;            /* among the history entries that have been told */
+    struct wall old_trouble; /* the slot of the latest trouble before those, or 0 */
 };
 
 static void say(void *context, const char *sentence)
@@ -150,8 +152,24 @@ static bool tell_trouble(void *context, const struct row *row, const char *job_n
     if (!result_is_trouble(row->result))
         return true;
     say(account, "Before those, it last went wrong here:");
-    why_row(&account->why, account->zone, row, !account->gone);
+    why_row(&account->why, account->zone, row, false);
+    account->old_trouble = row->last_slot;
     return false;
+}
+
+/* The job has had later slots, so a plain run would not be for this one. */
+static void tell_mending(struct account_of_job *account, struct wall slot)
+{
+    struct call *call = account->call;
+    struct step *step = graph_take(call->engine, call->owner, call->name);
+    struct slot_result had = plan_result(call->engine, (struct plan_key){step, slot});
+
+    if (had.result == RESULT_OK)
+        say(account, "That slot has succeeded since.");
+    else if (plan_needs_rerun(&had))
+        sayf(account, "To run that slot again: aectl rerun %s --slot %s", account->why.reference,
+             zone_rfc3339(account->zone, slot).text);
+    graph_release(call->engine, step);
 }
 
 static void tell_rows(struct account_of_job *account, const struct entry *entry)
@@ -164,6 +182,8 @@ static void tell_rows(struct account_of_job *account, const struct entry *entry)
     query.trouble = true;
     if (!all && !account->trouble)
         history_each(call->database->store, &query, tell_trouble, account);
+    if (account->old_trouble.ms && !account->gone)
+        tell_mending(account, account->old_trouble);
     if (account->rows == 0 && !(entry->activity && entry->activity->runs.count))
         say(account, entry_record(entry)->recent ? "Its entries are no longer in the history."
                                                  : "It has not had a slot or a run yet.");

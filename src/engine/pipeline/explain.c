@@ -82,9 +82,13 @@ void explain_parent(struct buf *out, struct engine *engine, const struct parent_
     const char *name = link->parent->name;
 
     pairing_layout(engine, link->parent);
-    if (!link->parent->entry &&
-        lookup_parent(engine, link, (struct pairing){0}).result == RESULT_OK) {
+    enum result spent =
+        link->parent->entry ? RESULT_NONE : lookup_parent(engine, link, (struct pairing){0}).result;
+    if (spent == RESULT_OK) {
         buf_printf(out, "%s has succeeded.", name);
+    } else if (!result_is_open(spent)) {
+        buf_printf(out, "%s did not succeed, and is gone. To do without it: aectl run %s", name,
+                   link->child->name);
     } else if (!link->parent->entry) {
         buf_printf(out, "It waits for %s, but there is no such job. Add it, or correct `after`.",
                    name);

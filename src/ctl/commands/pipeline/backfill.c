@@ -91,11 +91,16 @@ static void print_backfill(struct ctl *ctl, const struct reply *backfill)
     describe_progress(&progress, backfill);
     console_sentence(&ctl->console, "The backfill of %s is %s: %s.", job,
                      reply_member(backfill, "state")->text, buf_str(&progress));
-    if (is_in_state(backfill, "running"))
+    if (is_in_state(backfill, "running")) {
         console_line(&ctl->console, "To follow it: aectl backfill %s --wait", job);
-    else if (number_of(backfill, "failed"))
-        console_line(&ctl->console, "To see what failed: aectl history --failed --since %s",
-                     reply_member(backfill, "from")->text);
+    } else if (number_of(backfill, "failed")) {
+        console_line(&ctl->console,
+                     "To list the slots that are left: aectl backfill %s --from %s --until %s "
+                     "--failed --dry-run",
+                     job, reply_member(backfill, "from")->text,
+                     reply_member(backfill, "until")->text);
+        console_line(&ctl->console, "To see where one stopped: aectl pipeline %s --slot TIME", job);
+    }
     buf_destroy(&progress);
 }
 
