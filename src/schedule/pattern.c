@@ -250,3 +250,28 @@ int64_t pattern_count(const struct schedule *schedule, struct wall after, struct
     }
     return count;
 }
+
+int64_t pattern_next_local(const struct schedule *schedule, struct wall slot, int64_t after_ms)
+{
+    struct zone_span span = zone_span(schedule->zone, slot.ms / SECOND_MS);
+    int64_t shown_ms = slot.ms + span.offset * SECOND_MS, first_ms = INT64_MAX;
+
+    if (shown_ms <= after_ms)
+        return INT64_MAX;
+    if (schedule->kind != SCHEDULE_CRON || slot.ms / SECOND_MS != span.start || span.shift <= 0)
+        return shown_ms;
+    int64_t gap_end = span.start + span.offset;
+    int64_t gap_start = MAX(gap_end - span.shift, gap_end - floor_mod(gap_end, DAY_S));
+    for (int i = 0; i < schedule->cron_count; i++) {
+        const struct cron *cron = &schedule->crons[i];
+        if (expression_next(schedule, i, slot.ms - 1) != slot.ms)
+            continue;
+        int64_t second = gap_end;
+        if (zone_of(schedule, i) == schedule->zone && !cron->fraction_count &&
+            makes_up_for_gap(cron, &span) && match_next(cron, gap_start) < gap_end)
+            second = match_next(cron, MAX(gap_start, floor_div(after_ms, SECOND_MS) + 1));
+        if (second <= gap_end)
+            first_ms = MIN(first_ms, shown_ms - (gap_end - second) * SECOND_MS);
+    }
+    return first_ms;
+}

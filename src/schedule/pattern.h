@@ -10,6 +10,11 @@ bool pattern_next(const struct schedule *schedule, struct wall after, struct wal
 /* As schedule_count(). Unless the pattern is uniform, an instant may be counted more than once. */
 int64_t pattern_count(const struct schedule *schedule, struct wall after, struct wall until);
 
+/* The first local time after `after_ms` that `slot` stands for, or INT64_MAX. Local times are as
+ * for zone_instant(). A slot at the end of a gap stands for each time of its day that was skipped;
+ * any other, for the time that the clocks show. */
+int64_t pattern_next_local(const struct schedule *schedule, struct wall slot, int64_t after_ms);
+
 /* Are all expressions in one zone and on whole seconds? */
 bool pattern_is_uniform(const struct schedule *schedule);
 

@@ -154,6 +154,20 @@ static bool next_move(const struct schedule *schedule, struct day_move *move, in
     return false;
 }
 
+/* Find the first instant after `after` that a slot moves to. A slot that a gap has put off goes
+ * back to its own time of day, or it would run beside the working day's slot. */
+static bool move_slot(const struct schedule *schedule, struct wall slot, int64_t day,
+                      struct wall after, struct wall *moved)
+{
+    for (int64_t local = -DAY_MS;
+         (local = pattern_next_local(schedule, slot, local)) < INT64_MAX;) {
+        *moved = zone_instant(schedule->zone, day * DAY_MS + floor_mod(local, DAY_MS));
+        if (moved->ms > after.ms)
+            return true;
+    }
+    return false;
+}
+
 /* Bring `best` forward to the first moved slot after `after`, if that is earlier. */
 static void prefer_moved(const struct schedule *schedule, struct wall after, struct wall *best)
 {
@@ -164,8 +178,8 @@ static void prefer_moved(const struct schedule *schedule, struct wall after, str
         struct wall slot = move.to == today ? wall_add(on_day(schedule, after, move.from), -1)
                                             : eve_of(schedule, move.from);
         while (nth_next(schedule, slot, &slot) && day_of(schedule, slot) <= move.from) {
-            struct wall moved = on_day(schedule, slot, move.to);
-            if (moved.ms > after.ms) {
+            struct wall moved;
+            if (move_slot(schedule, slot, move.to, after, &moved)) {
                 best->ms = MIN(best->ms, moved.ms);
                 break;
             }

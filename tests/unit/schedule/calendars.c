@@ -38,17 +38,49 @@ static const struct {
     {"0/5:00", "2031-01-31 18:00", "2031-01-31 20:00, 2031-02-01 00:00"},
 };
 
-START_TEST(events_have_their_slots)
+static void assert_next_two(const struct schedule *schedule, const char *after, const char *want)
 {
-    struct wall slot = instant_of(examples[_i].after);
-    struct schedule schedule;
+    struct wall slot = instant_of(after);
     struct buf got = {0};
 
-    add_events(&schedule, examples[_i].events);
-    for (int i = 0; i < 2 && schedule_next(&schedule, slot, &slot); i++)
-        buf_printf(&got, "%s%s", i ? ", " : "", zone_plain(schedule.zone, slot).text);
-    ck_assert_str_eq(buf_str(&got), examples[_i].want);
+    for (int i = 0; i < 2 && schedule_next(schedule, slot, &slot); i++)
+        buf_printf(&got, "%s%s", i ? ", " : "", zone_plain(schedule->zone, slot).text);
+    ck_assert_str_eq(buf_str(&got), want);
     buf_destroy(&got);
+}
+
+START_TEST(events_have_their_slots)
+{
+    struct schedule schedule;
+
+    add_events(&schedule, examples[_i].events);
+    assert_next_two(&schedule, examples[_i].after, examples[_i].want);
+}
+END_TEST
+
+/* The clocks skip 02:00 to 03:00 on Sunday 2031-03-30. */
+static const struct {
+    const char *events;
+    int move;
+    const char *after, *want;
+} moves_from_gap[] = {
+    {"02:30", 1, "2031-03-29 12:00", "2031-03-31 02:30, 2031-04-01 02:30"},
+    {"02:30", -1, "2031-03-27 12:00", "2031-03-28 02:30, 2031-03-29 02:30"},
+    {"Sun 02:15,45", 1, "2031-03-29 12:00", "2031-03-31 02:15, 2031-03-31 02:45"},
+    {"Sun 02,03:00", 1, "2031-03-29 12:00", "2031-03-31 02:00, 2031-03-31 03:00"},
+    {"Sun 02:30;Sun 03:00", 1, "2031-03-29 12:00", "2031-03-31 02:30, 2031-03-31 03:00"},
+    {"Sun 03:00", 1, "2031-03-29 12:00", "2031-03-31 03:00, 2031-04-06 03:00"},
+};
+
+START_TEST(a_slot_that_moves_from_a_gap_keeps_its_time_of_day)
+{
+    struct schedule schedule;
+    struct error err;
+
+    add_events(&schedule, moves_from_gap[_i].events);
+    schedule.move = moves_from_gap[_i].move;
+    ck_assert(dayset_add(&schedule.excepted, "2031-03-30", &err));
+    assert_next_two(&schedule, moves_from_gap[_i].after, moves_from_gap[_i].want);
 }
 END_TEST
 
@@ -233,6 +265,7 @@ END_TEST
 void add_calendar_tests(TCase *tcase)
 {
     suite_add_table(tcase, events_have_their_slots, examples);
+    suite_add_table(tcase, a_slot_that_moves_from_a_gap_keeps_its_time_of_day, moves_from_gap);
     suite_add_table(tcase, a_mistake_in_an_event_is_named, mistakes);
     suite_add_table(tcase, events_are_put_in_words, descriptions);
     suite_add_table(tcase, counting_agrees_with_walking, dense_events);
