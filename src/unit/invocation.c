@@ -52,6 +52,7 @@ struct invocation {
     struct mono began;
     struct unit_properties latest, own;
     bool has_news; /* since the last reading */
+    bool was_cut_short;
     sd_id128_t earlier;
     uint32_t job_id;
     char job_result[PROPERTY_TEXT_SIZE];
@@ -59,6 +60,17 @@ struct invocation {
     enum stop_stage stop;
     struct mono kill_at;
 };
+
+/* A service that handles TERM ends as if it had finished, so only the start of its stop tells the
+ * two apart. One that is stopped has neither exited nor failed by then, and has a job of systemd's.
+ * A restart of a service that is still starting takes over the start job, and so has its id. */
+static bool begins_forced_stop(const struct invocation *run, const struct unit_properties *seen)
+{
+    return strcmp(seen->active_state, "deactivating") == 0 &&
+           strcmp(run->own.active_state, "deactivating") != 0 &&
+           strcmp(seen->result, "success") == 0 && !seen->main_exit.code && seen->job_id &&
+           (seen->job_id != run->job_id || seen->main_pid);
+}
 
 static void observe(struct invocation *run)
 {
@@ -73,8 +85,10 @@ static void observe(struct invocation *run)
              !(is_new && (seen->restarts > run->own.restarts ||
                           strcmp(run->own.sub_state, "auto-restart") == 0)))
         run->stage = INVOCATION_GONE;
-    if (run->stage == INVOCATION_OWNED)
+    if (run->stage == INVOCATION_OWNED) {
+        run->was_cut_short |= begins_forced_stop(run, seen);
         run->own = *seen;
+    }
     run->journal.main_pid = run->own.main_pid;
 }
 
@@ -278,7 +292,8 @@ static void conclude(struct invocation *run)
     if (run->stage == INVOCATION_ASKED)
         verdict_of_job(report, &run->latest, run->job_result);
     else
-        verdict_of_invocation(report, &run->own, run->job_result);
+        verdict_of_invocation(report, &run->own,
+                              run->was_cut_short || strcmp(run->job_result, "canceled") == 0);
     /* The supervisor knows why it has stopped the run. */
     if (run->stop != STOP_NONE)
         verdict_say(report, END_UNIT_INTERRUPTED, "%s", "");

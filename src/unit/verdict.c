@@ -79,7 +79,7 @@ static void take_exit(struct run_status *report, struct process_exit ended)
 }
 
 void verdict_of_invocation(struct run_status *report, const struct unit_properties *unit,
-                           const char *job_result)
+                           bool was_stopped)
 {
     bool failed = unit->result[0] && strcmp(unit->result, "success") != 0;
 
@@ -87,7 +87,7 @@ void verdict_of_invocation(struct run_status *report, const struct unit_properti
     if (failed && report->exit_code <= 0 && !report->signal)
         take_exit(report, unit->failed_command);
     /* systemd takes a death by the signal that it sent itself for a success. */
-    if (strcmp(job_result, "canceled") == 0 || (!failed && report->signal))
+    if (was_stopped || (!failed && report->signal))
         verdict_say(report, END_UNIT_INTERRUPTED, "%s " STOPPED_OUTSIDE, unit->id);
     else if (failed)
         explain(report, unit, service_results, unit->result);

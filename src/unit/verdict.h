@@ -11,9 +11,10 @@ void verdict_say(struct run_status *report, enum end_cause cause, const char *fo
 void verdict_of_job(struct run_status *report, const struct unit_properties *unit,
                     const char *job_result);
 
-/* `unit` is the last that was seen of the invocation. */
+/* `unit` is the last that was seen of the invocation. `was_stopped` says that a stop or a restart
+ * came before it had ended. */
 void verdict_of_invocation(struct run_status *report, const struct unit_properties *unit,
-                           const char *job_result);
+                           bool was_stopped);
 
 /* Raise the report's CPU time and peak memory to what the invocation has used by now. */
 void verdict_add_usage(struct run_status *report, const struct unit_properties *unit);

@@ -156,6 +156,17 @@ class Units(UnitTest):
                     self.assert_row(self.ended(job), result, signal=15)
                     self.assertEqual(self.show(job, "MainPID"), "0")
 
+    def test_a_stop_or_a_restart_interrupts_a_unit_that_exits_cleanly_on_term(self):
+        for kind in "oneshot", "simple":
+            job = f"polite-{kind}"
+            self.define(job, script("trap 'exit 0' TERM; echo before; sleep 999 & wait"), kind=kind)
+            for command in "stop", "restart --no-block":
+                with self.subTest(kind=kind, command=command):
+                    self.begin(job)
+                    self.guest.sh(f"systemctl {command} {job}")
+                    self.assert_row(self.ended(job), "interrupted", "something other than aecron")
+                    self.guest.sh(f"systemctl stop {job}")
+
     def test_an_active_unit_follows_overlap(self):
         self.define("shared", script(f"echo before; {WAIT_FOR_END}"), kind="simple")
         self.guest.sh("systemctl start shared")
