@@ -120,6 +120,18 @@ class Files(DaemonTest):
             link(self.etc / f"x.wants/{name}.timer", f"../{name}.timer")
         self.assertEqual(list(self.jobs("--format", "systemd", self.root)), ["a", "e"])
 
+    def test_the_drop_ins_of_an_alias_count(self):
+        for alias, real, name in ("b", "a", "a"), ("d@", "c@", "c@x"), ("f@x", "e@", "e@x"):
+            with self.subTest(alias):
+                write(self.lib / f"{real}.timer", DAILY)
+                link(self.etc / f"{alias}.timer", self.lib / f"{real}.timer")
+                link(self.etc / f"x.wants/{name}.timer", self.lib / f"{real}.timer")
+                write(self.etc / f"{alias}.timer.d/1.conf", "[Timer]\nOnCalendar=13:00\n")
+                write(self.etc / f"{alias}.timer.d/2.conf", "[Timer]\nOnCalendar=14:00\n")
+                write(self.lib / f"{real}.timer.d/2.conf", "[Timer]\nOnCalendar=15:00\n")
+                job = self.jobs("--format", "systemd", self.root)[name.replace("@", "-")]
+                self.assertEqual(job["on_calendar"], ["daily", "13:00", "15:00"])
+
     def test_a_service_that_only_its_timer_may_start_is_named(self):
         write(self.lib / "a.service", "[Unit]\nRefuseManualStart=yes\n")
         self.job(DAILY)

@@ -224,12 +224,11 @@ static void list_drop_ins(struct unit_names *paths, const char *directory, const
     free(own);
 }
 
-/* The drop-ins of a-b@c.timer are also in a-b@.timer.d, a-.timer.d and timer.d. */
-static struct unit_names find_drop_ins(const struct unit_search *search, const char *name)
+/* The drop-ins of a-b@c.timer are also in a-b@.timer.d and a-.timer.d. */
+static void list_drop_ins_of_name(struct unit_names *paths, const struct unit_search *search,
+                                  const char *name)
 {
-    const struct unit_names *directories = &search->directories;
-    struct unit_names names = {0}, paths = {0};
-    const char *suffix = strrchr(name, '.');
+    struct unit_names names = {0};
     char *template = template_of(name);
 
     add_name(&names, mem_strdup(name));
@@ -237,15 +236,63 @@ static struct unit_names find_drop_ins(const struct unit_search *search, const c
         add_name(&names, template);
     for (size_t len = strcspn(name, "@"); len > 1; len--) {
         if (name[len - 1] == '-')
-            add_name(&names, mem_printf("%.*s%s", (int)len, name, suffix));
+            add_name(&names, mem_printf("%.*s%s", (int)len, name, strrchr(name, '.')));
     }
-    for (size_t i = 0; i < directories->count; i++) {
+    for (size_t i = 0; i < search->directories.count; i++) {
         for (size_t j = 0; j < names.count; j++)
-            list_drop_ins(&paths, directories->items[i], names.items[j]);
+            list_drop_ins(paths, search->directories.items[i], names.items[j]);
     }
-    for (size_t i = 0; i < directories->count; i++)
-        list_drop_ins(&paths, directories->items[i], suffix + 1);
     unit_names_destroy(&names);
+}
+
+static bool is_alias_of(const struct unit_search *search, const char *alias, const char *name)
+{
+    char *path = strcmp(alias, name) != 0 ? unit_search_find(search, alias) : NULL;
+    char *real = path ? unit_search_resolve(search, alias, path) : NULL;
+    bool is_alias = real && strcmp(real, name) == 0;
+
+    free(real);
+    free(path);
+    return is_alias;
+}
+
+/* The other names of a timer. An alias of a template gives one to each of its instances. */
+static struct unit_names find_aliases(const struct unit_search *search, const char *name)
+{
+    struct unit_names files = {0}, aliases = {0};
+    const char *sign = strchr(name, '@');
+    struct stat info;
+
+    for (size_t i = 0; text_ends_with(name, ".timer") && i < search->directories.count; i++)
+        list(&files, search->directories.items[i], "*.timer");
+    for (size_t i = 0; i < files.count; i++) {
+        if (lstat(files.items[i], &info) != 0 || !S_ISLNK(info.st_mode))
+            continue;
+        const char *file = basename(files.items[i]);
+        char *alias = sign && text_ends_with(file, "@.timer")
+                          ? mem_printf("%.*s%s", (int)strcspn(file, "@"), file, sign)
+                          : mem_strdup(file);
+        if (is_alias_of(search, alias, name))
+            add_name(&aliases, alias);
+        else
+            free(alias);
+    }
+    unit_names_destroy(&files);
+    keep_winners(&aliases);
+    return aliases;
+}
+
+/* Of drop-ins with the same file name, the unit's own wins, then an alias's, then timer.d's. */
+static struct unit_names find_drop_ins(const struct unit_search *search, const char *name)
+{
+    struct unit_names aliases = find_aliases(search, name), paths = {0};
+
+    list_drop_ins_of_name(&paths, search, name);
+    for (size_t i = 0; i < aliases.count; i++)
+        list_drop_ins_of_name(&paths, search, aliases.items[i]);
+    for (size_t i = 0; i < search->directories.count; i++)
+        list_drop_ins(&paths, search->directories.items[i], strrchr(name, '.') + 1);
+    unit_names_destroy(&aliases);
     keep_winners(&paths);
     return paths;
 }
