@@ -198,6 +198,11 @@ class Calendars(DaemonTest):
         self.assertIn(warning, done.stdout + done.stderr)
         self.assertIn(warning, self.daemon.start().ctl("health", status=1).stdout)
 
+    def test_a_calendar_with_a_bad_date_is_not_also_called_missing(self):
+        done = self.daemon.ctl("check", "-", status=1, input="calendars: {off: 25.12.2031}\n"
+                               "jobs: {a: {every: 1d, except: off, command: date}}")
+        self.assertIn("1 error,", done.stdout)
+
     def test_mistakes_are_named(self):
         many = ",".join(f"{2100 + i // 2}-01-0{i % 2 + 1}" for i in range(501))
         for keys, message in [

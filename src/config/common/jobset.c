@@ -92,9 +92,10 @@ bool job_set_check(const struct job_set *set, const char *name, const char *def,
 {
     const struct jobfile_options *options = set->options;
     struct job_findings findings = {&set->report, places, whole, incomplete};
+    /* The calendar that an incomplete job names may be the one with the error. */
     struct job_checker checker = {.zones = options->zones,
                                   .now = options->now,
-                                  .defaults = options->defaults,
+                                  .defaults = incomplete ? NULL : options->defaults,
                                   .lenient = options->format != FORMAT_YAML,
                                   .is_dash = set->report.warnings ? shell_is_dash : NULL,
                                   .report_trap = on_trap,
