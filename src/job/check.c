@@ -188,6 +188,10 @@ static void check_except(struct check *check, const struct schedule *schedule)
     if (job_only_follows(job) && schedule->move)
         report(check, false, FIELD_EXCEPT_MOVE,
                "except_move does not move the slots that a job has from after");
+    else if (job_has_relative_trigger(job) && schedule->kind < SCHEDULE_CRON && schedule->move)
+        report(check, false, FIELD_EXCEPT_MOVE,
+               "except_move does not move a run of repeat_after or after_boot, which waits for "
+               "the excepted dates to end");
     if (!end.at.ms || end.at.ms > check->checker->now.ms)
         return;
     except_describe_end(&text, end, schedule->zone);
@@ -231,9 +235,13 @@ static void check_idle_keys(struct check *check, const char *def)
 {
     const struct job *job = &check->job;
     const char *delay = def_get(def, FIELD_RETRY_DELAY);
+    const char *defaults = check->checker->defaults ? check->checker->defaults : "";
 
     if (job->catchup_within_ms && job->catchup == CATCHUP_NONE)
         report(check, false, FIELD_CATCHUP_WITHIN, "catchup_within does nothing without catchup");
+    if (job->except_move != EXCEPT_MOVE_NONE && !def_get_either(def, defaults, FIELD_EXCEPT))
+        report(check, false, FIELD_EXCEPT_MOVE,
+               "except_move does nothing without except; a weekend alone moves no slot");
     if (job->last_run && job->catchup == CATCHUP_NONE && !job->repeat_after_ms)
         report(check, false, FIELD_LAST_RUN, "last_run does nothing without catchup");
     if (delay && *delay && !def_get(def, FIELD_RETRY_ATTEMPTS))
