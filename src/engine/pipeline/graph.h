@@ -34,6 +34,9 @@ struct step_layout {
     struct wall tested_slot; /* the latest question to pairing_has_slot() */
     bool has_tested_slot;    /* and the answer */
 
+    struct wall approached_slot; /* of a source: the latest question to pairing_nearest_from() */
+    struct wall nearest_from;    /* and the answer */
+
     uint64_t timing, counted_timing; /* hashes of the keys that decide its slots */
     int64_t slot_count;              /* over a fixed span, for `counted_timing` */
 };

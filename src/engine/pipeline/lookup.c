@@ -73,16 +73,35 @@ bool lookup_was_scheduled(struct engine *engine, struct step *step, struct wall 
            (found.trigger != TRIGGER_MANUAL || step_is_linked(source));
 }
 
+static bool is_nearer_to_end(struct wall instant, struct wall from, struct wall until)
+{
+    return instant.ms - from.ms > until.ms - instant.ms;
+}
+
+/* The entry for a slot of an earlier schedule that has since moved on to `slot`. */
+static struct slot_result moved_entry(struct engine *engine, struct step *step, struct wall slot)
+{
+    struct wall from = pairing_nearest_from(engine, step, slot);
+
+    if (!from.ms)
+        return (struct slot_result){0};
+    struct slot_result found = best_entry(engine, step->entry, from, slot);
+    return found.result != RESULT_NONE && lookup_was_scheduled(engine, step, found.slot)
+               ? found
+               : (struct slot_result){0};
+}
+
 struct slot_result lookup_ended(struct engine *engine, const struct entry *entry, struct wall from,
                                 struct wall until)
 {
     struct slot_result found = best_entry(engine, entry, from, until);
     struct step *step = graph_find(engine, entry);
 
-    if (step && found.slot.ms - from.ms > until.ms - found.slot.ms &&
-        lookup_was_scheduled(engine, step, found.slot))
-        return (struct slot_result){0};
-    return found;
+    if (!step || !step->entry || until.ms == from.ms + 1)
+        return found;
+    bool is_next_slots =
+        is_nearer_to_end(found.slot, from, until) && lookup_was_scheduled(engine, step, found.slot);
+    return found.result == RESULT_NONE || is_next_slots ? moved_entry(engine, step, from) : found;
 }
 
 int lookup_last_attempt(struct engine *engine, const struct entry *entry, struct wall slot)
@@ -205,7 +224,7 @@ struct slot_result lookup_parent(struct engine *engine, const struct parent_link
     if (paired.kind == PAIRING_LATEST)
         return latest_result(engine, link);
     struct slot_result found = lookup_result(engine, entry, paired.slot, paired.until);
-    bool lacks_own_entry = found.result == RESULT_NONE || found.slot.ms > paired.slot.ms;
+    bool lacks_own_entry = found.result == RESULT_NONE || found.slot.ms != paired.slot.ms;
     if (is_unended(engine, entry, &found, paired) ||
         (lacks_own_entry && is_to_come(engine, link->parent, paired)))
         found.result = RESULT_WAITING;

@@ -6,7 +6,7 @@
 
 /* The history entry that counts among those from `from` to just before `until`, or an open run if
  * there is one. Its result is RESULT_NONE if there is neither. The two are consecutive slots, and a
- * slot of an earlier schedule that is nearer to `until` does not count. */
+ * slot of an earlier schedule counts for the slot that is nearest to it. */
 struct slot_result lookup_result(struct engine *engine, const struct entry *entry, struct wall from,
                                  struct wall until);
 

@@ -194,6 +194,19 @@ struct pairing pairing_own(struct engine *engine, struct step *step, struct wall
     return pair(engine, step, instant, false);
 }
 
+struct wall pairing_nearest_from(struct engine *engine, struct step *step, struct wall slot)
+{
+    struct step_layout *source = &pairing_layout(engine, step)->source->layout;
+
+    if (source->approached_slot.ms != slot.ms) {
+        struct pairing before = pairing_own(engine, step, wall_add(slot, -1));
+        bool are_slots = before.kind == PAIRING_SLOT && before.until.ms == slot.ms;
+        source->approached_slot = slot;
+        source->nearest_from.ms = are_slots ? (before.slot.ms + slot.ms) / 2 + 1 : 0;
+    }
+    return source->nearest_from;
+}
+
 struct pairing pairing_of(struct engine *engine, const struct parent_link *link, struct wall slot)
 {
     const struct step_layout *child = pairing_layout(engine, link->child);

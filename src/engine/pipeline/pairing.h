@@ -29,6 +29,10 @@ struct pairing pairing_of(struct engine *engine, const struct parent_link *link,
 /* The slot of the step that a run at `instant` is for, or stands in for. */
 struct pairing pairing_own(struct engine *engine, struct step *step, struct wall instant);
 
+/* The first instant that is nearer to `slot` than to the step's slot before it; or 0 if either is
+ * no slot. For one slot, all steps of a source together search its schedule once. */
+struct wall pairing_nearest_from(struct engine *engine, struct step *step, struct wall slot);
+
 /* The child's slot that is paired with the parent's run at `instant`, if there is one by `limit`.
  */
 bool pairing_child_slot(struct engine *engine, const struct parent_link *link, struct wall instant,

@@ -42,7 +42,7 @@ static const struct scenario scenarios[] = {
      "wait 1m| rows l blocked manual, ok manual| alerts|"},
     {"the next night's run by an earlier schedule does not stand in for a slot",
      "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
-     "job a schedule=0 3 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill c 2026-05-31 2026-06-01| wait 1m| "
      "starts a 12:00, b 12:00, c 12:00|"},
     {"nor does one that was backfilled",
      "job a " NIGHTLY "command=0| job b after=a| backfill a 2026-05-02 2026-05-03| until 00:10| "
@@ -60,6 +60,22 @@ static const struct scenario scenarios[] = {
      "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
      "job a schedule=30 0 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
      "starts c 12:00|"},
+    {"also if the new time is later",
+     "job a " NIGHTLY "command=0| job b after=a| job c after=b| until 2026-06-02 12:00| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill c 2026-06-01 2026-06-02| wait 1m| "
+     "starts c 12:00|"},
+    {"so that only the night that failed is taken again, from its join",
+     "job a " NIGHTLY "command=0| job b schedule=0 2 * * *| "
+     "job j after=a; after=b; command=0:0100| until 2026-06-03 12:00| "
+     "job a schedule=0 3 * * *; command=0| forget| backfill a 2026-06-01 2026-06-04 1 failed| "
+     "wait 1m| starts j 12:00| slots j 1 01:00 ok, 2 01:00 failed, 3 01:00 ok, 2 03:00 ok|"},
+    {"a join waits for a slot that has moved to later tonight",
+     "job a " NIGHTLY "command=0| job b schedule=0 2 * * *| job j after=b; after=a| until 01:30| "
+     "job a schedule=0 3 * * *; command=0| forget| until 12:00| "
+     "starts b 02:00, a 03:00, j 03:00|"},
+    {"and takes tonight's run if the new time has passed",
+     "job a " NIGHTLY "command=0| job b schedule=0 2 * * *| job j after=b; after=a| until 01:45| "
+     "job a schedule=30 1 * * *; command=0| forget| until 12:00| starts b 02:00, j 02:00|"},
     {"a rerun finds a night that was killed",
      "job a " NIGHTLY "command=0| job b after=a; command=1h| until 01:30| kill b| "
      "until 2026-06-02 12:00| rerun a| wait 2h| slots b 1 01:00 killed, 2 01:00 ok, 1 01:00 ok|"},

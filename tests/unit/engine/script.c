@@ -148,7 +148,7 @@ static void do_rerun(struct play *play, struct world *world)
 VERB(run_for, rerun_one(&world->engine, entry_of(play),
                         &(struct run_options){.slot = take_time(play)}, (struct plan_request){0}))
 
-/* "backfill JOB FROM UNTIL [PARALLEL]" */
+/* "backfill JOB FROM UNTIL [PARALLEL [failed]]" */
 static void do_backfill(struct play *play, struct world *world)
 {
     struct saved_replay wanted = {.from = take_time(play)};
@@ -156,6 +156,7 @@ static void do_backfill(struct play *play, struct world *world)
 
     wanted.until = take_time(play);
     wanted.parallel = play->rest ? (int)strtol(play->rest, NULL, 10) : 1;
+    wanted.only_failed = play->rest && strstr(play->rest, "failed");
     ck_assert(backfill_measure(&world->engine, entry_of(play), "job", &wanted, &err));
     ck_assert(backfill_begin(&world->engine, entry_of(play), &wanted));
 }
