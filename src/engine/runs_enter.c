@@ -96,6 +96,25 @@ static void make_way(struct engine *engine, const struct run *arrival)
     }
 }
 
+/* A window holds a run that a parent has led to. Apply the job's `catchup` before the overlap rule,
+ * which would keep the oldest slot of the window and skip the rest. */
+static void catch_up_after_window(struct engine *engine, struct run *run)
+{
+    if (run->row.trigger != TRIGGER_AFTER || !run->step_run || waits_keeps_slot(run) ||
+        !runs_is_held(run))
+        return;
+    if (run->job.catchup == CATCHUP_ALL)
+        waits_keep_slot(run);
+    if (run->job.catchup != CATCHUP_ONCE)
+        return;
+    LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
+        if (other->stage == STAGE_PAUSED && other->row.trigger == TRIGGER_AFTER &&
+            other->row.attempt == 1 && other->row.slot.ms < run->row.slot.ms &&
+            !waits_keeps_slot(other))
+            runs_abandon(engine, other, RESULT_SKIPPED, runs_refusal(engine, run->entry));
+    }
+}
+
 static void let_in(struct engine *engine, struct run *run)
 {
     struct entry *entry = run->entry;
@@ -106,6 +125,7 @@ static void let_in(struct engine *engine, struct run *run)
     int64_t early_ms =
         run->row.trigger == TRIGGER_SCHEDULE ? 0 : run->row.due.ms - engine_now(engine).ms;
 
+    catch_up_after_window(engine, run);
     if (!refusal)
         turns_overtake(run);
     if (refusal || (refusal = apply_overlap(engine, run))) {

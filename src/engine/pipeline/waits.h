@@ -61,6 +61,13 @@ static inline bool waits_keeps_slot(const struct run *run)
                                          run->row.trigger == TRIGGER_AFTER);
 }
 
+/* Make that so for a run that has left its parents, and for the runs that it leads to. The run
+ * itself does not hold the pipeline, since it may be paused for long. */
+static inline void waits_keep_slot(struct run *run)
+{
+    run->step_run->order = ORDER_TO_HOLD;
+}
+
 static inline bool waits_was_for_parents(const struct row *row)
 {
     return row->result == RESULT_WAITING && row->reason &&

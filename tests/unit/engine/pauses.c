@@ -63,6 +63,13 @@ static const struct scenario scenarios[] = {
     {"and so does a parent's success",
      "job a every=1d| job b after=a| window b| run a| until 01:00| unwindow b| wait 1m| "
      "starts a 00:00, b 01:00|"},
+    {"a step with catchup: all has each slot of a window, and so have the steps after it",
+     "job a every=1h| job b after=a; catchup=all; command=1m| job c after=b; command=5m| "
+     "window b| until 03:30| unwindow b| until 03:59| "
+     "slots b 1 01:00 ok, 1 02:00 ok, 1 03:00 ok| slots c 1 01:00 ok, 1 02:00 ok, 1 03:00 ok|"},
+    {"a step with catchup: once has the latest",
+     "job a every=1h| job b after=a; catchup=once| window b| until 02:30| unwindow b| wait 1m| "
+     "slots b 1 01:00 skipped, 1 02:00 ok|"},
     {"one job can be resumed out of a window, until the window is set again",
      "job a every=1h; catchup=once| job b every=1h| window *| until 02:30| resume a| restart| "
      "until 03:30| window *| until 04:30| starts a 02:30, a 03:00|"},
