@@ -60,6 +60,7 @@ static void discard_job(struct engine *engine, struct entry *entry)
         run_free(engine, run);
     LIST_EACH (run, &entry->activity->runs, struct run, job_link)
         run_free(engine, run);
+    graph_drop_former(engine, graph_find(engine, entry));
     if (!entry->gone)
         presence_leave(engine, entry);
 }

@@ -183,6 +183,7 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
         late_leave_windows(engine, entry, &view, WINDOW_OPEN);
     if (!entry->gone && !continues && !keeps_at)
         close_schedule(engine, entry, &view, now);
+    graph_keep_former(engine, entry, named_def(named));
     if (!entry->gone)
         presence_leave(engine, entry);
     registry_redefine(&engine->jobs, entry, named);

@@ -63,6 +63,7 @@ void presence_retire(struct engine *engine, struct entry *entry)
 {
     if (entry->gone)
         return;
+    graph_drop_former(engine, graph_find(engine, entry));
     presence_leave(engine, entry);
     aeDeleteTimeEvent(engine->loop, entry->timer);
     entry->timer = 0;

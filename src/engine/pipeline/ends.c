@@ -23,7 +23,7 @@ void ends_drop_first(struct engine *engine)
 {
     struct queued_end *queued = LIST_FIRST_ITEM(&engine->pipelines.ends, struct queued_end, link);
 
-    engine->pipelines.is_telling = false;
+    engine->pipelines.is_telling = engine->pipelines.is_telling_former = false;
     engine->pipelines.next_child = NULL;
     list_remove(&engine->pipelines.ends, &queued->link);
     graph_release(engine, queued->step);
@@ -70,7 +70,7 @@ void ends_note(struct engine *engine, struct step *step, const struct job *job,
         end.count = 0;
         end.result = RESULT_WAITING;
     }
-    if (step->children.count == 0 && !end.in_order)
+    if (step->children.count == 0 && step->former_children.count == 0 && !end.in_order)
         return;
     end.tick = engine->marks.next_row_id++;
     if (step->entry && !result_is_open(end.result)) {

@@ -31,6 +31,10 @@ static void tell_a_child(struct engine *engine, const struct queued_end *queued)
     if (!pipelines->is_telling)
         pipelines->next_child = queued->step->children.first;
     pipelines->is_telling = true;
+    if (!pipelines->next_child && !pipelines->is_telling_former) {
+        pipelines->next_child = queued->step->former_children.first;
+        pipelines->is_telling_former = true;
+    }
     if (!pipelines->next_child) {
         if (queued->end.in_order)
             go_on_catching_up(engine, queued->step->entry);
@@ -40,7 +44,10 @@ static void tell_a_child(struct engine *engine, const struct queued_end *queued)
     struct parent_link *link = CONTAINER_OF(pipelines->next_child, struct parent_link, link);
     if (pairing_advance(engine, link->child)) {
         pipelines->next_child = link->link.next;
-        children_tell(engine, link, &queued->end);
+        if (pipelines->is_telling_former)
+            children_tell_former(engine, link, &queued->end);
+        else
+            children_tell(engine, link, &queued->end);
     }
 }
 

@@ -43,8 +43,10 @@ struct step_layout {
 
 /* A name that has `after`, or is in one. No job of that name need exist. */
 struct step {
-    struct entry *entry;  /* or NULL while there is no such job */
-    struct list children; /* of struct parent_link */
+    struct entry *entry;         /* or NULL while there is no such job */
+    struct list children;        /* of struct parent_link */
+    struct list former_children; /* likewise; see struct former_links */
+    struct former_links *former; /* or NULL */
     struct pipeline *pipeline;
     struct link pipeline_link;
     size_t references;
@@ -78,6 +80,15 @@ struct parent_links {
     struct parent_link links[];
 };
 
+/* The links that a job had before its `after` was last edited. A slot may have been on its way down
+ * one of them, and the new leading parent may have ended that slot already, or never have it. The
+ * former parents' ends therefore still reach the job. This lasts only until the daemon stops. */
+struct former_links {
+    struct wall cursor, edited_at; /* the job was owed no slot outside these */
+    size_t count;
+    struct parent_link links[];
+};
+
 /* How much this host knows of the other hosts' slots. */
 enum copies_state {
     COPIES_CURRENT,
@@ -95,6 +106,7 @@ struct pipelines {
     struct list ends;        /* see ends.h */
     struct link *next_child; /* of the first end's step, once `is_telling` */
     bool is_telling;
+    bool is_telling_former;                 /* `next_child` has gone on to the former children */
     bool ends_are_stored, ends_were_stored; /* with the latest commit, and before it */
 
     struct list awaiting; /* runs that wait for a parent */
@@ -117,6 +129,13 @@ void graph_release(struct engine *engine, struct step *step);
 /* The job, which is not gone, has come or is about to go. */
 void graph_enter(struct engine *engine, struct entry *entry, const char *def);
 void graph_leave(struct engine *engine, struct entry *entry);
+
+/* The job is about to get this definition. If that has other parents, or another order of them,
+ * keep the present links as former ones. */
+void graph_keep_former(struct engine *engine, struct entry *entry, const char *def);
+
+/* Drop the step's former links, if it has any. `step` may be NULL, and may be freed. */
+void graph_drop_former(struct engine *engine, struct step *step);
 
 /* The slots of any step may have changed. */
 void graph_changed(struct engine *engine);

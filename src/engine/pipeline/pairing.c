@@ -194,6 +194,11 @@ struct pairing pairing_own(struct engine *engine, struct step *step, struct wall
     return pair(engine, step, instant, false);
 }
 
+struct pairing pairing_nearest(struct engine *engine, struct step *step, struct wall instant)
+{
+    return pair(engine, step, instant, true);
+}
+
 struct wall pairing_nearest_from(struct engine *engine, struct step *step, struct wall slot)
 {
     struct step_layout *source = &pairing_layout(engine, step)->source->layout;

@@ -33,6 +33,9 @@ struct pairing pairing_own(struct engine *engine, struct step *step, struct wall
  * no slot. For one slot, all steps of a source together search its schedule once. */
 struct wall pairing_nearest_from(struct engine *engine, struct step *step, struct wall slot);
 
+/* The slot of the step that is nearest to `instant`, or the earlier on a tie. */
+struct pairing pairing_nearest(struct engine *engine, struct step *step, struct wall instant);
+
 /* The child's slot that is paired with the parent's run at `instant`, if there is one by `limit`.
  */
 bool pairing_child_slot(struct engine *engine, const struct parent_link *link, struct wall instant,

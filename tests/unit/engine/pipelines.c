@@ -133,6 +133,24 @@ static const struct scenario scenarios[] = {
     {"each run of a parent with repeat_after gives a slot",
      "job a repeat_after=1h; command=10m:010| job c after=a| until 03:40| "
      "slots c 1 01:00 ok, 1 02:10 blocked, 1 03:20 ok|"},
+    {"a join keeps its slot if it loses the leader that is still running",
+     "job a schedule=0 1 * * *; command=1h| job b schedule=0 1 * * *| " JOIN
+     "until 01:30| job j after=b| until 2026-06-02 12:00| slots j 1 01:00 ok, 2 01:00 ok|"},
+    {"or if a parent that has ended takes the lead",
+     "job r schedule=0 1 * * *; command=3h| job a after=r| job b schedule=0 2 * * *| " JOIN
+     "until 02:30| job j after=b; after=a| until 2026-06-02 12:00| "
+     "slots j 1 02:00 ok, 2 02:00 ok|"},
+    {"a step that moves to a parent whose slot is still to come runs once",
+     "job a schedule=0 1 * * *; command=30m| job b schedule=0 2 * * *| job c after=a| "
+     "until 01:10| job c after=b| until 12:00| slots c 1 02:00 ok| alerts|"},
+    {"a step whose parent is renamed as it runs is blocked, and a clean-up step waits for the run",
+     "job r schedule=0 1 * * *| job a after=r; command=1h| job c after=a| "
+     "job t after=a; run_if=always| until 01:30| forget| remove a| job b after=r| job c after=b| "
+     "job t after=b; run_if=always| until 12:00| slots c 1 01:00 blocked| starts t 02:00| "
+     "alerts failure|"},
+    {"an edit gives a step no slot from before it was added",
+     "job a every=1h; command=30m| job b schedule=0 1 * * *| until 03:10| " JOIN
+     "job j after=b| until 12:00| slots j|"},
     {"a slot that comes again is not run again",
      "job a every=1h| job c after=a| until 05:30| step -5h| forget| until 06:30| "
      "starts a 06:00, c 06:00|"},
