@@ -68,18 +68,31 @@ static void find_result(void *context, const struct entry *entry, struct wall fr
                         found);
 }
 
-static void take_spent_result(void *result, const struct saved_job *job)
+struct spent_search {
+    struct slot_result result;
+    uint32_t job_id;
+};
+
+static void take_spent_result(void *context, const struct saved_job *job)
 {
-    *(struct slot_result *)result = jobs_spent_result(job->def, job->done, job->record);
+    struct spent_search *search = context;
+
+    search->result = jobs_spent_result(job->def, job->done, job->record);
+    search->job_id = job->id;
 }
 
 static struct slot_result spent_result(void *context, uint32_t owner, const char *name)
 {
     struct daemon *daemon = context;
-    struct slot_result result = {0};
+    struct spent_search search = {0};
+    struct slot_result latest = {0};
 
-    state_find_job(daemon->database.store, owner, name, take_spent_result, &result);
-    return result;
+    state_find_job(daemon->database.store, owner, name, take_spent_result, &search);
+    if (search.result.result == RESULT_SKIPPED)
+        history_find_result(daemon->database.store, search.job_id, daemon->engine.marks.era,
+                            (struct wall){0}, (struct wall){INT64_MAX}, &latest);
+    strcpy(search.result.reason, latest.reason);
+    return search.result;
 }
 
 static char *read_variables(void *context, int64_t id)

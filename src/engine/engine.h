@@ -76,7 +76,7 @@ struct engine_host {
                         struct wall until, struct slot_result *found);
 
     /* The result of a job of at(1) that has had its slot, and that only the database still has. If
-     * there is no such job, RESULT_NONE. */
+     * there is no such job, RESULT_NONE. A skip comes with its reason. */
     struct slot_result (*spent_result)(void *context, uint32_t owner, const char *name);
 
     /* The values that are stored with a history entry, for the caller to free; or NULL. */

@@ -52,10 +52,14 @@ bool row_overrides_pause(const struct row *row)
     return trigger_traits[row->trigger].by_hand && row->asked != ASKED_STEP;
 }
 
+bool reason_is_needless(const char *reason)
+{
+    return reason && (strcmp(reason, REASON_NEEDLESS) == 0 || strstr(reason, WAS_NEEDLESS));
+}
+
 bool result_needs_mending(enum result result, const char *reason)
 {
-    return result_is_trouble(result) &&
-           !(result == RESULT_BLOCKED && reason && strstr(reason, WAS_NEEDLESS));
+    return result_is_trouble(result) && !(result == RESULT_BLOCKED && reason_is_needless(reason));
 }
 
 bool row_is_trouble_or_killed(const struct row *row)

@@ -94,6 +94,9 @@ void slot_result_offer(struct slot_result *found, const struct row *row);
 #define REASON_NEEDLESS "its parents succeeded, and this job has run_if: failure"
 #define WAS_NEEDLESS "was skipped, as nothing had failed"
 
+/* Does the reason, which may be NULL, tell of such a step, or of one that follows it? */
+bool reason_is_needless(const char *reason);
+
 #define REASON_REPLACED "a newer run replaced it: this job has overlap: replace"
 
 /* Might `rerun` be looking for this entry? A run that was replaced has had its work taken over. */

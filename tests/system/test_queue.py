@@ -184,6 +184,20 @@ class Queue(DaemonTest):
         wait_for(lambda: not self.daemon.names())
         self.assertEqual(lines(self.log), ["a", "b"])
 
+    def test_the_items_after_a_needless_failure_step_are_no_failure(self):
+        self.each([self.gate.wait])
+        self.marks("a", "--after", "at-1", "--run-if", "failure")
+        self.marks("b", "--after", "at-2")
+        self.marks("c", "--after", "at-3")
+        self.gate.open()
+        self.daemon.ctl("wait", "--lock", "q")
+        wait_for(lambda: not self.daemon.names())
+        self.daemon.restart()
+        self.marks("d", "--after", "at-4")
+        self.daemon.ctl("wait", "at-5")
+        self.daemon.ctl("health")
+        self.assertEqual(lines(self.log), [])
+
     def test_after_refuses_a_name_that_no_job_has_had(self):
         self.assertIn('"at-7"', self.each(["true"], "--after", "at-7", status=1).stderr)
         self.assertEqual(self.daemon.names(), [])

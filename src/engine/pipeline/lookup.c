@@ -209,7 +209,12 @@ struct slot_result lookup_spent(struct engine *engine, const struct step *step)
                    : (struct slot_result){0};
     if (entry->activity && entry->activity->runs.count > 0)
         return (struct slot_result){.result = RESULT_WAITING};
-    return jobs_spent_result(entry_def(entry), entry->done, entry_record(entry));
+    struct slot_result spent =
+        jobs_spent_result(entry_def(entry), entry->done, entry_record(entry));
+    if (spent.result == RESULT_SKIPPED)
+        strcpy(spent.reason,
+               best_entry(engine, entry, (struct wall){0}, (struct wall){INT64_MAX}).reason);
+    return spent;
 }
 
 struct slot_result lookup_parent(struct engine *engine, const struct parent_link *link,

@@ -56,6 +56,11 @@ static void block(struct engine *engine, struct run *run, enum step_verdict verd
         runs_withdraw(engine, run);
         return;
     }
+    /* A one-shot that is blocked has failed, but after a needless step it had no work to do. */
+    if (run->job.at && reason_is_needless(reason)) {
+        runs_abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason));
+        return;
+    }
     /* `run --slot` takes a join's parents one at a time, so it is no fault that one has had no run.
      */
     bool is_early = row_is_planned(&run->row) && run->row.trigger == TRIGGER_MANUAL &&

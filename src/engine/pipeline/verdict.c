@@ -58,7 +58,7 @@ char *verdict_reason(const struct step *parent, enum result result, const char *
         return NULL;
     if (result == RESULT_NONE && !parent->entry)
         words = "does not exist";
-    if (result == RESULT_SKIPPED && parent_reason && strcmp(parent_reason, REASON_NEEDLESS) == 0)
+    if (result == RESULT_SKIPPED && reason_is_needless(parent_reason))
         words = WAS_NEEDLESS;
     return mem_printf(ITS_PARENT "%s %s%s%s", parent->name, words, cause ? BECAUSE : "",
                       cause ? cause : "");

@@ -185,10 +185,18 @@ static bool find_previous(void *context, const struct entry *entry, struct wall 
 
 static struct slot_result spent_result(void *context, uint32_t owner, const char *name)
 {
-    const struct disk_job *job = disk_find(&((struct world *)context)->disk, owner, name);
+    struct disk *disk = &((struct world *)context)->disk;
+    const struct disk_job *job = disk_find(disk, owner, name);
+    struct slot_result latest = {0};
 
-    return job ? jobs_spent_result(named_def(job->named), job->saved.done, &job->record)
-               : (struct slot_result){0};
+    if (!job)
+        return latest;
+    struct slot_result spent =
+        jobs_spent_result(named_def(job->named), job->saved.done, &job->record);
+    if (spent.result == RESULT_SKIPPED)
+        disk_find_result(disk, job->saved.id, (struct wall){0}, (struct wall){INT64_MAX}, &latest);
+    strcpy(spent.reason, latest.reason);
+    return spent;
 }
 
 /* After a stall, a process has ended although its timer has yet to fire. */
