@@ -51,6 +51,29 @@ class Tree(ViewTest):
         self.assertEqual([step["values"] for step in slot["steps"]],
                          [{"A": "\033[1m 1"}, {"B": "2"}, {}, {}, {}])
 
+    def test_the_critical_path_goes_through_blocked_steps(self):
+        daemon = self.daemon.define(top={"command": "false"}, mid={"after": "top"},
+                                    low={"after": "mid"},
+                                    tidy={"after": "low", "run_if": "always"}).start()
+        daemon.ctl("run", "top")
+        daemon.wait_rows("tidy", "ok")
+        self.assertIn("Critical path (*): top, tidy;", daemon.ctl("pipeline", "top").stdout)
+
+    def test_why_says_that_a_disabled_parent_gives_no_slots(self):
+        daemon = self.daemon.define(top={"enabled": False}, low={"after": "top"}).start()
+        self.assertIn("It gets no slots", daemon.ctl("why", "low").stdout)
+
+    def test_simulate_takes_the_slots_before_its_start_to_have_succeeded(self):
+        jobs = """jobs:
+          get: {schedule: "0 1 * * *", timezone: UTC, command: "true"}
+          load: {after: get, command: "true"}
+          report: {after: load, every: 1h, command: "true"}
+        """
+        text = subprocess.run([AECTL, "simulate", "--from", "2031-03-01T11:30:00Z", "--until",
+                               "2031-03-01T13:30:00Z", "-"], input=jobs, capture_output=True,
+                              text=True, check=True, timeout=PATIENCE).stdout
+        self.assertEqual(re.findall(r"report +(\w+)", text), ["start", "start"])
+
     def test_parents_with_schedules_show_their_paired_slots(self):
         daemon = self.daemon.define(often={"every": "200ms", "overlap": "allow"},
                                     rare={"every": "400ms", "overlap": "allow"},

@@ -84,17 +84,19 @@ static void place_all(struct tree *tree, struct tree_step **stack)
 }
 
 /* Of those that started in the slot. On a tie the later one wins, as a child does over its parent.
- */
+ * A blocked step stands for the run that it waited for. */
 static struct tree_step *last_to_end(struct tree_step *const *steps, size_t count, size_t slot)
 {
     struct tree_step *last = NULL;
     int64_t last_ms = 0;
 
     for (size_t i = 0; i < count; i++) {
-        const struct tree_cell *cell = &steps[i]->cells[slot];
+        struct tree_step *step =
+            steps[i]->cells[slot].awaited ? steps[i]->cells[slot].awaited : steps[i];
+        const struct tree_cell *cell = &step->cells[slot];
         int64_t end_ms = cell->started.ms + cell->duration_ms;
         if (cell->started.ms && !cell->is_critical && end_ms >= last_ms) {
-            last = steps[i];
+            last = step;
             last_ms = end_ms;
         }
     }
@@ -110,6 +112,11 @@ void tree_arrange(struct tree *tree)
     place_all(tree, stack);
     free(stack);
     for (size_t slot = 0; slot < tree->slot_count; slot++) {
+        for (size_t i = 0; i < tree->count; i++) {
+            struct tree_step *step = tree->order[i];
+            if (step->cells[slot].result == RESULT_BLOCKED)
+                step->cells[slot].awaited = last_to_end(step->parents, step->parent_count, slot);
+        }
         for (struct tree_step *step = last_to_end(tree->order, tree->count, slot); step;
              step = last_to_end(step->parents, step->parent_count, slot))
             step->cells[slot].is_critical = true;
@@ -120,7 +127,7 @@ void tree_arrange(struct tree *tree)
 static bool has_lost_run(const struct tree_cell *cell)
 {
     return cell->result == RESULT_SKIPPED && !cell->started.ms && cell->detail &&
-           strcmp(cell->detail, REASON_NEEDLESS) != 0;
+           !reason_is_needless(cell->detail);
 }
 
 enum result tree_result(const struct tree *tree, size_t slot)

@@ -12,7 +12,8 @@ struct tree_cell {
     int64_t run; /* or 0 */
     struct wall started, finished;
     int64_t duration_ms;
-    char *detail; /* or NULL */
+    char *detail;              /* or NULL */
+    struct tree_step *awaited; /* if it was blocked: the last step before it to end a run */
     bool is_critical;
 };
 

@@ -5,6 +5,7 @@
 #include "ae/simulated.h"
 #include "engine/jobs.h"
 #include "engine/ledger.h"
+#include "engine/pipeline/pairing.h"
 #include "engine/results.h"
 #include "engine/runs.h"
 
@@ -121,6 +122,24 @@ static void before_sleep(aeEventLoop *loop, void *data)
     ledger_commit_succeeded(data);
 }
 
+/* A slot in the span may be paired with a parent's slot from before it, which is taken to have
+ * succeeded like any other. */
+static void assume_earlier_slots(struct engine *engine, struct wall begin)
+{
+    for (struct step *step = engine->pipelines.steps; step; step = step->hh.next) {
+        if (step->children.count == 0 || pairing_layout(engine, step)->idle)
+            continue;
+        struct pairing latest = pairing_own(engine, step, begin);
+        if (latest.kind == PAIRING_SLOT && pairing_has_slot(engine, step, latest.slot))
+            graph_remember(step, &(struct row){.result = RESULT_OK,
+                                               .attempt = 1,
+                                               .count = 1,
+                                               .slot = latest.slot,
+                                               .last_slot = latest.slot,
+                                               .started = latest.slot});
+    }
+}
+
 void forecast_run(const struct forecast_options *options, forecast_report *report)
 {
     static const struct engine_host host = {
@@ -151,6 +170,7 @@ void forecast_run(const struct forecast_options *options, forecast_report *repor
         if (entry->activity)
             entry->activity->record.relative.boot_from.ms = 0;
     }
+    assume_earlier_slots(engine, begin);
     aeSetBeforeSleepProc(loop, before_sleep, engine);
     /* repeat_after and after_boot count from the start, which is no boot for @reboot. */
     aeSimulateRun(loop, options->from.ms - begin.ms);

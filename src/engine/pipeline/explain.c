@@ -92,6 +92,11 @@ void explain_parent(struct buf *out, struct engine *engine, const struct parent_
     } else if (!link->parent->entry) {
         buf_printf(out, "It waits for %s, but there is no such job. Add it, or correct `after`.",
                    name);
+    } else if (link->parent == layout->leader && link->parent->layout.idle) {
+        buf_printf(out,
+                   "It gets no slots, because %s or a step before it is disabled or absent. See: "
+                   "aectl why %s",
+                   name, name);
     } else if (link->parent == layout->leader) {
         buf_printf(out, "It has a slot for each slot of %s. See: aectl why %s", name, name);
     } else if (layout->once && link->parent->layout.once) {
