@@ -3,7 +3,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+/* musl has statx only since 1.2.5. */
+#ifndef STATX_BTIME
+#include <linux/stat.h>
+#endif
 
 #include "base/text.h"
 #include "config/directory.h"
@@ -24,7 +30,8 @@ static struct wall birth_of_stamp(const char *state_dir)
     struct statx info;
     struct wall birth = {0};
 
-    if (statx(AT_FDCWD, path, 0, STATX_BTIME, &info) == 0 && info.stx_mask & STATX_BTIME)
+    if (syscall(SYS_statx, AT_FDCWD, path, 0, STATX_BTIME, &info) == 0 &&
+        info.stx_mask & STATX_BTIME)
         birth.ms = info.stx_btime.tv_sec * SECOND_MS + info.stx_btime.tv_nsec / 1000000;
     free(path);
     return birth;
