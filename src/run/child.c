@@ -28,6 +28,9 @@ struct job_process {
     const struct job *job;
     struct env env;
     struct start_mark start_mark;
+    /* Copies of the numbers in `run`, which a supervisor that shares this memory sets to -1 as soon
+     * as any signal wakes it. */
+    int input, output, errors;
 
     char **argv, **envp;
     char *output_variable;     /* or NULL */
@@ -36,28 +39,17 @@ struct job_process {
     char pwd[sizeof("PWD=") + PATH_MAX];
 };
 
-/* Signals for the template's process group reached this process too, until it left that group.
- * Only SIGTERM can be the supervisor's. */
-static void discard_stray_signals(void)
-{
-    sigset_t stray;
-
-    sigfillset(&stray);
-    sigdelset(&stray, SIGTERM);
-    while (sigtimedwait(&stray, NULL, &(struct timespec){0}) > 0)
-        continue;
-}
-
 static bool leave_supervisor(struct job_process *child, struct error *err)
 {
     const struct supervised_run *run = child->run;
 
-    if (setsid() < 0 || dup2(run->input, STDIN_FILENO) < 0 ||
-        dup2(run->output[1], STDOUT_FILENO) < 0 ||
-        dup2(run->errors[1] >= 0 ? run->errors[1] : run->output[1], STDERR_FILENO) < 0 ||
+    if (setsid() < 0 || dup2(child->input, STDIN_FILENO) < 0 ||
+        dup2(child->output, STDOUT_FILENO) < 0 || dup2(child->errors, STDERR_FILENO) < 0 ||
         !process_close_on_exec_from(STDERR_FILENO + 1))
         return error_errno(err, "cannot set up the job's process");
-    discard_stray_signals();
+    /* Signals for the template's process group reached this process too, until it left that group.
+     * Only SIGTERM can be the supervisor's. */
+    process_discard_signals(SIGTERM);
     /* The template has reset every action, and a plain run has met no PAM module since. */
     if (run->request.is_plain)
         process_unblock_signals();
@@ -332,6 +324,9 @@ pid_t child_start(struct supervised_run *run, struct error *err)
 
     child->run = run;
     child->job = &run->job;
+    child->input = run->input;
+    child->output = run->output[1];
+    child->errors = run->errors[1] >= 0 ? run->errors[1] : run->output[1];
     if (run->request.is_plain) {
         if (!build_command(child, err))
             return -1;

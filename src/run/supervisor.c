@@ -167,5 +167,8 @@ void supervisor_main(int request_fd, int control_fd, bool container, struct titl
         title_set(title, "aecron-run: spare");
         if (!template_receive(CONTROL_FD, &request_fd, &control_fd))
             return;
+        /* Until the next run file is locked, no signal can be meant for that run. A pending SIGTERM
+         * would stop it, and a SIGCHLD would end the wait in spawn_in_own_memory(). */
+        process_discard_signals(0);
     }
 }

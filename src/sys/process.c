@@ -30,6 +30,17 @@ void process_reset_signals(void)
     process_unblock_signals();
 }
 
+void process_discard_signals(int kept)
+{
+    sigset_t unwanted;
+
+    sigfillset(&unwanted);
+    if (kept)
+        sigdelset(&unwanted, kept);
+    while (sigtimedwait(&unwanted, NULL, &(struct timespec){0}) > 0)
+        continue;
+}
+
 /* close_range(2) came with Linux 5.9, and its flag with 5.11. Before that, /proc lists what is
  * open. */
 static bool close_range_from(int first, unsigned flags)

@@ -7,6 +7,9 @@
 void process_reset_signals(void);
 void process_unblock_signals(void);
 
+/* Drop the blocked signals that are pending, except for `kept` if that is not 0. */
+void process_discard_signals(int kept);
+
 /* Close every descriptor from `first` up, which is above 0: now, or at the next exec. */
 void process_close_from(int first);
 bool process_close_on_exec_from(int first);

@@ -71,6 +71,22 @@ class Spares(HostTest):
         wait_for(kill_a_spare)
         self.assertEqual(self.daemon.run("step0")["result"], "ok")
 
+    def test_a_signal_from_before_a_run_does_not_reach_it(self):
+        """A run with several processes can leave a SIGCHLD unread."""
+        def reuse_after(number):
+            pid = int(self.daemon.output(self.daemon.run("job")["id"]))
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+            row = self.daemon.run("job")
+            self.assertEqual((row["result"], row["reason"]), ("ok", None))
+            return int(self.daemon.output(row["id"])) == pid
+        self.daemon.define(job={"command": SUPERVISOR})
+        self.daemon.start()
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGUSR1):
+            with self.subTest(number.name):
+                for _ in range(20):
+                    wait_for(lambda: reuse_after(number), "a supervisor to serve both runs")
+
 
 if __name__ == "__main__":
     sandbox.main()
