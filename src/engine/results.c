@@ -50,6 +50,8 @@ static void judge(struct run *run, const struct run_result *reported)
         reason = "it ran for longer than its timeout";
     else if (result == RESULT_SKIPPED && !run->job.unit)
         reason = "the test at the start of its command was false";
+    else if (result == RESULT_FAILED && reported->result == RESULT_OK && reported->exit_code == 0)
+        reason = "exit code 0 is not one of its success_codes";
     else if (result == RESULT_KILLED)
         reason = run_is_stopping(run) ? run->reason : cluster_stop_reason(reported);
     if (result == RESULT_KILLED && !reason) {

@@ -181,9 +181,12 @@ static void explain(const struct supervised_run *run, struct run_status *result)
     if (!run->job.command || result->exit_code != SHELL_NOT_FOUND)
         return;
     if (!covered_program(&run->job, &why))
-        error_format(&why, 0, "a command was not found in %s%s", run->report->search_path,
+        error_format(&why, 0,
+                     "a command was not found in %s%s, or a script's #! line is wrong or ends in "
+                     "CRLF",
+                     run->report->search_path,
                      run->sandbox ? ", or is in a path that the sandbox covers, such as /tmp" : "");
-    snprintf(result->message + len, sizeof(result->message) - len, "%s%.600s", len ? "; " : "",
+    snprintf(result->message + len, sizeof(result->message) - len, "%s%.700s", len ? "; " : "",
              why.text);
 }
 

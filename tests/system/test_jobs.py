@@ -165,6 +165,16 @@ class Surroundings(DaemonTest):
         self.assertIn("/no/such/directory", row["reason"])
         self.assertGreater(daemon.rows("fails")[0]["max_rss_kb"], 0)
 
+    def test_a_failure_that_its_exit_code_does_not_explain_has_a_reason(self):
+        script = self.home / "script"
+        script.write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+        script.chmod(0o755)
+        daemon = self.daemon.define(zero={"command": "true", "success_codes": [3]},
+                                    crlf={"command": f"{script} >/dev/null 2>&1"}).start()
+        self.assertEqual(daemon.run("zero")["reason"],
+                         "exit code 0 is not one of its success_codes")
+        self.assertIn("ends in CRLF", daemon.run("crlf")["reason"])
+
     def test_percent_signs_are_crons_only_in_a_crontab(self):
         table = self.home / "crontab"
         table.write_text('MAILTO=""\n0 0 1 1 * date +\\%Y\n0 0 1 1 * cat%a%b\n')

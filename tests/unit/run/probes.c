@@ -59,7 +59,8 @@ static const struct {
     {"false", 1, "require.command exited with 1"},
     {"kill -9 $$", -1, "require.command was ended by signal 9"},
     {"PATH=; missing", 127,
-     "require.command exited with 127; a command was not found in PATH=" JOB_DEFAULT_PATH},
+     "require.command exited with 127; a command was not found in PATH=" JOB_DEFAULT_PATH
+     ", or a script's #! line is wrong or ends in CRLF"},
 };
 
 START_TEST(probe_runs_the_condition_in_the_jobs_surroundings)
