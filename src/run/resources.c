@@ -11,11 +11,13 @@
 #define IOPRIO_OF_PROCESS 1
 #define IOPRIO_CLASS_BIT 13
 
+/* A job that asks only to give way, as one of batch(1) does, may stay nicer than it asked. */
 static bool set_nice(const struct job *job, struct error *err)
 {
     if (job->nice == job_defaults.nice)
         return true;
     return setpriority(PRIO_PROCESS, 0, (int)job->nice) == 0 ||
+           (errno == EACCES && job->nice >= 0) ||
            error_errno(err, "cannot set nice to %d (only root can lower it)", (int)job->nice);
 }
 

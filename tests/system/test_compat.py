@@ -232,6 +232,13 @@ class At(HostTest):
         self.assertEqual(self.output_of("alice/at-2"), "second\n")
         self.assertEqual(self.daemon.rows("alice/at-1", "ok"), [])
 
+    def test_batch_runs_under_a_daemon_that_is_nicer_than_its_queue(self):
+        self.mount(put("/run/loadavg", "0.10 0.10 0.10 1/1 1\n"), "/proc/loadavg", "--bind")
+        self.daemon.stop()
+        self.daemon.start(prefix=["nice", "-n", "19"])
+        self.run_as("alice", "batch", input="nice")
+        self.assertEqual(self.output_of("alice/at-1"), "19\n")
+
     def test_atds_jobs_are_imported_once_for_the_owners_of_their_files(self):
         spool = Path("/var/spool/cron/atjobs")
         script = "#!/bin/sh\n# atrun uid=0 gid=0\n# mail alice 0\numask 22\nK=secret\nid -un\n"
