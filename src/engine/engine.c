@@ -15,6 +15,7 @@
 #include "engine/pipeline/backfill.h"
 #include "engine/pipeline/ends.h"
 #include "engine/pipeline/flow.h"
+#include "engine/pipeline/former.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
@@ -60,7 +61,7 @@ static void discard_job(struct engine *engine, struct entry *entry)
         run_free(engine, run);
     LIST_EACH (run, &entry->activity->runs, struct run, job_link)
         run_free(engine, run);
-    graph_drop_former(engine, graph_find(engine, entry));
+    former_drop(engine, entry);
     if (!entry->gone)
         presence_leave(engine, entry);
 }

@@ -1,6 +1,7 @@
 #include "engine/jobs.h"
 
 #include "engine/late.h"
+#include "engine/pipeline/former.h"
 #include "engine/presence.h"
 #include "engine/quota.h"
 #include "engine/runs.h"
@@ -31,11 +32,13 @@ struct entry *jobs_restore(struct engine *engine, const struct saved_job *saved)
     if (record) {
         entry_activity(entry)->record = *record;
         entry->activity->record.pause_reason = mem_strdup(record->pause_reason);
+        entry->activity->record.former_parents = mem_strdup(record->former_parents);
     }
     if (saved->gone)
         unsaved_job(engine, entry);
     else
         presence_enter(engine, entry);
+    former_restore(engine, entry);
     return entry;
 }
 
@@ -183,7 +186,7 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
         late_leave_windows(engine, entry, &view, WINDOW_OPEN);
     if (!entry->gone && !continues && !keeps_at)
         close_schedule(engine, entry, &view, now);
-    graph_keep_former(engine, entry, named_def(named));
+    former_keep(engine, entry, named_def(named));
     if (!entry->gone)
         presence_leave(engine, entry);
     registry_redefine(&engine->jobs, entry, named);
@@ -273,6 +276,8 @@ void jobs_remove(struct engine *engine, struct entry *entry)
     engine_view(engine, entry, &view);
     if (!view.job.at)
         close_schedule(engine, entry, &view, engine_now(engine));
+    if (job_only_follows(&view.job))
+        former_bypass(engine, entry);
     presence_retire(engine, entry);
     runs_cancel_waiting(engine, entry, true, "the job was removed");
     replays_wake(engine);

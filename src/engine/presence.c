@@ -1,6 +1,7 @@
 #include "engine/presence.h"
 
 #include "engine/alerts.h"
+#include "engine/pipeline/former.h"
 #include "engine/quota.h"
 #include "engine/unsaved.h"
 
@@ -63,7 +64,7 @@ void presence_retire(struct engine *engine, struct entry *entry)
 {
     if (entry->gone)
         return;
-    graph_drop_former(engine, graph_find(engine, entry));
+    former_drop(engine, entry);
     presence_leave(engine, entry);
     aeDeleteTimeEvent(engine->loop, entry->timer);
     entry->timer = 0;

@@ -128,8 +128,10 @@ void registry_redefine(struct registry *registry, struct entry *entry, char *nam
 
 static void entry_destroy(struct entry *entry)
 {
-    if (entry->activity)
+    if (entry->activity) {
         free(entry->activity->record.pause_reason);
+        free(entry->activity->record.former_parents);
+    }
     free(entry->activity);
     *entry = (struct entry){0};
 }

@@ -47,6 +47,7 @@ struct record {
     int64_t ended_tick, triggered_tick;
     int64_t variables_id; /* its latest final entry, if that has values; or 0 */
     bool has_had_variables;
+    char *former_parents; /* see pipeline/former.h; or NULL */
 
     struct relative_state relative;
 

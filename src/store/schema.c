@@ -116,6 +116,7 @@ static const char *const migrations[] = {
     "ALTER TABLE states ADD COLUMN repeat_from INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN variables_id INTEGER DEFAULT 0;"
     "ALTER TABLE states ADD COLUMN has_had_variables INTEGER DEFAULT 0;"
+    "ALTER TABLE states ADD COLUMN former_parents TEXT;"
     "CREATE TABLE windows (id INTEGER PRIMARY KEY, owner INTEGER, pattern TEXT, begins INTEGER,"
     " ends INTEGER, reason TEXT, set_by INTEGER, state INTEGER, opened_tick INTEGER,"
     " tag TEXT, lock TEXT, seal INTEGER);"

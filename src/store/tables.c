@@ -57,6 +57,7 @@ static const struct sql_column state_columns[] = {
     COLUMN("repeat_from", stored_job, record.relative.repeat_from, COLUMN_ADDED),
     COLUMN("variables_id", stored_job, record.variables_id, COLUMN_ADDED),
     COLUMN("has_had_variables", stored_job, record.has_had_variables, COLUMN_ADDED),
+    COLUMN("former_parents", stored_job, record.former_parents, COLUMN_ADDED),
     CHECKSUM_COLUMN(stored_job, state_intact),
 };
 

@@ -1,6 +1,7 @@
 #include "engine/pipeline/children.h"
 
 #include "engine/late.h"
+#include "engine/pipeline/former.h"
 #include "engine/pipeline/lookup.h"
 #include "engine/pipeline/steps.h"
 #include "engine/pipeline/unclaimed.h"
@@ -8,9 +9,6 @@
 
 /* A job has at most this many slots that wait for parents. */
 #define AWAITING_MAX 1000
-
-/* How long after an edit a slot may still come down a former link. */
-#define FORMER_KEPT_MS (7 * DAY_MS)
 
 struct telling {
     struct engine *engine;
@@ -354,34 +352,36 @@ void children_tell(struct engine *engine, const struct parent_link *link,
 
 /* The slot that the child now has in place of the one that its former parent has ended. False if
  * the child has had that slot, or will get it from its leader. */
-static bool find_owed_slot(const struct telling *telling, struct wall *slot)
+static bool find_owed_slot(const struct telling *telling, struct wall cursor, struct wall *slot)
 {
     struct engine *engine = telling->engine;
     struct step *step = telling->step;
-    const struct former_links *former = step->former;
-    struct pairing own = pairing_nearest(engine, step, telling->end->last_slot);
+    struct wall ended = telling->end->last_slot;
     struct parent_link lead = {.parent = step->layout.leader, .child = step};
 
+    if (lead.parent->entry && step->layout.idle)
+        return false;
+    /* If its only parent has been removed, the child has no schedule to go by. */
+    struct pairing own = lead.parent->entry
+                             ? pairing_nearest(engine, step, ended)
+                             : (struct pairing){PAIRING_SLOT, ended, wall_add(ended, 1)};
     *slot = own.slot;
-    return own.kind == PAIRING_SLOT && own.slot.ms > former->cursor.ms &&
-           own.slot.ms <= former->edited_at.ms && pairing_has_slot(engine, step, own.slot) &&
+    return own.kind == PAIRING_SLOT && own.slot.ms > cursor.ms &&
+           own.slot.ms <= engine_now(engine).ms && pairing_has_slot(engine, step, own.slot) &&
            lookup_result(engine, telling->entry, own.slot, own.until).result == RESULT_NONE &&
            lookup_parent(engine, &lead, own).result != RESULT_WAITING;
 }
 
-void children_tell_former(struct engine *engine, const struct parent_link *link,
+void children_tell_former(struct engine *engine, struct parent_link *link,
                           const struct slot_end *end)
 {
     struct telling telling = {engine, link, end, .step = link->child, .entry = link->child->entry};
-    const struct step_layout *layout = &telling.step->layout;
-    struct wall edited_at = telling.step->former->edited_at, slot;
+    struct former_link *former = CONTAINER_OF(link, struct former_link, link);
+    struct wall slot;
 
-    if (end->slot.ms - edited_at.ms > FORMER_KEPT_MS) {
-        graph_drop_former(engine, telling.step);
-        return;
-    }
-    if (end->last_slot.ms > edited_at.ms || result_is_open(end->result) || end->asked ||
-        end->in_doubt || !layout->leader || layout->idle || !find_owed_slot(&telling, &slot))
+    if (former_expire(engine, former, end->slot) || end->last_slot.ms > former->edited_at.ms ||
+        result_is_open(end->result) || end->asked || end->in_doubt ||
+        !telling.step->layout.leader || !find_owed_slot(&telling, former->cursor, &slot))
         return;
     own_view_init(&telling.own, engine, telling.entry);
     if (view_applies(&telling.own.view, engine_now(engine))) {

@@ -104,7 +104,7 @@ static void link_parents(struct engine *engine, struct entry *entry, const char 
     entry_activity(entry)->parents = parents;
 }
 
-static void unlink_parent(struct engine *engine, struct parent_link *link, struct list *children)
+void graph_unlink(struct engine *engine, struct parent_link *link, struct list *children)
 {
     if (engine->pipelines.next_child == &link->link)
         engine->pipelines.next_child = link->link.next;
@@ -115,59 +115,11 @@ static void unlink_parent(struct engine *engine, struct parent_link *link, struc
 static void unlink_parents(struct engine *engine, struct parent_links *parents)
 {
     for (size_t i = 0; i < parents->count; i++)
-        unlink_parent(engine, &parents->links[i], &parents->links[i].parent->children);
+        graph_unlink(engine, &parents->links[i], &parents->links[i].parent->children);
     aeDeleteTimeEvent(engine->loop, parents->grace);
     graph_release(engine, parents->step);
     buf_destroy(&parents->brief);
     free(parents);
-}
-
-static bool has_names(const struct parent_links *parents, const char *name)
-{
-    for (size_t i = 0; i < parents->count; i++, name = values_next(name)) {
-        if (!name || strcmp(name, parents->links[i].parent->name) != 0)
-            return false;
-    }
-    return !name;
-}
-
-void graph_keep_former(struct engine *engine, struct entry *entry, const char *def)
-{
-    const struct parent_links *parents = entry->activity ? entry->activity->parents : NULL;
-    const char *first_name = def_get(def, FIELD_AFTER);
-
-    if (!parents || has_names(parents, first_name))
-        return;
-    struct step *step = parents->step;
-    graph_drop_former(engine, step);
-    if (!first_name)
-        return;
-    struct former_links *former =
-        mem_zalloc(sizeof(*former) + parents->count * sizeof(*former->links));
-    former->cursor = entry->cursor;
-    former->edited_at = engine_now(engine);
-    for (; former->count < parents->count; former->count++) {
-        struct parent_link *link = &former->links[former->count];
-        link->child = step;
-        link->parent = parents->links[former->count].parent;
-        link->parent->references++;
-        list_append(&link->parent->former_children, &link->link);
-    }
-    step->references++;
-    step->former = former;
-}
-
-void graph_drop_former(struct engine *engine, struct step *step)
-{
-    struct former_links *former = step ? step->former : NULL;
-
-    if (!former)
-        return;
-    for (size_t i = 0; i < former->count; i++)
-        unlink_parent(engine, &former->links[i], &former->links[i].parent->former_children);
-    free(former);
-    step->former = NULL;
-    graph_release(engine, step);
 }
 
 void graph_enter(struct engine *engine, struct entry *entry, const char *def)

@@ -45,8 +45,8 @@ struct step_layout {
 struct step {
     struct entry *entry;         /* or NULL while there is no such job */
     struct list children;        /* of struct parent_link */
-    struct list former_children; /* likewise; see struct former_links */
-    struct former_links *former; /* or NULL */
+    struct list former_children; /* likewise; see former.h */
+    struct list former_parents;  /* of struct former_link, oldest first */
     struct pipeline *pipeline;
     struct link pipeline_link;
     size_t references;
@@ -76,15 +76,6 @@ struct parent_links {
     aeTimeEventId grace; /* runs out before a change of `missing` is an alert */
     struct buf brief;    /* of a wide join: its definition for own_view_init() */
     uint32_t brief_edition;
-    size_t count;
-    struct parent_link links[];
-};
-
-/* The links that a job had before its `after` was last edited. A slot may have been on its way down
- * one of them, and the new leading parent may have ended that slot already, or never have it. The
- * former parents' ends therefore still reach the job. This lasts only until the daemon stops. */
-struct former_links {
-    struct wall cursor, edited_at; /* the job was owed no slot outside these */
     size_t count;
     struct parent_link links[];
 };
@@ -130,12 +121,8 @@ void graph_release(struct engine *engine, struct step *step);
 void graph_enter(struct engine *engine, struct entry *entry, const char *def);
 void graph_leave(struct engine *engine, struct entry *entry);
 
-/* The job is about to get this definition. If that has other parents, or another order of them,
- * keep the present links as former ones. */
-void graph_keep_former(struct engine *engine, struct entry *entry, const char *def);
-
-/* Drop the step's former links, if it has any. `step` may be NULL, and may be freed. */
-void graph_drop_former(struct engine *engine, struct step *step);
+/* Take the link off its parent's list `children`, and release the parent. */
+void graph_unlink(struct engine *engine, struct parent_link *link, struct list *children);
 
 /* The slots of any step may have changed. */
 void graph_changed(struct engine *engine);

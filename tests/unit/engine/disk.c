@@ -55,6 +55,7 @@ void disk_destroy(struct disk *disk)
     for (size_t i = 0; i < disk->job_count; i++) {
         free(disk->jobs[i].named);
         free(disk->jobs[i].record.pause_reason);
+        free(disk->jobs[i].record.former_parents);
         free(disk->jobs[i].row_ids);
         index_destroy(&disk->jobs[i].by_slot);
     }
@@ -96,6 +97,7 @@ static struct disk_job copy_job(const struct entry *entry)
     };
 
     job.record.pause_reason = mem_strdup(job.record.pause_reason);
+    job.record.former_parents = mem_strdup(job.record.former_parents);
     return job;
 }
 
@@ -126,6 +128,7 @@ void disk_batch_destroy(struct disk_batch *batch)
     for (size_t i = 0; i < batch->job_count; i++) {
         free(batch->jobs[i].named);
         free(batch->jobs[i].record.pause_reason);
+        free(batch->jobs[i].record.former_parents);
     }
     for (size_t i = 0; i < batch->change_count; i++)
         free((char *)batch->changes[i].row.reason);
@@ -152,8 +155,10 @@ static void save_job(struct disk *disk, const struct disk_job *copy)
         job->saved.origin = origin;
     }
     free(job->record.pause_reason);
+    free(job->record.former_parents);
     job->record = copy->record;
     job->record.pause_reason = mem_strdup(copy->record.pause_reason);
+    job->record.former_parents = mem_strdup(copy->record.former_parents);
 }
 
 static bool join_previous(struct disk *disk, const struct row *row)

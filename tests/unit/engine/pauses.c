@@ -70,6 +70,21 @@ static const struct scenario scenarios[] = {
     {"a step with catchup: once has the latest",
      "job a every=1h| job b after=a; catchup=once| window b| until 02:30| unwindow b| wait 1m| "
      "slots b 1 01:00 skipped, 1 02:00 ok|"},
+    {"also if the daemon is restarted in the window",
+     "job a every=1h| job b after=a; catchup=once| window b| until 01:30| restart| until 03:30| "
+     "unwindow b| wait 1m| slots b 1 01:00 skipped, 1 02:00 skipped, 1 03:00 ok|"},
+    {"a step's catchup_within applies to the slots of a window",
+     "job a every=1h| job b after=a; catchup=all; catchup_within=1h| "
+     "job c after=a; catchup=once; catchup_within=10m| window b| window c| until 02:30| "
+     "unwindow b| unwindow c| wait 1m| slots b 1 01:00 skipped, 1 02:00 ok| "
+     "slots c 1 01:00 skipped, 1 02:00 skipped| alerts|"},
+    {"also if the window ends while the daemon is down",
+     "job a schedule=0 1,2 * * *| job b after=a; catchup=all; catchup_within=2h| "
+     "window b 00:30-03:00| until 02:30| stop| until 03:30| start| wait 1m| "
+     "slots b 1 01:00 skipped, 1 02:00 ok|"},
+    {"after a restart, a step in a window does not hold up its parent's catch-up",
+     "job a every=1h; catchup=once| job b after=a| window b| until 01:30| forget| stop| "
+     "until 02:30| start| until 03:30| starts a 02:30, a 03:00|"},
     {"one job can be resumed out of a window, until the window is set again",
      "job a every=1h; catchup=once| job b every=1h| window *| until 02:30| resume a| restart| "
      "until 03:30| window *| until 04:30| starts a 02:30, a 03:00|"},

@@ -148,6 +148,17 @@ static const struct scenario scenarios[] = {
      "job t after=a; run_if=always| until 01:30| forget| remove a| job b after=r| job c after=b| "
      "job t after=b; run_if=always| until 12:00| slots c 1 01:00 blocked| starts t 02:00| "
      "alerts failure|"},
+    {"a step keeps its slot through two edits and a restart",
+     "job a schedule=0 1 * * *; command=1h| job b schedule=0 1 * * *| job x after=b| "
+     "job c after=a| until 01:20| job c after=x| until 01:30| job c after=b| wait 1s| restart| "
+     "until 12:00| slots c 1 01:00 ok|"},
+    {"and if its parent is removed before the slot has come to that",
+     "job r schedule=0 1 * * *; command=1h| job b schedule=0 1 * * *| job a after=r| "
+     "job c after=a| job d after=a| until 01:20| job c after=b| remove a| job d after=b| wait 1s| "
+     "restart| until 12:00| slots c 1 01:00 ok| slots d 1 01:00 ok|"},
+    {"a slot that was on its way to a removed parent is blocked",
+     "job r schedule=0 1 * * *; command=1h| job a after=r| job c after=a| until 01:20| remove a| "
+     "until 2026-06-02 12:00| slots c 1 01:00 blocked|"},
     {"an edit gives a step no slot from before it was added",
      "job a every=1h; command=30m| job b schedule=0 1 * * *| until 03:10| " JOIN
      "job j after=b| until 12:00| slots j|"},
