@@ -172,7 +172,7 @@ static bool refuse_claim(struct lease_agent *agent, enum mark_verdict verdict, c
         return REFUSE(agent, END_UNDECIDED,
                       "etcd's answer was unclear, and a later slot has been taken since");
     return REFUSE(agent, END_DECLINED,
-                  verdict == MARK_TAKEN ? "host %.64s took this slot"
+                  verdict == MARK_TAKEN ? "host %.64s" TOOK_THIS_SLOT
                                         : "host %.64s had already taken a later slot",
                   host);
 }

@@ -90,6 +90,9 @@ struct slot_result {
 /* Take the entry if it is final, and counts for more than what `found` has. */
 void slot_result_offer(struct slot_result *found, const struct row *row);
 
+/* Follows the name of the host that has won the claim for a slot. */
+#define TOOK_THIS_SLOT " took this slot"
+
 /* Why a step with `run_if: failure` is skipped, and what the steps that it blocks say of it. */
 #define REASON_NEEDLESS "its parents succeeded, and this job has run_if: failure"
 #define WAS_NEEDLESS "was skipped, as nothing had failed"

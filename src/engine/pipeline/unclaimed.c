@@ -25,7 +25,7 @@ static enum result unclaimed_result(struct engine *engine, const struct step *st
     struct wall until = wall_add(slot, 1);
     struct slot_result had = lookup_result(engine, step->layout.leader->entry, slot, until);
     bool is_unclaimed = (had.result == RESULT_SKIPPED || had.result == RESULT_MISSED) &&
-                        !had.has_started && !had.fence;
+                        !had.has_started && !had.fence && !strstr(had.reason, TOOK_THIS_SLOT);
 
     return is_unclaimed && lookup_result(engine, step->entry, slot, until).result == RESULT_NONE
                ? had.result
