@@ -203,9 +203,10 @@ static void run_slot(struct engine *engine, struct entry *entry, const struct vi
     runs_begin(engine, entry, view->def, row);
 }
 
-static int64_t catch_up_all_within_ms(const struct job *job)
+int64_t late_catch_up_within_ms(const struct job *job)
 {
-    return job->catchup_within_ms ? job->catchup_within_ms : CATCHUP_ALL_DEFAULT_MS;
+    return job->catchup_within_ms || job->catchup != CATCHUP_ALL ? job->catchup_within_ms
+                                                                 : CATCHUP_ALL_DEFAULT_MS;
 }
 
 /* Oldest first, and one at a time: the cursor stays behind until the backlog is worked off. */
@@ -214,7 +215,7 @@ static void catch_up_all(struct engine *engine, struct entry *entry, const struc
 {
     struct wall slot, last_due = wall_add(last, view->jitter_ms);
     bool fresh = now.ms - last_due.ms < LATE_LIMIT_MS;
-    struct wall expired = wall_add(now, -catch_up_all_within_ms(&view->job) - 1);
+    struct wall expired = wall_add(now, -late_catch_up_within_ms(&view->job) - 1);
 
     late_account(engine, entry, view,
                  fresh && expired.ms >= last_due.ms ? wall_add(last_due, -1) : expired,
@@ -265,7 +266,7 @@ static struct wall catchup_bound(struct engine *engine, const struct entry *entr
     struct wall now = engine_now(engine), last;
 
     if (view->job.catchup == CATCHUP_ALL)
-        return wall_add(now, -catch_up_all_within_ms(&view->job) - 1);
+        return wall_add(now, -late_catch_up_within_ms(&view->job) - 1);
     if (view->job.catchup == CATCHUP_NONE ||
         !schedule_last(&view->schedule, entry->cursor, wall_add(now, -view->jitter_ms), &last))
         return now;

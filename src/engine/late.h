@@ -13,6 +13,9 @@
 /* What is left of the settling time. */
 int64_t late_settling_ms(const struct engine *engine);
 
+/* The job's catchup_within or its default; 0 for any age. */
+int64_t late_catch_up_within_ms(const struct job *job);
+
 /* Deal with the job's slots that were due by `now`. */
 void late_handle(struct engine *engine, struct entry *entry, const struct view *view,
                  struct wall now);

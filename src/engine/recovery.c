@@ -133,7 +133,8 @@ void recovery_unstarted(struct engine *engine, struct entry *entry, const struct
         if (entry->activity->turns == 0)
             runs_take_turn(run);
         runs_delay(engine, run, MIN(-late_ms, results_retry_delay(&run->job, row->attempt)));
-    } else {
+    } else if (!entry_is_paused_at(entry, engine->marks.alive_at) ||
+               !runs_expire_held(engine, run)) {
         runs_delay(engine, run, remaining_delay_ms(engine, run));
     }
 }

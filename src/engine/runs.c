@@ -310,6 +310,7 @@ static void meet_pause(struct engine *engine, struct run *run)
         return;
     }
     gates_leave(engine, run);
+    runs_leave_pipeline(engine, run);
     runs_hold(engine, run);
     run->stage = STAGE_PAUSED;
     run->conditions_met = false;
@@ -324,6 +325,8 @@ void runs_follow_pause(struct engine *engine, struct entry *entry)
         if (run->stage == STAGE_RUNNING || run->stage == STAGE_PARENTS)
             continue;
         if (run->stage == STAGE_PAUSED && !runs_is_paused(run)) {
+            if (runs_expire_held(engine, run))
+                continue;
             /* `due` never goes back: the commit stamp must also cover the one that is stored. */
             run->released_at = engine_now(engine);
             run->row.due = wall_latest(run->row.due, run->released_at);

@@ -92,5 +92,12 @@ bool runs_is_paused(const struct run *run);
 /* Does a pause make the run wait, rather than skip it? */
 bool runs_is_held(const struct run *run);
 
+/* A window holds the run. Unless it is part of a catch-up, it must not keep one waiting. */
+void runs_leave_pipeline(struct engine *engine, struct run *run);
+
+/* A window has held the run. If it is a step's and has waited for longer than the job's
+ * catchup_within, end it and give true. */
+bool runs_expire_held(struct engine *engine, struct run *run);
+
 /* Stop the run, or end it if it has not started. */
 void runs_kill_one(struct engine *engine, struct run *run, const char *reason);

@@ -1,6 +1,7 @@
 /* How a run joins the others of its job: pause, overlap, parents and shares. */
 #include <inttypes.h>
 
+#include "engine/late.h"
 #include "engine/pipeline/ends.h"
 #include "engine/pipeline/inherit.h"
 #include "engine/pipeline/lookup.h"
@@ -96,21 +97,52 @@ static void make_way(struct engine *engine, const struct run *arrival)
     }
 }
 
+/* Is it the first attempt at a slot that a parent has led to, outside a catch-up? The run's `order`
+ * does not tell, since that is only a guess after a restart. */
+static bool is_ordinary_step(struct engine *engine, const struct run *run)
+{
+    if (run->row.trigger != TRIGGER_AFTER || run->row.attempt > 1 || !run->step_run ||
+        row_is_planned(&run->row))
+        return false;
+    const struct entry *source = pairing_layout(engine, run->step_run->step)->source->entry;
+    struct wall slot = run->row.slot;
+    return !source ||
+           lookup_result(engine, source, slot, wall_add(slot, 1)).trigger != TRIGGER_CATCHUP;
+}
+
+void runs_leave_pipeline(struct engine *engine, struct run *run)
+{
+    if (run->step_run && run->step_run->order == ORDER_HOLDS && is_ordinary_step(engine, run))
+        waits_stop_holding(engine, run);
+}
+
+bool runs_expire_held(struct engine *engine, struct run *run)
+{
+    const struct job *job = &run->job;
+    int64_t within_ms = late_catch_up_within_ms(job);
+
+    if (run->row.trigger != TRIGGER_AFTER || run->row.attempt > 1 || row_is_planned(&run->row) ||
+        !job->catchup || !within_ms || engine_now(engine).ms - run->row.due.ms <= within_ms)
+        return false;
+    runs_abandon(engine, run, job->catchup_within_ms ? RESULT_SKIPPED : RESULT_MISSED,
+                 mem_strdup("the job was paused, and the slot is too old for catchup_within"));
+    return true;
+}
+
 /* A window holds a run that a parent has led to. Apply the job's `catchup` before the overlap rule,
  * which would keep the oldest slot of the window and skip the rest. */
 static void catch_up_after_window(struct engine *engine, struct run *run)
 {
-    if (run->row.trigger != TRIGGER_AFTER || !run->step_run || waits_keeps_slot(run) ||
-        !runs_is_held(run))
+    if (!run->job.catchup || !runs_is_held(run) || !is_ordinary_step(engine, run))
         return;
-    if (run->job.catchup == CATCHUP_ALL)
-        waits_keep_slot(run);
-    if (run->job.catchup != CATCHUP_ONCE)
+    if (run->job.catchup == CATCHUP_ALL) {
+        if (!waits_keeps_slot(run))
+            waits_keep_slot(run);
         return;
+    }
     LIST_EACH (other, &run->entry->activity->runs, struct run, job_link) {
-        if (other->stage == STAGE_PAUSED && other->row.trigger == TRIGGER_AFTER &&
-            other->row.attempt == 1 && other->row.slot.ms < run->row.slot.ms &&
-            !waits_keeps_slot(other))
+        if (other->stage == STAGE_PAUSED && other->row.slot.ms < run->row.slot.ms &&
+            is_ordinary_step(engine, other))
             runs_abandon(engine, other, RESULT_SKIPPED, runs_refusal(engine, run->entry));
     }
 }

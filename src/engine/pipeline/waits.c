@@ -45,6 +45,15 @@ static void hold_pipeline(struct step_run *state)
     state->step->pipeline->holders++;
 }
 
+void waits_stop_holding(struct engine *engine, struct run *run)
+{
+    struct pipeline *pipeline = run->step_run->step->pipeline;
+
+    waits_keep_slot(run);
+    pipeline->holders--;
+    look_at_parked(engine, pipeline);
+}
+
 /* After an edit, a job may have a catch-up run of its own. A holder could then wait for its turn
  * behind a parked run, which waits for the holder. */
 void waits_leave_parents(struct run *run)

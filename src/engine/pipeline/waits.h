@@ -43,6 +43,9 @@ void waits_await_parents(struct engine *engine, struct run *run);
 /* The run leaves STAGE_PARENTS to go on. */
 void waits_leave_parents(struct run *run);
 
+/* The run, which holds its pipeline, lets the parked runs go. It still keeps its slot. */
+void waits_stop_holding(struct engine *engine, struct run *run);
+
 /* A run of the previous daemon. Which runs held a pipeline is not stored, so all that may have do.
  */
 void waits_restore(struct engine *engine, struct run *run);
