@@ -221,16 +221,22 @@ void store_close(struct store *store)
     free(store);
 }
 
+static bool file_has_moved(struct store *store)
+{
+    int moved = 0;
+
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
 /* SQLite would go on writing to files that nobody will open again. */
 bool connection_check_in_place(struct store *store)
 {
     const char *suffix = NULL;
-    int moved = 0;
 
     if (!store->db || store->failed)
         return true;
-    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (moved)
+    if (file_has_moved(store))
         suffix = "";
     else if (store->journal_inode && store->journal_inode != inode_beside(store, "-wal"))
         suffix = "-wal";
@@ -385,11 +391,13 @@ int64_t store_commits_on_disk(struct store *store, bool file_alone)
     /* An earlier failure is left for the caller that it belongs to. */
     if (!store->db || store->failed)
         return -1;
-    connection_check_in_place(store);
-    if (!store_check(store, &ignored))
+    if (!file_alone) {
+        connection_check_in_place(store);
+        return store_check(store, &ignored) ? read_commits_afresh(store) : -1;
+    }
+    /* The journal may be gone: SQLite deletes it on finding the file empty, as cp(1) makes it. */
+    if (file_has_moved(store))
         return -1;
-    if (!file_alone)
-        return read_commits_afresh(store);
     struct store *file = connect_to_file_alone(store->path);
     int64_t commits = read_commits_afresh(file);
     store_close(file);

@@ -65,7 +65,8 @@ int64_t store_commits(struct store *store);
 
 /* The same, read past the cache, for a check of what is on the disk. With `file_alone` the journal
  * is left out, which gives the count as of the last checkpoint. 0 if what is there is no database
- * of ours, and -1 if the count cannot be read now or the files are no longer at their paths. */
+ * of ours, and -1 if the count cannot be read now or a file that it needs is no longer at its path.
+ */
 int64_t store_commits_on_disk(struct store *store, bool file_alone);
 
 /* End a transaction that only read, so that the journal can be reused. */

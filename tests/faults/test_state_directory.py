@@ -169,6 +169,16 @@ class StateDirectory(FaultTest):
                                         daemon.state / "aecron.db")
                 self.assertEqual(daemon.run("later")["result"], "ok")
 
+    def test_nor_does_one_during_which_the_journal_is_deleted(self):
+        daemon = self.daemon.start()
+        daemon.ctl("backup", daemon.home / "backup.db")
+        self.add(daemon, "later")
+        daemon.restart()
+        (daemon.state / "aecron.db-wal").unlink()
+        self.overwrite_and_stop(daemon, signal.SIGTERM, daemon.home / "backup.db",
+                                daemon.state / "aecron.db")
+        self.assertEqual(daemon.run("later")["result"], "ok")
+
     def test_a_commit_finds_an_overwrite_by_a_program_that_keeps_the_file_open(self):
         daemon = self.daemon.start()
         self.add(daemon, "earlier")
