@@ -140,16 +140,14 @@ END_TEST
 
 START_TEST(start_is_marked_without_a_write)
 {
-    struct trial trial = trial_prepare(DEF("argv", "sleep", "argv", "100"));
+    struct trial trial = trial_prepare(DEF("argv", "true"));
     pid_t child = trial_waiting_child(&trial);
 
     ck_assert_int_eq(prlimit(child, RLIMIT_FSIZE, &(struct rlimit){0, 0}, NULL), 0);
     trial_go(&trial);
-    WAIT_UNTIL(runfile_read_status(trial.file, &trial.status) &&
-               trial.status.phase != PHASE_WAITING);
-    ck_assert_int_eq(trial.status.phase, PHASE_STARTED);
-    kill(trial_supervisor(&trial), SIGTERM);
     trial_finish(&trial);
+    ck_assert_int_ne(trial.status.end_cause, END_ERROR);
+    ck_assert_int_gt(trial.status.started.ms, 0);
 }
 END_TEST
 
