@@ -67,10 +67,17 @@ def written_bytes(pids):
     return sum(_total(read(pid, "io"), "write_bytes") for pid in pids)
 
 
+def _threads(pid):
+    try:
+        return os.listdir(f"/proc/{pid}/task")
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
 def switches(pids):
     """How often their threads have left a processor. It stands still only if none wakes."""
-    return sum(_total(status.read_text(), "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
-               for pid in pids for status in Path(f"/proc/{pid}/task").glob("*/status"))
+    return sum(_total(read(pid, f"task/{thread}/status"), "voluntary_ctxt_switches",
+                      "nonvoluntary_ctxt_switches") for pid in pids for thread in _threads(pid))
 
 
 def settle(pid, quiet=0.2):
