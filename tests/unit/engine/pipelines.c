@@ -165,6 +165,9 @@ static const struct scenario scenarios[] = {
     {"a slot that comes again is not run again",
      "job a every=1h| job c after=a| until 05:30| step -5h| forget| until 06:30| "
      "starts a 06:00, c 06:00|"},
+    {"a slot that another host has taken is not called unclaimed while its result is awaited",
+     "job a every=1h; cluster=true; command=0:0e0| job b after=a; cluster=true| until 03:30| "
+     "slots a 1 01:00 ok, 1 02:00 skipped, 1 03:00 ok| slots b 1 01:00 ok, 1 03:00 ok|"},
 };
 
 START_TEST(pipelines)

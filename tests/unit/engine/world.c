@@ -129,6 +129,9 @@ static void start(void *context, struct run *run)
     process->result.started = aeWallNow(world->loop);
     process->result.exit_code = next_exit_code(world, process->job_id, codes);
     process->result.output_bytes = process->result.exit_code > 1;
+    if (process->result.exit_code == 'e' - '0')
+        process->result =
+            (struct run_result){.result = RESULT_SKIPPED, .message = "host other" TOOK_THIS_SLOT};
     if (run->job.lock)
         process->lock = run->job.lock[0];
 }

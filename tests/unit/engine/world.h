@@ -1,7 +1,8 @@
 /* world.h - the real engine on the simulated clock, with a host that acts as aecrond does.
  *
  * A job's command says what its simulated process does. "5m:110" takes five minutes, exits with 1
- * on the job's first two starts, and with 0 from then on. */
+ * on the job's first two starts, and with 0 from then on. In place of a digit, "e" says that
+ * another host of a cluster took the slot. */
 #pragma once
 
 #include "engine/results.h"
