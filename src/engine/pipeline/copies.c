@@ -120,6 +120,8 @@ static void copy(struct engine *engine, struct step *step, const struct shared *
         use_up_parents(engine, step, row.slot);
     if (is_news(engine, entry, shared)) {
         ends_note(engine, step, &own.view.job, &row, &state);
+        if (row.started.ms)
+            step->copied_tick = entry_record(entry)->ended_tick;
         if (shared->found_here && result_is_failure(row.result))
             alerts_slot_failed(engine, entry, &own.view.job, &row);
         else if (shared->found_here)
@@ -136,6 +138,8 @@ void copies_take(struct engine *engine, struct entry *entry, const struct shared
     if (!step)
         return;
     entry_activity(entry);
+    if (shared->trigger == TRIGGER_AFTER && shared->started.ms)
+        step->shared_slot = wall_latest(step->shared_slot, shared->slot);
     bool was_open = graph_forget(step, shared->slot);
     if (shared->result != RESULT_NONE && !is_open_here(entry, shared)) {
         if (result_is_open(shared->result))

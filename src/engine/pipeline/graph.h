@@ -52,11 +52,13 @@ struct step {
     size_t references;
 
     struct step_layout layout;
-    size_t unmet;           /* the parent that last held the step back */
-    size_t awaiting;        /* how many of its runs wait for parents */
-    struct wall last_slot;  /* the latest that it has ended since the daemon started */
-    int64_t joined_tick;    /* of a join of latest runs: its last verdict saw the earlier ends */
-    struct row *remembered; /* see graph_remember() */
+    size_t unmet;            /* the parent that last held the step back */
+    size_t awaiting;         /* how many of its runs wait for parents */
+    struct wall last_slot;   /* the latest that it has ended since the daemon started */
+    int64_t joined_tick;     /* of a join of latest runs: its last verdict saw the earlier ends */
+    struct wall shared_slot; /* of such a join: the latest that any host is known to have started */
+    int64_t copied_tick;     /* the end of the latest run that was copied from another host */
+    struct row *remembered;  /* see graph_remember() */
     size_t remembered_count;
 
     UT_hash_handle hh;

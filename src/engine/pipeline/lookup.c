@@ -184,16 +184,25 @@ static struct slot_result recorded_result(struct engine *engine, const struct en
     return (struct slot_result){.result = result};
 }
 
+/* Has the join had the parent's latest run? The copy of a run may arrive after that of the join
+ * which used it, so for a copy the join's slot decides: it is the latest start of the parents. */
+static bool is_used_up(const struct parent_link *link)
+{
+    const struct record *record = entry_record(link->parent->entry);
+
+    return record->ended_tick <= entry_record(link->child->entry)->triggered_tick ||
+           (record->ended_tick == link->parent->copied_tick && !link->child->layout.scheduled &&
+            record->last_run.ms <= link->child->shared_slot.ms);
+}
+
 /* A step that has not had its source's latest slot has a run on its way. */
 static struct slot_result latest_result(struct engine *engine, const struct parent_link *link)
 {
     const struct step *parent = link->parent;
-    const struct record *record = entry_record(parent->entry);
     bool is_behind = parent->layout.leader && !parent->layout.idle &&
                      parent->entry->cursor.ms < parent->layout.source->last_slot.ms;
 
-    if (record->ended_tick <= entry_record(link->child->entry)->triggered_tick || is_behind ||
-        parent->entry->activity->runs.count > 0 ||
+    if (is_used_up(link) || is_behind || parent->entry->activity->runs.count > 0 ||
         open_elsewhere(parent, (struct wall){0}, (struct wall){INT64_MAX}))
         return (struct slot_result){.result = RESULT_WAITING};
     return recorded_result(engine, parent->entry);

@@ -168,6 +168,11 @@ static const struct scenario scenarios[] = {
     {"a slot that another host has taken is not called unclaimed while its result is awaited",
      "job a every=1h; cluster=true; command=0:0e0| job b after=a; cluster=true| until 03:30| "
      "slots a 1 01:00 ok, 1 02:00 skipped, 1 03:00 ok| slots b 1 01:00 ok, 1 03:00 ok|"},
+    {"a run that another host's join has used is not used again if its copy comes last",
+     "job x schedule=@manual; cluster=true; command=1m| job y schedule=@manual; cluster=true| "
+     "job j after=x; after=y; cluster=true| until 00:10| copy j 2026-06-01T00:10| wait 1s| run x| "
+     "copy y 2026-06-01T00:10| until 00:20| starts x 00:10:01| run y| wait 1m| "
+     "starts y 00:20, j 00:20|"},
 };
 
 START_TEST(pipelines)

@@ -6,6 +6,7 @@
 #include "ae/simulated.h"
 #include "engine/faults.h"
 #include "engine/pipeline/backfill.h"
+#include "engine/pipeline/copies.h"
 #include "engine/pipeline/explain.h"
 #include "engine/pipeline/rerun.h"
 #include "engine/recovery.h"
@@ -134,6 +135,17 @@ VERB(forget, buf_clear(&play->starts), buf_clear(&play->alerts))
 static struct wall take_time(struct play *play)
 {
     return wall_add(aeWallNow(play->world.loop), time_until(play, strsep(&play->rest, " ")));
+}
+
+/* "copy JOB TIME": news of another host's success at that time. */
+static void do_copy(struct play *play, struct world *world)
+{
+    struct entry *entry = entry_of(play);
+    struct shared shared = {.result = RESULT_OK, .host = "other", .fence = 1};
+
+    shared.trigger = def_get(entry_def(entry), FIELD_AFTER) ? TRIGGER_AFTER : TRIGGER_MANUAL;
+    shared.slot = shared.started = shared.finished = take_time(play);
+    copies_take(&world->engine, entry, &shared);
 }
 
 /* "rerun JOB [SLOT]" */
@@ -323,6 +335,7 @@ static const struct verb {
     ROW(run, JOB | SAVED),
     ROW(run_for, JOB | SAVED),
     ROW(rerun, JOB | SAVED),
+    ROW(copy, JOB | SAVED),
     ROW(backfill, JOB | SAVED),
     ROW(kill, JOB | SAVED),
     ROW(wait, 0),
