@@ -108,7 +108,8 @@ class Reruns(DaemonTest):
                          [("at-1", "ok", 2)])
         self.assertEqual(daemon.json("rerun", "--failed", "--all"), [])
 
-    def test_a_failure_in_any_of_a_steps_own_slots_spoils_its_parents_slot(self):
+    def fail_below_own_slots(self):
+        """Two of the four slots that go with one of `a` fail in `last`, and would not again."""
         gate = Gate(self.home)
         fails = f'case $AECRON_SLOT in *-0[35]-01T*) [ ! -e {gate.path} ]; esac'
         daemon = self.daemon.define(
@@ -119,12 +120,29 @@ class Reruns(DaemonTest):
         (shown,) = daemon.json("pipeline", "a", "--slot", slot(2001))
         self.assertEqual((shown["result"], shown["steps"][-1]["slot"][:7]), ("failed", "2001-05"))
         gate.open()
-        daemon.ctl("backfill", "a", *span(2001, 2001), "--failed", "--wait")
+        return daemon
+
+    def assert_own_slots_are_mended(self, daemon):
         mended = [row for row in daemon.rows("last", "ok") if row["attempt"] == 2]
         self.assertEqual([row["slot"][:7] for row in sorted(mended, key=lambda row: row["id"])],
                          ["2001-03", "2001-05"])
         self.assertEqual((len(self.log()), len(daemon.rows("often"))), (1, 4))
         self.assertEqual(daemon.json("pipeline", "a", "--slot", slot(2001))[0]["result"], "ok")
+
+    def test_a_backfill_mends_a_failure_below_any_of_a_steps_own_slots(self):
+        daemon = self.fail_below_own_slots()
+        daemon.ctl("backfill", "a", *span(2001, 2001), "--failed", "--wait")
+        self.assert_own_slots_are_mended(daemon)
+
+    def test_a_rerun_mends_a_failure_below_any_of_a_steps_own_slots(self):
+        daemon = self.fail_below_own_slots()
+        daemon.ctl("rerun", "a", "--slot", slot(2001), "--wait")
+        self.assert_own_slots_are_mended(daemon)
+
+    def test_a_rerun_of_one_of_a_steps_own_slots_leaves_the_others(self):
+        daemon = self.fail_below_own_slots()
+        entries = daemon.json("rerun", "last", "--slot", "2001-03-01T02:00:00Z", "--wait")
+        self.assertEqual([(row["job"], row["slot"][:7]) for row in entries], [("last", "2001-03")])
 
     def test_a_step_that_was_skipped_spoils_its_slot_until_it_is_rerun(self):
         daemon = self.daemon.define(a={}, b={"after": "a"}).start()

@@ -127,7 +127,7 @@ struct wall related_child_slot(const struct call *call, const struct parent_link
         return slot;
     if (!link->parent->layout.scheduled)
         return join_slot(call, link, slot);
-    found = rerun_find_own_trouble(call->engine, link, slot, NULL);
+    found = rerun_find_own_trouble(call->engine, link, slot);
     if (found.ms)
         return found;
     return pairing_child_slot(call->engine, link, slot, (struct wall){INT64_MAX}, &found)

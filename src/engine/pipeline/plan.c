@@ -7,8 +7,8 @@
 
 #define END_OF_TIME ((struct wall){INT64_MAX})
 
-/* Each slot that plan_add_own_slots() adds may lead to a run of every step, so the steps of a
- * pipeline divide this number between them. */
+/* Each of a child's own slots in a plan may lead to a run of every step, so the steps of a pipeline
+ * divide this number between them. */
 #define OWN_SLOTS_MAX 4000
 
 size_t plan_size(const struct engine *engine, const struct entry *named)
@@ -135,7 +135,19 @@ struct plan_node *plan_add(struct plan *plan, struct plan_key key)
     return lacks_slot(plan, key, &had) ? NULL : add(plan, key, &had);
 }
 
-void plan_add_own_slots(struct plan *plan, const struct parent_link *link, struct wall slot)
+void plan_add_last(struct plan *plan, struct plan_key key)
+{
+    struct plan_node *node = plan_add(plan, key);
+
+    if (node) {
+        HASH_DELETE(hh, plan->nodes, node);
+        HASH_ADD(hh, plan->nodes, key, sizeof(key), node);
+    }
+}
+
+/* A child with a schedule of its own may have several slots for this one of its parent's. Add those
+ * that need a rerun, or for a backfill all of them, oldest first. */
+static void add_own_slots(struct plan *plan, const struct parent_link *link, struct wall slot)
 {
     struct engine *engine = plan->engine;
     struct plan_key key = {.step = link->child};
@@ -149,13 +161,8 @@ void plan_add_own_slots(struct plan *plan, const struct parent_link *link, struc
            key.slot.ms < parents.until.ms && key.slot.ms <= engine_now(engine).ms) {
         struct slot_result had = plan_result(engine, key);
         plan->own_slots_left--;
-        struct plan_node *node =
-            plan->is_backfill || plan_needs_rerun(&had) ? plan_add(plan, key) : NULL;
-        /* They run in the order of their nodes, and a later one may have been in the plan. */
-        if (node) {
-            HASH_DELETE(hh, plan->nodes, node);
-            HASH_ADD(hh, plan->nodes, key, sizeof(key), node);
-        }
+        if (plan->is_backfill || plan_needs_rerun(&had))
+            plan_add_last(plan, key);
     }
 }
 
@@ -166,7 +173,7 @@ void plan_add_descendants(struct plan *plan)
     PLAN_EACH (node, plan) {
         struct wall limit = wall_latest(engine_now(plan->engine), node->key.slot);
         LIST_EACH (link, &node->key.step->children, struct parent_link, link) {
-            plan_add_own_slots(plan, link, node->key.slot);
+            add_own_slots(plan, link, node->key.slot);
             struct plan_node *next =
                 plan_child_of(plan->engine, link, node->key.slot, limit, &child)
                     ? plan_add(plan, child)

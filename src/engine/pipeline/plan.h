@@ -27,7 +27,7 @@ struct plan {
     struct step *named;
     struct plan_node *nodes;
     bool is_backfill;
-    size_t own_slots_left; /* how many more plan_add_own_slots() may look at */
+    size_t own_slots_left; /* how many more of children's own slots may be looked at */
 };
 
 /* What the runs of a plan are recorded with. */
@@ -85,10 +85,9 @@ bool plan_child_of(struct engine *engine, const struct parent_link *link, struct
  * still waits for its parents for that slot. */
 struct plan_node *plan_add(struct plan *plan, struct plan_key key);
 
-/* A child with a schedule of its own may have several slots for this one of its parent's. Add those
- * that need a rerun, or for a backfill all of them. They go to the end of the plan, oldest first.
- */
-void plan_add_own_slots(struct plan *plan, const struct parent_link *link, struct wall slot);
+/* The same, but a node that the plan has already moves to its end. The slots of one step run in the
+ * order of their nodes. */
+void plan_add_last(struct plan *plan, struct plan_key key);
 
 /* Add all that follows the nodes. */
 void plan_add_descendants(struct plan *plan);

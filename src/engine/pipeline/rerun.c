@@ -227,12 +227,25 @@ static void add_bad_slots(struct plan *plan, struct step *step, struct pairing s
         slot = wall_add(span.slot, -1);
     }
     while (count > 0)
-        plan_add(plan, (struct plan_key){step, slots[--count]});
+        plan_add_last(plan, (struct plan_key){step, slots[--count]});
     free(slots);
 }
 
-struct wall rerun_find_own_trouble(struct engine *engine, const struct parent_link *link,
-                                   struct wall slot, struct plan *plan)
+/* Where find_own_trouble() is to add what it finds. */
+struct mending {
+    struct plan *plan;                  /* NULL to add nothing */
+    const struct plan_request *request; /* NULL if any step may run */
+    const struct step *left_out;        /* or NULL */
+};
+
+static bool is_to_mend(struct mending mending, const struct step *step)
+{
+    return mending.plan && step != mending.left_out &&
+           (!mending.request || plan_request_allows(mending.request, step));
+}
+
+static struct wall find_own_trouble(struct engine *engine, const struct parent_link *link,
+                                    struct wall slot, struct mending mending)
 {
     struct pairing span;
     struct surveyed *steps = survey_own_slots(engine, link, slot, &span);
@@ -244,16 +257,23 @@ struct wall rerun_find_own_trouble(struct engine *engine, const struct parent_li
             !find_trouble(engine, at->key.step, span.until, &found))
             continue;
         latest = wall_latest(latest, found);
-        if (plan)
-            add_bad_slots(plan, at->key.step, span);
+        if (is_to_mend(mending, at->key.step))
+            add_bad_slots(mending.plan, at->key.step, span);
     }
     HASH_RELEASE_ALL(steps, free);
     return latest;
 }
 
+struct wall rerun_find_own_trouble(struct engine *engine, const struct parent_link *link,
+                                   struct wall slot)
+{
+    return find_own_trouble(engine, link, slot, (struct mending){0});
+}
+
 /* A step with no entry is left alone, since its success may have left the history. */
 bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends, struct plan *plan)
 {
+    struct mending mending = {.plan = plan};
     struct surveyed *steps = NULL;
     bool found = false;
 
@@ -265,7 +285,7 @@ bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends
             quota_spend_slot(engine, at->key.step->entry);
         if (result == RESULT_OK) {
             LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
-                found |= rerun_find_own_trouble(engine, link, at->key.slot, plan).ms != 0;
+                found |= find_own_trouble(engine, link, at->key.slot, mending).ms != 0;
                 if (plan_child_of(engine, link, at->key.slot, engine_now(engine), &child))
                     reach(&steps, child);
             }
@@ -318,6 +338,8 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
                          const struct plan_request *request)
 {
     struct surveyed *steps = survey(plan->engine, origin);
+    /* A user who names a slot of a step does not mean that step's other slots. */
+    struct mending mending = {plan, request, scope == RERUN_LAST_TROUBLE ? NULL : plan->named};
 
     for (struct surveyed *at = steps; at; at = at->hh.next) {
         struct slot_result had = plan_result(plan->engine, at->key);
@@ -328,9 +350,8 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
         if (node)
             node->skips_parents = node->had.has_started;
         LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
-            if ((scope == RERUN_LAST_TROUBLE || link->child != plan->named) &&
-                plan_request_allows(request, link->child))
-                plan_add_own_slots(plan, link, at->key.slot);
+            if (link->child != mending.left_out)
+                find_own_trouble(plan->engine, link, at->key.slot, mending);
         }
     }
     HASH_RELEASE_ALL(steps, free);

@@ -27,10 +27,9 @@ int64_t rerun_one(struct engine *engine, struct entry *entry, const struct run_o
                   struct plan_request request);
 
 /* A child with a schedule of its own may have several slots for this one of its parent's. Give the
- * latest in which the child, or a step that it leads, is still in trouble; or 0. All such steps and
- * slots are added to `plan`, unless that is NULL. */
+ * latest in which the child, or a step that it leads, is still in trouble; or 0. */
 struct wall rerun_find_own_trouble(struct engine *engine, const struct parent_link *link,
-                                   struct wall slot, struct plan *plan);
+                                   struct wall slot);
 
 /* Did a slot in which `origin` succeeded stop at a later step? The steps at which it did are added
  * to `plan`, unless that is NULL. `spends` counts the search against the owner's share. */
