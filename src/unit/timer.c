@@ -37,22 +37,28 @@ static int64_t ms_of(uint64_t us)
     return (int64_t)(us / 1000);
 }
 
-/* With no `timer` in the job, any active timer that triggers the unit counts. */
+/* Any active timer that triggers the unit counts, unless the job names one that exists. A mistyped
+ * name would otherwise let the job run beside the real timer. */
 static bool find_timer(struct manager *manager, struct timer_case *known, struct error *err)
 {
     const struct unit_request *request = known->request;
 
-    if ((!request->timer_is_named || request->repeat_after_ms) &&
+    if (!manager_read_unit_patiently(manager, request->timer, &known->timer, err))
+        return false;
+    bool is_chosen = request->timer_is_named && strcmp(known->timer.load_state, "not-found") != 0;
+    if ((!is_chosen || request->repeat_after_ms) &&
         !manager_read_unit_patiently(manager, request->unit, &known->unit, err))
         return false;
-    for (size_t i = 0;
-         !request->timer_is_named && i < PROPERTY_TIMERS_MAX && known->unit.timers[i][0]; i++) {
-        if (!manager_read_unit_patiently(manager, known->unit.timers[i], &known->timer, err))
+    for (size_t i = 0; !is_chosen && i < PROPERTY_TIMERS_MAX && known->unit.timers[i][0]; i++) {
+        struct unit_properties other = {0};
+        if (!manager_read_unit_patiently(manager, known->unit.timers[i], &other, err))
             return false;
-        if (!properties_is_stopped(&known->timer))
-            return true;
+        if (!properties_is_stopped(&other)) {
+            known->timer = other;
+            break;
+        }
     }
-    return manager_read_unit_patiently(manager, request->timer, &known->timer, err);
+    return true;
 }
 
 static void read_past(struct timer_case *known)

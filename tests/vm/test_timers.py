@@ -484,6 +484,16 @@ class Pending(UnitTest):
         self.guest.sh("systemctl stop done.timer")
         self.assertEqual(self.take_over("done"), [])
 
+    def test_a_job_with_a_mistyped_timer_gives_way_to_the_real_one(self):
+        self.install("real", "OnCalendar=yearly")
+        self.guest.sh("systemctl start real.timer\n"
+                      "aectl add typo --every 2s --unit real.service --timer rael.timer")
+        until(lambda: "real.timer is active" in str(self.guest.rows("typo")), "a skip")
+        self.assertEqual(self.starts("real"), [])
+        self.guest.sh("systemctl stop real.timer")
+        self.guest.wait_row("typo", "ok")
+        self.guest.sh("aectl rm typo")
+
     def test_a_slot_from_before_a_timer_is_handed_back_stays_with_the_job(self):
         slot = datetime.datetime.utcfromtimestamp(self.now() - 2)
         self.install("back", f"OnCalendar={slot:%H:%M:%S} UTC")
