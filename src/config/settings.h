@@ -121,10 +121,6 @@ void settings_destroy(struct settings *settings);
 bool settings_read_bundle(struct settings *settings, const struct buf *bundle, struct zones *zones,
                           struct problems *problems);
 
-/* The same for one file. */
-bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
-                   struct zones *zones, struct problems *problems);
-
 int64_t settings_lock_capacity(const struct settings *settings, const char *name);
 
 /* The next target of the notifier with this name after `previous`, which is NULL for the first.

@@ -300,14 +300,3 @@ bool settings_read_bundle(struct settings *settings, const struct buf *bundle, s
                      "a cluster needs both cluster.name and cluster.etcd");
     return ok && !unmet && !half_cluster;
 }
-
-bool settings_read(struct settings *settings, const char *path, const char *content, size_t size,
-                   struct zones *zones, struct problems *problems)
-{
-    struct buf bundle = {0};
-
-    settings_bundle_add(&bundle, path, content, size);
-    bool ok = settings_read_bundle(settings, &bundle, zones, problems);
-    buf_destroy(&bundle);
-    return ok;
-}

@@ -1,10 +1,10 @@
 /* Tables, each sample in all three formats; and YAML, each sample as jobs and as settings. */
 #include "base/mem.h"
 #include "config/import.h"
-#include "config/settings.h"
 #include "config/yaml/writer.h"
 #include "fuzz/target.h"
 #include "job/check.h"
+#include "support/settings.h"
 
 static struct jobfile_options options_for(const struct sample *sample, enum file_format format)
 {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "helpers.h"
+#include "support/settings.h"
 #include "sys/file.h"
 
 /* Give the problems, which the caller frees. */

@@ -6,6 +6,7 @@
 #include "ae/simulated.h"
 #include "daemon/reload/reload.h"
 #include "engine/jobs.h"
+#include "support/settings.h"
 
 #define ANY_RUN_FILE 99
 
