@@ -1,5 +1,7 @@
 #include "daemon/host.h"
 
+#include <stdio.h>
+
 #include "daemon/cluster/cluster.h"
 #include "daemon/common/window_text.h"
 #include "daemon/daemon.h"
@@ -91,7 +93,7 @@ static struct slot_result spent_result(void *context, uint32_t owner, const char
     if (search.result.result == RESULT_SKIPPED)
         history_find_result(daemon->database.store, search.job_id, daemon->engine.marks.era,
                             (struct wall){0}, (struct wall){INT64_MAX}, &latest);
-    strcpy(search.result.reason, latest.reason);
+    snprintf(search.result.reason, sizeof(search.result.reason), "%s", latest.reason);
     return search.result;
 }
 

@@ -3,7 +3,8 @@
 #include "job/guard.h"
 
 #define TEST_IS_FALSE 1
-#define NOT_FOUND 127
+#define EXIT_NOT_EXECUTABLE 126
+#define EXIT_NOT_FOUND 127
 
 /* Any other code means that the test itself is broken. */
 static bool guard_was_false(const struct job *job, int exit_code)
@@ -11,11 +12,8 @@ static bool guard_was_false(const struct job *job, int exit_code)
     struct command_guard guard;
 
     return exit_code == TEST_IS_FALSE ||
-           (exit_code == NOT_FOUND && guard_find(job, &guard) && guard.false_is_127);
+           (exit_code == EXIT_NOT_FOUND && guard_find(job, &guard) && guard.false_is_127);
 }
-
-#define EXIT_NOT_EXECUTABLE 126
-#define EXIT_NOT_FOUND 127
 
 enum result judge_exit(const struct job *job, enum result reported, int exit_code, int signal)
 {

@@ -35,8 +35,11 @@ static void discard(struct engine *engine, struct former_link *former)
 /* The oldest links go. The step must have another reference than theirs. */
 static void trim(struct engine *engine, struct step *step, size_t count)
 {
-    while (step->former_parents.count > count)
-        discard(engine, LIST_FIRST_ITEM(&step->former_parents, struct former_link, child_link));
+    FORMERS_EACH (former, step) {
+        if (step->former_parents.count <= count)
+            break;
+        discard(engine, former);
+    }
 }
 
 /* The record has a line for each link: the two instants, and the parent's name. */

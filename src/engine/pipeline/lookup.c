@@ -1,5 +1,7 @@
 #include "engine/pipeline/lookup.h"
 
+#include <stdio.h>
+
 #include "engine/jobs.h"
 #include "engine/pipeline/ends.h"
 #include "engine/unsaved.h"
@@ -221,8 +223,8 @@ struct slot_result lookup_spent(struct engine *engine, const struct step *step)
     struct slot_result spent =
         jobs_spent_result(entry_def(entry), entry->done, entry_record(entry));
     if (spent.result == RESULT_SKIPPED)
-        strcpy(spent.reason,
-               best_entry(engine, entry, (struct wall){0}, (struct wall){INT64_MAX}).reason);
+        snprintf(spent.reason, sizeof(spent.reason), "%s",
+                 best_entry(engine, entry, (struct wall){0}, (struct wall){INT64_MAX}).reason);
     return spent;
 }
 

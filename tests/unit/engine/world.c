@@ -198,7 +198,7 @@ static struct slot_result spent_result(void *context, uint32_t owner, const char
         jobs_spent_result(named_def(job->named), job->saved.done, &job->record);
     if (spent.result == RESULT_SKIPPED)
         disk_find_result(disk, job->saved.id, (struct wall){0}, (struct wall){INT64_MAX}, &latest);
-    strcpy(spent.reason, latest.reason);
+    snprintf(spent.reason, sizeof(spent.reason), "%s", latest.reason);
     return spent;
 }
 
