@@ -125,7 +125,7 @@ class Saving(DaemonTest):
 
 @unittest.skipUnless(can_mount(), "needs a mount namespace")
 class Host(DaemonTest):
-    """The daemon has a directory of the test's as its /etc, and an empty /var."""
+    """The daemon has a directory of the test's as its /etc, and an empty /var/spool."""
 
     def setUp(self):
         super().setUp()
@@ -136,7 +136,7 @@ class Host(DaemonTest):
         del self.daemon.env["TZ"]
 
     def start(self):
-        script = 'mount -t tmpfs -o mode=755 none /var && mount --bind "$0" /etc && exec "$@"'
+        script = 'mount -t tmpfs -o mode=755 none /var/spool && mount --bind "$0" /etc && exec "$@"'
         return self.daemon.start(prefix=["unshare", "--mount", "sh", "-c", script, self.etc])
 
     def assert_moves_to(self, zone):
