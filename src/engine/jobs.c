@@ -201,8 +201,10 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     entry->done &= same_instant;
     if (!continues)
         start_afresh(engine, entry, &view, now);
-    if (comes_back)
+    if (comes_back) {
         ask_for_takeover(entry, &view);
+        replays_call_off_job(engine, entry);
+    }
     if (!view.job.enabled)
         runs_cancel_waiting(engine, entry, false, "the job was disabled");
     if (moves)
@@ -280,6 +282,8 @@ void jobs_remove(struct engine *engine, struct entry *entry)
         former_bypass(engine, entry);
     presence_retire(engine, entry);
     runs_cancel_waiting(engine, entry, true, "the job was removed");
+    if (entry->source == SOURCE_API)
+        replays_call_off_job(engine, entry);
     replays_wake(engine);
     runs_settle(engine);
 }

@@ -83,10 +83,10 @@ static bool deserves_retry(const struct run *run)
 {
     if (!cluster_may_retry(run))
         return false;
-    if (!trigger_traits[run->row.trigger].by_hand &&
-        ((entry_is_paused(run->entry) &&
-          !entry_pause_holds(run->entry, &run->job, run->row.trigger)) ||
-         !run->job.enabled))
+    if (!trigger_traits[run->row.trigger].by_hand && entry_is_paused(run->entry) &&
+        !entry_pause_holds(run->entry, &run->job, run->row.trigger))
+        return false;
+    if (!run->job.enabled && !row_overrides_pause(&run->row))
         return false;
     return judge_allows_retry(&run->job, run->row.result, run->row.exit_code, run->row.attempt) &&
            !run->entry->gone;

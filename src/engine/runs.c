@@ -405,8 +405,7 @@ void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual
     if (!entry->activity)
         return;
     LIST_EACH (run, &entry->activity->runs, struct run, job_link) {
-        if (run->stage != STAGE_RUNNING &&
-            (manual_too || !trigger_traits[run->row.trigger].by_hand))
+        if (run->stage != STAGE_RUNNING && (manual_too || !row_overrides_pause(&run->row)))
             abandon(engine, run, RESULT_SKIPPED, mem_strdup(reason), true);
     }
 }

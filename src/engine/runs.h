@@ -59,7 +59,7 @@ void runs_abandon(struct engine *engine, struct run *run, enum result result, ch
 /* Free a run whose row is final, and wake what waited for it. */
 void runs_dispose(struct engine *engine, struct run *run);
 
-/* Skip the runs that have not started; those that a user asked for only if `manual_too`. */
+/* Skip the runs that have not started; those whose job a user named only if `manual_too`. */
 void runs_cancel_waiting(struct engine *engine, struct entry *entry, bool manual_too,
                          const char *reason);
 void runs_job_edited(struct engine *engine, struct entry *entry);

@@ -148,7 +148,8 @@ static inline bool row_is_planned(const struct row *row)
     return row->asked == ASKED_NAMED || row->asked == ASKED_STEP;
 }
 
-/* Did a user ask for this very job to run, so that a pause does not hold it back? */
+/* Did a user ask for this very job to run, so that neither a pause nor `enabled: false` holds it
+ * back? */
 bool row_overrides_pause(const struct row *row);
 
 /* RESULT_NONE for an unknown name. */

@@ -219,6 +219,20 @@ class Reruns(DaemonTest):
         self.assertEqual(self.log(), ["a 2001 1", "b 2001 1", "a 2002 1", "a 2003 1", "b 2003 1",
                                       "a 2002 2", "b 2002 1"])
 
+    def test_a_backfill_outlasts_a_short_absence_of_its_jobs(self):
+        gate = Gate(self.home)
+        jobs = {"a": self.step("a", gate.wait, **YEARLY), "b": self.step("b", after="a")}
+        daemon = self.daemon.define(**jobs).start()
+        daemon.ctl("backfill", "a", *span(2001, 2002))
+        daemon.wait_rows("a", "running")
+        daemon.define(other=self.step("other", **YEARLY)).ctl("reload")
+        daemon.restart().define(**jobs).ctl("reload")
+        gate.open()
+        self.assertIn("2 of 2 slots, 1 failed",
+                      daemon.ctl("backfill", "a", "--wait", status=1).stdout)
+        daemon.ctl("backfill", "a", *span(2001, 2002), "--failed", "--wait")
+        self.assertEqual(self.log(), ["a 2001 1", "a 2002 1", "b 2002 1", "b 2001 1"])
+
     def test_a_backfill_of_failed_slots_finishes_those_that_stopped_further_down(self):
         gate = Gate(self.home)
         stall = f"[ -e {gate.path} ] || exit 0; " \

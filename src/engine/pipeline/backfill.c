@@ -15,7 +15,7 @@
 
 enum progress {
     PROGRESS_NONE,  /* an event will wake it */
-    PROGRESS_LATER, /* after a catch-up */
+    PROGRESS_LATER, /* after a catch-up, or its job's return */
     PROGRESS_SOON,  /* after a commit, or a wait for its owner's share */
     PROGRESS_IN_GAP,
     PROGRESS_MADE,
@@ -53,16 +53,31 @@ bool backfill_measure(struct engine *engine, struct entry *entry, const char *re
                      wanted->total, BACKFILL_MAX_SLOTS);
 }
 
+/* After a change of schedule, the slot that was reached stands in for a new one that is a little
+ * later. If it has merely been dropped, the next slot is a whole interval away, and still runs. */
+static struct wall covered_until(struct engine *engine, struct step *step,
+                                 const struct saved_replay *wanted)
+{
+    /* A dry run has no id. */
+    if (!wanted->id || wanted->reached.ms < wanted->from.ms)
+        return wanted->reached;
+    struct pairing nearest = pairing_nearest(engine, step, wanted->reached);
+    int64_t later_ms = nearest.slot.ms - wanted->reached.ms;
+    bool has_moved = later_ms > 0 && nearest.until.ms != INT64_MAX &&
+                     later_ms < (nearest.until.ms - nearest.slot.ms) / 2;
+    return has_moved ? nearest.slot : wanted->reached;
+}
+
 bool backfill_next_slot(struct engine *engine, struct entry *entry, struct saved_replay *wanted,
                         bool *is_wanted)
 {
     struct plan_key key = {.step = graph_take(engine, entry->owner, entry_name(entry))};
-    bool found = pairing_next_slot(engine, key.step, wanted->reached, &key.slot) &&
-                 key.slot.ms <= wanted->until.ms;
+    struct wall after = covered_until(engine, key.step, wanted);
+    bool found =
+        pairing_next_slot(engine, key.step, after, &key.slot) && key.slot.ms <= wanted->until.ms;
 
     if (found) {
         enum result had = wanted->only_failed ? plan_result(engine, key).result : RESULT_NONE;
-        /* A dry run has no id. */
         *is_wanted = had == RESULT_OK ? rerun_find_stops(engine, key, wanted->id != 0, NULL)
                                       : had != RESULT_WAITING;
         *is_wanted = *is_wanted && pairing_has_slot(engine, key.step, key.slot);
@@ -134,9 +149,7 @@ int64_t backfill_cancel(struct engine *engine, struct replay *replay, const char
     } *doomed = NULL;
     size_t count = 0;
 
-    if (replay->saved.state == BACKFILL_GOING)
-        replay->saved.state = BACKFILL_CANCELLED;
-    replays_changed(engine, replay);
+    replays_call_off(engine, replay);
     LIST_EACH (run, &replay->runs, struct run, replay_link) {
         if (!run_is_stopping(run))
             *ARRAY_PUSH(doomed, count) = (struct doomed_run){run->entry, run->row.id};
@@ -268,16 +281,29 @@ static enum progress take_next_slot(struct engine *engine, struct replay *replay
     return PROGRESS_MADE;
 }
 
+/* A job's file may be absent for a moment, as during a deployment. */
+static enum progress await_job(struct engine *engine, struct replay *replay)
+{
+    struct mono now = aeMonoNow(engine->loop);
+
+    if (!replay->awaits_job.ms)
+        replay->awaits_job = now;
+    if (now.ms - replay->awaits_job.ms < LATE_LIMIT_MS)
+        return PROGRESS_LATER;
+    if (replay->runs.count == 0)
+        replays_drop(engine, replay);
+    return PROGRESS_NONE;
+}
+
 static enum progress advance(struct engine *engine, struct replay *replay)
 {
     struct entry *entry = job_of(engine, replay);
     int lane = clear_lanes(engine, replay);
 
-    if (!entry && replay->runs.count == 0) {
-        replays_drop(engine, replay);
-        return PROGRESS_NONE;
-    }
-    if (!entry || replay->saved.state != BACKFILL_GOING)
+    if (!entry)
+        return await_job(engine, replay);
+    replay->awaits_job.ms = 0;
+    if (replay->saved.state != BACKFILL_GOING)
         return PROGRESS_NONE;
     if (replay->saved.overrides_pause && !entry_is_paused(entry)) {
         replay->saved.overrides_pause = false;

@@ -166,18 +166,35 @@ static void add_own_slots(struct plan *plan, const struct parent_link *link, str
     }
 }
 
-void plan_add_descendants(struct plan *plan)
+static bool leads_to_named_slot(struct plan *plan, const struct parent_link *link, struct wall slot)
 {
+    struct plan_key parent;
+
+    return plan->named_slot.ms && link->child == plan->named &&
+           !pairing_layout(plan->engine, link->child)->follows &&
+           plan_parent_of(plan->engine, link, plan->named_slot, &parent) &&
+           parent.slot.ms == slot.ms;
+}
+
+/* Add the child's slots for this one of its parent's. Gives the node that follows in any case, or
+ * NULL. */
+static struct plan_node *add_child(struct plan *plan, const struct parent_link *link,
+                                   struct wall slot)
+{
+    struct wall limit = wall_latest(engine_now(plan->engine), slot);
     struct plan_key child;
 
+    if (leads_to_named_slot(plan, link, slot))
+        return plan_add(plan, (struct plan_key){plan->named, plan->named_slot});
+    add_own_slots(plan, link, slot);
+    return plan_child_of(plan->engine, link, slot, limit, &child) ? plan_add(plan, child) : NULL;
+}
+
+void plan_add_descendants(struct plan *plan)
+{
     PLAN_EACH (node, plan) {
-        struct wall limit = wall_latest(engine_now(plan->engine), node->key.slot);
         LIST_EACH (link, &node->key.step->children, struct parent_link, link) {
-            add_own_slots(plan, link, node->key.slot);
-            struct plan_node *next =
-                plan_child_of(plan->engine, link, node->key.slot, limit, &child)
-                    ? plan_add(plan, child)
-                    : NULL;
+            struct plan_node *next = add_child(plan, link, node->key.slot);
             if (next)
                 next->skips_parents = false;
         }

@@ -25,6 +25,7 @@ struct plan_node {
 struct plan {
     struct engine *engine;
     struct step *named;
+    struct wall named_slot; /* if the user means this slot of `named`, and none of its others */
     struct plan_node *nodes;
     bool is_backfill;
     size_t own_slots_left; /* how many more of children's own slots may be looked at */

@@ -38,6 +38,21 @@ void replays_changed(struct engine *engine, struct replay *replay)
     list_node_move(&replay->node, &engine->replays.unsaved);
 }
 
+void replays_call_off(struct engine *engine, struct replay *replay)
+{
+    if (replay->saved.state == BACKFILL_GOING)
+        replay->saved.state = BACKFILL_CANCELLED;
+    replays_changed(engine, replay);
+}
+
+void replays_call_off_job(struct engine *engine, const struct entry *entry)
+{
+    BACKFILLS_EACH (replay, engine) {
+        if (replay->saved.job_id == entry->id)
+            replays_call_off(engine, replay);
+    }
+}
+
 static void replay_free(struct replay *replay)
 {
     list_node_move(&replay->node, NULL);
@@ -82,7 +97,9 @@ void replays_run_ended(struct engine *engine, struct run *run)
             replays_drop(engine, replay);
         return;
     }
-    if (result_needs_mending(row->result, row->reason) || row->result == RESULT_KILLED) {
+    bool lost_its_job = run->entry->gone && row->result == RESULT_SKIPPED;
+    if (result_needs_mending(row->result, row->reason) || row->result == RESULT_KILLED ||
+        lost_its_job) {
         replay->saved.failing_lanes |= INT64_C(1) << row->lane;
         replays_changed(engine, replay);
     }

@@ -44,6 +44,7 @@ struct replay {
     struct list runs;
     size_t *lane_runs;      /* for a backfill: how many runs each lane has */
     struct mono awaits_gap; /* since when its next slot has; see queue/bulk.h */
+    struct mono awaits_job; /* since when its job has been absent; or 0 */
     bool is_dropped;        /* the next commit deletes it */
     struct list_node node;  /* on `unsaved` or `saving` */
     struct link link;       /* on `backfills` */
@@ -71,6 +72,12 @@ struct replay *replays_add(struct engine *engine, const struct saved_replay *sav
 
 struct replay *replays_find(const struct engine *engine, int64_t id);
 void replays_changed(struct engine *engine, struct replay *replay);
+
+/* The backfill is to begin no further slot. */
+void replays_call_off(struct engine *engine, struct replay *replay);
+
+/* The same for the job's backfill, if it has one. */
+void replays_call_off_job(struct engine *engine, const struct entry *entry);
 
 /* The replay must have no runs. It is freed once a commit has deleted it. */
 void replays_drop(struct engine *engine, struct replay *replay);

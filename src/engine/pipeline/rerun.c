@@ -270,7 +270,8 @@ struct wall rerun_find_own_trouble(struct engine *engine, const struct parent_li
     return find_own_trouble(engine, link, slot, (struct mending){0});
 }
 
-/* A step with no entry is left alone, since its success may have left the history. */
+/* A step with no entry is no stop, since its success may have left the history. It may also have
+ * been added since, and have blocked the steps after it. */
 bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends, struct plan *plan)
 {
     struct mending mending = {.plan = plan};
@@ -279,18 +280,19 @@ bool rerun_find_stops(struct engine *engine, struct plan_key origin, bool spends
 
     reach(&steps, origin);
     for (struct surveyed *at = steps; at && (plan || !found); at = at->hh.next) {
-        enum result result = at == steps ? RESULT_OK : plan_result(engine, at->key).result;
+        struct slot_result had =
+            at == steps ? (struct slot_result){.result = RESULT_OK} : plan_result(engine, at->key);
         struct plan_key child;
         if (spends && at != steps)
             quota_spend_slot(engine, at->key.step->entry);
-        if (result == RESULT_OK) {
+        if (had.result == RESULT_OK || had.result == RESULT_NONE) {
             LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
                 found |= find_own_trouble(engine, link, at->key.slot, mending).ms != 0;
                 if (plan_child_of(engine, link, at->key.slot, engine_now(engine), &child))
                     reach(&steps, child);
             }
-        } else if (result != RESULT_NONE && result != RESULT_WAITING &&
-                   !is_needless(engine, at->key.step, result)) {
+        } else if (had.result != RESULT_WAITING && !reason_is_needless(had.reason) &&
+                   !is_needless(engine, at->key.step, had.result)) {
             found = true;
             if (plan)
                 plan_add(plan, at->key);
@@ -338,8 +340,7 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
                          const struct plan_request *request)
 {
     struct surveyed *steps = survey(plan->engine, origin);
-    /* A user who names a slot of a step does not mean that step's other slots. */
-    struct mending mending = {plan, request, scope == RERUN_LAST_TROUBLE ? NULL : plan->named};
+    struct mending mending = {plan, request, plan->named_slot.ms ? plan->named : NULL};
 
     for (struct surveyed *at = steps; at; at = at->hh.next) {
         struct slot_result had = plan_result(plan->engine, at->key);
@@ -399,6 +400,8 @@ void rerun_troubled(struct engine *engine, struct entry *entry, enum rerun_scope
     plan_init(&plan, engine, entry);
     struct plan_key origin = {plan.named, slot};
     if (find_origin(engine, scope, &origin)) {
+        if (scope != RERUN_LAST_TROUBLE)
+            plan.named_slot = origin.slot;
         add_troubled(&plan, origin, scope, &request);
         plan_add_descendants(&plan);
         plan_add_needs(&plan, &request);

@@ -113,6 +113,36 @@ static const struct scenario scenarios[] = {
      "job x after=a| job c after=x| wait 2m| slots c 1 01:00 blocked, 2 01:00 ok| rerun c| wait "
      "1m| "
      "slots x 2 01:00 ok, 1 01:00 ok|"},
+    {"and a backfill of failed slots finds the stop below it",
+     "job a " NIGHTLY "command=1m| job c after=a| backfill a 2026-05-01 2026-05-03| wait 30s| "
+     "job x after=a| job c after=x| wait 90s| wait 1m| forget| "
+     "backfill a 2026-05-01 2026-05-03 1 failed| wait 2m| starts x 00:03, c 00:03|"},
+    {"a backfill does not repeat the night that it has reached for a later time of day",
+     "job a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-04| wait 30s| "
+     "job a schedule=5 1 * * *; command=1m| wait 10m| slots a 1 01:00 ok, 2 01:05 ok, 3 01:05 ok|"},
+    {"nor does it lose one for an earlier time",
+     "job a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-03T12:00| wait 30s| "
+     "job a schedule=5 0 * * *; command=1m| wait 4m| slots a 1 01:00 ok, 2 00:05 ok, 3 00:05 ok|"},
+    {"nor when the night that it has reached is dropped",
+     "job a " NIGHTLY "command=1m| backfill a 2026-05-03 2026-05-06| wait 30s| "
+     "job a schedule=0 1 * * 1-5; command=1m| wait 10m| slots a 3 01:00 ok, 4 01:00 ok, 5 01:00 "
+     "ok|"},
+    {"a step that is disabled in mid-slot does not start",
+     "job a " NIGHTLY "command=1m| job b after=a| job c after=b| run_for a 2026-05-01T01:00| "
+     "wait 30s| job b after=a; enabled=false| wait 5m| starts a 00:00| rows b skipped manual|"},
+    {"and is not retried",
+     "job a " NIGHTLY "command=0| job b after=a; command=1m:10; retry.attempts=2| "
+     "backfill a 2026-05-01 2026-05-02| wait 30s| "
+     "job b after=a; command=1m:10; retry.attempts=2; enabled=false| wait 30m| "
+     "rows b failed backfill|"},
+    {"but the job that was named is",
+     "job a " NIGHTLY "command=1m:10; retry.attempts=2| run_for a 2026-05-01T01:00| wait 30s| "
+     "job a " NIGHTLY "command=1m:10; retry.attempts=2; enabled=false| wait 30m| "
+     "rows a failed manual, ok manual|"},
+    {"a rerun of one of a step's own slots mends its parent, and runs no other",
+     "job a " NIGHTLY "command=0:10| job h after=a; schedule=0 2-4 * * *| "
+     "backfill h 2026-05-01T03:00 2026-05-01T03:00| wait 1m| rerun h 2026-05-01T03:00| wait 1m| "
+     "slots h 1 03:00 blocked, 1 03:00 ok|"},
     {"a rerun gets all of its retries",
      "job a " NIGHTLY "command=0:1110; retry.attempts=2| until 12:00| rerun a| wait 1h| "
      "rows a failed, failed, failed rerun, ok rerun| health a ok|"},
@@ -154,6 +184,13 @@ static const struct scenario scenarios[] = {
                                          1, 3) "| "
                                                "wait 1m| remove a| wait 10m| job a " NIGHTLY
                                                "command=0| wait 20m| starts a 00:00|"},
+    {"but goes on if the job is soon back",
+     "job a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-04| wait 30s| remove a| wait 1m| "
+     "crash| start| wait 1m| job a " NIGHTLY "command=1m| wait 20m| "
+     "slots a 1 01:00 ok, 2 01:00 ok, 3 01:00 ok|"},
+    {"unless it has another schedule",
+     "job a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-04| wait 30s| remove a| wait 1m| "
+     "job a schedule=0 13 * * *; command=1m| wait 20m| starts a 00:00|"},
     {"an old success does not hide the latest failure",
      "job a " NIGHTLY "command=0:10| until 12:00| backfill a " MAY(
          1, 2) "| wait 1m| "
