@@ -132,6 +132,20 @@ class Files(DaemonTest):
                 job = self.jobs("--format", "systemd", self.root)[name.replace("@", "-")]
                 self.assertEqual(job["on_calendar"], ["daily", "13:00", "15:00"])
 
+    def test_the_absolute_links_of_an_image_lead_into_it(self):
+        write(self.lib / "new.timer", DAILY)
+        write(self.root / "opt/linked.timer", DAILY)
+        write(self.root / "opt/noon.conf", "[Timer]\nOnCalendar=12:00\n")
+        link(self.etc / "old.timer", "/usr/lib/systemd/system/new.timer")
+        link(self.etc / "old.timer.d/noon.conf", "/opt/noon.conf")
+        link(self.etc / "linked.timer", "/opt/linked.timer")
+        link(self.etc / "x.wants/new.timer", "/usr/lib/systemd/system/new.timer")
+        link(self.etc / "x.wants/linked.timer", "/opt/linked.timer")
+        jobs = self.jobs("--format", "systemd", self.root)
+        self.assertEqual({name: job["on_calendar"] for name, job in jobs.items()},
+                         {"linked": "daily", "new": ["daily", "12:00"]})
+        self.assertEqual(self.jobs(self.etc / "old.timer"), {"new": jobs["new"]})
+
     def test_a_service_that_only_its_timer_may_start_is_named(self):
         write(self.lib / "a.service", "[Unit]\nRefuseManualStart=yes\n")
         self.job(DAILY)

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 #include "base/text.h"
@@ -45,7 +47,8 @@ void unit_search_init(struct unit_search *search, const char *root, bool system)
 {
     const char *home = getenv("HOME");
 
-    *search = (struct unit_search){.system = system, .is_this_host = !*root};
+    *search = (struct unit_search){
+        .system = system, .is_this_host = !*root, .root = *root ? mem_strdup(root) : NULL};
     for (const char *const *place = system ? system_directories : user_directories; *place;
          place++) {
         if (**place != '~')
@@ -95,6 +98,8 @@ void unit_search_init_around(struct unit_search *search, const char *path)
 void unit_search_destroy(struct unit_search *search)
 {
     unit_names_destroy(&search->directories);
+    free(search->root);
+    search->root = NULL;
 }
 
 /* Add the paths in `directory` whose names match. */
@@ -145,12 +150,34 @@ static char *template_of(const char *name)
                                          : NULL;
 }
 
+char *unit_search_follow(const struct unit_search *search, char *path)
+{
+    char target[PATH_MAX];
+    struct stat info;
+    ssize_t len;
+
+    for (int links = 0; search->root && links < MAXSYMLINKS; links++) {
+        if ((len = readlink(path, target, sizeof(target) - 1)) <= 0)
+            break;
+        char *base = *target == '/' ? mem_strdup(search->root) : file_parent(path);
+        char *next = mem_printf("%s%s%.*s", base, *target == '/' ? "" : "/", (int)len, target);
+        bool is_inside = lstat(next, &info) == 0;
+        free(base);
+        free(is_inside ? path : next);
+        if (!is_inside)
+            break;
+        path = next;
+    }
+    return path;
+}
+
 static char *find_file(const struct unit_search *search, const char *name)
 {
     struct stat info;
 
     for (size_t i = 0; name && i < search->directories.count; i++) {
-        char *path = mem_printf("%s/%s", search->directories.items[i], name);
+        char *path =
+            unit_search_follow(search, mem_printf("%s/%s", search->directories.items[i], name));
         if (stat(path, &info) == 0)
             return path;
         free(path);
@@ -294,6 +321,8 @@ static struct unit_names find_drop_ins(const struct unit_search *search, const c
         list_drop_ins(&paths, search->directories.items[i], strrchr(name, '.') + 1);
     unit_names_destroy(&aliases);
     keep_winners(&paths);
+    for (size_t i = 0; i < paths.count; i++)
+        paths.items[i] = unit_search_follow(search, paths.items[i]);
     return paths;
 }
 

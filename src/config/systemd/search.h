@@ -15,6 +15,7 @@ struct unit_search {
     struct unit_names directories; /* the one with the highest precedence first */
     bool system;                   /* they are for root's systemd, and not for a user's */
     bool is_this_host;
+    char *root; /* of an image, in which absolute links lead; or NULL */
 };
 
 /* Under `root`, which is "" for this host. */
@@ -30,6 +31,10 @@ void unit_search_destroy(struct unit_search *search);
 /* The timers that match a shell pattern, that another unit pulls in, and that are not masked. They
  * are sorted. */
 struct unit_names unit_search_enabled(const struct unit_search *search, const char *pattern);
+
+/* Follow a link as far as it leads within the image, if the search has one. Takes `path`, and the
+ * caller frees the result. */
+char *unit_search_follow(const struct unit_search *search, char *path);
 
 /* The file of a unit or of its template, for the caller to free; or NULL. */
 char *unit_search_find(const struct unit_search *search, const char *name);

@@ -193,21 +193,23 @@ static bool import_operand(struct timer_importer *importer, const char *operand)
 {
     struct ctl *ctl = importer->ctl;
     const char *name = basename(operand);
-    bool exists = access(operand, F_OK) == 0;
 
     if (is_directory(operand))
         return import_enabled(importer, operand);
-    if (exists || name != operand)
+    if (name != operand || access(operand, F_OK) == 0)
         unit_search_init_around(&importer->search, operand);
     else
         unit_search_init(&importer->search, "", !ctl_flag(ctl, "user"));
-    /* The path of an instance names its template's directory. */
-    if (!exists && (name == operand || strchr(name, '@')))
-        return import_name(importer, name);
-    if (!exists)
-        return error_errno(&ctl->err, "cannot read %s", operand);
-    import_file(importer, name, operand);
-    return true;
+    char *path = unit_search_follow(&importer->search, mem_strdup(operand));
+    bool ok = true;
+    if (access(path, F_OK) == 0)
+        import_file(importer, name, path);
+    else if (name == operand || strchr(name, '@')) /* an instance has its template's file */
+        ok = import_name(importer, name);
+    else
+        ok = error_errno(&ctl->err, "cannot read %s", operand);
+    free(path);
+    return ok;
 }
 
 static bool verify_job(struct timer_importer *importer, const char *named, const char *read_back)
