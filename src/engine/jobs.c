@@ -199,6 +199,8 @@ static void change(struct engine *engine, struct entry *entry, char *named, stru
     engine_view(engine, entry, &view);
     bool same_instant = view.job.at && view.schedule.at.ms == old_at.ms;
     entry->done &= same_instant;
+    if (!continues && !comes_back)
+        late_account_moved(engine, entry, &view, now);
     if (!continues)
         start_afresh(engine, entry, &view, now);
     if (comes_back) {

@@ -149,6 +149,23 @@ void late_account_unrecorded(struct engine *engine, struct entry *entry, const s
         late_account(engine, entry, view, engine->unrecorded_until, RESULT_LOST, LATE_UNRECORDED);
 }
 
+void late_account_moved(struct engine *engine, struct entry *entry, const struct view *view,
+                        struct wall instant)
+{
+    struct wall slot, bound = wall_add(instant, -view->jitter_ms);
+
+    if (view->schedule.move >= 0 || !view->job.enabled || entry_is_paused(entry) ||
+        !schedule_last(&view->schedule, entry->cursor, bound, &slot) ||
+        !schedule_is_brought_forward(&view->schedule, slot, bound))
+        return;
+    /* A run around then has done the work, by hand or at an earlier time of day. */
+    if (entry_record(entry)->last_run.ms > slot.ms - DAY_MS / 2)
+        return;
+    entry->cursor = wall_add(slot, -1);
+    late_account(engine, entry, view, instant, RESULT_MISSED,
+                 "a change of its dates moved a coming slot to this time, which had passed");
+}
+
 bool late_has_run(struct engine *engine, const struct entry *entry, struct wall slot)
 {
     /* A run that waits may not be stored yet. */

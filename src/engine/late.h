@@ -25,6 +25,10 @@ void late_handle(struct engine *engine, struct entry *entry, const struct view *
 void late_account(struct engine *engine, struct entry *entry, const struct view *view,
                   struct wall until, enum result result, const char *reason);
 
+/* The job's dates changed at `instant`. If that moved a coming slot into the past, it is missed. */
+void late_account_moved(struct engine *engine, struct entry *entry, const struct view *view,
+                        struct wall instant);
+
 /* Record as lost the open slots that the previous daemon may have started without a commit. */
 void late_account_unrecorded(struct engine *engine, struct entry *entry, const struct view *view);
 

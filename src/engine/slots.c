@@ -461,6 +461,7 @@ void slots_rules_changed(struct engine *engine, struct entry *entry, struct wall
     if (has_overdue_slots(engine, entry, instant))
         return;
     engine_view(engine, entry, &view);
+    late_account_moved(engine, entry, &view, instant);
     struct wall bound = wall_add(instant, -view.jitter_ms);
     if (view.job.at || !view_first_open(entry, &view, &slot) || slot.ms > bound.ms)
         return;

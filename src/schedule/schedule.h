@@ -67,6 +67,13 @@ bool schedule_keep_nth(struct schedule *schedule, int nth, struct error *err);
 /* `instant`, or if its date is excepted, the start of the next date that is not. */
 struct wall schedule_skip_excepted(const struct schedule *schedule, struct wall instant);
 
+/* The last instant before the first excepted date from `instant`'s on; or 0. */
+struct wall schedule_eve_of_excepted(const struct schedule *schedule, struct wall instant);
+
+/* Is `slot` one only because except_move has brought it forward from after `instant`? */
+bool schedule_is_brought_forward(const struct schedule *schedule, struct wall slot,
+                                 struct wall instant);
+
 /* The functions below all apply every_nth, the excepted dates and their moves. */
 
 /* Find the first slot strictly after `after`; false if there is none. Slots lie after the epoch

@@ -79,6 +79,13 @@ struct wall schedule_skip_excepted(const struct schedule *schedule, struct wall 
     return wall_add(wall_latest(instant, eve_of(schedule, span->last + 1)), 1);
 }
 
+struct wall schedule_eve_of_excepted(const struct schedule *schedule, struct wall instant)
+{
+    const struct day_span *span = dayset_from(&schedule->excepted, day_of(schedule, instant));
+
+    return span ? eve_of(schedule, span->first) : (struct wall){0};
+}
+
 /* The first slot that stays on its own date. */
 static bool unmoved_next(const struct schedule *schedule, struct wall after, struct wall *next)
 {
@@ -120,6 +127,17 @@ static int64_t move_target(const struct schedule *schedule, int64_t day)
             return target;
     }
     return NO_DAY;
+}
+
+bool schedule_is_brought_forward(const struct schedule *schedule, struct wall slot,
+                                 struct wall instant)
+{
+    struct wall own;
+
+    if (unmoved_next(schedule, wall_add(slot, -1), &own) && own.ms == slot.ms)
+        return false;
+    return nth_next(schedule, instant, &own) && schedule_skip_excepted(schedule, own).ms > own.ms &&
+           move_target(schedule, day_of(schedule, own)) == day_of(schedule, slot);
 }
 
 /* A walk over the excepted days whose slots move. `to` never goes back. */

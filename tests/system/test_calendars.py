@@ -1,5 +1,6 @@
 """Calendar events, repeat_after, after_boot and business calendars, through aectl and aecrond."""
 
+import datetime
 import os
 import random
 import re
@@ -133,6 +134,17 @@ class Triggers(DaemonTest):
         for row, following in zip(rows, rows[1:]):
             self.assertEqual(millis(following["slot"]), millis(row["finished"]) + 100)
             self.assertGreaterEqual(millis(following["started"]), millis(following["slot"]))
+
+    def test_next_counts_anew_from_a_slot_and_from_an_excepted_date(self):
+        day = datetime.datetime.now(datetime.timezone.utc).date() + datetime.timedelta(days=3)
+        self.daemon.define(
+            slot={"repeat_after": "7h", "on_calendar": f"{day} 00:00", "timezone": "UTC"},
+            date={"repeat_after": "7h", "except": f"{day - datetime.timedelta(days=1)}",
+                  "timezone": "UTC"}).start()
+        for job in "slot", "date":
+            self.assertEqual([text[11:19] for text in self.daemon.json("next", job, "-n", 20)
+                              if text.startswith(str(day))],
+                             ["00:00:00", "07:00:00", "14:00:00", "21:00:00"], job)
 
     def test_a_restart_moves_neither_trigger(self):
         self.daemon.define(a={"repeat_after": "1h"}, b={"after_boot": "2h"}).start("--container")

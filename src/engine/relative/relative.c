@@ -121,12 +121,27 @@ bool relative_count_from(struct relative_state *state, struct wall unit_ran)
     return state->repeat_from.ms;
 }
 
+/* The first slot after `after` in a series of repeats from `slot` on; or 0. A repeat that has
+ * waited for an excepted date begins a new series. */
+static struct wall repeat_beyond(const struct relative_job *job, struct wall slot,
+                                 struct wall after)
+{
+    int64_t period_ms = job->job->repeat_after_ms + job->jitter_ms;
+
+    while (slot.ms && slot.ms <= after.ms) {
+        struct wall until = wall_earliest_set(after, schedule_eve_of_excepted(job->schedule, slot));
+        slot.ms += (MAX(until.ms - slot.ms, 0) / period_ms + 1) * period_ms;
+        slot = first_allowed(job->schedule, slot);
+    }
+    return slot;
+}
+
 struct wall relative_forecast(const struct relative_state *state, const struct relative_job *job,
                               struct wall after)
 {
     struct relative_state idle_state = *state;
     struct relative_job idle = *job;
-    int64_t period_ms = job->job->repeat_after_ms + job->jitter_ms;
+    int64_t jitter_ms = job->jitter_ms, interval_ms = job->job->repeat_after_ms;
 
     idle.is_busy = idle.is_paused = false;
     /* A takeover is likely to start only where it takes the place of the boot's run. */
@@ -138,10 +153,13 @@ struct wall relative_forecast(const struct relative_state *state, const struct r
     if (!start.ms)
         return start;
     start = wall_latest(start, wall_add(job->now, 1));
-    if (start.ms > after.ms)
-        return start;
-    if (!job->job->repeat_after_ms || after.ms >= CALENDAR_END_S * SECOND_MS)
-        return (struct wall){0};
-    start.ms += ((after.ms - start.ms) / period_ms + 1) * period_ms;
-    return first_allowed(job->schedule, start);
+    if (!interval_ms || after.ms >= CALENDAR_END_S * SECOND_MS)
+        return start.ms > after.ms ? start : (struct wall){0};
+    struct wall slot = wall_add(start, -jitter_ms), bound = wall_add(after, -jitter_ms), own;
+    /* A run by the job's schedule begins a new series too, unless the boot's is still to come. */
+    if (schedule_last(job->schedule, wall_add(job->now, -jitter_ms), bound, &own) &&
+        (!idle_state.boot_from.ms || own.ms >= slot.ms))
+        slot = first_allowed(job->schedule, wall_add(own, jitter_ms + interval_ms));
+    slot = repeat_beyond(job, slot, bound);
+    return slot.ms ? wall_add(slot, jitter_ms) : slot;
 }

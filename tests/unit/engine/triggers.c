@@ -116,6 +116,18 @@ static const struct scenario scenarios[] = {
     {"excepted slots are not missed",
      "job a schedule=0 9 * * *; except=2026-06-02..2026-06-04| stop| wait 6d| start| wait 1m| "
      "rows a missed*3|"},
+    {"a slot that a new holiday moves into the past is missed",
+     "job a schedule=0 9 3 * *; except=2026-01-01; except_move=earlier| until 2026-06-02 18:00| "
+     "job a schedule=0 9 3 * *; except=2026-06-03; except_move=earlier| wait 2d| "
+     "slots a 2 09:00 missed| alerts missed|"},
+    {"also by a calendar of the settings",
+     "defaults calendars=off=2026-01-01| job a schedule=0 9 3 * *; except=off; "
+     "except_move=earlier| "
+     "until 2026-06-02 18:00| defaults calendars=off=2026-06-03| wait 2d| slots a 2 09:00 missed|"},
+    {"but not one that ran before its time of day was changed",
+     "job a schedule=0 9 3 * *; except=2026-06-03; except_move=earlier| until 2026-06-02 18:00| "
+     "job a schedule=0 10 3 * *; except=2026-06-03; except_move=earlier| wait 2d| "
+     "slots a 2 09:00 ok|"},
     {"a repeat waits out an excepted date",
      "job a repeat_after=20h; except=2026-06-02| wait 36h| why a Today is one of its excepted| "
      "wait 13h| starts a 20:00, a 00:00|"},
