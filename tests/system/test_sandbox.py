@@ -30,6 +30,8 @@ USES_SOCKETCALL = ABI == "i386-linux-gnu"
 
 AREA = Path("/var/lib/area")
 
+needs_empty_tmp = unittest.skipIf("AECRON_COVERAGE" in os.environ, "gcov writes its counts to /tmp")
+
 # chown, dac_override, fowner, kill, setgid, setuid and net_bind_service.
 ROOT_KEEPS = 0x4eb
 
@@ -120,6 +122,7 @@ class Files(SandboxTest):
         self.output("true", sandbox={"hidden": [str(AREA)]})
         self.assertEqual(Path("/proc/self/mountinfo").read_text(), before)
 
+    @needs_empty_tmp
     def test_tmp_and_shm_are_its_own(self):
         self.mount("tmpfs", "/dev/shm", "-t", "tmpfs")
         put("/dev/shm/outside", "")
@@ -188,6 +191,7 @@ class Files(SandboxTest):
                 self.assertIn(cause, row["reason"])
         self.assertEqual(self.output(private, sandbox={"writable": [private]}), "ran\n")
 
+    @needs_empty_tmp
     def test_without_a_cgroup_the_memory_limit_binds_the_files_in_memory(self):
         self.daemon.env["AECRON_CGROUP"] = str(AREA / "absent")
         fill = "for f in /tmp/f /dev/shm/f; do head -c 9M /dev/zero >$f 2>&-; wc -c <$f; done"
