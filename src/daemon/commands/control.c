@@ -15,7 +15,7 @@ enum answer cmd_job_kill(struct call *call)
         return ANSWER_GIVEN;
     error_format(&reason, 0, "it was killed on request, by %s",
                  owners_name(call->owners, call->client->owner));
-    struct replay *backfill = backfill_of(call->engine, call->entry);
+    struct replay *backfill = replays_backfill_of(call->engine, call->entry);
     int64_t killed = runs_kill(call->engine, call->entry, options.number[OPTION_RUN], reason.text);
     if (backfill && !options.text[OPTION_RUN])
         killed += backfill_cancel(call->engine, backfill, reason.text);

@@ -233,7 +233,7 @@ static enum answer write_backfill(struct call *call, const struct replay *replay
 
 enum answer cmd_backfill_add(struct call *call)
 {
-    const struct replay *replay = backfill_of(call->engine, call->entry);
+    const struct replay *replay = replays_backfill_of(call->engine, call->entry);
     struct call_options options;
     struct saved_replay wanted;
 
@@ -290,14 +290,14 @@ static enum answer no_backfill(struct call *call)
 
 enum answer cmd_backfill_show(struct call *call)
 {
-    const struct replay *replay = backfill_of(call->engine, call->entry);
+    const struct replay *replay = replays_backfill_of(call->engine, call->entry);
 
     return replay ? write_backfill(call, replay) : no_backfill(call);
 }
 
 enum answer cmd_backfill_cancel(struct call *call)
 {
-    struct replay *replay = backfill_of(call->engine, call->entry);
+    struct replay *replay = replays_backfill_of(call->engine, call->entry);
     struct error reason;
 
     if (!replay)

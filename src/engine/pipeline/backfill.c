@@ -87,15 +87,6 @@ bool backfill_next_slot(struct engine *engine, struct entry *entry, struct saved
     return found;
 }
 
-struct replay *backfill_of(const struct engine *engine, const struct entry *entry)
-{
-    BACKFILLS_EACH (replay, engine) {
-        if (replay->saved.job_id == entry->id)
-            return replay;
-    }
-    return NULL;
-}
-
 int64_t backfill_count(const struct engine *engine, uint32_t owner)
 {
     int64_t count = 0;

@@ -20,9 +20,6 @@ bool backfill_measure(struct engine *engine, struct entry *entry, const char *re
 bool backfill_next_slot(struct engine *engine, struct entry *entry, struct saved_replay *wanted,
                         bool *is_wanted);
 
-/* The job's latest backfill, or NULL. */
-struct replay *backfill_of(const struct engine *engine, const struct entry *entry);
-
 /* Has it slots to begin, or runs that have not ended? */
 static inline bool backfill_is_busy(const struct replay *replay)
 {

@@ -170,7 +170,7 @@ static bool leads_to_named_slot(struct plan *plan, const struct parent_link *lin
 {
     struct plan_key parent;
 
-    return plan->named_slot.ms && link->child == plan->named &&
+    return plan_has_named_slot(plan, link->child) &&
            !pairing_layout(plan->engine, link->child)->follows &&
            plan_parent_of(plan->engine, link, plan->named_slot, &parent) &&
            parent.slot.ms == slot.ms;

@@ -55,6 +55,12 @@ static inline bool plan_request_allows(const struct plan_request *request, const
     return !request->may_run || request->may_run(request->context, step->entry);
 }
 
+/* Has the user named one slot of this step, and so ruled out its others? */
+static inline bool plan_has_named_slot(const struct plan *plan, const struct step *step)
+{
+    return plan->named_slot.ms && step == plan->named;
+}
+
 #define PLAN_EACH(node, plan)                                                                      \
     for (struct plan_node *node = (plan)->nodes; node; node = node->hh.next)
 

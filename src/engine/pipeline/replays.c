@@ -33,6 +33,15 @@ struct replay *replays_find(const struct engine *engine, int64_t id)
     return replay;
 }
 
+struct replay *replays_backfill_of(const struct engine *engine, const struct entry *entry)
+{
+    BACKFILLS_EACH (replay, engine) {
+        if (replay->saved.job_id == entry->id)
+            return replay;
+    }
+    return NULL;
+}
+
 void replays_changed(struct engine *engine, struct replay *replay)
 {
     list_node_move(&replay->node, &engine->replays.unsaved);
@@ -47,10 +56,10 @@ void replays_call_off(struct engine *engine, struct replay *replay)
 
 void replays_call_off_job(struct engine *engine, const struct entry *entry)
 {
-    BACKFILLS_EACH (replay, engine) {
-        if (replay->saved.job_id == entry->id)
-            replays_call_off(engine, replay);
-    }
+    struct replay *replay = replays_backfill_of(engine, entry);
+
+    if (replay)
+        replays_call_off(engine, replay);
 }
 
 static void replay_free(struct replay *replay)

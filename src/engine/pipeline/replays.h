@@ -68,6 +68,9 @@ struct replays {
 /* Add a copy. The host calls this for each stored replay before it restores any run. */
 struct replay *replays_add(struct engine *engine, const struct saved_replay *saved);
 
+/* The job's latest backfill, or NULL. */
+struct replay *replays_backfill_of(const struct engine *engine, const struct entry *entry);
+
 /* Within the engine: */
 
 struct replay *replays_find(const struct engine *engine, int64_t id);

@@ -235,12 +235,11 @@ static void add_bad_slots(struct plan *plan, struct step *step, struct pairing s
 struct mending {
     struct plan *plan;                  /* NULL to add nothing */
     const struct plan_request *request; /* NULL if any step may run */
-    const struct step *left_out;        /* or NULL */
 };
 
 static bool is_to_mend(struct mending mending, const struct step *step)
 {
-    return mending.plan && step != mending.left_out &&
+    return mending.plan && !plan_has_named_slot(mending.plan, step) &&
            (!mending.request || plan_request_allows(mending.request, step));
 }
 
@@ -340,7 +339,7 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
                          const struct plan_request *request)
 {
     struct surveyed *steps = survey(plan->engine, origin);
-    struct mending mending = {plan, request, plan->named_slot.ms ? plan->named : NULL};
+    struct mending mending = {plan, request};
 
     for (struct surveyed *at = steps; at; at = at->hh.next) {
         struct slot_result had = plan_result(plan->engine, at->key);
@@ -351,7 +350,7 @@ static void add_troubled(struct plan *plan, struct plan_key origin, enum rerun_s
         if (node)
             node->skips_parents = node->had.has_started;
         LIST_EACH (link, &at->key.step->children, struct parent_link, link) {
-            if (link->child != mending.left_out)
+            if (!plan_has_named_slot(plan, link->child))
                 find_own_trouble(plan->engine, link, at->key.slot, mending);
         }
     }

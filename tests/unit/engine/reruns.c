@@ -191,6 +191,12 @@ static const struct scenario scenarios[] = {
     {"unless it has another schedule",
      "job a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-04| wait 30s| remove a| wait 1m| "
      "job a schedule=0 13 * * *; command=1m| wait 20m| starts a 00:00|"},
+    {"or was deleted by hand",
+     "add a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-04| wait 30s| remove a| wait 1m| "
+     "add a " NIGHTLY "command=1m| wait 20m| starts a 00:00|"},
+    {"also if a file then defines it",
+     "add a " NIGHTLY "command=1m| backfill a 2026-05-01 2026-05-04| wait 30s| remove a| wait 1m| "
+     "job a " NIGHTLY "command=1m| wait 20m| starts a 00:00|"},
     {"an old success does not hide the latest failure",
      "job a " NIGHTLY "command=0:10| until 12:00| backfill a " MAY(
          1, 2) "| wait 1m| "
