@@ -165,6 +165,8 @@ class Others(PeerTest):
         for table in ("crontab", "anacrontab"):
             shutil.copy(PEERS / "etc" / table, "/etc")
         put("/etc/cron.daily/script", "#!/bin/sh\necho it ran\n", 0o755)
+        # After the crontab's 06:25, a daemon's first start would leave today's run to cron.
+        self.daemon.env["TZ"] = f"NIGHT{time.gmtime().tm_hour - 2}"
         self.daemon.start_with_crontabs()
         self.assertEqual(runs(), 1)
         shutil.copy(PEERS / "usr/sbin/anacron", "/usr/sbin")
